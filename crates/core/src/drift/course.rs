@@ -1,0 +1,167 @@
+//! Drift with nothing spelled: compares what an agent does with what it was asked.
+//!
+//! Healthy work often looks little like its task, so a turn is astray only if nothing ties it to
+//! the task: not its meaning, not its words, and not a likeness to an earlier turn that was on it.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::{Arc, OnceLock};
+
+use super::likeness::{dot, terms, unit_vector};
+use super::{Calibration, Instrument, Rules};
+use crate::loops::{Alarm, Embedder, Event, Kind, Level, excerpt};
+
+/// How much is read of each thing that a person says, and how many of those are kept.
+const ASK_BYTES: usize = 700;
+const ASKS: usize = 16;
+/// How much is read of a turn's thought, and of its calls.
+const PART_BYTES: usize = 300;
+/// How many turns that were on the task are kept.
+const LANDMARKS: usize = 64;
+/// Tasks differ in how like them any turn can be, so the bar rises with the closest turn so far.
+const SHARE_OF_CLOSEST: f32 = 0.6;
+/// The cosine at which a turn carries on from a landmark.
+const CONTINUES: f32 = 0.5;
+/// How many of the task's words, of four letters or more, tie a turn to it.
+const SHARED_WORDS: usize = 5;
+const ADVICE: &str = "Your latest steps seem to have little to do with what you were asked. Read \
+    the task again. If they serve it, carry on; if not, return to it.";
+
+/// Watches a transcript for turns that have left its task. Give it to a
+/// [`Detector`](crate::loops::Detector). Its alarms never go past a nudge.
+#[derive(Clone)]
+pub struct Course {
+    embedder: Arc<dyn Embedder>,
+    calibration: Calibration,
+    task: Task,
+    thought: String,
+    calls: String,
+    /// Where the latest reply is.
+    reply: usize,
+}
+
+#[derive(Clone, Default)]
+struct Task {
+    /// What the person has said, newest first.
+    asks: VecDeque<Ask>,
+    landmarks: VecDeque<Vec<f32>>,
+    closest: f32,
+    /// How many of the latest turns were astray, and where the first of them is.
+    astray: usize,
+    began: usize,
+}
+
+#[derive(Clone)]
+struct Ask {
+    text: String,
+    words: BTreeSet<String>,
+    /// Made when a turn needs it, so that reading a ledger embeds nothing.
+    vector: OnceLock<Vec<f32>>,
+}
+
+impl Course {
+    /// None unless the calibration asks for it, and there is an embedder.
+    pub fn new(instrument: &Instrument) -> Option<Self> {
+        let calibration = *instrument.calibration();
+        let embedder = Arc::clone(instrument.embedder().filter(|_| calibration.unspelled)?);
+        let (task, thought, calls) = Default::default();
+        Some(Self { embedder, calibration, task, thought, calls, reply: 0 })
+    }
+
+    /// Takes a new task, in place of all that was asked before. Nothing strays from a blank one.
+    pub(crate) fn set_task(&mut self, task: &str) {
+        self.task = Task::default();
+        self.hear(task);
+    }
+
+    /// Takes a person's words, which add to the task.
+    pub(crate) fn hear(&mut self, text: &str) {
+        let text = head(text.trim(), ASK_BYTES);
+        self.task.astray = 0;
+        if !text.is_empty() {
+            let ask = Ask { text: text.into(), words: long_words(text), vector: OnceLock::new() };
+            self.task.asks.truncate(ASKS - 1);
+            self.task.asks.push_front(ask);
+        }
+    }
+
+    /// Takes the next event. A turn is judged at its first result.
+    pub(crate) fn observe(&mut self, position: usize, event: Event<'_>) -> Option<Alarm> {
+        match event {
+            Event::Reply => {
+                (self.thought, self.calls, self.reply) = (String::new(), String::new(), position)
+            }
+            Event::Thought(text) => append(&mut self.thought, text),
+            Event::Call { tool, arguments, .. } => {
+                [tool, arguments].into_iter().for_each(|text| append(&mut self.calls, text));
+            }
+            Event::Result { .. } if !self.calls.is_empty() => return self.judge(position),
+            _ => {}
+        }
+        None
+    }
+
+    fn judge(&mut self, position: usize) -> Option<Alarm> {
+        let turn = format!("{}{}", self.thought, std::mem::take(&mut self.calls));
+        let task = &mut self.task;
+        if !task.is_left_by(&turn, &*self.embedder, self.calibration.unspelled_min as f32)? {
+            task.astray = 0;
+            return None;
+        }
+        if task.astray == 0 {
+            task.began = self.reply;
+        }
+        task.astray += 1;
+        // The agent may well be right, so each nudge waits twice as long as the last.
+        let window = self.calibration.unspelled_window;
+        (task.astray.is_multiple_of(window) && (task.astray / window).is_power_of_two()).then(|| {
+            let why = format!(
+                "{} turns in a row were unlike the task, and unlike the work on it so far: “{}”.",
+                task.astray,
+                excerpt(&turn)
+            );
+            let alarm = Alarm::new(position, Kind::Drift, Level::Nudge, why, ADVICE.into());
+            Alarm { began: task.began, ..alarm }
+        })
+    }
+}
+
+impl Task {
+    /// None if that cannot be told, for want of a task or of an embedding.
+    fn is_left_by(&mut self, turn: &str, embedder: &dyn Embedder, least: f32) -> Option<bool> {
+        let asked: Vec<_> =
+            self.asks.iter().map(|ask| ask.vector(embedder)).collect::<Option<_>>()?;
+        let vector = asked.first().and_then(|_| unit_vector(embedder, turn))?;
+        let likeness = asked.iter().filter_map(|ask| dot(ask, &vector)).reduce(f32::max)?;
+        self.closest = self.closest.max(likeness);
+        if likeness >= least.max(SHARE_OF_CLOSEST * self.closest) {
+            self.landmarks.truncate(LANDMARKS - 1);
+            self.landmarks.push_front(vector);
+            return Some(false);
+        }
+        let continues = self.landmarks.iter().any(|it| dot(it, &vector) >= Some(CONTINUES));
+        let is_asked = |word: &&String| self.asks.iter().any(|ask| ask.words.contains(*word));
+        Some(!continues && long_words(turn).iter().filter(is_asked).count() < SHARED_WORDS)
+    }
+}
+
+impl Ask {
+    fn vector(&self, embedder: &dyn Embedder) -> Option<&Vec<f32>> {
+        let embed = || unit_vector(embedder, &self.text).map(|it| self.vector.get_or_init(|| it));
+        self.vector.get().or_else(embed)
+    }
+}
+
+fn long_words(text: &str) -> BTreeSet<String> {
+    terms(text, Rules::Leeway).into_iter().filter(|word| word.chars().count() >= 4).collect()
+}
+
+fn append(part: &mut String, text: &str) {
+    if !text.is_empty() && part.len() < PART_BYTES {
+        *part += head(text, PART_BYTES - part.len());
+        part.push(' ');
+    }
+}
+
+fn head(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}

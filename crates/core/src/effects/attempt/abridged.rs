@@ -1,0 +1,49 @@
+//! An attempt that was read from a snapshot, and so lacks the effects that are long over.
+
+use super::Attempt;
+use crate::effects::{Call, EffectKind, Snapshot};
+
+impl Attempt {
+    /// Takes in a snapshot, before any event. The attempt must then be [joined](Self::join).
+    pub fn restore(&mut self, snapshot: &Snapshot) {
+        self.omitted = snapshot.omitted().clone();
+        self.journal.count_in(&self.omitted);
+        snapshot.kept().iter().for_each(|entry| self.apply(entry));
+    }
+
+    /// Whether its journal lacks any effect.
+    pub fn is_abridged(&self) -> bool {
+        !self.omitted.effects.is_empty()
+    }
+
+    /// Whether an effect that it lacks could bear on `call`. If so, [complete](Self::complete) it first.
+    pub fn may_lack(&self, call: &Call) -> bool {
+        let Some(tool) = self.tools.get(&call.tool).filter(|_| self.is_abridged()) else {
+            return false;
+        };
+        let identity = tool.identity(&call.arguments);
+        // A person may have made another call of it.
+        let was_reviewed = !self.asked.approvals(tool, &call.arguments).is_empty()
+            || !self.asked.divergences(&identity).is_empty();
+        if was_reviewed || tool.emulated || tool.is_read_only() {
+            return was_reviewed;
+        }
+        let latest_known = self.claims.with_identity(&identity).last().copied();
+        let is_guarded = tool.effect == Some(EffectKind::Irreversible) && !tool.repeatable;
+        !(tool.key.is_empty() && tool.volatile.is_empty())
+            || call.id.as_deref().is_some_and(|id| self.omitted.has_call_id(id))
+            || (self.omitted.namesakes(identity).last())
+                .is_some_and(|(id, stands)| is_guarded || (!stands && Some(id) > latest_known))
+    }
+
+    /// Fills in what it lacks from `whole`, to which every stored event was applied.
+    pub fn complete(&mut self, mut whole: Self) {
+        whole.retool(&self.tools);
+        self.unstored.iter().for_each(|entry| whole.absorb(entry));
+        for effect in whole.journal.effects().iter().filter(|it| !self.claims.is_unclaimed(it)) {
+            whole.claims.mark_claimed(effect);
+        }
+        (self.journal, self.claims, self.asked) = (whole.journal, whole.claims, whole.asked);
+        self.omitted = whole.omitted;
+    }
+}

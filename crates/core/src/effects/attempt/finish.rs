@@ -1,0 +1,128 @@
+//! Recording how a task ended.
+
+use super::Attempt;
+use crate::effects::{Call, Doubt, Effect, EffectId, EffectState, Origin, Task, Work};
+use crate::json::MAX_BYTES;
+use crate::ledger::{Event, Outcome, Step, Timestamp};
+use crate::loops::Alarm;
+
+/// How much of an error's text is kept.
+const MAX_MESSAGE_BYTES: usize = 4096;
+
+impl Attempt {
+    /// Records how `task` ended. If that leaves an effect which only a person can settle, it gets
+    /// its review at once.
+    ///
+    /// A `reconcile` hook reports [`Outcome::Done`] if the effect happened, and
+    /// [`Outcome::NotApplied`] if it did not.
+    pub fn finish(&mut self, task: Task, outcome: Outcome, now: Timestamp) -> Option<Alarm> {
+        let Task { work, call } = task;
+        let is_a_step = matches!(work, Work::Read | Work::Emulate | Work::Execute(_));
+        let alarm = is_a_step.then(|| self.watch.record(&call, &outcome)).flatten();
+        let outcome = outcome.storable();
+        match work {
+            Work::Read | Work::Emulate => {
+                let Call { tool, arguments, id: call_id, .. } = call;
+                let emulated = work == Work::Emulate;
+                self.record(
+                    Event::StepTaken(Step { tool, arguments, call_id, outcome, emulated }),
+                    now,
+                );
+            }
+            Work::Execute(effect) => {
+                let delivered = matches!(outcome, Outcome::Done(_));
+                self.record(Event::EffectEnded { effect, outcome }, now);
+                if delivered {
+                    self.claims.claim(&self.journal, effect);
+                } else {
+                    self.claims.release(&self.journal, effect);
+                }
+                self.ask_if_stuck(effect, now);
+            }
+            Work::Compensate(effect) => {
+                self.record(Event::CompensationEnded { effect, outcome }, now);
+                self.ask_if_stuck(effect, now);
+            }
+            Work::Reconcile(effect) => self.finish_reconciliation(effect, outcome, now),
+        }
+        self.raise(alarm, now)
+    }
+
+    /// Takes back a task that was never started, since its events could not be stored.
+    pub fn withdraw(&mut self, mut task: Task, why: String, now: Timestamp) {
+        task.call.origin = Origin::Program;
+        match task.work {
+            Work::Read | Work::Emulate => {}
+            Work::Execute(_) => drop(self.finish(task, Outcome::NotApplied(why), now)),
+            Work::Compensate(_) => drop(self.finish(task, Outcome::CutOff(why), now)),
+            Work::Reconcile(effect) => drop(self.reconciling.remove(&effect)),
+        }
+    }
+
+    /// The task of a call that an earlier process of this attempt let through: its running effect,
+    /// by call id or else by arguments, or a plain step if it has none.
+    pub fn task_of(&self, call: &Call) -> Task {
+        let is_running =
+            |it: &&Effect| it.state == EffectState::Running && it.intent.tool == call.tool;
+        let running = || self.journal.effects().iter().rev().filter(is_running);
+        let by_id = running().find(|it| call.id.is_some() && it.intent.call_id == call.id);
+        let lacks_id = |it: &Effect| call.id.is_none() || it.intent.call_id.is_none();
+        match by_id
+            .or_else(|| running().find(|it| lacks_id(it) && it.intent.arguments == call.arguments))
+        {
+            Some(effect) => Task { work: Work::Execute(effect.id()), call: effect.intent.call() },
+            None => Task { work: Work::Read, call: call.clone() },
+        }
+    }
+
+    /// Keeps, as evidence, what a tool reported after it had been given up on.
+    pub fn late_result(&mut self, effect: EffectId, outcome: Outcome, now: Timestamp) {
+        self.record(Event::LateResult { effect, outcome: outcome.storable() }, now);
+    }
+
+    fn finish_reconciliation(&mut self, effect: EffectId, outcome: Outcome, now: Timestamp) {
+        self.reconciling.remove(&effect);
+        let doubt = self.journal.effect(effect).and_then(|effect| effect.doubt());
+        let more = match &outcome {
+            Outcome::NotApplied(_) if doubt == Some(Doubt::MayBeRunning) => {
+                "`reconcile` says that it has not happened so far".to_owned()
+            }
+            Outcome::Done(_) | Outcome::NotApplied(_) => {
+                return self.record(Event::EffectReconciled { effect, outcome }, now);
+            }
+            Outcome::Failed(why) | Outcome::CutOff(why) | Outcome::Abandoned(why) => {
+                format!("`reconcile` could not tell: {why}")
+            }
+        };
+        self.ask_about(effect, Some(&more), now);
+    }
+
+    fn ask_if_stuck(&mut self, id: EffectId, now: Timestamp) {
+        if self.journal.effect(id).is_some_and(|effect| self.needs_a_person(effect)) {
+            self.ask_about(id, None, now);
+        }
+    }
+}
+
+impl Outcome {
+    /// The outcome as a ledger can hold it. A result that is too large is as good as none.
+    #[must_use]
+    pub fn storable(mut self) -> Self {
+        match &mut self {
+            Self::Done(result) if result.text().len() > MAX_BYTES => {
+                let size = result.text().len();
+                return Self::CutOff(format!(
+                    "its result takes {size} bytes, and the limit is {MAX_BYTES}"
+                ));
+            }
+            Self::Done(_) => {}
+            Self::NotApplied(why)
+            | Self::Failed(why)
+            | Self::CutOff(why)
+            | Self::Abandoned(why) => {
+                why.truncate(why.floor_char_boundary(MAX_MESSAGE_BYTES));
+            }
+        }
+        self
+    }
+}

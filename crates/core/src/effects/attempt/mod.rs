@@ -1,0 +1,209 @@
+//! One attempt at a run: the journal in the hands of its one writer.
+//!
+//! Every change is an event. It is applied here at once, and queued for the caller to store. Others
+//! may append decisions and late results meanwhile; those give the same state whether they are
+//! applied before the queued events or after them.
+
+mod abridged;
+mod approve;
+mod asked;
+mod begin;
+mod drift;
+mod finish;
+mod lifecycle;
+mod plan;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use self::asked::Asked;
+pub use self::lifecycle::{Fate, Opening};
+use super::claims::Claims;
+use super::recovery::Recovery;
+use super::snapshot::Omitted;
+use super::watch::Watch;
+use super::{
+    Call, Checkpoint, Declaration, Effect, EffectId, EffectState, Intent, Journal, Toolset,
+};
+use crate::drift::Tree;
+use crate::ledger::{Entry, Event, RunId, Timestamp};
+use crate::loops::{Alarm, Detector};
+use crate::reviews::{Question, ReviewNumber};
+
+/// Reads a run's ledger, and judges the calls of the next attempt at it.
+#[derive(Debug)]
+pub struct Attempt {
+    journal: Journal,
+    tools: Arc<Toolset>,
+    omitted: Omitted,
+    claims: Claims,
+    asked: Asked,
+    watch: Watch,
+    tree: Tree,
+    reconciling: HashSet<EffectId>,
+    unstored: Vec<Entry>,
+}
+
+impl Attempt {
+    /// Prepares an attempt. [Apply](Self::apply) the run's events so far, then [open](Self::open) it.
+    pub fn new(run: RunId, tools: Arc<Toolset>, detector: Detector) -> Self {
+        Self {
+            journal: Journal::new(run),
+            tools,
+            omitted: Omitted::default(),
+            claims: Claims::default(),
+            asked: Asked::default(),
+            watch: Watch::new(detector),
+            tree: Tree::default(),
+            reconciling: HashSet::new(),
+            unstored: Vec::new(),
+        }
+    }
+
+    /// The run so far, with the events that are not yet stored.
+    pub fn journal(&self) -> &Journal {
+        &self.journal
+    }
+
+    /// Takes in an event that somebody else stored.
+    pub fn apply(&mut self, entry: &Entry) {
+        self.watch.keep(&entry.event);
+        self.absorb(entry);
+    }
+
+    /// Changes the tools in mid-attempt.
+    pub fn retool(&mut self, tools: &Arc<Toolset>) {
+        if Arc::ptr_eq(&self.tools, tools) {
+            return;
+        }
+        self.tools = Arc::clone(tools);
+        self.claims.retool(&self.journal, tools);
+        self.asked = Asked::default();
+        for review in self.journal.reviews() {
+            self.asked.note(review.id.number, &review.question, tools);
+        }
+    }
+
+    /// Hands over the events that have yet to be stored, oldest first.
+    pub fn take_events(&mut self) -> Vec<Entry> {
+        std::mem::take(&mut self.unstored)
+    }
+
+    /// Notes a reply of the model. Its calls then count as one turn, with `thought` as their reason.
+    pub fn start_turn(&mut self, thought: &str, calls: &[Call], now: Timestamp) -> Option<Alarm> {
+        let alarm = self.watch.start_turn(thought, calls);
+        self.raise(alarm, now)
+    }
+
+    /// The alarm that has stopped the run, until there is progress or a person speaks.
+    pub fn stopped(&self) -> Option<&Alarm> {
+        self.watch.stopped()
+    }
+
+    /// Notes that a person has given new instructions, which may be to do something again.
+    pub fn person_spoke(&mut self, now: Timestamp) {
+        self.watch.reset();
+        self.record(Event::PersonSpoke {}, now);
+    }
+
+    /// Notes that the agent still has the result of the call with this id.
+    pub fn remember(&mut self, call_id: &str) {
+        // Some providers reuse ids. An effect that is wrongly claimed could run twice, so an id
+        // that names several claims none.
+        if let [first, rest @ ..] = self.claims.with_call_id(call_id)
+            && rest.iter().all(|effect| effect == first)
+        {
+            self.claims.claim(&self.journal, *first);
+        }
+    }
+
+    /// Notes that an effect's result did not reach the agent after all, so that a retry gets it.
+    pub fn undelivered(&mut self, effect: EffectId) {
+        self.claims.release(&self.journal, effect);
+    }
+
+    /// Which results the agent has now.
+    pub fn checkpoint(&self) -> Checkpoint {
+        self.claims.checkpoint(&self.journal)
+    }
+
+    fn record(&mut self, event: Event, at: Timestamp) {
+        let entry = Entry { at, event };
+        self.absorb(&entry);
+        self.unstored.push(entry);
+    }
+
+    fn absorb(&mut self, entry: &Entry) {
+        self.journal.apply(entry);
+        self.follow_goal(&entry.event);
+        match &entry.event {
+            Event::EffectStarted(Intent { effect, call_id, .. })
+            | Event::EffectReplayed { effect, call_id, .. } => {
+                self.track(*effect);
+                if let Some(call_id) = call_id {
+                    self.claims.note_call_id(call_id, *effect);
+                }
+            }
+            Event::EffectEnded { effect, .. }
+            | Event::EffectReconciled { effect, .. }
+            | Event::CompensationStarted { effect }
+            | Event::CompensationEnded { effect, .. } => self.track(*effect),
+            Event::ReviewOpened { review, question } => {
+                self.asked.note(*review, question, &self.tools)
+            }
+            _ => {}
+        }
+    }
+
+    fn raise(&mut self, alarm: Option<Alarm>, now: Timestamp) -> Option<Alarm> {
+        alarm.inspect(|alarm| self.record(Event::AlarmRaised(alarm.clone()), now))
+    }
+
+    fn track(&mut self, id: EffectId) {
+        if let Some(effect) = self.journal.effect(id) {
+            self.claims.track(effect, &self.tools);
+        }
+    }
+
+    /// The effect's tool, if it is still there and may run.
+    fn real_tool(&self, effect: &Effect) -> Option<&Declaration> {
+        self.tools.get(&effect.intent.tool).filter(|tool| !tool.emulated)
+    }
+
+    fn select(&self, wanted: impl Fn(&Effect) -> bool) -> Vec<EffectId> {
+        self.journal.effects().iter().filter(|effect| wanted(effect)).map(Effect::id).collect()
+    }
+
+    fn recovery(&self, effect: &Effect) -> Recovery {
+        Recovery::of(effect, self.real_tool(effect))
+    }
+
+    fn needs_a_person(&self, effect: &Effect) -> bool {
+        effect.doubt().is_some() && self.recovery(effect) == Recovery::Review
+    }
+
+    /// The review of an unknown effect, which is opened if there is none. `more` adds to its cause.
+    fn ask_about(
+        &mut self,
+        id: EffectId,
+        more: Option<&str>,
+        now: Timestamp,
+    ) -> Option<ReviewNumber> {
+        let Effect { intent, state, review, .. } = self.journal.effect(id)?;
+        let (EffectState::Unknown { why, .. }, None) = (state, review) else { return *review };
+        let question = Question::UnknownOutcome {
+            effect: id,
+            tool: intent.tool.clone(),
+            arguments: intent.arguments.clone(),
+            idempotency_key: intent.idempotency_key.clone(),
+            why: more.map_or_else(|| why.clone(), |more| format!("{why}; {more}")),
+        };
+        Some(self.ask(question, now))
+    }
+
+    fn ask(&mut self, question: Question, now: Timestamp) -> ReviewNumber {
+        let review = ReviewNumber(self.journal.reviews().len() as u64 + 1);
+        self.record(Event::ReviewOpened { review, question }, now);
+        review
+    }
+}

@@ -1,0 +1,131 @@
+//! A call, and the reasons not to run it.
+
+use super::{EffectId, UnknownTool};
+use crate::json::{Arguments, Json};
+use crate::loops::Alarm;
+use crate::reviews::Action;
+
+pub(super) const LOOP_BLOCKED: &str = "loop_blocked";
+
+/// An agent's request to run a tool.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Call {
+    /// The tool.
+    pub tool: String,
+    /// Its arguments.
+    pub arguments: Arguments,
+    /// The id that the model gave it. Delivered again with the same id and arguments, it is the
+    /// same effect.
+    pub id: Option<String>,
+    /// The effect whose tool makes it.
+    pub parent: Option<EffectId>,
+    /// Who wants it, which decides whether it counts towards a loop.
+    pub origin: Origin,
+}
+
+/// Who wants a call made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Origin {
+    /// The model. Only its calls can go in circles.
+    Model,
+    /// Middleware, trying the model's call again after a failure. It counts only if it works.
+    Retry,
+    /// A tool, or other code. It is never counted or blocked.
+    Program,
+}
+
+impl Call {
+    /// A call with no id.
+    pub fn new(tool: impl Into<String>, arguments: Arguments) -> Self {
+        Self { tool: tool.into(), arguments, id: None, parent: None, origin: Origin::Model }
+    }
+
+    /// The same call, under the id that the model gave it.
+    #[must_use]
+    pub fn with_id(self, id: impl Into<String>) -> Self {
+        Self { id: Some(id.into()), ..self }
+    }
+
+    pub(super) fn edited(&self, action: &Action) -> Self {
+        Self { tool: action.name.clone(), arguments: action.args.clone(), ..self.clone() }
+    }
+}
+
+/// Why a call must not run. The message is fit to give to the model.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Refusal {
+    /// The call would only go on with a loop.
+    #[error("{}", .0.advice)]
+    LoopBlocked(Box<Alarm>),
+    /// A person refused the call.
+    #[error("`{tool}` was not run: a person rejected the call{}", .message.as_ref().map(|text| format!(": {text}")).unwrap_or_default())]
+    Rejected {
+        /// The tool.
+        tool: String,
+        /// What they want the model to know.
+        message: Option<String>,
+    },
+    /// The same irreversible call was already made, and no person has spoken since.
+    #[error(
+        "`{tool}` already ran with these arguments, and was not run again. It returned: {result}"
+    )]
+    Duplicate {
+        /// The tool.
+        tool: String,
+        /// The first call.
+        effect: EffectId,
+        /// What that returned.
+        result: Json,
+    },
+    /// The call's key names a recorded effect, and its other arguments differ.
+    #[error(
+        "`{tool}` was not run: it was already called for the same operation with other arguments, {recorded}"
+    )]
+    Conflict {
+        /// The tool.
+        tool: String,
+        /// The recorded effect.
+        effect: EffectId,
+        /// Its arguments.
+        recorded: Arguments,
+    },
+    /// A tool asked for the very effect that it is carrying out, and would wait for ever.
+    #[error("`{tool}` was not run: the call comes from inside the same call")]
+    Recursive {
+        /// The tool.
+        tool: String,
+    },
+}
+
+impl Refusal {
+    /// A name for it that is the same in every language and version.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::LoopBlocked(_) => LOOP_BLOCKED,
+            Self::Rejected { .. } => "rejected",
+            Self::Duplicate { .. } => "duplicate",
+            Self::Conflict { .. } => "conflict",
+            Self::Recursive { .. } => "recursive",
+        }
+    }
+}
+
+/// A call that cannot be judged. It did not run.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum CallError {
+    /// It names no tool.
+    #[error(transparent)]
+    UnknownTool(#[from] UnknownTool),
+    /// It lacks part of its key, so which operation it is cannot be told.
+    #[error("`{tool}` needs the argument `{argument}`, which is part of its key")]
+    MissingKey {
+        /// The tool.
+        tool: String,
+        /// The argument that is missing or null.
+        argument: String,
+    },
+}

@@ -1,0 +1,199 @@
+//! What a tool says of itself, and the identity that this gives its calls.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Inference;
+use crate::json::{Arguments, Json};
+use crate::ledger::Digest;
+use crate::reviews::Offer;
+
+/// What running a tool does to the world.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EffectKind {
+    /// Nothing. It always runs again.
+    ReadOnly,
+    /// A write that is safe to repeat with the same arguments and idempotency key.
+    Idempotent,
+    /// A write that its `compensate` hook can undo.
+    Compensatable,
+    /// A write that cannot be taken back.
+    Irreversible,
+    /// A write that depends on what the tool has just read, so that a second run may do more.
+    ReadThenWrite,
+}
+
+impl fmt::Display for EffectKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// What a tool says of itself.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Declaration {
+    /// The name that calls use.
+    pub name: String,
+    /// What it does. With none, it is journalled as a write whose repeats run and whose errors are
+    /// plain failures.
+    pub effect: Option<EffectKind>,
+    /// What it seems to do. This counts only where `effect` is not set.
+    pub inferred: Option<Inference>,
+    /// What it is for, as the model is told.
+    pub description: Option<String>,
+    /// The JSON Schema of its arguments.
+    pub schema: Option<Json>,
+    /// The arguments that name the operation. With none, all of them do.
+    pub key: Vec<String>,
+    /// The arguments that may differ between two calls for the same operation.
+    pub volatile: Vec<String>,
+    /// Whether an irreversible call may be made twice in one attempt, on purpose.
+    pub repeatable: bool,
+    /// Whether it has a `reconcile` hook.
+    pub reconciles: bool,
+    /// Whether its results are made up. Then neither it nor its hooks ever run.
+    pub emulated: bool,
+    /// Whether a person may edit a call to another tool into a call to this one.
+    pub editable: bool,
+}
+
+impl Declaration {
+    /// A tool that has declared nothing yet.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            effect: None,
+            inferred: None,
+            description: None,
+            schema: None,
+            key: Vec::new(),
+            volatile: Vec::new(),
+            repeatable: false,
+            reconciles: false,
+            emulated: false,
+            editable: true,
+        }
+    }
+
+    /// Whether its calls change nothing, and so are not journalled.
+    pub fn is_read_only(&self) -> bool {
+        self.kind() == Some(EffectKind::ReadOnly)
+    }
+
+    /// Its declared kind, or else its inferred one.
+    pub fn kind(&self) -> Option<EffectKind> {
+        self.effect.or(self.inferred.as_ref().map(|inferred| inferred.kind))
+    }
+
+    pub(super) fn offer(&self) -> Offer {
+        let (name, args_schema, key) = (self.name.clone(), self.schema.clone(), self.key.clone());
+        Offer { name, args_schema, key, editable: self.editable, emulated: self.emulated }
+    }
+
+    /// Which operation a call is: its key, or else its terms.
+    ///
+    /// This is worked out afresh in each attempt and never stored, so that a tool which gains or
+    /// loses a `key` still recognises its recorded calls.
+    pub(super) fn identity(&self, arguments: &Arguments) -> Digest {
+        if self.key.is_empty() {
+            return self.terms(arguments);
+        }
+        self.digest(arguments, |name| self.key.iter().any(|key| key == name))
+    }
+
+    /// All that a call asks for, apart from its volatile arguments.
+    pub fn terms(&self, arguments: &Arguments) -> Digest {
+        self.digest(arguments, |name| !self.volatile.iter().any(|volatile| volatile == name))
+    }
+
+    fn digest(&self, arguments: &Arguments, counts: impl Fn(&str) -> bool) -> Digest {
+        let members = arguments.members().filter(|(name, _)| counts(name));
+        Digest::of_fields([self.name.as_str()].into_iter().chain(members.flat_map(<[_; 2]>::from)))
+    }
+
+    fn contradiction(&self) -> Option<&'static str> {
+        use EffectKind::{Compensatable, Idempotent, ReadOnly};
+
+        if self.name.is_empty() || self.name.contains(char::is_control) {
+            Some("its name is empty or has a control character")
+        } else if self.key.iter().any(|key| self.volatile.contains(key)) {
+            Some("an argument cannot be both in `key` and `volatile`")
+        } else if self.repeatable && !self.key.is_empty() {
+            Some("a call with a `key` runs once, so it cannot be `repeatable`")
+        } else if self.reconciles
+            && matches!(self.effect, Some(ReadOnly | Idempotent | Compensatable))
+        {
+            Some("its kind recovers without `reconcile`, so the hook would never be asked")
+        } else {
+            None
+        }
+    }
+}
+
+/// A tool's declaration contradicts itself, or another's.
+#[derive(Debug, thiserror::Error)]
+#[error("tool `{tool}`: {why}")]
+pub struct DeclarationError {
+    /// The tool.
+    pub tool: String,
+    /// What is wrong.
+    pub why: String,
+}
+
+/// A name matches no tool.
+#[derive(Debug, thiserror::Error)]
+#[error("there is no tool `{name}`{}", .nearest.as_ref().map(|tool| format!("; did you mean `{tool}`?")).unwrap_or_default())]
+pub struct UnknownTool {
+    /// The name.
+    pub name: String,
+    /// The tool whose name is most like it.
+    pub nearest: Option<String>,
+}
+
+/// The tools that a run may call.
+#[derive(Clone, Debug, Default)]
+pub struct Toolset(BTreeMap<String, Declaration>);
+
+impl Toolset {
+    /// Checks each declaration, and that no two share a name.
+    pub fn new(tools: impl IntoIterator<Item = Declaration>) -> Result<Self, DeclarationError> {
+        let mut by_name = BTreeMap::new();
+        for tool in tools {
+            let taken = by_name.contains_key(&tool.name).then_some("it is declared twice");
+            if let Some(why) = tool.contradiction().or(taken) {
+                return Err(DeclarationError { tool: tool.name, why: why.to_owned() });
+            }
+            by_name.insert(tool.name.clone(), tool);
+        }
+        Ok(Self(by_name))
+    }
+
+    /// The tool called `name`.
+    pub fn get(&self, name: &str) -> Option<&Declaration> {
+        self.0.get(name)
+    }
+
+    /// The tool called `name`, or an error that suggests the nearest.
+    pub fn require(&self, name: &str) -> Result<&Declaration, UnknownTool> {
+        self.get(name).ok_or_else(|| UnknownTool::among(name, self.0.keys()))
+    }
+
+    /// Every tool, by name.
+    pub fn iter(&self) -> impl Iterator<Item = &Declaration> {
+        self.0.values()
+    }
+}
+
+impl UnknownTool {
+    /// `name`, with the nearest of those that are `known`.
+    pub fn among<'a>(name: &str, known: impl Iterator<Item = &'a String>) -> Self {
+        // A model can send a name of any length, and the distance costs the product of the two.
+        let name: String = name.chars().take(128).collect();
+        let nearest = known.min_by_key(|known| strsim::osa_distance(known, &name)).cloned();
+        Self { name, nearest }
+    }
+}

@@ -1,0 +1,221 @@
+//! One journalled call, and the states that it passes through.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Call, EffectKind, Origin};
+use crate::json::{Arguments, Json};
+use crate::ledger::Outcome;
+use crate::reviews::ReviewNumber;
+
+/// An effect's place among those of its run, from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct EffectId(pub u64);
+
+impl fmt::Display for EffectId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// What is written down before a tool starts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Intent {
+    /// The effect.
+    pub effect: EffectId,
+    /// The tool.
+    pub tool: String,
+    /// The kind that the tool had declared, if any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kind: Option<EffectKind>,
+    /// The arguments that the tool is given.
+    pub arguments: Arguments,
+    /// The same each time that this effect is tried, for the tool to pass on.
+    pub idempotency_key: String,
+    /// The id that the model gave the call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call_id: Option<String>,
+    /// The effect whose tool made the call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<EffectId>,
+    /// The review in which a person approved it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<ReviewNumber>,
+}
+
+impl Intent {
+    /// The call that it was written down for.
+    pub fn call(&self) -> Call {
+        let call = Call::new(self.tool.clone(), self.arguments.clone());
+        Call {
+            id: self.call_id.clone(),
+            parent: self.parent,
+            origin: if self.parent.is_some() { Origin::Program } else { Origin::Model },
+            ..call
+        }
+    }
+}
+
+/// Where an effect stands.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum EffectState {
+    /// Its tool has started.
+    Running,
+    /// It happened, and its result is sealed.
+    Done,
+    /// It did not happen.
+    NotApplied,
+    /// Its tool, which declared no kind, returned an error.
+    Failed,
+    /// It may have happened.
+    Unknown {
+        /// What kind of doubt there is.
+        doubt: Doubt,
+        /// The cause, in words.
+        why: String,
+    },
+    /// Its `compensate` hook has started.
+    Compensating,
+    /// It was undone.
+    Compensated,
+}
+
+/// Why an effect's outcome is unknown, as far as recovery cares.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Doubt {
+    /// The tool has stopped, so what it did can be looked up or undone.
+    Interrupted,
+    /// The tool may be running still, so what has not happened may yet.
+    MayBeRunning,
+    /// An attempt to undo it failed.
+    CompensationFailed,
+}
+
+/// A journalled call.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Effect {
+    /// What was last written down before its tool started.
+    pub intent: Intent,
+    /// Where it stands.
+    pub state: EffectState,
+    /// Its result, if it was ever done.
+    pub result: Option<Json>,
+    /// The open review that asks about its outcome.
+    pub review: Option<ReviewNumber>,
+    /// What its worker reported after it had lost the run.
+    pub late_result: Option<Outcome>,
+    /// Its latest start's place among all the starts of the run, from 1.
+    #[serde(skip)]
+    pub(super) start: u64,
+    /// How often a person had spoken when the agent last got its result.
+    #[serde(skip)]
+    pub(super) person_turn: u64,
+    /// Whether its result was ever handed to a caller.
+    #[serde(skip)]
+    pub(super) delivered: bool,
+    /// Whether it is being tried again although an earlier try may have worked.
+    #[serde(skip)]
+    pub(super) retried_in_doubt: bool,
+    /// The effects that its tool asked for.
+    #[serde(skip)]
+    pub(super) children: Vec<EffectId>,
+}
+
+impl Effect {
+    /// Its id.
+    pub fn id(&self) -> EffectId {
+        self.intent.effect
+    }
+
+    /// Whether the world bears it, or may. One that does not stand is free to run again.
+    pub fn stands(&self) -> bool {
+        use EffectState::{Compensated, Failed, NotApplied};
+        !matches!(self.state, NotApplied | Failed | Compensated)
+    }
+
+    /// Whether its tool, or its `compensate` hook, has started and not ended.
+    pub fn is_in_flight(&self) -> bool {
+        matches!(self.state, EffectState::Running | EffectState::Compensating)
+    }
+
+    /// Why its outcome is unknown, if it is.
+    pub fn doubt(&self) -> Option<Doubt> {
+        match self.state {
+            EffectState::Unknown { doubt, .. } => Some(doubt),
+            _ => None,
+        }
+    }
+
+    pub(super) fn new(intent: Intent) -> Self {
+        Self {
+            intent,
+            state: EffectState::Running,
+            result: None,
+            review: None,
+            late_result: None,
+            start: 0,
+            person_turn: 0,
+            delivered: false,
+            retried_in_doubt: false,
+            children: Vec::new(),
+        }
+    }
+
+    pub(super) fn start(&mut self, intent: &Intent, start: u64) {
+        self.retried_in_doubt = self.doubt().is_some();
+        self.intent = intent.clone();
+        self.state = EffectState::Running;
+        self.start = start;
+    }
+
+    pub(super) fn end(&mut self, outcome: &Outcome) {
+        self.state = match outcome {
+            Outcome::Done(result) => {
+                self.result = Some(result.clone());
+                EffectState::Done
+            }
+            Outcome::NotApplied(_) if !self.retried_in_doubt => EffectState::NotApplied,
+            Outcome::Failed(_) if self.intent.kind.is_none() => EffectState::Failed,
+            Outcome::NotApplied(why) | Outcome::Failed(why) | Outcome::CutOff(why) => {
+                unknown(Doubt::Interrupted, why)
+            }
+            Outcome::Abandoned(why) => unknown(Doubt::MayBeRunning, why),
+        };
+    }
+
+    pub(super) fn end_compensation(&mut self, outcome: &Outcome) {
+        self.state = match outcome {
+            Outcome::Done(_) => EffectState::Compensated,
+            Outcome::NotApplied(why) | Outcome::Failed(why) => {
+                unknown(Doubt::CompensationFailed, &format!("it could not be undone: {why}"))
+            }
+            Outcome::CutOff(why) => unknown(Doubt::Interrupted, why),
+            Outcome::Abandoned(why) => unknown(Doubt::MayBeRunning, why),
+        };
+    }
+
+    /// Takes a hook's or a person's word that it happened with this result, or did not.
+    pub(super) fn settle(&mut self, result: Option<&Json>) {
+        self.state = match result {
+            Some(_) => EffectState::Done,
+            // The other end may remember the idempotency key, so a new try needs a new effect.
+            None if self.result.is_some() || self.doubt() == Some(Doubt::CompensationFailed) => {
+                EffectState::Compensated
+            }
+            None => EffectState::NotApplied,
+        };
+        self.result = result.cloned();
+        self.delivered = false;
+    }
+}
+
+fn unknown(doubt: Doubt, why: &str) -> EffectState {
+    EffectState::Unknown { doubt, why: why.to_owned() }
+}

@@ -1,0 +1,332 @@
+//! What a run's events add up to.
+//!
+//! Applying an event never walks the run, and gives the same state to every reader.
+
+use std::collections::BTreeSet;
+
+use super::snapshot::Omitted;
+use super::{Effect, EffectId, EffectState, Intent};
+use crate::drift::{NewGoal, NodeId};
+use crate::ledger::{Entry, Event, Outcome, RunId, Spending, Summary, Timestamp, Worker};
+use crate::reviews::{
+    Decision, Offer, Question, Review, ReviewId, ReviewNumber, ReviewStatus, Ruling,
+};
+
+const SUMMARY_GOAL_CHARS: usize = 200;
+
+/// The effects and reviews of one run.
+#[derive(Clone, Debug)]
+pub struct Journal {
+    run: RunId,
+    summary: Summary,
+    effects: Vec<Effect>,
+    reviews: Vec<Review>,
+    open_reviews: BTreeSet<ReviewNumber>,
+    offers: Vec<Offer>,
+    worker: Option<Worker>,
+    is_joined: bool,
+    starts: u64,
+    person_turn: u64,
+    spending: Spending,
+}
+
+impl Journal {
+    /// The journal of a run with no events.
+    pub fn new(run: RunId) -> Self {
+        Self {
+            run,
+            summary: Summary::default(),
+            effects: Vec::new(),
+            reviews: Vec::new(),
+            open_reviews: BTreeSet::new(),
+            offers: Vec::new(),
+            worker: None,
+            is_joined: false,
+            starts: 0,
+            person_turn: 0,
+            spending: Spending::default(),
+        }
+    }
+
+    /// The run.
+    pub fn run(&self) -> &RunId {
+        &self.run
+    }
+
+    /// The run at a glance.
+    pub fn summary(&self) -> &Summary {
+        &self.summary
+    }
+
+    /// The summary as it would be after `entries`, which are decisions or late results.
+    ///
+    /// It copies no effects, so that whoever decides in a long, busy run is quick enough
+    /// to get a word in.
+    pub fn summary_after(&self, entries: &[Entry]) -> Summary {
+        let mut summary = self.summary.clone();
+        for Entry { at, event } in entries {
+            summary.updated_at = summary.updated_at.max(*at);
+            if let Event::ReviewDecided { review, .. } = event
+                && let Some(review) = self.review(*review).filter(|review| review.is_open())
+            {
+                summary.open_reviews -= 1;
+                summary.unknown -=
+                    u64::from(matches!(review.question, Question::UnknownOutcome { .. }));
+            }
+        }
+        summary
+    }
+
+    /// Who made the latest attempt.
+    pub fn worker(&self) -> Option<&Worker> {
+        self.worker.as_ref()
+    }
+
+    /// Every effect, oldest first.
+    pub fn effects(&self) -> &[Effect] {
+        &self.effects
+    }
+
+    /// One effect.
+    pub fn effect(&self, id: EffectId) -> Option<&Effect> {
+        self.effects.get(place(&self.effects, id)?)
+    }
+
+    /// Every review, oldest first.
+    pub fn reviews(&self) -> &[Review] {
+        &self.reviews
+    }
+
+    /// One review.
+    pub fn review(&self, number: ReviewNumber) -> Option<&Review> {
+        self.reviews.get(index(number.0))
+    }
+
+    /// The reviews that have not been decided, withdrawn or recorded as expired, oldest first.
+    pub fn open_reviews(&self) -> impl Iterator<Item = &Review> {
+        self.open_reviews.iter().filter_map(|&number| self.review(number))
+    }
+
+    /// The tools that an edit may name.
+    pub(crate) fn offers(&self) -> &[Offer] {
+        &self.offers
+    }
+
+    /// How often a person has spoken.
+    pub(crate) fn person_turn(&self) -> u64 {
+        self.person_turn
+    }
+
+    /// Whether the latest attempt is still open for workers to join.
+    pub(super) fn can_be_joined(&self) -> bool {
+        self.is_joined && !self.summary.closed
+    }
+
+    /// Counts what a snapshot has left out.
+    pub(super) fn count_in(&mut self, omitted: &Omitted) {
+        self.summary.calls += omitted.calls;
+        self.summary.alarms += omitted.alarms;
+        self.summary.effects += omitted.effects.len() as u64;
+    }
+
+    /// Takes in the run's next event.
+    pub fn apply(&mut self, Entry { at, event }: &Entry) {
+        if self.summary.attempts == 0 {
+            self.summary.started_at = *at;
+        }
+        self.summary.updated_at = self.summary.updated_at.max(*at);
+        match event {
+            Event::AttemptStarted { worker, goal, joined } => {
+                self.is_joined = *joined;
+                self.start_attempt(worker, goal.as_deref());
+            }
+            Event::AttemptEnded {} => self.summary.closed = true,
+            Event::PersonSpoke {} => self.person_turn += 1,
+            Event::StepTaken(_) | Event::CallRefused { .. } => self.summary.calls += 1,
+            Event::EffectStarted(intent) => self.start_effect(intent),
+            Event::EffectEnded { effect, outcome } => {
+                self.change(*effect, |it| it.end(outcome));
+                self.deliver(*effect);
+            }
+            Event::EffectReplayed { effect, parent, review, .. } => {
+                self.summary.calls += 1;
+                self.deliver(*effect);
+                self.adopt(*parent, *effect);
+                if let Some(review) = review.and_then(|number| self.review_mut(number)) {
+                    review.used = true;
+                }
+            }
+            Event::EffectReconciled { effect, outcome } => {
+                self.change(*effect, |it| match outcome {
+                    Outcome::Done(result) => it.settle(Some(result)),
+                    _ => it.settle(None),
+                })
+            }
+            Event::CompensationStarted { effect } => {
+                self.change(*effect, |it| it.state = EffectState::Compensating);
+            }
+            Event::CompensationEnded { effect, outcome } => {
+                self.change(*effect, |it| it.end_compensation(outcome));
+            }
+            Event::AlarmRaised(alarm) => {
+                self.summary.alarms += 1;
+                let spent = self.spending.charge(alarm);
+                self.summary.loop_tokens = self.summary.loop_tokens.saturating_add(spent);
+            }
+            Event::TurnRelayed(turn) => {
+                self.summary.turns += 1;
+                self.summary.calls += turn.calls.len() as u64;
+                self.summary.tokens = self.summary.tokens.saturating_add(turn.tokens.unwrap_or(0));
+                self.spending.add(turn);
+            }
+            Event::GoalSet(NewGoal { node: NodeId::ROOT, goal }) => self.note_goal(goal.as_deref()),
+            Event::GoalSet(_) | Event::GoalChecked(_) | Event::TeamSpoke(_) => {}
+            Event::ToolsOffered { tools } => self.offers.clone_from(tools),
+            Event::LateResult { effect, outcome } => self.keep_late_result(*effect, outcome),
+            Event::ReviewOpened { review, question } => self.open_review(*review, question, *at),
+            Event::ReviewDecided { review, ruling } => self.decide_review(*review, ruling, *at),
+            Event::ReviewExpired { review } => {
+                self.close_review(*review, ReviewStatus::Expired);
+            }
+            Event::DecisionUsed { review, call_id } => {
+                let answered = call_id.clone().zip(Some(self.person_turn));
+                if let Some(review) = self.review_mut(*review) {
+                    (review.used, review.answered) = (true, answered);
+                }
+            }
+        }
+    }
+
+    fn start_attempt(&mut self, worker: &Worker, goal: Option<&str>) {
+        self.worker = Some(worker.clone());
+        self.summary.attempts += 1;
+        self.summary.closed = false;
+        self.note_goal(goal);
+    }
+
+    fn note_goal(&mut self, goal: Option<&str>) {
+        if let Some(goal) = goal {
+            self.summary.goal = Some(goal.chars().take(SUMMARY_GOAL_CHARS).collect());
+        }
+    }
+
+    fn start_effect(&mut self, intent: &Intent) {
+        if self.effect(intent.effect).is_none() {
+            self.effects.push(Effect::new(intent.clone()));
+            self.summary.effects += 1;
+            self.summary.in_flight += 1;
+        }
+        self.summary.calls += 1;
+        self.starts += 1;
+        let start = self.starts;
+        self.change(intent.effect, |effect| effect.start(intent, start));
+        self.adopt(intent.parent, intent.effect);
+        if let Some(review) = intent.approval.and_then(|number| self.review_mut(number)) {
+            review.effect = Some(intent.effect);
+        }
+    }
+
+    fn deliver(&mut self, id: EffectId) {
+        if let Some(effect) = effect_mut(&mut self.effects, id) {
+            effect.person_turn = self.person_turn;
+            effect.delivered = effect.state == EffectState::Done;
+        }
+    }
+
+    fn adopt(&mut self, parent: Option<EffectId>, child: EffectId) {
+        if let Some(parent) = parent.and_then(|parent| effect_mut(&mut self.effects, parent)) {
+            parent.children.push(child);
+        }
+    }
+
+    /// Changes an effect, and keeps the counts and its reviews in step with it.
+    fn change(&mut self, id: EffectId, change: impl FnOnce(&mut Effect)) {
+        let Some(effect) = effect_mut(&mut self.effects, id) else { return };
+        self.summary.in_flight -= u64::from(effect.is_in_flight());
+        self.summary.unknown -= u64::from(effect.doubt().is_some());
+        change(effect);
+        self.summary.in_flight += u64::from(effect.is_in_flight());
+        self.summary.unknown += u64::from(effect.doubt().is_some());
+        let has_run = matches!(effect.state, EffectState::Done | EffectState::Failed);
+        let spent = effect.intent.approval.filter(|_| has_run);
+        if effect.doubt().is_none()
+            && let Some(review) = effect.review.take()
+        {
+            self.close_review(review, ReviewStatus::Withdrawn);
+        }
+        if let Some(approval) = spent.and_then(|number| self.review_mut(number)) {
+            approval.used = true;
+        }
+    }
+
+    fn open_review(&mut self, number: ReviewNumber, question: &Question, at: Timestamp) {
+        let mut late_result = None;
+        if let Question::UnknownOutcome { effect, .. } = question
+            && let Some(effect) = effect_mut(&mut self.effects, *effect)
+        {
+            effect.review = Some(number);
+            late_result.clone_from(&effect.late_result);
+        }
+        self.summary.open_reviews += 1;
+        self.open_reviews.insert(number);
+        self.reviews.push(Review {
+            id: ReviewId { run: self.run.clone(), number },
+            opened_at: at,
+            question: question.clone(),
+            status: ReviewStatus::Open,
+            late_result,
+            starts_seen: self.starts,
+            used: false,
+            effect: None,
+            answered: None,
+        });
+    }
+
+    fn decide_review(&mut self, number: ReviewNumber, ruling: &Ruling, at: Timestamp) {
+        let status = ReviewStatus::Decided { at, ruling: ruling.clone() };
+        if let Some(&Question::UnknownOutcome { effect, .. }) = self.close_review(number, status) {
+            self.change(effect, |effect| match &ruling.decision {
+                Decision::Happened { result } => effect.settle(Some(result)),
+                _ => effect.settle(None),
+            });
+        }
+    }
+
+    /// Returns the question, if it was still open.
+    fn close_review(&mut self, number: ReviewNumber, status: ReviewStatus) -> Option<&Question> {
+        let review = self.reviews.get_mut(index(number.0)).filter(|review| review.is_open())?;
+        review.status = status;
+        self.summary.open_reviews -= 1;
+        self.open_reviews.remove(&number);
+        Some(&review.question)
+    }
+
+    fn keep_late_result(&mut self, id: EffectId, outcome: &Outcome) {
+        let Some(effect) = effect_mut(&mut self.effects, id) else { return };
+        effect.late_result = Some(outcome.clone());
+        if let Some(review) = effect.review.and_then(|number| self.review_mut(number)) {
+            review.late_result = Some(outcome.clone());
+        }
+    }
+
+    fn review_mut(&mut self, number: ReviewNumber) -> Option<&mut Review> {
+        self.reviews.get_mut(index(number.0))
+    }
+}
+
+fn effect_mut(effects: &mut [Effect], id: EffectId) -> Option<&mut Effect> {
+    effects.get_mut(place(effects, id)?)
+}
+
+/// An effect lies at its number, unless a snapshot has left earlier ones out.
+fn place(effects: &[Effect], id: EffectId) -> Option<usize> {
+    match effects.get(index(id.0)) {
+        Some(effect) if effect.id() == id => Some(index(id.0)),
+        _ => effects.binary_search_by_key(&id, Effect::id).ok(),
+    }
+}
+
+/// Where the item numbered from 1 lies. Zero lies out of range.
+fn index(number: u64) -> usize {
+    usize::try_from(number).unwrap_or(0).wrapping_sub(1)
+}

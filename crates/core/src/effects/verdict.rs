@@ -1,0 +1,106 @@
+//! What is to be done about a call.
+
+use serde::Serialize;
+
+use super::{Call, EffectId, Refusal};
+use crate::json::Json;
+use crate::loops::Alarm;
+use crate::reviews::{Action, ReviewNumber};
+
+/// A verdict, with what goes with it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Judgement {
+    /// What to do.
+    pub verdict: Verdict,
+    /// What the model is to be told beside the result.
+    pub notes: Notes,
+    /// Whether the events so far must be durable before the verdict is acted on.
+    pub needs_sync: bool,
+}
+
+/// What to do about a call.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verdict {
+    /// Do this, and report how it ended.
+    Perform(Task),
+    /// Give the caller this result, and run nothing.
+    Answer(Json, Source),
+    /// Another call is at work on this effect. Ask again when that ends.
+    Busy(EffectId),
+    /// A person must answer first.
+    Wait(ReviewNumber),
+    /// The call must not run.
+    Refuse(Refusal),
+}
+
+/// Where a result comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Source {
+    /// The tool ran.
+    Tool,
+    /// It is the sealed result of this effect.
+    Replayed(EffectId),
+    /// A person answered in the tool's place.
+    Person,
+    /// It is made up, and the tool did not run.
+    Emulated,
+    /// Middleware answered in the tool's place.
+    Middleware,
+}
+
+/// What the model is to be told beside a result.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Notes {
+    /// The alarm that the call raised.
+    pub alarm: Option<Alarm>,
+    /// What ran instead, if a person edited the call.
+    pub edited: Option<Action>,
+}
+
+impl Notes {
+    /// `result`, with the notes put in words around it.
+    pub fn around(&self, result: &str) -> String {
+        let edit = self.edited.as_ref().map(|Action { name, args }| {
+            format!("[A person edited this call. What ran was `{name}` with {args}.]\n\n")
+        });
+        let advice = self.alarm.as_ref().map(|alarm| format!("\n\n{}", alarm.advice));
+        format!("{}{result}{}", edit.unwrap_or_default(), advice.unwrap_or_default())
+    }
+}
+
+/// Work that the core leaves to its caller.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Task {
+    /// What kind of work it is.
+    pub work: Work,
+    /// The tool and the arguments to do it with.
+    pub call: Call,
+}
+
+/// A kind of task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Work {
+    /// Run a tool that changes nothing.
+    Read,
+    /// Make up a result. The tool must not run.
+    Emulate,
+    /// Run the effect's tool.
+    Execute(EffectId),
+    /// Run the effect's `compensate` hook, then ask again.
+    Compensate(EffectId),
+    /// Run the effect's `reconcile` hook, then ask again.
+    Reconcile(EffectId),
+}
+
+impl Work {
+    /// The effect that it is done on.
+    pub fn effect(self) -> Option<EffectId> {
+        match self {
+            Self::Read | Self::Emulate => None,
+            Self::Execute(id) | Self::Compensate(id) | Self::Reconcile(id) => Some(id),
+        }
+    }
+}

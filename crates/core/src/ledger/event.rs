@@ -1,0 +1,208 @@
+//! What a ledger records.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Relayed, Worker};
+use crate::drift::{Checked, NewGoal, TeamTurn};
+use crate::effects::{EffectId, Intent};
+use crate::json::{Arguments, Json};
+use crate::loops::Alarm;
+use crate::reviews::{Offer, Question, ReviewNumber, Ruling};
+
+/// Milliseconds since the Unix epoch, by the clock of whoever wrote the event.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Timestamp(pub u64);
+
+impl Timestamp {
+    /// The time `duration` later.
+    #[must_use]
+    pub fn after(self, duration: Duration) -> Self {
+        Self(self.0.saturating_add(duration.as_millis().try_into().unwrap_or(u64::MAX)))
+    }
+}
+
+/// An event, and when it happened.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    /// When it happened.
+    pub at: Timestamp,
+    /// What happened.
+    pub event: Event,
+}
+
+/// Something that happened in a run.
+///
+/// Only the holder of the run's lease writes events, except for [`Event::ReviewDecided`] and
+/// [`Event::LateResult`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Event {
+    /// The run was opened.
+    AttemptStarted {
+        /// Who opened it.
+        worker: Worker,
+        /// What the run is for.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        goal: Option<String>,
+        /// Whether its agent lives in another process, so that any number of workers may join it.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        joined: bool,
+    },
+    /// The run was closed in good order.
+    AttemptEnded {},
+    /// A person gave the agent new instructions.
+    PersonSpoke {},
+    /// A call that changed nothing.
+    StepTaken(Step),
+    /// A call did not run.
+    CallRefused {
+        /// The tool.
+        tool: String,
+        /// Its arguments.
+        arguments: Arguments,
+        /// The [code](crate::effects::Refusal::code) of the refusal.
+        code: String,
+    },
+    /// The detector found a loop.
+    AlarmRaised(Alarm),
+    /// The gateway took a request to the model.
+    TurnRelayed(Relayed),
+    /// A person moved a ground.
+    GoalSet(NewGoal),
+    /// The agent's state was checked against a goal.
+    GoalChecked(Checked),
+    /// A member of a team took its turn.
+    TeamSpoke(TeamTurn),
+    /// A tool that writes is about to run. An effect that is tried again keeps its id.
+    EffectStarted(Intent),
+    /// The tool came back, or will not.
+    EffectEnded {
+        /// The effect.
+        effect: EffectId,
+        /// How it ended.
+        outcome: Outcome,
+    },
+    /// A call was answered with an effect's sealed result.
+    EffectReplayed {
+        /// The effect.
+        effect: EffectId,
+        /// The id of the call that was answered.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        call_id: Option<String>,
+        /// The effect whose tool made the call.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        parent: Option<EffectId>,
+        /// The review in which a person said that the call is this effect.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        review: Option<ReviewNumber>,
+    },
+    /// A tool's `reconcile` hook found out what became of an effect.
+    EffectReconciled {
+        /// The effect.
+        effect: EffectId,
+        /// What the hook found.
+        outcome: Outcome,
+    },
+    /// A tool's `compensate` hook is about to run.
+    CompensationStarted {
+        /// The effect to undo.
+        effect: EffectId,
+    },
+    /// The `compensate` hook came back, or will not.
+    CompensationEnded {
+        /// The effect to undo.
+        effect: EffectId,
+        /// How the hook ended.
+        outcome: Outcome,
+    },
+    /// A worker's tool came back after it had lost the run. This is evidence, and settles nothing.
+    LateResult {
+        /// The effect.
+        effect: EffectId,
+        /// What that worker saw.
+        outcome: Outcome,
+    },
+    /// These are the tools that a person's edit may name from now on.
+    ToolsOffered {
+        /// The tools.
+        tools: Vec<Offer>,
+    },
+    /// A person is asked.
+    ReviewOpened {
+        /// The review.
+        review: ReviewNumber,
+        /// What is asked.
+        question: Question,
+    },
+    /// A person answered.
+    ReviewDecided {
+        /// The review.
+        review: ReviewNumber,
+        /// Who decided what, and why.
+        ruling: Ruling,
+    },
+    /// Nobody answered a request for approval in time.
+    ReviewExpired {
+        /// The review.
+        review: ReviewNumber,
+    },
+    /// A decision was acted on, other than by starting an effect.
+    DecisionUsed {
+        /// The review.
+        review: ReviewNumber,
+        /// The id of the call that it was used for.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        call_id: Option<String>,
+    },
+}
+
+/// A call that changed nothing, and how it ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Step {
+    /// The tool.
+    pub tool: String,
+    /// Its arguments.
+    pub arguments: Arguments,
+    /// The id that the model gave the call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call_id: Option<String>,
+    /// How it ended.
+    pub outcome: Outcome,
+    /// Whether the outcome is made up, and the tool did not run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub emulated: bool,
+}
+
+/// How a tool, or one of its hooks, ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// It returned this result.
+    Done(Json),
+    /// It failed, and is sure that it changed nothing.
+    NotApplied(String),
+    /// It failed, perhaps after it had changed something.
+    Failed(String),
+    /// No answer can be had: it was cancelled or died, or its result cannot be stored.
+    CutOff(String),
+    /// It was given up on, or its worker lost the run, and it may be running still.
+    Abandoned(String),
+}
+
+impl Outcome {
+    /// What went wrong, unless it is done.
+    pub fn error(&self) -> Option<&str> {
+        match self {
+            Self::Done(_) => None,
+            Self::NotApplied(why)
+            | Self::Failed(why)
+            | Self::CutOff(why)
+            | Self::Abandoned(why) => Some(why),
+        }
+    }
+}

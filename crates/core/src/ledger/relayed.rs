@@ -1,0 +1,89 @@
+//! What a ledger keeps of a request that passed through the gateway.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::loops::Alarm;
+
+/// How many turns back the start of a loop is looked for.
+const RECALLED_TURNS: usize = 256;
+
+/// A request to the model. The gateway runs no tools, so this is a record and never an effect.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Relayed {
+    /// The model that it named.
+    pub model: String,
+    /// How many messages the conversation had.
+    pub messages: usize,
+    /// The calls whose results it brought.
+    pub calls: Vec<RelayedCall>,
+    /// The tokens read and written. None if the model gave no reply.
+    pub tokens: Option<u64>,
+    /// Whether `tokens` is the request's estimated size, for want of the provider's count.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub estimated: bool,
+    /// How long the reply took to end, in milliseconds.
+    pub millis: u64,
+}
+
+/// A tool call, as a transcript shows it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RelayedCall {
+    /// The tool. It is empty if the provider holds the call, and the request has only its result.
+    pub tool: String,
+    /// Of its tool and arguments.
+    pub fingerprint: Fingerprint,
+    /// Of its result.
+    pub result_fingerprint: Fingerprint,
+    /// Whether the result was marked as an error.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub failed: bool,
+    /// Its arguments or an excerpt of them, if they were kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub arguments: Option<String>,
+    /// Its result or an excerpt of it, if that was kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<String>,
+}
+
+/// A short hash that tells calls apart. It is not cryptographic.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Fingerprint(#[serde(with = "hex")] [u8; 8]);
+
+impl Fingerprint {
+    /// Equal for two lists of the very same texts.
+    pub fn of(texts: &[&str]) -> Self {
+        Self(texts.iter().fold(0, |seed, it| xxh3_64_with_seed(it.as_bytes(), seed)).to_be_bytes())
+    }
+}
+
+/// The latest turns that no loop has been charged with: their messages and their tokens.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Spending(VecDeque<(usize, u64)>);
+
+impl Spending {
+    pub(crate) fn add(&mut self, turn: &Relayed) {
+        if self.0.len() == RECALLED_TURNS {
+            self.0.pop_front();
+        }
+        self.0.push_back((turn.messages, turn.tokens.unwrap_or(0)));
+    }
+
+    /// The tokens of the turns since the loop of `alarm` began. Each is counted once.
+    pub(crate) fn charge(&mut self, alarm: &Alarm) -> u64 {
+        let is_in_loop = |turn: &mut (usize, u64)| alarm.is_about_a_loop() && turn.0 > alarm.began;
+        let turns = std::iter::from_fn(|| self.0.pop_back_if(is_in_loop));
+        turns.fold(0, |sum, (_, tokens)| sum.saturating_add(tokens))
+    }
+}
+
+impl Alarm {
+    /// Whether it is about going in circles, and not about a budget or a goal.
+    pub fn is_about_a_loop(&self) -> bool {
+        !matches!(self.kind, crate::loops::Kind::Budget | crate::loops::Kind::Drift)
+    }
+}

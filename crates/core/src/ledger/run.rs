@@ -1,0 +1,118 @@
+//! What names a run, who writes to it, and what a listing says of it.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Timestamp;
+
+const MAX_ID_BYTES: usize = 256;
+
+/// A run's id: 1 to 256 bytes of text, with no control characters.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct RunId(Arc<str>);
+
+/// The text cannot be a [`RunId`].
+#[derive(Debug, thiserror::Error)]
+#[error("a run's id must be 1 to {MAX_ID_BYTES} bytes long, with no control characters")]
+pub struct InvalidRunId;
+
+impl RunId {
+    /// The id as text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for RunId {
+    type Err = InvalidRunId;
+
+    fn from_str(id: &str) -> Result<Self, InvalidRunId> {
+        let valid = (1..=MAX_ID_BYTES).contains(&id.len()) && !id.contains(char::is_control);
+        valid.then(|| Self(id.into())).ok_or(InvalidRunId)
+    }
+}
+
+impl TryFrom<String> for RunId {
+    type Error = InvalidRunId;
+
+    fn try_from(id: String) -> Result<Self, InvalidRunId> {
+        id.parse()
+    }
+}
+
+impl fmt::Display for RunId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// Whoever makes an attempt.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Worker {
+    /// For people: the host and the process.
+    pub name: String,
+    /// Random, and new for each attempt.
+    #[serde(with = "hex")]
+    pub token: [u8; 16],
+    /// The process that runs its tools, if another on its machine can tell when it has died.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub process: Option<Process>,
+}
+
+/// A process, told apart from any that has its id elsewhere or later.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Process {
+    /// Equal for two processes only if they see the same process ids.
+    pub machine: String,
+    /// Its id.
+    pub pid: u32,
+    /// When it started, in the system's own unit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started: Option<u64>,
+}
+
+/// A run at a glance. Stores keep it beside the events, so that a listing reads no ledger.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The first 200 characters of the latest goal.
+    pub goal: Option<String>,
+    /// When the first event happened.
+    pub started_at: Timestamp,
+    /// When the latest event happened.
+    pub updated_at: Timestamp,
+    /// How often the run was opened.
+    pub attempts: u64,
+    /// Whether the latest attempt was closed in good order.
+    pub closed: bool,
+    /// Tool calls that ran, were replayed or were refused.
+    pub calls: u64,
+    /// Journalled effects.
+    pub effects: u64,
+    /// Effects that have started and not ended. With no live worker, their outcome is unknown.
+    pub in_flight: u64,
+    /// Effects that ended with their outcome unknown, and are not yet settled.
+    pub unknown: u64,
+    /// Alarms raised.
+    pub alarms: u64,
+    /// Reviews that wait for a person.
+    pub open_reviews: u64,
+    /// Requests that the gateway took.
+    pub turns: u64,
+    /// The tokens of those requests and their replies.
+    pub tokens: u64,
+    /// The part of them from the start of each loop to its last alarm.
+    pub loop_tokens: u64,
+}
+
+impl Summary {
+    /// Whether a review is open, or the outcome of an effect is not known.
+    pub fn is_unsettled(&self) -> bool {
+        self.open_reviews + self.in_flight + self.unknown > 0
+    }
+}

@@ -1,0 +1,11 @@
+//! Leeway's decisions.
+//!
+//! This crate decides and never acts: it has no I/O, clock, randomness or async. Whatever it needs
+//! of those arrives as an argument, so the same input always gives the same verdict.
+
+pub mod drift;
+pub mod effects;
+pub mod json;
+pub mod ledger;
+pub mod loops;
+pub mod reviews;

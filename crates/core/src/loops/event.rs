@@ -1,0 +1,61 @@
+//! What a detector is told.
+
+use super::Speaker;
+
+/// One thing that happened in a run.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Event<'a> {
+    /// The model begins a reply. The thoughts and calls that follow are one turn.
+    Reply,
+    /// The model's text or reasoning.
+    Thought(&'a str),
+    /// The model calls a tool.
+    Call {
+        /// What pairs the call with its result.
+        id: &'a str,
+        /// The tool's name.
+        tool: &'a str,
+        /// A JSON value, or any other text.
+        arguments: &'a str,
+    },
+    /// A call returns.
+    Result {
+        /// The call's id.
+        id: &'a str,
+        /// What came back.
+        text: &'a str,
+        /// Whether the tool itself flagged an error. The text is read for one too.
+        failed: bool,
+    },
+    /// Somebody else speaks.
+    Input {
+        /// Who it is, as far as the caller knows.
+        speaker: Speaker,
+        /// What they say.
+        text: &'a str,
+    },
+}
+
+/// A turn with one call, for callers that see a run one tool call at a time.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Step<'a> {
+    /// The model's text or reasoning, if it is known.
+    pub thought: &'a str,
+    /// The tool's name.
+    pub tool: &'a str,
+    /// A JSON value, or any other text.
+    pub arguments: &'a str,
+    /// What came back.
+    pub result: &'a str,
+    /// Whether the tool itself flagged an error.
+    pub failed: bool,
+}
+
+impl<'a> Step<'a> {
+    /// A step with no thought and no error flag.
+    pub fn new(tool: &'a str, arguments: &'a str, result: &'a str) -> Self {
+        Self { thought: "", tool, arguments, result, failed: false }
+    }
+}

@@ -1,0 +1,40 @@
+//! Loop detection: judges a run by whether anything new comes back.
+//!
+//! A [`Detector`] reduces each turn to fingerprints of a bounded size and keeps the latest in a
+//! bounded window, so a step costs the same however long the run is. It is causal and
+//! deterministic: the alarm at a message depends on the messages up to it alone.
+//!
+//! ```
+//! use leeway_core::loops::{Detector, Kind, Level, Step};
+//!
+//! let mut detector = Detector::default();
+//! let step = Step::new("search", r#"{"query": "refund policy"}"#, "No results.");
+//! let alarm = (0..4).find_map(|_| detector.record(&step)).expect("four identical steps");
+//! assert_eq!((alarm.kind, alarm.level), (Kind::IdenticalCall, Level::Nudge));
+//! ```
+
+mod alarm;
+mod chant;
+mod detector;
+mod event;
+mod ladder;
+mod prints;
+mod settings;
+mod signs;
+mod speaker;
+mod text;
+mod window;
+
+pub use alarm::{Alarm, Kind, Level};
+pub use chant::Chant;
+pub use detector::Detector;
+pub use event::{Event, Step};
+pub use prints::Embedder;
+pub use settings::{DoomLoop, InvalidSetting, Settings, ToolSettings};
+pub use speaker::Speaker;
+pub use text::excerpt;
+
+/// The line in which a tool's result reports a failure, by the rule that the detector uses.
+pub fn failure_line(result: &str) -> Option<&str> {
+    prints::Tone::failure_line(result)
+}

@@ -1,0 +1,173 @@
+//! The detector's thresholds. This is also the `[loops]` table of `leeway.toml`.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+
+use serde::{Deserialize, Serialize};
+use wildmatch::WildMatch;
+
+use super::Level;
+use super::window::WINDOW;
+
+/// When to raise an alarm, and how far to take it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Settings {
+    /// Report alarms, but change and refuse nothing.
+    pub observe_only: bool,
+    /// The level of a loop's first alarm.
+    pub first_level: Level,
+    /// The level past which no alarm rises.
+    pub highest_level: Level,
+    /// Looping turns before the level rises, and turns of progress before it falls.
+    pub grace: usize,
+    /// Laps that a cycle may complete with unchanged results. One call is a cycle too, so 2 raises
+    /// an alarm at the fourth identical call.
+    pub laps: usize,
+    /// Differing attempts that bring back the same failure or result before an alarm.
+    pub attempts: usize,
+    /// Unchanged polls before an alarm, when the agent is waiting on purpose.
+    pub patience: usize,
+    /// Turns that show nothing new, or only check finished work, before an alarm.
+    pub idle_turns: usize,
+    /// The cosine similarity above which two thoughts count as the same.
+    pub similarity: f32,
+    /// The same, for thoughts that are compared by their embeddings.
+    pub embedding_similarity: f32,
+    /// How many earlier thoughts in a row the latest must match.
+    pub streak: usize,
+    /// Whether a reply that repeats its own sentences raises an alarm.
+    pub chanting: bool,
+    /// The plain rule that counts identical calls whatever they return. Off unless set.
+    pub doom_loop: Option<DoomLoop>,
+    /// Overrides by tool name or by a pattern with `*` and `?`. The longest match wins.
+    pub tools: BTreeMap<String, ToolSettings>,
+}
+
+/// The plain doom-loop rule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct DoomLoop {
+    /// How many identical calls in a row raise the alarm.
+    pub calls: usize,
+    /// Refuse the call, instead of warning once and letting it run.
+    pub block: bool,
+}
+
+/// What differs for one tool.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ToolSettings {
+    /// Never count this tool's calls towards a loop.
+    pub exempt: bool,
+    /// Replaces [`Settings::laps`].
+    pub laps: Option<usize>,
+    /// Replaces [`Settings::attempts`].
+    pub attempts: Option<usize>,
+    /// Replaces [`Settings::patience`].
+    pub patience: Option<usize>,
+}
+
+/// A setting with a value that the detector cannot honour.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("`{name}` {problem}")]
+pub struct InvalidSetting {
+    name: String,
+    problem: String,
+}
+
+/// One tool's thresholds, with the overrides applied.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Thresholds {
+    pub exempt: bool,
+    pub laps: usize,
+    pub attempts: usize,
+    pub patience: usize,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            observe_only: false,
+            first_level: Level::Nudge,
+            highest_level: Level::Stop,
+            grace: 3,
+            laps: 2,
+            attempts: 6,
+            patience: 16,
+            idle_turns: 10,
+            similarity: 0.35,
+            embedding_similarity: 0.7,
+            streak: 5,
+            chanting: true,
+            doom_loop: None,
+            tools: BTreeMap::new(),
+        }
+    }
+}
+
+impl Default for DoomLoop {
+    fn default() -> Self {
+        Self { calls: 5, block: false }
+    }
+}
+
+impl Settings {
+    /// Checks that every threshold can be reached within the detector's window.
+    pub fn validate(&self) -> Result<(), InvalidSetting> {
+        const LAPS: RangeInclusive<usize> = 0..=WINDOW - 2;
+        const TURNS: RangeInclusive<usize> = 2..=WINDOW;
+        within("grace", self.grace, 1..=WINDOW)?;
+        within("laps", self.laps, LAPS)?;
+        within("attempts", self.attempts, TURNS)?;
+        within("patience", self.patience, TURNS)?;
+        within("idle_turns", self.idle_turns, TURNS)?;
+        within("similarity", self.similarity, 0.0..=1.0)?;
+        within("embedding_similarity", self.embedding_similarity, 0.0..=1.0)?;
+        within("streak", self.streak, 1..=WINDOW - 1)?;
+        if let Some(rule) = self.doom_loop {
+            within("doom_loop.calls", rule.calls, 2..=WINDOW - 1)?;
+        }
+        for (tool, own) in &self.tools {
+            let name = |setting| format!("tools.{tool}.{setting}");
+            within(&name("laps"), own.laps.unwrap_or(self.laps), LAPS)?;
+            within(&name("attempts"), own.attempts.unwrap_or(self.attempts), TURNS)?;
+            within(&name("patience"), own.patience.unwrap_or(self.patience), TURNS)?;
+        }
+        if self.first_level > self.highest_level {
+            let problem = format!("is above `highest_level`, which is {}", self.highest_level);
+            return Err(InvalidSetting { name: "first_level".into(), problem });
+        }
+        Ok(())
+    }
+
+    pub(super) fn thresholds(&self, tool: &str) -> Thresholds {
+        let by_pattern = || {
+            let matching = self.tools.iter().filter(|(name, _)| WildMatch::new(name).matches(tool));
+            matching.max_by_key(|(name, _)| name.len()).map(|(_, own)| own)
+        };
+        let own = self.tools.get(tool).or_else(by_pattern).copied().unwrap_or_default();
+        Thresholds {
+            exempt: own.exempt,
+            laps: own.laps.unwrap_or(self.laps),
+            attempts: own.attempts.unwrap_or(self.attempts),
+            patience: own.patience.unwrap_or(self.patience),
+        }
+    }
+}
+
+fn within<T: PartialOrd + Display>(
+    name: &str,
+    value: T,
+    range: RangeInclusive<T>,
+) -> Result<(), InvalidSetting> {
+    if range.contains(&value) {
+        return Ok(());
+    }
+    let problem = format!("must be from {} to {}, not {value}", range.start(), range.end());
+    Err(InvalidSetting { name: name.into(), problem })
+}

@@ -1,0 +1,71 @@
+//! Signs that take a long stretch to show, because no single step repeats.
+
+use super::{Finding, Scene};
+use crate::loops::Kind;
+use crate::loops::window::{Gain, StepPrint, Turn};
+
+/// One more check, again and again, with none of them failing.
+pub fn reverification(scene: &Scene<'_>) -> Option<Finding> {
+    if !scene.turn.checks_again {
+        return None;
+    }
+    let needed = scene.settings.idle_turns;
+    let (mut checks, mut weight, mut gap) = (0, 0, 0);
+    for turn in scene.window.turns().take_while(|turn| !turn.failed() && !turn.waits()) {
+        if turn.steps.is_empty() || !turn.checks_again {
+            gap += 1;
+            if gap > 2 {
+                break;
+            }
+            continue;
+        }
+        gap = 0;
+        checks += 1;
+        // A check that shows nothing new counts double.
+        weight += if shows_something(turn) { 1 } else { 2 };
+        if weight >= needed {
+            let why = format!("{checks} turns announced one more check, and no check failed.");
+            let advice = format!(
+                "You have checked this work {checks} more times and found nothing wrong. If the \
+                 task is done, give your final answer now. If not, do the part that is missing."
+            );
+            return Some(Finding::new(Kind::Reverification, turn.position, why, advice));
+        }
+    }
+    None
+}
+
+fn shows_something(turn: &Turn) -> bool {
+    let is_rehash = |step: &StepPrint| step.gain == Gain::Work && step.call.is_near_copy();
+    turn.steps.iter().any(|step| step.gain.is_progress() && !is_rehash(step))
+}
+
+/// A long stretch of calls that show only what was seen before. One stray gain is overlooked.
+pub fn no_progress(scene: &Scene<'_>) -> Option<Finding> {
+    if scene.turn.gain.is_progress() || scene.turn.steps.is_empty() {
+        return None;
+    }
+    let (mut idle, mut strays) = (0, 0);
+    for turn in scene.window.turns().filter(|turn| !turn.steps.is_empty()) {
+        let is_copy = turn.steps.iter().any(|step| step.call.is_numbered_copy());
+        match turn.gain {
+            _ if turn.waits() => return None,
+            Gain::Work => return None,
+            Gain::Idle if is_copy => {}
+            Gain::News if strays > 0 => return None,
+            Gain::News => strays += 1,
+            Gain::Idle | Gain::Repeat => idle += 1,
+        }
+        if idle >= scene.settings.idle_turns {
+            let why = format!(
+                "{idle} of the last {} turns with calls showed only what was already seen.",
+                idle + strays
+            );
+            let advice = "Your recent calls have only shown you what you had already seen. Stop \
+                looking: say what you know, choose the next real step and take it, or tell the \
+                user what is in your way.";
+            return Some(Finding::new(Kind::NoProgress, turn.position, why, advice));
+        }
+    }
+    None
+}

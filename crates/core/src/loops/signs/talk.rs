@@ -1,0 +1,89 @@
+//! Signs in what is said and not in what is called.
+
+use super::{Finding, Scene};
+use crate::loops::Kind;
+use crate::loops::prints::{Rarity, Reaction};
+use crate::loops::text::excerpt;
+use crate::loops::window::{StepPrint, Turn};
+
+/// One thought again and again, while nothing new comes back.
+pub fn repeated_thought(scene: &Scene<'_>) -> Option<Finding> {
+    let streak = scene.settings.streak;
+    let spoken =
+        scene.window.turns().filter(|turn| !turn.thought.is_empty() || turn.gain.is_progress());
+    // The turn that first had the thought may have gained something. Its repeats have not.
+    let fruitless = spoken.clone().take(streak).filter(|t| !t.gain.is_progress() && !t.waits());
+    if scene.turn.thought.is_empty() || fruitless.count() < streak {
+        return None;
+    }
+    let first = spoken.clone().nth(streak)?;
+    let thoughts = spoken.take(streak + 1).map(|turn| &turn.thought);
+    let rarity = Rarity::among(thoughts.clone());
+    let least = thoughts
+        .skip(1)
+        .map(|thought| scene.turn.thought.sameness(thought, &rarity, scene.settings))
+        .try_fold(1.0, |least: f32, cosine| Some(least.min(cosine?)))?;
+    let times = streak + 1;
+    let why = format!(
+        "{times} turns had the same thought (similarity {least:.2} or more), and nothing new came \
+         back: “{}”.",
+        excerpt(scene.thought)
+    );
+    let advice = format!(
+        "You have said the same thing {times} times without getting further. Do what you keep \
+         announcing, now, or say what prevents it."
+    );
+    Some(Finding::new(Kind::RepeatedThought, first.position, why, advice))
+}
+
+/// Admissions that lie further apart than this belong to separate efforts.
+const LONGEST_GAP: usize = 4;
+
+/// The agent says in much the same words, attempt after attempt, that it has got nowhere. That
+/// holds even when its results look new.
+pub fn repeated_setback(scene: &Scene<'_>) -> Option<Finding> {
+    let admits = |turn: &Turn| turn.reaction == Reaction::Setback && !turn.waits();
+    if !admits(scene.turn) {
+        return None;
+    }
+    let mut gap = 0;
+    let recent = scene.window.turns().take_while(|turn| {
+        gap = if admits(turn) { 0 } else { gap + 1 };
+        gap <= LONGEST_GAP && !turn.steps.iter().any(StepPrint::counts_down)
+    });
+    let admissions: Vec<_> = recent.filter(|turn| admits(turn)).collect();
+    let needed = scene.settings.streak + 1;
+    if admissions.len() < needed {
+        return None;
+    }
+    let rarity = Rarity::among(admissions.iter().map(|turn| &turn.thought));
+    let first = admissions
+        .iter()
+        .filter(|t| scene.turn.thought.sameness(&t.thought, &rarity, scene.settings).is_some())
+        .nth(needed - 1)?;
+    let why = format!(
+        "{needed} turns said in much the same words that the last attempt did not work: “{}”.",
+        excerpt(scene.thought)
+    );
+    let advice = format!(
+        "You have now said {needed} times that an attempt did not work, and tried another like it. \
+         Stop changing things. Find the cause first, undo the attempts that did not help, or tell \
+         the user what is in your way."
+    );
+    Some(Finding::new(Kind::RepeatedThought, first.position, why, advice))
+}
+
+/// Agents that answer each other with no call and nothing new.
+pub fn echo(scene: &Scene<'_>) -> Option<Finding> {
+    let rounds = scene.settings.streak;
+    let exchanges = scene.window.turns().take(rounds);
+    let empty = exchanges.filter(|t| t.answer.is_some() && t.calls == 0 && !t.gain.is_progress());
+    let first = empty.enumerate().find(|(index, _)| index + 1 == rounds)?.1;
+    let why = format!(
+        "Agents answered each other {rounds} times with no call and nothing new: “{}”.",
+        excerpt(scene.thought)
+    );
+    let advice = "You and another agent are only acknowledging each other. Do not reply again \
+        unless you have new information or a new task.";
+    Some(Finding::new(Kind::Echo, first.position, why, advice))
+}

@@ -1,0 +1,107 @@
+//! What a person is shown when a call needs their word.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::json::{Arguments, Json};
+use crate::ledger::Timestamp;
+
+/// A tool and its arguments. It has LangChain's shape, and reads `arguments` as well as `args`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Action {
+    /// The tool.
+    pub name: String,
+    /// Its arguments.
+    #[serde(alias = "arguments")]
+    pub args: Arguments,
+}
+
+/// A way to answer a request for approval.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DecisionType {
+    /// Run the call as it is.
+    Approve,
+    /// Run another call in its place.
+    Edit,
+    /// Refuse the call.
+    Reject,
+    /// Answer in the tool's place.
+    Respond,
+}
+
+impl DecisionType {
+    /// All four.
+    pub const ALL: [Self; 4] = [Self::Approve, Self::Edit, Self::Reject, Self::Respond];
+}
+
+impl fmt::Display for DecisionType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// The terms on which one call is put to a person.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Gate {
+    /// How they may answer.
+    pub allowed_decisions: Vec<DecisionType>,
+    /// What they are told.
+    pub description: Option<String>,
+    /// How long the request, and an approval of it, hold.
+    pub expires_after: Option<Duration>,
+}
+
+/// A call that waits for a person's word.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Approval {
+    /// The call. An approval holds for these arguments and no others.
+    pub action: Action,
+    /// The id that the model gave it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call_id: Option<String>,
+    /// What the person is told.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// How they may answer.
+    pub allowed_decisions: Vec<DecisionType>,
+    /// The JSON Schema of the tool's arguments.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub args_schema: Option<Json>,
+    /// When the request, and an approval of it, lapse.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Timestamp>,
+    /// Whether the tool is emulated. Such an approval never lets the real tool run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub emulated: bool,
+}
+
+impl Approval {
+    /// Whether its time has run out.
+    pub fn has_expired(&self, now: Timestamp) -> bool {
+        self.expires_at.is_some_and(|deadline| now >= deadline)
+    }
+}
+
+/// A tool as an edit may name it. The ledger keeps these, so that whoever decides can check an
+/// edit without the agent's code.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Offer {
+    /// The tool.
+    pub name: String,
+    /// The JSON Schema of its arguments.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub args_schema: Option<Json>,
+    /// The arguments that every call must have.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub key: Vec<String>,
+    /// Whether its own policy lets a person choose its arguments.
+    pub editable: bool,
+    /// Whether it is emulated.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub emulated: bool,
+}

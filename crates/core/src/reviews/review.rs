@@ -1,0 +1,215 @@
+//! A question for a person, and where it stands.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::LazyLock;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Approval, Ruling};
+use crate::drift::Escalation;
+use crate::effects::EffectId;
+use crate::json::Arguments;
+use crate::ledger::{Outcome, RunId, Timestamp};
+
+/// A review's place among those of its run, from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ReviewNumber(pub u64);
+
+/// Names a review in the whole store. It is written `RUN:NUMBER`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(into = "String")]
+pub struct ReviewId {
+    /// The run that asks.
+    pub run: RunId,
+    /// Which of its reviews this is.
+    pub number: ReviewNumber,
+}
+
+/// The text is not a [`ReviewId`].
+#[derive(Debug, thiserror::Error)]
+#[error("a review's id is RUN:NUMBER, as `leeway review list` shows it")]
+pub struct InvalidReviewId;
+
+impl FromStr for ReviewId {
+    type Err = InvalidReviewId;
+
+    fn from_str(text: &str) -> Result<Self, InvalidReviewId> {
+        let (run, number) = text.rsplit_once(':').ok_or(InvalidReviewId)?;
+        match (run.parse(), number.parse()) {
+            (Ok(run), Ok(number)) => Ok(Self { run, number: ReviewNumber(number) }),
+            _ => Err(InvalidReviewId),
+        }
+    }
+}
+
+impl fmt::Display for ReviewId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.run, self.number.0)
+    }
+}
+
+impl From<ReviewId> for String {
+    fn from(id: ReviewId) -> Self {
+        id.to_string()
+    }
+}
+
+/// What a person is asked.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Question {
+    /// May this call run?
+    Approval(Approval),
+    /// Did this effect happen?
+    UnknownOutcome {
+        /// The effect.
+        effect: EffectId,
+        /// Its tool.
+        tool: String,
+        /// Its arguments.
+        arguments: Arguments,
+        /// What the tool was given to pass on, and so what to look for at the other end.
+        idempotency_key: String,
+        /// Why nobody knows.
+        why: String,
+    },
+    /// Is this call a recorded effect in other words, or a new one?
+    Diverged {
+        /// The tool.
+        tool: String,
+        /// The call's arguments.
+        arguments: Arguments,
+        /// The few recorded effects that are most like it, closest first.
+        candidates: Vec<Candidate>,
+    },
+    /// The agent will not return to its goal. May it carry on (approve), what should it be told
+    /// (respond), or must it stop (reject)?
+    Drift(Escalation),
+}
+
+/// A recorded effect that a diverged call may be.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Candidate {
+    /// The effect.
+    pub effect: EffectId,
+    /// Its arguments.
+    pub arguments: Arguments,
+}
+
+impl Question {
+    /// The tool that it is about. Drift has none, so that is empty.
+    pub fn tool(&self) -> &str {
+        match self {
+            Self::Approval(approval) => &approval.action.name,
+            Self::UnknownOutcome { tool, .. } | Self::Diverged { tool, .. } => tool,
+            Self::Drift(_) => "",
+        }
+    }
+
+    /// The arguments of the call that it is about.
+    pub fn arguments(&self) -> &Arguments {
+        static NONE: LazyLock<Arguments> =
+            LazyLock::new(|| Arguments::from_text("{}").expect("it is an object"));
+        match self {
+            Self::Approval(approval) => &approval.action.args,
+            Self::UnknownOutcome { arguments, .. } | Self::Diverged { arguments, .. } => arguments,
+            Self::Drift(_) => &NONE,
+        }
+    }
+}
+
+impl fmt::Display for Question {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Approval(approval) => write!(f, "`{}` needs approval", approval.action.name),
+            Self::UnknownOutcome { tool, why, .. } => {
+                write!(f, "the outcome of `{tool}` is unknown ({why})")
+            }
+            Self::Diverged { tool, .. } => {
+                write!(f, "this call to `{tool}` may be an earlier one in other words")
+            }
+            Self::Drift(escalation) => escalation.fmt(f),
+        }
+    }
+}
+
+/// Where a review stands.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ReviewStatus {
+    /// It waits for a person.
+    Open,
+    /// A person answered.
+    Decided {
+        /// When.
+        at: Timestamp,
+        /// Who decided what, and why.
+        ruling: Ruling,
+    },
+    /// It needs no answer any more: the effect was safely run again, or undone.
+    Withdrawn,
+    /// Nobody answered in time.
+    Expired,
+}
+
+/// A question for a person, and where it stands.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Review {
+    /// Its id.
+    pub id: ReviewId,
+    /// When it was opened.
+    pub opened_at: Timestamp,
+    /// What is asked.
+    pub question: Question,
+    /// Where it stands.
+    pub status: ReviewStatus,
+    /// What the effect's worker reported after it had lost the run.
+    pub late_result: Option<Outcome>,
+    /// How many starts the run had seen by then. An answer says nothing about later ones.
+    #[serde(skip)]
+    pub(crate) starts_seen: u64,
+    /// Whether the answer has been acted on.
+    #[serde(skip)]
+    pub(crate) used: bool,
+    /// The effect that last started on the strength of this approval.
+    #[serde(skip)]
+    pub(crate) effect: Option<EffectId>,
+    /// The id of the call that got the answer, and how often a person had spoken by then.
+    #[serde(skip)]
+    pub(crate) answered: Option<(String, u64)>,
+}
+
+impl Review {
+    /// Whether it waits for a person.
+    pub fn is_open(&self) -> bool {
+        self.status == ReviewStatus::Open
+    }
+
+    /// The call that it asks about, if it is a request for approval.
+    pub fn approval(&self) -> Option<&Approval> {
+        match &self.question {
+            Question::Approval(approval) => Some(approval),
+            Question::UnknownOutcome { .. } | Question::Diverged { .. } | Question::Drift(_) => {
+                None
+            }
+        }
+    }
+
+    /// Whether it is a request for approval whose time has run out.
+    pub fn has_expired(&self, now: Timestamp) -> bool {
+        self.approval().is_some_and(|approval| approval.has_expired(now))
+    }
+
+    /// The answer, if a person gave one.
+    pub fn ruling(&self) -> Option<&Ruling> {
+        match &self.status {
+            ReviewStatus::Decided { ruling, .. } => Some(ruling),
+            ReviewStatus::Open | ReviewStatus::Withdrawn | ReviewStatus::Expired => None,
+        }
+    }
+}

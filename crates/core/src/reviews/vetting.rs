@@ -1,0 +1,162 @@
+//! Whether an answer fits its question.
+
+use super::{Action, Approval, Decision, Question, ReviewId, ReviewNumber, ReviewStatus, Ruling};
+use crate::drift::Resolution;
+use crate::effects::{Journal, UnknownTool};
+use crate::json::{Arguments, Json, MAX_BYTES};
+use crate::ledger::{Event, Timestamp};
+
+/// The most that a person's name, reason or message may take.
+const MAX_TEXT_BYTES: usize = 1 << 20;
+
+/// Checks arguments against a JSON Schema, and says what is wrong with them.
+pub type SchemaCheck = fn(schema: &Json, arguments: &Arguments) -> Result<(), String>;
+
+/// Why a decision was not taken. Nothing was changed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum DecisionError {
+    /// There is no such review.
+    #[error("there is no review {0}")]
+    NotFound(ReviewId),
+    /// Somebody else was first.
+    #[error("review {review} was already decided by {}: {}", .ruling.by, .ruling.decision)]
+    AlreadyDecided {
+        /// The review.
+        review: ReviewId,
+        /// The decision that stands.
+        ruling: Box<Ruling>,
+    },
+    /// The question has gone away.
+    #[error("review {0} needs no answer any more: its effect was run again or undone")]
+    Withdrawn(ReviewId),
+    /// The request has lapsed.
+    #[error("review {0} has expired; the agent opens a new one if it makes the call again")]
+    Expired(ReviewId),
+    /// The decision does not answer the question.
+    #[error("review {review} cannot be decided that way: {why}")]
+    NotAllowed {
+        /// The review.
+        review: ReviewId,
+        /// What would answer it.
+        why: String,
+    },
+    /// There is not one decision for each review.
+    #[error("the number of decisions ({decisions}) is not the number of actions ({reviews})")]
+    WrongCount {
+        /// How many reviews there are.
+        reviews: usize,
+        /// How many decisions were given.
+        decisions: usize,
+    },
+    /// Reviews that are decided together belong to several runs.
+    #[error("reviews that are decided together must belong to one run")]
+    SeveralRuns,
+}
+
+impl DecisionError {
+    /// A name for it that is the same in every language and version.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::NotFound(_) => "review_not_found",
+            Self::AlreadyDecided { .. } => "already_decided",
+            Self::Withdrawn(_) | Self::Expired(_) => "review_closed",
+            Self::NotAllowed { .. } | Self::WrongCount { .. } | Self::SeveralRuns => {
+                "invalid_decision"
+            }
+        }
+    }
+}
+
+impl Journal {
+    /// The event that records `ruling`, if it is a fit answer to a review that is still open.
+    pub fn decide(
+        &self,
+        number: ReviewNumber,
+        ruling: Ruling,
+        fits: SchemaCheck,
+        now: Timestamp,
+    ) -> Result<Event, DecisionError> {
+        let id = ReviewId { run: self.run().clone(), number };
+        let Some(review) = self.review(number) else { return Err(DecisionError::NotFound(id)) };
+        match &review.status {
+            ReviewStatus::Open if !review.has_expired(now) => {}
+            ReviewStatus::Open | ReviewStatus::Expired => return Err(DecisionError::Expired(id)),
+            ReviewStatus::Withdrawn => return Err(DecisionError::Withdrawn(id)),
+            ReviewStatus::Decided { ruling, .. } => {
+                let ruling = Box::new(ruling.clone());
+                return Err(DecisionError::AlreadyDecided { review: id, ruling });
+            }
+        }
+        match self.vet(&review.question, &ruling, fits) {
+            Ok(()) => Ok(Event::ReviewDecided { review: number, ruling }),
+            Err(why) => Err(DecisionError::NotAllowed { review: id, why }),
+        }
+    }
+
+    fn vet(&self, question: &Question, ruling: &Ruling, fits: SchemaCheck) -> Result<(), String> {
+        let texts = [Some(ruling.by.as_str()), ruling.why.as_deref(), ruling.decision.message()];
+        if ruling.by.trim().is_empty() {
+            return Err("it must say who decides".into());
+        } else if texts.into_iter().flatten().any(|text| text.len() > MAX_TEXT_BYTES) {
+            return Err(format!("a name, reason or message may take {MAX_TEXT_BYTES} bytes"));
+        }
+        match (question, &ruling.decision) {
+            (Question::Approval(approval), decision) => self.vet_approval(approval, decision, fits),
+            (Question::UnknownOutcome { .. }, Decision::Happened { result })
+                if result.text().len() > MAX_BYTES =>
+            {
+                Err(format!("a result may take {MAX_BYTES} bytes"))
+            }
+            (
+                Question::UnknownOutcome { .. },
+                Decision::Happened { .. } | Decision::DidNotHappen,
+            )
+            | (Question::Diverged { .. }, Decision::New) => Ok(()),
+            (Question::UnknownOutcome { .. }, _) => {
+                Err("it asks whether an effect happened or did not".into())
+            }
+            (Question::Diverged { tool, .. }, Decision::Same { effect }) => {
+                match self.effect(*effect) {
+                    Some(recorded) if recorded.intent.tool == *tool => Ok(()),
+                    _ => Err(format!("effect {effect} is not a call to `{tool}`")),
+                }
+            }
+            (Question::Diverged { .. }, _) => {
+                Err("it asks whether a call is the same as an earlier one, or new".into())
+            }
+            (Question::Drift(_), decision) => Resolution::of(decision)
+                .map(drop)
+                .ok_or_else(|| "it allows only approve, reject, respond".into()),
+        }
+    }
+
+    fn vet_approval(
+        &self,
+        approval: &Approval,
+        decision: &Decision,
+        fits: SchemaCheck,
+    ) -> Result<(), String> {
+        let allowed = &approval.allowed_decisions;
+        if !decision.approval_type().is_some_and(|given| allowed.contains(&given)) {
+            let names: Vec<_> = allowed.iter().map(ToString::to_string).collect();
+            return Err(format!("it allows only {}", names.join(", ")));
+        }
+        let Decision::Edit { action: Action { name, args } } = decision else { return Ok(()) };
+        let Some(tool) = self.offers().iter().find(|tool| tool.name == *name) else {
+            let names = self.offers().iter().map(|tool| &tool.name);
+            return Err(UnknownTool::among(name, names).to_string());
+        };
+        if *name != approval.action.name && !tool.editable {
+            return Err(format!("the policy of `{name}` does not allow an edit"));
+        }
+        if approval.emulated && !tool.emulated {
+            return Err(format!("the call is emulated, and `{name}` would really run"));
+        }
+        if let Some(key) = tool.key.iter().find(|key| !args.has(key)) {
+            return Err(format!("`{name}` needs the argument `{key}`, which is part of its key"));
+        }
+        let checked = tool.args_schema.as_ref().map_or(Ok(()), |schema| fits(schema, args));
+        checked.map_err(|why| format!("the arguments do not fit the schema of `{name}`: {why}"))
+    }
+}
