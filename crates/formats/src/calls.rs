@@ -1,0 +1,43 @@
+//! A turn's calls, as a ledger keeps them.
+
+use leeway_core::ledger::{Fingerprint, RelayedCall};
+use leeway_core::loops::excerpt;
+
+use crate::message::{Message, Part};
+
+const MOST_CALLS: usize = 256;
+const LONGEST_NAME: usize = 128;
+
+/// How much of arguments and results is kept.
+#[derive(Clone, Copy)]
+pub(crate) enum Detail {
+    Fingerprints,
+    Excerpts,
+    Whole,
+}
+
+/// Each result in `turn`, with the call that it answers.
+pub(crate) fn of(turn: &[Message<'_>], detail: Detail) -> Vec<RelayedCall> {
+    let calls = turn.iter().flat_map(|message| &message.parts).filter_map(|part| match part {
+        Part::Call { id, tool, arguments } => Some((&**id, &**tool, &**arguments)),
+        _ => None,
+    });
+    let mut calls: Vec<_> = calls.take(MOST_CALLS).collect();
+    let kept = |text: &str| match detail {
+        Detail::Fingerprints => None,
+        Detail::Excerpts => Some(excerpt(text)),
+        Detail::Whole => Some(text.to_owned()),
+    };
+    let results = turn.iter().flat_map(Message::outputs).take(MOST_CALLS).map(|output| {
+        let place = calls.iter().position(|call| call.0 == output.id);
+        let (_, tool, arguments) = place.map(|place| calls.remove(place)).unwrap_or_default();
+        let mut call = RelayedCall::default();
+        call.tool = tool[..tool.floor_char_boundary(LONGEST_NAME)].into();
+        call.fingerprint = Fingerprint::of(&[tool, arguments]);
+        call.result_fingerprint = Fingerprint::of(&[&output.text]);
+        (call.arguments, call.result, call.failed) =
+            (kept(arguments), kept(&output.text), output.failed);
+        call
+    });
+    results.collect()
+}

@@ -1,0 +1,155 @@
+//! Feeds a transcript's messages to the detector.
+
+use leeway_core::loops::{Alarm, Detector, Event, Speaker};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::message::{Message, Part, Role};
+
+/// All that is known of a conversation after some of its messages.
+#[derive(Clone, Debug)]
+pub struct Conversation {
+    detector: Detector,
+    pub(crate) shape: Shape,
+    /// The name on the first message in the user's role. It is the person who set the task.
+    person: Option<Option<String>>,
+    opening: u64,
+}
+
+/// Where a transcript stands in its alternation of replies and results.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Shape {
+    pub messages: usize,
+    pub turns: u64,
+    pub tokens: u64,
+    awaited: usize,
+    last: Last,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Last {
+    #[default]
+    Other,
+    Reply,
+    ReplyItem,
+}
+
+impl Shape {
+    /// Whether the message begins a model's reply, as opposed to continuing one.
+    pub fn begins_turn(&self, message: &Message<'_>) -> bool {
+        let continues = match self.last {
+            Last::Other => false,
+            Last::Reply => message.is_item || self.awaited > 0,
+            Last::ReplyItem => true,
+        };
+        message.role == Role::Model && !continues
+    }
+
+    /// Whether the model speaks next: every call has its result, and the last word is not its own.
+    pub fn awaits_reply(&self) -> bool {
+        self.last == Last::Other && self.awaited == 0
+    }
+
+    pub fn advance(&mut self, message: &Message<'_>) {
+        if self.begins_turn(message) {
+            self.turns += 1;
+            self.awaited = 0;
+        }
+        self.messages += 1;
+        self.tokens = self.tokens.saturating_add(message.tokens());
+        self.awaited = (self.awaited + message.calls()).saturating_sub(message.outputs().count());
+        self.last = match message.role {
+            Role::Model if message.is_item => Last::ReplyItem,
+            Role::Model => Last::Reply,
+            Role::System | Role::User | Role::Tool => Last::Other,
+        };
+    }
+}
+
+impl Conversation {
+    /// A conversation with no messages yet.
+    pub fn new(detector: Detector) -> Self {
+        Self { detector, shape: Shape::default(), person: None, opening: 0 }
+    }
+
+    /// How many replies the model has made.
+    pub fn turns(&self) -> u64 {
+        self.shape.turns
+    }
+
+    /// The size of its messages in tokens, by their own counts or else estimated.
+    pub fn tokens(&self) -> u64 {
+        self.shape.tokens
+    }
+
+    /// A hash of the messages before the model's first reply.
+    pub fn opening(&self) -> u64 {
+        self.opening
+    }
+
+    /// How many messages it has.
+    pub fn messages(&self) -> usize {
+        self.shape.messages
+    }
+
+    /// Roughly how many bytes of memory it holds.
+    pub fn weight(&self) -> usize {
+        self.detector.weight() + self.person.iter().flatten().map(String::len).sum::<usize>()
+    }
+
+    /// The alarm that has stopped it, if one has.
+    pub fn stopped(&self) -> Option<&Alarm> {
+        self.detector.stopped()
+    }
+
+    pub(crate) fn observes_only(&self) -> bool {
+        self.detector.settings().observe_only
+    }
+
+    /// Takes the next message, and returns the latest alarm that it raises.
+    pub(crate) fn read(&mut self, message: &Message<'_>) -> Option<Alarm> {
+        let position = self.shape.messages;
+        let speaker = self.speaker(message);
+        let reply = self.shape.begins_turn(message).then_some(Event::Reply);
+        self.shape.advance(message);
+        if self.shape.turns == 0 {
+            let texts = message.texts().map(str::as_bytes);
+            self.opening = texts.fold(self.opening, |seed, text| xxh3_64_with_seed(text, seed));
+        }
+        let events = message.parts.iter().filter_map(|part| match part {
+            Part::Call { id, tool, arguments } => Some(Event::Call { id, tool, arguments }),
+            Part::Result(output) => {
+                Some(Event::Result { id: &output.id, text: &output.text, failed: output.failed })
+            }
+            Part::Text(text) | Part::Reasoning(text) | Part::Thinking { text, .. } => {
+                speaker.is_none().then_some(Event::Thought(text))
+            }
+            Part::Attachment(_) => None,
+        });
+        // Blocks are joined, since a runtime puts its reminders beside a person's words.
+        let said = speaker.map(|_| message.texts().collect::<Vec<_>>().join("\n"));
+        let only_results = message.outputs().next().is_some() && message.texts().next().is_none();
+        let input = speaker.zip(said.as_deref()).filter(|_| !only_results);
+        let input = input.map(|(speaker, text)| Event::Input { speaker, text });
+        let events = reply.into_iter().chain(events).chain(input);
+        events.filter_map(|event| self.detector.observe(position, event)).last()
+    }
+
+    /// Who speaks in the message, unless the model or a tool does.
+    fn speaker(&mut self, message: &Message<'_>) -> Option<Speaker> {
+        match message.role {
+            Role::Model | Role::Tool => None,
+            Role::System => Some(Speaker::Runtime),
+            Role::User => {
+                let name = message.name.as_deref();
+                let person = self.person.get_or_insert_with(|| name.map(str::to_owned));
+                let is_human = |name: &str| ["user", "human"].contains(&&*name.to_lowercase());
+                Some(match name {
+                    Some(name) if !is_human(name) && person.as_deref() != Some(name) => {
+                        Speaker::Agent
+                    }
+                    _ => Speaker::Unknown,
+                })
+            }
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! The Agent Trajectory Interchange Format: steps that each hold a reply and its results.
+
+use leeway_core::loops::Speaker;
+
+use super::embedded::{content_text, usage_tokens};
+use super::node::{Lines, Node, Object};
+use super::run::{Call, Outcome, Run, Turn};
+
+pub(super) fn recognises(record: &Object<'_>) -> bool {
+    record.get("schema_version").string().is_some_and(|version| version.starts_with("ATIF"))
+}
+
+/// The trajectory's run, then those of its subagents.
+pub(super) fn read(trajectory: &Object<'_>, lines: &Lines<'_>) -> Vec<Run> {
+    let mut run = Run::new(trajectory.get("trajectory_id").or(trajectory.get("session_id")).text());
+    let totals = trajectory.get("final_metrics").object();
+    run.total_tokens = totals.sum(&["total_prompt_tokens", "total_completion_tokens"]);
+    for step in trajectory.get("steps").list() {
+        let (line, step) = (lines.of(step), step.object());
+        let message = content_text(step.get("message"));
+        match step.get("source").string().as_deref() {
+            _ if step.get("is_copied_context").is_true() => {}
+            Some("agent") => run.reply(turn(&step, message, line)),
+            Some("user") => run.hear(line, Speaker::Unknown, message),
+            _ => run.hear(line, Speaker::Runtime, message),
+        }
+    }
+    let subagents = trajectory.get("subagent_trajectories").list().into_iter();
+    [run].into_iter().chain(subagents.flat_map(|inner| read(&inner.object(), lines))).collect()
+}
+
+fn turn(step: &Object<'_>, message: String, line: usize) -> Turn {
+    let mut turn = Turn { line, tokens: usage_tokens(step.get("metrics")), ..Turn::default() };
+    for call in step.get("tool_calls").list().into_iter().map(Node::object) {
+        let [id, tool, arguments] =
+            ["tool_call_id", "function_name", "arguments"].map(|name| call.get(name).text());
+        turn.calls.push(Call { id, tool, arguments });
+    }
+    let mut unpaired = Vec::new();
+    for result in step.get("observation").get("results").list().into_iter().map(Node::object) {
+        let text = content_text(result.get("content"));
+        match result.get("source_call_id").string() {
+            Some(id) => turn.outcomes.push(Outcome { line, id: id.into(), text, failed: false }),
+            None => unpaired.push(text),
+        }
+    }
+    if turn.outcomes.is_empty() && !unpaired.is_empty() {
+        if turn.calls.is_empty() {
+            // The runtime read the action from the reply, which Terminus writes as JSON.
+            let commands = Node::parse(&message).get("commands");
+            turn.run_command(if commands.exists() { commands.json() } else { &message });
+        }
+        pair(&mut turn, unpaired);
+    }
+    turn.think(step.get("reasoning_content").text());
+    turn.think(message);
+    turn
+}
+
+/// Results that name no call answer one each, or else are one screen that follows the last call.
+fn pair(turn: &mut Turn, mut texts: Vec<String>) {
+    if texts.len() != turn.calls.len() {
+        texts = vec![texts.join("\n")];
+    }
+    let answered = &turn.calls[turn.calls.len() - texts.len()..];
+    for (call, text) in answered.iter().zip(texts) {
+        turn.outcomes.push(Outcome { line: turn.line, id: call.id.clone(), text, failed: false });
+    }
+}

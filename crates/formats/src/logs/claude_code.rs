@@ -1,0 +1,149 @@
+//! Claude Code's session logs: a record for each block of a reply, linked by `parentUuid`.
+
+use std::collections::{HashMap, HashSet};
+
+use leeway_core::loops::Speaker;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::Log;
+use super::embedded::{Embedded, content_text, usage_tokens};
+use super::node::{Lines, Node, Object};
+use super::run::{Entry, Run, Turn};
+use crate::message::Role;
+
+#[derive(Default)]
+pub(super) struct ClaudeCode {
+    session: String,
+    /// The main agent's run and each subagent's.
+    threads: Vec<Run>,
+    thread_by_agent: HashMap<String, usize>,
+    places: HashMap<String, Place>,
+    /// Hashes of the messages so far, since resuming a session may write them again.
+    seen: HashSet<u64>,
+}
+
+/// A record's thread, and how many entries that had after it.
+#[derive(Clone, Copy)]
+struct Place {
+    thread: usize,
+    entries: usize,
+}
+
+pub(super) fn recognises(record: &Object<'_>) -> bool {
+    record.has("type")
+        && !record.has("messages")
+        && (["sessionId", "leafUuid", "isSnapshotUpdate"].iter().any(|name| record.has(name))
+            || (record.has("uuid") && (record.has("session_id") || record.has("message"))))
+}
+
+impl Log for ClaudeCode {
+    fn read(&mut self, record: &Object<'_>, lines: &Lines<'_>, ended: &mut Vec<Run>) {
+        let line = lines.first;
+        let (uuid, message) = (record.get("uuid").text(), record.get("message"));
+        // A fork begins with a copy of another session, which has its own file.
+        if record.has("forkedFrom") || (uuid.is_empty() && !message.exists()) {
+            return;
+        }
+        let session = record.get("sessionId").or(record.get("session_id")).text();
+        let is_another = !session.is_empty() && session != self.session;
+        if is_another && (message.exists() || self.session.is_empty()) {
+            self.finish(ended);
+            self.session = session;
+        }
+        let hash = xxh3_64_with_seed(message.json().as_bytes(), xxh3_64(uuid.as_bytes()));
+        if message.exists() && !uuid.is_empty() && !self.seen.insert(hash) {
+            return;
+        }
+        let parent_id = record.get("parentUuid").or(record.get("logicalParentUuid")).string();
+        let parent = parent_id.as_ref().and_then(|id| self.places.get(id.as_ref()).copied());
+        let thread = self.thread(record, parent);
+        let run = &mut self.threads[thread];
+        match record.get("type").string().as_deref() {
+            Some("assistant") => reply(run, record, line),
+            Some("user") => {
+                let is_root =
+                    parent_id.is_none() && record.fields().any(|(name, _)| name == "parentUuid");
+                let fork =
+                    parent.filter(|parent| parent.thread == thread).map(|parent| parent.entries);
+                ended.extend(user(run, record, line, fork.or(is_root.then_some(0))));
+            }
+            Some("attachment") => queued_prompt(run, &record.get("attachment").object(), line),
+            _ => {}
+        }
+        self.places.insert(uuid, Place { thread, entries: run.entries.len() });
+    }
+
+    fn finish(&mut self, ended: &mut Vec<Run>) {
+        ended.extend(std::mem::take(self).threads);
+    }
+}
+
+impl ClaudeCode {
+    fn thread(&mut self, record: &Object<'_>, parent: Option<Place>) -> usize {
+        let is_sidechain = record.get("isSidechain").is_true();
+        let named = if is_sidechain { "agentId" } else { "parent_tool_use_id" };
+        let agent = match (record.get(named).string(), parent) {
+            (Some(agent), _) => agent.into_owned(),
+            (None, _) if !is_sidechain => String::new(),
+            // Older versions name no subagent: each is a chain of its own in the session's file.
+            (None, Some(parent)) if self.thread_by_agent.get("") != Some(&parent.thread) => {
+                return parent.thread;
+            }
+            (None, _) => record.get("uuid").text(),
+        };
+        *self.thread_by_agent.entry(agent).or_insert_with_key(|agent| {
+            let separator = if agent.is_empty() { "" } else { "/" };
+            self.threads.push(Run::new(format!("{}{separator}{agent}", self.session)));
+            self.threads.len() - 1
+        })
+    }
+}
+
+fn reply(run: &mut Run, record: &Object<'_>, line: usize) {
+    let message = record.get("message");
+    let fields = message.object();
+    // Claude Code writes its own error notices in the model's role.
+    if fields.get("model").is("<synthetic>") || record.get("isApiErrorMessage").is_true() {
+        return;
+    }
+    if let Some(Embedded { role: Role::Model, content }) = Embedded::read(message, line) {
+        let (id, tokens) = (fields.get("id").text(), usage_tokens(fields.get("usage")));
+        run.reply(Turn { id, tokens, ..content });
+    }
+}
+
+/// Returns the branch that the record abandons, if it is a prompt that takes another's place.
+fn user(run: &mut Run, record: &Object<'_>, line: usize, fork: Option<usize>) -> Option<Run> {
+    let message = Embedded::read(record.get("message"), line)?;
+    let text = message.text();
+    let has_results = !message.content.outcomes.is_empty();
+    message.content.outcomes.into_iter().for_each(|outcome| run.answer(outcome));
+    if has_results && text.is_empty() {
+        return None;
+    }
+    let is_runtime =
+        ["isMeta", "isCompactSummary", "isSynthetic"].iter().any(|flag| record.get(flag).is_true());
+    let speaker = if is_runtime { Speaker::Runtime } else { speaker(record.get("origin")) };
+    let input = Entry::Input { line, speaker, text };
+    let replaces = |&first: &usize| run.entries.get(first).is_some_and(Entry::is_prompt);
+    let abandoned = fork.filter(|first| input.is_prompt() && !has_results && replaces(first));
+    let abandoned = abandoned.map(|first| run.rewind(first));
+    run.push(input);
+    abandoned
+}
+
+/// What a person types while the agent works is attached to the next result.
+fn queued_prompt(run: &mut Run, attachment: &Object<'_>, line: usize) {
+    if attachment.get("type").is("queued_command") && attachment.get("commandMode").is("prompt") {
+        run.hear(line, speaker(attachment.get("origin")), content_text(attachment.get("prompt")));
+    }
+}
+
+fn speaker(origin: Node<'_>) -> Speaker {
+    match origin.get("kind").string().as_deref() {
+        Some("human") => Speaker::Person,
+        Some("task-notification") => Speaker::Runtime,
+        Some("peer" | "coordinator") => Speaker::Agent,
+        _ => Speaker::Unknown,
+    }
+}

@@ -1,0 +1,126 @@
+//! Codex's rollouts: Responses items among events that mostly repeat them.
+
+use leeway_core::loops::Speaker;
+
+use super::Log;
+use super::embedded::{Embedded, content_text, usage_tokens};
+use super::node::{Lines, Node, Object};
+use super::run::{Entry, Outcome, Run, Turn};
+use crate::message::Role;
+
+#[derive(Default)]
+pub(super) struct Codex {
+    run: Run,
+    /// Where the person's prompts are among the run's entries.
+    prompts: Vec<usize>,
+    /// A subagent's rollout begins with a copy of its parent's, up to this ordinal.
+    first_own: u64,
+    /// The session's running total, by which a count that is merely sent again is known.
+    total_tokens: Option<u64>,
+    /// Tokens that were counted before the items of their reply were written.
+    early_tokens: Option<u64>,
+}
+
+pub(super) fn recognises(record: &Object<'_>) -> bool {
+    let kinds = ["session_meta", "response_item", "event_msg", "turn_context"];
+    record.has("payload") && kinds.iter().any(|kind| record.get("type").is(kind))
+}
+
+impl Log for Codex {
+    fn read(&mut self, record: &Object<'_>, lines: &Lines<'_>, ended: &mut Vec<Run>) {
+        let line = lines.first;
+        let payload = record.get("payload");
+        let is_copy = record.get("ordinal").number().is_some_and(|n| n < self.first_own);
+        match record.get("type").string().as_deref() {
+            Some("session_meta") => self.session(&payload.object(), ended),
+            _ if is_copy => {}
+            Some("response_item") => self.item(payload, line),
+            Some("event_msg") => self.event(&payload.object(), ended),
+            _ => {}
+        }
+    }
+
+    fn finish(&mut self, ended: &mut Vec<Run>) {
+        ended.push(std::mem::take(self).run);
+    }
+}
+
+impl Codex {
+    /// A fork's own header is followed by its parent's, so of several in a row the first holds.
+    fn session(&mut self, header: &Object<'_>, ended: &mut Vec<Run>) {
+        let id = header.get("id").text();
+        if self.run.id.is_empty() || (id != self.run.id && !self.run.entries.is_empty()) {
+            self.finish(ended);
+            self.run.id = id;
+            self.first_own = header.get("subagent_history_start_ordinal").number().unwrap_or(0);
+        }
+    }
+
+    fn item(&mut self, item: Node<'_>, line: usize) {
+        let fields = item.object();
+        let kind = fields.get("type").text();
+        if kind == "agent_message" {
+            return self.run.hear(line, Speaker::Agent, content_text(fields.get("content")));
+        }
+        let is_known = matches!(kind.as_str(), "message" | "reasoning") || fields.has("call_id");
+        let Some(item) = is_known.then(|| Embedded::read(item, line)).flatten() else { return };
+        match item.role {
+            Role::Model => self.reply(item.content),
+            Role::Tool => {
+                item.content.outcomes.into_iter().for_each(|result| self.run.answer(unwrap(result)))
+            }
+            Role::User if !is_context(&item.content.thoughts) => {
+                self.prompts.push(self.run.entries.len());
+                self.run.hear(line, Speaker::Unknown, item.text());
+            }
+            Role::User | Role::System => self.run.hear(line, Speaker::Runtime, item.text()),
+        }
+    }
+
+    /// Items belong to one reply until a result or an input comes between them.
+    fn reply(&mut self, piece: Turn) {
+        let id = match self.run.entries.last() {
+            Some(Entry::Turn(turn)) if turn.outcomes.is_empty() => turn.id.clone(),
+            _ => piece.line.to_string(),
+        };
+        self.run.reply(Turn { id, tokens: self.early_tokens.take(), ..piece });
+    }
+
+    fn event(&mut self, event: &Object<'_>, ended: &mut Vec<Run>) {
+        match event.get("type").string().as_deref() {
+            Some("token_count") => self.count(&event.get("info").object()),
+            Some("thread_rolled_back") => {
+                let undone = event.get("num_turns").number().unwrap_or(0) as usize;
+                let undone = self.prompts.split_off(self.prompts.len().saturating_sub(undone));
+                ended.extend(undone.first().map(|&first| self.run.rewind(first)));
+            }
+            _ => {}
+        }
+    }
+
+    fn count(&mut self, info: &Object<'_>) {
+        let Some(latest) = usage_tokens(info.get("last_token_usage")) else { return };
+        let total = usage_tokens(info.get("total_token_usage"));
+        if total.is_none() || std::mem::replace(&mut self.total_tokens, total) != total {
+            let tokens = self.run.latest_turn().map_or(&mut self.early_tokens, |t| &mut t.tokens);
+            *tokens = Some(tokens.unwrap_or(0).saturating_add(latest));
+        }
+    }
+}
+
+/// Whether a message in the user's role holds only the context that Codex itself adds.
+fn is_context(texts: &[String]) -> bool {
+    let is_tagged =
+        |text: &str| text.starts_with('<') && text.ends_with('>') && text.contains("</");
+    let is_added = |text: &String| is_tagged(text.trim()) || text.starts_with("# AGENTS.md");
+    !texts.is_empty() && texts.iter().all(is_added)
+}
+
+/// Some tools' output comes inside JSON, beside its exit code and duration.
+fn unwrap(outcome: Outcome) -> Outcome {
+    let wrapper = Node::parse(&outcome.text).object();
+    match (wrapper.get("output").string(), wrapper.get("metadata").get("exit_code").json()) {
+        (None, _) | (_, "") => outcome,
+        (Some(text), code) => Outcome { text: text.into_owned(), failed: code != "0", ..outcome },
+    }
+}

@@ -1,0 +1,70 @@
+//! A provider's message inside a log's record, read by the reader of transcripts.
+
+use super::node::Node;
+use super::run::{Call, Outcome, Turn};
+use crate::ReadError;
+use crate::json::Cursor;
+use crate::message::{Part, Role, Wire};
+
+pub(super) struct Embedded {
+    pub role: Role,
+    /// Its texts, calls and results, whoever speaks.
+    pub content: Turn,
+}
+
+impl Embedded {
+    /// `None` if it is of a kind that is not known.
+    pub fn read(message: Node<'_>, line: usize) -> Option<Self> {
+        Self::try_read(message.json(), line).ok()
+    }
+
+    fn try_read(json: &str, line: usize) -> Result<Self, ReadError> {
+        let (wire, raw) = Cursor::new(json.as_bytes(), 0)?.value::<Wire<'_>>()?;
+        let message = wire.into_message(raw, 0)?;
+        let mut content = Turn { line, ..Turn::default() };
+        for part in message.parts {
+            match part {
+                Part::Text(text) | Part::Reasoning(text) | Part::Thinking { text, .. } => {
+                    content.think(text.into());
+                }
+                Part::Call { id, tool, arguments, .. } => {
+                    let (id, tool, arguments) = (id.into(), tool.into(), arguments.into());
+                    content.calls.push(Call { id, tool, arguments });
+                }
+                Part::Result(output) => {
+                    let (id, text) = (output.id.into(), output.text.into());
+                    content.outcomes.push(Outcome { line, id, text, failed: output.failed });
+                }
+                Part::Attachment(_) => {}
+            }
+        }
+        Ok(Self { role: message.role, content })
+    }
+
+    pub fn text(&self) -> String {
+        self.content.thoughts.join("\n")
+    }
+}
+
+/// The text of a string or of a list of content blocks, with a line for each attachment.
+pub(super) fn content_text(content: Node<'_>) -> String {
+    if content.json() == "[]" {
+        return String::new();
+    }
+    if !content.is_list() {
+        return content.text();
+    }
+    let as_result = format!(r#"{{"role":"tool","content":{}}}"#, content.json());
+    let result = Embedded::try_read(&as_result, 0).ok();
+    let outcome = result.and_then(|mut result| result.content.outcomes.pop());
+    outcome.map_or_else(|| content.text(), |outcome| outcome.text)
+}
+
+/// The tokens read and written, from the `usage` of a Chat, Responses or Messages reply.
+pub(super) fn usage_tokens(usage: Node<'_>) -> Option<u64> {
+    let usage = usage.object();
+    // Only Anthropic's own `input_tokens` leaves out what was cached.
+    let anthropic =
+        ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"];
+    usage.sum(&["prompt_tokens", "completion_tokens"]).or_else(|| usage.sum(&anthropic))
+}

@@ -1,0 +1,166 @@
+//! JSON that is decoded only as far as it is asked for.
+//!
+//! No log format is a stable interface, so a field that is absent or has another type reads as
+//! empty and is never an error.
+
+use std::borrow::Cow;
+use std::cell::Cell;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+
+use crate::json::{self, Raw, Text};
+
+/// A value, or the lack of one.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Node<'a>(Raw<'a>);
+
+/// An object's fields, for asking after several of them in one pass.
+#[derive(Default)]
+pub(super) struct Object<'a>(Vec<(Cow<'a, str>, Node<'a>)>);
+
+impl<'a> Node<'a> {
+    pub fn parse(text: &'a str) -> Self {
+        serde_json::from_str(text).unwrap_or_default()
+    }
+
+    pub fn exists(self) -> bool {
+        self.0.is_some()
+    }
+
+    pub fn or(self, other: Self) -> Self {
+        Self(self.0.or(other.0))
+    }
+
+    pub fn json(self) -> &'a str {
+        self.0.map_or("", |raw| raw.get())
+    }
+
+    pub fn object(self) -> Object<'a> {
+        json::parse(self.0).unwrap_or_default()
+    }
+
+    pub fn get(self, name: &str) -> Self {
+        self.object().get(name)
+    }
+
+    pub fn is_list(self) -> bool {
+        self.json().starts_with('[')
+    }
+
+    pub fn list(self) -> Vec<Self> {
+        json::parse(self.0).unwrap_or_default()
+    }
+
+    pub fn string(self) -> Option<Cow<'a, str>> {
+        json::string(self.0)
+    }
+
+    /// A string's content, or any other value's JSON.
+    pub fn text(self) -> String {
+        json::text(self.0).into_owned()
+    }
+
+    pub fn is(self, expected: &str) -> bool {
+        self.string().is_some_and(|string| string == expected)
+    }
+
+    pub fn is_true(self) -> bool {
+        self.json() == "true"
+    }
+
+    /// A count, which OTLP writes in quotes and data frames with a point.
+    pub fn number(self) -> Option<u64> {
+        self.json().trim_matches('"').trim_end_matches(".0").parse().ok()
+    }
+}
+
+impl<'a> Object<'a> {
+    pub fn get(&self, name: &str) -> Node<'a> {
+        self.fields().find(|(key, _)| *key == name).map(|(_, value)| value).unwrap_or_default()
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.get(name).exists()
+    }
+
+    pub fn fields(&self) -> impl Iterator<Item = (&str, Node<'a>)> {
+        self.0.iter().map(|(key, value)| (key.as_ref(), *value))
+    }
+
+    /// The sum of those of the named counts that it has.
+    pub fn sum(&self, names: &[&str]) -> Option<u64> {
+        names.iter().filter_map(|name| self.get(name).number()).reduce(u64::saturating_add)
+    }
+}
+
+/// The JSON of an object with these fields, whose values are JSON already.
+pub(super) fn object_json<'a>(fields: impl Iterator<Item = (&'a str, &'a str)>) -> String {
+    let field = |(name, value): (&str, &str)| {
+        format!("{}:{}", json::quote(name), if value.is_empty() { "null" } else { value })
+    };
+    format!("{{{}}}", fields.map(field).collect::<Vec<_>>().join(","))
+}
+
+impl<'de> Deserialize<'de> for Node<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Raw::deserialize(deserializer).map(Self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Object<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Fields;
+        impl<'de> Visitor<'de> for Fields {
+            type Value = Object<'de>;
+
+            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str("an object")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+                let mut fields = Vec::new();
+                while let Some((Text(name), value)) = map.next_entry()? {
+                    fields.push((name, value));
+                }
+                Ok(Object(fields))
+            }
+        }
+        deserializer.deserialize_map(Fields)
+    }
+}
+
+/// Finds the lines on which the parts of a record begin.
+pub(super) struct Lines<'a> {
+    record: &'a [u8],
+    pub first: usize,
+    /// The latest answer, as an offset and its line. Counting on from it keeps the work linear.
+    latest: Cell<(usize, usize)>,
+}
+
+impl<'a> Lines<'a> {
+    pub fn new(record: &'a [u8], first: usize) -> Self {
+        Self { record, first, latest: Cell::new((0, first)) }
+    }
+
+    /// `node` must have been read from the record.
+    pub fn of(&self, node: Node<'_>) -> usize {
+        match node.exists() {
+            true => self.at(json::span(self.record, node.json()).start),
+            false => self.latest.get().1,
+        }
+    }
+
+    pub fn within<'b>(&self, node: Node<'b>) -> Lines<'b> {
+        Lines::new(node.json().as_bytes(), self.of(node))
+    }
+
+    pub fn at(&self, offset: usize) -> usize {
+        let breaks = |from, to| {
+            memchr::memchr_iter(b'\n', self.record.get(from..to).unwrap_or_default()).count()
+        };
+        let (latest, line) = self.latest.get();
+        let line = line + breaks(latest, offset) - breaks(offset, latest);
+        self.latest.set((offset, line));
+        line
+    }
+}

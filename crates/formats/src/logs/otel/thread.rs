@@ -1,0 +1,104 @@
+//! Puts one run together from its spans, which are given in order of their start.
+
+use std::collections::HashSet;
+
+use leeway_core::loops::Speaker;
+
+use super::span::{Kind, Request, Span};
+use crate::logs::run::{Call, Entry, Outcome, Run, Turn};
+
+#[derive(Default)]
+pub(super) struct Thread {
+    pub run: Run,
+    /// The ids of the latest turn's calls that have no result yet.
+    awaited: HashSet<String>,
+    /// The ids of all its calls.
+    called: HashSet<String>,
+    /// Whether the latest turn's span recorded the reply, and so every call in it.
+    has_reply: bool,
+    has_model_spans: bool,
+    /// When the latest turn's tools had all ended.
+    busy_until: u64,
+    latest_input: Vec<String>,
+}
+
+impl Thread {
+    pub fn new(id: String) -> Self {
+        Self { run: Run::new(id), ..Self::default() }
+    }
+
+    pub fn add(&mut self, span: Span) {
+        match span.kind {
+            Kind::Agent(_) => {}
+            Kind::Request(request) => self.request(*request),
+            Kind::Tool { call, outcome } => {
+                if !self.has_model_spans && span.start >= self.busy_until {
+                    self.begin(Turn { line: span.line, ..Turn::default() }, false);
+                }
+                self.busy_until = self.busy_until.max(span.end);
+                self.tool(call, outcome, span.line);
+            }
+        }
+    }
+
+    fn request(&mut self, request: Request) {
+        self.has_model_spans = true;
+        request.outcomes.into_iter().for_each(|outcome| self.answer(outcome));
+        // A request with no earlier reply in it states its task again, and nobody has spoken.
+        if request.has_history || request.input != self.latest_input {
+            for text in &request.input {
+                self.run.hear(request.reply.line, Speaker::Unknown, text.clone());
+            }
+        }
+        self.latest_input = request.input;
+        self.begin(request.reply, request.has_reply);
+    }
+
+    fn begin(&mut self, mut turn: Turn, has_reply: bool) {
+        // Some providers give calls no ids. Those are paired with their results in order.
+        for (order, call) in
+            turn.calls.iter_mut().enumerate().filter(|(_, call)| call.id.is_empty())
+        {
+            call.id = format!("#{order}");
+        }
+        self.called = turn.calls.iter().map(|call| call.id.clone()).collect();
+        self.awaited = self.called.clone();
+        self.has_reply = has_reply;
+        self.run.push(Entry::Turn(turn));
+    }
+
+    fn tool(&mut self, call: Call, outcome: Option<Outcome>, line: usize) {
+        if self.run.latest_turn().is_none() {
+            self.begin(Turn { line, ..Turn::default() }, false);
+        }
+        let Some(turn) = self.run.latest_turn() else { return };
+        let in_reply = turn.awaited().filter(|next| self.has_reply && next.tool == call.tool);
+        let id = match in_reply {
+            _ if self.called.contains(&call.id) => call.id,
+            Some(next) => next.id.clone(),
+            None => {
+                let id = call.id.clone();
+                self.called.insert(id.clone());
+                // Without their arguments, different calls would pass for one call repeated.
+                self.awaited.extend((!call.arguments.is_empty()).then(|| id.clone()));
+                turn.calls.push(call);
+                id
+            }
+        };
+        if let Some(outcome) = outcome {
+            self.answer(Outcome { id, ..outcome });
+        }
+    }
+
+    /// A result may be both on its tool's span and in the next request.
+    fn answer(&mut self, mut outcome: Outcome) {
+        if outcome.id.is_empty()
+            && let Some(next) = self.run.latest_turn().and_then(|turn| turn.awaited())
+        {
+            outcome.id.clone_from(&next.id);
+        }
+        if self.awaited.remove(&outcome.id) {
+            self.run.answer(outcome);
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! The one path from a log's run to the detector.
+
+use leeway_core::loops::{Detector, Event};
+
+use super::run::{Call, Entry, Outcome, Run, Turn};
+use crate::Scanned;
+use crate::message::estimate;
+
+struct Replay {
+    detector: Detector,
+    scanned: Scanned,
+    /// The estimated tokens of the messages so far, all of which the next turn pays for.
+    context: u64,
+    costs: Vec<Cost>,
+}
+
+/// What the turn at a position cost.
+struct Cost {
+    position: usize,
+    estimated: u64,
+    counted: u64,
+}
+
+/// Numbers the messages as a Chat transcript would: one for each input, reply and result.
+pub(super) fn replay(run: &Run, format: &'static str, detector: Detector) -> Scanned {
+    let mut replay =
+        Replay { detector, scanned: Scanned::new(format), context: 0, costs: Vec::new() };
+    for entry in &run.entries {
+        match entry {
+            &Entry::Input { line, speaker, ref text } => {
+                replay.message(line, [Event::Input { speaker, text }])
+            }
+            Entry::Turn(turn) => replay.turn(turn),
+        }
+    }
+    let Replay { mut scanned, costs, .. } = replay;
+    let own = own_tokens(&costs, run.total_tokens);
+    scanned.tokens_estimated = own.is_none();
+    for (turn, cost) in costs.iter().enumerate() {
+        scanned.add_turn(cost.position, own.as_ref().map_or(cost.estimated, |own| own[turn]));
+    }
+    scanned.id = Some(run.id.clone()).filter(|id| !id.is_empty());
+    scanned.line = scanned.lines.first().copied().unwrap_or(1);
+    scanned
+}
+
+impl Replay {
+    fn turn(&mut self, turn: &Turn) {
+        let position = self.scanned.messages;
+        let thoughts = turn.thoughts.iter().map(|text| Event::Thought(text));
+        let calls = turn.calls.iter().map(|Call { id, tool, arguments }| Event::Call {
+            id,
+            tool,
+            arguments,
+        });
+        self.message(turn.line, [Event::Reply].into_iter().chain(thoughts).chain(calls));
+        self.costs.push(Cost {
+            position,
+            estimated: self.context,
+            counted: turn.tokens.unwrap_or(0),
+        });
+        for &Outcome { line, ref id, ref text, failed } in &turn.outcomes {
+            self.message(line, [Event::Result { id, text, failed }]);
+        }
+        self.scanned.calls += turn.calls.len();
+        self.scanned.results += turn.outcomes.len();
+    }
+
+    fn message<'a>(&mut self, line: usize, events: impl IntoIterator<Item = Event<'a>>) {
+        let mut latest = None;
+        for event in events {
+            self.context += size(event);
+            latest = self.detector.observe(self.scanned.messages, event).or(latest);
+        }
+        self.scanned.alarms.extend(latest);
+        self.scanned.lines.push(line);
+        self.scanned.messages += 1;
+    }
+}
+
+fn size(event: Event<'_>) -> u64 {
+    match event {
+        Event::Thought(text) | Event::Result { text, .. } | Event::Input { text, .. } => {
+            estimate(text)
+        }
+        Event::Call { tool, arguments, .. } => estimate(tool) + estimate(arguments),
+        _ => 0,
+    }
+}
+
+/// Each turn's tokens by the log's own counts: the turn's, or else its share of the run's total.
+fn own_tokens(costs: &[Cost], total: Option<u64>) -> Option<Vec<u64>> {
+    if costs.iter().any(|cost| cost.counted > 0) {
+        return Some(costs.iter().map(|cost| cost.counted).collect());
+    }
+    let mut tokens_left = total.filter(|&total| total > 0)?;
+    let weight = |cost: &Cost| u128::from(cost.estimated.max(1));
+    let mut weight_left: u128 = costs.iter().map(weight).sum();
+    // Each share is taken from what is left, so that none is lost to rounding.
+    let share = |cost| {
+        let tokens = (u128::from(tokens_left) * weight(cost) / weight_left) as u64;
+        tokens_left -= tokens;
+        weight_left -= weight(cost);
+        tokens
+    };
+    Some(costs.iter().map(share).collect())
+}

@@ -1,0 +1,118 @@
+//! What every log is read into.
+
+use leeway_core::loops::Speaker;
+
+#[derive(Default)]
+pub(super) struct Run {
+    pub id: String,
+    pub entries: Vec<Entry>,
+    /// The tokens of all its turns, from a log that does not count them one by one.
+    pub total_tokens: Option<u64>,
+    /// Where the latest turn is among the entries.
+    latest_turn: Option<usize>,
+}
+
+pub(super) enum Entry {
+    Input { line: usize, speaker: Speaker, text: String },
+    Turn(Turn),
+}
+
+/// A reply with its results, which stay together however a log interleaves them with other records.
+#[derive(Default)]
+pub(super) struct Turn {
+    pub line: usize,
+    /// The provider's id for the reply, if the log has it.
+    pub id: String,
+    pub thoughts: Vec<String>,
+    pub calls: Vec<Call>,
+    pub outcomes: Vec<Outcome>,
+    /// The tokens read and written, by the log's own count.
+    pub tokens: Option<u64>,
+}
+
+pub(super) struct Call {
+    pub id: String,
+    pub tool: String,
+    pub arguments: String,
+}
+
+/// A call's result.
+pub(super) struct Outcome {
+    pub line: usize,
+    pub id: String,
+    pub text: String,
+    pub failed: bool,
+}
+
+impl Entry {
+    /// Whether it is what a person, as far as the log tells, typed.
+    pub fn is_prompt(&self) -> bool {
+        matches!(self, Self::Input { speaker: Speaker::Person | Speaker::Unknown, .. })
+    }
+}
+
+impl Turn {
+    pub fn think(&mut self, thought: String) {
+        self.thoughts.extend(Some(thought).filter(|thought| !thought.is_empty()));
+    }
+
+    /// Adds a shell command that the runtime read from the reply's text.
+    pub fn run_command(&mut self, command: &str) {
+        let arguments = serde_json::json!({ "command": command.trim() }).to_string();
+        self.calls.push(Call { id: String::new(), tool: "bash".into(), arguments });
+    }
+
+    /// The next call with no result, in a log that answers calls in order.
+    pub fn awaited(&self) -> Option<&Call> {
+        self.calls.get(self.outcomes.len())
+    }
+}
+
+impl Run {
+    pub fn new(id: String) -> Self {
+        Self { id, ..Self::default() }
+    }
+
+    pub fn push(&mut self, entry: Entry) {
+        if matches!(entry, Entry::Turn(_)) {
+            self.latest_turn = Some(self.entries.len());
+        }
+        self.entries.push(entry);
+    }
+
+    pub fn hear(&mut self, line: usize, speaker: Speaker, text: String) {
+        self.push(Entry::Input { line, speaker, text });
+    }
+
+    pub fn latest_turn(&mut self) -> Option<&mut Turn> {
+        match self.entries.get_mut(self.latest_turn?)? {
+            Entry::Turn(turn) => Some(turn),
+            Entry::Input { .. } => None,
+        }
+    }
+
+    /// Adds a reply. One with the id of the latest turn is a further piece of that turn.
+    pub fn reply(&mut self, piece: Turn) {
+        match self.latest_turn().filter(|turn| !turn.id.is_empty() && turn.id == piece.id) {
+            Some(turn) => {
+                turn.thoughts.extend(piece.thoughts);
+                turn.calls.extend(piece.calls);
+                // Each piece repeats the count so far.
+                turn.tokens = turn.tokens.max(piece.tokens);
+            }
+            None => self.push(Entry::Turn(piece)),
+        }
+    }
+
+    pub fn answer(&mut self, outcome: Outcome) {
+        if let Some(turn) = self.latest_turn() {
+            turn.outcomes.push(outcome);
+        }
+    }
+
+    /// Takes out the entries from `first` on, as a run of their own: they were still paid for.
+    pub fn rewind(&mut self, first: usize) -> Self {
+        self.latest_turn.take_if(|turn| *turn >= first);
+        Self { entries: self.entries.split_off(first), ..Self::new(format!("{}/rewound", self.id)) }
+    }
+}

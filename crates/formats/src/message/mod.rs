@@ -1,0 +1,128 @@
+//! One message of any of the three APIs. Their shapes do not overlap, so one reader serves all.
+
+mod blocks;
+mod wire;
+
+use std::borrow::Cow;
+
+pub(crate) use wire::Wire;
+
+/// Marks the ids that Leeway gives to its own replies.
+pub(crate) const OWN_ID: &str = "_leeway_";
+/// Opens all text that Leeway adds to a conversation.
+pub(crate) const OWN_TEXT: &str = "[Leeway]";
+/// What an image or a file is taken to cost, since its size in bytes says little.
+const ATTACHMENT_TOKENS: u64 = 1_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    System,
+    User,
+    Model,
+    Tool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Message<'a> {
+    pub raw: &'a str,
+    pub role: Role,
+    pub name: Option<Cow<'a, str>>,
+    /// Its `content` or `output`, as raw JSON.
+    pub content: Option<&'a str>,
+    /// Whether it is a Responses item, several of which make up one reply.
+    pub is_item: bool,
+    /// Whether it carries an id that Leeway made up, or is reasoning that Leeway cut.
+    pub has_own_id: bool,
+    pub parts: Vec<Part<'a>>,
+    /// Its size in tokens, if it states one.
+    pub stated_tokens: Option<u64>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Part<'a> {
+    Text(Cow<'a, str>),
+    Reasoning(Cow<'a, str>),
+    /// Anthropic's reasoning block, whose signature binds it to everything before it.
+    Thinking {
+        text: Cow<'a, str>,
+        signed: bool,
+        raw: &'a str,
+    },
+    Call {
+        id: Cow<'a, str>,
+        tool: Cow<'a, str>,
+        arguments: Cow<'a, str>,
+    },
+    Result(Output<'a>),
+    /// An image, a file, or a block of a type that is not known.
+    Attachment(&'a str),
+}
+
+/// A tool's result.
+#[derive(Debug)]
+pub(crate) struct Output<'a> {
+    pub id: Cow<'a, str>,
+    pub text: Cow<'a, str>,
+    pub failed: bool,
+    pub attachments: u64,
+    /// The raw JSON that holds it, if that is a string or a list of blocks and so can be edited.
+    pub content: Option<&'a str>,
+}
+
+impl<'a> Message<'a> {
+    /// Its own count if it has one, else an estimate.
+    pub fn tokens(&self) -> u64 {
+        self.stated_tokens.unwrap_or_else(|| self.parts.iter().map(Part::tokens).sum())
+    }
+
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::Text(text) => Some(text.as_ref()),
+            _ => None,
+        })
+    }
+
+    pub fn outputs(&self) -> impl Iterator<Item = &Output<'a>> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::Result(output) => Some(output),
+            _ => None,
+        })
+    }
+
+    pub fn has_signed_thinking(&self) -> bool {
+        // LiteLLM and OpenRouter carry Anthropic's blocks through Chat in these fields.
+        let carriers = [r#""thinking_blocks""#, r#""reasoning_details""#];
+        self.parts.iter().any(|part| matches!(part, Part::Thinking { signed: true, .. }))
+            || (self.role == Role::Model
+                && self.raw.contains(r#""signature""#)
+                && carriers.iter().any(|field| self.raw.contains(field)))
+    }
+
+    pub fn calls(&self) -> usize {
+        self.parts.iter().filter(|part| matches!(part, Part::Call { .. })).count()
+    }
+}
+
+impl Part<'_> {
+    fn tokens(&self) -> u64 {
+        match self {
+            Self::Text(text) | Self::Reasoning(text) | Self::Thinking { text, .. } => {
+                estimate(text)
+            }
+            Self::Call { tool, arguments, .. } => estimate(tool) + estimate(arguments),
+            Self::Result(output) => output.tokens(),
+            Self::Attachment(raw) => estimate(raw).min(ATTACHMENT_TOKENS),
+        }
+    }
+}
+
+impl Output<'_> {
+    pub fn tokens(&self) -> u64 {
+        estimate(&self.text) + self.attachments * ATTACHMENT_TOKENS
+    }
+}
+
+/// Tokens, at four bytes each.
+pub(crate) fn estimate(text: &str) -> u64 {
+    text.len().div_ceil(4) as u64
+}

@@ -1,0 +1,223 @@
+//! OpenAI Responses replies.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::sse::named;
+use super::{Heard, Marks, Reply, Stop, Usage};
+use crate::json::{Raw, parse, string};
+use crate::message::OWN_ID;
+
+pub(super) fn whole(stop: &Stop<'_>) -> Value {
+    let usage = json!({
+        "input_tokens": 0, "input_tokens_details": {"cached_tokens": 0},
+        "output_tokens": 0, "output_tokens_details": {"reasoning_tokens": 0}, "total_tokens": 0,
+    });
+    stop.marks.on(json!({
+        "id": stop.id, "object": "response", "created_at": stop.created, "status": "completed",
+        "model": stop.fields.model, "output": [Text::own(stop.unique, 0).item(Some(&stop.text))],
+        "error": null, "incomplete_details": null, "usage": usage,
+        "parallel_tool_calls": true, "tool_choice": "auto", "tools": [],
+    }))
+}
+
+pub(super) fn streamed(stop: &Stop<'_>) -> String {
+    let (mut created, text) = (whole(stop), Text::own(stop.unique, 0));
+    created["status"] = "in_progress".into();
+    created["output"] = json!([]);
+    created["usage"] = Value::Null;
+    let mut events = vec![json!({"type": "response.created", "response": created})];
+    events.extend(text.opening());
+    events.extend(text.ending(&stop.text, &stop.text));
+    events.push(json!({"type": "response.completed", "response": whole(stop)}));
+    numbered(events, 0)
+}
+
+pub(super) fn error_event(error: &Value, sequence_number: u64) -> String {
+    let Value::Object(mut event) = error["error"].clone() else { return String::new() };
+    // The SDKs raise on an `error` field, and type the event by its other fields.
+    event.extend([("type".into(), "error".into()), ("error".into(), error["error"].clone())]);
+    numbered(vec![event.into()], sequence_number)
+}
+
+fn numbered(events: Vec<Value>, first: u64) -> String {
+    let number = |(index, mut event): (u64, Value)| {
+        event["sequence_number"] = first.saturating_add(index).into();
+        named(event)
+    };
+    (0..).zip(events).map(number).collect()
+}
+
+/// The place of a part of text in a response.
+#[derive(Debug)]
+struct Text {
+    item_id: String,
+    output_index: u64,
+}
+
+impl Text {
+    fn own(unique: u64, output_index: u64) -> Self {
+        Self { item_id: format!("msg{OWN_ID}{unique:016x}"), output_index }
+    }
+
+    fn item(&self, text: Option<&str>) -> Value {
+        json!({
+            "id": self.item_id, "type": "message", "role": "assistant",
+            "status": if text.is_some() { "completed" } else { "in_progress" },
+            "content": Vec::from_iter(text.map(part)),
+        })
+    }
+
+    fn opening(&self) -> [Value; 2] {
+        [self.item_event("added", None), self.part_event("content_part.added", "part", part(""))]
+    }
+
+    /// The last `delta`, and the events that close the part and its item with the `whole` text.
+    fn ending(&self, delta: &str, whole: &str) -> [Value; 4] {
+        [
+            self.part_event("output_text.delta", "delta", delta.into()),
+            self.part_event("output_text.done", "text", whole.into()),
+            self.part_event("content_part.done", "part", part(whole)),
+            self.item_event("done", Some(whole)),
+        ]
+    }
+
+    fn item_event(&self, stage: &str, text: Option<&str>) -> Value {
+        item_event(stage, self.output_index, self.item(text))
+    }
+
+    fn part_event(&self, kind: &str, field: &str, value: Value) -> Value {
+        json!({
+            "type": format!("response.{kind}"), "item_id": self.item_id, field: value,
+            "output_index": self.output_index, "content_index": 0, "logprobs": [],
+        })
+    }
+}
+
+fn item_event(stage: &str, output_index: u64, item: Value) -> Value {
+    let kind = format!("response.output_item.{stage}");
+    json!({"type": kind, "output_index": output_index, "item": item})
+}
+
+fn part(text: &str) -> Value {
+    json!({"type": "output_text", "text": text, "annotations": [], "logprobs": []})
+}
+
+/// A stream from the provider.
+#[derive(Debug, Default)]
+pub(super) struct Stream {
+    /// The response as it was created, and its finished items, as JSON.
+    created: String,
+    done: Vec<String>,
+    /// The text of the part that is being written.
+    text: String,
+    held: usize,
+    pub next_number: u64,
+    has_called: bool,
+    open_items: usize,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Event<'a> {
+    #[serde(rename = "type")]
+    kind: Raw<'a>,
+    sequence_number: u64,
+    response: Raw<'a>,
+    item: Raw<'a>,
+    item_id: Raw<'a>,
+    output_index: u64,
+    content_index: u64,
+    delta: Raw<'a>,
+}
+
+/// A whole response, or one of its items.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Object<'a> {
+    id: Raw<'a>,
+    call_id: Raw<'a>,
+    output: Raw<'a>,
+    usage: Raw<'a>,
+}
+
+impl Object<'_> {
+    pub fn into_reply(self) -> Reply {
+        Reply {
+            id: string(self.id).map(Into::into),
+            output: self.output.map(|output| output.get().into()),
+            tokens: parse(self.usage).and_then(|usage: Usage| usage.total()),
+        }
+    }
+}
+
+impl Stream {
+    pub fn held(&self) -> usize {
+        self.created.len() + self.held
+    }
+
+    /// Sets `finished` at the event that ends the response.
+    pub fn read(&mut self, data: &[u8], finished: &mut Option<Reply>) -> Option<Heard> {
+        let event: Event<'_> = serde_json::from_slice(data).ok()?;
+        self.next_number = event.sequence_number.saturating_add(1);
+        let mut heard = Heard::default();
+        match string(event.kind)?.strip_prefix("response.")? {
+            "created" => self.created = event.response?.get().into(),
+            "output_item.added" => {
+                self.open_items += 1;
+                self.has_called |= parse::<Object<'_>>(event.item)?.call_id.is_some();
+            }
+            "output_item.done" => {
+                self.open_items = self.open_items.saturating_sub(1);
+                self.held += data.len();
+                self.done.push(event.item?.get().into());
+            }
+            "content_part.added" | "reasoning_summary_part.added" => {
+                self.text.clear();
+                heard.begins = true;
+            }
+            "output_text.delta" | "reasoning_text.delta" | "reasoning_summary_text.delta" => {
+                let delta = string(event.delta)?;
+                self.held += delta.len();
+                self.text.push_str(&delta);
+                // A cut can finish one item, of which it knows one part.
+                let can_end = !self.has_called && self.open_items == 1 && event.content_index == 0;
+                heard.said = can_end.then(|| delta.into());
+            }
+            "completed" | "incomplete" => *finished = parse(event.response).map(Object::into_reply),
+            _ => {}
+        }
+        Some(heard)
+    }
+
+    /// Ends the stream after the delta `last`. Returns the events, and the response's id.
+    ///
+    /// The response is `completed`, because clients retry an `incomplete` one. Reasoning that was
+    /// cut is marked in the one field that every client sends back, so that it can be kept from the
+    /// provider, which would refuse it.
+    pub fn cut(&self, last: &[u8], notice: &str, marks: &Marks) -> (String, Option<String>) {
+        let event: Event<'_> = serde_json::from_slice(last).unwrap_or_default();
+        let (item_id, output_index) =
+            (string(event.item_id).unwrap_or_default(), event.output_index);
+        let mut events = Vec::new();
+        if string(event.kind).is_some_and(|kind| kind == "response.output_text.delta") {
+            let whole = format!("{}\n\n{notice}", self.text);
+            let text = Text { item_id: item_id.into(), output_index };
+            events.extend(text.ending(&whole[self.text.len()..], &whole));
+        } else {
+            let item = json!({"type": "reasoning", "id": item_id, "summary": [], "encrypted_content": OWN_ID});
+            events.push(item_event("done", output_index, item));
+            let text = Text::own(xxh3_64(last), output_index.saturating_add(1));
+            events.extend(text.opening().into_iter().chain(text.ending(notice, notice)));
+        }
+        let closed = events.iter().filter(|event| event["type"] == "response.output_item.done");
+        let done = self.done.iter().filter_map(|item| serde_json::from_str(item).ok());
+        let mut response = Value::Object(serde_json::from_str(&self.created).unwrap_or_default());
+        response["status"] = "completed".into();
+        response["output"] = done.chain(closed.map(|event| event["item"].clone())).collect();
+        let id = response["id"].as_str().map(Into::into);
+        events.push(json!({"type": "response.completed", "response": marks.on(response)}));
+        (numbered(events, self.next_number), id)
+    }
+}

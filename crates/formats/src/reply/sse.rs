@@ -1,0 +1,51 @@
+//! Server-sent events.
+
+use serde_json::Value;
+
+/// Finds the events in a stream without holding any of it back.
+#[derive(Debug, Default)]
+pub(super) struct Events {
+    line: Vec<u8>,
+    data: Vec<u8>,
+    mid_event: bool,
+}
+
+impl Events {
+    /// Reads `bytes` up to the end of the next event, and returns that event's data.
+    pub fn next(&mut self, bytes: &mut &[u8]) -> Option<Vec<u8>> {
+        while let Some(end) = memchr::memchr(b'\n', bytes) {
+            self.line.extend_from_slice(&bytes[..end]);
+            *bytes = &bytes[end + 1..];
+            let line = self.line.strip_suffix(b"\r").unwrap_or(&self.line);
+            self.mid_event = !line.is_empty();
+            if let Some(data) = line.strip_prefix(b"data:") {
+                self.data.extend_from_slice(data);
+                self.data.push(b'\n');
+            }
+            self.line.clear();
+            if !self.mid_event && !self.data.is_empty() {
+                return Some(std::mem::take(&mut self.data));
+            }
+        }
+        self.line.extend_from_slice(std::mem::take(bytes));
+        None
+    }
+
+    pub fn held(&self) -> usize {
+        self.line.len() + self.data.len()
+    }
+
+    pub fn is_between_events(&self) -> bool {
+        self.line.is_empty() && !self.mid_event
+    }
+}
+
+/// An event with no name, as Chat Completions sends.
+pub(super) fn unnamed(data: impl std::fmt::Display) -> String {
+    format!("data: {data}\n\n")
+}
+
+/// An event named after its `type`, as Messages and Responses send.
+pub(super) fn named(data: Value) -> String {
+    format!("event: {}\n{}", data["type"].as_str().unwrap_or_default(), unnamed(&data))
+}

@@ -1,0 +1,160 @@
+//! Reads the provider's reply as it passes, without holding it back.
+
+use leeway_core::loops::Chant;
+use serde_json::Value;
+
+use super::sse::{self, Events};
+use super::{Marks, Usage, chat, messages, responses};
+use crate::Api;
+use crate::message::OWN_TEXT;
+
+/// Once watching would hold more than this, the rest of the reply passes unwatched.
+const HELD_BYTES: usize = 16 << 20;
+
+/// Watches one reply for its usage and its items and, in a stream, for chanting.
+#[derive(Debug)]
+pub struct Watch {
+    reading: Reading,
+    events: Events,
+    chant: Option<Chant>,
+    usage: Usage,
+    finished: Option<Reply>,
+}
+
+#[derive(Debug)]
+enum Reading {
+    Whole(Vec<u8>),
+    Chat(chat::Stream),
+    Messages(messages::Stream),
+    Responses(responses::Stream),
+    Nothing,
+}
+
+/// What a reply said about itself.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Reply {
+    /// A response's id.
+    pub id: Option<String>,
+    /// A response's items, as a JSON list.
+    pub output: Option<String>,
+    /// The tokens that were read and written, if the provider reported them.
+    pub tokens: Option<u64>,
+}
+
+/// How to end a stream that has begun to chant.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Cut {
+    /// How many bytes of the latest chunk to pass on.
+    pub keep: usize,
+    /// The events to send after them.
+    pub ending: String,
+    /// The evidence.
+    pub why: String,
+    /// The text with which the reply now ends.
+    pub notice: String,
+    /// A response's id, which the provider will not continue from.
+    pub id: Option<String>,
+}
+
+impl Watch {
+    /// Watches a reply that is one JSON object.
+    pub fn whole() -> Self {
+        Self::new(Reading::Whole(Vec::new()), None)
+    }
+
+    /// Watches a stream of events, and listens to it with `chant` if that is given.
+    pub fn stream(api: Api, chant: Option<Chant>) -> Self {
+        let reading = match api {
+            Api::Chat => Reading::Chat(chat::Stream::default()),
+            Api::Messages => Reading::Messages(messages::Stream::default()),
+            Api::Responses => Reading::Responses(responses::Stream::default()),
+        };
+        Self::new(reading, chant)
+    }
+
+    fn new(reading: Reading, chant: Option<Chant>) -> Self {
+        Self { reading, events: Events::default(), chant, usage: Usage::default(), finished: None }
+    }
+
+    /// Takes the next chunk, and says how to end the stream if it has begun to chant.
+    pub fn push(&mut self, chunk: &[u8]) -> Option<Cut> {
+        let held = match &mut self.reading {
+            Reading::Nothing => return None,
+            Reading::Whole(body) if body.len() <= HELD_BYTES => {
+                body.extend_from_slice(chunk);
+                return None;
+            }
+            Reading::Whole(body) => body.len(),
+            Reading::Responses(stream) => stream.held(),
+            Reading::Chat(_) | Reading::Messages(_) => 0,
+        };
+        if held + self.events.held() > HELD_BYTES {
+            (self.reading, self.events) = (Reading::Nothing, Events::default());
+            return None;
+        }
+        let mut rest = chunk;
+        while let Some(data) = self.events.next(&mut rest) {
+            if let Some(why) = self.listen(&data) {
+                return Some(self.cut(&data, chunk.len() - rest.len(), why));
+            }
+        }
+        None
+    }
+
+    /// Whether the event that ends the reply has passed. A client may act on it at once.
+    pub fn is_finished(&self) -> bool {
+        self.finished.is_some()
+    }
+
+    /// What the reply has said about itself so far.
+    pub fn reply(&mut self) -> Reply {
+        if let Reading::Whole(body) = &self.reading {
+            self.finished = serde_json::from_slice(body).map(responses::Object::into_reply).ok();
+        }
+        self.finished.take().unwrap_or(Reply { tokens: self.usage.total(), ..Reply::default() })
+    }
+
+    /// The event that tells the client of `error`, an [`error_body`](super::error_body), if the
+    /// stream is at a point where one can be sent.
+    pub fn error_event(&self, error: Value) -> Option<String> {
+        let event = match &self.reading {
+            Reading::Chat(_) => sse::unnamed(error),
+            Reading::Messages(_) => sse::named(error),
+            Reading::Responses(stream) => responses::error_event(&error, stream.next_number),
+            Reading::Whole(_) | Reading::Nothing => return None,
+        };
+        self.events.is_between_events().then_some(event)
+    }
+
+    fn listen(&mut self, data: &[u8]) -> Option<String> {
+        let heard = match &mut self.reading {
+            Reading::Chat(stream) => stream.read(data, &mut self.usage),
+            Reading::Messages(stream) => stream.read(data, &mut self.usage),
+            Reading::Responses(stream) => stream.read(data, &mut self.finished),
+            Reading::Whole(_) | Reading::Nothing => None,
+        }?;
+        if heard.ends {
+            self.finished = Some(self.reply());
+        }
+        let chant = self.chant.as_mut()?;
+        if heard.begins {
+            *chant = Chant::default();
+        }
+        chant.push(&heard.said?).map(Into::into)
+    }
+
+    fn cut(&mut self, last: &[u8], keep: usize, why: String) -> Cut {
+        let notice =
+            format!("{OWN_TEXT} This reply was cut short because it kept repeating itself.");
+        let marks = Marks::cut(&why);
+        let (ending, id) = match std::mem::replace(&mut self.reading, Reading::Nothing) {
+            Reading::Chat(_) => (chat::Stream::cut(last, &notice, &marks), None),
+            Reading::Messages(stream) => (stream.cut(&notice, &self.usage, &marks), None),
+            Reading::Responses(stream) => stream.cut(last, &notice, &marks),
+            Reading::Whole(_) | Reading::Nothing => Default::default(),
+        };
+        Cut { keep, ending, why, notice, id }
+    }
+}

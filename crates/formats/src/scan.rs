@@ -1,0 +1,104 @@
+//! Runs the detector over a finished transcript.
+
+use leeway_core::loops::{Alarm, Detector};
+
+use crate::request::{Bookmark, Reader};
+use crate::{Api, Conversation, ReadError};
+
+/// What a run showed.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Scanned {
+    /// Its own id, if it has one.
+    pub id: Option<String>,
+    /// What it was read as: `transcript`, `claude-code`, `codex`, `gemini`, `atif`, `swe-agent`,
+    /// `mini-swe-agent`, `openhands` or `otel`.
+    pub format: &'static str,
+    /// The line on which it begins, from 1.
+    pub line: usize,
+    /// How many messages it has. In a log, each input, reply and result is one.
+    pub messages: usize,
+    /// How many tool calls it has.
+    pub calls: usize,
+    /// How many tool results it has.
+    pub results: usize,
+    /// Whether its tokens are worked out from its messages, for want of the log's own counts.
+    pub tokens_estimated: bool,
+    /// Every alarm, in order.
+    pub alarms: Vec<Alarm>,
+    /// The line of each message of a log.
+    pub(crate) lines: Vec<usize>,
+    /// Each turn's position, and the tokens of all the turns up to it and including it.
+    turns: Vec<(usize, u64)>,
+}
+
+impl Scanned {
+    pub(crate) fn at_line(self, line: usize) -> Self {
+        Self { line, ..self }
+    }
+
+    pub(crate) fn new(format: &'static str) -> Self {
+        Self { format, line: 1, tokens_estimated: true, ..Self::default() }
+    }
+
+    pub(crate) fn add_turn(&mut self, position: usize, tokens: u64) {
+        self.turns.push((position, self.tokens_before(usize::MAX).saturating_add(tokens)));
+    }
+
+    /// How many replies the model made.
+    pub fn turns(&self) -> usize {
+        self.turns.len()
+    }
+
+    /// The tokens, read and written, of the turns from the message at `position` on. Every turn
+    /// pays for all the messages before it.
+    pub fn tokens_from(&self, position: usize) -> u64 {
+        self.tokens_before(usize::MAX) - self.tokens_before(position)
+    }
+
+    /// The line of the message at `position`, in a log that is spread over several.
+    pub fn line_of(&self, position: usize) -> Option<usize> {
+        self.lines.get(position).copied().filter(|_| self.lines.first() != self.lines.last())
+    }
+
+    fn tokens_before(&self, position: usize) -> u64 {
+        let earlier = self.turns.partition_point(|&(at, _)| at < position);
+        self.turns[..earlier].last().map_or(0, |&(_, tokens)| tokens)
+    }
+}
+
+/// Scans a request body of any of the three APIs, a bare list of messages, or `{id, messages}`.
+pub fn scan(transcript: &[u8], detector: &Detector) -> Result<Scanned, ReadError> {
+    let read = |api: Api| scan_list(transcript, api.list_field(), detector.clone());
+    match read(Api::Chat) {
+        Err(absent @ ReadError::NoMessages(_)) => {
+            read(Api::Responses).map_err(|error| match error {
+                ReadError::NoMessages(_) => absent,
+                other => other,
+            })
+        }
+        outcome => outcome,
+    }
+}
+
+fn scan_list(
+    transcript: &[u8],
+    field: &'static str,
+    detector: Detector,
+) -> Result<Scanned, ReadError> {
+    let mut reader = Reader::new(transcript, field, Bookmark::default())?;
+    let mut conversation = Conversation::new(detector);
+    let mut scanned = Scanned::new("transcript");
+    while let Some(message) = reader.next_message()? {
+        let before = conversation.shape;
+        scanned.alarms.extend(conversation.read(&message));
+        scanned.calls += message.calls();
+        scanned.results += message.outputs().count();
+        if before.begins_turn(&message) {
+            scanned.add_turn(before.messages, conversation.tokens());
+        }
+    }
+    reader.finish()?;
+    let messages = conversation.shape.messages;
+    Ok(Scanned { id: reader.into_fields().id, messages, ..scanned })
+}

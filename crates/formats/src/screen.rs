@@ -1,0 +1,185 @@
+//! Screens a request: finds its alarms, and works out the bytes to send on.
+
+use std::num::NonZeroU64;
+use std::sync::Arc;
+
+use leeway_core::ledger::RelayedCall;
+use leeway_core::loops::{Alarm, Level};
+
+use crate::calls::{self, Detail};
+use crate::edit::{self, Edit};
+use crate::message::{Message, Role};
+use crate::prune::Pruner;
+use crate::request::{Bookmark, Fields, Reader};
+use crate::{Api, Conversation, ReadError};
+
+/// A turn of more messages than this is not held back for a checkpoint.
+const LONGEST_TURN: usize = 1_024;
+
+/// The state of screening, at the start of a request or at a checkpoint inside one.
+///
+/// A checkpoint serves any later request that has the same first [`offset`](Self::offset) bytes,
+/// and changes nothing but the cost.
+#[derive(Clone, Debug)]
+pub struct Screen {
+    api: Api,
+    at: Bookmark,
+    conversation: Conversation,
+    pruner: Option<Pruner>,
+    edits: Vec<Edit>,
+    /// Advice that waits for the next place where a note may go.
+    advice: Option<String>,
+    has_anthropic_blocks: bool,
+    keeps_content: bool,
+}
+
+/// What screening a request found.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Screened {
+    /// Its other fields.
+    pub fields: Fields,
+    /// The alarms of its last turn. Earlier ones were reported with earlier requests.
+    pub alarms: Vec<Alarm>,
+    /// The calls of its last turn, with excerpts if that raised an alarm.
+    pub calls: Vec<RelayedCall>,
+    /// Whether the body has the shape of Anthropic Messages, whatever its route.
+    pub looks_anthropic: bool,
+    /// The state before its last turn, if that lies past the point where screening began. It serves
+    /// a client that changes the last turn, as one that moves a cache mark does.
+    pub before_turn: Option<Screen>,
+    /// The state after its last message. It serves a client that only adds to its history.
+    pub after: Arc<Screen>,
+}
+
+impl Screen {
+    /// Starts a request that adds to `conversation`, pruning it to `max_tokens` if that is set.
+    pub fn new(api: Api, conversation: Conversation, max_tokens: Option<NonZeroU64>) -> Self {
+        Self {
+            api,
+            at: Bookmark::default(),
+            conversation,
+            pruner: max_tokens.map(|budget| Pruner::new(api, budget.get())),
+            edits: Vec::new(),
+            advice: None,
+            has_anthropic_blocks: false,
+            keeps_content: false,
+        }
+    }
+
+    /// Starts on Responses items that add to a history which the provider holds.
+    pub fn continuing(conversation: Conversation) -> Self {
+        Self::new(Api::Responses, conversation, None)
+    }
+
+    /// Sets whether [`Screened::calls`] holds whole arguments and results.
+    #[must_use]
+    pub fn keeping_content(self, keeps_content: bool) -> Self {
+        Self { keeps_content, ..self }
+    }
+
+    /// How many bytes of a request this state has already taken in.
+    pub fn offset(&self) -> usize {
+        self.at.offset
+    }
+
+    /// Roughly how many bytes of memory it holds.
+    pub fn weight(&self) -> usize {
+        const EDIT_BYTES: usize = 256;
+        let edits = self.edits.iter().map(|edit| EDIT_BYTES.max(edit.text.len())).sum::<usize>();
+        let masks = self.pruner.as_ref().map_or(0, Pruner::waiting);
+        self.conversation.weight() + edits + masks * EDIT_BYTES + self.at.fields.model.len()
+    }
+
+    /// Screens the rest of `body`.
+    pub fn read(mut self, body: &[u8]) -> Result<Screened, ReadError> {
+        let mut reader = Reader::new(body, self.api.list_field(), self.at.clone())?;
+        let mut shape = self.conversation.shape;
+        let first = shape.messages - self.at.messages;
+        let (mut turn, mut turn_start, mut end) = (Vec::new(), None, self.at.offset);
+        while let Some(message) = reader.next_message()? {
+            if shape.begins_turn(&message) || turn.len() == LONGEST_TURN {
+                for earlier in turn.drain(..) {
+                    self.take(body, &earlier);
+                }
+                turn_start = (end > self.at.offset).then_some((end, shape.messages - first));
+            }
+            shape.advance(&message);
+            turn.push(message);
+            end = reader.offset();
+        }
+        let before_turn = turn_start.map(|(offset, messages)| Self {
+            at: reader.bookmark(offset, messages),
+            ..self.clone()
+        });
+        let alarms: Vec<_> = turn.iter().filter_map(|message| self.take(body, message)).collect();
+        let brief = if alarms.is_empty() { Detail::Fingerprints } else { Detail::Excerpts };
+        let calls = calls::of(&turn, if self.keeps_content { Detail::Whole } else { brief });
+        self.at = reader.bookmark(end, shape.messages - first);
+        reader.finish()?;
+        let fields = reader.into_fields();
+        Ok(Screened {
+            looks_anthropic: self.has_anthropic_blocks
+                || (fields.has_system && fields.has_max_tokens),
+            fields,
+            alarms,
+            calls,
+            before_turn,
+            after: Arc::new(self),
+        })
+    }
+
+    fn take(&mut self, body: &[u8], message: &Message<'_>) -> Option<Alarm> {
+        let alarm = self.conversation.read(message);
+        let shape = &self.conversation.shape;
+        self.has_anthropic_blocks |=
+            message.role == Role::User && message.outputs().next().is_some();
+        if self.conversation.observes_only() {
+            return alarm;
+        }
+        if let Some(alarm) = &alarm {
+            // A stop is answered and never sent on, so it leaves no note.
+            self.advice = (alarm.level < Level::Stop).then(|| alarm.advice.clone());
+        }
+        if shape.awaits_reply()
+            && let Some(note) =
+                self.advice.as_ref().and_then(|advice| Edit::note(self.api, body, message, advice))
+        {
+            self.edits.push(note);
+            self.advice = None;
+        }
+        self.edits.extend(Edit::repair(body, message));
+        if let Some(pruner) = &mut self.pruner {
+            pruner.read(body, message, shape, &mut self.edits);
+        }
+        alarm
+    }
+}
+
+impl Screened {
+    /// The conversation after its last message.
+    pub fn conversation(&self) -> &Conversation {
+        &self.after.conversation
+    }
+
+    /// Whether the body needs a note, pruning or a repair.
+    pub fn has_edits(&self) -> bool {
+        !self.after.edits.is_empty()
+    }
+
+    /// The body to send on, or `None` if it is `body` unchanged.
+    pub fn edited(&self, body: &[u8]) -> Option<Vec<u8>> {
+        self.has_edits().then(|| edit::apply(body, &self.after.edits))
+    }
+}
+
+/// An Anthropic request without its thinking blocks, for when their signatures no longer fit the
+/// history.
+pub fn without_thinking(body: &[u8]) -> Result<Vec<u8>, ReadError> {
+    let mut reader = Reader::new(body, Api::Messages.list_field(), Bookmark::default())?;
+    let mut edits = Vec::new();
+    while let Some(message) = reader.next_message()? {
+        edits.extend(Edit::strip_thinking(body, &message));
+    }
+    Ok(edit::apply(body, &edits))
+}
