@@ -1,0 +1,63 @@
+//! Kills agents with SIGKILL, restarts them in another mood, and counts what the world received.
+//!
+//! `LEEWAY_CRASH_KILLS` sets how many kills each test makes, and `LEEWAY_CRASH_SEED` its seed.
+
+#![cfg(test)]
+
+mod agent;
+mod person;
+mod trial;
+mod world;
+
+use leeway_harness::Postgres;
+
+use self::trial::{Hazard, Tally, Trial};
+
+fn setting(name: &str) -> Option<u64> {
+    std::env::var(name).ok().map(|text| text.parse().expect("a setting is a number"))
+}
+
+/// Takes runs to their ends until there have been enough kills. With no `server`, the store is SQLite.
+fn campaign(server: Option<Postgres>, hazard: Hazard, kills: u64) -> Tally {
+    let folder = tempfile::tempdir().unwrap();
+    let (kills, seed) =
+        (setting("LEEWAY_CRASH_KILLS").unwrap_or(kills), setting("LEEWAY_CRASH_SEED"));
+    let mut trial = Trial::new(server, folder.path(), hazard, seed.unwrap_or(1));
+    while trial.tally.kills < kills {
+        trial.see_a_run_through();
+    }
+    println!("{}: {:?}", std::thread::current().name().unwrap(), trial.tally);
+    trial.tally
+}
+
+#[test]
+fn kills_on_sqlite() {
+    agent::take_orders();
+    assert!(campaign(None, Hazard::Kills, 100).reviews > 0);
+}
+
+#[test]
+fn kills_on_postgres() {
+    agent::take_orders();
+    assert!(campaign(Some(Postgres::start()), Hazard::Kills, 20).reviews > 0);
+}
+
+#[test]
+fn races_on_sqlite() {
+    agent::take_orders();
+    assert!(campaign(None, Hazard::Races, 20).pauses > 0);
+}
+
+#[test]
+fn races_on_a_postgres_that_keeps_crashing() {
+    agent::take_orders();
+    let tally = campaign(Some(Postgres::start()), Hazard::Races, 15);
+    assert!(tally.pauses > 0 && tally.server_crashes > 0);
+}
+
+#[test]
+#[should_panic = "happened more than once"]
+fn the_harness_catches_an_agent_that_has_no_ledger() {
+    agent::take_orders();
+    campaign(None, Hazard::Amnesia, 100);
+}

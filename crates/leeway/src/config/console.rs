@@ -1,0 +1,99 @@
+//! The `[console]` table.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+
+use serde::Deserialize;
+
+use crate::ledger::Digest;
+use crate::loops::Level;
+
+/// Who may use the console, what is recorded for it, and whom it tells.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ConsoleConfig {
+    /// The address to listen on, or `off`.
+    pub listen: Option<String>,
+    /// Where people reach it, if that is through a proxy or by a host name.
+    pub url: Option<String>,
+    /// What the gateway keeps of its traffic.
+    pub record: Recording,
+    /// How long a settled run is kept after its last event. Unset, it is kept for ever.
+    pub retention_days: Option<NonZeroU32>,
+    /// Who may sign in, by the name that the ledger gives them.
+    pub tokens: BTreeMap<String, TokenConfig>,
+    /// Who is told of alarms and reviews, by a name for logs and metrics.
+    pub webhooks: BTreeMap<String, WebhookConfig>,
+    /// The base URL of an OpenTelemetry collector's OTLP/HTTP receiver.
+    pub otlp_endpoint: Option<String>,
+}
+
+/// What the gateway keeps of its traffic.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Recording {
+    /// Nothing.
+    Off,
+    /// Tool names, fingerprints, usage, and excerpts of the calls that raise alarms.
+    #[default]
+    Brief,
+    /// Every call's arguments and result as well.
+    Content,
+}
+
+/// One person's or program's token.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct TokenConfig {
+    /// What `leeway console token` printed. The token cannot be found from it.
+    pub digest: Digest,
+    /// Whether it may only look.
+    #[serde(default)]
+    pub read_only: bool,
+}
+
+/// One receiver of alarms and reviews. Its secrets stay in the environment.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct WebhookConfig {
+    /// The variable that holds its URL.
+    pub url_env: String,
+    /// The variable that holds the key with which messages are signed.
+    pub secret_env: Option<String>,
+    /// The shape of the messages.
+    #[serde(default)]
+    pub format: WebhookFormat,
+    /// The lowest level of alarm that it is told of.
+    #[serde(default = "lowest")]
+    pub level: Level,
+    /// Whether it is told of alarms.
+    #[serde(default = "yes")]
+    pub alarms: bool,
+    /// Whether it is told of reviews.
+    #[serde(default = "yes")]
+    pub reviews: bool,
+}
+
+/// The shape of a webhook's messages.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum WebhookFormat {
+    /// JSON, signed as Standard Webhooks lays down.
+    #[default]
+    Json,
+    /// A message for Slack's incoming webhooks.
+    Slack,
+}
+
+fn lowest() -> Level {
+    Level::Nudge
+}
+
+fn yes() -> bool {
+    true
+}

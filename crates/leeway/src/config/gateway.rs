@@ -1,0 +1,61 @@
+//! The `[gateway]` table.
+
+use std::num::{NonZeroU32, NonZeroU64};
+
+use serde::Deserialize;
+
+/// How `leeway serve` listens, forwards and limits.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct GatewayConfig {
+    /// The address to listen on.
+    pub listen: String,
+    /// Where every request goes. Unset, each API goes to its own provider.
+    pub upstream: Option<String>,
+    /// Where OpenAI's APIs go when `upstream` is unset.
+    pub openai_upstream: Option<String>,
+    /// Where Anthropic's APIs go when `upstream` is unset.
+    pub anthropic_upstream: Option<String>,
+    /// The size of a transcript, in tokens, past which old tool output is masked.
+    pub max_tokens: Option<NonZeroU64>,
+    /// Caps on each run.
+    pub budget: Budget,
+    /// The largest body of a screened request, in MiB, before and after decompression.
+    pub max_body_mb: NonZeroU32,
+    /// The most that the bodies of screened requests may take up together, in MiB.
+    pub max_in_flight_mb: NonZeroU32,
+    /// How long the upstream or a client may send nothing, in seconds.
+    pub idle_timeout_secs: f64,
+    /// How long open requests get to finish after a signal to stop, in seconds.
+    pub drain_secs: f64,
+}
+
+/// Caps on one run. A run that has reached either is stopped.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Budget {
+    /// Replies of the model.
+    pub turns: Option<NonZeroU64>,
+    /// Tokens read and written, summed over those replies.
+    pub tokens: Option<NonZeroU64>,
+}
+
+impl Default for GatewayConfig {
+    fn default() -> Self {
+        Self {
+            listen: "127.0.0.1:8000".into(),
+            upstream: None,
+            openai_upstream: None,
+            anthropic_upstream: None,
+            max_tokens: None,
+            budget: Budget::default(),
+            max_body_mb: const { NonZeroU32::new(64).expect("not zero") },
+            max_in_flight_mb: const { NonZeroU32::new(512).expect("not zero") },
+            // As long as the providers' own SDKs wait for a reply that is not streamed.
+            idle_timeout_secs: 600.0,
+            drain_secs: 120.0,
+        }
+    }
+}

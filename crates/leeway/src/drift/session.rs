@@ -1,0 +1,173 @@
+//! Attaches to a runtime that only reports events, from any number of processes.
+
+use std::time::Duration;
+
+use leeway_core::drift::{Check, Coverage, NodeId, Observer, Tree, Verdict};
+use leeway_core::effects::Call;
+use leeway_core::json::Json;
+use leeway_core::ledger::{Event, Outcome, RunId};
+use leeway_core::loops::Step;
+
+use super::runtime_event::RuntimeEvent;
+use crate::{Error, Run, Supervisor};
+
+/// How long an event waits for those of other processes.
+const TURN_WAIT: Duration = Duration::from_secs(30);
+const NUDGE_AFTER: u64 = 8;
+/// How many of the latest calls the observer is shown: twice the loop detector's window.
+const RECALLED_CALLS: usize = 128;
+
+/// A runtime's session, kept as a run. It holds the run only while it takes an event, and each
+/// event is durable when its method returns.
+#[derive(Clone, Debug)]
+pub struct Session {
+    supervisor: Supervisor,
+    id: RunId,
+    nudge_after: u64,
+}
+
+impl Supervisor {
+    /// The session called `id`, which may have begun in another process.
+    pub fn session(&self, id: &str) -> Result<Session, Error> {
+        Ok(Session { supervisor: self.clone(), id: id.parse()?, nudge_after: NUDGE_AFTER })
+    }
+
+    /// A run's goals and the checks against them, with its coverage.
+    pub fn tree(&self, run: &RunId) -> Result<Tree, Error> {
+        let mut tree = Tree::default();
+        self.archive().replay(run, |_, entry| tree.apply(&entry.event))?;
+        Ok(tree)
+    }
+}
+
+impl Session {
+    /// Sets after how many unchecked calls the agent is asked for its state: 8 unless set. 0 is never.
+    #[must_use]
+    pub fn nudge_after(self, calls: u64) -> Self {
+        Self { nudge_after: calls, ..self }
+    }
+
+    /// Gives the session its goal, unless it has one.
+    pub fn start(&self, goal: &str) -> Result<(), Error> {
+        self.with_run(|run| ground(run, goal).map(drop))
+    }
+
+    /// Takes a person's words. The first are the goal. Later ones, such as "go on", leave it be.
+    pub fn prompt(&self, text: &str) -> Result<(), Error> {
+        self.with_run(|run| if ground(run, text)? { Ok(()) } else { run.person_spoke() })
+    }
+
+    /// Moves the ground, on a person's word.
+    pub fn set_goal(&self, goal: &str) -> Result<(), Error> {
+        self.with_run(|run| run.harness().set_goal(goal))
+    }
+
+    /// Takes a finished tool call, and checks the state that can be inferred. Gives any [nudge](Self::nudge).
+    pub fn tool(&self, call: &Call, outcome: Outcome) -> Result<Option<String>, Error> {
+        self.with_run(|run| {
+            run.report(call, outcome)?;
+            let events: Vec<_> = run.history()?.into_iter().map(|entry| entry.event).collect();
+            if let Some(observer) = self.observe(&events) {
+                run.check(&observer.state())?;
+            }
+            Ok(self.nudge_for(&events))
+        })
+    }
+
+    /// Judges what the agent says of itself.
+    pub fn check(&self, check: &Check) -> Result<Verdict, Error> {
+        self.with_run(|run| run.check(check))
+    }
+
+    /// Takes a runtime's own event, and gives what the agent is to be told, if anything.
+    ///
+    /// It reads `prompt`; or `tool_name` or `name`, with `tool_input`, `arguments` or `input`, and
+    /// `tool_response`, `output` or `error`. A call to `check_state` is a spelled check. Other
+    /// events are passed over.
+    pub fn feed(&self, event: &Json) -> Result<Option<String>, Error> {
+        match RuntimeEvent::read(event)? {
+            RuntimeEvent::Prompt(text) => self.prompt(&text).map(|()| None),
+            RuntimeEvent::Check(check) => {
+                self.check(&check).map(|it| it.drifting.then_some(it.advice))
+            }
+            RuntimeEvent::Tool(call, outcome) => self.tool(&call, outcome),
+            RuntimeEvent::Other => Ok(None),
+        }
+    }
+
+    /// What the agent is to be told after its latest call: that it is looping or astray, or that
+    /// it is time to spell its state.
+    pub fn nudge(&self) -> Result<Option<String>, Error> {
+        Ok(self.nudge_for(&self.events()?))
+    }
+
+    /// How much of the session was checked.
+    pub fn coverage(&self) -> Result<Coverage, Error> {
+        Ok(*tree(&self.events()?).coverage())
+    }
+
+    /// An observer that has seen the latest calls. There is none until there is a goal.
+    pub fn observer(&self) -> Result<Option<Observer>, Error> {
+        Ok(self.observe(&self.events()?))
+    }
+
+    fn observe(&self, events: &[Event]) -> Option<Observer> {
+        let settings = self.supervisor.drift().detector().settings().clone();
+        let mut observer =
+            Observer::with_settings(tree(events).ground(NodeId::ROOT).ok()??, settings)?;
+        let since_person = events.rsplit(|it| matches!(it, Event::PersonSpoke {})).next()?;
+        let steps = since_person.iter().rev().filter_map(|event| match event {
+            Event::StepTaken(step) => Some(step),
+            _ => None,
+        });
+        for step in steps.take(RECALLED_CALLS).collect::<Vec<_>>().into_iter().rev() {
+            let result = match &step.outcome {
+                Outcome::Done(result) => result.as_prose(),
+                other => other.error().unwrap_or_default().into(),
+            };
+            let mut seen = Step::new(&step.tool, step.arguments.json().text(), &result);
+            seen.failed = step.outcome.error().is_some();
+            observer.record(&seen);
+        }
+        Some(observer)
+    }
+
+    fn nudge_for(&self, events: &[Event]) -> Option<String> {
+        let is_over = |it: &Event| matches!(it, Event::StepTaken(_) | Event::PersonSpoke {});
+        let alarm = events.rsplit(is_over).next()?.iter().find_map(|event| match event {
+            Event::AlarmRaised(alarm) => Some(alarm.advice.clone()),
+            _ => None,
+        });
+        let speaks = !self.supervisor.drift().detector().settings().observe_only;
+        alarm.or_else(|| tree(events).coverage().reminder(self.nudge_after)).filter(|_| speaks)
+    }
+
+    fn events(&self) -> Result<Vec<Event>, Error> {
+        match self.supervisor.history(&self.id) {
+            Err(Error::RunNotFound(_)) => Ok(Vec::new()),
+            history => Ok(history?.into_iter().map(|entry| entry.event).collect()),
+        }
+    }
+
+    fn with_run<T>(&self, work: impl FnOnce(&Run) -> Result<T, Error>) -> Result<T, Error> {
+        let run = self.supervisor.run(self.id.as_str()).join().wait_for_lease(TURN_WAIT).open()?;
+        let result = work(&run)?;
+        run.detach().map(|()| result)
+    }
+}
+
+/// Sets the goal if there is none, and says whether it did.
+fn ground(run: &Run, goal: &str) -> Result<bool, Error> {
+    let harness = run.harness();
+    let is_first = harness.ground()?.is_none();
+    if is_first {
+        harness.set_goal(goal)?;
+    }
+    Ok(is_first)
+}
+
+fn tree(events: &[Event]) -> Tree {
+    let mut tree = Tree::default();
+    events.iter().for_each(|event| tree.apply(event));
+    tree
+}

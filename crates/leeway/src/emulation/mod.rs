@@ -1,0 +1,179 @@
+//! Tool emulation: made-up results, to test an agent without its slow or dangerous tools.
+//!
+//! An emulated call is recorded as a step and never as an effect, so it can satisfy no real call.
+//! Whatever goes wrong, the real tool does not run.
+
+mod model;
+mod recording;
+mod request;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use leeway_core::effects::{Declaration, Toolset};
+use leeway_core::json::Json;
+use leeway_core::ledger::RunId;
+pub use model::{Api, Model};
+pub(crate) use request::Recollection;
+pub use request::{Exchange, Request};
+use serde::{Deserialize, Deserializer};
+
+use self::recording::Recording;
+use crate::archive::Archive;
+use crate::config::OneOrMany;
+use crate::policy::Selector;
+use crate::{Cause, Error, Template};
+
+type Callable = Arc<dyn Fn(&Request) -> Result<Json, Cause> + Send + Sync>;
+
+/// Which tools are emulated, and where their results come from. This is the `[emulate]` table.
+///
+/// A result comes from the first of these that has one: the tool's fixture, its template, the
+/// recorded run, the callable, the model.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Emulation {
+    tools: OneOrMany<Selector>,
+    #[serde(default, deserialize_with = "values")]
+    fixtures: BTreeMap<String, Json>,
+    #[serde(default)]
+    templates: BTreeMap<String, Template>,
+    recorded_run: Option<RunId>,
+    model: Option<Model>,
+    #[serde(skip)]
+    callable: Option<Callable>,
+}
+
+impl Emulation {
+    /// Of every tool.
+    pub fn all() -> Self {
+        Self::of(vec![Selector::Pattern("*".into())])
+    }
+
+    /// Of every tool that is not read-only: a dry run.
+    pub fn writes() -> Self {
+        Self::of(vec![Selector::Write])
+    }
+
+    /// Of the tools that these pick, each as a key of [`InterruptOn`](crate::policy::InterruptOn) does.
+    pub fn tools(selectors: impl IntoIterator<Item = impl Into<String>>) -> Result<Self, Error> {
+        selectors.into_iter().map(|it| it.into().try_into()).collect::<Result<_, _>>().map(Self::of)
+    }
+
+    /// Gives this result for every call to `tool`.
+    #[must_use]
+    pub fn fixture(mut self, tool: impl Into<String>, result: impl Into<Json>) -> Self {
+        self.fixtures.insert(tool.into(), result.into());
+        self
+    }
+
+    /// Fills a Mustache template in with the arguments. One that is a JSON object or list gives JSON.
+    pub fn template(mut self, tool: impl Into<String>, template: &str) -> Result<Self, Error> {
+        self.templates.insert(tool.into(), template.parse()?);
+        Ok(self)
+    }
+
+    /// Gives what the same call returned in `run`, of the same store: the nth result to the nth call.
+    #[must_use]
+    pub fn recorded_run(self, run: RunId) -> Self {
+        Self { recorded_run: Some(run), ..self }
+    }
+
+    /// Asks a model.
+    #[must_use]
+    pub fn model(self, model: Model) -> Self {
+        Self { model: Some(model), ..self }
+    }
+
+    /// Asks `emulate`, which may put [`Request::prompt`] to a model of its own.
+    #[must_use]
+    pub fn with(
+        self,
+        emulate: impl Fn(&Request) -> Result<Json, Cause> + Send + Sync + 'static,
+    ) -> Self {
+        Self { callable: Some(Arc::new(emulate)), ..self }
+    }
+
+    fn of(selectors: Vec<Selector>) -> Self {
+        let (fixtures, templates) = Default::default();
+        Self {
+            tools: OneOrMany(selectors),
+            fixtures,
+            templates,
+            recorded_run: None,
+            model: None,
+            callable: None,
+        }
+    }
+
+    pub(crate) fn covers(&self, tool: &Declaration) -> bool {
+        self.tools.0.iter().any(|selector| selector.matches(tool))
+    }
+
+    pub(crate) fn template_for(&self, tool: &str) -> Option<&Template> {
+        self.templates.get(tool)
+    }
+
+    pub(crate) fn check_names(&self, tools: &Toolset) -> Result<(), String> {
+        self.tools.0.iter().try_for_each(|selector| selector.check(tools))?;
+        for name in self.fixtures.keys().chain(self.templates.keys()) {
+            if !tools.require(name).map_err(|error| error.to_string())?.emulated {
+                return Err(format!(
+                    "`{name}` has a result but is not in `tools`, so it would really run"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn prepare(&self, archive: &Archive) -> Result<Emulator, Error> {
+        if self.tools.0.is_empty() {
+            return Err(Error::Invalid(
+                "in `emulate`, `tools` is empty, so every tool would really run".into(),
+            ));
+        }
+        let recording =
+            self.recorded_run.as_ref().map(|run| Recording::load(archive, run)).transpose()?;
+        self.model.iter().try_for_each(Model::check)?;
+        Ok(Emulator { sources: self.clone(), recording })
+    }
+}
+
+/// An [`Emulation`] that is ready to use.
+pub(crate) struct Emulator {
+    sources: Emulation,
+    recording: Option<Recording>,
+}
+
+impl Emulator {
+    pub(crate) fn emulate(&self, request: &Request) -> Result<Json, Cause> {
+        let (sources, tool) = (&self.sources, &request.tool.name);
+        if let Some(result) = sources.fixtures.get(tool) {
+            Ok(result.clone())
+        } else if let Some(template) = sources.templates.get(tool) {
+            Ok(template.render_json(request.arguments.json())?)
+        } else if let Some(result) = self.recording.as_ref().and_then(|it| it.result(request)) {
+            Ok(result)
+        } else if let Some(emulate) = &sources.callable {
+            emulate(request)
+        } else if let Some(model) = &sources.model {
+            model.ask(&request.prompt()).map(|reply| request::read_reply(&reply))
+        } else {
+            Err("it has no fixture, no template and no recorded result, and there is no model"
+                .into())
+        }
+    }
+}
+
+impl fmt::Debug for Emulation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Emulation").field("tools", &self.tools.0).finish_non_exhaustive()
+    }
+}
+
+/// Exact JSON can be read only from JSON text, and these come from TOML too.
+fn values<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, Json>, D::Error> {
+    let values = BTreeMap::<String, serde_json::Value>::deserialize(deserializer)?;
+    Ok(values.into_iter().map(|(tool, value)| (tool, value.into())).collect())
+}

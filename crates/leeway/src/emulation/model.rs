@@ -1,0 +1,170 @@
+//! Asking a model over HTTP.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use ureq::http::Uri;
+
+use crate::config::Seconds;
+use crate::{Cause, Error};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+const MAX_TOKENS: u32 = 4096;
+const QUOTED_CHARS: usize = 300;
+
+/// Which protocol a provider speaks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Api {
+    /// OpenAI's Chat Completions, which most providers and local servers speak too.
+    OpenAi,
+    /// Anthropic's Messages.
+    Anthropic,
+}
+
+/// A model that makes up results. This is the `[emulate.model]` table.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Model {
+    api: Api,
+    name: String,
+    url: Option<String>,
+    key_env: Option<String>,
+    timeout_secs: Option<Seconds>,
+}
+
+impl Model {
+    /// The model called `name`, at the API's own provider, with the key in `OPENAI_API_KEY` or
+    /// `ANTHROPIC_API_KEY`.
+    pub fn new(api: Api, name: impl Into<String>) -> Self {
+        Self { api, name: name.into(), url: None, key_env: None, timeout_secs: None }
+    }
+
+    /// Sets the base URL, as the provider's own SDK takes it. No key is sent there unless
+    /// [`key_env`](Self::key_env) names one.
+    #[must_use]
+    pub fn url(self, url: impl Into<String>) -> Self {
+        Self { url: Some(url.into()), ..self }
+    }
+
+    /// Names the environment variable that holds the key.
+    #[must_use]
+    pub fn key_env(self, variable: impl Into<String>) -> Self {
+        Self { key_env: Some(variable.into()), ..self }
+    }
+
+    /// Sets how long one request may take: two minutes unless set.
+    #[must_use]
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout_secs: Some(Seconds(timeout)), ..self }
+    }
+
+    pub(super) fn check(&self) -> Result<(), Error> {
+        self.endpoint()
+            .map(drop)
+            .map_err(|why| Error::Invalid(format!("in `emulate.model`, {why}")))
+    }
+
+    pub(super) fn ask(&self, prompt: &str) -> Result<String, Cause> {
+        let (endpoint, key) = (self.endpoint()?, self.key()?);
+        let mut body =
+            json!({"model": self.name, "messages": [{"role": "user", "content": prompt}]});
+        let mut request = self.agent(&endpoint).post(endpoint).content_type("application/json");
+        if self.api == Api::Anthropic {
+            body["max_tokens"] = MAX_TOKENS.into();
+            request = request.header("anthropic-version", "2023-06-01");
+        }
+        request = match (self.api, &key) {
+            (Api::OpenAi, Some(key)) => request.header("authorization", format!("Bearer {key}")),
+            (Api::Anthropic, Some(key)) => request.header("x-api-key", key),
+            (_, None) => request,
+        };
+        let unreachable = |error| format!("the model gave no answer: {error}");
+        let mut response = request.send(body.to_string()).map_err(unreachable)?;
+        let text = response.body_mut().read_to_string().map_err(unreachable)?;
+        let status = response.status();
+        if matches!(status.as_u16(), 401 | 403) {
+            // Such a reply may quote the key, or a part of it, and errors go into the ledger.
+            return Err(format!("the provider refused the key: {status}").into());
+        } else if !status.is_success() {
+            let text = key.iter().fold(text, |text, key| text.replace(key, "[key]"));
+            let quote: String = text.chars().take(QUOTED_CHARS).collect();
+            return Err(format!("the provider answered {status}: {quote}").into());
+        }
+        let reply =
+            serde_json::from_str(&text).map_err(|it| format!("the reply is not JSON: {it}"))?;
+        Ok(self.text_of(&reply)?)
+    }
+
+    fn text_of(&self, reply: &Value) -> Result<String, &'static str> {
+        let choice = &reply["choices"][0];
+        if choice["finish_reason"] == "length" || reply["stop_reason"] == "max_tokens" {
+            return Err("the model's reply was cut short");
+        }
+        let blocks = reply["content"].as_array().into_iter().flatten();
+        let text: String = match self.api {
+            Api::OpenAi => choice["message"]["content"].as_str().unwrap_or_default().into(),
+            Api::Anthropic => blocks.filter_map(|block| block["text"].as_str()).collect(),
+        };
+        if text.trim().is_empty() { Err("the model's reply has no text") } else { Ok(text) }
+    }
+
+    fn endpoint(&self) -> Result<Uri, &'static str> {
+        let base = |default| self.url.as_deref().unwrap_or(default).trim().trim_end_matches('/');
+        let url = match self.api {
+            Api::OpenAi => format!("{}/chat/completions", base("https://api.openai.com/v1")),
+            Api::Anthropic => {
+                format!("{}/v1/messages", base("https://api.anthropic.com").trim_end_matches("/v1"))
+            }
+        };
+        let is_http =
+            |uri: &Uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none();
+        url.parse()
+            .ok()
+            .filter(is_http)
+            .ok_or("`url` must start with http:// or https://, and have no query")
+    }
+
+    fn key(&self) -> Result<Option<String>, String> {
+        let variable = match (&self.key_env, &self.url, self.api) {
+            (Some(variable), ..) => variable,
+            (None, Some(_), _) => return Ok(None),
+            (None, None, Api::OpenAi) => "OPENAI_API_KEY",
+            (None, None, Api::Anthropic) => "ANTHROPIC_API_KEY",
+        };
+        let key = std::env::var(variable)
+            .map(|key| key.trim().to_owned())
+            .ok()
+            .filter(|it| !it.is_empty());
+        // The name is not quoted, since people do paste the key itself there.
+        key.map(Some).ok_or_else(|| match self.key_env {
+            Some(_) => "the variable that `key_env` names is not set".to_owned(),
+            None => format!("{variable} is not set"),
+        })
+    }
+
+    /// A new one for each request, since a pooled connection must not cross a fork.
+    fn agent(&self, endpoint: &Uri) -> ureq::Agent {
+        let mut config = leeway_embed::http_client()
+            .timeout_global(Some(self.timeout_secs.map_or(DEFAULT_TIMEOUT, |seconds| seconds.0)))
+            .max_redirects(0);
+        let host = endpoint.host().unwrap_or_default().trim_matches(['[', ']']);
+        if host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback()) {
+            config = config.proxy(None);
+        }
+        config.build().into()
+    }
+}
+
+impl fmt::Debug for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Model")
+            .field("api", &self.api)
+            .field("name", &self.name)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,39 @@
+//! Leeway supervises AI agents.
+
+mod archive;
+pub mod audit;
+pub mod config;
+pub mod drift;
+pub mod emulation;
+mod error;
+mod host;
+pub mod middleware;
+pub mod policy;
+mod run;
+mod schema;
+mod supervisor;
+mod template;
+mod tool;
+
+pub use error::{Cause, Error, Failure};
+pub use leeway_core::effects::{Call, EffectKind, Inference, Notes, Origin, Refusal, Source};
+pub use leeway_core::json::{Arguments, Json};
+pub use leeway_core::ledger::{Outcome, RunId};
+pub use leeway_core::reviews::{Decision, Review, ReviewId};
+pub use leeway_core::{json, ledger, loops, reviews};
+pub use leeway_embed as embeddings;
+pub use leeway_formats::{ReadError, prune as prune_context};
+pub use leeway_store as store;
+pub use run::{Begin, Context, Permit, Reply, Rollback, Run, RunOptions, Wait};
+pub use supervisor::{Builder, RunState, Supervisor};
+pub use template::{Template, mustache_schema};
+pub use tool::{Tool, ToolError};
+
+pub mod effects {
+    //! Journalled tool calls, and where each stands.
+
+    pub use leeway_core::effects::{
+        CallError, Checkpoint, Declaration, Doubt, Effect, EffectId, EffectState, Intent, Journal,
+        UnknownTool,
+    };
+}

@@ -1,0 +1,94 @@
+//! A condition on a call's arguments, such as `amount > 500`.
+//!
+//! It fails closed: an argument that is missing, or cannot be compared, meets the condition.
+
+use std::cmp::Ordering;
+
+use leeway_core::json::{Arguments, Json};
+use serde::Deserialize;
+use wildmatch::WildMatch;
+
+use crate::Error;
+
+const OPERATORS: [(&str, Operator); 7] = [
+    (">=", Operator::Order(Ordering::is_ge)),
+    ("<=", Operator::Order(Ordering::is_le)),
+    ("==", Operator::Equals(true)),
+    ("!=", Operator::Equals(false)),
+    (">", Operator::Order(Ordering::is_gt)),
+    ("<", Operator::Order(Ordering::is_lt)),
+    ("matches", Operator::Matches),
+];
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct Condition {
+    /// An argument's name, with dots to reach inside it.
+    pub(super) path: String,
+    operator: Operator,
+    operand: Json,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Operator {
+    Order(fn(Ordering) -> bool),
+    Equals(bool),
+    Matches,
+}
+
+impl Condition {
+    pub(super) fn holds(&self, arguments: &Arguments) -> bool {
+        let value =
+            self.path.split('.').try_fold(arguments.json().clone(), |it, name| it.member(name));
+        value.and_then(|value| self.test(&value)).unwrap_or(true)
+    }
+
+    fn test(&self, value: &Json) -> Option<bool> {
+        match self.operator {
+            Operator::Order(accepts) => value.compare(&self.operand).map(accepts),
+            Operator::Equals(wanted) => {
+                let numbers = || value.compare(&self.operand).map(Ordering::is_eq);
+                let is_equal = numbers().or_else(|| self.equals::<String>(value));
+                is_equal.or_else(|| self.equals::<bool>(value)).map(|is_equal| is_equal == wanted)
+            }
+            Operator::Matches => {
+                let pattern = WildMatch::new_case_insensitive(&self.operand.as_prose());
+                Some(pattern.matches(&value.parse::<String>().ok()?))
+            }
+        }
+    }
+
+    fn equals<T: PartialEq + serde::de::DeserializeOwned>(&self, value: &Json) -> Option<bool> {
+        Some(value.parse::<T>().ok()? == self.operand.parse::<T>().ok()?)
+    }
+}
+
+impl TryFrom<String> for Condition {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self, Error> {
+        let text = text.trim();
+        let end =
+            text.find(|c: char| c.is_whitespace() || "<>=!".contains(c)).unwrap_or(text.len());
+        let (path, rest) = text.split_at(end);
+        let parsed = OPERATORS.into_iter().find_map(|(sign, operator)| {
+            let operand = rest.trim_start().strip_prefix(sign)?.trim();
+            let quoted = operand.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\''));
+            let quoted = quoted.filter(|inside| !inside.contains('\''));
+            let operand = quoted.map(Json::from).or_else(|| Json::from_text(operand).ok())?;
+            let is_number = operand.compare(&operand).is_some();
+            let is_text = operand.text().starts_with('"');
+            let fits = match operator {
+                Operator::Order(_) => is_number,
+                Operator::Equals(_) => is_number || is_text || operand.parse::<bool>().is_ok(),
+                Operator::Matches => is_text,
+            };
+            (fits && !path.is_empty()).then(|| Self { path: path.to_owned(), operator, operand })
+        });
+        parsed.ok_or_else(|| {
+            Error::Invalid(format!(
+                "`{text}` is not a condition such as `amount > 500`, `env == 'prod'` or `path matches '/etc/*'`"
+            ))
+        })
+    }
+}

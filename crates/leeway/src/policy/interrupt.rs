@@ -1,0 +1,172 @@
+//! One rule of `interrupt_on`.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use leeway_core::effects::Call;
+use leeway_core::reviews::{DecisionType, Gate};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+use super::condition::Condition;
+use crate::config::{OneOrMany, Seconds};
+use crate::schema::Shape;
+use crate::{Cause, Error, Template};
+
+type Callable<T> = Arc<dyn Fn(&Call) -> Result<T, Cause> + Send + Sync>;
+
+/// When a call needs approval, and on what terms. It converts from `true` and `false`.
+///
+/// If one of its callables fails, so does the call, and the tool does not run.
+#[derive(Clone, Default)]
+pub struct Interrupt {
+    is_off: bool,
+    table: Table,
+    predicate: Option<Callable<bool>>,
+    describer: Option<Callable<String>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Table {
+    allowed_decisions: Option<Vec<DecisionType>>,
+    description: Option<Template>,
+    when: OneOrMany<Condition>,
+    expires_secs: Option<Seconds>,
+}
+
+impl Interrupt {
+    /// Every call needs approval, every decision is allowed, and nothing expires.
+    pub fn always() -> Self {
+        Self::default()
+    }
+
+    /// Allows only these decisions.
+    #[must_use]
+    pub fn allowed_decisions(mut self, allowed: impl IntoIterator<Item = DecisionType>) -> Self {
+        self.table.allowed_decisions = Some(allowed.into_iter().collect());
+        self
+    }
+
+    /// Tells the person this: text, or a Mustache template over the arguments.
+    pub fn description(mut self, template: &str) -> Result<Self, Error> {
+        self.table.description = Some(template.parse()?);
+        Ok(self)
+    }
+
+    /// Tells the person what `describe` says of the call.
+    #[must_use]
+    pub fn describe_with(
+        mut self,
+        describe: impl Fn(&Call) -> Result<String, Cause> + Send + Sync + 'static,
+    ) -> Self {
+        self.describer = Some(Arc::new(describe));
+        self
+    }
+
+    /// Asks only if a condition such as `amount > 500` holds. Of several, any one is enough.
+    pub fn when(mut self, condition: &str) -> Result<Self, Error> {
+        self.table.when.0.push(condition.to_owned().try_into()?);
+        Ok(self)
+    }
+
+    /// Asks only if `predicate` says so, or one of the other conditions holds.
+    #[must_use]
+    pub fn when_with(
+        mut self,
+        predicate: impl Fn(&Call) -> Result<bool, Cause> + Send + Sync + 'static,
+    ) -> Self {
+        self.predicate = Some(Arc::new(predicate));
+        self
+    }
+
+    /// Lets a request, and an approval of it, lapse this long after the request was made.
+    #[must_use]
+    pub fn expires_after(mut self, duration: Duration) -> Self {
+        self.table.expires_secs = Some(Seconds(duration));
+        self
+    }
+
+    pub(super) fn is_on(&self) -> bool {
+        !self.is_off
+    }
+
+    pub(crate) fn allowed(&self) -> &[DecisionType] {
+        self.table.allowed_decisions.as_deref().unwrap_or(&DecisionType::ALL)
+    }
+
+    /// The terms on which `call` is put to a person, unless it need not be.
+    pub(crate) fn gate(&self, call: &Call) -> Result<Option<Gate>, Cause> {
+        let is_met = self.table.when.0.iter().any(|condition| condition.holds(&call.arguments));
+        let applies = is_met
+            || match &self.predicate {
+                Some(predicate) => predicate(call)?,
+                None => self.table.when.0.is_empty(),
+            };
+        if !applies {
+            return Ok(None);
+        }
+        let description = match &self.describer {
+            Some(describe) => Some(describe(call)?),
+            None => self.table.description.as_ref().map(|it| it.render(call.arguments.json())),
+        };
+        let expires_after = self.table.expires_secs.map(|seconds| seconds.0);
+        Ok(Some(Gate { allowed_decisions: self.allowed().to_vec(), description, expires_after }))
+    }
+
+    /// Checks that it can be answered, and names only arguments that its tool has.
+    pub(crate) fn check(&self, arguments: &Shape<'_>) -> Result<(), String> {
+        if self.allowed().is_empty() {
+            return Err("`allowed_decisions` is empty, so nobody could answer".into());
+        }
+        self.table
+            .when
+            .0
+            .iter()
+            .try_for_each(|condition| arguments.at(&condition.path).map(drop))?;
+        self.table.description.iter().try_for_each(|template| template.check(arguments))
+    }
+}
+
+impl From<bool> for Interrupt {
+    fn from(asks: bool) -> Self {
+        Self { is_off: !asks, ..Self::default() }
+    }
+}
+
+// An untagged enum would hide which key of the table is wrong.
+impl<'de> Deserialize<'de> for Interrupt {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct FlagOrTable;
+
+        impl<'de> Visitor<'de> for FlagOrTable {
+            type Value = Interrupt;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("true, false or a table")
+            }
+
+            fn visit_bool<E>(self, asks: bool) -> Result<Interrupt, E> {
+                Ok(asks.into())
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Interrupt, A::Error> {
+                let table = Table::deserialize(MapAccessDeserializer::new(map))?;
+                Ok(Interrupt { table, ..Interrupt::default() })
+            }
+        }
+
+        deserializer.deserialize_any(FlagOrTable)
+    }
+}
+
+impl fmt::Debug for Interrupt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Interrupt")
+            .field("is_on", &self.is_on())
+            .field("table", &self.table)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,66 @@
+//! Picks tools by name, pattern or effect kind.
+
+use leeway_core::effects::{Declaration, EffectKind, Toolset, UnknownTool};
+use serde::Deserialize;
+use serde::de::value::{Error as ValueError, StrDeserializer};
+use wildmatch::WildMatch;
+
+use crate::Error;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) enum Selector {
+    Name(String),
+    Pattern(String),
+    Kind(EffectKind),
+    Write,
+}
+
+impl Selector {
+    pub(crate) fn matches(&self, tool: &Declaration) -> bool {
+        match self {
+            Self::Name(name) => *name == tool.name,
+            Self::Pattern(pattern) => WildMatch::new(pattern).matches(&tool.name),
+            Self::Kind(kind) => tool.kind() == Some(*kind),
+            Self::Write => !tool.is_read_only(),
+        }
+    }
+
+    /// A name beats a pattern, a longer pattern a shorter, a pattern a kind, and anything `*`.
+    pub(crate) fn specificity(&self) -> (u8, usize) {
+        match self {
+            Self::Name(_) => (4, 0),
+            Self::Pattern(pattern) => match pattern.chars().filter(|&c| c != '*').count() {
+                0 => (0, 0),
+                length => (3, length),
+            },
+            Self::Kind(_) => (2, 0),
+            Self::Write => (1, 0),
+        }
+    }
+
+    /// A name or a pattern that picks nothing is taken for a slip. A kind may well pick nothing.
+    pub(crate) fn check(&self, tools: &Toolset) -> Result<(), String> {
+        match self {
+            Self::Name(name) | Self::Pattern(name) if !tools.iter().any(|it| self.matches(it)) => {
+                Err(UnknownTool::among(name, tools.iter().map(|tool| &tool.name)).to_string())
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl TryFrom<String> for Selector {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self, Error> {
+        match text.to_ascii_lowercase().strip_prefix("effect:").map(str::trim) {
+            Some("write") => Ok(Self::Write),
+            Some(kind) => EffectKind::deserialize(StrDeserializer::<ValueError>::new(kind))
+                .map(Self::Kind)
+                .map_err(|error| Error::Invalid(format!("{error}, or `write`"))),
+            None if text.contains(['*', '?']) => Ok(Self::Pattern(text)),
+            None => Ok(Self::Name(text)),
+        }
+    }
+}

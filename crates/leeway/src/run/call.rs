@@ -1,0 +1,156 @@
+//! Running tools that are written in Rust, on top of `begin` and `finish`.
+
+use std::sync::mpsc::{RecvTimeoutError, SendError, sync_channel};
+use std::time::{Duration, Instant};
+
+use leeway_core::effects::{Call, Effect, EffectId, Source, Work};
+use leeway_core::json::{Arguments, Json};
+use leeway_core::ledger::Outcome;
+use serde::Serialize;
+
+use super::{Begin, Context, Permit, Reply, Run, Wait};
+use crate::middleware::{self, ModelRequest, ToolRequest, Tries};
+use crate::tool::{Code, Ending};
+use crate::{Cause, Error, Failure};
+
+/// What a rollback did.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Rollback {
+    /// The effects that it undid, in that order.
+    pub undone: Vec<EffectId>,
+    /// The effects that stand, or may, since their tools cannot be undone.
+    pub standing: Vec<Effect>,
+}
+
+impl Run {
+    /// Calls a tool, through the middleware and every check.
+    pub fn call(&self, tool: &str, arguments: impl Serialize) -> Result<Reply, Error> {
+        self.dispatch(Call::new(tool, Arguments::of(&arguments)?))
+    }
+
+    /// The same as [`call`](Self::call), for a call as the model sent it, with its id.
+    pub fn dispatch(&self, call: Call) -> Result<Reply, Error> {
+        let layers = self.supervisor().middleware();
+        if layers.is_empty() {
+            return self.execute(&call);
+        }
+        let tries = Tries::of(&call);
+        middleware::wrap_tool_call(layers, ToolRequest { run: self.clone(), call }, &|request| {
+            let reply = self.execute(&tries.stamp(request.call));
+            tries.note(reply.is_ok());
+            reply
+        })
+    }
+
+    /// Calls a model through the middleware. `send` takes the request's body, and gives the reply's.
+    pub fn call_model(
+        &self,
+        body: impl Into<Json>,
+        send: impl Fn(&Json) -> Result<Json, Cause> + Sync,
+    ) -> Result<Json, Error> {
+        let request = ModelRequest { run: self.clone(), body: body.into() };
+        let handler = |request: ModelRequest| send(&request.body).map_err(Error::Model);
+        middleware::wrap_model_call(self.supervisor().middleware(), request, &handler)
+    }
+
+    /// Undoes every compensatable effect of every attempt, newest first. It stops at the first that
+    /// cannot be undone. After that, or a crash, call it again and it goes on from there.
+    pub fn rollback(&self) -> Result<Rollback, Error> {
+        let (undone, started) = (self.rollback_order()?, Instant::now());
+        for &effect in &undone {
+            while let Some(begin) = self.begin_undo(effect)? {
+                self.carry_out(begin, started)?;
+            }
+        }
+        let standing = self.effects()?.into_iter().filter(Effect::stands).collect();
+        Ok(Rollback { undone, standing })
+    }
+
+    pub(super) fn reconcile_all(&self) -> Result<(), Error> {
+        if self.supervisor().rules().tools.values().any(|tool| tool.reconcile.is_some()) {
+            while let Some(permit) = self.begin_reconciliation()? {
+                self.carry_out(Begin::Reconcile(permit), Instant::now())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn execute(&self, call: &Call) -> Result<Reply, Error> {
+        let started = Instant::now();
+        loop {
+            if let Some(reply) = self.carry_out(self.begin(call)?, started)? {
+                return Ok(reply);
+            }
+        }
+    }
+
+    /// Returns nothing if it is time to begin again.
+    fn carry_out(&self, begin: Begin, started: Instant) -> Result<Option<Reply>, Error> {
+        match begin {
+            Begin::Reply(reply) => Ok(Some(reply)),
+            Begin::Refused(refusal) => Err(refusal.into()),
+            Begin::Run(permit) => self.perform(permit).map(Some),
+            Begin::Compensate(permit) => self.perform(permit).map(|_| None),
+            Begin::Reconcile(permit) => match self.perform(permit) {
+                Ok(_) | Err(Error::Tool(_)) => Ok(None),
+                Err(error) => Err(error),
+            },
+            Begin::Wait(wait @ Wait::Effect(_)) => self.wait(&wait, Duration::MAX).map(|_| None),
+            Begin::Wait(Wait::Review(review)) => {
+                let left = self.session.wait.saturating_sub(started.elapsed());
+                let is_answered =
+                    !left.is_zero() && self.wait(&Wait::Review(review.clone()), left)?;
+                if is_answered { Ok(None) } else { Err(Error::NeedsReview(review)) }
+            }
+        }
+    }
+
+    fn perform(&self, permit: Permit) -> Result<Reply, Error> {
+        let (rules, tool) = (self.supervisor().rules(), permit.tool().to_owned());
+        let (code, missing): (_, fn(String) -> Outcome) =
+            match (rules.tools.get(&tool), permit.work()) {
+                (tool, Work::Compensate(_)) => {
+                    (tool.and_then(|it| it.compensate.as_ref()), Outcome::Failed)
+                }
+                (tool, Work::Reconcile(_)) => {
+                    (tool.and_then(|it| it.reconcile.as_ref()), Outcome::Failed)
+                }
+                (tool, _) => (tool.and_then(|it| it.run.as_ref()), Outcome::NotApplied),
+            };
+        let (outcome, cause) = match (code, permit.timeout()) {
+            (None, _) => (missing("it was registered without the code for this".into()), None),
+            (Some(code), None) => code(&permit),
+            (Some(code), Some(timeout)) => within(timeout, code.clone(), Context::clone(&permit)),
+        };
+        let safe_to_retry = permit.is_safe_to_retry(&outcome);
+        let notes = permit.finish(outcome.clone())?;
+        match outcome {
+            Outcome::Done(result) => Ok(Reply { result, source: Source::Tool, notes }),
+            outcome => {
+                Err(Error::Tool(Box::new(Failure { tool, outcome, cause, notes, safe_to_retry })))
+            }
+        }
+    }
+}
+
+/// A thread cannot be stopped, so one that overruns is left to finish, and its result is evidence.
+fn within(timeout: Duration, code: Code, context: Context) -> Ending {
+    let (sender, receiver) = sync_channel(0);
+    let thread = std::thread::Builder::new().name("leeway-tool".into()).spawn(move || {
+        if let Err(SendError((outcome, _))) = sender.send(code(&context)) {
+            let _ = context.report_late(outcome);
+        }
+    });
+    match (thread, receiver.recv_timeout(timeout)) {
+        (_, Ok(ending)) => ending,
+        (Err(error), _) => (Outcome::CutOff(format!("it got no thread: {error}")), None),
+        (Ok(_), Err(RecvTimeoutError::Timeout)) => (
+            Outcome::Abandoned(format!("it timed out after {timeout:?}, and may be running still")),
+            None,
+        ),
+        (Ok(thread), Err(RecvTimeoutError::Disconnected)) => {
+            std::panic::resume_unwind(thread.join().expect_err("it ended without an answer"))
+        }
+    }
+}

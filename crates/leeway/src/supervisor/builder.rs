@@ -1,0 +1,175 @@
+//! Putting a supervisor together.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use leeway_core::loops::{self, Embedder};
+use leeway_store::{Location, Store};
+
+use super::{Shared, Supervisor};
+use crate::archive::Archive;
+use crate::config::Config;
+use crate::drift::{Calibration, Setup};
+use crate::emulation::Emulation;
+use crate::middleware::Middleware;
+use crate::policy::{Interrupt, InterruptOn};
+use crate::{Error, Tool, embeddings};
+
+const DEFAULT_LEASE: Duration = Duration::from_secs(30);
+const SHORTEST_LEASE: Duration = Duration::from_millis(100);
+
+/// Sets a [`Supervisor`] up. What is set here beats `LEEWAY_STORE`, which beats `leeway.toml`.
+#[derive(Default)]
+#[must_use = "call `build`"]
+pub struct Builder {
+    config: Option<Config>,
+    url: Option<String>,
+    own_store: Option<Arc<dyn Store>>,
+    lease: Option<Duration>,
+    loops: Option<loops::Settings>,
+    drift: Option<Calibration>,
+    embeddings: Option<embeddings::Settings>,
+    embedder: Option<Arc<dyn Embedder>>,
+    tools: Vec<Tool>,
+    accepts_any_tool: bool,
+    interrupt_on: Vec<(String, Interrupt)>,
+    advice: Vec<(String, String)>,
+    emulation: Option<Emulation>,
+    middleware: Vec<Arc<dyn Middleware>>,
+}
+
+impl Builder {
+    /// Uses these settings, and not the file that `LEEWAY_CONFIG` names or `./leeway.toml`.
+    pub fn config(self, config: Config) -> Self {
+        Self { config: Some(config), ..self }
+    }
+
+    /// Names the store: `memory:`, `sqlite:///relative.db`, `sqlite:////absolute.db` or `postgres://…`.
+    pub fn store(self, url: impl Into<String>) -> Self {
+        Self { url: Some(url.into()), ..self }
+    }
+
+    /// Uses a store of one's own.
+    pub fn own_store(self, store: Arc<dyn Store>) -> Self {
+        Self { own_store: Some(store), ..self }
+    }
+
+    /// Sets how long a silent worker keeps a run: 30 seconds unless set.
+    pub fn lease(self, lease: Duration) -> Self {
+        Self { lease: Some(lease), ..self }
+    }
+
+    /// Sets the thresholds of loop detection.
+    pub fn loops(self, settings: loops::Settings) -> Self {
+        Self { loops: Some(settings), ..self }
+    }
+
+    /// Sets how drift is judged.
+    pub fn drift(self, calibration: Calibration) -> Self {
+        Self { drift: Some(calibration), ..self }
+    }
+
+    /// Names the model that compares goals and thoughts by their meaning.
+    pub fn embeddings(self, settings: embeddings::Settings) -> Self {
+        Self { embeddings: Some(settings), ..self }
+    }
+
+    /// Compares goals and thoughts by these embeddings, in place of `[embeddings]`. It must not call into the run that it serves.
+    pub fn embedder(self, embedder: Arc<dyn Embedder>) -> Self {
+        Self { embedder: Some(embedder), ..self }
+    }
+
+    /// Adds a tool. If any is added here, the names in the settings are checked at once.
+    pub fn tool(mut self, tool: Tool) -> Self {
+        self.tools.push(tool);
+        self
+    }
+
+    /// Takes a call to an unknown tool for one to a tool that has declared nothing, as a hook must.
+    /// The names in the settings are then checked only by [`Supervisor::check_names`].
+    pub fn accept_any_tool(self) -> Self {
+        Self { accepts_any_tool: true, ..self }
+    }
+
+    /// Sets which calls need approval. See [`InterruptOn`] for what `selector` may be.
+    pub fn interrupt_on(mut self, selector: impl Into<String>, rule: impl Into<Interrupt>) -> Self {
+        self.interrupt_on.push((selector.into(), rule.into()));
+        self
+    }
+
+    /// Adds to what the model is told when it loops on `tool`: a template over the arguments.
+    pub fn advice(mut self, tool: impl Into<String>, template: impl Into<String>) -> Self {
+        self.advice.push((tool.into(), template.into()));
+        self
+    }
+
+    /// Makes up the results of some tools, and does not run them.
+    pub fn emulate(self, emulation: Emulation) -> Self {
+        Self { emulation: Some(emulation), ..self }
+    }
+
+    /// Adds middleware. The first that is added is the outermost.
+    pub fn middleware(mut self, middleware: impl Middleware + 'static) -> Self {
+        self.middleware.push(Arc::new(middleware));
+        self
+    }
+
+    /// Checks the settings, and opens the store.
+    pub fn build(self) -> Result<Supervisor, Error> {
+        let file = std::env::var_os("LEEWAY_CONFIG").filter(|path| !path.is_empty());
+        let mut config =
+            self.config.map_or_else(|| Config::load(file.as_deref().map(AsRef::as_ref)), Ok)?;
+        let mut interrupt_on = InterruptOn::default();
+        for (selector, rule) in self.interrupt_on {
+            interrupt_on.insert(&selector, rule)?;
+        }
+        config.interrupt_on.extend(interrupt_on);
+        for (tool, template) in self.advice {
+            config.advice.insert(tool, template.parse()?);
+        }
+        config.emulate = self.emulation.or(config.emulate);
+        config.loops = self.loops.unwrap_or(config.loops);
+        config.drift = self.drift.unwrap_or(config.drift);
+        config.embeddings = self.embeddings.or(config.embeddings);
+        config.loops.validate().map_err(|error| Error::Invalid(format!("in `loops`, {error}")))?;
+        let lease = self.lease.or(config.lease_secs.map(|it| it.0)).unwrap_or(DEFAULT_LEASE);
+        if lease < SHORTEST_LEASE {
+            return Err(Error::Invalid(format!("a lease must last {SHORTEST_LEASE:?} at least")));
+        }
+        let archive = match self.own_store {
+            Some(store) => Archive { store, location: None },
+            None => {
+                let location = locate(self.url, &config)?;
+                Archive { store: location.open()?, location: Some(location) }
+            }
+        };
+        let drift = Setup::new(&config, self.embedder)?;
+        let emulator = config.emulate.as_ref().map(|it| it.prepare(&archive)).transpose()?;
+        let supervisor = Supervisor(Arc::new(Shared {
+            archive,
+            config,
+            lease,
+            drift,
+            emulator,
+            middleware: self.middleware,
+            accepts_any_tool: self.accepts_any_tool.into(),
+            rules: Default::default(),
+            keeper: Default::default(),
+        }));
+        let has_all_tools = !self.tools.is_empty() && !self.accepts_any_tool;
+        supervisor.register(self.tools)?;
+        if has_all_tools {
+            supervisor.check_names()?;
+        }
+        Ok(supervisor)
+    }
+}
+
+fn locate(url: Option<String>, config: &Config) -> Result<Location, Error> {
+    let url = url.or_else(|| std::env::var("LEEWAY_STORE").ok().filter(|url| !url.is_empty()));
+    Ok(match (url, &config.store) {
+        (Some(url), _) => url.parse()?,
+        (None, Some(location)) => location.clone(),
+        (None, None) => Location::shared()?,
+    })
+}

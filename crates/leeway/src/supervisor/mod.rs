@@ -1,0 +1,163 @@
+//! The supervisor: a store, tools and policy, shared by any number of runs.
+
+mod builder;
+mod records;
+mod rules;
+
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, PoisonError, RwLock};
+use std::time::Duration;
+
+pub use builder::Builder;
+use leeway_core::effects::{Attempt, Call};
+use leeway_core::json::Json;
+use leeway_core::ledger::RunId;
+use leeway_core::loops::{Alarm, Detector};
+use leeway_store::fork::PerProcess;
+use leeway_store::{Fault, Location, StoreError};
+pub use records::RunState;
+
+use self::rules::Rules;
+use crate::archive::Archive;
+use crate::config::Config;
+use crate::drift::Setup;
+use crate::emulation::{Emulator, Request};
+use crate::middleware::Middleware;
+use crate::run::Keeper;
+use crate::{Cause, Error, RunOptions, Tool};
+
+/// Opens runs, and answers their reviews. Clones share it.
+///
+/// Every method blocks, needs no async runtime, and may be called from any thread. It goes on
+/// working in a forked child, where runs must be opened again; see [`crate::store::fork::pause`].
+#[derive(Clone)]
+pub struct Supervisor(Arc<Shared>);
+
+struct Shared {
+    archive: Archive,
+    config: Config,
+    lease: Duration,
+    drift: Setup,
+    emulator: Option<Emulator>,
+    middleware: Vec<Arc<dyn Middleware>>,
+    accepts_any_tool: AtomicBool,
+    rules: RwLock<Arc<Rules>>,
+    keeper: PerProcess<Keeper>,
+}
+
+impl Supervisor {
+    /// Starts to set one up.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// Adds tools, in place of any that have their names. Open runs see them at their next call.
+    pub fn register(&self, tools: impl IntoIterator<Item = Tool>) -> Result<(), Error> {
+        let tools = tools.into_iter().collect();
+        let mut rules = self.0.rules.write().unwrap_or_else(PoisonError::into_inner);
+        let updated = Arc::new(rules.with(tools, &self.0.config)?);
+        // Dropping a replaced tool runs the user's code, so the lock goes first.
+        let _replaced = std::mem::replace(&mut *rules, updated);
+        drop(rules);
+        Ok(())
+    }
+
+    /// The tool called `name`, with what `leeway.toml` adds to it.
+    pub fn tool(&self, name: &str) -> Option<Tool> {
+        self.rules().tools.get(name).cloned()
+    }
+
+    /// Checks that every tool which the settings name is registered. Each call checks this too, so
+    /// that a misspelt name can never let a tool run ungated.
+    pub fn check_names(&self) -> Result<(), Error> {
+        self.rules().misnamed.clone().map_or(Ok(()), |why| Err(Error::Invalid(why)))
+    }
+
+    /// Does from now on what [`Builder::accept_any_tool`] does.
+    pub fn accept_any_tool(&self) {
+        self.0.accepts_any_tool.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether `interrupt_on` has a person asked about `call`. It does not use the store.
+    pub fn needs_approval(&self, call: &Call) -> Result<bool, Error> {
+        Ok(self.rules_for(&call.tool)?.gate(call)?.is_some())
+    }
+
+    /// Prepares to open the run called `id`, or to resume it.
+    pub fn run(&self, id: impl Into<String>) -> RunOptions {
+        RunOptions::new(self.clone(), id.into())
+    }
+
+    /// Where its store is, unless that is one's own.
+    pub fn location(&self) -> Option<&Location> {
+        self.0.archive.location.as_ref()
+    }
+
+    pub(crate) fn rules(&self) -> Arc<Rules> {
+        Arc::clone(&self.0.rules.read().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// The rules by which to judge a call to `tool`, once the settings are known to be sound.
+    pub(crate) fn rules_for(&self, tool: &str) -> Result<Arc<Rules>, Error> {
+        if !self.0.accepts_any_tool.load(Ordering::Relaxed) {
+            self.check_names()?;
+        } else if !self.rules().tools.contains_key(tool) {
+            self.register([Tool::new(tool)])?;
+        }
+        Ok(self.rules())
+    }
+
+    /// Adds the user's own advice for the tool to an alarm that `call` raised.
+    pub(crate) fn advise(&self, alarm: &mut Alarm, call: &Call) {
+        if let Some(template) = self.0.config.advice.get(&call.tool) {
+            alarm.advice = format!("{} {}", alarm.advice, template.render(call.arguments.json()));
+        }
+    }
+
+    /// The alarm, unless alarms are only to be recorded.
+    pub(crate) fn pass_on(&self, alarm: Option<Alarm>) -> Option<Alarm> {
+        alarm.filter(|_| !self.0.config.loops.observe_only)
+    }
+
+    pub(crate) fn emulate(&self, request: &Request) -> Result<Json, Cause> {
+        self.0.emulator.as_ref().ok_or("emulation is not set up")?.emulate(request)
+    }
+
+    pub(crate) fn keeper(&self) -> Result<Arc<Keeper>, StoreError> {
+        let started = self.0.keeper.get(|| Keeper::start(self.0.lease));
+        started.map_err(|cause| StoreError::new(Fault::Unavailable, "thread", cause))
+    }
+
+    pub(crate) fn archive(&self) -> &Archive {
+        &self.0.archive
+    }
+
+    pub(crate) fn lease(&self) -> Duration {
+        self.0.lease
+    }
+
+    /// A loop detector with its settings, which has seen nothing.
+    pub fn detector(&self) -> Detector {
+        self.drift().detector().clone()
+    }
+
+    pub(crate) fn attempt(&self, run: &RunId) -> Attempt {
+        Attempt::new(run.clone(), Arc::clone(&self.rules().toolset), self.detector())
+    }
+
+    /// What judges its runs for drift and loops.
+    pub fn drift(&self) -> &Setup {
+        &self.0.drift
+    }
+
+    pub(crate) fn middleware(&self) -> &[Arc<dyn Middleware>] {
+        &self.0.middleware
+    }
+}
+
+impl fmt::Debug for Supervisor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Supervisor").field("store", &self.location()).finish_non_exhaustive()
+    }
+}

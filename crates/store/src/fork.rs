@@ -1,0 +1,83 @@
+//! Staying safe when the process forks.
+//!
+//! A child has none of its parent's threads or file locks, and must not speak on its sockets. So
+//! each store notices that the process id has changed, and opens new connections.
+
+use std::cell::Cell;
+use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+static GATE: RwLock<()> = RwLock::new(());
+
+thread_local! {
+    static HOLDS_GATE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// A thread that holds the gate does not wait for it again. A store may be dropped anywhere, as by
+/// a garbage collector in the middle of a pause.
+#[derive(Debug)]
+pub(crate) struct Hold<G>(Option<G>);
+
+impl<G> Hold<G> {
+    fn new(lock: impl FnOnce() -> G) -> Self {
+        Self((!HOLDS_GATE.replace(true)).then(lock))
+    }
+}
+
+impl<G> Drop for Hold<G> {
+    fn drop(&mut self) {
+        HOLDS_GATE.set(self.0.is_none());
+    }
+}
+
+/// While this lives, no thread is inside SQLite.
+#[derive(Debug)]
+pub struct Pause {
+    _gate: Hold<RwLockWriteGuard<'static, ()>>,
+}
+
+/// Waits for SQLite to be idle, and keeps it so. Call this just before a fork, and drop the value
+/// just after, in both processes.
+///
+/// A child that was forked in the middle of a write cannot take SQLite's locks correctly, so its
+/// stores refuse to work.
+pub fn pause() -> Pause {
+    Pause { _gate: Hold::new(|| GATE.write().unwrap_or_else(PoisonError::into_inner)) }
+}
+
+/// Holds off a [`pause`].
+pub(crate) fn postpone() -> Hold<RwLockReadGuard<'static, ()>> {
+    Hold::new(|| GATE.read().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// A value that each process makes for itself. One that was inherited is neither used nor dropped.
+#[derive(Debug)]
+pub struct PerProcess<T>(Mutex<Option<(u32, Arc<T>)>>);
+
+impl<T> PerProcess<T> {
+    /// This process's value, which `make` gives if there is none yet.
+    pub fn get<E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<Arc<T>, E> {
+        let (_no_fork, pid) = (postpone(), std::process::id());
+        let mut slot = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        match &*slot {
+            Some((owner, value)) if *owner == pid => Ok(Arc::clone(value)),
+            _ => {
+                let value = Arc::new(make()?);
+                std::mem::forget(slot.replace((pid, Arc::clone(&value))));
+                Ok(value)
+            }
+        }
+    }
+}
+
+impl<T> Default for PerProcess<T> {
+    fn default() -> Self {
+        Self(Mutex::new(None))
+    }
+}
+
+impl<T> Drop for PerProcess<T> {
+    fn drop(&mut self) {
+        let slot = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);
+        std::mem::forget(slot.take_if(|(owner, _)| *owner != std::process::id()));
+    }
+}

@@ -1,0 +1,223 @@
+//! One database, shared by many machines.
+//!
+//! Each operation is one statement, so a worker that stalls never holds a lock. Leases run on the
+//! database's clock, so the workers' clocks need not agree.
+
+macro_rules! parameters {
+    ($($value:expr),*) => { vec![$(Box::new($value)),*] };
+}
+
+mod address;
+mod notices;
+mod pool;
+mod tls;
+
+use std::time::Duration;
+
+use leeway_core::ledger::{Record, RunId, Timestamp, Worker};
+use tokio_postgres::Row;
+
+pub(crate) use self::address::Address;
+use self::pool::{Parameters, Pool};
+use crate::error::Cause;
+use crate::fork::PerProcess;
+use crate::row::{self, RunRow};
+use crate::{
+    Appended, Batch, Claim, Epoch, Fault, Listing, Notice, RunInfo, Store, StoreError, notice,
+};
+
+const SELECT_RUNS: &str = "
+    SELECT id, length, summary, epoch, holder,
+        ceil(1000 * extract(epoch FROM held_until - clock_timestamp()))::bigint
+    FROM leeway_runs";
+
+pub(crate) struct Postgres {
+    address: Address,
+    pool: PerProcess<Pool>,
+}
+
+impl Postgres {
+    pub(crate) fn open(address: Address) -> Result<Self, StoreError> {
+        let store = Self { address, pool: PerProcess::default() };
+        store.pool.get(|| Pool::new(&store.address))?.set_up()?;
+        Ok(store)
+    }
+
+    fn query<T>(
+        &self,
+        sql: impl Into<String>,
+        parameters: Parameters,
+        decode: impl Fn(&Row) -> Result<T, Cause>,
+    ) -> Result<Vec<T>, StoreError> {
+        let rows = self.pool.get(|| Pool::new(&self.address))?.query(sql.into(), parameters)?;
+        let decoded = rows.iter().map(decode).collect::<Result<_, _>>();
+        decoded.map_err(|cause| StoreError::new(Fault::Corrupt, &self.address, cause))
+    }
+}
+
+impl Store for Postgres {
+    fn acquire(
+        &self,
+        run: &RunId,
+        worker: &Worker,
+        term: Duration,
+        over: Option<Epoch>,
+    ) -> Result<Option<Epoch>, StoreError> {
+        const SQL: &str = "
+            INSERT INTO leeway_runs AS run (id, holder, held_until)
+            VALUES ($1, $2, clock_timestamp() + $3::bigint * interval '1 ms')
+            ON CONFLICT (id) DO UPDATE
+            SET epoch = run.epoch + 1, holder = $2, held_until = excluded.held_until
+            WHERE run.holder IS NULL OR run.held_until <= clock_timestamp() OR run.epoch = $4
+            RETURNING epoch";
+        let (holder, over) = (row::holder(worker), over.map(|epoch| epoch.0));
+        let parameters: Parameters = parameters![run.to_string(), holder, row::millis(term), over];
+        Ok(self.query(SQL, parameters, |row| Ok(Epoch(row.try_get(0)?)))?.pop())
+    }
+
+    fn renew(&self, run: &RunId, epoch: Epoch, term: Duration) -> Result<bool, StoreError> {
+        const SQL: &str = "
+            UPDATE leeway_runs SET held_until = clock_timestamp() + $3::bigint * interval '1 ms'
+            WHERE id = $1 AND epoch = $2 AND holder IS NOT NULL RETURNING epoch";
+        let parameters: Parameters = parameters![run.to_string(), epoch.0, row::millis(term)];
+        Ok(!self.query(SQL, parameters, |_| Ok(()))?.is_empty())
+    }
+
+    fn release(&self, run: &RunId, epoch: Epoch) -> Result<(), StoreError> {
+        const SQL: &str = "UPDATE leeway_runs SET holder = NULL WHERE id = $1 AND epoch = $2";
+        self.query(SQL, parameters![run.to_string(), epoch.0], |_| Ok(())).map(drop)
+    }
+
+    fn append(&self, batch: Batch) -> Result<Appended, StoreError> {
+        // A server may be set to acknowledge commits before they are on disk. This one must be.
+        const SQL: &str = "
+            WITH moved AS (
+                UPDATE leeway_runs
+                SET length = length + cardinality($4::bytea[]), summary = $6, unsettled = $7,
+                    alarmed = $8, updated_at = $9, words = $10
+                WHERE id = $1 AND length = $2
+                    AND ($3::bigint IS NULL OR (epoch = $3 AND holder IS NOT NULL))
+                RETURNING number
+            ), added AS (
+                INSERT INTO leeway_events (run, seq, hash, body)
+                SELECT number, $2 + place - 1, hash, body
+                FROM moved, unnest($4, $5::text[]) WITH ORDINALITY AS record (hash, body, place)
+            ), indexed AS (
+                INSERT INTO leeway_notices (run, seq, at, is_alarm)
+                SELECT number, mark.*
+                FROM moved, unnest($11::bigint[], $12::bigint[], $13::boolean[]) AS mark
+            )
+            SELECT CASE current_setting('synchronous_commit')
+                WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END
+            FROM moved";
+        let Batch { run, position, epoch, records, summary } = batch;
+        let (seqs, times, are_alarms): (Vec<_>, Vec<_>, Vec<_>) =
+            notice::marks(position, &records).map(|it| (it.seq, it.at, it.is_alarm)).collect();
+        let (hashes, bodies): (Vec<_>, Vec<_>) =
+            records.into_iter().map(|record| (record.hash.0.to_vec(), record.body)).unzip();
+        let parameters: Parameters = parameters![
+            run.to_string(),
+            row::position(position),
+            epoch.map(|epoch| epoch.0),
+            hashes,
+            bodies,
+            row::summary(&summary),
+            summary.is_unsettled(),
+            summary.alarms > 0,
+            row::time(summary.updated_at),
+            row::words(&run, &summary),
+            seqs,
+            times,
+            are_alarms
+        ];
+        if !self.query(SQL, parameters, |_| Ok(()))?.is_empty() {
+            return Ok(Appended::Stored);
+        }
+        let lease = self.run(&run)?.and_then(|run| run.lease);
+        Ok(Appended::refused(epoch, lease.map(|lease| lease.epoch)))
+    }
+
+    fn alarms(&self, since: Timestamp, limit: u32) -> Result<Vec<Notice>, StoreError> {
+        self.latest_alarms(since, limit)
+    }
+
+    fn claim(&self, claim: &Claim) -> Result<Vec<Notice>, StoreError> {
+        self.claim_due(claim)
+    }
+
+    fn settle(
+        &self,
+        to: &str,
+        notice: &Notice,
+        again_in: Option<Duration>,
+    ) -> Result<(), StoreError> {
+        self.set_due(to, notice, again_in)
+    }
+
+    fn forget(&self, before: Timestamp, limit: u32) -> Result<u64, StoreError> {
+        const SQL: &str = "
+            WITH old AS (
+                SELECT number FROM leeway_runs WHERE updated_at < $1 AND NOT unsettled
+                    AND (holder IS NULL OR held_until <= clock_timestamp())
+                LIMIT $2 FOR UPDATE SKIP LOCKED
+            ), events AS (DELETE FROM leeway_events WHERE run = ANY (ARRAY (TABLE old))
+            ), notices AS (DELETE FROM leeway_notices WHERE run = ANY (ARRAY (TABLE old))
+            ), deliveries AS (DELETE FROM leeway_deliveries WHERE run = ANY (ARRAY (TABLE old))
+            ), snapshots AS (DELETE FROM leeway_snapshots WHERE run = ANY (ARRAY (TABLE old)))
+            DELETE FROM leeway_runs WHERE number = ANY (ARRAY (TABLE old)) RETURNING number";
+        let parameters: Parameters = parameters![row::time(before), i64::from(limit)];
+        Ok(self.query(SQL, parameters, |_| Ok(()))?.len() as u64)
+    }
+
+    fn read(&self, run: &RunId, from: u64, limit: u32) -> Result<Vec<Record>, StoreError> {
+        const SQL: &str = "
+            SELECT hash, body FROM leeway_events
+            WHERE run = (SELECT number FROM leeway_runs WHERE id = $1) AND seq >= $2
+            ORDER BY seq LIMIT $3";
+        let parameters: Parameters =
+            parameters![run.to_string(), row::position(from), i64::from(limit)];
+        self.query(SQL, parameters, |row| row::record(row.try_get(0)?, row.try_get(1)?))
+    }
+
+    fn run(&self, run: &RunId) -> Result<Option<RunInfo>, StoreError> {
+        let sql = format!("{SELECT_RUNS} WHERE id = $1");
+        Ok(self.query(sql, parameters![run.to_string()], decode_run)?.pop())
+    }
+
+    fn snapshot(&self, run: &RunId) -> Result<Option<String>, StoreError> {
+        const SQL: &str =
+            "SELECT body FROM leeway_snapshots JOIN leeway_runs ON run = number WHERE id = $1";
+        Ok(self.query(SQL, parameters![run.to_string()], |row| Ok(row.try_get(0)?))?.pop())
+    }
+
+    fn keep_snapshot(&self, run: &RunId, text: String) -> Result<(), StoreError> {
+        const SQL: &str = "
+            INSERT INTO leeway_snapshots SELECT number, $2 FROM leeway_runs WHERE id = $1
+            ON CONFLICT (run) DO UPDATE SET body = excluded.body";
+        self.query(SQL, parameters![run.to_string(), text], |_| Ok(())).map(drop)
+    }
+
+    fn runs(&self, listing: &Listing) -> Result<Vec<RunInfo>, StoreError> {
+        let (only, search) = (row::filters(listing), row::searchable(&listing.search));
+        let below = "CASE WHEN $1::text IS NULL THEN $3::bigint
+            ELSE (SELECT number FROM leeway_runs WHERE id = $1) END";
+        let sql = format!(
+            "{SELECT_RUNS} WHERE {only} number < {below} AND strpos(words, $4) > 0
+            ORDER BY number DESC LIMIT $2"
+        );
+        let after = listing.after.as_ref().map(RunId::to_string);
+        self.query(sql, parameters![after, i64::from(listing.limit), i64::MAX, search], decode_run)
+    }
+}
+
+fn decode_run(row: &Row) -> Result<RunInfo, Cause> {
+    let row = RunRow {
+        id: row.try_get(0)?,
+        length: row.try_get(1)?,
+        summary: row.try_get(2)?,
+        epoch: row.try_get(3)?,
+        holder: row.try_get(4)?,
+        remaining_ms: row.try_get(5)?,
+    };
+    row.decode()
+}

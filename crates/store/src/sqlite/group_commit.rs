@@ -1,0 +1,105 @@
+//! Writes that arrive together share one transaction, and so one sync.
+//!
+//! There is no writer thread. A caller that finds nobody committing does it, for itself and for all
+//! who are queued, then hands over to the first who came meanwhile. So a lone caller never waits
+//! for another thread, and nobody is answered before the sync.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use rusqlite::{Connection, TransactionBehavior};
+
+use super::connection::Guarded;
+use crate::StoreError;
+
+type Work = Box<dyn FnOnce(&Connection) -> rusqlite::Result<()> + Send>;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Durability {
+    /// A power cut may undo it. That will do for a lease, whose holder the power cut ends too.
+    #[default]
+    Lazy,
+    Synced,
+}
+
+pub(super) struct Writer {
+    connection: Guarded,
+    /// How the connection is set. Only a leader touches it.
+    is_lazy: AtomicBool,
+    queue: Mutex<Queue>,
+}
+
+#[derive(Default)]
+struct Queue {
+    waiting: Vec<(Work, SyncSender<Signal>)>,
+    /// The most that any who are waiting need.
+    durability: Durability,
+    committing: bool,
+}
+
+enum Signal {
+    Lead,
+    Committed(Result<(), StoreError>),
+}
+
+impl Writer {
+    pub(super) fn new(connection: Guarded) -> Self {
+        Self { connection, is_lazy: false.into(), queue: Mutex::default() }
+    }
+
+    /// Runs `work` in a transaction, and returns once that is committed.
+    pub(super) fn commit<T: Send + 'static>(
+        &self,
+        durability: Durability,
+        work: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let ((answer, answered), (signal, signalled)) = (sync_channel(1), sync_channel(1));
+        let work: Work = Box::new(move |db| work(db).map(|value| drop(answer.send(value))));
+        let mut queue = self.queue();
+        queue.waiting.push((work, signal));
+        queue.durability = queue.durability.max(durability);
+        let is_first = !std::mem::replace(&mut queue.committing, true);
+        drop(queue);
+        if is_first {
+            self.lead();
+        }
+        loop {
+            match signalled.recv().expect("a leader answers all that it took") {
+                Signal::Lead => self.lead(),
+                Signal::Committed(result) => {
+                    return result.map(|()| answered.recv().expect("committed work has run"));
+                }
+            }
+        }
+    }
+
+    fn lead(&self) {
+        let next = Queue { committing: true, ..Queue::default() };
+        let Queue { waiting, durability, .. } = std::mem::replace(&mut *self.queue(), next);
+        let (works, signals): (Vec<_>, Vec<_>) = waiting.into_iter().unzip();
+        let result = self.connection.file.check_in_place().and_then(|()| {
+            self.connection.with(|db| {
+                let is_lazy = durability == Durability::Lazy;
+                if self.is_lazy.load(Ordering::Relaxed) != is_lazy {
+                    db.pragma_update(None, "synchronous", if is_lazy { "NORMAL" } else { "FULL" })?;
+                    self.is_lazy.store(is_lazy, Ordering::Relaxed);
+                }
+                let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+                works.into_iter().try_for_each(|work| work(&transaction))?;
+                transaction.commit()
+            })
+        });
+        let mut queue = self.queue();
+        let successor = queue.waiting.first();
+        queue.committing = successor.is_some_and(|(_, signal)| signal.send(Signal::Lead).is_ok());
+        drop(queue);
+        for signal in signals {
+            let _ = signal.send(Signal::Committed(result.clone()));
+        }
+    }
+
+    fn queue(&self) -> MutexGuard<'_, Queue> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

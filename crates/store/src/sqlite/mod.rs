@@ -1,0 +1,258 @@
+//! One file, shared by every process on a machine.
+
+mod connection;
+mod file;
+mod group_commit;
+mod notices;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use leeway_core::ledger::{Record, RunId, Timestamp, Worker};
+use rusqlite::{Connection, OptionalExtension, Params, params};
+
+use self::connection::Guarded;
+use self::file::File;
+use self::group_commit::{Durability, Writer};
+use crate::error::Cause;
+use crate::fork::PerProcess;
+use crate::row::{self, RunRow};
+use crate::{
+    Appended, Batch, Claim, Epoch, Fault, Listing, Notice, RunInfo, Store, StoreError, notice,
+};
+
+const RUN_COLUMNS: &str = "id, length, summary, epoch, holder, held_until";
+
+pub(crate) struct Sqlite {
+    path: PathBuf,
+    database: PerProcess<Database>,
+}
+
+/// Reads have a connection of their own, so that none waits for a sync.
+struct Database {
+    reader: Guarded,
+    writer: Writer,
+}
+
+impl Sqlite {
+    pub(crate) fn open(path: &Path) -> Result<Self, StoreError> {
+        // A later change of folder must not move the store.
+        let path = std::path::absolute(path)
+            .map_err(|cause| StoreError::new(Fault::Unavailable, path.display(), cause))?;
+        let store = Self { path, database: PerProcess::default() };
+        store.database()?;
+        Ok(store)
+    }
+
+    fn database(&self) -> Result<Arc<Database>, StoreError> {
+        self.database.get(|| {
+            let file = File::create(&self.path)?;
+            let writer = Writer::new(Guarded::open(&file, File::set_up)?);
+            Ok(Database { reader: Guarded::open(&file, |_, _| Ok(()))?, writer })
+        })
+    }
+
+    fn write<T: Send + 'static>(
+        &self,
+        run: &RunId,
+        durability: Durability,
+        work: impl FnOnce(&Connection, &str) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let run = run.clone();
+        self.database()?.writer.commit(durability, move |db| work(db, run.as_str()))
+    }
+
+    fn select<R, T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        fetch: impl Fn(&rusqlite::Row<'_>) -> rusqlite::Result<R>,
+        decode: impl Fn(R) -> Result<T, Cause>,
+    ) -> Result<Vec<T>, StoreError> {
+        let query =
+            |db: &mut Connection| db.prepare_cached(sql)?.query_map(params, fetch)?.collect();
+        let rows: Vec<R> = self.database()?.reader.with(query)?;
+        let decoded = rows.into_iter().map(decode).collect::<Result<_, _>>();
+        decoded.map_err(|cause| StoreError::new(Fault::Corrupt, self.path.display(), cause))
+    }
+
+    fn select_runs(&self, clause: &str, params: impl Params) -> Result<Vec<RunInfo>, StoreError> {
+        let fetch = |row: &rusqlite::Row<'_>| {
+            let (id, length, summary, epoch, holder, until): (_, _, _, _, _, i64) =
+                row.try_into()?;
+            let remaining_ms = until.saturating_sub(now());
+            Ok(RunRow { id, length, summary, epoch, holder, remaining_ms })
+        };
+        let sql = format!("SELECT {RUN_COLUMNS} FROM runs WHERE {clause}");
+        self.select(&sql, params, fetch, RunRow::decode)
+    }
+}
+
+impl Store for Sqlite {
+    fn acquire(
+        &self,
+        run: &RunId,
+        worker: &Worker,
+        term: Duration,
+        over: Option<Epoch>,
+    ) -> Result<Option<Epoch>, StoreError> {
+        const SQL: &str = "
+            INSERT INTO runs (id, holder, held_until) VALUES (?1, ?2, ?3 + ?4)
+            ON CONFLICT (id) DO UPDATE SET epoch = epoch + 1, holder = ?2, held_until = ?3 + ?4
+            WHERE holder IS NULL OR held_until <= ?3 OR epoch = ?5
+            RETURNING epoch";
+        let holder = row::holder(worker);
+        self.write(run, Durability::Lazy, move |db, run| {
+            let params = params![run, holder, now(), row::millis(term), over.map(|it| it.0)];
+            db.prepare_cached(SQL)?.query_row(params, |row| row.get(0).map(Epoch)).optional()
+        })
+    }
+
+    fn renew(&self, run: &RunId, epoch: Epoch, term: Duration) -> Result<bool, StoreError> {
+        const SQL: &str =
+            "UPDATE runs SET held_until = ?3 WHERE id = ?1 AND epoch = ?2 AND holder IS NOT NULL";
+        self.write(run, Durability::Lazy, move |db, run| {
+            Ok(db.prepare_cached(SQL)?.execute((run, epoch.0, now() + row::millis(term)))? == 1)
+        })
+    }
+
+    fn release(&self, run: &RunId, epoch: Epoch) -> Result<(), StoreError> {
+        const SQL: &str = "UPDATE runs SET holder = NULL WHERE id = ?1 AND epoch = ?2";
+        self.write(run, Durability::Lazy, move |db, run| {
+            db.prepare_cached(SQL)?.execute((run, epoch.0)).map(drop)
+        })
+    }
+
+    fn append(&self, batch: Batch) -> Result<Appended, StoreError> {
+        self.database()?.writer.commit(Durability::Synced, move |db| append(db, &batch))
+    }
+
+    fn append_many(&self, batches: Vec<Batch>) -> Result<Vec<Appended>, StoreError> {
+        const CREATE: &str = "INSERT OR IGNORE INTO runs (id, held_until) VALUES (?1, 0)";
+        self.database()?.writer.commit(Durability::Lazy, move |db| {
+            let create_and_append = |batch: &Batch| {
+                if batch.position == 0 {
+                    db.prepare_cached(CREATE)?.execute([batch.run.as_str()])?;
+                }
+                append(db, batch)
+            };
+            batches.iter().map(create_and_append).collect()
+        })
+    }
+
+    fn alarms(&self, since: Timestamp, limit: u32) -> Result<Vec<Notice>, StoreError> {
+        self.latest_alarms(since, limit)
+    }
+
+    fn claim(&self, claim: &Claim) -> Result<Vec<Notice>, StoreError> {
+        self.claim_due(claim)
+    }
+
+    fn settle(
+        &self,
+        to: &str,
+        notice: &Notice,
+        again_in: Option<Duration>,
+    ) -> Result<(), StoreError> {
+        self.set_due(to, notice, again_in)
+    }
+
+    fn forget(&self, before: Timestamp, limit: u32) -> Result<u64, StoreError> {
+        const OLD: &str =
+            "updated_at < ?1 AND NOT unsettled AND (holder IS NULL OR held_until <= ?2)";
+        // The search reads many rows, so it is kept out of the writers' way.
+        let (sql, before) =
+            (format!("SELECT number FROM runs WHERE {OLD} LIMIT ?3"), row::time(before));
+        let old: Vec<i64> = self.select(&sql, (before, now(), limit), |row| row.get(0), Ok)?;
+        self.database()?.writer.commit(Durability::Lazy, move |db| {
+            let mut delete =
+                db.prepare(&format!("DELETE FROM runs WHERE {OLD} AND number = ?3"))?;
+            let mut count = 0;
+            for number in old {
+                if delete.execute((before, now(), number))? == 1 {
+                    count += 1;
+                    for table in ["events", "notices", "deliveries", "snapshots"] {
+                        db.execute(&format!("DELETE FROM {table} WHERE run = ?1"), [number])?;
+                    }
+                }
+            }
+            Ok(count)
+        })
+    }
+
+    fn read(&self, run: &RunId, from: u64, limit: u32) -> Result<Vec<Record>, StoreError> {
+        const SQL: &str = "
+            SELECT hash, body FROM events
+            WHERE run = (SELECT number FROM runs WHERE id = ?1) AND seq >= ?2 ORDER BY seq LIMIT ?3";
+        let params = (run.as_str(), row::position(from), limit);
+        let decode = |(hash, body): (Vec<u8>, String)| row::record(&hash, body);
+        self.select(SQL, params, |row| row.try_into(), decode)
+    }
+
+    fn run(&self, run: &RunId) -> Result<Option<RunInfo>, StoreError> {
+        Ok(self.select_runs("id = ?1", [run.as_str()])?.pop())
+    }
+
+    fn snapshot(&self, run: &RunId) -> Result<Option<String>, StoreError> {
+        const SQL: &str = "SELECT body FROM snapshots JOIN runs ON run = number WHERE id = ?1";
+        Ok(self.select(SQL, [run.as_str()], |row| row.get(0), Ok)?.pop())
+    }
+
+    fn keep_snapshot(&self, run: &RunId, text: String) -> Result<(), StoreError> {
+        const SQL: &str = "REPLACE INTO snapshots SELECT number, ?2 FROM runs WHERE id = ?1";
+        self.write(run, Durability::Lazy, move |db, run| db.execute(SQL, (run, text)).map(drop))
+    }
+
+    fn runs(&self, listing: &Listing) -> Result<Vec<RunInfo>, StoreError> {
+        let (only, search) = (row::filters(listing), row::searchable(&listing.search));
+        let below = "iif(?1 IS NULL, ?3, (SELECT number FROM runs WHERE id = ?1))";
+        let params = (listing.after.as_ref().map(RunId::as_str), listing.limit, i64::MAX, search);
+        let clause = format!("{only} number < {below} AND (?4 = '' OR instr(words, ?4))");
+        self.select_runs(&format!("{clause} ORDER BY number DESC LIMIT ?2"), params)
+    }
+}
+
+fn append(db: &Connection, batch: &Batch) -> rusqlite::Result<Appended> {
+    const FIND: &str =
+        "SELECT number, length, iif(holder IS NULL, NULL, epoch) FROM runs WHERE id = ?1";
+    const MOVE: &str = "
+        UPDATE runs
+        SET length = ?2, summary = ?3, unsettled = ?4, alarmed = ?5, updated_at = ?6, words = ?7
+        WHERE number = ?1";
+    const INSERT: &str = "INSERT INTO events (run, seq, hash, body) VALUES (?1, ?2, ?3, ?4)";
+    const INDEX: &str = "INSERT INTO notices (run, seq, at, is_alarm) VALUES (?1, ?2, ?3, ?4)";
+
+    let &Batch { ref run, position, epoch, ref records, ref summary } = batch;
+    let found =
+        db.prepare_cached(FIND)?.query_row([run.as_str()], |row| row.try_into()).optional()?;
+    let Some::<(i64, i64, Option<i64>)>((number, length, held)) = found else {
+        return Ok(Appended::refused(epoch, None));
+    };
+    let held = held.map(Epoch);
+    if length != row::position(position) || (epoch.is_some() && epoch != held) {
+        return Ok(Appended::refused(epoch, held));
+    }
+    let mut insert = db.prepare_cached(INSERT)?;
+    for (seq, record) in (length..).zip(records) {
+        insert.execute((number, seq, record.hash.0, &record.body))?;
+    }
+    for mark in notice::marks(position, records) {
+        db.prepare_cached(INDEX)?.execute((number, mark.seq, mark.at, mark.is_alarm))?;
+    }
+    db.prepare_cached(MOVE)?.execute(params![
+        number,
+        length + records.len() as i64,
+        row::summary(summary),
+        summary.is_unsettled(),
+        summary.alarms > 0,
+        row::time(summary.updated_at),
+        row::words(run, summary),
+    ])?;
+    Ok(Appended::Stored)
+}
+
+/// Milliseconds since the Unix epoch. All who share the file share this clock.
+fn now() -> i64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as i64)
+}
