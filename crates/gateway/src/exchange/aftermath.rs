@@ -1,0 +1,118 @@
+//! Follows the upstream's reply, and files what it tells.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use hyper::body::Incoming;
+use hyper::{Response, header};
+use leeway::loops::{Chant, Kind, Level};
+use leeway_formats::{Continues, Conversation, Cut, Reply, Screen, Unsent, Watch};
+
+use super::Exchange;
+use crate::Gateway;
+use crate::headers::{RunName, Tenant};
+use crate::histories::History;
+use crate::relay::{Outgoing, Watcher};
+use crate::witness::Report;
+
+/// A stream keeps its request, in case it is cut and then continued from, up to this size.
+const KEPT_REQUEST_BYTES: usize = 128 << 10;
+
+impl Gateway {
+    pub(super) fn reads_reply(&self, exchange: &Exchange) -> bool {
+        exchange.screened.fields.stream
+            || exchange.can_be_continued()
+            || self.budgets.counts_tokens()
+    }
+
+    /// `request` is the body that the reply answers.
+    pub(super) fn follow(
+        self: &Arc<Self>,
+        exchange: Exchange,
+        mut reply: Response<Incoming>,
+        request: &Bytes,
+    ) -> Response<Outgoing> {
+        let api = exchange.api;
+        if !reply.status().is_success() {
+            return self.relay(api, reply, None);
+        }
+        let encoding = reply.headers().get(header::CONTENT_ENCODING);
+        // A report takes the usage from a reply that is plain, but never asks for one to be.
+        let is_wanted = self.reads_reply(&exchange) || exchange.report.is_some();
+        if !is_wanted || encoding.is_some_and(|name| name != "identity") {
+            self.file(exchange.into(), Reply::default(), None);
+            return self.relay(api, reply, None);
+        }
+        let media_type = reply.headers().get(header::CONTENT_TYPE);
+        let is_stream =
+            media_type.is_some_and(|name| name.as_bytes().starts_with(b"text/event-stream"));
+        let watch = if is_stream {
+            reply.headers_mut().remove(header::CONTENT_LENGTH);
+            let settings = self.detector.settings();
+            let cuts = settings.chanting
+                && !settings.observe_only
+                && settings.highest_level > Level::Nudge;
+            Watch::stream(api, cuts.then(Chant::default))
+        } else {
+            Watch::whole()
+        };
+        let is_named = matches!(exchange.continues, Some(Continues::Conversation(_)));
+        let keeps_request = is_stream && exchange.can_be_continued() && !is_named;
+        let request =
+            (keeps_request && request.len() <= KEPT_REQUEST_BYTES).then(|| request.clone());
+        let (gateway, pending) = (Arc::clone(self), Pending { request, ..exchange.into() });
+        let watcher = Watcher::new(watch, move |reply, cut| gateway.file(pending, reply, cut));
+        self.relay(api, reply, Some(watcher))
+    }
+
+    fn file(&self, pending: Pending, reply: Reply, cut: Option<&Cut>) {
+        let Pending { tenant, run, estimate, conversation, continues, request, report } = pending;
+        if let Some(report) = report {
+            report.replied(reply.tokens, estimate, cut);
+        }
+        if let Some(cut) = cut {
+            tracing::warn!(%run, "cut: {}: {}", Kind::Chanting, cut.why);
+        }
+        if self.budgets.are_set() {
+            self.budgets.charge(tenant, run, reply.tokens.unwrap_or(estimate));
+        }
+        let history = conversation.and_then(|conversation| match cut {
+            Some(cut) => {
+                let unsent = request.and_then(|request| Unsent::of(&request, &cut.notice));
+                Some((cut.id.clone()?, History { conversation, unsent }))
+            }
+            None => {
+                let after = Screen::continuing(conversation).read(reply.output?.as_bytes()).ok()?;
+                Some((
+                    reply.id?,
+                    History { conversation: after.conversation().clone(), unsent: None },
+                ))
+            }
+        });
+        if let Some((id, history)) = history {
+            self.histories.keep(tenant, continues, id, history);
+        }
+    }
+}
+
+/// What is kept of an exchange while its reply passes. It is small, as there may be thousands.
+struct Pending {
+    tenant: Tenant,
+    run: RunName,
+    /// The request's tokens, which are charged if the upstream reports no usage.
+    estimate: u64,
+    conversation: Option<Conversation>,
+    continues: Option<Continues>,
+    request: Option<Bytes>,
+    report: Option<Box<Report>>,
+}
+
+impl From<Exchange> for Pending {
+    fn from(exchange: Exchange) -> Self {
+        let can_be_continued = exchange.can_be_continued();
+        let Exchange { tenant, run, screened, continues, report, .. } = exchange;
+        let estimate = screened.conversation().tokens();
+        let conversation = can_be_continued.then(|| screened.conversation().clone());
+        Self { tenant, run, estimate, conversation, continues, request: None, report }
+    }
+}

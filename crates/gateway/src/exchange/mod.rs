@@ -1,0 +1,119 @@
+//! One screened request, from its body to its reply.
+
+mod aftermath;
+mod forward;
+mod screening;
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::SystemTime;
+
+use bytes::Bytes;
+use hyper::Response;
+use hyper::body::Incoming;
+use hyper::header::HeaderValue;
+use hyper::http::request::Parts;
+use leeway::loops::Alarm;
+use leeway_formats::{Api, Continues, Screened, Stop, Unsent};
+
+use crate::Gateway;
+use crate::headers::{self, RunName, Tenant};
+use crate::histories::History;
+use crate::refusal::Refusal;
+use crate::relay::{Outgoing, own_response};
+use crate::witness::Report;
+
+/// A request that has been read.
+struct Exchange {
+    api: Api,
+    tenant: Tenant,
+    run: RunName,
+    screened: Screened,
+    continues: Option<Continues>,
+    /// Input from before a stop, which the upstream is still owed.
+    unsent: Option<Unsent>,
+    report: Option<Box<Report>>,
+}
+
+impl Gateway {
+    pub(crate) async fn exchange(
+        self: &Arc<Self>,
+        api: Api,
+        mut head: Parts,
+        body: Incoming,
+    ) -> Result<Response<Outgoing>, Refusal> {
+        let received = self.intake.receive(&head.headers, body).await?;
+        let read = match &received.plain {
+            Ok(plain) => self.screen(api, &head.headers, plain)?.map(|exchange| (exchange, plain)),
+            Err(reason) => self.count_unreadable(reason),
+        };
+        let api = read.as_ref().map_or(api, |(exchange, _)| exchange.api);
+        forward::move_to_route(api, &mut head);
+        let Some((mut exchange, plain)) = read else {
+            let reply = self.send(api, head, forward::Body::Original(received.raw.clone())).await?;
+            return Ok(self.relay(api, reply, None));
+        };
+        let conversation = exchange.screened.conversation();
+        let over_budget = self.budgets.check(exchange.tenant, &exchange.run, conversation);
+        let observe_only = self.detector.settings().observe_only;
+        for alarm in exchange.screened.alarms.iter().chain(&over_budget) {
+            let Alarm { level, kind, why, .. } = alarm;
+            let mode = if observe_only { " (observed only)" } else { "" };
+            tracing::warn!(run = %exchange.run, "{level}{mode}: {kind}: {why}");
+        }
+        let stopped = conversation.stopped().cloned();
+        exchange.report = self.witness.as_ref().map(|witness| {
+            Box::new(Report::new(
+                witness,
+                &exchange.run,
+                &mut exchange.screened,
+                over_budget.as_ref(),
+            ))
+        });
+        match stopped.or(over_budget.filter(|_| !observe_only)) {
+            Some(alarm) => Ok(self.stop(exchange, plain, &alarm)),
+            None => self.forward(exchange, head, received.raw.clone(), plain).await,
+        }
+    }
+
+    fn stop(&self, exchange: Exchange, body: &Bytes, alarm: &Alarm) -> Response<Outgoing> {
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        let unique = self.secret.hash_one(self.stops.fetch_add(1, Ordering::Relaxed));
+        let mut stop = Stop::new(exchange.api, &exchange.screened.fields, alarm, now, unique);
+        if exchange.can_be_continued() {
+            let unsent = stop.leave_unsent(exchange.edited(body).as_ref().unwrap_or(body));
+            let history =
+                History { conversation: exchange.screened.conversation().clone(), unsent };
+            self.histories.keep(
+                exchange.tenant,
+                exchange.continues.clone(),
+                stop.id().into(),
+                history,
+            );
+        }
+        let (media_type, body) = stop.render();
+        let mut response = own_response(media_type, body);
+        response.headers_mut().extend(
+            HeaderValue::try_from(alarm.kind.to_string()).map(|kind| (headers::STOP, kind)),
+        );
+        response
+    }
+}
+
+impl Exchange {
+    /// Whether a later request may name this one's reply in place of sending the history.
+    fn can_be_continued(&self) -> bool {
+        self.api == Api::Responses && (!self.screened.fields.unstored || self.continues.is_some())
+    }
+
+    /// The body to send on, or `None` if it is the client's own.
+    fn edited(&self, body: &Bytes) -> Option<Bytes> {
+        let edited = self.screened.edited(body).map(Bytes::from);
+        self.resumed(edited.as_ref().unwrap_or(body)).or(edited)
+    }
+
+    fn resumed(&self, body: &Bytes) -> Option<Bytes> {
+        self.unsent.as_ref()?.resume(body).map(Bytes::from)
+    }
+}

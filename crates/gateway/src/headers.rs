@@ -1,0 +1,105 @@
+//! What headers say about a request, and which of them are passed on.
+
+use std::fmt;
+use std::hash::{BuildHasher, RandomState};
+
+use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
+use leeway::RunId;
+use leeway_formats::Conversation;
+
+const RUN: HeaderName = HeaderName::from_static("x-leeway-run");
+pub(crate) const STOP: HeaderName = HeaderName::from_static("x-leeway-stop");
+pub(crate) const ANTHROPIC_VERSION: HeaderName = HeaderName::from_static("anthropic-version");
+pub(crate) const X_API_KEY: HeaderName = HeaderName::from_static("x-api-key");
+/// The headers in which Azure and Google take their keys.
+pub(crate) static OTHER_KEYS: [HeaderName; 2] =
+    [HeaderName::from_static("api-key"), HeaderName::from_static("x-goog-api-key")];
+/// Ours, then Claude Code's, then Codex's in its two spellings.
+static RUN_NAMES: [HeaderName; 6] = [
+    RUN,
+    HeaderName::from_static("x-claude-code-session-id"),
+    HeaderName::from_static("session-id"),
+    HeaderName::from_static("session_id"),
+    HeaderName::from_static("thread-id"),
+    HeaderName::from_static("thread_id"),
+];
+const LONGEST_RUN_NAME: usize = 256;
+
+/// Stands in for a request's credentials, so that no state is shared between two of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Tenant(pub u64);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum RunName {
+    Header(String),
+    Opening(u64),
+}
+
+impl Tenant {
+    pub fn of(headers: &HeaderMap, secret: &RandomState) -> Self {
+        let names = [&header::AUTHORIZATION, &X_API_KEY, &OTHER_KEYS[0], &OTHER_KEYS[1]];
+        Self(secret.hash_one(names.map(|name| headers.get(name))))
+    }
+
+    /// Also keeps named runs apart. A turn is reported only when it is read, so a run that shared
+    /// another's checkpoint would lose it.
+    pub fn within_run(self, headers: &HeaderMap, secret: &RandomState) -> Self {
+        named_run(headers).map_or(self, |name| Self(secret.hash_one((self, name))))
+    }
+}
+
+impl RunName {
+    pub fn of(headers: &HeaderMap, conversation: &Conversation) -> Self {
+        named_run(headers).map_or(Self::Opening(conversation.opening()), |name| {
+            let name = &name.as_bytes()[..name.len().min(LONGEST_RUN_NAME)];
+            Self::Header(String::from_utf8_lossy(name).into())
+        })
+    }
+
+    /// Its run in the store. The prefix keeps a client out of the runs of every other way in.
+    pub fn id(&self) -> RunId {
+        let id = match self {
+            Self::Header(name) => format!("gateway/{}", name.replace(char::is_control, " ")),
+            Self::Opening(hash) => format!("gateway/{hash:016x}"),
+        };
+        id[..id.floor_char_boundary(LONGEST_RUN_NAME)].parse().expect("it is short and printable")
+    }
+}
+
+fn named_run(headers: &HeaderMap) -> Option<&HeaderValue> {
+    RUN_NAMES.iter().find_map(|name| headers.get(name).filter(|value| !value.is_empty()))
+}
+
+impl fmt::Display for RunName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Header(name) => f.write_str(name),
+            Self::Opening(hash) => write!(f, "{:08x}", hash >> 32),
+        }
+    }
+}
+
+/// Removes the headers that describe one connection, and the one that is meant for Leeway.
+pub(crate) fn strip_hop(headers: &mut HeaderMap) {
+    const HOP: [&str; 11] = [
+        "connection",
+        "expect",
+        "host",
+        "keep-alive",
+        "proxy-authenticate",
+        "proxy-authorization",
+        "proxy-connection",
+        "te",
+        "transfer-encoding",
+        "upgrade",
+        "x-leeway-run",
+    ];
+    let listed = headers.get_all(header::CONNECTION).iter().filter_map(|value| value.to_str().ok());
+    let listed: Vec<_> = listed.flat_map(|names| names.split(',')).map(str::trim).collect();
+    let is_hop = |name: &&HeaderName| {
+        HOP.contains(&name.as_str()) || listed.iter().any(|l| l.eq_ignore_ascii_case(name.as_str()))
+    };
+    for name in headers.keys().filter(is_hop).cloned().collect::<Vec<_>>() {
+        headers.remove(name);
+    }
+}

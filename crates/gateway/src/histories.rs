@@ -1,0 +1,43 @@
+//! The state of Responses conversations whose history the provider holds.
+
+use std::sync::Arc;
+
+use leeway_formats::{Continues, Conversation, Unsent};
+
+use crate::bounded::Bounded;
+use crate::headers::Tenant;
+
+const CAPACITY: usize = 128 << 20;
+
+pub(crate) struct Histories {
+    known: Bounded<(Tenant, Continues), Arc<History>>,
+}
+
+/// Where a conversation stood after one response.
+pub(crate) struct History {
+    pub conversation: Conversation,
+    pub unsent: Option<Unsent>,
+}
+
+impl Default for Histories {
+    fn default() -> Self {
+        Self { known: Bounded::new(CAPACITY) }
+    }
+}
+
+impl Histories {
+    pub fn get(&self, tenant: Tenant, name: &Continues) -> Option<Arc<History>> {
+        self.known.lock().get(&(tenant, name.clone())).cloned()
+    }
+
+    /// Files a history under a response's id, or under the conversation that the request named.
+    pub fn keep(&self, tenant: Tenant, continues: Option<Continues>, id: String, history: History) {
+        let name = match continues {
+            Some(conversation @ Continues::Conversation(_)) => conversation,
+            Some(Continues::Response(_)) | None => Continues::Response(id),
+        };
+        let weight =
+            history.conversation.weight() + history.unsent.as_ref().map_or(0, Unsent::bytes);
+        self.known.lock().insert((tenant, name), Arc::new(history), weight);
+    }
+}

@@ -1,0 +1,118 @@
+//! The gateway: an HTTP proxy that is invisible until an agent needs stopping.
+//!
+//! With nothing to change, the upstream gets the client's bytes and the client gets the upstream's.
+//! A request that cannot be read is forwarded and counted.
+
+mod bounded;
+mod budgets;
+mod checkpoints;
+mod exchange;
+mod headers;
+mod histories;
+mod intake;
+mod providers;
+mod refusal;
+mod relay;
+mod route;
+mod server;
+mod upstream;
+mod witness;
+
+use std::hash::RandomState;
+use std::num::NonZeroU64;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::time::Duration;
+
+use leeway::config::{Config, Recording};
+use leeway::loops::{Detector, InvalidSetting};
+
+use crate::budgets::Budgets;
+use crate::checkpoints::Checkpoints;
+use crate::histories::Histories;
+use crate::intake::Intake;
+use crate::providers::Providers;
+pub use crate::witness::Witness;
+
+/// A gateway that is ready to [`serve`](Self::serve).
+pub struct Gateway {
+    /// The detector that every conversation starts from.
+    detector: Detector,
+    max_tokens: Option<NonZeroU64>,
+    idle_timeout: Duration,
+    drain: Duration,
+    providers: Providers,
+    intake: Intake,
+    checkpoints: Checkpoints,
+    histories: Histories,
+    budgets: Budgets,
+    /// Keys the hashes that stand in for credentials, so that they mean nothing elsewhere.
+    secret: RandomState,
+    stops: AtomicU64,
+    unreadable: AtomicU64,
+    witness: Option<Arc<dyn Witness>>,
+    recording: Recording,
+}
+
+/// Why a gateway could not be set up.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SetupError {
+    /// A loop setting is out of range.
+    #[error(transparent)]
+    Loops(#[from] InvalidSetting),
+    /// An upstream's URL cannot be used. The message does not quote it, as it may hold a password.
+    #[error("the upstream URL {0}")]
+    Upstream(&'static str),
+    /// A time is not a positive number of seconds.
+    #[error("`{0}` must be a positive number of seconds, and less than a year")]
+    Seconds(&'static str),
+    /// No request of the largest size could be taken in.
+    #[error("`max_in_flight_mb` must be at least `max_body_mb`")]
+    InFlight,
+    /// The address is malformed, taken, or not this machine's.
+    #[error("cannot listen on {address}; choose another address with --listen")]
+    Listen {
+        /// The address.
+        address: String,
+        /// The cause.
+        source: std::io::Error,
+    },
+    /// TLS could not be set up.
+    #[error("cannot set up TLS")]
+    Tls(#[from] rustls::Error),
+}
+
+impl Gateway {
+    /// Checks the configuration. Nothing is connected to yet.
+    pub fn new(
+        config: &Config,
+        witness: Option<Arc<dyn Witness>>,
+    ) -> Result<Arc<Self>, SetupError> {
+        config.loops.validate()?;
+        let gateway = &config.gateway;
+        let idle_timeout = seconds("idle_timeout_secs", gateway.idle_timeout_secs)?;
+        Ok(Arc::new(Self {
+            detector: Detector::new(config.loops.clone()),
+            max_tokens: gateway.max_tokens,
+            idle_timeout,
+            drain: seconds("drain_secs", gateway.drain_secs)?,
+            providers: Providers::new(gateway)?,
+            intake: Intake::new(gateway, idle_timeout)?,
+            checkpoints: Checkpoints::default(),
+            histories: Histories::default(),
+            budgets: Budgets::new(gateway.budget),
+            secret: RandomState::new(),
+            stops: AtomicU64::new(0),
+            unreadable: AtomicU64::new(0),
+            witness,
+            recording: config.console.record,
+        }))
+    }
+}
+
+fn seconds(name: &'static str, value: f64) -> Result<Duration, SetupError> {
+    const YEAR: f64 = 365.0 * 86_400.0;
+    let usable = value > 0.0 && value < YEAR;
+    usable.then(|| Duration::from_secs_f64(value)).ok_or(SetupError::Seconds(name))
+}

@@ -1,0 +1,68 @@
+//! Accepts connections until told to stop, then lets open requests finish.
+
+use std::convert::Infallible;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::GracefulShutdown;
+use tokio::net::TcpListener;
+
+use crate::{Gateway, SetupError};
+
+/// A failure to accept is mostly a lack of file descriptors, which takes a moment to pass.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+/// A connection keeps its buffer for as long as its stream is open. This also limits the headers.
+const BUFFER_BYTES: usize = 48 << 10;
+
+impl Gateway {
+    /// Listens on `address`, unless an upstream is there too, since every request would then come
+    /// back for ever.
+    pub async fn listen(&self, address: &str) -> Result<TcpListener, SetupError> {
+        let failed = |source| SetupError::Listen { address: address.into(), source };
+        let listener = TcpListener::bind(address).await.map_err(failed)?;
+        let bound = listener.local_addr().map_err(failed)?;
+        for upstream in self.providers.upstreams() {
+            if upstream.is_at(bound).await {
+                return Err(SetupError::Upstream("is the gateway's own address"));
+            }
+        }
+        Ok(listener)
+    }
+
+    /// Serves until `shutdown` completes, and then until open requests finish or the time to drain
+    /// them runs out. It needs Tokio's multi-threaded runtime.
+    pub async fn serve(self: Arc<Self>, listener: TcpListener, shutdown: impl Future<Output = ()>) {
+        let (open, mut shutdown) = (GracefulShutdown::new(), pin!(shutdown));
+        let mut http = http1::Builder::new();
+        http.timer(TokioTimer::new()).header_read_timeout(self.idle_timeout);
+        http.max_buf_size(BUFFER_BYTES);
+        loop {
+            let accepted = tokio::select! {
+                accepted = listener.accept() => accepted,
+                () = &mut shutdown => break,
+            };
+            match accepted.and_then(|(stream, _)| stream.set_nodelay(true).map(|()| stream)) {
+                Ok(stream) => {
+                    let gateway = Arc::clone(&self);
+                    let service = service_fn(move |request| {
+                        let response = Arc::clone(&gateway).handle(request);
+                        async { Ok::<_, Infallible>(response.await) }
+                    });
+                    tokio::spawn(open.watch(http.serve_connection(TokioIo::new(stream), service)));
+                }
+                Err(error) => {
+                    tracing::warn!("cannot accept a connection: {error}");
+                    tokio::time::sleep(ACCEPT_PAUSE).await;
+                }
+            }
+        }
+        drop(listener);
+        if tokio::time::timeout(self.drain, open.shutdown()).await.is_err() {
+            tracing::warn!("requests were still open after {:?} (`drain_secs`)", self.drain);
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! A pooled HTTP client for one upstream.
+
+use std::error::Error;
+use std::net::{IpAddr, SocketAddr, UdpSocket};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http_body_util::{Either, Full};
+use hyper::body::Incoming;
+use hyper::header::{self, HeaderValue};
+use hyper::http::request::Parts;
+use hyper::http::uri::{Authority, PathAndQuery, Scheme};
+use hyper::{Request, Response, Uri, Version};
+use hyper_rustls::HttpsConnector;
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::proxy::Tunnel;
+use hyper_util::client::legacy::connect::{Connect, HttpConnector};
+use hyper_util::client::proxy::matcher::Matcher;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use rustls::{ClientConfig, RootCertStore};
+
+use crate::SetupError;
+use crate::headers::strip_hop;
+use crate::refusal::Refusal;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Shorter than providers keep a connection open, so that one is not reused as it closes.
+const POOL_IDLE_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// A body that was read and screened, or one that is streamed through.
+pub(crate) type Sent = Either<Full<Bytes>, Incoming>;
+
+pub(crate) struct Upstream {
+    scheme: Scheme,
+    authority: Authority,
+    host_header: HeaderValue,
+    /// The URL's path, without a final slash.
+    base: String,
+    pool: Pool,
+}
+
+enum Pool {
+    Direct(Client<HttpsConnector<HttpConnector>, Sent>),
+    Proxied(Client<HttpsConnector<Tunnel<HttpConnector>>, Sent>),
+}
+
+impl Upstream {
+    pub fn new(url: &str) -> Result<Self, SetupError> {
+        let malformed = || SetupError::Upstream("must begin with http:// or https:// and a host");
+        let uri: Uri = url.trim().parse().map_err(|_| malformed())?;
+        let is_http = |scheme: &&Scheme| [Scheme::HTTP, Scheme::HTTPS].contains(scheme);
+        let (scheme, authority) =
+            uri.scheme().filter(is_http).zip(uri.authority()).ok_or_else(malformed)?;
+        if authority.as_str().contains('@') || uri.query().is_some() {
+            return Err(SetupError::Upstream(
+                "must have no password and no query; clients send their own",
+            ));
+        }
+        if authority.as_str() != authority.host() && authority.port_u16().is_none() {
+            return Err(SetupError::Upstream("has a port that is not a number up to 65535"));
+        }
+        Ok(Self {
+            scheme: scheme.clone(),
+            authority: authority.clone(),
+            host_header: authority.as_str().parse().map_err(|_| malformed())?,
+            base: uri.path().trim_end_matches('/').into(),
+            pool: Pool::new(&uri)?,
+        })
+    }
+
+    pub fn host(&self) -> &str {
+        self.authority.as_str()
+    }
+
+    /// Whether a request to this upstream would arrive at a listener on `address`.
+    pub async fn is_at(&self, address: SocketAddr) -> bool {
+        let default_port = if self.scheme == Scheme::HTTPS { 443 } else { 80 };
+        if self.authority.port_u16().unwrap_or(default_port) != address.port() {
+            return false;
+        }
+        // Only one of this machine's own addresses can be bound.
+        let is_own = |ip: IpAddr| UdpSocket::bind((ip, 0)).is_ok();
+        let reaches = |ip: IpAddr| match address.ip() {
+            any if any.is_unspecified() => is_own(ip) && (any.is_ipv6() || ip.is_ipv4()),
+            own => ip == own || (ip.is_unspecified() && own.is_loopback()),
+        };
+        let found = tokio::net::lookup_host(format!("{}:0", self.authority.host())).await;
+        found.is_ok_and(|mut found| found.any(|found| reaches(found.ip())))
+    }
+
+    /// Sends a request, and waits up to `patience` for the head of the reply. Dropping the future,
+    /// or the reply's body, cancels the call.
+    pub async fn send(
+        &self,
+        mut head: Parts,
+        body: Sent,
+        patience: Duration,
+    ) -> Result<Response<Incoming>, Refusal> {
+        head.uri = self.locate(&head.uri).map_err(|_| Refusal::NotAProxy)?;
+        head.version = Version::HTTP_11;
+        strip_hop(&mut head.headers);
+        head.headers.insert(header::HOST, self.host_header.clone());
+        let request = Request::from_parts(head, body);
+        let reply = match &self.pool {
+            Pool::Direct(client) => client.request(request),
+            Pool::Proxied(client) => client.request(request),
+        };
+        let reply =
+            tokio::time::timeout(patience, reply).await.map_err(|_| Refusal::Silent(patience))?;
+        let mut reply = reply.map_err(|error| {
+            let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
+            let cause = causes.last().map(ToString::to_string).unwrap_or_default();
+            Refusal::Unreachable { host: self.host().into(), cause }
+        })?;
+        strip_hop(reply.headers_mut());
+        Ok(reply)
+    }
+
+    /// The request's path and query under this upstream. A base that ends in `/v1` does not get a
+    /// second one.
+    fn locate(&self, request: &Uri) -> Result<Uri, hyper::http::Error> {
+        let path = request.path_and_query().cloned().unwrap_or(PathAndQuery::from_static("/"));
+        let shorter = self.base.strip_suffix("/v1").filter(|_| request.path().starts_with("/v1/"));
+        let uri = Uri::builder().scheme(self.scheme.clone()).authority(self.authority.clone());
+        match shorter.unwrap_or(&self.base) {
+            "" => uri.path_and_query(path).build(),
+            base => uri.path_and_query(format!("{base}{path}")).build(),
+        }
+    }
+}
+
+impl Pool {
+    /// Honours the usual proxy variables, except for an upstream on this machine.
+    fn new(uri: &Uri) -> Result<Self, SetupError> {
+        let mut tcp = HttpConnector::new();
+        tcp.enforce_http(false);
+        tcp.set_nodelay(true);
+        tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
+        let tls = tls(uri)?;
+        let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
+        let is_local = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+        let Some(proxy) = Matcher::from_env().intercept(uri).filter(|_| !is_local) else {
+            return Ok(Self::Direct(client(HttpsConnector::from((tcp, tls)))));
+        };
+        let mut tunnel = Tunnel::new(proxy.uri().clone(), tcp);
+        if let Some(credentials) = proxy.basic_auth() {
+            tunnel = tunnel.with_auth(credentials.clone());
+        }
+        Ok(Self::Proxied(client(HttpsConnector::from((tunnel, tls)))))
+    }
+}
+
+fn tls(uri: &Uri) -> Result<ClientConfig, rustls::Error> {
+    let mut roots = RootCertStore::empty();
+    if uri.scheme() == Some(&Scheme::HTTPS) {
+        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    }
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds anywhere")]
+    let provider = rustls::crypto::ring::default_provider();
+    Ok(ClientConfig::builder_with_provider(Arc::new(provider))
+        .with_safe_default_protocol_versions()?
+        .with_root_certificates(roots)
+        .with_no_client_auth())
+}
+
+fn client<C: Connect + Clone>(connector: C) -> Client<C, Sent> {
+    Client::builder(TokioExecutor::new())
+        .pool_timer(TokioTimer::new())
+        .pool_idle_timeout(POOL_IDLE_TIMEOUT)
+        .build(connector)
+}
