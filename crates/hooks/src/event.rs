@@ -1,0 +1,158 @@
+//! A hook's input, in words that are the same for every agent.
+
+use std::collections::BTreeMap;
+
+use leeway::json::ArgumentsError;
+use leeway::{Arguments, Call, Json, Outcome};
+use serde::Deserialize;
+
+use crate::agent::{Agent, Occasion};
+use crate::report;
+
+/// The most that a hook's input may take.
+pub const MAX_INPUT_BYTES: usize = 64 << 20;
+
+/// Why a hook's input cannot be judged.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum InputError {
+    /// It is longer than [`MAX_INPUT_BYTES`].
+    #[error("the hook's input is longer than {} MiB", MAX_INPUT_BYTES >> 20)]
+    TooLarge,
+    /// It is not the JSON that an agent sends.
+    #[error("the hook's input is not an agent's")]
+    Malformed(#[from] serde_json::Error),
+    /// An event about a tool names none.
+    #[error("the hook's input has no `tool_name`")]
+    NoTool,
+    /// A call's arguments are past the limits.
+    #[error(transparent)]
+    Arguments(#[from] ArgumentsError),
+    /// The hook is set up for the wrong agent.
+    #[error("`{event}` is an event of {sender}, and this hook is for {agent}")]
+    OtherAgent {
+        /// The event.
+        event: String,
+        /// An agent that sends it.
+        sender: Agent,
+        /// The agent that the hook is for.
+        agent: Agent,
+    },
+}
+
+pub(crate) struct Event {
+    /// The agent's name for it.
+    pub name: String,
+    pub run: String,
+    pub moment: Moment,
+    /// Whether a hook can have the agent ask its user.
+    pub can_ask: bool,
+}
+
+pub(crate) enum Moment {
+    /// A person has written this.
+    Prompt(String),
+    Before(Call),
+    After(Call, Outcome),
+    /// A turn's calls are over, and the model is about to be told these things.
+    Batch(Vec<(Call, String)>),
+    End,
+}
+
+#[derive(Deserialize)]
+struct Input {
+    hook_event_name: String,
+    session_id: String,
+    agent_id: Option<String>,
+    permission_mode: Option<String>,
+    prompt: Option<Json>,
+    source: Option<Json>,
+    error: Option<Json>,
+    tool_calls: Option<Vec<ToolUse>>,
+}
+
+#[derive(Deserialize)]
+struct ToolUse {
+    tool_name: Option<String>,
+    tool_input: Option<Json>,
+    tool_use_id: Option<String>,
+    tool_response: Option<Json>,
+}
+
+impl Event {
+    /// Nothing if it is not an event that Leeway has a use for.
+    pub fn read(agent: Agent, text: &str) -> Result<Option<Self>, InputError> {
+        if text.len() > MAX_INPUT_BYTES {
+            return Err(InputError::TooLarge);
+        }
+        let text = text.trim_start_matches('\u{FEFF}');
+        let input: Input = serde_json::from_str(text)?;
+        let name = input.hook_event_name;
+        let Some(&(_, occasion)) = agent.occasions().iter().find(|(it, _)| *it == name) else {
+            // Ignoring another agent's calls would leave them unguarded without a word.
+            let sends = |it: &Agent| it.occasions().contains(&(name.as_str(), Occasion::Before));
+            let sender = [Agent::ClaudeCode, Agent::Gemini].into_iter().find(sends);
+            return sender.map_or(Ok(None), |sender| {
+                Err(InputError::OtherAgent { event: name, sender, agent })
+            });
+        };
+        let prose = |it: Option<Json>| it.map(|it| it.as_prose().into_owned()).unwrap_or_default();
+        let moment = match occasion {
+            Occasion::Prompt => {
+                let prompt = prose(input.prompt);
+                let is_a_persons = matches!(prose(input.source).as_str(), "" | "user" | "sdk")
+                    && !prompt.trim_start().starts_with("<task-notification>");
+                if !is_a_persons {
+                    return Ok(None);
+                }
+                Moment::Prompt(prompt)
+            }
+            Occasion::Before => Moment::Before(serde_json::from_str::<ToolUse>(text)?.call(agent)?),
+            Occasion::After => {
+                let used: ToolUse = serde_json::from_str(text)?;
+                Moment::After(used.call(agent)?, report::outcome(agent, used.tool_response))
+            }
+            Occasion::Failure => {
+                let call = serde_json::from_str::<ToolUse>(text)?.call(agent)?;
+                Moment::After(call, Outcome::Failed(prose(input.error)))
+            }
+            Occasion::Batch => {
+                let calls = input.tool_calls.into_iter().flatten();
+                Moment::Batch(
+                    calls
+                        .filter_map(|it| Some((it.call(agent).ok()?, prose(it.tool_response))))
+                        .collect(),
+                )
+            }
+            Occasion::End if name == "SubagentStop" && input.agent_id.is_none() => return Ok(None),
+            Occasion::End => Moment::End,
+        };
+        let subagent = input.agent_id.map(|id| format!("/{id}")).unwrap_or_default();
+        let is_unattended =
+            matches!(input.permission_mode.as_deref(), Some("bypassPermissions" | "dontAsk"));
+        let can_ask = agent == Agent::ClaudeCode && !is_unattended;
+        Ok(Some(Self {
+            name,
+            run: format!("{agent}-{}{subagent}", input.session_id),
+            moment,
+            can_ask,
+        }))
+    }
+}
+
+impl ToolUse {
+    fn call(&self, agent: Agent) -> Result<Call, InputError> {
+        let tool =
+            self.tool_name.as_deref().filter(|name| !name.is_empty()).ok_or(InputError::NoTool)?;
+        let mut members: BTreeMap<String, Json> = match &self.tool_input {
+            Some(input) if input.text().starts_with('{') => input.parse()?,
+            other => other.iter().map(|input| ("input".to_owned(), input.clone())).collect(),
+        };
+        // A caption for the user, which the model words anew each time, does not make a new command.
+        if tool == agent.shell() {
+            members.remove("description");
+        }
+        let call = Call::new(tool, Arguments::of(&members)?);
+        Ok(self.tool_use_id.iter().fold(call, Call::with_id))
+    }
+}

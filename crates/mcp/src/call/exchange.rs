@@ -1,0 +1,141 @@
+//! One call, from the supervisor's verdict to the client's answer.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::sync::mpsc::{Receiver, Sender};
+use std::time::{Duration, Instant};
+
+use leeway::{Begin, Notes, Outcome, Refusal};
+
+use super::result::ToolResult;
+use super::{Leg, Parked, Request};
+use crate::message::Message;
+use crate::proxy::Session;
+use crate::switchboard::{Claim, Mail};
+
+/// How long the client's user may take over a form.
+pub(super) const FORM_PATIENCE: Duration = Duration::from_secs(30 * 60);
+
+/// `Break` once there is no more to do for the call.
+pub(super) type Flow = Result<ControlFlow<()>, leeway::Error>;
+pub(super) const OVER: Flow = Ok(ControlFlow::Break(()));
+pub(super) const AGAIN: Flow = Ok(ControlFlow::Continue(()));
+
+pub(super) struct Exchange {
+    pub session: Arc<Session>,
+    /// The client's latest request.
+    pub request: Request,
+    /// None once that is answered or cancelled.
+    pub claim: Option<Claim>,
+    pub mailbox: Sender<Mail>,
+    pub mail: Receiver<Mail>,
+    pub progress_sent: u32,
+}
+
+impl Drop for Exchange {
+    fn drop(&mut self) {
+        self.session.calls.running.fetch_sub(1, Ordering::SeqCst);
+    }
+}
+
+impl Exchange {
+    pub fn new(
+        session: Arc<Session>,
+        leg: Leg,
+        mailbox: Sender<Mail>,
+        mail: Receiver<Mail>,
+    ) -> Self {
+        let Leg { request, claim } = leg;
+        Self { session, request, claim: Some(claim), mailbox, mail, progress_sent: 0 }
+    }
+
+    pub fn conduct(mut self) {
+        let prepared = self.session.catalogue.prepare(&self.session, &self.request);
+        let judged = prepared.and_then(|()| self.judge().map_err(|error| error.to_string()));
+        if let Err(why) = judged {
+            tracing::warn!("{why}");
+            self.decline(&format!("Leeway could not carry out the call: {why}"));
+        }
+    }
+
+    fn judge(&mut self) -> Result<(), leeway::Error> {
+        let run = self.session.run()?;
+        loop {
+            let flow = match run.begin(&self.request.call)? {
+                Begin::Run(permit) => self.forward(permit),
+                Begin::Wait(wait) => self.wait(&run, &wait),
+                Begin::Reply(reply) => {
+                    let schema = self.session.catalogue.output_schema(&self.request.call.tool);
+                    self.reply(ToolResult::restore(&reply.result, schema.as_deref()), &reply.notes);
+                    OVER
+                }
+                Begin::Refused(refusal) => {
+                    let text = match &refusal {
+                        Refusal::LoopBlocked(alarm) => {
+                            tracing::warn!("{}: {}", alarm.level, alarm.why);
+                            format!("Leeway did not run `{}`. {refusal}", self.request.call.tool)
+                        }
+                        _ => refusal.to_string(),
+                    };
+                    self.decline(&text);
+                    OVER
+                }
+                Begin::Compensate(permit) | Begin::Reconcile(permit) => {
+                    permit.finish(Outcome::Failed("an MCP server has no hook for that".into()))?;
+                    AGAIN
+                }
+            };
+            if flow?.is_break() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Answers the client's latest request, unless that needs no answer any more.
+    pub fn send(&mut self, answer: &Message) {
+        // The claim goes first, since the client may use the id again as soon as it has the answer.
+        if self.claim.take().map(drop).is_some() {
+            self.session.board.tell_client(answer);
+        }
+    }
+
+    pub fn reply(&mut self, mut result: ToolResult, notes: &Notes) {
+        result.annotate(
+            notes,
+            self.session.catalogue.output_schema(&self.request.call.tool).as_deref(),
+        );
+        self.send(&result.into_answer(&self.request));
+    }
+
+    /// Tells the model why it gets no result.
+    pub fn decline(&mut self, why: &str) {
+        self.reply(ToolResult::error(why), &Notes::default());
+    }
+
+    /// Sends an `input_required` answer, and waits for the client to repeat the call. Returns the
+    /// request that was answered, if it does.
+    pub fn park(&mut self, answer: &Message, state: Option<String>) -> Option<Request> {
+        let session = Arc::clone(&self.session);
+        let (claim, call) = (session.board.claim_new(&self.mailbox), self.request.call.clone());
+        let (id, mailbox) = (claim.id.clone(), self.mailbox.clone());
+        session.calls.parked.lock().push(Parked { claim, call, state, mailbox });
+        self.send(answer);
+
+        let deadline = Instant::now() + FORM_PATIENCE;
+        let mut mail = None;
+        while !session.calls.is_closed() && !matches!(mail, Some(Mail::Retry(_) | Mail::Forsaken)) {
+            let left = deadline.saturating_duration_since(Instant::now());
+            let Ok(next) = self.mail.recv_timeout(left) else { break };
+            mail = Some(next);
+        }
+        session.calls.parked.lock().retain(|parked| parked.claim.id != id);
+        // The retry may have come just before the call was taken off the list.
+        let leg = mail.into_iter().chain(self.mail.try_iter()).find_map(|mail| match mail {
+            Mail::Retry(leg) => Some(leg),
+            _ => None,
+        })?;
+        (self.claim, self.progress_sent) = (Some(leg.claim), 0);
+        Some(std::mem::replace(&mut self.request, leg.request))
+    }
+}

@@ -1,0 +1,98 @@
+//! A server at a Streamable HTTP endpoint.
+
+mod connection;
+mod endpoint;
+mod headers;
+mod stream;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use leeway::{Outcome, Supervisor};
+use parking_lot::Mutex;
+use tokio::runtime::{self, Runtime};
+use tokio::task::AbortHandle;
+use tokio::time::timeout;
+
+use self::endpoint::Endpoint;
+use super::Server;
+use crate::Error;
+use crate::message::{Id, Message};
+use crate::switchboard::Switchboard;
+
+/// How long the server may take to accept a message that has no answer.
+const ACCEPTANCE: Duration = Duration::from_secs(30);
+const FAREWELL: Duration = Duration::from_secs(1);
+
+pub(super) struct Http {
+    endpoint: Arc<Endpoint>,
+    supervisor: Supervisor,
+    runtime: Runtime,
+    /// None once it is closed.
+    requests: Mutex<Option<HashMap<Id, InFlight>>>,
+}
+
+struct InFlight {
+    task: AbortHandle,
+    is_stateless: bool,
+    is_endless: bool,
+}
+
+impl Http {
+    pub fn new(
+        url: &str,
+        headers: &[String],
+        board: &Arc<Switchboard>,
+        supervisor: &Supervisor,
+    ) -> Result<Self, Error> {
+        Ok(Self {
+            endpoint: Arc::new(Endpoint::new(url, headers, board)?),
+            supervisor: supervisor.clone(),
+            runtime: runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?,
+            requests: Mutex::new(Some(HashMap::new())),
+        })
+    }
+}
+
+impl Server for Http {
+    fn send(&self, message: &Message) -> Result<(), String> {
+        let mirrored = headers::mirror(message, &self.supervisor);
+        let mut guard = self.requests.lock();
+        let requests = guard.as_mut().ok_or("the connection is closed")?;
+        requests.retain(|_, request| !request.task.is_finished());
+        if let Some(id) = message.asks() {
+            let (is_stateless, is_endless) =
+                (mirrored.is_some(), message.is("subscriptions/listen"));
+            let exchange =
+                Arc::clone(&self.endpoint).exchange(id.clone(), message.clone(), mirrored);
+            let task = self.runtime.spawn(exchange).abort_handle();
+            requests.insert(id.clone(), InFlight { task, is_stateless, is_endless });
+            return Ok(());
+        }
+        // In the stateless era, closing a request's stream is what cancels it.
+        if let Some(id) = message.cancels().filter(|_| !self.endpoint.has_handshake()) {
+            let request = requests.get(&id).filter(|request| request.is_stateless);
+            request.inspect(|request| request.task.abort());
+            return Ok(());
+        }
+        drop(guard);
+        // This waits, so that `notifications/initialized` arrives before the requests that follow it.
+        let notice = async { timeout(ACCEPTANCE, self.endpoint.notify(message, mirrored)).await };
+        self.runtime.block_on(notice).unwrap_or_else(|_| Err("the server is silent".into()))
+    }
+
+    fn is_answering(&self) -> bool {
+        let requests = self.requests.lock();
+        requests.iter().flatten().any(|(_, it)| !it.is_endless && !it.task.is_finished())
+    }
+
+    fn interruption(&self) -> Outcome {
+        Outcome::Abandoned("the client left in mid-call, and the tool may be running still".into())
+    }
+
+    fn close(&self) {
+        self.requests.lock().take().iter().flatten().for_each(|(_, request)| request.task.abort());
+        let _ = self.runtime.block_on(async { timeout(FAREWELL, self.endpoint.leave()).await });
+    }
+}

@@ -1,0 +1,45 @@
+//! The transports to a server. What a server says goes to the switchboard.
+
+mod child;
+mod http;
+
+use std::sync::Arc;
+use std::sync::mpsc::Sender;
+
+use leeway::{Outcome, Supervisor};
+
+use crate::message::Message;
+use crate::proxy::End;
+use crate::switchboard::Switchboard;
+use crate::{Error, Target};
+
+pub(crate) trait Server: Send + Sync {
+    /// After an error the server has not got the message.
+    fn send(&self, message: &Message) -> Result<(), String>;
+
+    /// Whether closing now would lose an answer that the server could still give.
+    fn is_answering(&self) -> bool;
+
+    /// What closing means for a call in flight.
+    fn interruption(&self) -> Outcome;
+
+    /// Returns once the server can be heard no more.
+    fn close(&self);
+}
+
+pub(crate) fn connect(
+    target: Target,
+    board: &Arc<Switchboard>,
+    supervisor: &Supervisor,
+    ends: &Sender<End>,
+) -> Result<Box<dyn Server>, Error> {
+    Ok(match target {
+        Target::Command { program, arguments } => Box::new(
+            child::Child::start(&program, &arguments, board, ends)
+                .map_err(|source| Error::Start { program, source })?,
+        ),
+        Target::Http { url, headers } => {
+            Box::new(http::Http::new(&url, &headers, board, supervisor)?)
+        }
+    })
+}
