@@ -1,0 +1,164 @@
+//! Tells webhooks and an OpenTelemetry collector of alarms and reviews, from any worker.
+//!
+//! What each recipient is still owed is kept in the store. So consoles share the work, and a
+//! restart loses nothing. One that dies in mid-delivery may cause a second.
+
+mod otlp;
+mod outlet;
+mod webhook;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use leeway::config::ConsoleConfig;
+use leeway::ledger::{Entry, Event, Timestamp};
+use leeway::loops::Alarm;
+use leeway::reviews::Question;
+use leeway::store::{Claim, Notice};
+use leeway::{Error, ReviewId, RunId};
+
+pub(crate) use self::otlp::Spans;
+use self::outlet::{Outlet, TIMEOUT};
+use crate::ledgers::{Ledgers, entry, now};
+use crate::metrics::Metrics;
+use crate::{SetupError, pages};
+
+const POLL: Duration = Duration::from_secs(1);
+/// How long after an event its delivery is given up.
+const WINDOW_MILLIS: u64 = 3_600_000;
+const CLAIMED_AT_ONCE: u32 = 5;
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+
+/// An alarm or a review, as it is sent.
+struct Alert {
+    /// The same each time that it is sent.
+    id: String,
+    run: RunId,
+    at: Timestamp,
+    about: About,
+    link: Option<String>,
+}
+
+enum About {
+    Alarm(Alarm),
+    Review(ReviewId, Box<Question>),
+}
+
+trait Recipient: Send + 'static {
+    fn wants(&self, alert: &Alert) -> bool;
+    /// The error names no URL, since that may be a secret.
+    fn send(&self, alert: &Alert) -> Result<(), String>;
+}
+
+struct Courier {
+    name: String,
+    console: Option<String>,
+    ledgers: Arc<Ledgers>,
+    metrics: Arc<Metrics>,
+}
+
+pub(crate) fn start(
+    config: &ConsoleConfig,
+    console: Option<&str>,
+    ledgers: &Arc<Ledgers>,
+    metrics: &Arc<Metrics>,
+) -> Result<(), SetupError> {
+    let mut recipients: Vec<(String, Box<dyn Recipient>)> = Vec::new();
+    for (name, webhook) in &config.webhooks {
+        recipients
+            .push((format!("webhook/{name}"), Box::new(webhook::Webhook::new(name, webhook)?)));
+    }
+    if let Some(collector) = otlp::Collector::new(config)? {
+        recipients.push(("otlp".into(), Box::new(collector)));
+    }
+    for (name, recipient) in recipients {
+        let (ledgers, metrics) = (Arc::clone(ledgers), Arc::clone(metrics));
+        let courier = Courier { name, console: console.map(Into::into), ledgers, metrics };
+        crate::spawn("alerts", move || courier.run(&*recipient))?;
+    }
+    Ok(())
+}
+
+impl Courier {
+    fn run(&self, recipient: &dyn Recipient) {
+        let mut was_failing = false;
+        loop {
+            let round = self.deliver(recipient);
+            if let (Err(error), false) = (&round, was_failing) {
+                tracing::warn!(recipient = self.name, "cannot look for alerts: {error}");
+            }
+            was_failing = round.is_err();
+            if !matches!(round, Ok(1..)) {
+                std::thread::sleep(POLL);
+            }
+        }
+    }
+
+    /// Says how many notices it dealt with.
+    fn deliver(&self, recipient: &dyn Recipient) -> Result<usize, Error> {
+        let store = self.ledgers.open()?.store;
+        let notices = store.claim(&Claim {
+            recipient: self.name.clone(),
+            since: Timestamp(now().0.saturating_sub(WINDOW_MILLIS)),
+            term: TIMEOUT * (CLAIMED_AT_ONCE + 1),
+            limit: CLAIMED_AT_ONCE,
+        })?;
+        let mut dealt_with = 0;
+        for notice in &notices {
+            let alert = self.alert(notice).filter(|alert| recipient.wants(alert));
+            let failure = alert.and_then(|alert| self.count(recipient.send(&alert)).err());
+            let pause = failure.map(|why| {
+                tracing::warn!(recipient = self.name, run = %notice.run, "cannot deliver an alert: {why}");
+                Duration::from_secs(2_u64.saturating_pow(notice.tries.saturating_sub(1))).min(LONGEST_PAUSE)
+            });
+            dealt_with += usize::from(pause.is_none());
+            store.settle(&self.name, notice, pause)?;
+        }
+        Ok(dealt_with)
+    }
+
+    fn count(&self, result: Result<(), String>) -> Result<(), String> {
+        let outcome = if result.is_ok() { "delivered" } else { "failed" };
+        let labels = [("recipient", self.name.clone()), ("outcome", outcome.into())];
+        self.metrics.deliveries.get_or_create(&labels).inc();
+        result
+    }
+
+    fn alert(&self, notice: &Notice) -> Option<Alert> {
+        let (Entry { at, event }, run) = (entry(notice)?, notice.run.clone());
+        let (path, about) = match event {
+            Event::AlarmRaised(alarm) => (pages::run_link(&run), About::Alarm(alarm)),
+            Event::ReviewOpened { review: number, question } => {
+                let id = ReviewId { run: run.clone(), number };
+                (pages::review_link(&id), About::Review(id, Box::new(question)))
+            }
+            _ => return None,
+        };
+        let link = self.console.as_ref().map(|console| format!("{console}{path}"));
+        Some(Alert {
+            id: format!("msg_{}", hex::encode(&notice.record.hash.0[..16])),
+            run,
+            at,
+            about,
+            link,
+        })
+    }
+}
+
+impl Alert {
+    fn name(&self) -> &'static str {
+        match self.about {
+            About::Alarm(_) => "alarm.raised",
+            About::Review(..) => "review.opened",
+        }
+    }
+
+    /// One line, which holds no call's arguments.
+    fn headline(&self) -> String {
+        match &self.about {
+            About::Alarm(Alarm { level, kind, why, .. }) => format!("{level}: {kind}: {why}"),
+            // An unknown outcome quotes the tool's error, which may hold anything.
+            About::Review(_, question) => leeway::loops::excerpt(&question.to_string()),
+        }
+    }
+}

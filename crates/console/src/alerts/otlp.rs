@@ -1,0 +1,159 @@
+//! OpenTelemetry, as OTLP's JSON over HTTP: alarms and reviews are log events, and the gateway's
+//! turns are spans. All of one run share a trace.
+
+use std::sync::Arc;
+use std::sync::mpsc::{SyncSender, sync_channel};
+
+use leeway::RunId;
+use leeway::config::ConsoleConfig;
+use leeway::ledger::Timestamp;
+use percent_encoding::percent_decode_str;
+use serde_json::{Value, json};
+
+use super::{About, Alert, Outlet, Recipient};
+use crate::SetupError;
+use crate::access::sha256;
+use crate::metrics::Metrics;
+use crate::recorder::Sighting;
+
+const SPANS_AT_ONCE: usize = 256;
+const BATCHES_QUEUED: usize = 16;
+const SEVERITY_WARN: u8 = 13;
+const KIND_CLIENT: u8 = 3;
+const STATUS_ERROR: u8 = 2;
+
+pub(super) struct Collector {
+    logs: Outlet,
+    traces: Outlet,
+    headers: Vec<(String, String)>,
+}
+
+/// Sends spans from a thread of its own, and drops those that the collector is too slow for.
+pub(crate) struct Spans {
+    batches: SyncSender<Vec<Value>>,
+    metrics: Arc<Metrics>,
+}
+
+impl Collector {
+    pub fn new(config: &ConsoleConfig) -> Result<Option<Self>, SetupError> {
+        let Some(base) = &config.otlp_endpoint else { return Ok(None) };
+        let base = base.trim().trim_end_matches('/');
+        let outlet = |signal| Outlet::new(&format!("{base}/v1/{signal}"), "`otlp_endpoint`");
+        let headers = std::env::var("OTEL_EXPORTER_OTLP_HEADERS").unwrap_or_default();
+        let headers =
+            headers.split(',').filter_map(|it| it.split_once('=')).map(|(name, value)| {
+                (name.trim().into(), percent_decode_str(value.trim()).decode_utf8_lossy().into())
+            });
+        Ok(Some(Self {
+            logs: outlet("logs")?,
+            traces: outlet("traces")?,
+            headers: headers.collect(),
+        }))
+    }
+}
+
+impl Recipient for Collector {
+    fn wants(&self, _: &Alert) -> bool {
+        true
+    }
+
+    fn send(&self, alert: &Alert) -> Result<(), String> {
+        let mut attributes =
+            vec![text("leeway.run", &alert.run), text("log.record.uid", &alert.id)];
+        match &alert.about {
+            About::Alarm(alarm) => {
+                attributes.push(text("leeway.alarm.kind", alarm.kind));
+                attributes.push(text("leeway.alarm.level", alarm.level));
+                attributes.extend(alarm.tool.as_ref().map(|tool| text("gen_ai.tool.name", tool)));
+            }
+            About::Review(id, _) => attributes.push(text("leeway.review", id)),
+        }
+        let record = json!({
+            "timeUnixNano": nanos(alert.at),
+            "eventName": format!("leeway.{}", alert.name()),
+            "severityNumber": SEVERITY_WARN,
+            "body": {"stringValue": alert.headline()},
+            "attributes": attributes,
+            "traceId": trace(&alert.run),
+        });
+        let scopes = json!([{"scope": scope(), "logRecords": [record]}]);
+        let body = json!({"resourceLogs": [{"resource": resource(), "scopeLogs": scopes}]});
+        self.logs.post(&self.headers, &body)
+    }
+}
+
+impl Spans {
+    pub fn start(
+        config: &ConsoleConfig,
+        metrics: &Arc<Metrics>,
+    ) -> Result<Option<Self>, SetupError> {
+        let Some(Collector { traces, headers, .. }) = Collector::new(config)? else {
+            return Ok(None);
+        };
+        let (batches, queued) = sync_channel::<Vec<Value>>(BATCHES_QUEUED);
+        let dropped = metrics.spans_dropped.clone();
+        crate::spawn("spans", move || {
+            for spans in queued {
+                let (count, scopes) = (spans.len(), json!([{"scope": scope(), "spans": spans}]));
+                let body =
+                    json!({"resourceSpans": [{"resource": resource(), "scopeSpans": scopes}]});
+                if traces.post(&headers, &body).is_err() {
+                    dropped.inc_by(count as u64);
+                }
+            }
+        })?;
+        Ok(Some(Self { batches, metrics: Arc::clone(metrics) }))
+    }
+
+    pub fn export(&self, sightings: &[Sighting]) {
+        for batch in sightings.chunks(SPANS_AT_ONCE) {
+            if self.batches.try_send(batch.iter().map(span).collect()).is_err() {
+                self.metrics.spans_dropped.inc_by(batch.len() as u64);
+            }
+        }
+    }
+}
+
+fn span(Sighting { run, at, turn, alarms }: &Sighting) -> Value {
+    let number = |key, value: u64| json!({"key": key, "value": {"intValue": value.to_string()}});
+    let mut attributes = vec![
+        text("gen_ai.operation.name", "chat"),
+        text("gen_ai.request.model", &turn.model),
+        text("gen_ai.conversation.id", run),
+        number("leeway.alarms", alarms.len() as u64),
+    ];
+    attributes
+        .extend(turn.tokens.filter(|_| !turn.estimated).map(|it| number("leeway.tokens", it)));
+    let id = getrandom::u64().expect("the system has a source of randomness");
+    json!({
+        "traceId": trace(run),
+        "spanId": format!("{id:016x}"),
+        "name": format!("chat {}", turn.model),
+        "kind": KIND_CLIENT,
+        "startTimeUnixNano": nanos(Timestamp(at.0.saturating_sub(turn.millis))),
+        "endTimeUnixNano": nanos(*at),
+        "attributes": attributes,
+        "status": {"code": if turn.tokens.is_some() { 0 } else { STATUS_ERROR }},
+    })
+}
+
+fn trace(run: &RunId) -> String {
+    hex::encode(&sha256(run.as_str().as_bytes()).0[..16])
+}
+
+fn nanos(at: Timestamp) -> String {
+    at.0.saturating_mul(1_000_000).to_string()
+}
+
+fn text(key: &str, value: impl ToString) -> Value {
+    json!({"key": key, "value": {"stringValue": value.to_string()}})
+}
+
+fn resource() -> Value {
+    let name = std::env::var("OTEL_SERVICE_NAME").unwrap_or_else(|_| "leeway".into());
+    json!({"attributes": [text("service.name", name)]})
+}
+
+fn scope() -> Value {
+    json!({"name": "leeway", "version": env!("CARGO_PKG_VERSION")})
+}

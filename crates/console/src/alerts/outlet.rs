@@ -1,0 +1,44 @@
+//! Posts JSON to one URL, which no error ever quotes.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::SetupError;
+
+pub(super) const TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(super) struct Outlet {
+    agent: ureq::Agent,
+    url: String,
+}
+
+impl Outlet {
+    /// `setting` names where the URL came from.
+    pub fn new(url: &str, setting: &str) -> Result<Self, SetupError> {
+        let uri = url.trim().parse::<hyper::Uri>().ok();
+        if !matches!(uri.as_ref().and_then(|uri| uri.scheme_str()), Some("http" | "https")) {
+            return Err(SetupError::Setting(format!(
+                "{setting} must be an http:// or https:// URL"
+            )));
+        }
+        let client = leeway::embeddings::http_client();
+        Ok(Self {
+            agent: client.timeout_global(Some(TIMEOUT)).max_redirects(0).build().into(),
+            url: url.trim().into(),
+        })
+    }
+
+    pub fn post(&self, headers: &[(String, String)], body: &Value) -> Result<(), String> {
+        let request = self.agent.post(&self.url).content_type("application/json");
+        let request = headers.iter().fold(request, |it, (name, value)| it.header(name, value));
+        match request.send(body.to_string()) {
+            Ok(reply) if reply.status().is_success() => Ok(()),
+            Ok(reply) => Err(format!("it answered {}", reply.status())),
+            Err(ureq::Error::Io(error)) => Err(error.to_string()),
+            Err(ureq::Error::Timeout(_)) => Err(format!("it gave no answer in {TIMEOUT:?}")),
+            Err(ureq::Error::HostNotFound) => Err("its host was not found".into()),
+            Err(_) => Err("the connection failed".into()),
+        }
+    }
+}

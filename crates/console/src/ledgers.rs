@@ -1,0 +1,47 @@
+//! The store, opened when it is first needed, so that a gateway starts even if it is down.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
+
+use leeway::config::Config;
+use leeway::ledger::{Entry, Timestamp};
+use leeway::store::{Location, Notice, Store};
+use leeway::{Error, Supervisor};
+
+pub(crate) struct Ledgers {
+    location: Option<Location>,
+    opened: Mutex<Option<Opened>>,
+}
+
+/// One store, with a supervisor that reads it.
+#[derive(Clone)]
+pub(crate) struct Opened {
+    pub store: Arc<dyn Store>,
+    pub supervisor: Supervisor,
+}
+
+impl Ledgers {
+    pub fn new(location: Option<Location>) -> Self {
+        Self { location, opened: Mutex::new(None) }
+    }
+
+    pub fn open(&self) -> Result<Opened, Error> {
+        let slot = || self.opened.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(opened) = &*slot() {
+            return Ok(opened.clone());
+        }
+        let store = self.location.clone().map_or_else(Location::shared, Ok)?.open()?;
+        let builder = Supervisor::builder().config(Config::default());
+        let supervisor = builder.own_store(Arc::clone(&store)).build()?;
+        Ok(slot().get_or_insert(Opened { store, supervisor }).clone())
+    }
+}
+
+pub(crate) fn now() -> Timestamp {
+    Timestamp(SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64))
+}
+
+/// The event of a notice, unless this release cannot read it.
+pub(crate) fn entry(notice: &Notice) -> Option<Entry> {
+    serde_json::from_str(&notice.record.body).ok()
+}

@@ -1,0 +1,133 @@
+//! The console: what every run is doing, and where a person answers its reviews.
+//!
+//! It knows only what is in the store, so any number may serve one fleet. All its work is done on
+//! threads of its own, and none of it can hold up a gateway in the same process.
+
+mod access;
+mod alerts;
+mod api;
+mod inbox;
+mod ledgers;
+mod metrics;
+mod overview;
+mod pages;
+mod recorder;
+mod reply;
+mod retention;
+mod routes;
+mod server;
+mod timeline;
+
+use std::net::{SocketAddr, TcpListener};
+use std::sync::Arc;
+use std::time::Duration;
+
+use leeway::config::{Config, ConsoleConfig};
+
+use crate::access::Access;
+pub use crate::access::Token;
+use crate::ledgers::Ledgers;
+use crate::metrics::Metrics;
+pub use crate::recorder::Recorder;
+pub use crate::retention::forget;
+
+/// A console that is ready to [`serve`](Self::serve).
+pub struct Console {
+    config: ConsoleConfig,
+    ledgers: Arc<Ledgers>,
+    metrics: Arc<Metrics>,
+}
+
+/// Where a console is being served.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Served {
+    /// The address that it listens on.
+    pub address: SocketAddr,
+    /// Where people reach it, with no slash at the end.
+    pub url: String,
+    /// If no token is configured, a link that signs its holder in for as long as this process lives.
+    pub sign_in: Option<String>,
+}
+
+/// Why a console could not be set up.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SetupError {
+    /// A setting cannot be used. The message quotes no URL or secret.
+    #[error("in [console], {0}")]
+    Setting(String),
+    /// The address is malformed, taken, or not this machine's.
+    #[error("the console cannot listen on {address}; choose another address with --console")]
+    Listen {
+        /// The address.
+        address: String,
+        /// The cause.
+        source: std::io::Error,
+    },
+    /// The store cannot be opened.
+    #[error(transparent)]
+    Store(#[from] leeway::Error),
+    /// The system has no thread to spare.
+    #[error("the console cannot start its threads")]
+    Threads(#[from] std::io::Error),
+}
+
+impl Console {
+    /// Checks the configuration. The store is opened when it is first needed.
+    pub fn new(config: &Config) -> Result<Self, SetupError> {
+        let mut console = config.console.clone();
+        console.url = console.url.as_deref().map(access::origin).transpose()?;
+        let ledgers = Arc::new(Ledgers::new(config.store.clone()));
+        Ok(Self { config: console, ledgers, metrics: Arc::default() })
+    }
+
+    /// Opens the store now, so that a fault is reported at once.
+    pub fn open_store(&self) -> Result<(), SetupError> {
+        Ok(self.ledgers.open().map(drop)?)
+    }
+
+    /// Starts to serve the pages, the API and the metrics, until the process ends.
+    pub fn serve(&self, address: &str) -> Result<Served, SetupError> {
+        let failed = |source| SetupError::Listen { address: address.into(), source };
+        let listener = TcpListener::bind(address).map_err(failed)?;
+        let address = listener.local_addr().map_err(failed)?;
+        let url = self.config.url.clone().unwrap_or_else(|| own_url(address));
+        let (access, own_token) = Access::new(&self.config, address);
+        let (ledgers, metrics) = (Arc::clone(&self.ledgers), Arc::clone(&self.metrics));
+        server::start(
+            listener,
+            routes::Site { access, ledgers, metrics, inbox: Default::default() },
+        )?;
+        let sign_in = own_token.map(|token| format!("{url}/sign-in#{}", token.secret()));
+        Ok(Served { address, url, sign_in })
+    }
+
+    /// Starts to send alerts and to delete old runs, as far as they are configured.
+    pub fn watch(&self, served: Option<&Served>) -> Result<(), SetupError> {
+        let url = served.map(|it| it.url.as_str()).or(self.config.url.as_deref());
+        alerts::start(&self.config, url, &self.ledgers, &self.metrics)?;
+        if let Some(days) = self.config.retention_days {
+            let age = Duration::from_secs(86_400 * u64::from(days.get()));
+            retention::start(age, Arc::clone(&self.ledgers))?;
+        }
+        Ok(())
+    }
+
+    /// Starts what counts and records a gateway's traffic.
+    pub fn recorder(&self) -> Result<Recorder, SetupError> {
+        Recorder::start(&self.config, Arc::clone(&self.ledgers), Arc::clone(&self.metrics))
+    }
+}
+
+fn own_url(address: SocketAddr) -> String {
+    if address.ip().is_unspecified() {
+        format!("http://localhost:{}", address.port())
+    } else {
+        format!("http://{address}")
+    }
+}
+
+fn spawn(job: &str, work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
+    std::thread::Builder::new().name(format!("leeway-{job}")).spawn(work).map(drop)
+}

@@ -1,0 +1,86 @@
+//! The inbox, and one review by itself.
+
+use leeway::Review;
+use leeway::reviews::ReviewStatus;
+use maud::{Markup, html};
+
+use super::text::{brief, count, time, visible};
+use super::{Page, empty, question, review_link, run_link};
+use crate::inbox::Waiting;
+use crate::ledgers::now;
+
+const SHOWN: usize = 50;
+
+pub(crate) fn inbox(waiting: &Waiting) -> Page {
+    let Waiting { reviews, goals, cut_off, faults } = waiting;
+    let body = html! {
+        div.heading {
+            h1 { "Inbox" }
+            p.soft #tally data-live role="status" {
+                @if !reviews.is_empty() { (count(reviews.len() as u64, "open review")) }
+                @if reviews.len() > SHOWN { ", of which these are the oldest " (SHOWN) }
+            }
+            p.keys { kbd { "j" } kbd { "k" } " next and previous" }
+        }
+        p.error #offline hidden role="alert" { "The console cannot be reached, so this page may be out of date." }
+        div #faults data-live { @for fault in faults { p.error { (visible(fault)) } } }
+        div #reviews {
+            @for review in reviews.iter().take(SHOWN) { (card(review, goals.get(&review.id.run))) }
+        }
+        div #rest data-live {
+            @if reviews.is_empty() {
+                (empty("Nothing is waiting for you", html! {
+                    "A review appears here when a call needs approval, when nobody knows whether an
+                    effect happened, or when an agent will not return to its goal. Choose which calls
+                    to approve with " code { "interrupt_on" } "."
+                }))
+            }
+            @if !cut_off.is_empty() {
+                section.card {
+                    h2 { "Cut off in mid-effect" }
+                    p.soft { "Their workers are gone. Nothing runs again until they are resumed, and any review opens then." }
+                    @for run in cut_off.iter().take(SHOWN) {
+                        p { a href=(run_link(&run.id)) { (visible(run.id.as_str())) } }
+                    }
+                }
+            }
+        }
+    };
+    let title =
+        if reviews.is_empty() { "Inbox".into() } else { format!("({}) Inbox", reviews.len()) };
+    Page { title, section: "/", body }
+}
+
+pub(crate) fn review(review: &Review) -> Page {
+    let body = html! { div.heading { h1 { "Review" } a href="/" { "All open reviews" } } (card(review, None)) };
+    Page { title: "Review".into(), section: "/", body }
+}
+
+fn card(review: &Review, goal: Option<&String>) -> Markup {
+    let (id, (kind, tone)) = (&review.id, question::kind(&review.question));
+    let closed = match &review.status {
+        ReviewStatus::Open if !review.has_expired(now()) => None,
+        ReviewStatus::Decided { ruling, .. } => {
+            Some(format!("Decided by {}: {}", ruling.by, ruling.decision))
+        }
+        ReviewStatus::Withdrawn => Some("It needs no answer any more.".into()),
+        _ => Some("Nobody answered in time.".into()),
+    };
+    html! {
+        article.card.review data-review=(id) tabindex="-1" aria-label={ (kind) " in " (visible(id.run.as_str())) } {
+            header {
+                span class={ "badge " (tone) } { (kind) }
+                a href=(run_link(&id.run)) { (visible(id.run.as_str())) }
+                @if let Some(goal) = goal { span.soft.goal { (brief(goal, 90)) } }
+                a.soft.when href=(review_link(id)) { (time(review.opened_at, "ago")) }
+            }
+            (question::asked(review))
+            @if closed.is_none() {
+                div.answers { (question::answers(review)) }
+                p.locked { a href="/sign-in" { "Sign in" } " with a token that may decide, to answer this." }
+            }
+            p.error role="alert" {}
+            p.outcome role="status" { @if let Some(closed) = closed { (brief(&closed, 2_000)) } }
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! One run.
+
+use std::collections::HashMap;
+
+use leeway::drift::{MAX_DEPTH, NodeId};
+use leeway::effects::{Effect, EffectState, Journal};
+use leeway::ledger::Timestamp;
+use leeway::{Error, ReviewId, RunId, Supervisor};
+use maud::{Markup, html};
+
+use super::text::{alarm_title, brief, count, digits, sentence, time, visible, wording};
+use super::{Page, charts, figure, link, review_link, runs};
+use crate::timeline::{Call, Ending, Goal, Row, Timeline};
+
+const ROWS_SHOWN: usize = 150;
+const EFFECTS_SHOWN: usize = 50;
+const SUBGOALS_SHOWN: usize = 200;
+/// The audit export and the API have the rest.
+const CHARS_SHOWN: usize = 4_000;
+
+/// It shows the rows of the timeline before `until`, or the last.
+pub(crate) fn run(
+    supervisor: &Supervisor,
+    id: &RunId,
+    until: Option<usize>,
+) -> Result<Page, Error> {
+    let (info, entries) = (supervisor.run_info(id)?, supervisor.history(id)?);
+    let (timeline, mut journal) = (Timeline::of(&entries), Journal::new(id.clone()));
+    entries.iter().for_each(|entry| journal.apply(entry));
+    let (summary, goals, total) = (journal.summary(), timeline.goals(), timeline.rows.len());
+    let end = until.unwrap_or(total).min(total);
+    let (start, name) = (end.saturating_sub(ROWS_SHOWN), visible(id.as_str()));
+    let rows = &timeline.rows[start..end];
+    let page =
+        |until: usize| link("/run", [("id", id.as_str()), ("until", until.to_string().as_str())]);
+    let body = html! {
+        div.heading {
+            h1 { (name) } (runs::state(supervisor, &info))
+            a.button.aside href=(link("/run/audit", [("id", id.as_str())])) { "Download audit" }
+        }
+        @if let Some(goal) = &summary.goal { p.lead { (visible(goal)) } }
+        dl.figures {
+            (figure(&digits(summary.calls), "Calls"))
+            (figure(&digits(summary.alarms), "Alarms"))
+            @if summary.turns > 0 {
+                (figure(&digits(summary.tokens), "Tokens"))
+                (figure(&digits(summary.loop_tokens), "Tokens in loops"))
+            } @else {
+                (figure(&digits(summary.effects), "Effects"))
+                (figure(&digits(summary.attempts), "Attempts"))
+            }
+        }
+        @for review in journal.open_reviews().take(EFFECTS_SHOWN) {
+            a.card.waits href=(review_link(&review.id)) {
+                span.badge.accent { "Waiting" } span { (wording(&review.question.to_string(), 200)) } strong { "Decide →" }
+            }
+        }
+        (charts::calls(rows))
+        div.columns { (charts::tokens(&timeline.tokens)) (charts::phi(&timeline.checks)) }
+        @if goals.len() > 1 {
+            section.card {
+                h2 { "Subtasks" }
+                ul.tree {
+                    @if goals.contains_key(&NodeId::ROOT) { (branch(&goals, NodeId::ROOT, 0)) } @else {
+                        @for check in timeline.checks.iter().filter(|it| it.under == Some(NodeId::ROOT)).take(SUBGOALS_SHOWN) {
+                            (branch(&goals, check.node, 1))
+                        }
+                    }
+                }
+            }
+        }
+        (effects(journal.effects()))
+        section.card.flush {
+            h2 { "Timeline" }
+            ol.timeline { @for (at, it) in rows { (row(id, *at, it)) } }
+        }
+        nav.pager aria-label="Pages of the timeline" {
+            @if start > 0 { a href=(page(start)) { "Earlier" } }
+            @if end < total { a href=(page(end + ROWS_SHOWN)) { "Later" } }
+        }
+    };
+    Ok(Page { title: name, section: "/runs", body })
+}
+
+fn row(run: &RunId, at: Timestamp, row: &Row<'_>) -> Markup {
+    let when = time(at, "clock");
+    match row {
+        Row::Call(it) => html! { li id={ "call-" (it.number) } { (call(it, when)) } },
+        Row::Alarm(alarm) => html! {
+            li class={ "alarm " (alarm.level) } {
+                div.line { span.index {} span.what { (alarm_title(alarm)) } (when) }
+                p { (wording(&alarm.why, CHARS_SHOWN)) }
+                p.soft { "Advice for the model: " (wording(&alarm.advice, CHARS_SHOWN)) }
+            }
+        },
+        &Row::Review(number, ref text) => html! {
+            li { div.line { span.index {} span.what {
+                a href=(review_link(&ReviewId { run: run.clone(), number })) { "Review " (number.0) } " " (wording(text, 400))
+            } (when) } }
+        },
+        Row::Remark(text) => {
+            html! { li { div.line.soft { span.index {} span.what { (brief(text, 400)) } (when) } } }
+        }
+    }
+}
+
+fn call(call: &Call<'_>, when: Markup) -> Markup {
+    let ending = match call.ending {
+        Ending::Done => None,
+        Ending::Unfinished => Some(("No result", "block")),
+        Ending::Failed => Some(("Failed", "")),
+        Ending::Refused => Some(("Refused", "stop")),
+        Ending::Replayed => Some(("Replayed, not run", "good")),
+        Ending::Emulated => Some(("Emulated", "")),
+    };
+    html! {
+        details {
+            summary.line {
+                span.index { (call.number) }
+                span.what.clipped {
+                    code.tool { (charts::tool_name(call.tool, 60)) } " "
+                    code.soft { (brief(call.arguments.unwrap_or_default(), 140)) }
+                }
+                span.badges {
+                    @if let Some(earlier) = call.repeats { span.badge.nudge { "Repeats " (earlier) } }
+                    @if let Some((name, tone)) = ending { span class={ "badge " (tone) } { (name) } }
+                    @if let Some(effect) = call.effect { span.badge.wide { "Effect " (effect) } }
+                }
+                (when)
+            }
+            div.content {
+                @for (title, text) in [("Arguments", call.arguments), ("Result", call.result.as_deref())] {
+                    @if let Some(text) = text { h3 { (title) } pre { (brief(text, CHARS_SHOWN)) } }
+                }
+                @if call.arguments.is_none() && call.result.is_none() {
+                    p.soft { "The gateway kept only a fingerprint. To keep more, set " code { "record = \"content\"" } " in " code { "[console]" } "." }
+                }
+            }
+        }
+    }
+}
+
+fn effects(all: &[Effect]) -> Markup {
+    // Those in doubt come first, so that no limit hides one.
+    let mut effects: Vec<_> = all.iter().rev().collect();
+    effects.sort_by_key(|effect| effect.doubt().is_none() && !effect.is_in_flight());
+    effects.truncate(EFFECTS_SHOWN);
+    effects.sort_by_key(|effect| effect.id());
+    html! {
+        @if !all.is_empty() {
+            section.card.flush {
+                h2 { "Effects" @if all.len() > effects.len() { span.soft { " · " (effects.len()) " of " (digits(all.len() as u64)) } } }
+                table.list {
+                    thead { tr { th.index { "No." } th { "Call" } th.wide { "Kind" } th { "State" } } }
+                    tbody { @for effect in effects {
+                        @let (state, tone) = state(&effect.state);
+                        @let kind = serde_json::json!(effect.intent.kind);
+                        tr {
+                            td.index { (effect.id()) }
+                            td { code.tool { (brief(&effect.intent.tool, 60)) } " " code.soft { (brief(effect.intent.arguments.json().text(), 100)) } }
+                            td.wide.soft { (sentence(&kind.as_str().unwrap_or("undeclared").replace('_', " "))) }
+                            td { span class={ "badge " (tone) } { (state) } }
+                        }
+                    } }
+                }
+            }
+        }
+    }
+}
+
+fn state(state: &EffectState) -> (&'static str, &'static str) {
+    match state {
+        EffectState::Running => ("Started", "block"),
+        EffectState::Done => ("Done", "good"),
+        EffectState::NotApplied => ("Not applied", ""),
+        EffectState::Failed => ("Failed", ""),
+        EffectState::Compensating => ("Being undone", "block"),
+        EffectState::Compensated => ("Undone", ""),
+        _ => ("Unknown", "stop"),
+    }
+}
+
+fn branch(goals: &HashMap<NodeId, Goal<'_>>, node: NodeId, depth: usize) -> Markup {
+    html! {
+        @if let Some(goal) = goals.get(&node).filter(|_| depth <= MAX_DEPTH) {
+            li {
+                (brief(&goal.first.goal, 160)) " "
+                span.soft { (count(goal.checks as u64, "check")) ", " (count(goal.drifts as u64, "drift")) } " "
+                @if goal.last.verdict.drifting { span.badge.nudge { (goal.last.verdict.reason) } }
+                ul {
+                    @for &child in goal.children.iter().take(SUBGOALS_SHOWN) { (branch(goals, child, depth + 1)) }
+                    @if goal.children.len() > SUBGOALS_SHOWN { li.soft { "and " (goal.children.len() - SUBGOALS_SHOWN) " more" } }
+                }
+            }
+        }
+    }
+}

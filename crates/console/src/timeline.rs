@@ -1,0 +1,253 @@
+//! A run's events as a person reads them: each call with its result, and what repeats marked.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use leeway::Outcome;
+use leeway::drift::{Checked, NodeId};
+use leeway::effects::EffectId;
+use leeway::ledger::{Entry, Event, Fingerprint, Timestamp};
+use leeway::loops::Alarm;
+use leeway::reviews::ReviewNumber;
+
+/// How many of the gateway's turns back the start of a loop is looked for.
+const LONGEST_LOOP: usize = 256;
+
+#[derive(Default)]
+pub(crate) struct Timeline<'a> {
+    pub rows: Vec<(Timestamp, Row<'a>)>,
+    /// The tokens of each turn or check that has a count, and whether that is an estimate.
+    pub tokens: Vec<(u64, bool)>,
+    pub checks: Vec<&'a Checked>,
+    calls: usize,
+    /// The number and the result of the latest call with each fingerprint.
+    seen: HashMap<Fingerprint, (usize, Fingerprint)>,
+    /// Each gateway turn's count of messages, and how many calls came before it.
+    turns: Vec<(usize, usize)>,
+    /// The first and the last call of each loop.
+    loops: Vec<(usize, usize)>,
+    /// The row of each effect's latest start.
+    started: HashMap<EffectId, usize>,
+}
+
+pub(crate) enum Row<'a> {
+    Call(Call<'a>),
+    Alarm(&'a Alarm),
+    Review(ReviewNumber, String),
+    Remark(String),
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Call<'a> {
+    /// From 1.
+    pub number: usize,
+    pub tool: &'a str,
+    pub arguments: Option<&'a str>,
+    pub result: Option<Cow<'a, str>>,
+    pub ending: Ending,
+    pub effect: Option<EffectId>,
+    /// Whether it lies between the start of a loop and an alarm about it.
+    pub is_in_loop: bool,
+    /// The latest earlier call with its tool and arguments, and whether that had the very same result.
+    earlier: Option<(usize, bool)>,
+    /// That call, if it had the same result, or one that the detector took for the same.
+    pub repeats: Option<usize>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Ending {
+    #[default]
+    Done,
+    Unfinished,
+    Failed,
+    Refused,
+    Replayed,
+    Emulated,
+}
+
+/// One goal of a run, and its checks.
+pub(crate) struct Goal<'a> {
+    pub first: &'a Checked,
+    pub last: &'a Checked,
+    pub checks: usize,
+    pub drifts: usize,
+    pub children: Vec<NodeId>,
+}
+
+impl<'a> Timeline<'a> {
+    pub fn of(entries: &'a [Entry]) -> Self {
+        let mut timeline = Self::default();
+        entries.iter().for_each(|entry| timeline.add(entry.at, &entry.event));
+        timeline.mark_loops();
+        timeline
+    }
+
+    pub fn goals(&self) -> HashMap<NodeId, Goal<'a>> {
+        let mut goals = HashMap::<NodeId, Goal<'a>>::new();
+        for &check in &self.checks {
+            let new =
+                Goal { first: check, last: check, checks: 0, drifts: 0, children: Vec::new() };
+            let goal = goals.entry(check.node).or_insert(new);
+            (goal.last, goal.checks) = (check, goal.checks + 1);
+            goal.drifts += usize::from(check.verdict.drifting);
+        }
+        for check in
+            self.checks.iter().filter(|check| check.under.is_some_and(|it| it.0 < check.node.0))
+        {
+            if let Some(parent) = check.under.and_then(|parent| goals.get_mut(&parent)) {
+                parent.children.push(check.node);
+            }
+        }
+        goals
+    }
+
+    fn add(&mut self, at: Timestamp, event: &'a Event) {
+        let row = match event {
+            Event::StepTaken(step) => {
+                let mut call = self.call(&step.tool, Some(step.arguments.json().text()));
+                self.end(&mut call, &step.outcome);
+                Row::Call(if step.emulated {
+                    Call { ending: Ending::Emulated, ..call }
+                } else {
+                    call
+                })
+            }
+            Event::CallRefused { tool, arguments, code } => {
+                let call = self.call(tool, Some(arguments.json().text()));
+                Row::Call(Call { result: Some(code.into()), ending: Ending::Refused, ..call })
+            }
+            Event::EffectStarted(intent) => {
+                self.started.insert(intent.effect, self.rows.len());
+                let call = self.call(&intent.tool, Some(intent.arguments.json().text()));
+                Row::Call(Call { effect: Some(intent.effect), ending: Ending::Unfinished, ..call })
+            }
+            Event::EffectEnded { effect, outcome } => {
+                if let Some((place, mut call)) = self.start_of(*effect) {
+                    self.end(&mut call, outcome);
+                    self.rows[place].1 = Row::Call(call);
+                }
+                return;
+            }
+            Event::EffectReplayed { effect, .. } => {
+                let Some((_, call)) = self.start_of(*effect) else { return };
+                let number = self.call(call.tool, None).number;
+                Row::Call(Call { number, ending: Ending::Replayed, earlier: None, ..call })
+            }
+            Event::TurnRelayed(turn) => {
+                self.tokens.extend(turn.tokens.map(|tokens| (tokens, turn.estimated)));
+                self.turns.push((turn.messages, self.calls));
+                for seen in &turn.calls {
+                    let mut call = self.call(&seen.tool, seen.arguments.as_deref());
+                    call.result = seen.result.as_deref().map(Into::into);
+                    self.compare(&mut call, seen.fingerprint, seen.result_fingerprint);
+                    call.ending = if seen.failed { Ending::Failed } else { Ending::Done };
+                    self.rows.push((at, Row::Call(call)));
+                }
+                return;
+            }
+            Event::AlarmRaised(alarm) => {
+                self.note_loop(alarm);
+                Row::Alarm(alarm)
+            }
+            Event::GoalChecked(check) => {
+                self.checks.push(check);
+                self.tokens.extend(check.tokens.map(|tokens| (tokens, false)));
+                Row::Remark(format!("Checked {check}"))
+            }
+            Event::ReviewOpened { review, question } => {
+                Row::Review(*review, format!("opened: {question}"))
+            }
+            Event::ReviewDecided { review, ruling } => {
+                let why = ruling.why.as_ref().map(|why| format!(" ({why})")).unwrap_or_default();
+                Row::Review(*review, format!("decided by {}: {}{why}", ruling.by, ruling.decision))
+            }
+            Event::ReviewExpired { review } => Row::Review(*review, "expired".into()),
+            other => match remark(other) {
+                Some(text) => Row::Remark(text),
+                None => return,
+            },
+        };
+        self.rows.push((at, row));
+    }
+
+    fn call(&mut self, tool: &'a str, arguments: Option<&'a str>) -> Call<'a> {
+        self.calls += 1;
+        Call { number: self.calls, tool, arguments, ..Call::default() }
+    }
+
+    fn end(&mut self, call: &mut Call<'a>, outcome: &'a Outcome) {
+        let result = prose(outcome);
+        let print = Fingerprint::of(&[call.tool, call.arguments.unwrap_or_default()]);
+        self.compare(call, print, Fingerprint::of(&[&result]));
+        call.ending = if outcome.error().is_some() { Ending::Failed } else { Ending::Done };
+        call.result = Some(result);
+    }
+
+    fn compare(&mut self, call: &mut Call<'a>, print: Fingerprint, result: Fingerprint) {
+        let earlier = self.seen.insert(print, (call.number, result));
+        call.earlier = earlier.map(|(number, then)| (number, then == result));
+    }
+
+    /// The gateway places an alarm by messages. The other ways in do so by turns, which are taken
+    /// here for one call each.
+    fn note_loop(&mut self, alarm: &Alarm) {
+        let turns = self.turns.iter().rev().take(LONGEST_LOOP).take_while(|it| it.0 > alarm.began);
+        let by_count = self.calls.saturating_sub(alarm.message.saturating_sub(alarm.began));
+        let first = turns.last().map_or(by_count, |turn| turn.1 + 1);
+        if alarm.is_about_a_loop() && alarm.began < alarm.message {
+            self.loops.push((first, self.calls));
+        }
+    }
+
+    fn mark_loops(&mut self) {
+        let mut start = usize::MAX;
+        for (_, row) in self.rows.iter_mut().rev() {
+            let Row::Call(call) = row else { continue };
+            while let Some((first, _)) = self.loops.pop_if(|(_, last)| *last >= call.number) {
+                start = start.min(first);
+            }
+            call.is_in_loop = call.number >= start;
+            let repeated = call.earlier.filter(|&(number, is_same)| is_same || number >= start);
+            call.repeats = repeated.map(|(number, _)| number);
+        }
+    }
+
+    fn start_of(&self, effect: EffectId) -> Option<(usize, Call<'a>)> {
+        let place = *self.started.get(&effect)?;
+        let Row::Call(call) = &self.rows[place].1 else { return None };
+        Some((place, call.clone()))
+    }
+}
+
+/// A result, or what went wrong.
+pub(crate) fn prose(outcome: &Outcome) -> Cow<'_, str> {
+    match outcome {
+        Outcome::Done(result) => result.as_prose(),
+        other => other.error().unwrap_or_default().into(),
+    }
+}
+
+fn remark(event: &Event) -> Option<String> {
+    Some(match event {
+        Event::AttemptStarted { worker, .. } => format!("Opened by {}", worker.name),
+        Event::AttemptEnded {} => "Closed".into(),
+        Event::PersonSpoke {} => "A person spoke".into(),
+        Event::GoalSet(goal) => format!("On a person's word, {goal}"),
+        Event::TeamSpoke(turn) => format!("{} ({}): {}", turn.role, turn.reason, turn.position),
+        Event::EffectReconciled { effect, outcome } => {
+            let found = if outcome.error().is_none() { "happened" } else { "did not happen" };
+            format!("Its tool found that effect {effect} {found}")
+        }
+        Event::CompensationEnded { effect, outcome } => match outcome.error() {
+            None => format!("Effect {effect} was undone"),
+            Some(why) => format!("Effect {effect} could not be undone: {why}"),
+        },
+        Event::LateResult { effect, outcome } => {
+            format!(
+                "A worker that had lost the run reported on effect {effect}: {}",
+                prose(outcome)
+            )
+        }
+        _ => return None,
+    })
+}
