@@ -1,0 +1,101 @@
+//! `leeway hook`.
+
+use std::ffi::OsString;
+use std::io::{self, Read, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, anyhow};
+use leeway::Supervisor;
+use leeway::config::Config;
+use leeway_hooks::{Agent, InputError, MAX_INPUT_BYTES, respond_after_failure};
+
+use super::install;
+use crate::loop_flags::LoopFlags;
+use crate::terminal;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(from_global)]
+    config: Option<PathBuf>,
+    #[arg(from_global)]
+    store: Option<String>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Add Leeway's hooks to an agent's settings
+    Install(install::Args),
+    /// Take Leeway's hooks out of an agent's settings
+    Uninstall(install::Args),
+    /// Answer a hook of Claude Code, given on standard input
+    ClaudeCode(LoopFlags),
+    /// Answer a hook of Codex CLI, given on standard input
+    Codex(LoopFlags),
+    /// Answer a hook of Gemini CLI, given on standard input
+    Gemini(LoopFlags),
+}
+
+pub fn run(
+    args: Args,
+    config: anyhow::Result<Config>,
+    launcher: &[OsString],
+) -> anyhow::Result<ExitCode> {
+    let (agent, flags) = match args.command {
+        Command::Install(target) => {
+            let store = config?.store.filter(|_| args.store.is_some());
+            return install::install(&target, launcher, args.config.as_deref(), store.as_ref());
+        }
+        Command::Uninstall(target) => return install::uninstall(&target),
+        Command::ClaudeCode(flags) => (Agent::ClaudeCode, flags),
+        Command::Codex(flags) => (Agent::Codex, flags),
+        Command::Gemini(flags) => (Agent::Gemini, flags),
+    };
+    // A hook runs wherever the agent's shell has gone, and the project's rules must follow it there.
+    let mut config = match agent.project_folder().filter(|_| args.config.is_none()) {
+        Some(project) => of_project(project, args.store),
+        None => config,
+    };
+    config.iter_mut().for_each(|config| flags.apply(&mut config.loops));
+
+    let mut input = Vec::new();
+    io::stdin()
+        .take(MAX_INPUT_BYTES as u64 + 1)
+        .read_to_end(&mut input)
+        .context("cannot read the hook's input")?;
+    // An error's exit code denies the call, and a panic's would let it run.
+    let output =
+        catch_unwind(AssertUnwindSafe(|| respond(agent, config, &String::from_utf8_lossy(&input))));
+    if let Some(output) = output.map_err(|_| anyhow!("Leeway has crashed"))?? {
+        writeln!(io::stdout(), "{}", terminal::plain_json(&output))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn respond(
+    agent: Agent,
+    config: anyhow::Result<Config>,
+    input: &str,
+) -> Result<Option<String>, InputError> {
+    let builder = match &config {
+        Ok(config) => || Supervisor::builder().config(config.clone()),
+        Err(error) => return respond_after_failure(agent, None, &format!("{error:#}"), input),
+    };
+    match builder().build() {
+        Ok(supervisor) => leeway_hooks::respond(agent, &supervisor, input),
+        Err(error) => {
+            let rules = builder().store("memory:").build().ok();
+            respond_after_failure(agent, rules.as_ref(), &error.to_string(), input)
+        }
+    }
+}
+
+fn of_project(folder: PathBuf, store: Option<String>) -> anyhow::Result<Config> {
+    let file = folder.join("leeway.toml");
+    let mut config = if file.exists() { Config::load(Some(&file))? } else { Config::default() };
+    config.store = store.map(|url| url.parse()).transpose()?.or(config.store);
+    Ok(config)
+}

@@ -1,0 +1,111 @@
+//! The `leeway` command, as a library so that the Python package can carry it too.
+
+mod agents;
+mod console;
+mod demo;
+mod drift;
+mod loop_flags;
+mod records;
+mod scan;
+mod serve;
+mod setup;
+mod terminal;
+
+use std::ffi::OsString;
+use std::io::{self, ErrorKind, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use leeway::config::Config;
+
+/// The exit code for bad input and for anything else that goes wrong.
+const FAILED: u8 = 2;
+
+/// Supervises AI agents.
+#[derive(Parser)]
+#[command(name = "leeway", bin_name = "leeway", version)]
+struct Cli {
+    /// The configuration file [default: ./leeway.toml, if it exists]
+    #[arg(long, global = true, env = "LEEWAY_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Where ledgers are kept: memory:, sqlite:///FILE or postgres://… [default: your data folder]
+    #[arg(long, global = true, env = "LEEWAY_STORE", hide_env_values = true, value_name = "URL")]
+    store: Option<String>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the gateway: point an agent's base URL at it
+    Serve(serve::Args),
+    /// Find loops in saved transcripts and agents' logs
+    Scan(scan::Args),
+    /// Watch Leeway at work on scripted agents, with no key and no network
+    Demo(demo::Args),
+    #[command(flatten)]
+    Console(console::Command),
+    #[command(flatten)]
+    Agents(agents::Command),
+    #[command(flatten)]
+    Records(records::Command),
+    #[command(flatten)]
+    Drift(drift::Command),
+    #[command(flatten)]
+    Setup(setup::Command),
+}
+
+/// Runs the command line `arguments`, whose first item is the program's name. Returns the exit code.
+///
+/// `launcher` is the command that starts Leeway again: the path of its executable, or such as
+/// `python -m leeway` where it runs inside another program.
+pub fn main(
+    launcher: &[OsString],
+    arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>,
+) -> u8 {
+    let code = match Cli::try_parse_from(arguments).map(|cli| run(cli, launcher)) {
+        // An `ExitCode` does not give its number back.
+        Ok(Ok(code)) => (0..=u8::MAX).find(|&it| code == it.into()).unwrap_or(FAILED),
+        Ok(Err(error)) => {
+            // A reader such as `head` closes the pipe once it has seen enough.
+            if error.downcast_ref().is_none_or(|e: &io::Error| e.kind() != ErrorKind::BrokenPipe) {
+                let _ = writeln!(anstream::stderr(), "{}", terminal::error(&format!("{error:#}")));
+            }
+            FAILED
+        }
+        Err(usage) => {
+            let _ = usage.print();
+            if usage.use_stderr() { FAILED } else { 0 }
+        }
+    };
+    // Another program's exit does not flush Rust's buffer.
+    let _ = io::stdout().flush();
+    code
+}
+
+fn run(cli: Cli, launcher: &[OsString]) -> anyhow::Result<ExitCode> {
+    let config = cli.load_config();
+    match cli.command {
+        Command::Serve(args) => serve::run(args, config?),
+        Command::Scan(args) => scan::run(args, config?),
+        Command::Demo(args) => demo::run(args, launcher),
+        // A hook must answer its agent even if the configuration is broken.
+        Command::Agents(command) => agents::run(command, config, launcher),
+        Command::Console(command) => console::run(command, config?),
+        Command::Records(command) => records::run(command, config?),
+        Command::Drift(command) => drift::run(command, config?),
+        Command::Setup(command) => setup::run(command, cli.config.as_deref(), Cli::command()),
+    }
+}
+
+impl Cli {
+    fn load_config(&self) -> anyhow::Result<Config> {
+        let mut config = Config::load(self.config.as_deref())?;
+        // Parsed here, since clap would quote a bad URL, password and all.
+        if let Some(store) = &self.store {
+            config.store = Some(store.parse()?);
+        }
+        Ok(config)
+    }
+}

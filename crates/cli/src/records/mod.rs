@@ -1,0 +1,62 @@
+//! The commands that read ledgers, and decide reviews.
+
+mod audit;
+mod review;
+mod runs;
+mod show;
+mod words;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use leeway::Supervisor;
+use leeway::config::Config;
+
+use crate::terminal::plain_json;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List runs, the newest first
+    Runs(runs::Args),
+    /// Show all that happened in a run
+    Show(show::Args),
+    /// See what waits for a person, and answer it
+    #[command(subcommand)]
+    Review(review::Command),
+    /// Export a run's signed ledger, or verify an export
+    #[command(subcommand)]
+    Audit(audit::Command),
+}
+
+pub fn run(command: Command, config: Config) -> anyhow::Result<ExitCode> {
+    let out = &mut anstream::stdout().lock();
+    match command {
+        Command::Runs(args) => runs::run(&args, &open(config)?, out)?,
+        Command::Show(args) => show::run(&args, &open(config)?, out)?,
+        Command::Review(command) => review::run(command, &open(config)?, out)?,
+        Command::Audit(command) => return audit::run(command, config, out),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A supervisor with the store of `config`, and none of the settings that need an agent's tools.
+fn open(config: Config) -> anyhow::Result<Supervisor> {
+    ensure_store_exists(&config)?;
+    let mut bare = Config::default();
+    bare.store = config.store;
+    Ok(Supervisor::builder().config(bare).build()?)
+}
+
+/// A misspelt path would make a new store, and report that nothing waits in it.
+pub fn ensure_store_exists(config: &Config) -> anyhow::Result<()> {
+    if let Some(file) = config.store.as_ref().and_then(|store| store.file()) {
+        anyhow::ensure!(file.exists(), "there is no store at {}", file.display());
+    }
+    Ok(())
+}
+
+fn write_json(out: &mut impl Write, value: &impl serde::Serialize) -> anyhow::Result<()> {
+    // Exact JSON keeps the line breaks that it arrived with, which can only lie between values.
+    let text = serde_json::to_string(value)?.replace(['\n', '\r', '\t'], " ");
+    Ok(writeln!(out, "{}", plain_json(&text))?)
+}

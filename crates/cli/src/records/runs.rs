@@ -1,0 +1,74 @@
+//! `leeway runs`.
+
+use std::io::Write;
+
+use leeway::ledger::Summary;
+use leeway::store::Listing;
+use leeway::{RunId, RunState, Supervisor};
+use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
+
+use super::words::{self, brief};
+use crate::terminal::{BOLD, DIM, WARNING, plain};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only runs with an open review, or an effect whose outcome is not known
+    #[arg(long)]
+    unsettled: bool,
+    /// How many at most
+    #[arg(long, default_value_t = 50, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    limit: u32,
+    /// Go on from this run, the last of the page before
+    #[arg(long, value_name = "RUN")]
+    after: Option<RunId>,
+    /// Print a line of JSON for each run
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    id: &'a RunId,
+    state: RunState,
+    #[serde(flatten)]
+    summary: &'a Summary,
+}
+
+pub fn run(args: &Args, supervisor: &Supervisor, out: &mut impl Write) -> anyhow::Result<()> {
+    if let Some(after) = &args.after {
+        supervisor.run_info(after)?;
+    }
+    let mut listing = Listing::default();
+    (listing.unsettled, listing.limit) = (args.unsettled, args.limit);
+    listing.after.clone_from(&args.after);
+    let runs = supervisor.runs(&listing)?;
+    let mut rows = runs.iter().map(|run| Row {
+        id: &run.id,
+        state: supervisor.state_of(run),
+        summary: &run.summary,
+    });
+    if args.json {
+        return rows.try_for_each(|row| super::write_json(out, &row));
+    }
+    let Some(width) = runs.iter().map(|run| plain(run.id.as_str()).width().max(3)).max() else {
+        return Ok(writeln!(out, "No runs.")?);
+    };
+    let titles = "STATE        UPDATED              CALLS  EFFECTS  ALARMS  GOAL";
+    writeln!(out, "{BOLD}{:width$}  {titles}{BOLD:#}", "RUN")?;
+    for Row { id, state, summary } in rows {
+        let Summary { calls, effects, alarms, .. } = summary;
+        let (id, goal) = (plain(id.as_str()), brief(summary.goal.as_deref().unwrap_or("-"), 48));
+        let (gap, updated) = (" ".repeat(width - id.width()), words::time(summary.updated_at));
+        let counts = format!("{calls:>5}  {effects:>7}  {alarms:>6}");
+        writeln!(out, "{id}{gap}  {:11}  {updated}  {counts}  {goal}", words::state(state))?;
+        let concerns = words::concerns(summary, state);
+        if !concerns.is_empty() {
+            writeln!(out, "{:width$}  {WARNING}{concerns}{WARNING:#}", "")?;
+        }
+    }
+    if let Some(last) = runs.last().filter(|_| runs.len() == args.limit as usize) {
+        writeln!(out, "{DIM}For older runs, add --after={}{DIM:#}", words::shell_word(&last.id))?;
+    }
+    Ok(())
+}

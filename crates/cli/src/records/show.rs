@@ -1,0 +1,194 @@
+//! `leeway show`.
+
+use std::fmt::Display;
+use std::io::Write;
+
+use anstyle::Style;
+use leeway::effects::{EffectId, Journal};
+use leeway::ledger::Event;
+use leeway::reviews::Ruling;
+use leeway::{Arguments, Outcome, RunId, Supervisor};
+
+use super::words::{self, BRIEF, brief};
+use crate::terminal::{BAD, BOLD, DIM, GOOD, WARNING, count, plain};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The run's id
+    run: RunId,
+    /// Cut no arguments or results short
+    #[arg(long)]
+    full: bool,
+    /// Print a line of JSON for each event
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: &Args, supervisor: &Supervisor, out: &mut impl Write) -> anyhow::Result<()> {
+    let (info, history) = (supervisor.run_info(&args.run)?, supervisor.history(&args.run)?);
+    if args.json {
+        return history.iter().try_for_each(|entry| super::write_json(out, entry));
+    }
+    let (summary, state) = (&info.summary, supervisor.state_of(&info));
+    let counts = [
+        (summary.attempts, "attempt"),
+        (summary.calls, "call"),
+        (summary.effects, "effect"),
+        (summary.alarms, "alarm"),
+    ];
+    let counts = counts.map(|(number, noun)| count(number, noun)).join(", ");
+    writeln!(
+        out,
+        "{BOLD}{}{BOLD:#} is {}: {counts}",
+        plain(args.run.as_str()),
+        words::state(state)
+    )?;
+    if let Some(goal) = &summary.goal {
+        writeln!(out, "Goal: {}", plain(goal))?;
+    }
+
+    let most = if args.full { usize::MAX } else { BRIEF };
+    let (mut story, mut day) =
+        (Story { journal: Journal::new(args.run.clone()), most }, String::new());
+    for entry in &history {
+        story.journal.apply(entry);
+        let Some((style, label, text)) = story.tell(&entry.event) else { continue };
+        let time = words::time(entry.at);
+        let (date, time) = time.split_once(' ').unwrap_or_default();
+        if day != date {
+            writeln!(out, "\n{DIM}{date}{DIM:#}")?;
+            day = date.into();
+        }
+        writeln!(out, "{DIM}{time}{DIM:#}  {style}{label:<10}{style:#}  {text}")?;
+    }
+    let concerns = words::concerns(summary, state);
+    if !concerns.is_empty() {
+        writeln!(out, "\n{WARNING}It has {concerns}: see `leeway review list`.{WARNING:#}")?;
+    }
+    Ok(())
+}
+
+/// Puts events in words, by what the run knew when each happened.
+struct Story {
+    journal: Journal,
+    most: usize,
+}
+
+type Line = (Style, String, String);
+
+impl Story {
+    fn tell(&self, event: &Event) -> Option<Line> {
+        let line = |style, label: &str, text| Some((style, label.to_owned(), text));
+        let (normal, attempt) = (Style::new(), self.journal.summary().attempts);
+        match event {
+            Event::AttemptStarted { worker, .. } => {
+                line(BOLD, "opened", format!("attempt {attempt}, by {}", self.quote(&worker.name)))
+            }
+            Event::AttemptEnded {} => line(BOLD, "closed", format!("attempt {attempt}")),
+            Event::PersonSpoke {} => line(normal, "person", "gave new instructions".into()),
+            Event::StepTaken(step) => {
+                let (call, ending) =
+                    (self.call(&step.tool, &step.arguments), self.ending(&step.outcome));
+                line(
+                    normal,
+                    if step.emulated { "emulated" } else { "read" },
+                    format!("{call} {ending}"),
+                )
+            }
+            Event::CallRefused { tool, arguments, code } => {
+                line(BAD, "refused", format!("{}: {}", self.call(tool, arguments), plain(code)))
+            }
+            Event::AlarmRaised(alarm) => line(
+                WARNING,
+                &alarm.level.to_string(),
+                format!("{}: {}", alarm.kind, plain(&alarm.why)),
+            ),
+            Event::EffectStarted(intent) => {
+                let kind = intent.kind.map(|kind| format!(" ({kind})")).unwrap_or_default();
+                let call = self.call(&intent.tool, &intent.arguments);
+                line(normal, "started", format!("effect {}, {call}{kind}", intent.effect))
+            }
+            Event::EffectEnded { effect, outcome } => {
+                let (style, label) = match outcome {
+                    Outcome::Done(_) => (GOOD, "done"),
+                    _ if self.journal.effect(*effect)?.doubt().is_some() => (BAD, "unknown"),
+                    _ => (WARNING, "failed"),
+                };
+                line(style, label, self.about(*effect, &self.ending(outcome)))
+            }
+            Event::EffectReplayed { effect, .. } => {
+                line(GOOD, "replayed", self.about(*effect, "was not run again"))
+            }
+            Event::EffectReconciled { effect, outcome } => {
+                line(GOOD, "reconciled", self.about(*effect, &self.ending(outcome)))
+            }
+            Event::CompensationStarted { effect } => {
+                line(normal, "undoing", self.about(*effect, "is being undone"))
+            }
+            Event::CompensationEnded { effect, outcome } => match outcome.error() {
+                None => line(GOOD, "undone", self.about(*effect, "was undone")),
+                Some(why) => line(
+                    BAD,
+                    "not undone",
+                    self.about(*effect, &format!("stands: {}", self.quote(why))),
+                ),
+            },
+            Event::LateResult { effect, outcome } => {
+                line(WARNING, "late", self.about(*effect, &self.ending(outcome)))
+            }
+            Event::ReviewOpened { review, question } => line(
+                WARNING,
+                "asked",
+                format!("review {}, {}", review.0, plain(&question.to_string())),
+            ),
+            Event::ReviewDecided { review, ruling: Ruling { decision, by, why, .. } } => {
+                let said = decision.message().map(|text| format!(", \"{}\"", self.quote(text)));
+                let why = why.as_ref().map(|why| format!(" ({})", self.quote(why)));
+                let (by, more) = (self.quote(by), said.into_iter().chain(why).collect::<String>());
+                line(
+                    GOOD,
+                    "decided",
+                    format!("review {}, by {by}: {}{more}", review.0, self.quote(decision)),
+                )
+            }
+            Event::ReviewExpired { review } => {
+                line(WARNING, "expired", format!("review {}", review.0))
+            }
+            Event::TurnRelayed(turn) => {
+                let tokens =
+                    turn.tokens.map_or("no reply".into(), |it| crate::terminal::count(it, "token"));
+                let tools: String =
+                    turn.calls.iter().map(|it| format!(", after {}", it.tool)).collect();
+                line(normal, "turn", plain(&format!("{}: {tokens}{tools}", turn.model)))
+            }
+            Event::GoalSet(goal) => line(normal, "goal", plain(&goal.to_string())),
+            Event::GoalChecked(check) => line(normal, "checked", plain(&check.to_string())),
+            Event::TeamSpoke(turn) => line(normal, "team", plain(&turn.to_string())),
+            Event::ToolsOffered { .. } | Event::DecisionUsed { .. } => None,
+            other => line(normal, "event", self.quote(serde_json::to_string(other).ok()?)),
+        }
+    }
+
+    fn about(&self, id: EffectId, news: &str) -> String {
+        let tool = self.journal.effect(id).map_or("", |effect| &effect.intent.tool);
+        format!("effect {id}, {} {news}", self.quote(tool))
+    }
+
+    fn call(&self, tool: &str, arguments: &Arguments) -> String {
+        format!("{} {}", self.quote(tool), self.quote(arguments))
+    }
+
+    fn ending(&self, outcome: &Outcome) -> String {
+        let why = self.quote(outcome.error().unwrap_or_default());
+        match outcome {
+            Outcome::Done(result) => format!("returned {}", self.quote(result)),
+            Outcome::NotApplied(_) => format!("changed nothing: {why}"),
+            Outcome::Failed(_) => format!("failed: {why}"),
+            _ => format!("gave no answer: {why}"),
+        }
+    }
+
+    fn quote(&self, text: impl Display) -> String {
+        brief(text, self.most)
+    }
+}

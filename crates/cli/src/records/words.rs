@@ -1,0 +1,47 @@
+//! Times, states and values, as the listings put them.
+
+use std::fmt::Display;
+
+use leeway::RunState;
+use leeway::ledger::{Summary, Timestamp};
+
+use crate::terminal::{count, plain};
+
+/// How many characters of a value a listing shows.
+pub const BRIEF: usize = 100;
+
+/// In the user's own time zone, to the second.
+pub fn time(at: Timestamp) -> String {
+    let at = i64::try_from(at.0).ok().and_then(|it| jiff::Timestamp::from_millisecond(it).ok());
+    let local = at.unwrap_or(jiff::Timestamp::MAX).to_zoned_datetime(jiff::tz::TimeZone::system());
+    local.strftime("%F %T").to_string()
+}
+
+/// Anybody's text, made safe for a terminal and cut to `most` characters.
+pub fn brief(text: impl Display, most: usize) -> String {
+    let text = text.to_string();
+    match text.char_indices().nth(most) {
+        Some((end, _)) => plain(&text[..end]) + "…",
+        None => plain(&text),
+    }
+}
+
+pub fn state(state: RunState) -> String {
+    format!("{state:?}").to_lowercase()
+}
+
+/// What in a run needs a look: "1 review, 1 unknown outcome".
+pub fn concerns(summary: &Summary, state: RunState) -> String {
+    let cut_off = if state == RunState::Interrupted { summary.in_flight } else { 0 };
+    let counts =
+        [(summary.open_reviews, "open review"), (summary.unknown + cut_off, "unknown outcome")];
+    let counts = counts.into_iter().filter(|(number, _)| *number > 0);
+    counts.map(|(number, noun)| count(number, noun)).collect::<Vec<_>>().join(", ")
+}
+
+/// A word as a POSIX shell reads it back.
+pub fn shell_word(word: impl Display) -> String {
+    let word = word.to_string();
+    let is_bare = word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c));
+    plain(&if is_bare { word } else { format!("'{}'", word.replace('\'', r"'\''")) })
+}

@@ -1,0 +1,117 @@
+//! `leeway serve`.
+
+mod log;
+mod loopshield;
+
+use std::io;
+use std::num::NonZeroU64;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use leeway::config::Config;
+use leeway_console::Console;
+use leeway_gateway::Gateway;
+
+pub use self::log::LogFlags;
+use crate::console::{self, Recording};
+use crate::loop_flags::LoopFlags;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The address to listen on [default: 127.0.0.1:8000]
+    #[arg(long, env = "LEEWAY_LISTEN", value_name = "ADDRESS")]
+    listen: Option<String>,
+    /// Where to send every request [default: each API's own provider]
+    #[arg(long, env = "LEEWAY_UPSTREAM", value_name = "URL", hide_env_values = true)]
+    upstream: Option<String>,
+    /// The console's address, or `off` [default: 127.0.0.1:8001]
+    #[arg(long, env = "LEEWAY_CONSOLE", value_name = "ADDRESS")]
+    console: Option<String>,
+    /// Mask old tool output once a transcript is larger than this
+    #[arg(long, env = "LEEWAY_MAX_TOKENS", value_name = "N")]
+    max_tokens: Option<NonZeroU64>,
+    /// Stop a run after this many turns
+    #[arg(long, env = "LEEWAY_BUDGET_TURNS", value_name = "N")]
+    budget_turns: Option<NonZeroU64>,
+    /// Stop a run once it has read and written this many tokens
+    #[arg(long, env = "LEEWAY_BUDGET_TOKENS", value_name = "N")]
+    budget_tokens: Option<NonZeroU64>,
+    #[command(flatten)]
+    loops: LoopFlags,
+    #[command(flatten)]
+    log: LogFlags,
+}
+
+pub fn run(args: Args, mut config: Config) -> anyhow::Result<ExitCode> {
+    loopshield::apply_variables(&mut config)?;
+    args.log.start();
+    args.apply(&mut config);
+    // Each open stream takes two descriptors, and the usual soft limit is 1,024.
+    if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
+        tracing::warn!("cannot raise the limit on open files: {error}");
+    }
+    tokio::runtime::Runtime::new()?.block_on(serve(config))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Args {
+    fn apply(self, config: &mut Config) {
+        self.loops.apply(&mut config.loops);
+        config.console.listen = self.console.or(config.console.listen.take());
+        let gateway = &mut config.gateway;
+        gateway.listen = self.listen.unwrap_or_else(|| gateway.listen.clone());
+        gateway.upstream = self.upstream.or(gateway.upstream.take());
+        gateway.max_tokens = self.max_tokens.or(gateway.max_tokens);
+        gateway.budget.turns = self.budget_turns.or(gateway.budget.turns);
+        gateway.budget.tokens = self.budget_tokens.or(gateway.budget.tokens);
+    }
+}
+
+async fn serve(config: Config) -> anyhow::Result<()> {
+    let console = Console::new(&config)?;
+    let recording = Arc::new(Recording(console.recorder()?));
+    let gateway = Gateway::new(&config, Some(recording.clone()))?;
+    let listener = gateway.listen(&config.gateway.listen).await?;
+    let address = listener.local_addr()?;
+    let (first_signal, second_signal) = (signals(1)?, signals(2)?);
+    console::beside_gateway(&console, config.console.listen.as_deref())?;
+    tracing::info!("listening on http://{address}");
+    tracing::info!(
+        "point agents here: OPENAI_BASE_URL=http://{address}/v1 ANTHROPIC_BASE_URL=http://{address}"
+    );
+    let shutdown = async {
+        first_signal.await;
+        tracing::info!("finishing open requests; signal again to quit at once");
+    };
+    tokio::select! {
+        () = gateway.serve(listener, shutdown) => recording.0.flush(),
+        () = second_signal => {}
+    }
+    Ok(())
+}
+
+/// Completes once the process has been asked to stop `times` times.
+#[cfg(unix)]
+pub fn signals(times: usize) -> io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        for _ in 0..times {
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+            }
+        }
+    })
+}
+
+#[cfg(windows)]
+pub fn signals(times: usize) -> io::Result<impl Future<Output = ()>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move {
+        for _ in 0..times {
+            interrupt.recv().await;
+        }
+    })
+}
