@@ -1,0 +1,89 @@
+"""A call, what its tool is told, and what comes back."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from leeway._errors import InvalidCall, RunClosed
+from leeway._records import Alarm
+from leeway._values import Json, as_text, encode_arguments
+from leeway._wire import Handle, members
+
+if TYPE_CHECKING:
+    from leeway._run import Run
+
+
+@dataclass(frozen=True)
+class Call:
+    """An agent's request to run a tool."""
+
+    tool: str
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    id: str | None = None
+    """The id that the model gave it. With the same id and arguments, it is the same effect."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reply:
+    """A call's result, with what the model is to be told beside it."""
+
+    result: Any
+    source: str = "middleware"
+    """`tool`, `replayed`, `person`, `emulated` or `middleware`."""
+    alarm: Alarm | None = None
+    edited: Call | None = None
+    """What ran instead, if a person edited the call."""
+    _before: str = field(default="", repr=False)
+    _after: str = field(default="", repr=False)
+
+    @property
+    def text(self) -> str:
+        """The result and its notes, as the model should read them."""
+        return self._around(as_text(self.result))
+
+    def _around(self, text: str) -> str:
+        return f"{self._before}{text}{self._after}"
+
+
+@dataclass(kw_only=True, eq=False)
+class CallContext:
+    """What a running tool, or one of its hooks, was asked to do. `current_call` gives it."""
+
+    run: Run
+    tool: str
+    arguments: dict[str, Any]
+    """As JSON values. They are a person's after an edit, and the recorded ones in recovery."""
+    idempotency_key: str | None
+    """The same each time that this effect is tried, to pass on. A read-only call has none."""
+    result: Any
+    """For a `compensate` hook, what the tool returned, if it is known to have returned."""
+    _permit: Handle = field(repr=False)
+    _is_for_a_framework: bool = field(default=False, repr=False)
+    """A framework is yet to call the decorated function, which must then simply run."""
+    _raised: BaseException | None = field(default=None, repr=False)
+    """What that function raised, in case the framework turns it into a result."""
+
+
+running_call: ContextVar[CallContext | None] = ContextVar("leeway_call", default=None)
+
+
+def current_call() -> CallContext:
+    """The call that the running tool or hook is carrying out."""
+    context = running_call.get()
+    if context is None:
+        raise RunClosed("current_call() works only inside a supervised tool or one of its hooks")
+    return context
+
+
+def wire_call(call: Call) -> Json:
+    if not isinstance(call.arguments, Mapping):
+        raise InvalidCall(f"`{call.tool}` was not run: its arguments must be a JSON object")
+    try:
+        arguments = encode_arguments(call.arguments)
+    except ValueError as error:
+        why = f"an argument is not JSON, and the tool does not `ignore` it: {error}"
+        raise InvalidCall(f"`{call.tool}` was not run: {why}") from error
+    return members(tool=call.tool, arguments=arguments, id=call.id)

@@ -1,0 +1,109 @@
+"""Loop detection alone, with no store."""
+
+import functools
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar, overload
+
+from leeway._io import ASYNC, BLOCKING, Io, finish, is_async
+from leeway._records import Alarm, alarm_of
+from leeway._settings import Callables, wire_embedder
+from leeway._values import encode_or_describe, encode_or_describe_each, encode_transcript
+from leeway._wire import root
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Detector:
+    """Watches the steps of one run. A step costs the same however long the run is.
+
+    Args:
+        embedder: Compares thoughts by meaning: as for `Supervisor`. A thought is embedded
+            when it is first compared. If that fails, it is compared by its words.
+        embedding_model: The model that such a client is asked for.
+        settings: The keys of the `[loops]` table of `leeway.toml`, such as `laps=3`.
+    """
+
+    def __init__(
+        self, *, embedder: Any = None, embedding_model: str | None = None, **settings: Any
+    ) -> None:
+        callables: Callables = {}
+        embeddings = wire_embedder(embedder, embedding_model, callables)
+        self._handle = root.make(
+            "detector",
+            callables,
+            settings=settings,
+            embeddings=embeddings,
+            has_embedder=bool(callables),
+        )
+        self.last_alarm: Alarm | None = None
+        """The alarm that the latest step raised, if it did."""
+
+    def record(
+        self,
+        tool: str,
+        arguments: Any = None,
+        result: Any = "",
+        *,
+        thought: str = "",
+        failed: bool = False,
+    ) -> Alarm | None:
+        """Take a finished step. Its arguments and result may be any values."""
+        step = encode_or_describe_each(tool, arguments or {}, result, thought, bool(failed))
+        self.last_alarm = alarm = alarm_of(self._handle.send("record", step)[0])
+        return alarm
+
+    def check(self, tool: str, arguments: Any = None) -> None:
+        """Raise `LoopBlocked` if the call would only go on with a loop. Do not record that one."""
+        self._handle.ask("admit", tool=tool, arguments=encode_or_describe(arguments or {}))
+
+    def inspect(self, transcript: Any) -> list[Alarm]:
+        """The alarms in a list of messages, or a request body, of OpenAI or Anthropic.
+
+        It neither uses nor changes what has been recorded.
+        """
+        alarms = self._handle.ask("inspect", transcript=encode_transcript(transcript))
+        return [Alarm(**alarm) for alarm in alarms]
+
+    def reset(self) -> None:
+        """Forget the run so far, as when a person speaks."""
+        self._handle.ask("reset")
+        self.last_alarm = None
+
+    @property
+    def stopped(self) -> Alarm | None:
+        """The alarm that says to hand back to a person, until there is progress."""
+        return alarm_of(self._handle.ask("stopped"))
+
+    @overload
+    def guard(self, function: F, /, *, name: str | None = None) -> F: ...
+
+    @overload
+    def guard(self, /, *, name: str | None = None) -> Callable[[F], F]: ...
+
+    def guard(
+        self, function: Callable[..., Any] | None = None, /, *, name: str | None = None
+    ) -> Any:
+        """Decorate a tool, sync or async, so that each call is checked and then recorded."""
+        if function is None:
+            return partial(self.guard, name=name)
+        tool = name or function.__name__
+
+        async def guarded(io: Io, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+            values = {**{str(place): value for place, value in enumerate(args)}, **kwargs}
+            self.check(tool, values)
+            try:
+                result = await io.invoke(partial(function, *args, **kwargs))
+            except Exception as error:
+                self.record(tool, values, f"{type(error).__name__}: {error}", failed=True)
+                raise
+            self.record(tool, values, result)
+            return result
+
+        async def call_async(*args: Any, **kwargs: Any) -> Any:
+            return await guarded(ASYNC, args, kwargs)
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            return finish(guarded(BLOCKING, args, kwargs))
+
+        return functools.wraps(function)(call_async if is_async(function) else call)

@@ -1,0 +1,239 @@
+"""One call from `begin` to `finish`: Rust judges, and this runs what it permits."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from leeway._call import Call, CallContext, Reply, running_call, wire_call
+from leeway._errors import (
+    LeewayError,
+    LoopBlocked,
+    NeedsReview,
+    NotApplied,
+    ToolTimeout,
+    error_of,
+)
+from leeway._io import Io, Overran, poll
+from leeway._records import alarm_of, variant
+from leeway._values import Json, encode, encode_or_describe
+from leeway._wire import Handle, members
+
+if TYPE_CHECKING:
+    from leeway._run import Run
+
+Step = tuple[Any, "Handle | None"]
+"""What `begin` answered."""
+
+
+class Ending(NamedTuple):
+    """How a tool ended: `done` with its result, or another outcome with the reason."""
+
+    outcome: str
+    content: object
+
+
+def done(result: object) -> Ending:
+    return Ending("done", result)
+
+
+@dataclass(frozen=True)
+class Job:
+    """The code that carries out a permit."""
+
+    function: Callable[[], Any]
+    read: Callable[[Any], Ending] = done
+    """Tells how it ended from what it returned."""
+    explain: Callable[[BaseException], BaseException] = lambda error: error
+    """Finds the tool's own exception behind a framework's, or `NotApplied` if it never started."""
+
+
+Runner = Callable[[CallContext], Job]
+
+
+@dataclass(frozen=True)
+class Failure:
+    """What is known of a call that raised. It rides on the tool's own exception."""
+
+    reply: Reply
+    may_be_retried: bool
+
+
+def failure_of(error: BaseException) -> Failure | None:
+    failure: Failure | None = vars(error).get("__leeway__")
+    return failure
+
+
+class Flow:
+    """Carries out what Rust says to do about one call."""
+
+    def __init__(self, io: Io, run: Run) -> None:
+        self._io, self._run, self._started = io, run, time.monotonic()
+
+    async def execute(self, call: Call, runner: Runner, tries: Handle | None = None) -> Reply:
+        request, parent = wire_call(call), self._run._parent()
+        while True:
+            try:
+                step = await self.begin("begin", request, parent, tries)
+            except LoopBlocked as blocked:
+                self._run._raised(blocked.alarm)
+                raise
+            reply = await self.carry_out(step, runner)
+            if reply is not None:
+                return reply
+
+    async def begin(self, operation: str, parameters: Json, *peers: Handle | None) -> Step:
+        request = partial(self._run._open_handle().send, operation, parameters, *peers)
+        return await self._io.store(request, _withdraw)
+
+    async def carry_out(self, step: Step, runner: Runner | None = None) -> Reply | None:
+        """Returns nothing if it is time to begin again."""
+        answer, handle = step
+        if answer["next"] == "reply":
+            return self._reply(answer["result"], variant(answer["source"])[0], answer["notes"])
+        assert handle is not None
+        if answer["next"] == "wait":
+            await self._wait(handle, answer["error"])
+        elif answer["next"] == "run":
+            assert runner is not None
+            return await self._perform(answer, handle, runner)
+        elif answer["next"] == "compensate":
+            await self._perform(answer, handle, self._run.supervisor._compensation)
+        else:
+            try:
+                await self._perform(answer, handle, self._run.supervisor._reconciliation)
+            except Exception as error:
+                # The hook's failure is recorded, and a person is asked instead.
+                if failure_of(error) is None:
+                    raise
+        return None
+
+    async def _wait(self, wait: Handle, fault: dict[str, Any] | None) -> None:
+        is_over = partial(wait.ask, "is_over")
+        if fault is None:
+            await poll(self._io, is_over, math.inf)
+            return
+        error, ask = error_of(fault), self._run._scope().ask
+        assert isinstance(error, NeedsReview)
+        left = self._run._wait - (time.monotonic() - self._started)
+        if ask:
+            await self._io.store(partial(ask, error.review))
+        elif left <= 0 or not await poll(self._io, is_over, left):
+            raise error
+
+    async def _perform(self, task: dict[str, Any], permit: Handle, runner: Runner) -> Reply:
+        context = CallContext(
+            run=self._run,
+            tool=task["tool"],
+            arguments=task["arguments"],
+            idempotency_key=task["idempotency_key"],
+            result=task["result"],
+            _permit=permit,
+        )
+        judge = _Judge(context, is_hook=task["next"] != "run", is_guarded=task["is_guarded"])
+        token = running_call.set(context)
+        try:
+            judge.job = runner(context)
+            value = await self._invoke(judge, task["timeout_secs"])
+        except BaseException as error:
+            await self._fail(judge, error)
+            raise
+        finally:
+            running_call.reset(token)
+        finished = await self._io.store(partial(judge.finish, judge.of_result(value)))
+        return self._reply(value, "tool", finished["notes"])
+
+    async def _invoke(self, judge: _Judge, timeout: float | None) -> Any:
+        assert judge.job is not None
+        try:
+            return await self._io.invoke(judge.job.function, timeout)
+        except Overran as overran:
+            judge.late = overran.late
+            why = f"`{judge.context.tool}` timed out after {timeout:g} s, and may be running still"
+            raise ToolTimeout(why) from None
+
+    async def _fail(self, judge: _Judge, error: BaseException) -> None:
+        finish = partial(judge.finish, judge.of_error(error))
+        if not isinstance(error, Exception):
+            # An exit or a cancellation goes on, whatever becomes of the store.
+            with suppress(LeewayError):
+                await self._io.store(finish)
+            return
+        finished = await self._io.store(finish)
+        reply = self._reply(None, "tool", finished["notes"])
+        vars(error)["__leeway__"] = Failure(reply, finished["may_be_retried"])
+
+    def _reply(self, result: Any, source: str, notes: dict[str, Any]) -> Reply:
+        alarm, edit = alarm_of(notes["alarm"]), notes["edited"]
+        self._run._raised(alarm)
+        return Reply(
+            result=result,
+            source=source,
+            alarm=alarm,
+            edited=edit and Call(edit["name"], edit["args"]),
+            _before=notes["before"],
+            _after=notes["after"],
+        )
+
+
+@dataclass
+class _Judge:
+    """Puts what a job returned or raised into the journal's terms."""
+
+    context: CallContext
+    is_hook: bool
+    is_guarded: bool
+    job: Job | None = None
+    late: Future[Any] | None = None
+
+    def of_result(self, value: object) -> Json:
+        assert self.job is not None
+        if self.context._raised is not None:
+            return self.of_error(self.context._raised)
+        try:
+            outcome, content = self.job.read(value)
+            return members(
+                **{outcome: (encode if self.is_guarded else encode_or_describe)(content)}
+            )
+        except ValueError as error:
+            return members(cut_off=f"its result cannot be stored: {error}")
+
+    def of_error(self, error: BaseException) -> Json:
+        why = f"{type(error).__name__}: {error}"
+        if isinstance(error, ToolTimeout | asyncio.CancelledError):
+            return members(abandoned=why)
+        # That a hook changed nothing says nothing of the effect.
+        if not self.is_hook and self._changed_nothing(self.context._raised or error):
+            return members(not_applied=why)
+        return members(failed=why) if isinstance(error, Exception) else members(cut_off=why)
+
+    def finish(self, outcome: Json) -> Any:
+        try:
+            return self.context._permit.ask("finish", outcome=outcome)
+        finally:
+            late, self.late = self.late, None
+            if late:
+                late.add_done_callback(self._report_late)
+
+    def _changed_nothing(self, error: BaseException) -> bool:
+        declared = self.context.run.supervisor._tools[self.context.tool].not_applied
+        return self.job is None or isinstance(self.job.explain(error), (NotApplied, *declared))
+
+    def _report_late(self, late: Future[Any]) -> None:
+        error = late.exception()
+        with suppress(LeewayError):
+            self.finish(self.of_error(error) if error else self.of_result(late.result()))
+
+
+def _withdraw(step: Step) -> None:
+    answer, permit = step
+    if permit and answer["next"] != "wait":
+        outcome = "not_applied" if answer["next"] == "run" else "failed"
+        permit.ask("finish", outcome={outcome: "it was cancelled before it started"})

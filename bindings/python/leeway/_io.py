@@ -1,0 +1,168 @@
+"""The two ways to wait, so that each flow is written once, as a coroutine.
+
+With `BLOCKING` such a coroutine never suspends, and `finish` runs it with no event loop. With
+`ASYNC`, all that blocks goes to a thread.
+"""
+
+import asyncio
+import contextvars
+import functools
+import inspect
+import os
+import threading
+import time
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, Protocol, TypeVar
+
+T = TypeVar("T")
+
+# Calls that wait for one sync share it, so this is far above the number of cores.
+_STORE_THREADS = 64
+
+
+class Overran(Exception):
+    """The user's code is past its timeout. If it cannot be stopped, `late` will have its result."""
+
+    def __init__(self, late: "Future[Any] | None") -> None:
+        self.late = late
+
+
+class Io(Protocol):
+    async def store(self, request: Callable[[], T], undo: Callable[[T], object] | None = None) -> T:
+        """Make a request to Rust. `undo` gets its answer if the caller was cancelled meanwhile."""
+
+    async def invoke(self, function: Callable[[], Any], timeout: float | None = None) -> Any:
+        """Run the user's code, whether it is sync or async."""
+
+    async def sleep(self, seconds: float) -> None: ...
+
+
+class _Blocking:
+    async def store(self, request: Callable[[], T], undo: Callable[[T], object] | None = None) -> T:
+        return request()
+
+    async def invoke(self, function: Callable[[], Any], timeout: float | None = None) -> Any:
+        if timeout is None:
+            return call_now(function)
+        future = _in_thread(functools.partial(call_now, function))
+        done = threading.Event()
+        future.add_done_callback(lambda _: done.set())
+        if not done.wait(timeout):
+            raise Overran(future)
+        return future.result()
+
+    async def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)  # noqa: ASYNC251 (no event loop runs this)
+
+
+class _Async:
+    async def store(self, request: Callable[[], T], undo: Callable[[T], object] | None = None) -> T:
+        pool = _store_pool(os.getpid())
+        future = pool.submit(contextvars.copy_context().run, request)
+        try:
+            return await asyncio.shield(asyncio.wrap_future(future))
+        except asyncio.CancelledError:
+            if undo:
+                future.add_done_callback(
+                    lambda it: it.exception() or pool.submit(undo, it.result())
+                )
+            raise
+
+    async def invoke(self, function: Callable[[], Any], timeout: float | None = None) -> Any:
+        late = None if is_async(function) else _in_thread(function)
+        running = _awaited(function, late)
+        if timeout is None:
+            return await running
+        # Not `wait_for`, whose error could be taken for the tool's own.
+        task = asyncio.ensure_future(running)
+        try:
+            if not (await asyncio.wait([task], timeout=timeout))[0]:
+                raise Overran(late)
+            return task.result()
+        finally:
+            task.cancel()
+
+    async def sleep(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+
+
+BLOCKING: Io = _Blocking()
+ASYNC: Io = _Async()
+
+
+def finish(flow: Coroutine[Any, Any, T]) -> T:
+    """Run a flow that was given `BLOCKING`."""
+    try:
+        flow.send(None)
+    except StopIteration as end:
+        result: T = end.value
+        return result
+    flow.close()
+    raise RuntimeError("sync code awaited something that needs an event loop")
+
+
+def call_now(function: Callable[[], Any]) -> Any:
+    """Call the user's code from sync code, and wait for it even if it is async."""
+    result = function()
+    if not inspect.isawaitable(result):
+        return result
+    # This thread may be running an event loop already.
+    return _in_thread(lambda: asyncio.run(_as_coroutine(result))).result()
+
+
+def is_async(function: Callable[..., Any]) -> bool:
+    """Whether calling `function` gives a coroutine."""
+    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
+        type(function).__call__
+    )
+
+
+def awaiting(function: Callable[[], Awaitable[T]]) -> Callable[[], Coroutine[Any, Any, T]]:
+    """`function`, marked as async so that it is given no thread."""
+
+    async def call() -> T:
+        return await function()
+
+    return call
+
+
+async def poll(io: Io, is_over: Callable[[], bool], timeout: float) -> bool:
+    """Ask `is_over` until it says so, and return whether that was within `timeout`."""
+    started = time.monotonic()
+    while not await io.store(is_over):
+        waited = time.monotonic() - started
+        if waited >= timeout:
+            return False
+        await io.sleep(min(max(waited / 8, 0.002), 0.5, timeout - waited))
+    return True
+
+
+async def _awaited(function: Callable[[], Any], started: "Future[Any] | None") -> Any:
+    result = function() if started is None else await asyncio.wrap_future(started)
+    return await result if inspect.isawaitable(result) else result
+
+
+async def _as_coroutine(awaitable: Awaitable[T]) -> T:
+    return await awaitable
+
+
+def _in_thread(function: Callable[[], T]) -> "Future[T]":
+    """A daemon thread and not a pool: code that hangs must hold up neither others nor the exit."""
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            future.set_result(function())
+        except BaseException as error:  # noqa: BLE001 (it is raised again in the caller)
+            future.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
+    return future
+
+
+@functools.cache
+def _store_pool(_process: int) -> ThreadPoolExecutor:
+    """One for each process, since a forked child has none of its parent's threads."""
+    return ThreadPoolExecutor(_STORE_THREADS, "leeway")

@@ -1,0 +1,171 @@
+"""Middleware: code around each tool call and model call.
+
+The journal sits inside all of it. However often a handler is called for one request, the call is
+one effect.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from leeway._call import Call, Reply
+from leeway._errors import InvalidSetting, LeewayError
+from leeway._flow import failure_of
+from leeway._io import ASYNC, BLOCKING, Io, finish
+from leeway._wire import members, root
+
+if TYPE_CHECKING:
+    from leeway._run import Run
+
+_Handler = Callable[[Any], Coroutine[Any, Any, Any]]
+
+
+@dataclass(frozen=True)
+class ToolRequest:
+    """A tool call on its way in."""
+
+    run: Run
+    call: Call
+
+    def override(
+        self, *, tool: str | None = None, arguments: Mapping[str, Any] | None = None
+    ) -> ToolRequest:
+        """The same request, for another tool or with other arguments."""
+        arguments = self.call.arguments if arguments is None else arguments
+        return replace(self, call=Call(tool or self.call.tool, arguments, self.call.id))
+
+
+@dataclass(frozen=True)
+class ModelRequest:
+    """A model call on its way out."""
+
+    run: Run
+    body: Any
+    """Whatever was given to `Run.call_model`."""
+
+    def override(self, *, body: Any) -> ModelRequest:
+        """The same request, with another body."""
+        return replace(self, body=body)
+
+
+class Middleware:
+    """It may change a request, skip the handler, or call it several times.
+
+    Override the sync or the async form of a method, or both: either serves every call.
+    """
+
+    def wrap_tool_call(self, request: ToolRequest, handler: Callable[[ToolRequest], Reply]) -> Any:
+        """Return the handler's reply, or a result of your own."""
+        return handler(request)
+
+    async def awrap_tool_call(
+        self, request: ToolRequest, handler: Callable[[ToolRequest], Awaitable[Reply]]
+    ) -> Any:
+        return await handler(request)
+
+    def wrap_model_call(self, request: ModelRequest, handler: Callable[[ModelRequest], Any]) -> Any:
+        """Return the model's reply."""
+        return handler(request)
+
+    async def awrap_model_call(
+        self, request: ModelRequest, handler: Callable[[ModelRequest], Awaitable[Any]]
+    ) -> Any:
+        return await handler(request)
+
+    async def _wrap(self, io: Io, request: ToolRequest | ModelRequest, handler: _Handler) -> Any:
+        name = "wrap_tool_call" if isinstance(request, ToolRequest) else "wrap_model_call"
+        has_sync, has_async = self._overrides(name), self._overrides(f"a{name}")
+        if has_async and (io is ASYNC or not has_sync):
+            return await io.invoke(partial(getattr(self, f"a{name}"), request, handler))
+        if has_sync:
+            return await io.invoke(partial(getattr(self, name), request, _blocking(io, handler)))
+        return await handler(request)
+
+    def _overrides(self, name: str) -> bool:
+        return getattr(type(self), name) is not getattr(Middleware, name)
+
+
+class Retry(Middleware):
+    """Tries a failed tool call or model call again, with exponential backoff and jitter.
+
+    A retry passes through the journal like any call, so one whose first try may have worked is
+    reconciled, compensated or put to a person. A refusal is never retried.
+    """
+
+    def __init__(
+        self,
+        retries: int = 2,
+        *,
+        first_delay: float = 1,
+        longest_delay: float = 60,
+        only_if: Callable[[Exception], bool] = lambda _: True,
+    ) -> None:
+        self._only_if = only_if
+        self._delay = partial(
+            root.ask,
+            "retry_delay",
+            retries=retries,
+            first_secs=first_delay,
+            longest_secs=longest_delay,
+        )
+        self._delay(retried=0)
+
+    async def _wrap(self, io: Io, request: ToolRequest | ModelRequest, handler: _Handler) -> Any:
+        for retried in itertools.count():
+            try:
+                return await handler(request)
+            except Exception as error:
+                delay = self._delay(retried=retried)
+                if delay is None or not (_may_pass(request, error) and self._only_if(error)):
+                    raise
+            await io.sleep(delay)
+
+
+class CallLimit(Middleware):
+    """Refuses calls past a number: to any tool, to one `tool`, or to the `model`.
+
+    Each attempt of each run is counted by itself.
+    """
+
+    def __init__(self, limit: int, *, tool: str | None = None, model: bool = False) -> None:
+        if tool and model:
+            raise InvalidSetting("a call limit is for a tool or for the model, and not for both")
+        self._handle = root.make(
+            "model_call_limit" if model else "tool_call_limit", limit=limit, tool=tool
+        )
+
+    async def _wrap(self, io: Io, request: ToolRequest | ModelRequest, handler: _Handler) -> Any:
+        tool = request.call.tool if isinstance(request, ToolRequest) else None
+        run = request.run._open_handle()
+        await io.store(partial(self._handle.send, "admit", members(tool=tool), run))
+        return await handler(request)
+
+
+async def through(
+    io: Io, layers: Sequence[Middleware], request: ToolRequest | ModelRequest, innermost: _Handler
+) -> Any:
+    if not layers:
+        return await innermost(request)
+    inner = partial(through, io, layers[1:], innermost=innermost)
+    result = await layers[0]._wrap(io, request, inner)
+    is_bare = isinstance(request, ToolRequest) and not isinstance(result, Reply)
+    return Reply(result=result) if is_bare else result
+
+
+def _blocking(io: Io, handler: _Handler) -> Callable[[Any], Any]:
+    if io is BLOCKING:
+        return lambda request: finish(handler(request))
+    loop = asyncio.get_running_loop()
+    return lambda request: asyncio.run_coroutine_threadsafe(handler(request), loop).result()
+
+
+def _may_pass(request: ToolRequest | ModelRequest, error: Exception) -> bool:
+    if isinstance(request, ModelRequest):
+        return not isinstance(error, LeewayError)
+    failure = failure_of(error)
+    return failure is not None and failure.may_be_retried

@@ -1,0 +1,120 @@
+"""Several agents that take turns on one goal."""
+
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from typing_extensions import Self
+
+from leeway._harness import Harness
+from leeway._io import ASYNC, BLOCKING, Io, finish
+from leeway._values import encode_or_describe
+from leeway._verdict import Calibration, drift_function, spelled, wire_calibration
+from leeway._wire import members
+
+Record = dict[str, Any]
+Member = Callable[[Record, list[Record], str | None], Any]
+
+PRESETS: dict[str, list[Record]] = dict(drift_function("presets", members())[0])
+"""The roles of each named team."""
+
+
+class Team:
+    """Lets roles speak in turn, and calls them back when they echo, stall or leave the goal.
+
+    Args:
+        roles: The name of a preset, or for each role its `role` (a name), and perhaps `recurse`
+            (`deep`, `balanced` or `tight`), `modes` (the reasons it acts on) and `return` (its note).
+        goal: The shared goal.
+        calibration: In place of that of `harness`.
+        harness: Keeps the turns in its run's ledger, and lends its similarity or embedder.
+    """
+
+    def __init__(
+        self,
+        roles: str | Sequence[Mapping[str, Any]],
+        goal: str,
+        *,
+        calibration: Calibration | None = None,
+        harness: Harness | None = None,
+    ) -> None:
+        self._harness = harness or Harness()
+        team = members(
+            preset=roles if isinstance(roles, str) else None,
+            roles=[] if isinstance(roles, str) else list(map(dict, roles)),
+            goal=encode_or_describe(goal or ""),
+            calibration=wire_calibration(calibration or self._harness.calibration),
+        )
+        self._state: Record = drift_function("team", team)[0]
+
+    @classmethod
+    def restore(cls, snapshot: Mapping[str, Any], *, harness: Harness | None = None) -> Self:
+        """Carry on from `snapshot()`, with the same goal, dialogue, calibration and next speaker."""
+        team = cls.__new__(cls)
+        team._harness, team._state = harness or Harness(), copy.deepcopy(dict(snapshot))
+        team._speaker()  # A damaged snapshot is refused now, and not at the first turn.
+        return team
+
+    def snapshot(self) -> Record:
+        """All of its state, as values that JSON can hold."""
+        return copy.deepcopy(self._state)
+
+    @property
+    def goal(self) -> str:
+        return str(self._state["goal"])
+
+    @property
+    def calibration(self) -> Calibration:
+        return Calibration(**self._state["calibration"])
+
+    def run(
+        self,
+        agent: Member,
+        max_turns: int = 12,
+        on_return: Callable[[str, Record], Any] | None = None,
+        verbose: bool = False,
+    ) -> list[Record]:
+        """Call `agent(role, history, injected)` until a distance is 0, and return the turns.
+
+        It returns `(position, distance)`, or `(position, distance, goal)` to restate the goal.
+        `injected` is the note of a role that has just called the team back, or None.
+        """
+        return finish(self._talk(BLOCKING, agent, max_turns, on_return, verbose))
+
+    async def arun(
+        self,
+        agent: Member,
+        max_turns: int = 12,
+        on_return: Callable[[str, Record], Any] | None = None,
+        verbose: bool = False,
+    ) -> list[Record]:
+        return await self._talk(ASYNC, agent, max_turns, on_return, verbose)
+
+    def _speaker(self) -> tuple[Record, str | None]:
+        role, note = drift_function("speaker", members(team=self._state))[0]
+        return role, note
+
+    async def _talk(
+        self,
+        io: Io,
+        agent: Member,
+        max_turns: int,
+        on_return: Callable[[str, Record], Any] | None,
+        verbose: bool,
+    ) -> list[Record]:
+        turns: list[Record] = []
+        for _ in range(max_turns):
+            role, injected = self._speaker()
+            position, distance, *goal = await io.invoke(partial(agent, role, turns, injected))
+            said = spelled(position=position, distance=distance, goal=next(iter(goal), None))
+            request = partial(self._harness._handle.ask, "team_turn", team=self._state, said=said)
+            self._state, turn, resolves, line = await io.store(request)
+            turns.append(turn)
+            if verbose:
+                print(line)
+            if turn["return"] is not None and on_return:
+                await io.invoke(partial(on_return, turn["return"], turn))
+            if resolves:
+                break
+        return turns

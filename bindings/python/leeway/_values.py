@@ -1,0 +1,67 @@
+"""Python values as JSON, and back."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic_core import PydanticSerializationError, to_json, to_jsonable_python
+
+_PLAIN_TYPES = frozenset({str, dict, list, bool, int, float, type(None)})
+
+
+class Json(bytes):
+    """Text that is known to be one JSON value."""
+
+    __slots__ = ()
+
+
+def encode(value: object) -> Json:
+    """`value` as Pydantic writes it. Raises `ValueError` if it has no JSON form."""
+    return Json(_to_json(_settled(value)))
+
+
+def encode_arguments(arguments: Mapping[str, object]) -> Json:
+    """The arguments of a call, in a form that is the same in every process."""
+    return Json(_to_json({name: _settled(value) for name, value in arguments.items()}))
+
+
+def encode_or_describe(value: object) -> Json:
+    """`value` as JSON, or else as the text that a model would be shown."""
+    try:
+        return encode(value)
+    except ValueError:
+        return encode(str(value).encode(errors="replace").decode())
+
+
+def encode_or_describe_each(*values: object) -> Json:
+    """A JSON list of what `encode_or_describe` gives for each value."""
+    try:
+        # A call to Pydantic costs more than a short value does.
+        return Json(_to_json([it if type(it) in _PLAIN_TYPES else _settled(it) for it in values]))
+    except ValueError:
+        return Json(b"[%b]" % b",".join(map(encode_or_describe, values)))
+
+
+def encode_transcript(transcript: object) -> Json:
+    """Messages, which may be the objects of a provider's SDK, as that SDK would send them."""
+    return Json(json.dumps(transcript, default=_sent_form).encode())
+
+
+def as_text(value: object) -> str:
+    """`value` as a model reads it: a string as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else encode_or_describe(value).decode()
+
+
+def _settled(value: object) -> object:
+    if isinstance(value, Iterator):
+        raise PydanticSerializationError("an iterator would be used up by being stored")
+    # The order of a set changes from one process to the next.
+    return sorted(value, key=_to_json) if isinstance(value, set | frozenset) else value
+
+
+def _to_json(value: Any) -> bytes:
+    return to_json(value, round_trip=True, bytes_mode="base64", inf_nan_mode="strings")
+
+
+def _sent_form(value: object) -> object:
+    return to_jsonable_python(value, exclude_none=True)

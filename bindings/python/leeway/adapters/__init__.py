@@ -1,0 +1,1 @@
+"""Leeway inside agent frameworks. Each module needs the extra of the same name."""

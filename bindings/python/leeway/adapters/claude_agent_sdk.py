@@ -1,0 +1,45 @@
+"""The Claude Agent SDK: `ClaudeAgentOptions(hooks=leeway_hooks(supervisor))`.
+
+The hooks do what those of `leeway hook claude-code` do. Each session is a run, and a call that needs
+approval goes to `can_use_tool`, or else waits in a review.
+"""
+
+import json
+from functools import partial
+from typing import cast
+
+from claude_agent_sdk import HookContext, HookInput, HookJSONOutput, HookMatcher
+from claude_agent_sdk.types import HookEvent
+
+from leeway import _native
+from leeway._io import ASYNC
+from leeway._supervisor import Supervisor
+
+__all__ = ["leeway_hooks"]
+
+
+def leeway_hooks(supervisor: Supervisor) -> dict[HookEvent, list[HookMatcher]]:
+    """The value for `ClaudeAgentOptions.hooks`, to which other hooks may be added.
+
+    The agent brings its own tools, so `supervisor` no longer checks the names in its settings.
+    """
+    respond = partial(_native.claude_hook, supervisor._handle._object)
+
+    async def hook(event: HookInput, _call_id: str | None, _context: HookContext) -> HookJSONOutput:
+        try:
+            output = await ASYNC.store(partial(respond, json.dumps(event)))
+        except Exception as error:
+            # The SDK runs the tool if its hook raises.
+            if event["hook_event_name"] != "PreToolUse":
+                raise
+            return {
+                "hookSpecificOutput": {
+                    "hookEventName": "PreToolUse",
+                    "permissionDecision": "deny",
+                    "permissionDecisionReason": f"Leeway cannot judge this call: {error}",
+                }
+            }
+        return cast(HookJSONOutput, json.loads(output or "{}"))
+
+    events = cast(list[HookEvent], _native.claude_hook_events())
+    return {event: [HookMatcher(hooks=[hook])] for event in events}

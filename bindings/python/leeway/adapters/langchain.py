@@ -1,0 +1,136 @@
+"""LangChain: `create_agent(model, tools, middleware=[LeewayMiddleware(supervisor)])`."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest
+from langchain.agents.middleware.types import PrivateStateAttr
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langgraph.prebuilt.tool_node import ToolCallRequest
+from typing_extensions import NotRequired
+
+from leeway._errors import InvalidSetting
+from leeway._io import ASYNC, BLOCKING, Io, finish
+from leeway._records import Alarm
+from leeway._supervisor import Supervisor
+from leeway.adapters import _bridge, _langchain_tools
+from leeway.adapters._langchain_messages import NOTE, alarm_on, messages_of, pruned
+
+__all__ = ["LeewayMiddleware"]
+
+
+class _State(AgentState[Any]):
+    leeway_run: NotRequired[Annotated[str, PrivateStateAttr]]
+
+
+class LeewayMiddleware(AgentMiddleware[_State, Any, Any]):
+    """Loop checks, the journal, approvals and emulation. Put it last, next to the tools.
+
+    The run is the one that is open, or else the thread, or else a new one for each invocation.
+
+    Args:
+        max_tokens: Masks old tool output in what the model is sent, once it is over this budget.
+        on_loop: Whether a nudge is added to the tool's result, or injected as a message after it.
+    """
+
+    state_schema = _State
+
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        *,
+        max_tokens: int | None = None,
+        on_loop: Literal["answer", "inject"] = "answer",
+    ) -> None:
+        if on_loop not in ("answer", "inject"):
+            raise InvalidSetting(f'`on_loop` is "answer" or "inject", and not {on_loop!r}')
+        self._supervisor, self._max_tokens = supervisor, max_tokens
+        self._injects = on_loop == "inject"
+
+    def before_agent(self, state: _State, runtime: Any) -> dict[str, Any]:
+        return {"leeway_run": _bridge.new_id("langchain")}
+
+    async def abefore_agent(self, state: _State, runtime: Any) -> dict[str, Any]:
+        return self.before_agent(state, runtime)
+
+    def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[[Any], Any]) -> Any:
+        return finish(self._model_call(BLOCKING, request, handler))
+
+    async def awrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[Any], Awaitable[Any]]
+    ) -> Any:
+        async def send(request: ModelRequest[Any]) -> Any:
+            return await handler(request)
+
+        return await self._model_call(ASYNC, request, send)
+
+    def after_model(self, state: _State, runtime: Any) -> None:
+        finish(self._ask_approvals(BLOCKING, state))
+
+    async def aafter_model(self, state: _State, runtime: Any) -> None:
+        await self._ask_approvals(ASYNC, state)
+
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[Any], Any]) -> Any:
+        return finish(self._tool_call(BLOCKING, request, handler))
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[Any], Awaitable[Any]]
+    ) -> Any:
+        return await self._tool_call(ASYNC, request, handler)
+
+    def after_agent(self, state: _State, runtime: Any) -> None:
+        finish(self._end(BLOCKING, state))
+
+    async def aafter_agent(self, state: _State, runtime: Any) -> None:
+        await self._end(ASYNC, state)
+
+    async def _model_call(
+        self, io: Io, request: ModelRequest[Any], send: Callable[[Any], Any]
+    ) -> Any:
+        await io.store(lambda: _langchain_tools.adopt(self._supervisor, request.tools))
+        messages: list[Any] = []
+        alarm: Alarm | None = None
+        for message, following in zip(
+            request.messages, [*request.messages[1:], None], strict=False
+        ):
+            messages.append(message)
+            alarm = (alarm_on(message) or alarm) if isinstance(message, ToolMessage) else None
+            if alarm and self._injects and not isinstance(following, ToolMessage):
+                messages.append(HumanMessage(alarm.advice, name=NOTE))
+        if alarm and alarm.level == "stop":
+            return AIMessage(alarm.advice, name=NOTE)
+        if self._max_tokens is not None:
+            messages = pruned(messages, self._max_tokens)
+        request = request.override(messages=messages)
+        if not self._supervisor._middleware:
+            return await io.invoke(partial(send, request))
+        async with _bridge.holding(io, self._supervisor, _run_id(request.state)) as held:
+            return await held.run._call_model(io, request, send)
+
+    async def _ask_approvals(self, io: Io, state: _State) -> None:
+        messages = messages_of(state)
+        last = messages[-1] if messages else None
+        if isinstance(last, AIMessage) and last.tool_calls:
+            await io.store(self._supervisor.check_names)
+            id = _run_id(state)
+            async with _langchain_tools.in_node(io, self._supervisor, id, messages) as held:
+                await _langchain_tools.ask_approvals(held, last.tool_calls)
+
+    async def _tool_call(
+        self, io: Io, request: ToolCallRequest, handler: Callable[[Any], Any]
+    ) -> Any:
+        id, messages = _run_id(request.state), messages_of(request.state)
+        return await _langchain_tools.wrap_tool_call(
+            io, self._supervisor, request, handler, id, messages, with_advice=not self._injects
+        )
+
+    async def _end(self, io: Io, state: _State) -> None:
+        """A thread's run goes on when the person next speaks. An invocation's own is over."""
+        id = _run_id(state)
+        if id == state.get("leeway_run") and self._supervisor.current_run is None:
+            await _bridge.close(io, self._supervisor, id)
+
+
+def _run_id(state: Any) -> str:
+    return _langchain_tools.run_id(messages_of(state), state.get("leeway_run"))

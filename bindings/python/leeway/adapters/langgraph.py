@@ -1,0 +1,161 @@
+"""LangGraph: a tool node, wrapped tools and a node wrapper.
+
+The run is the one that is open, or else the thread. Reviews are interrupts.
+"""
+
+import copy
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeVar, cast
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCall
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool
+from langchain_core.tools import tool as as_tool
+from langgraph.prebuilt import ToolNode
+from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.types import Command
+
+from leeway._io import ASYNC, BLOCKING, Io, finish, is_async
+from leeway._records import Alarm, alarm_of
+from leeway._supervisor import Supervisor
+from leeway._values import encode_transcript
+from leeway.adapters import _langchain_tools
+from leeway.adapters._langchain_messages import NOTE, as_chat, messages_of
+from leeway.adapters._langchain_tools import in_node, run_id
+
+__all__ = ["LeewayToolNode", "supervise_node", "supervise_tools"]
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class LeewayToolNode(ToolNode):
+    """A `ToolNode` whose calls are supervised. A turn's approvals are one interrupt."""
+
+    def __init__(self, supervisor: Supervisor, tools: Sequence[Any], **options: Any) -> None:
+        super().__init__(
+            tools,
+            wrap_tool_call=lambda *call: finish(self._wrap(BLOCKING, *call)),
+            awrap_tool_call=partial(self._wrap, ASYNC),
+            **options,
+        )
+        self._supervisor = supervisor
+        _langchain_tools.adopt(supervisor, self.tools_by_name.values())
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        run = partial(super().invoke, input, config, **kwargs)
+        return finish(self._turn(BLOCKING, input, run))
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return await self._turn(ASYNC, input, partial(super().ainvoke, input, config, **kwargs))
+
+    async def _turn(self, io: Io, input: Any, run: Callable[[], Any]) -> Any:
+        is_sent = isinstance(input, dict) and "tool_call" in input
+        messages = messages_of(input["state"] if is_sent else input, self._messages_key)
+        async with in_node(io, self._supervisor, run_id(messages), messages) as held:
+            await _langchain_tools.ask_approvals(held, self._parse_input(input)[0])
+            return await io.invoke(run)
+
+    async def _wrap(self, io: Io, request: ToolCallRequest, handler: Callable[[Any], Any]) -> Any:
+        messages = messages_of(request.state, self._messages_key)
+        return await _langchain_tools.wrap_tool_call(
+            io, self._supervisor, request, handler, run_id(messages), messages
+        )
+
+
+def supervise_tools(supervisor: Supervisor, tools: Iterable[Any]) -> list[BaseTool]:
+    """Copies of `tools` whose calls are supervised, for a node of your own.
+
+    They see no transcript. Prefer `LeewayToolNode`, which does.
+    """
+    plain = {it.name: it for it in (t if isinstance(t, BaseTool) else as_tool(t) for t in tools)}
+    _langchain_tools.adopt(supervisor, plain.values())
+    return [_supervised(supervisor, tool, plain) for tool in plain.values()]
+
+
+def supervise_node(
+    supervisor: Supervisor,
+    node: F,
+    *,
+    retry_node: str | None = None,
+    messages_key: str = "messages",
+) -> F:
+    """Wraps a node, sync or async, so that a decorated tool in it runs once, however often it does.
+
+    If the state's messages end in a loop, the node is given the advice as one more message. With
+    `retry_node` it is skipped instead, and the graph goes there. At `stop` it is skipped, and the
+    last message says why.
+    """
+
+    async def supervised(io: Io, state: Any, args: Any, kwargs: Any) -> Any:
+        messages = messages_of(state, messages_key)
+        alarm = await io.store(partial(_alarm_at_end, supervisor, messages))
+        if alarm and alarm.level == "stop":
+            return {messages_key: [AIMessage(alarm.advice, name=NOTE)]}
+        if alarm:
+            note = HumanMessage(alarm.advice, name=NOTE)
+            if retry_node:
+                return Command(update={messages_key: [note]}, goto=retry_node)
+            state = _with_messages(state, messages_key, [*messages, note])
+        async with in_node(io, supervisor, run_id(messages)):
+            return await io.invoke(partial(node, state, *args, **kwargs))
+
+    async def call_async(state: Any, *args: Any, **kwargs: Any) -> Any:
+        return await supervised(ASYNC, state, args, kwargs)
+
+    def call(state: Any, *args: Any, **kwargs: Any) -> Any:
+        return finish(supervised(BLOCKING, state, args, kwargs))
+
+    return cast(F, functools.wraps(node)(call_async if is_async(node) else call))
+
+
+def _alarm_at_end(supervisor: Supervisor, messages: Sequence[BaseMessage]) -> Alarm | None:
+    if not messages or messages[-1].name == NOTE:
+        return None
+    chat = [as_chat(message) for message in messages if message.name != NOTE]
+    return alarm_of(supervisor._handle.ask("alarm_at_end", transcript=encode_transcript(chat)))
+
+
+def _with_messages(state: Any, key: str, messages: list[BaseMessage]) -> Any:
+    if isinstance(state, list):
+        return messages
+    if isinstance(state, Mapping):
+        return {**state, key: messages}
+    state = copy.copy(state)
+    setattr(state, key, messages)
+    return state
+
+
+def _supervised(supervisor: Supervisor, tool: BaseTool, plain: Mapping[str, BaseTool]) -> BaseTool:
+    async def supervise(io: Io, method: str, given: Any, *args: Any, **kwargs: Any) -> Any:
+        named = given if isinstance(given, dict) else dict(zip(tool.args, [given], strict=False))
+        # What the graph injects, such as its state, is not the model's and is never stored.
+        injected = {} if isinstance(tool.args_schema, dict) else _without(named, tool.args)
+        call = ToolCall(
+            name=tool.name, args=_without(named, injected), id=kwargs.get("tool_call_id")
+        )
+
+        def execute(chosen: BaseTool, arguments: dict[str, Any]) -> Any:
+            return getattr(chosen, method)({**arguments, **injected}, *args, **kwargs)
+
+        async with in_node(io, supervisor, run_id(())) as held:
+            if call["id"]:
+                await _langchain_tools.ask_approvals(held, [call], rivals="")
+            return await _langchain_tools.answer(held, call, plain, execute)
+
+    def run(_: BaseTool, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
+        return finish(supervise(BLOCKING, "run", tool_input, *args, **kwargs))
+
+    async def arun(_: BaseTool, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
+        return await supervise(ASYNC, "arun", tool_input, *args, **kwargs)
+
+    # A subclass keeps all that LangGraph reads from a tool to inject its arguments.
+    wrapped = tool.model_copy()
+    members = {"run": run, "arun": arun, "__module__": __name__}
+    object.__setattr__(wrapped, "__class__", type(type(tool).__name__, (type(tool),), members))
+    return wrapped
+
+
+def _without(arguments: Mapping[str, Any], names: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if name not in names}

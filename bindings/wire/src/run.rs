@@ -1,0 +1,101 @@
+//! An open run.
+
+use std::sync::{Arc, Mutex};
+
+use leeway::drift::Check;
+use leeway::effects::{Effect, EffectId};
+use leeway::middleware::Tries;
+use leeway::{Begin, Call, Run};
+use serde::Deserialize;
+
+use crate::call::WireCall;
+use crate::conversation::{Follower, Turn};
+use crate::harness::HarnessOptions;
+use crate::threads::Thread;
+use crate::values::{Text, views};
+use crate::{Answer, Fault, Object, Request, answer, answer_with, lock, permit};
+
+#[derive(Clone)]
+pub(crate) struct RunObject {
+    pub(crate) run: Run,
+    pub(crate) follower: Arc<Mutex<Follower>>,
+    /// What it is released to, if it was held and not opened.
+    pub(crate) thread: Option<Arc<Mutex<Thread>>>,
+}
+
+impl RunObject {
+    pub(crate) fn new(run: Run) -> Self {
+        Self { run, follower: Arc::default(), thread: None }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Operation {
+    Begin(WireCall),
+    Tries(WireCall),
+    BeginReconciliation {},
+    RollbackOrder {},
+    BeginUndo { effect: EffectId },
+    Standing {},
+    RequestApprovals { calls: Vec<WireCall> },
+    StartTurn { thought: Text, calls: Vec<WireCall> },
+    Follow(Turn),
+    PersonSpoke {},
+    Harness(HarnessOptions),
+    Check(Check),
+    Remember { call_ids: Vec<Text> },
+    Checkpoint {},
+    Stopped {},
+    Effects {},
+    History {},
+    Reviews {},
+    Close {},
+    Release {},
+}
+
+impl Object for RunObject {
+    fn ask(&self, request: Request<'_>) -> Result<Answer, Fault> {
+        let run = &self.run;
+        let next = |begin: Option<Begin>| begin.map_or(answer(()), |it| permit::next(run, it));
+        // A call that cannot be read is refused when it is made, and must not spoil its turn.
+        let readable = |calls: Vec<WireCall>| -> Vec<Call> {
+            calls.into_iter().filter_map(|call| call.within(&request).ok()).collect()
+        };
+        match request.operation()? {
+            Operation::Begin(call) => permit::next(run, run.begin(&call.within(&request)?)?),
+            Operation::Tries(call) => answer_with((), Tries::of(&call.within(&request)?)),
+            Operation::BeginReconciliation {} => {
+                next(run.begin_reconciliation()?.map(Begin::Reconcile))
+            }
+            Operation::RollbackOrder {} => answer(run.rollback_order()?),
+            Operation::BeginUndo { effect } => next(run.begin_undo(effect)?),
+            Operation::Standing {} => {
+                answer(run.effects()?.into_iter().filter(Effect::stands).collect::<Vec<_>>())
+            }
+            Operation::RequestApprovals { calls } => {
+                let approvals = run.request_approvals(&readable(calls))?;
+                answer((approvals.reviews(), &approvals))
+            }
+            Operation::StartTurn { thought, calls } => {
+                answer(run.start_turn(&thought.0, &readable(calls))?)
+            }
+            Operation::Follow(turn) => answer(lock(&self.follower).follow(run, &turn)?),
+            Operation::PersonSpoke {} => answer(run.person_spoke()?),
+            Operation::Harness(options) => options.open(run, &request),
+            Operation::Check(check) => answer(run.check(&check)?),
+            Operation::Remember { call_ids } => {
+                answer(run.remember(call_ids.iter().map(|id| id.0.as_str()))?)
+            }
+            Operation::Checkpoint {} => answer(run.checkpoint()?),
+            Operation::Stopped {} => answer(run.stopped()?),
+            Operation::Effects {} => answer(run.effects()?),
+            Operation::History {} => answer(run.history()?),
+            Operation::Close {} => answer(run.close()?),
+            Operation::Reviews {} => answer(views(run.reviews()?)),
+            Operation::Release {} => {
+                answer(self.thread.iter().try_for_each(|it| lock(it).release())?)
+            }
+        }
+    }
+}
