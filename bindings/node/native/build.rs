@@ -1,0 +1,5 @@
+//! Sets the linker flags that Node's modules need.
+
+fn main() {
+    napi_build::setup();
+}

@@ -1,0 +1,85 @@
+/** What every adapter does: find the run, show it the turn, and let the framework run the tool. */
+
+import { type Call, type CallContext, type Notes, Reply, wireCalls } from "./call.js";
+import { LoopBlocked } from "./errors.js";
+import { failureOf, type Job, type Runner } from "./flow.js";
+import { encode } from "./json.js";
+import type { Alarm } from "./records.js";
+import { Run } from "./run.js";
+import { runningIn } from "./scope.js";
+import type { Supervisor } from "./supervisor.js";
+
+export type Message = { person: string } | { reply: { has_calls: boolean } } | { result: string };
+
+/** A reply of the model, whose calls are about to be made, as JSON. */
+export function turnOf(earlier: Message[], thought: string, calls: Call[]): string {
+  return `{"earlier":${encode(earlier)},"thought":${encode(thought)},"calls":${wireCalls(calls)}}`;
+}
+
+/** A run, while an adapter makes calls in it. */
+export class Held {
+  constructor(
+    readonly run: Run,
+    /** What the turn itself raised. */
+    public alarm: Alarm | null,
+  ) {}
+
+  /** `job` gives nothing for a tool that the framework lacks, which an edit may name. */
+  async call(
+    call: Call,
+    signal: AbortSignal | undefined,
+    job: (context: CallContext) => Promise<Job | undefined> | Job | undefined,
+  ): Promise<Reply> {
+    const runner: Runner = async (running) => {
+      const found = await job(running.context);
+      running.isForAFramework = found !== undefined;
+      return found ?? this.run.supervisor.tools.get(running.context.tool).job(running.context);
+    };
+    const reply = await this.run.track(this.run.supervise(call, runner, signal));
+    const { alarm } = this;
+    if (reply.alarm || !alarm) return reply;
+    return new Reply(reply.result, reply.source, {
+      ...reply.notes,
+      alarm,
+      after: `\n\n${alarm.advice}`,
+    });
+  }
+}
+
+/** Calls `work` in the run that the user has opened, or else holds the one called `id` for it. */
+export async function holding<T>(
+  supervisor: Supervisor,
+  id: string,
+  turn: string | undefined,
+  work: (held: Held) => Promise<T>,
+): Promise<T> {
+  const open = supervisor.currentRun;
+  if (open) return following(open, turn, work);
+  const parameters = `{"id":${encode(id)},"turn":${turn ?? "null"}}`;
+  const handle = await (await supervisor.tools.connect()).make("hold", parameters);
+  try {
+    const run = new Run(supervisor, id, handle);
+    await run.reconcile();
+    return await run.enter(() => following(run, turn, work));
+  } finally {
+    await handle.ask("release");
+  }
+}
+
+async function following<T>(run: Run, turn: string | undefined, work: (held: Held) => Promise<T>) {
+  // An agent that works inside a tool has a transcript of its own.
+  const alarm = turn && !runningIn(run) ? await run.handle.ask<Alarm | null>("follow", turn) : null;
+  return work(new Held(run, run.raised(alarm)));
+}
+
+/** What the model is told beside the message of a call that threw `error`. */
+export function notesOn(error: unknown): Notes {
+  const alarm = error instanceof LoopBlocked ? error.alarm : null;
+  return failureOf(error)?.notes ?? { alarm, edited: null, before: "", after: "" };
+}
+
+/** A list of content parts, between the notes. */
+export function partsWithNotes<Part>(parts: Part[], { before, after }: Notes) {
+  const note = (text: string) => (text ? [{ type: "text" as const, text: text.trim() }] : []);
+  return [...note(before), ...parts, ...note(after)];
+}

@@ -1,0 +1,100 @@
+/** A call, what its tool is told, and what comes back. */
+
+import { InvalidCall, messageOf } from "./errors.js";
+import { asText, encode, encodeArguments, isRecord, type Json } from "./json.js";
+import type { Alarm } from "./records.js";
+import type { Run } from "./run.js";
+
+/** An agent's request to run a tool. */
+export interface Call {
+  tool: string;
+  arguments: Record<string, unknown>;
+  /** The id that the model gave it. With the same id and arguments, it is the same effect. */
+  id?: string | undefined;
+}
+
+export interface CallOptions {
+  /** The id that the model gave the call. */
+  id?: string | undefined;
+  /** Gives the call up. If its tool has started, the outcome is unknown. */
+  signal?: AbortSignal | undefined;
+}
+
+/** What a running tool, or one of its hooks, was asked to do. */
+export interface CallContext {
+  readonly run: Run;
+  readonly tool: string;
+  /** As they are stored. They are a person's after an edit, and the recorded ones in recovery. */
+  readonly arguments: Record<string, Json>;
+  /** The same each time that this effect is tried, to pass on. A read-only call has none. */
+  readonly idempotencyKey: string | null;
+  /** For a `compensate` hook, what the tool returned, if it is known to have returned. */
+  readonly result: Json;
+  /** Aborts when the call times out, or is given up. */
+  readonly signal: AbortSignal;
+}
+
+/** What the model is told beside a result. @internal */
+export interface Notes {
+  alarm: Alarm | null;
+  edited: { name: string; args: Record<string, Json> } | null;
+  before: string;
+  after: string;
+}
+
+/** A call's result, with what the model is to be told beside it. */
+export class Reply {
+  readonly result: unknown;
+  readonly source: "tool" | "replayed" | "person" | "emulated" | "middleware";
+  /** @internal */
+  readonly notes: Notes;
+
+  /** @internal */
+  constructor(result: unknown, source: Reply["source"], notes?: Notes) {
+    this.result = result;
+    this.source = source;
+    this.notes = notes ?? { alarm: null, edited: null, before: "", after: "" };
+  }
+
+  get alarm(): Alarm | null {
+    return this.notes.alarm;
+  }
+
+  /** What ran instead, if a person edited the call. */
+  get edited(): Call | null {
+    const { edited } = this.notes;
+    return edited && { tool: edited.name, arguments: edited.args };
+  }
+
+  /** The result and its notes, as the model should read them. */
+  get text(): string {
+    return this.notes.before + asText(this.result) + this.notes.after;
+  }
+}
+
+/** @internal */
+export function invalidCall(tool: string, why: string, cause?: unknown): InvalidCall {
+  return new InvalidCall(`\`${tool}\` was not run: ${why}`, cause ? { cause } : {});
+}
+
+/** @internal */
+export function wireCall({ tool, arguments: values, id }: Call): string {
+  if (!isRecord(values)) throw invalidCall(tool, "its arguments must be a JSON object");
+  try {
+    return `{"tool":${encode(tool)},"arguments":${encodeArguments(values)},"id":${encode(id)}}`;
+  } catch (error) {
+    throw invalidCall(tool, `its arguments cannot be stored: ${messageOf(error)}`, error);
+  }
+}
+
+/** Leaves out a call that cannot be read, which is refused when it is made. @internal */
+export function wireCalls(calls: readonly Call[]): string {
+  const readable = calls.flatMap((call) => {
+    try {
+      return [wireCall(call)];
+    } catch {
+      return [];
+    }
+  });
+  return `[${readable.join()}]`;
+}

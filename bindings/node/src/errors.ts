@@ -1,0 +1,121 @@
+/** Why a call did not run, or something else was not done. */
+
+import type { Json } from "./json.js";
+import { type Alarm, type Review, reviewOf, type WireReview } from "./records.js";
+
+/** The base of Leeway's errors. The message is fit to give to the model. */
+export class LeewayError extends Error {
+  /** A name for the cause that is the same in every language and version. */
+  readonly code: string = "error";
+
+  constructor(message: string, options?: ErrorOptions) {
+    super(message, options);
+    Object.defineProperty(this, "name", { value: new.target.name, configurable: true });
+  }
+}
+
+/** The call did not run, and the agent can carry on some other way. */
+export class Refused extends LeewayError {}
+
+/** The call would only go on with a loop. */
+export class LoopBlocked extends Refused {
+  declare readonly alarm: Alarm;
+}
+
+/** A person must answer first. Make the call again once they have. */
+export class NeedsReview extends Refused {
+  declare readonly review: Review;
+}
+
+/** A person refused the call. */
+export class Rejected extends Refused {}
+
+/** The same irreversible call was already made, and no person has spoken since. */
+export class Duplicate extends Refused {
+  /** What the first call returned. */
+  declare readonly result: Json;
+}
+
+/** The call's key names a recorded effect, and its other arguments differ. */
+export class Conflict extends Refused {
+  /** That effect's arguments. */
+  declare readonly recorded: Record<string, Json>;
+}
+
+/** A `callLimit` is used up. */
+export class CallLimitReached extends Refused {}
+
+/** The call names no tool, or its arguments do not fit it or cannot be journalled. */
+export class InvalidCall extends Refused {
+  override readonly code: string = "invalid_arguments";
+}
+
+/** Another worker has the run. */
+export class RunBusy extends LeewayError {}
+
+/** No run is open here: none was, it was closed, or another worker has taken it over. */
+export class RunClosed extends LeewayError {
+  override readonly code: string = "run_closed";
+}
+
+/** A setting, a declaration or an id is wrong. */
+export class InvalidSetting extends LeewayError {
+  override readonly code: string = "invalid_setting";
+}
+
+/** A decision does not fit its review, or somebody else was first. Nothing changed. */
+export class DecisionError extends LeewayError {}
+
+/** The store failed. No write runs until it works again. */
+export class StoreError extends LeewayError {}
+
+/** An audit export is broken. The message names the first fault. */
+export class AuditError extends LeewayError {}
+
+/** A tool overran its timeout, so its outcome is unknown. */
+export class ToolTimeout extends LeewayError {
+  override readonly code: string = "tool_failed";
+}
+
+/** Throw this from a tool that is sure it changed nothing. The call may then be made again. */
+export class NotApplied extends Error {
+  override readonly name = "NotApplied";
+}
+
+const CLASSES: Record<string, typeof LeewayError> = {
+  loop_blocked: LoopBlocked,
+  needs_review: NeedsReview,
+  rejected: Rejected,
+  duplicate: Duplicate,
+  conflict: Conflict,
+  recursive: Refused,
+  call_limit: CallLimitReached,
+  unknown_tool: InvalidCall,
+  invalid_arguments: InvalidCall,
+  run_busy: RunBusy,
+  run_closed: RunClosed,
+  lease_lost: RunClosed,
+  invalid_setting: InvalidSetting,
+  decision: DecisionError,
+  store: StoreError,
+  audit: AuditError,
+};
+
+/** @internal */
+export interface Fault {
+  code: string;
+  family: string;
+  message: string;
+  review?: WireReview;
+}
+
+/** @internal */
+export function errorOf({ family, message, review, ...details }: Fault): LeewayError {
+  const error = new (CLASSES[family] ?? LeewayError)(message);
+  return Object.assign(error, details, review && { review: reviewOf(review) });
+}
+
+/** @internal */
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,0 +1,58 @@
+/** Leeway supervises AI agents: it stops loops, drift and repeated side effects. */
+
+export { type AuditHead, verifyAudit } from "./audit.js";
+export type { Call, CallContext, CallOptions, Reply } from "./call.js";
+export { Detector, type DetectorOptions } from "./detector.js";
+export type {
+  Calibration,
+  Check,
+  DriftResolution,
+  Harness,
+  HarnessOptions,
+  Verdict,
+} from "./drift.js";
+export {
+  AuditError,
+  CallLimitReached,
+  Conflict,
+  DecisionError,
+  Duplicate,
+  InvalidCall,
+  InvalidSetting,
+  LeewayError,
+  LoopBlocked,
+  NeedsReview,
+  NotApplied,
+  Refused,
+  Rejected,
+  RunBusy,
+  RunClosed,
+  StoreError,
+  ToolTimeout,
+} from "./errors.js";
+export type { Json, Stored } from "./json.js";
+export type { Decision, Resolution, Ruling } from "./ledgers.js";
+export {
+  callLimit,
+  type Middleware,
+  type ModelRequest,
+  type RetryOptions,
+  retry,
+  type ToolRequest,
+} from "./middleware.js";
+export type { Alarm, Effect, EffectKind, LedgerEvent, Level, Review, RunInfo } from "./records.js";
+export type { Approvals, Rollback, Run, RunOptions } from "./run.js";
+export type { JsonSchema, StandardSchema } from "./schema.js";
+export type {
+  Embedder,
+  Embeddings,
+  Emulation,
+  EmulationModel,
+  EmulationRequest,
+  Interrupt,
+  LoopSettings,
+  StoredCall,
+} from "./settings.js";
+export { type Supervised, Supervisor, type SupervisorOptions } from "./supervisor.js";
+export { mustacheSchema, pruneContext } from "./text.js";
+export type { Evidence, ToolFunction, ToolOptions } from "./tool.js";

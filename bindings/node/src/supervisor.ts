@@ -1,0 +1,214 @@
+/** The supervisor: a store, tools and policy, shared by any number of runs. */
+
+import { randomUUID } from "node:crypto";
+import type { CallOptions } from "./call.js";
+import type { Calibration } from "./drift.js";
+import { InvalidSetting, messageOf, RunClosed } from "./errors.js";
+import type { Stored } from "./json.js";
+import { Ledgers } from "./ledgers.js";
+import type { Middleware } from "./middleware.js";
+import type { Alarm } from "./records.js";
+import { Registry } from "./registry.js";
+import { Run, type RunOptions } from "./run.js";
+import type { StandardSchema } from "./schema.js";
+import { innermost, type Running, runningIn } from "./scope.js";
+import {
+  callablesWith,
+  checkKeys,
+  type Embedder,
+  type Embeddings,
+  type Emulation,
+  type Interrupt,
+  type LoopSettings,
+  seconds,
+  wireEmbeddings,
+  wireEmulation,
+  wireInterrupts,
+  wireTable,
+} from "./settings.js";
+import {
+  type AnyFunction,
+  type AnyOptions,
+  Tool,
+  type ToolFunction,
+  type ToolOptions,
+} from "./tool.js";
+import { root } from "./wire.js";
+
+/** What is given here beats the `LEEWAY_*` variables, which beat `leeway.toml`. */
+export interface SupervisorOptions {
+  /** `memory:`, `sqlite:///relative.db`, `sqlite:////absolute.db` or `postgres://…`. */
+  store?: string | undefined;
+  /** The configuration file, in place of `./leeway.toml`. */
+  config?: string | undefined;
+  /** Which calls need approval, by name, pattern or `effect:KIND`. */
+  interruptOn?: Record<string, boolean | Interrupt>;
+  /** Which tools get made-up results, and do not run. */
+  emulate?: Emulation | undefined;
+  /** The first is the outermost. */
+  middleware?: readonly Middleware[];
+  loops?: LoopSettings;
+  drift?: Calibration;
+  /** What else the model is told when it loops, by tool: a Mustache template. */
+  advice?: Record<string, string>;
+  /** Compares thoughts by meaning. */
+  embedder?: Embedder;
+  /** Compares goals and thoughts by meaning. */
+  embeddings?: Embeddings;
+  /** How long a silent worker keeps a run. */
+  leaseMs?: number;
+  /** Is told of each alarm, and its run. */
+  onAlarm?: (alarm: Alarm, run: Run) => unknown;
+}
+
+const OPTIONS: (keyof SupervisorOptions)[] = [
+  "store",
+  "config",
+  "interruptOn",
+  "emulate",
+  "middleware",
+  "loops",
+  "drift",
+  "advice",
+  "embedder",
+  "embeddings",
+  "leaseMs",
+  "onAlarm",
+];
+
+/** A supervised function. A result that is replayed comes back as it was stored. */
+export type Supervised<Arguments, Result> = (
+  args: Arguments,
+  options?: CallOptions,
+) => Promise<Result | Stored<Result>>;
+
+type Work<T> = (run: Run) => T | PromiseLike<T>;
+
+/** Opens runs, and answers their reviews. It opens its store when it is first used. */
+export class Supervisor extends Ledgers {
+  /** @internal */
+  readonly tools: Registry;
+  /** @internal */
+  readonly middleware: readonly Middleware[];
+  readonly #onAlarm: SupervisorOptions["onAlarm"];
+
+  constructor(options: SupervisorOptions = {}) {
+    super();
+    checkKeys("a supervisor", options, OPTIONS);
+    this.middleware = [...(options.middleware ?? [])];
+    if (!this.middleware.every((layer) => layer?.wrapToolCall ?? layer?.wrapModelCall)) {
+      throw new InvalidSetting("each item of `middleware` needs `wrapToolCall` or `wrapModelCall`");
+    }
+    const callables = callablesWith(options.embedder);
+    const settings = {
+      store: options.store,
+      config: options.config,
+      lease_secs: seconds(options.leaseMs),
+      loops: options.loops && wireTable(options.loops),
+      drift: options.drift && wireTable(options.drift),
+      embeddings: options.embeddings && wireEmbeddings(options.embeddings),
+      advice: options.advice ?? {},
+      interrupt_on: wireInterrupts(options.interruptOn ?? {}, callables),
+      emulate: options.emulate && wireEmulation(options.emulate, callables),
+      has_emulator: callables.has("emulate"),
+      has_embedder: callables.has("embed"),
+    };
+    this.tools = new Registry(() => root.make("supervisor", settings, { callables }));
+    this.#onAlarm = options.onAlarm;
+  }
+
+  /** Opens the store and checks the settings against the tools, as the first call otherwise would. */
+  async ready(): Promise<void> {
+    (await this.tools.connect()).askNow("check_names");
+  }
+
+  /**
+   * `code`, with each call supervised in the run that it is made in. Its errors reach the caller as
+   * they are. A call that does not run throws `Refused`.
+   */
+  tool<Input, Arguments extends object, Result>(
+    name: string,
+    options: { schema: StandardSchema<Input, Arguments> } & NoInfer<ToolOptions<Arguments, Result>>,
+    code: ToolFunction<NoInfer<Arguments>, Result>,
+  ): Supervised<Input, Result>;
+  tool<Arguments extends object, Result>(
+    name: string,
+    options: { schema?: undefined } & NoInfer<ToolOptions<Arguments, Result>>,
+    code: ToolFunction<Arguments, Result>,
+  ): Supervised<Arguments, Result>;
+  tool(name: string, options: AnyOptions, code: AnyFunction): Supervised<never, unknown> {
+    if (typeof code !== "function") {
+      throw new InvalidSetting("`tool` takes a name, options and a function");
+    }
+    const tool = new Tool(name, options, code);
+    this.tools.add([tool]);
+    return async (args: Record<string, unknown> = {}, { id, signal } = {}) => {
+      const run = this.currentRun;
+      if (!run) {
+        const advice = "call it inside `supervisor.run` or `run.enter`";
+        throw new RunClosed(`\`${name}\` was called outside a run: ${advice}`);
+      }
+      const running = runningIn(run);
+      if (running?.isForAFramework && running.context.tool === name) {
+        return runForFramework(tool, running, args);
+      }
+      return (await run.callTool(tool, { tool: name, arguments: args, id }, signal)).result;
+    };
+  }
+
+  /** Says what a tool does that a framework runs. */
+  declare<Arguments extends object = Record<string, unknown>>(
+    name: string,
+    options: ToolOptions<Arguments> & { schema?: StandardSchema<unknown, Arguments> } = {},
+  ): void {
+    this.tools.add([new Tool(name, options as AnyOptions)]);
+  }
+
+  /** Opens or resumes the run called `id`, calls `work` in it, and closes it. */
+  run<T>(work: Work<T>): Promise<T>;
+  run<T>(id: string | undefined, work: Work<T>): Promise<T>;
+  run<T>(id: string | undefined, options: RunOptions, work: Work<T>): Promise<T>;
+  async run<T>(...given: unknown[]): Promise<T> {
+    const work = given.pop() as Work<T>;
+    if (typeof work !== "function") {
+      throw new InvalidSetting("`run` takes a function last; `open` gives a run to close yourself");
+    }
+    const run = await this.open(...(given as [string?, RunOptions?]));
+    try {
+      return await run.enter(() => work(run));
+    } finally {
+      await run.close();
+    }
+  }
+
+  /** Opens or resumes a run, which the caller must close. With no id, it is a new one. */
+  open(id: string = randomUUID(), options: RunOptions = {}): Promise<Run> {
+    return Run.open(this, id, options);
+  }
+
+  /** The run that a supervised tool would belong to, if it were called here. */
+  get currentRun(): Run | undefined {
+    return innermost(({ run }) => run.supervisor === this)?.run;
+  }
+
+  /** @internal */
+  async tell(alarm: Alarm, run: Run): Promise<void> {
+    try {
+      await this.#onAlarm?.(alarm, run);
+    } catch (error) {
+      // It must not cost the caller the result of a call that has run.
+      process.emitWarning(`\`onAlarm\` failed: ${messageOf(error)}`, "LeewayWarning");
+    }
+  }
+}
+
+/** An adapter has begun this call already, and the framework has now come to the function. */
+async function runForFramework(tool: Tool, running: Running, args: Record<string, unknown>) {
+  running.isForAFramework = false;
+  try {
+    return await tool.code?.(args, running.context);
+  } catch (error) {
+    running.thrown = { error };
+    throw error;
+  }
+}

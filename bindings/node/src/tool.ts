@@ -1,0 +1,179 @@
+/** A tool: what it declares, and how its arguments cross the journal. */
+
+import { isDeepStrictEqual } from "node:util";
+import { type CallContext, invalidCall } from "./call.js";
+import { InvalidSetting } from "./errors.js";
+import type { Job } from "./flow.js";
+import { decode, encode, isRecord } from "./json.js";
+import type { EffectKind } from "./records.js";
+import { type JsonSchema, jsonSchemaOf, parse, type StandardSchema } from "./schema.js";
+import { checkKeys, seconds } from "./settings.js";
+
+export type ToolFunction<Arguments, Result> = (
+  args: Arguments,
+  context: CallContext,
+) => Result | PromiseLike<Result>;
+
+type Names<Arguments> = (keyof Arguments & string) | readonly (keyof Arguments & string)[];
+
+/** What a tool may declare. */
+export interface ToolOptions<Arguments = Record<string, unknown>, Result = unknown> {
+  /** What it does to the world. With none, it is journalled as a write whose repeats run. */
+  effect?: EffectKind;
+  /** The arguments that name the operation, such as an invoice's number. */
+  key?: Names<Arguments>;
+  /** The arguments that may differ between two calls for the same operation. */
+  volatile?: Names<Arguments>;
+  /** Lets an irreversible call be made twice in one attempt. */
+  repeatable?: boolean;
+  /** When it, or one of its hooks, is given up on. Its outcome is then unknown. */
+  timeoutMs?: number;
+  /** Whether an error means that it changed nothing, as `NotApplied` does. */
+  notApplied?: (error: unknown) => boolean;
+  /** Undoes it. The effect may not have happened, or be undone already. */
+  compensate?: ToolFunction<Arguments, unknown>;
+  /** Returns its result if it happened, and `null` if it did not. */
+  reconcile?: ToolFunction<Arguments, Result | null>;
+  /** What its effect can be inferred from. `effect` wins. */
+  inferFrom?: Evidence;
+  /** What it is for. */
+  description?: string;
+  /** The JSON Schema of its arguments, if its `schema` gives none. */
+  jsonSchema?: JsonSchema;
+}
+
+export type Evidence =
+  | { httpMethod: string }
+  | { openapi: { method: string; operation: object } }
+  | { mcpAnnotations: object };
+
+const OPTIONS = [
+  "effect",
+  "key",
+  "volatile",
+  "repeatable",
+  "timeoutMs",
+  "notApplied",
+  "compensate",
+  "reconcile",
+  "inferFrom",
+  "description",
+  "jsonSchema",
+  "schema",
+];
+
+/** @internal */
+export type AnyOptions = ToolOptions & { schema?: StandardSchema };
+
+/** @internal */
+export type AnyFunction = ToolFunction<Record<string, unknown>, unknown>;
+
+/** A call's arguments as they are stored, and as the function takes them. @internal */
+export interface Prepared {
+  stored: Record<string, unknown>;
+  live: Record<string, unknown>;
+}
+
+/** With no function it is a declaration, for a tool that a framework runs. @internal */
+export class Tool {
+  readonly jsonSchema: JsonSchema | undefined;
+  readonly #defaulted: string[];
+
+  constructor(
+    readonly name: string,
+    readonly options: AnyOptions,
+    readonly code?: AnyFunction,
+  ) {
+    checkKeys(`tool \`${name}\``, options, OPTIONS);
+    if ((options.effect === "compensatable") !== (options.compensate !== undefined)) {
+      const why = '`compensate` and `effect: "compensatable"` need each other';
+      throw new InvalidSetting(`tool \`${name}\`: ${why}`);
+    }
+    if (options.schema && !options.schema["~standard"]) {
+      const why = "`schema` takes a Standard Schema; give a JSON Schema as `jsonSchema`";
+      throw new InvalidSetting(`tool \`${name}\`: ${why}`);
+    }
+    this.jsonSchema = options.jsonSchema ?? jsonSchemaOf(options.schema);
+    const properties = Object.entries(this.jsonSchema?.properties ?? {});
+    this.#defaulted = properties.flatMap(([name, it]) => (it?.default === undefined ? [] : name));
+  }
+
+  wire(): object {
+    const { effect, key, volatile, repeatable, timeoutMs, inferFrom, description } = this.options;
+    return {
+      name: this.name,
+      declared: {
+        effect,
+        key: [key ?? []].flat(),
+        volatile: [volatile ?? []].flat(),
+        repeatable,
+        timeout_secs: seconds(timeoutMs),
+      },
+      inferred: inferFrom && wireEvidence(inferFrom),
+      description,
+      schema: this.jsonSchema,
+      reconciles: this.options.reconcile !== undefined,
+    };
+  }
+
+  /**
+   * Leaving a default out, and spelling it, are one call. Gives nothing if the arguments do not fit:
+   * they are refused by the job, so that a model which keeps sending them is seen to loop.
+   */
+  async prepare(given: Record<string, unknown>): Promise<Prepared | undefined> {
+    const live = await this.#parse(given).catch(() => undefined);
+    if (!live) return undefined;
+    if (this.#defaulted.length === 0 || !isRecord(given)) return { stored: given, live };
+    const omitted = this.#defaulted.filter((name) => given[name] === undefined);
+    return {
+      stored: { ...given, ...Object.fromEntries(omitted.map((it) => [it, live[it]])) },
+      live,
+    };
+  }
+
+  /** The caller's own objects are used if the permit agrees with them. */
+  async job(context: CallContext, prepared?: Prepared): Promise<Job> {
+    const { code } = this;
+    if (!code) throw invalidCall(this.name, "it was declared with no function");
+    const isSame = prepared && isFormOf(prepared.stored, context.arguments);
+    const live = isSame ? prepared.live : await this.#parse(context.arguments);
+    return { perform: () => code(live, context) };
+  }
+
+  compensation(context: CallContext): Job {
+    return { perform: () => this.#hook("compensate", context), read: () => ["done", null] };
+  }
+
+  reconciliation(context: CallContext): Job {
+    return {
+      perform: () => this.#hook("reconcile", context),
+      read(result) {
+        // A hook that forgot to return must not have the effect made again.
+        if (result === undefined)
+          return ["failed", "`reconcile` returned neither a result nor null"];
+        return result === null ? ["not_applied", "it did not happen"] : ["done", result];
+      },
+    };
+  }
+
+  async #hook(name: "compensate" | "reconcile", context: CallContext): Promise<unknown> {
+    const hook = this.options[name];
+    if (!hook) throw new InvalidSetting(`tool \`${this.name}\` has no \`${name}\` hook`);
+    return hook(await this.#parse(context.arguments), context);
+  }
+
+  async #parse(values: Record<string, unknown>): Promise<Record<string, unknown>> {
+    const { schema } = this.options;
+    return schema ? ((await parse(this.name, schema, values)) as typeof values) : values;
+  }
+}
+
+/** Whether `stored` is what the journal makes of `live`. @internal */
+export function isFormOf(live: unknown, stored: unknown): boolean {
+  return isDeepStrictEqual(live, stored) || isDeepStrictEqual(decode(encode(live)), stored);
+}
+
+function wireEvidence(evidence: Evidence): object {
+  if ("httpMethod" in evidence) return { http_method: evidence.httpMethod };
+  return "mcpAnnotations" in evidence ? { mcp_annotations: evidence.mcpAnnotations } : evidence;
+}

@@ -1,0 +1,28 @@
+// One turn of a chat that pays invoices, on the Vercel AI SDK.
+
+import { type LanguageModel, type ModelMessage, streamText, tool } from "ai";
+import { Supervisor } from "leeway-ai";
+import { supervise } from "leeway-ai/ai";
+import { z } from "zod";
+
+const supervisor = new Supervisor({
+  store: "sqlite:///leeway.db",
+  interruptOn: { pay: { when: "amount > 500" } },
+});
+supervisor.declare("pay", { effect: "irreversible", key: "invoice" });
+
+const tools = {
+  pay: tool({
+    description: "Pay an invoice.",
+    inputSchema: z.object({ invoice: z.string(), amount: z.number() }),
+    execute({ invoice, amount }) {
+      console.log(`paying ${amount} for ${invoice}`);
+      return { receipt: invoice };
+    },
+  }),
+};
+
+/** However often a turn is sent again, and to whichever server, each invoice is paid once. */
+export function reply(model: LanguageModel, chatId: string, messages: ModelMessage[]) {
+  return streamText({ model, messages, ...supervise(supervisor, tools, { run: chatId }) });
+}
