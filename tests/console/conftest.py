@@ -1,0 +1,75 @@
+import itertools
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from rig.provider import PATIENCE, Provider
+from stage import Process
+
+# With these, Chromium contacts nobody of its own accord.
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
+
+@pytest.fixture
+def store(tmp_path):
+    return f"sqlite:///{tmp_path}/leeway.db"
+
+
+@pytest.fixture
+def postgres():
+    return os.environ["LEEWAY_TEST_POSTGRES"]
+
+
+@pytest.fixture
+def provider():
+    with Provider() as provider:
+        yield provider
+
+
+@pytest.fixture
+def start(tmp_path, store):
+    """Starts a console, with a gateway in front of `upstream` if that is given."""
+    started, numbers = [], itertools.count()
+
+    def start(config="", upstream=None, store=store, flags=(), **env):
+        serve = ["serve", "--listen=127.0.0.1:0", f"--upstream={upstream}"]
+        command = [*(serve if upstream else ["console"]), "--console=127.0.0.1:0", *flags]
+        started.append(Process(tmp_path / f"leeway-{next(numbers)}", command, store, config, env))
+        return started[-1].start()
+
+    yield start
+    for process in started:
+        process.kill()
+
+
+@pytest.fixture
+def console(start):
+    return start()
+
+
+@pytest.fixture(scope="session")
+def browser():
+    expect.set_options(timeout=PATIENCE * 1000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+
+
+@pytest.fixture
+def page(browser):
+    """A page that must raise no error, open no dialog, and load nothing that is forbidden."""
+    context, faults = browser.new_context(), []
+    page = context.new_page()
+    page.on("pageerror", faults.append)
+    page.on("dialog", faults.append)
+    page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
+    yield page
+    context.close()
+    assert faults == []

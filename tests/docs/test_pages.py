@@ -1,0 +1,68 @@
+"""The manual's links lead somewhere, and its configuration examples load."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+LEEWAY = os.environ.get("LEEWAY_BIN", ROOT / "target/debug/leeway")
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+
+
+def blocks(language):
+    return [
+        pytest.param(code, id=f"{page.name}-{number}")
+        for page in PAGES
+        for number, code in enumerate(
+            re.findall(
+                rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL
+            )
+        )
+    ]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def load(folder, config):
+    (folder / "leeway.toml").write_bytes(config)
+    return subprocess.run(
+        [LEEWAY, "scan", "-"],
+        input='[{"role": "user", "content": "hello"}]',
+        cwd=folder,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
+
+
+@pytest.mark.parametrize("config", blocks("toml"))
+def test_a_configuration_example_loads(config, tmp_path):
+    loaded = load(tmp_path, config.encode())
+    assert loaded.returncode == 0, loaded.stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_an_unknown_key_is_named_with_its_line_however_the_file_was_saved(encoding, tmp_path):
+    loaded = load(tmp_path, "\r\n[loops]\r\npatiense = 3\r\n".encode(encoding))
+    assert loaded.returncode == 2
+    assert "line 3" in loaded.stderr
+    assert "Did you mean `patience`?" in loaded.stderr

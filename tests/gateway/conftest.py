@@ -1,0 +1,3 @@
+from rig.fixtures import gateway, provider, serve
+
+__all__ = ["gateway", "provider", "serve"]

@@ -1,0 +1,156 @@
+"""Ordinary agent loops on the official SDKs. They know nothing of Leeway."""
+
+import json
+import ssl
+from dataclasses import dataclass
+
+import anthropic
+import openai
+
+from .provider import PATIENCE
+
+KEY = "sk-test-credential"
+MOST_TURNS = 60
+# Loading the system's roots for each client would take most of the suite's time.
+NO_ROOTS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+@dataclass
+class Said:
+    """A reply as the SDK gave it. `marks` holds the fields that the SDK does not know."""
+
+    text: str
+    calls: list
+    marks: dict
+    tokens: int | None
+
+
+def client(sdk, kind, url, key, headers):
+    http = sdk.DefaultHttpxClient(trust_env=False, verify=NO_ROOTS)
+    options = {"max_retries": 0, "timeout": PATIENCE, "default_headers": headers}
+    return kind(base_url=url, api_key=key, http_client=http, **options)
+
+
+class Agent:
+    """With `streams`, it uses the SDK's stream helper, which checks and assembles the events."""
+
+    def __init__(self, url, streams=False, key=KEY, headers=None):
+        self.openai = client(openai, openai.OpenAI, f"{url}/v1", key, headers)
+        self.anthropic = client(anthropic, anthropic.Anthropic, url, key, headers)
+        self.streams, self.history, self.requests = streams, [], 0
+
+    def run(self, task, tool=None):
+        """Works on `task` until a reply has no call, and returns that reply."""
+        self.history.append({"role": "user", "content": task})
+        for _ in range(MOST_TURNS):
+            self.requests += 1
+            said = self.ask()
+            if not said.calls:
+                return said
+            self.add_results([(call, tool(arguments)) for call, arguments in said.calls])
+        raise AssertionError("the agent neither finished nor was stopped")
+
+
+class Chat(Agent):
+    def ask(self):
+        request = {"model": "scripted", "messages": self.history}
+        if self.streams:
+            usage = {"include_usage": True}
+            with self.openai.chat.completions.stream(**request, stream_options=usage) as stream:
+                chunks = [event.chunk for event in stream if event.type == "chunk"]
+                reply = stream.get_final_completion()
+        else:
+            chunks = [reply := self.openai.chat.completions.create(**request)]
+        message = reply.choices[0].message
+        self.history.append(message.to_dict(exclude_none=True))
+        calls = [(c.id, json.loads(c.function.arguments)) for c in message.tool_calls or []]
+        return Said(message.content, calls, marks(chunks), reply.usage and reply.usage.total_tokens)
+
+    def add_results(self, results):
+        self.history += [{"role": "tool", "tool_call_id": c, "content": r} for c, r in results]
+
+
+class Messages(Agent):
+    def ask(self):
+        request = {"model": "scripted", "max_tokens": 1000, "messages": self.marked_for_cache()}
+        if self.streams:
+            with self.anthropic.messages.stream(**request) as stream:
+                events = [event for event in stream if event.type == "message_delta"]
+                reply = stream.get_final_message()
+        else:
+            events = [reply := self.anthropic.messages.create(**request)]
+        assert reply.stop_reason in ("end_turn", "tool_use")
+        content = [block.to_dict(exclude_none=True) for block in reply.content]
+        self.history.append({"role": "assistant", "content": content})
+        text = "".join(block.text for block in reply.content if block.type == "text")
+        calls = [(block.id, block.input) for block in reply.content if block.type == "tool_use"]
+        tokens = reply.usage.input_tokens + reply.usage.output_tokens
+        return Said(text, calls, marks(events), tokens)
+
+    def marked_for_cache(self):
+        """The mark moves to each request's last block, which turns a string into a list."""
+        *earlier, last = self.history
+        content = last["content"]
+        *kept, block = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        marked = {**block, "cache_control": {"type": "ephemeral"}}
+        return [*earlier, {**last, "content": [*kept, marked]}]
+
+    def add_results(self, results):
+        content = [{"type": "tool_result", "tool_use_id": c, "content": r} for c, r in results]
+        self.history.append({"role": "user", "content": content})
+
+
+class Responses(Agent):
+    """Sends the whole history each time."""
+
+    def ask(self):
+        request = {"model": "scripted", "input": self.history, **self.continuation()}
+        if self.streams:
+            with self.openai.responses.stream(**request) as stream:
+                reply = stream.get_final_response()
+        else:
+            reply = self.openai.responses.create(**request)
+        assert reply.status == "completed"
+        self.remember(reply)
+        calls = [item for item in reply.output if item.type == "function_call"]
+        calls = [(call.call_id, json.loads(call.arguments)) for call in calls]
+        tokens = reply.usage and reply.usage.total_tokens
+        return Said(reply.output_text, calls, marks([reply]), tokens)
+
+    def continuation(self):
+        return {"store": False}
+
+    def remember(self, reply):
+        self.history += [item.to_dict(exclude_none=True) for item in reply.output]
+
+    def add_results(self, results):
+        kind = "function_call_output"
+        self.history += [{"type": kind, "call_id": c, "output": r} for c, r in results]
+
+
+class PreviousResponse(Responses):
+    """Leaves the history to the provider, and names the previous response."""
+
+    previous = openai.omit
+
+    def continuation(self):
+        return {"previous_response_id": self.previous}
+
+    def remember(self, reply):
+        self.history, self.previous = [], reply.id
+
+
+class Conversation(PreviousResponse):
+    """Leaves the history to the provider, and names a conversation."""
+
+    def continuation(self):
+        return {"conversation": "conv_1"}
+
+
+def marks(parts):
+    return {name: value for part in parts for name, value in (part.model_extra or {}).items()}
+
+
+WHOLE_HISTORY = [Chat, Messages, Responses]
+HELD_HISTORY = [PreviousResponse, Conversation]
+EVERY_KIND = WHOLE_HISTORY + HELD_HISTORY

@@ -1,0 +1,161 @@
+"""A model's turn in each API's format, whole and as a stream of events."""
+
+import json
+import uuid
+
+INPUT_TOKENS, OUTPUT_TOKENS = 900, 100
+
+
+def fresh(prefix):
+    return prefix + uuid.uuid4().hex[:20]
+
+
+def pieces(text):
+    return [text[start : start + 23] for start in range(0, len(text), 23)]
+
+
+def event(data):
+    name = f"event: {data['type']}\n" if "type" in data else ""
+    return f"{name}data: {json.dumps(data)}\n\n".encode()
+
+
+def chat(turn):
+    message = {"role": "assistant", "content": turn.text or None}
+    if turn.thinking:
+        message["reasoning_content"] = turn.thinking
+    for name, arguments in turn.calls:
+        function = {"name": name, "arguments": json.dumps(arguments)}
+        call = {"id": fresh("call_"), "type": "function", "function": function}
+        message.setdefault("tool_calls", []).append(call)
+    finish = "tool_calls" if turn.calls else "stop"
+    return {
+        "id": fresh("chatcmpl-"),
+        "object": "chat.completion",
+        "created": 1,
+        "model": "scripted",
+        "choices": [{"index": 0, "message": message, "finish_reason": finish}],
+        "usage": {
+            "prompt_tokens": INPUT_TOKENS,
+            "completion_tokens": OUTPUT_TOKENS,
+            "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+        },
+    }
+
+
+def chat_events(reply, request):
+    base = {**reply, "object": "chat.completion.chunk", "usage": None}
+    choice = reply["choices"][0]
+
+    def chunk(delta, finish=None):
+        return event({**base, "choices": [{"index": 0, "delta": delta, "finish_reason": finish}]})
+
+    yield chunk({"role": "assistant"})
+    for field in ("reasoning_content", "content"):
+        yield from (chunk({field: piece}) for piece in pieces(choice["message"].get(field) or ""))
+    for index, call in enumerate(choice["message"].get("tool_calls", [])):
+        yield chunk({"tool_calls": [{"index": index, **call}]})
+    yield chunk({}, choice["finish_reason"])
+    if request.get("stream_options", {}).get("include_usage"):
+        yield event({**base, "choices": [], "usage": reply["usage"]})
+    yield b"data: [DONE]\n\n"
+
+
+def message(turn, signature):
+    content = []
+    if turn.thinking:
+        content.append({"type": "thinking", "thinking": turn.thinking, "signature": signature})
+    if turn.text:
+        content.append({"type": "text", "text": turn.text})
+    for name, arguments in turn.calls:
+        content.append({"type": "tool_use", "id": fresh("tu_"), "name": name, "input": arguments})
+    return {
+        "id": fresh("msg_"),
+        "type": "message",
+        "role": "assistant",
+        "model": "scripted",
+        "content": content,
+        "stop_reason": "tool_use" if turn.calls else "end_turn",
+        "stop_sequence": None,
+        "usage": {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS},
+    }
+
+
+def message_events(reply):
+    usage = {"input_tokens": INPUT_TOKENS, "output_tokens": 1}
+    start = {**reply, "content": [], "stop_reason": None, "usage": usage}
+    yield event({"type": "message_start", "message": start})
+    for index, block in enumerate(reply["content"]):
+        kind = block["type"]
+        if kind == "tool_use":
+            empty = {**block, "input": {}}
+            deltas = [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
+        else:
+            empty = {key: "" for key in block} | {"type": kind}
+            deltas = [{"type": f"{kind}_delta", kind: piece} for piece in pieces(block[kind])]
+        if kind == "thinking":
+            deltas.append({"type": "signature_delta", "signature": block["signature"]})
+        yield event({"type": "content_block_start", "index": index, "content_block": empty})
+        for delta in deltas:
+            yield event({"type": "content_block_delta", "index": index, "delta": delta})
+        yield event({"type": "content_block_stop", "index": index})
+    ending = {"stop_reason": reply["stop_reason"], "stop_sequence": None}
+    yield event(
+        {"type": "message_delta", "delta": ending, "usage": {"output_tokens": OUTPUT_TOKENS}}
+    )
+    yield event({"type": "message_stop"})
+
+
+def response(turn):
+    output = []
+    if turn.thinking:
+        summary = [{"type": "summary_text", "text": turn.thinking}]
+        output.append({"type": "reasoning", "id": fresh("rs_"), "summary": summary})
+    if turn.text:
+        content = [{"type": "output_text", "text": turn.text, "annotations": []}]
+        item = {"type": "message", "id": fresh("msg_"), "role": "assistant", "content": content}
+        output.append({**item, "status": "completed"})
+    for name, arguments in turn.calls:
+        item = {"type": "function_call", "id": fresh("fc_"), "call_id": fresh("call_")}
+        output.append({**item, "name": name, "arguments": json.dumps(arguments)})
+    return {
+        "id": fresh("resp_"),
+        "object": "response",
+        "created_at": 1,
+        "model": "scripted",
+        "status": "completed",
+        "output": output,
+        "usage": {
+            "input_tokens": INPUT_TOKENS,
+            "output_tokens": OUTPUT_TOKENS,
+            "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+        },
+    }
+
+
+def response_events(reply):
+    created = {**reply, "status": "in_progress", "output": [], "usage": None}
+    events = [("created", {"response": created})]
+    for index, item in enumerate(reply["output"]):
+        events += [(kind, {"output_index": index, **data}) for kind, data in item_events(item)]
+    events.append(("completed", {"response": reply}))
+    for number, (kind, data) in enumerate(events):
+        yield event({"type": f"response.{kind}", "sequence_number": number, **data})
+
+
+def item_events(item):
+    if item["type"] == "function_call":
+        yield "output_item.added", {"item": {**item, "arguments": ""}}
+        yield "function_call_arguments.delta", {"item_id": item["id"], "delta": item["arguments"]}
+    else:
+        field, part_event, text_event = {
+            "message": ("content", "content_part", "output_text"),
+            "reasoning": ("summary", "reasoning_summary_part", "reasoning_summary_text"),
+        }[item["type"]]
+        place, part = {"item_id": item["id"], f"{field}_index": 0}, item[field][0]
+        yield "output_item.added", {"item": {**item, field: []}}
+        yield f"{part_event}.added", {**place, "part": {**part, "text": ""}}
+        for piece in pieces(part["text"]):
+            yield f"{text_event}.delta", {**place, "delta": piece}
+        yield f"{text_event}.done", {**place, "text": part["text"]}
+        yield f"{part_event}.done", {**place, "part": part}
+    yield "output_item.done", {"item": item}

@@ -1,0 +1,120 @@
+"""The three coding agents, each in its own home, with a scripted model and its telemetry off."""
+
+import json
+import os
+import subprocess
+
+from rig import codex, replies
+from rig.models import Prompt, Turn
+from rig.provider import EVENT_STREAM, Reply
+from session import LEEWAY
+
+
+class Program:
+    """Set `script` to a function from the number of calls so far to the model's next turn."""
+
+    def __init__(self, folder, provider):
+        self.home, self.work, self.provider = folder / "home", folder / "work", provider
+        self.home.mkdir()
+        self.work.mkdir()
+        self.env = {"PATH": os.environ["PATH"], "HOME": str(self.home), "USER": "tester"}
+        self.script, self.shown = None, ""
+        provider.answer = self.answer
+        self.set_up(provider.url)
+
+    def execute(self, *command):
+        options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
+        return subprocess.run(
+            command, cwd=self.work, env=self.env, timeout=180, check=False, **options
+        )
+
+    def leeway(self, *words):
+        ran = self.execute(LEEWAY, *words)
+        assert ran.returncode == 0, ran.stderr
+        return ran.stdout
+
+    def play(self, prompt):
+        """`shown` is all that the model saw last."""
+        self.shown = json.dumps(prompt.messages)
+        return self.script(prompt.calls_made)
+
+    def stream(self, events):
+        return Reply(events, headers=EVENT_STREAM)
+
+
+class ClaudeCode(Program):
+    name, shell_tool = "claude-code", "Bash"
+
+    def set_up(self, url):
+        self.env |= {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "none"}
+        self.env["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
+
+    def shell(self, command):
+        return self.shell_tool, {"command": command}
+
+    def answer(self, request):
+        if request.path.split("?")[0] != "/v1/messages":
+            return Reply(status=404)
+        messages = request.json["messages"]
+        prompt = Prompt(messages, json.dumps(messages).count('"type": "tool_use"'))
+        turn = self.play(prompt) if request.json.get("tools") else Turn("A title")
+        return self.stream(replies.message_events(replies.message(turn, "")))
+
+    def run(self, task, allowed=("Bash",), resume=False):
+        options = [*(["--continue"] * resume), "--permission-mode", "default"]
+        return self.execute("claude", "-p", task, *options, "--allowedTools", "Read", *allowed)
+
+
+class Codex(Program):
+    name, shell_tool = "codex", "Bash"
+
+    def set_up(self, url):
+        (self.home / ".codex").mkdir()
+        (self.home / ".codex/config.toml").write_text(codex.with_own_provider(url))
+        self.env["OPENAI_API_KEY"] = "none"
+        self.provider.model = self.play
+
+    def shell(self, command):
+        return "exec_command", {"cmd": command, "login": False}
+
+    def answer(self, request):
+        return self.provider.play_model(request)
+
+    def run(self, task, resume=False):
+        # A person would trust the hooks in /hooks. This is Codex's way to do so unattended.
+        options = ["--skip-git-repo-check", "--dangerously-bypass-hook-trust"]
+        return self.execute("codex", "exec", *options, *(["resume", "--last"] * resume), task)
+
+
+class Gemini(Program):
+    name, shell_tool = "gemini", "run_shell_command"
+
+    def set_up(self, url):
+        settings = {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "privacy": {"usageStatisticsEnabled": False},
+            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+            "model": {"name": "gemini-2.5-flash", "disableLoopDetection": True},
+            "tools": {"useRipgrep": False},
+        }
+        (self.home / ".gemini").mkdir()
+        (self.home / ".gemini/settings.json").write_text(json.dumps(settings))
+        self.env |= {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": "none"}
+        self.env["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
+
+    def shell(self, command):
+        return self.shell_tool, {"command": command}
+
+    def answer(self, request):
+        if ":streamGenerateContent" not in request.path:
+            return Reply(status=404)
+        contents = request.json["contents"]
+        turn = self.play(Prompt(contents, json.dumps(contents).count('"functionCall"')))
+        parts = [{"functionCall": {"name": name, "args": args}} for name, args in turn.calls]
+        content = {"role": "model", "parts": parts or [{"text": turn.text}]}
+        return self.stream(
+            [replies.event({"candidates": [{"content": content, "finishReason": "STOP"}]})]
+        )
+
+    def run(self, task, resume=False):
+        return self.execute("gemini", "--yolo", *(["--resume", "latest"] * resume), "-p", task)

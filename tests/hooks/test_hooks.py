@@ -1,0 +1,173 @@
+"""A session's hooks, each a process of its own, act as one supervisor."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from rig.models import FAILURE, prose, word
+from session import denial, note
+
+PAY = '[tools.pay]\neffect = "irreversible"\n'
+
+
+def test_healthy_work_gets_no_word_and_is_all_recorded(session):
+    assert session.send("UserPromptSubmit", prompt="Tidy the notes.") == {}
+    for n in range(8):
+        assert session.step(f"touch {word(n)}", "") == {}
+        assert session.step("make test", prose(n, lines=3)) == {}
+    assert session.send("SessionEnd") == {}
+    shown = session.leeway("show", session.run)
+    assert "Tidy the notes." in shown and all(word(n) in shown for n in range(8))
+    assert session.listing("review", "list") == []
+
+
+def test_a_loop_is_nudged_blocked_and_stopped_until_a_person_speaks(session):
+    said = [session.step("make", FAILURE) for _ in range(4)]
+    assert said[:3] == [{}] * 3 and note(said[3])
+    session.send("PreCompact", trigger="auto")
+    session.send("SessionStart", source="compact")
+    said = [session.step("make", FAILURE) for _ in range(8)]
+    assert denial(said[3]) and "continue" not in said[3]
+    assert denial(said[-1]) and said[-1].get("continue") is (
+        None if session.agent == "codex" else False
+    )
+    assert session.before(session.call("ls")) == {}
+    session.send("UserPromptSubmit", prompt="I have added the header.")
+    assert session.step("make", FAILURE) == {}
+
+
+def test_observe_only_records_a_loop_and_says_nothing(claude):
+    claude.configure("[loops]\nobserve_only = true")
+    assert [claude.step("make", FAILURE) for _ in range(12)] == [{}] * 12
+    assert "nudge" in claude.leeway("show", claude.run)
+
+
+def test_a_machines_prompt_does_not_excuse_a_loop(claude):
+    for _ in range(3):
+        claude.step("make", FAILURE)
+    claude.send("UserPromptSubmit", prompt="Carry on.", source="loop_wakeup")
+    claude.send("UserPromptSubmit", prompt="<task-notification>done</task-notification>")
+    assert note(claude.step("make", FAILURE))
+
+
+def test_subagents_are_kept_apart(claude):
+    for _ in range(3):
+        for who in ({}, {"agent_id": "a"}, {"agent_id": "b"}):
+            assert claude.step("make", FAILURE, **who) == {}
+    claude.send("SubagentStop", agent_id="b")
+    assert note(claude.step("make", FAILURE, agent_id="a"))
+    assert note(claude.step("make", FAILURE))
+
+
+def test_parallel_calls_each_get_their_own_result(session):
+    session.configure(PAY + 'key = ["invoice"]')
+    calls = [session.call(tool="pay", invoice=word(n)) for n in range(12)]
+    with ThreadPoolExecutor(12) as pool:
+        assert list(pool.map(session.before, calls)) == [{}] * 12
+        list(pool.map(lambda n: session.after(calls[n], f"receipt {word(-n)}"), range(11, -1, -1)))
+    for n in range(12):
+        assert word(-n) in denial(session.before(session.call(tool="pay", invoice=word(n))))
+
+
+def test_a_change_in_the_middle_of_a_long_result_is_news(claude):
+    ends = prose("end", lines=400)
+    assert [claude.step("cat log", f"{ends}\n{word(n)}\n{ends}") for n in range(6)] == [{}] * 6
+    assert any(note(claude.step("cat log", f"{ends}\n{ends}")) for _ in range(4))
+
+
+def test_an_irreversible_call_runs_once_until_a_person_speaks(session):
+    session.configure(PAY)
+    first, second, third = (session.call(tool="pay", invoice="inv-7") for _ in range(3))
+    assert session.before(first) == session.after(first, "receipt 4411") == {}
+    assert "receipt 4411" in denial(session.before(second))
+    session.send("UserPromptSubmit", prompt="Pay it again.")
+    assert session.before(third) == {}
+
+
+def test_a_call_with_no_reported_end_needs_a_person_only_if_its_kind_is_declared(session):
+    session.configure(PAY)
+    session.before(session.call(tool="pay", invoice="inv-7"))
+    session.before(session.call("make"))
+    assert "already started" in denial(session.before(session.call(tool="pay", invoice="inv-7")))
+    session.send("UserPromptSubmit", prompt="Go on.")
+    assert "is unknown" in denial(session.before(session.call(tool="pay", invoice="inv-7")))
+    assert session.before(session.call("make")) == {}
+    assert len(session.listing("review", "list")) == 1
+
+
+def test_an_approval_is_for_one_call_once(session):
+    session.configure(f"[interrupt_on]\n{session.shell} = true")
+
+    def push(command="git push", **more):
+        return session.before(session.call(command, **more), permission_mode="bypassPermissions")
+
+    assert f"review {session.run}:1 waits" in denial(push(description="Push"))
+    session.leeway("review", "approve", f"{session.run}:1")
+    assert denial(push("git push --force"))
+    assert push(description="Publish the branch") == {}
+    assert denial(push())
+
+
+def test_claude_code_asks_at_its_own_prompt_and_the_answer_is_recorded(claude):
+    claude.configure(PAY + "[interrupt_on]\nBash = true\npay = true")
+    push = claude.call("git push")
+    assert claude.before(push)["hookSpecificOutput"]["permissionDecision"] == "ask"
+    assert claude.after(push, "pushed") == {}
+    assert claude.listing("review", "list") == []
+    assert "permission prompt" in claude.leeway("show", claude.run)
+    assert (
+        claude.before(claude.call("git push"))["hookSpecificOutput"]["permissionDecision"] == "ask"
+    )
+    assert denial(claude.before(claude.call(tool="pay", invoice="inv-7")))
+
+
+def test_an_emulated_tool_is_denied_with_its_result(session):
+    session.configure('[emulate]\ntools = "pay"\nfixtures.pay = "receipt 0"')
+    assert denial(session.before(session.call(tool="pay"))).endswith("receipt 0")
+
+
+def test_with_no_store_only_guarded_calls_are_denied(session):
+    (session.folder / "broken.db").write_text("not a database, " * 100)
+    session.configure(f'store = "sqlite:///broken.db"\n{PAY}[interrupt_on]\ndeploy = true')
+    for tool in ("deploy", "pay"):
+        assert "broken.db" in denial(session.before(session.call(tool=tool)))
+    for said in (session.before(session.call("ls")), session.send("UserPromptSubmit", prompt="Hi")):
+        assert list(said) == ["systemMessage"]
+
+
+def test_with_unreadable_settings_every_call_is_denied(session):
+    session.configure("[interupt_on]\ndeploy = true")
+    assert "Did you mean `interrupt_on`?" in denial(session.before(session.call("ls")))
+    assert list(session.send("UserPromptSubmit", prompt="Hi")) == ["systemMessage"]
+
+
+def test_a_projects_rules_follow_claude_code_into_other_folders(claude):
+    claude.configure("[interrupt_on]\nBash = true")
+    claude.env["CLAUDE_PROJECT_DIR"] = str(claude.folder)
+    assert "needs approval" in json.dumps(
+        claude.before(claude.call("ls"), cwd=claude.folder.parent)
+    )
+
+
+def test_odd_but_valid_input_is_taken(claude):
+    assert claude.send("UserPromptSubmit", prompt="half a pair: \ud83d") == {}
+    assert claude.after(claude.call("cat cut"), "half a pair: \ud83d") == {}
+    assert claude.before({"tool_name": "patch", "tool_input": "free text"}) == {}
+    assert claude.send("AnEventOfTomorrow") == {}
+    marked = b'\xef\xbb\xbf{"session_id": "s2", "hook_event_name": "SessionEnd"}\r\n'
+    assert claude.leeway("hook", "claude-code", stdin=marked) == ""
+    assert [run["id"] for run in claude.listing("runs")] == [claude.run]
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        (lambda: b"", "not an agent's"),
+        (lambda: b'{"hook_event_name": "PreToolUse"}', "`session_id`"),
+        (lambda: b'{"hook_event_name": "PreToolUse", "session_id": "s"}', "`tool_name`"),
+        (lambda: b'{"hook_event_name": "BeforeTool", "session_id": "s"}', "an event of gemini"),
+        (lambda: b" " * (65 << 20), "longer than 64 MiB"),
+    ],
+)
+def test_bad_input_gets_the_exit_code_that_denies(claude, given, cause):
+    assert cause in claude.leeway("hook", "claude-code", stdin=given(), code=2)

@@ -1,0 +1,85 @@
+"""The real agents, with the hooks that `leeway hook install` gave them."""
+
+import fcntl
+import json
+import socket
+import struct
+
+import pytest
+from programs import ClaudeCode, Codex, Gemini
+from rig.models import Turn
+from rig.provider import Provider
+
+SIOCSIFFLAGS, IFF_UP = 0x8914, 1
+DONE = Turn("Done.")
+
+
+@pytest.fixture
+def start(tmp_path):
+    # They are other people's programs, and must have nothing else to reach.
+    assert [name for _, name in socket.if_nameindex()] == ["lo"], "run tests/hooks/suite"
+    with socket.socket() as control:
+        fcntl.ioctl(control, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+
+    def start(kind):
+        agent = kind(tmp_path, provider)
+        agent.leeway("hook", "install", agent.name)
+        return agent
+
+    with Provider() as provider:
+        yield start
+
+
+@pytest.mark.parametrize("kind", [ClaudeCode, Codex, Gemini])
+def test_a_loop_is_blocked(start, kind):
+    agent = start(kind)
+    stuck = Turn(calls=[agent.shell("echo try >> tries; cat config.h")])
+    agent.script = lambda calls: stuck if calls < 16 else DONE
+    agent.run("Read the header.")
+    assert (agent.work / "tries").read_text().count("try") == 7
+    assert "Leeway did not run this call" in agent.shown
+    assert "If you carry on as before" in agent.shown.split("Leeway did not run")[0]
+    # Codex lets no hook end its turn.
+    assert (agent.shown.count("echo try") >= 16) == (kind is Codex)
+    [run] = map(json.loads, agent.leeway("runs", "--json").splitlines())
+    assert "Read the header." in json.dumps(run)
+
+
+@pytest.mark.parametrize("kind", [ClaudeCode, Codex, Gemini])
+def test_a_call_waits_for_a_person_and_runs_as_they_edited_it(start, kind):
+    agent = start(kind)
+    (agent.work / "leeway.toml").write_text(f"[interrupt_on]\n{agent.shell_tool} = true")
+    argument = json.dumps({"command": "echo edited >> deployed"})
+    deploy = Turn(calls=[agent.shell("echo original >> deployed")])
+
+    def reviews():
+        return [json.loads(it) for it in agent.leeway("review", "list", "--json").splitlines()]
+
+    def script(calls):
+        if calls == 1:
+            assert not (agent.work / "deployed").exists()
+            agent.leeway("review", "edit", reviews()[0]["id"], "--args", argument)
+        return deploy if calls < 2 else DONE
+
+    agent.script = script
+    assert "Done." in agent.run("Deploy.").stdout
+    assert (agent.work / "deployed").read_text() == "edited\n"
+    assert reviews() == []
+    [run] = map(json.loads, agent.leeway("runs", "--json").splitlines())
+    assert "never said how it ended" not in agent.leeway("show", run["id"])
+
+
+def test_claude_code_still_applies_its_own_permissions(start):
+    agent = start(ClaudeCode)
+    agent.script = lambda calls: DONE if calls else Turn(calls=[agent.shell("touch made")])
+    assert "Done." in agent.run("Make it.", allowed=()).stdout
+    assert not (agent.work / "made").exists()
+
+
+def test_claude_code_is_stopped_in_a_loop_of_calls_that_it_rejects_itself(start):
+    agent = start(ClaudeCode)
+    (agent.work / "notes").write_text("first")
+    edit = {"file_path": str(agent.work / "notes"), "old_string": "absent", "new_string": "new"}
+    agent.script = lambda calls: Turn(calls=[("Edit", edit)]) if calls < 30 else DONE
+    assert "Done." not in agent.run("Edit.", allowed=["Edit"]).stdout
+    assert "If you carry on as before" in agent.shown

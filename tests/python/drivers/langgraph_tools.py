@@ -1,0 +1,9 @@
+from langgraph.prebuilt import ToolNode
+from leeway.adapters.langgraph import supervise_tools
+
+from drivers.langchain import finish
+from drivers.langgraph import graph
+
+
+def converse(supervisor, functions, edit):
+    return finish(graph(ToolNode(supervise_tools(supervisor, functions))), edit)
