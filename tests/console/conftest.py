@@ -4,8 +4,11 @@ import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from rig.provider import PATIENCE, Provider
+from rig.fixtures import provider
+from rig.provider import PATIENCE
 from stage import Process
+
+__all__ = ["provider"]
 
 # With these, Chromium contacts nobody of its own accord.
 QUIET = [
@@ -26,12 +29,6 @@ def store(tmp_path):
 @pytest.fixture
 def postgres():
     return os.environ["LEEWAY_TEST_POSTGRES"]
-
-
-@pytest.fixture
-def provider():
-    with Provider() as provider:
-        yield provider
 
 
 @pytest.fixture

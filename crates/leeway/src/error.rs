@@ -2,11 +2,13 @@
 
 use std::fmt;
 
+use leeway_core::drift::{InvalidCalibration, InvalidTeam, TreeError};
 use leeway_core::effects::{CallError, DeclarationError, Notes, Refusal, UnknownTool};
 use leeway_core::json::ArgumentsError;
 use leeway_core::ledger::audit::AuditError;
 use leeway_core::ledger::{InvalidRunId, Outcome, RunId};
 use leeway_core::reviews::{DecisionError, InvalidReviewId, Review};
+use leeway_embed::EmbedError;
 use leeway_store::StoreError;
 
 use crate::config::ConfigError;
@@ -147,6 +149,7 @@ macro_rules! invalid_from {
 }
 
 invalid_from!(DeclarationError, InvalidRunId, InvalidReviewId);
+invalid_from!(InvalidCalibration, InvalidTeam, TreeError, EmbedError);
 
 impl From<ConfigError> for Error {
     fn from(error: ConfigError) -> Self {

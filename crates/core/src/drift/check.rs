@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::Rules;
+use crate::loops::head;
 
 const GOAL_BYTES: usize = 64 << 10;
 const FARTHEST: f64 = 10.0;
@@ -119,7 +120,7 @@ impl<'de> Deserialize<'de> for Distance {
 
 /// The part of a goal that is read and kept.
 pub(super) fn trimmed(goal: &str) -> &str {
-    goal[..goal.floor_char_boundary(GOAL_BYTES)].trim()
+    head(goal, GOAL_BYTES).trim()
 }
 
 pub(super) fn any_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {

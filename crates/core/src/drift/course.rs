@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::likeness::{dot, terms, unit_vector};
 use super::{Calibration, Instrument, Rules};
-use crate::loops::{Alarm, Embedder, Event, Kind, Level, excerpt};
+use crate::loops::{Alarm, Embedder, Event, Kind, Level, excerpt, head};
 
 /// How much is read of each thing that a person says, and how many of those are kept.
 const ASK_BYTES: usize = 700;
@@ -160,8 +160,4 @@ fn append(part: &mut String, text: &str) {
         *part += head(text, PART_BYTES - part.len());
         part.push(' ');
     }
-}
-
-fn head(text: &str, bytes: usize) -> &str {
-    &text[..text.floor_char_boundary(bytes)]
 }

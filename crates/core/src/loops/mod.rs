@@ -33,6 +33,7 @@ pub use prints::Embedder;
 pub use settings::{DoomLoop, InvalidSetting, Settings, ToolSettings};
 pub use speaker::Speaker;
 pub use text::excerpt;
+pub(crate) use text::head;
 
 /// The line in which a tool's result reports a failure, by the rule that the detector uses.
 pub fn failure_line(result: &str) -> Option<&str> {

@@ -27,17 +27,3 @@ pub use leeway_core::drift::{
 };
 pub use session::Session;
 pub use setup::Setup;
-
-use crate::Error;
-
-macro_rules! invalid_from {
-    ($($error:ty),*) => {$(
-        impl From<$error> for Error {
-            fn from(error: $error) -> Self {
-                Self::Invalid(error.to_string())
-            }
-        }
-    )*};
-}
-
-invalid_from!(InvalidCalibration, InvalidTeam, TreeError, leeway_embed::EmbedError);

@@ -25,6 +25,7 @@ pub use open::RunOptions;
 pub use permit::{Context, Permit};
 
 use self::session::Session;
+use crate::supervisor::waiting_reviews;
 use crate::{Error, Supervisor, host};
 
 /// One attempt at a task. Clones share it, and may call from many threads at once.
@@ -114,9 +115,7 @@ impl Run {
 
     /// The reviews that wait for a person, oldest first.
     pub fn open_reviews(&self) -> Result<Vec<Review>, Error> {
-        let (state, now) = (self.current_state()?, host::now());
-        let open = state.attempt.journal().open_reviews();
-        Ok(open.filter(|review| !review.has_expired(now)).cloned().collect())
+        Ok(waiting_reviews(self.current_state()?.attempt.journal()))
     }
 
     /// The calls whose effects have started and not ended, oldest first.

@@ -17,6 +17,7 @@ use leeway_core::loops::{Alarm, Detector};
 use leeway_store::fork::PerProcess;
 use leeway_store::{Fault, Location, StoreError};
 pub use records::RunState;
+pub(crate) use records::waiting_reviews;
 
 use self::rules::Rules;
 use crate::archive::Archive;

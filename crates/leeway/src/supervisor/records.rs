@@ -87,8 +87,7 @@ impl Supervisor {
 
     /// The reviews of one run that wait for a person, oldest first.
     pub fn reviews_of(&self, run: &RunId) -> Result<Vec<Review>, Error> {
-        let (journal, now) = (self.journal(run)?, host::now());
-        Ok(journal.open_reviews().filter(|review| !review.has_expired(now)).cloned().collect())
+        Ok(waiting_reviews(&self.journal(run)?))
     }
 
     /// One review, open or not.
@@ -119,4 +118,10 @@ impl Supervisor {
             Ok(ids.iter().zip(&rulings).map(decide).collect::<Result<_, _>>()?)
         })
     }
+}
+
+/// A review that has expired stays open in the ledger until the run's worker notices.
+pub(crate) fn waiting_reviews(journal: &Journal) -> Vec<Review> {
+    let now = host::now();
+    journal.open_reviews().filter(|review| !review.has_expired(now)).cloned().collect()
 }

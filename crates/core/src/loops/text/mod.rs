@@ -13,7 +13,7 @@ pub(super) use line::{Line, lines};
 pub(super) use words::words;
 
 /// The first `bytes` of `text` at most, cut between characters.
-pub(super) fn head(text: &str, bytes: usize) -> &str {
+pub(crate) fn head(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
 }
 
