@@ -126,3 +126,8 @@ def test_a_body_that_would_inflate_past_the_cap_is_refused(gateway):
 def test_the_gateways_headers(gateway):
     answers = (gateway.request(CHAT, hello(CHAT), {"x-pad": "x" * n * KIB}) for n in (47, 49))
     assert [answer.status for answer in answers] == [200, 431]
+
+
+def test_a_client_that_is_still_sending_learns_that_its_headers_were_refused(gateway):
+    body = padded(hello(CHAT, user="…"), 16 * MIB).encode()
+    assert gateway.request(CHAT, body, {"x-pad": "x" * 49 * KIB}).status == 431

@@ -18,7 +18,7 @@ use crate::refusal::Refusal;
 /// Memory in flight is counted in units of this many bytes.
 const UNIT: usize = 1 << 10;
 /// How long a refused body is read and thrown away, so that its sender gets to see the refusal.
-const LINGER: Duration = Duration::from_secs(5);
+pub(crate) const LINGER: Duration = Duration::from_secs(5);
 /// How much is decompressed between two checks of the limits.
 const STEP: usize = 1 << 20;
 

@@ -8,9 +8,11 @@ use std::time::Duration;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::server::graceful::GracefulShutdown;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+use tokio::time::timeout;
 
+use crate::intake::LINGER;
 use crate::{Gateway, SetupError};
 
 /// A failure to accept is mostly a lack of file descriptors, which takes a moment to pass.
@@ -36,10 +38,7 @@ impl Gateway {
     /// Serves until `shutdown` completes, and then until open requests finish or the time to drain
     /// them runs out. It needs Tokio's multi-threaded runtime.
     pub async fn serve(self: Arc<Self>, listener: TcpListener, shutdown: impl Future<Output = ()>) {
-        let (open, mut shutdown) = (GracefulShutdown::new(), pin!(shutdown));
-        let mut http = http1::Builder::new();
-        http.timer(TokioTimer::new()).header_read_timeout(self.idle_timeout);
-        http.max_buf_size(BUFFER_BYTES);
+        let (open, mut shutdown) = (watch::Sender::new(()), pin!(shutdown));
         loop {
             let accepted = tokio::select! {
                 accepted = listener.accept() => accepted,
@@ -47,12 +46,7 @@ impl Gateway {
             };
             match accepted.and_then(|(stream, _)| stream.set_nodelay(true).map(|()| stream)) {
                 Ok(stream) => {
-                    let gateway = Arc::clone(&self);
-                    let service = service_fn(move |request| {
-                        let response = Arc::clone(&gateway).handle(request);
-                        async { Ok::<_, Infallible>(response.await) }
-                    });
-                    tokio::spawn(open.watch(http.serve_connection(TokioIo::new(stream), service)));
+                    tokio::spawn(Arc::clone(&self).attend(stream, open.subscribe()));
                 }
                 Err(error) => {
                     tracing::warn!("cannot accept a connection: {error}");
@@ -61,8 +55,38 @@ impl Gateway {
             }
         }
         drop(listener);
-        if tokio::time::timeout(self.drain, open.shutdown()).await.is_err() {
+        open.send_replace(());
+        if timeout(self.drain, open.closed()).await.is_err() {
             tracing::warn!("requests were still open after {:?} (`drain_secs`)", self.drain);
+        }
+    }
+
+    /// Serves one connection. The gateway drains for as long as `stopping` is held.
+    async fn attend(self: Arc<Self>, mut stream: TcpStream, mut stopping: watch::Receiver<()>) {
+        let service = service_fn(|request| {
+            let response = Arc::clone(&self).handle(request);
+            async { Ok::<_, Infallible>(response.await) }
+        });
+        let served = {
+            let mut connection = pin!(
+                http1::Builder::new()
+                    .timer(TokioTimer::new())
+                    .header_read_timeout(self.idle_timeout)
+                    .max_buf_size(BUFFER_BYTES)
+                    .serve_connection(TokioIo::new(&mut stream), service)
+            );
+            tokio::select! {
+                served = &mut connection => served,
+                _ = stopping.changed() => {
+                    connection.as_mut().graceful_shutdown();
+                    connection.await
+                }
+            }
+        };
+        drop(stopping);
+        // Hyper has refused the head. To close with bytes unread would reset the connection.
+        if served.is_err_and(|error| error.is_parse()) {
+            let _ = timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await;
         }
     }
 }
