@@ -9,3 +9,4 @@ pub mod json;
 pub mod ledger;
 pub mod loops;
 pub mod reviews;
+pub mod speakers;

@@ -53,6 +53,10 @@ pub enum Kind {
     Budget,
     /// What the agent does is no longer about what it was asked.
     Drift,
+    /// One request is sent again and again, and every reply is empty.
+    EmptyReplies,
+    /// One task is handed down a chain of subagents, each of which only hands it on.
+    Delegation,
 }
 
 /// A finding about a run.

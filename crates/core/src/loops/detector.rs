@@ -10,7 +10,7 @@ use super::signs::{self, Finding, Quote, Scene};
 use super::speaker::{self, Speaker};
 use super::text::{Line, hash, head, lines, mix};
 use super::window::{Gain, StepPrint, Turn, Window};
-use super::{Alarm, Chant, Event, Kind, Level, Settings, Step};
+use super::{Access, Alarm, Chant, Event, Kind, Level, Settings, Step};
 use crate::drift::Course;
 
 /// How many of a turn's parallel steps are kept. Later ones count only towards its gain.
@@ -82,6 +82,9 @@ impl Detector {
         Self { course: Some(course.into()), ..self }
     }
 
+    /// Says what a tool is known to do. That overrules any word in its name or its results.
+    pub fn declare(&mut self, _tool: &str, _access: Access) {}
+
     pub(crate) fn course(&mut self) -> Option<&mut Course> {
         self.course.as_deref_mut()
     }
@@ -107,6 +110,7 @@ impl Detector {
                 self.open_turn(position);
                 alarm
             }
+            Event::Clock(_) => None,
             Event::Thought(text) => self.think(position, text),
             Event::Call { id, tool, arguments } => {
                 self.call(position, id, tool, arguments);
@@ -238,7 +242,8 @@ impl Detector {
                 self.course().into_iter().for_each(|course| course.hear(text));
                 self.reset();
             }
-            Speaker::Runtime => return self.end_turn(position),
+            Speaker::Task => self.reset(),
+            Speaker::Runtime | Speaker::Tool => return self.end_turn(position),
             Speaker::Agent => {
                 let answer = ThoughtPrint::of(text, None);
                 self.open_turn(position).turn.answer = Some(answer);

@@ -1,6 +1,18 @@
 //! What a detector is told.
 
+use std::time::Duration;
+
 use super::Speaker;
+
+/// What a tool is declared to do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Access {
+    /// It changes nothing.
+    Reads,
+    /// It changes something.
+    Writes,
+}
 
 /// One thing that happened in a run.
 #[derive(Clone, Copy, Debug)]
@@ -35,6 +47,9 @@ pub enum Event<'a> {
         /// What they say.
         text: &'a str,
     },
+    /// What the host's clock reads, from any fixed origin, at the events that follow. Given before
+    /// a call and again before its result, it shows how long the call took.
+    Clock(Duration),
 }
 
 /// A turn with one call, for callers that see a run one tool call at a time.
@@ -51,11 +66,13 @@ pub struct Step<'a> {
     pub result: &'a str,
     /// Whether the tool itself flagged an error.
     pub failed: bool,
+    /// How long the call took, if that is known.
+    pub took: Option<Duration>,
 }
 
 impl<'a> Step<'a> {
     /// A step with no thought and no error flag.
     pub fn new(tool: &'a str, arguments: &'a str, result: &'a str) -> Self {
-        Self { thought: "", tool, arguments, result, failed: false }
+        Self { thought: "", tool, arguments, result, failed: false, took: None }
     }
 }

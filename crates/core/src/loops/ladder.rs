@@ -91,7 +91,7 @@ impl Ladder {
 fn grace(finding: &Finding, settings: &Settings) -> usize {
     match finding.kind {
         _ if finding.is_doubtful => settings.patience,
-        Kind::Chanting | Kind::Drift => 1,
+        Kind::Chanting | Kind::Drift | Kind::EmptyReplies | Kind::Delegation => 1,
         Kind::EndlessWait => settings.patience,
         Kind::IdenticalCall | Kind::RepeatedWrite | Kind::DoomLoop | Kind::Echo | Kind::Budget => {
             settings.grace

@@ -28,10 +28,11 @@ mod window;
 pub use alarm::{Alarm, Kind, Level};
 pub use chant::Chant;
 pub use detector::Detector;
-pub use event::{Event, Step};
+pub use event::{Access, Event, Step};
 pub use prints::Embedder;
 pub use settings::{DoomLoop, InvalidSetting, Settings, ToolSettings};
 pub use speaker::Speaker;
+pub(crate) use speaker::is_runtime_notice;
 pub use text::excerpt;
 pub(crate) use text::head;
 

@@ -7,8 +7,8 @@ use std::ops::RangeInclusive;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
-use super::Level;
 use super::window::WINDOW;
+use super::{Kind, Level};
 
 /// When to raise an alarm, and how far to take it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,6 +30,8 @@ pub struct Settings {
     pub attempts: usize,
     /// Unchanged polls before an alarm, when the agent is waiting on purpose.
     pub patience: usize,
+    /// Seconds of waiting with no change before an alarm, when the time that passes is known.
+    pub patience_secs: u64,
     /// Turns that show nothing new, or only check finished work, before an alarm.
     pub idle_turns: usize,
     /// The cosine similarity above which two thoughts count as the same.
@@ -40,6 +42,8 @@ pub struct Settings {
     pub streak: usize,
     /// Whether a reply that repeats its own sentences raises an alarm.
     pub chanting: bool,
+    /// Switches signs off by their kind, as `cycle = false` does.
+    pub signs: BTreeMap<Kind, bool>,
     /// The plain rule that counts identical calls whatever they return. Off unless set.
     pub doom_loop: Option<DoomLoop>,
     /// Overrides by tool name or by a pattern with `*` and `?`. The longest match wins.
@@ -70,6 +74,8 @@ pub struct ToolSettings {
     pub attempts: Option<usize>,
     /// Replaces [`Settings::patience`].
     pub patience: Option<usize>,
+    /// Replaces [`Settings::patience_secs`].
+    pub patience_secs: Option<u64>,
 }
 
 /// A setting with a value that the detector cannot honour.
@@ -99,11 +105,13 @@ impl Default for Settings {
             laps: 2,
             attempts: 6,
             patience: 16,
+            patience_secs: 3_600,
             idle_turns: 10,
             similarity: 0.35,
             embedding_similarity: 0.7,
             streak: 5,
             chanting: true,
+            signs: BTreeMap::new(),
             doom_loop: None,
             tools: BTreeMap::new(),
         }
@@ -143,6 +151,11 @@ impl Settings {
             return Err(InvalidSetting { name: "first_level".into(), problem });
         }
         Ok(())
+    }
+
+    /// Whether the sign of this kind is switched on.
+    pub fn watches(&self, kind: Kind) -> bool {
+        self.signs.get(&kind) != Some(&false) && (self.chanting || kind != Kind::Chanting)
     }
 
     pub(super) fn thresholds(&self, tool: &str) -> Thresholds {

@@ -16,10 +16,15 @@ pub enum Speaker {
     Runtime,
     /// The user's role, which any of these may use. The detector judges by the text.
     Unknown,
+    /// The runtime, with a new task: a timer's tick, an event, or the next step of a plan. This
+    /// clears the window, and is still no person's word.
+    Task,
+    /// A tool, whose text or picture arrives in the user's role.
+    Tool,
 }
 
 /// Whether the text is a summary of earlier messages or holds nothing but a runtime's notices.
-pub(super) fn is_runtime_notice(text: &str) -> bool {
+pub(crate) fn is_runtime_notice(text: &str) -> bool {
     let mut rest = text.trim_start();
     while let Some(after) = after_notice(rest) {
         rest = after.trim_start();
