@@ -43,5 +43,5 @@ pub(crate) fn now() -> Timestamp {
 
 /// The event of a notice, unless this release cannot read it.
 pub(crate) fn entry(notice: &Notice) -> Option<Entry> {
-    serde_json::from_str(&notice.record.body).ok()
+    notice.record.entry(notice.seq).ok()
 }

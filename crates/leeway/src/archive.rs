@@ -39,7 +39,9 @@ impl Archive {
             let page = self.store.read(run, from, PAGE)?;
             let length = page.len() as u64;
             page.into_iter().try_for_each(&mut take).map_err(|error| match error {
-                ChainError::NewerVersion { .. } => self.error(Fault::NewerVersion, run, error),
+                ChainError::NewerVersion { .. } | ChainError::UnknownName { .. } => {
+                    self.error(Fault::NewerVersion, run, error)
+                }
                 _ => self.error(Fault::Corrupt, run, error),
             })?;
             if length < PAGE.into() {

@@ -181,6 +181,7 @@ impl Journal {
             }
             Event::GoalSet(NewGoal { node: NodeId::ROOT, goal }) => self.note_goal(goal.as_deref()),
             Event::GoalSet(_) | Event::GoalChecked(_) | Event::TeamSpoke(_) => {}
+            Event::TaskBegan {} | Event::Skipped { .. } => {}
             Event::ToolsOffered { tools } => self.offers.clone_from(tools),
             Event::LateResult { effect, outcome } => self.keep_late_result(*effect, outcome),
             Event::ReviewOpened { review, question } => self.open_review(*review, question, *at),

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::watch::{self, RECALLED_CALLS};
 use super::{Declaration, Effect, EffectId, EffectState, Intent, Journal};
-use crate::ledger::{Chain, Digest, Entry, Event, RunId};
+use crate::ledger::{Chain, Digest, Entry, Event, FORMAT_VERSION, RunId};
 use crate::reviews::Question;
 
 /// How many more calls it takes before a snapshot is worth writing again.
@@ -111,7 +111,7 @@ impl Snapshot {
                 // An emulator is reminded of the results that it made up.
                 (Event::StepTaken(step), _) if !step.emulated => omitted.calls += 1,
                 (Event::CallRefused { .. }, _) => omitted.calls += 1,
-                (Event::EffectEnded { .. }, Some(_)) => {}
+                (Event::EffectEnded { .. }, Some(_)) | (Event::Skipped { .. }, _) => {}
                 (_, Some((trace, call_id))) => {
                     omitted.calls += 1;
                     trace.2.extend(call_id.map(print_of_id));
@@ -171,7 +171,7 @@ fn mentions(event: &Event) -> impl Iterator<Item = EffectId> {
 }
 
 fn seal_of(json: &str) -> String {
-    Digest::of_fields([env!("CARGO_PKG_VERSION"), json]).to_string()
+    Digest::of_fields([env!("CARGO_PKG_VERSION"), &FORMAT_VERSION.to_string(), json]).to_string()
 }
 
 fn print_of_id(call_id: &str) -> u64 {

@@ -8,7 +8,10 @@ use std::str::FromStr;
 use ed25519_dalek::{Signature, Signer, VerifyingKey};
 use serde::{Deserialize, Serialize};
 
-use super::{Chain, ChainError, Digest, FORMAT_VERSION, Record, RunId, Timestamp};
+use super::{Chain, ChainError, Digest, Record, RunId, Timestamp};
+
+/// The version of the file's layout. Its events carry their own, and verifying reads none of them.
+const FILE_VERSION: u32 = 1;
 
 /// An Ed25519 key that signs heads.
 pub struct SigningKey(ed25519_dalek::SigningKey);
@@ -27,7 +30,7 @@ impl SigningKey {
     /// Vouches that `chain` is the whole of `run`, as of `now`.
     pub fn sign(&self, run: &RunId, chain: &Chain, now: Timestamp) -> Head {
         let mut head = Head {
-            leeway_audit: FORMAT_VERSION,
+            leeway_audit: FILE_VERSION,
             run: run.clone(),
             length: chain.length(),
             hash: chain.head(),
@@ -122,7 +125,7 @@ pub enum AuditError {
     LineTooLong(u64),
     /// A newer Leeway wrote the file.
     #[error(
-        "the file has format version {0}, and this Leeway reads up to {FORMAT_VERSION}: upgrade it"
+        "the file has format version {0}, and this Leeway reads up to {FILE_VERSION}: upgrade it"
     )]
     NewerVersion(u32),
     /// The first link that does not hold.
@@ -180,7 +183,7 @@ impl Verifier {
             None => {
                 // A newer head may have other fields, and its version is then the thing to report.
                 if let Ok(Versioned { leeway_audit }) = serde_json::from_slice(text)
-                    && leeway_audit > FORMAT_VERSION
+                    && leeway_audit > FILE_VERSION
                 {
                     return Err(AuditError::NewerVersion(leeway_audit));
                 }

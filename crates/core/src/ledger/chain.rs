@@ -3,13 +3,15 @@
 //! Each hash covers the one before it and the exact bytes that are stored, so verifying a chain
 //! never depends on how JSON is printed.
 
+use std::collections::BTreeMap;
+
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, Entry, Event, RunId, Timestamp};
+use super::{Digest, Entry, Event, FORMAT_VERSION, RunId, Timestamp};
 
-/// The version of the stored format that this build writes, and the newest that it reads.
-pub const FORMAT_VERSION: u32 = 1;
+/// How much of an unknown name an error quotes.
+const MAX_NAME_CHARS: usize = 80;
 
 /// An entry as it is stored.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,6 +51,14 @@ pub enum ChainError {
         /// What is wrong with it.
         cause: serde_json::Error,
     },
+    /// The record matches its hash, but has an event, or a choice within one, that came later.
+    #[error("event {seq} has `{name}`, which this Leeway does not know")]
+    UnknownName {
+        /// The record's position, from 0.
+        seq: u64,
+        /// What this build does not know.
+        name: String,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -57,6 +67,45 @@ struct Body<E> {
     seq: u64,
     at: Timestamp,
     event: E,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    skippable: bool,
+}
+
+/// The one field that a body of any version has.
+#[derive(Deserialize)]
+struct Versioned {
+    v: u32,
+}
+
+impl Record {
+    /// Reads the record at position `seq`, without checking its hash.
+    pub fn entry(&self, seq: u64) -> Result<Entry, ChainError> {
+        let fault = match serde_json::from_str::<Body<Event>>(&self.body) {
+            Ok(Body { v: ..=FORMAT_VERSION, at, event, .. }) => return Ok(Entry { at, event }),
+            Ok(Body { v: version, .. }) => ChainError::NewerVersion { seq, version },
+            Err(cause) => match (serde_json::from_str(&self.body), unknown_name(&cause)) {
+                (Ok(Versioned { v: version }), _) if version > FORMAT_VERSION => {
+                    ChainError::NewerVersion { seq, version }
+                }
+                (Ok(_), Some(name)) => ChainError::UnknownName { seq, name },
+                _ => ChainError::Unreadable { seq, cause },
+            },
+        };
+        self.skipped().ok_or(fault)
+    }
+
+    fn skipped(&self) -> Option<Entry> {
+        let body: Body<BTreeMap<String, IgnoredAny>> = serde_json::from_str(&self.body).ok()?;
+        let name = body.event.into_keys().next().filter(|_| body.skippable)?;
+        Some(Entry { at: body.at, event: Event::Skipped { name } })
+    }
+}
+
+/// The variant that an error says is unknown, at any depth. Serde tells this only in words.
+fn unknown_name(error: &serde_json::Error) -> Option<String> {
+    let text = error.to_string();
+    let (name, _) = text.strip_prefix("unknown variant `")?.split_once('`')?;
+    Some(name.escape_debug().take(MAX_NAME_CHARS).collect())
 }
 
 /// The end of a run's chain: all that it takes to add the next link, or to check it.
@@ -84,7 +133,9 @@ impl Chain {
 
     /// Adds `entry`. The same entry at the same place always gives the same record.
     pub fn seal(&mut self, entry: &Entry) -> Record {
-        let body = Body { v: FORMAT_VERSION, seq: self.length, at: entry.at, event: &entry.event };
+        let (Entry { at, event }, seq) = (entry, self.length);
+        let body =
+            Body { v: event.version(), seq, at: *at, event, skippable: event.is_skippable() };
         let body = serde_json::to_string(&body).expect("an event always serialises");
         *self = self.followed_by(&body);
         Record { hash: self.head, body }
@@ -100,23 +151,13 @@ impl Chain {
         Ok(())
     }
 
-    /// Adds `record` if it is the next link and this build can read it.
+    /// Adds `record` if it is the next link and this build can read it, or may skip it.
     pub fn open(&mut self, record: &Record) -> Result<Entry, ChainError> {
         let (seq, mut next) = (self.length, *self);
         next.link(record)?;
-        let unreadable = |cause| ChainError::Unreadable { seq, cause };
-        let body = serde_json::from_str::<Body<Event>>(&record.body);
-        // A newer version's event may be unreadable, and the version is then the thing to report.
-        let version = match &body {
-            Ok(body) => body.v,
-            Err(_) => serde_json::from_str::<Body<IgnoredAny>>(&record.body).map_err(unreadable)?.v,
-        };
-        if version > FORMAT_VERSION {
-            return Err(ChainError::NewerVersion { seq, version });
-        }
-        let Body { at, event, .. } = body.map_err(unreadable)?;
+        let entry = record.entry(seq)?;
         *self = next;
-        Ok(Entry { at, event })
+        Ok(entry)
     }
 
     fn followed_by(&self, body: &str) -> Self {

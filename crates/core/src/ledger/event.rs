@@ -55,6 +55,9 @@ pub enum Event {
     AttemptEnded {},
     /// A person gave the agent new instructions.
     PersonSpoke {},
+    /// The runtime gave the agent a new task, such as a timer's tick. It clears loop checks, and is
+    /// no person's word.
+    TaskBegan {},
     /// A call that changed nothing.
     StepTaken(Step),
     /// A call did not run.
@@ -156,6 +159,11 @@ pub enum Event {
         /// The id of the call that it was used for.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         call_id: Option<String>,
+    },
+    /// Stands for an event that a newer Leeway wrote, and marked as safe to go on without.
+    Skipped {
+        /// What its writer calls it.
+        name: String,
     },
 }
 

@@ -1,7 +1,7 @@
 //! The ledger: a run's append-only, hash-chained events.
 //!
 //! Everything that Leeway knows of a run is derived from these. The serialised form of the types
-//! here is the stored format, so a change to it is a change of [`FORMAT_VERSION`].
+//! here is the stored format, so each addition names the [version](FORMAT_VERSION) that it needs.
 
 pub mod audit;
 mod chain;
@@ -9,10 +9,12 @@ mod digest;
 mod event;
 mod relayed;
 mod run;
+mod version;
 
-pub use chain::{Chain, ChainError, FORMAT_VERSION, Record};
+pub use chain::{Chain, ChainError, Record};
 pub use digest::Digest;
 pub use event::{Entry, Event, Outcome, Step, Timestamp};
 pub(crate) use relayed::Spending;
 pub use relayed::{Fingerprint, Relayed, RelayedCall};
 pub use run::{InvalidRunId, Process, RunId, Summary, Worker};
+pub use version::FORMAT_VERSION;

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use arrayvec::ArrayString;
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// How firmly Leeway steps in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -17,7 +19,10 @@ pub enum Level {
 }
 
 /// The sign that raised an alarm.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+///
+/// Read by itself, as in settings, a name that this release does not know is an error. Read as part
+/// of an [`Alarm`], it is [kept](Self::Unknown).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Kind {
@@ -57,6 +62,55 @@ pub enum Kind {
     EmptyReplies,
     /// One task is handed down a chain of subagents, each of which only hands it on.
     Delegation,
+    /// A sign of a newer Leeway. It is displayed and serialised as the name that it was stored with.
+    #[serde(skip)]
+    #[non_exhaustive]
+    Unknown(Name),
+}
+
+/// The name of an unknown kind, held in place so that a [`Kind`] can be copied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Name(ArrayString<64>);
+
+impl Kind {
+    fn name(&self) -> &str {
+        match self {
+            Self::IdenticalCall => "identical_call",
+            Self::Cycle => "cycle",
+            Self::EditRevert => "edit_revert",
+            Self::RepeatedWrite => "repeated_write",
+            Self::EndlessWait => "endless_wait",
+            Self::RewordedCall => "reworded_call",
+            Self::Counter => "counter",
+            Self::SameFailure => "same_failure",
+            Self::RepeatedThought => "repeated_thought",
+            Self::Reverification => "reverification",
+            Self::NoProgress => "no_progress",
+            Self::Chanting => "chanting",
+            Self::Echo => "echo",
+            Self::DoomLoop => "doom_loop",
+            Self::Budget => "budget",
+            Self::Drift => "drift",
+            Self::EmptyReplies => "empty_replies",
+            Self::Delegation => "delegation",
+            Self::Unknown(Name(name)) => name,
+        }
+    }
+
+    /// Names are printed as they are, so one with a control character is not kept.
+    fn known_or_not<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        Self::deserialize(name.as_str().into_deserializer()).or_else(|unknown: D::Error| {
+            let kept = ArrayString::from(&name).ok().filter(|it| !it.contains(char::is_control));
+            kept.map(|name| Self::Unknown(Name(name))).ok_or(unknown)
+        })
+    }
+}
+
+impl Serialize for Kind {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
 }
 
 /// A finding about a run.
@@ -66,6 +120,7 @@ pub struct Alarm {
     /// The position of the message, or the number of the step, at which it was raised.
     pub message: usize,
     /// The sign that raised it.
+    #[serde(deserialize_with = "Kind::known_or_not")]
     pub kind: Kind,
     /// How firmly to step in.
     pub level: Level,

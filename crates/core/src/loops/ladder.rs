@@ -103,7 +103,8 @@ fn grace(finding: &Finding, settings: &Settings) -> usize {
         | Kind::SameFailure
         | Kind::RepeatedThought
         | Kind::Reverification
-        | Kind::NoProgress => 2 * settings.grace,
+        | Kind::NoProgress
+        | Kind::Unknown(_) => 2 * settings.grace,
     }
 }
 

@@ -196,8 +196,10 @@ impl Session {
                 return chain.link(&record);
             }
             let entry = chain.open(&record)?;
-            let is_an_aside =
-                matches!(entry.event, Event::ReviewDecided { .. } | Event::LateResult { .. });
+            let is_an_aside = matches!(
+                entry.event,
+                Event::ReviewDecided { .. } | Event::LateResult { .. } | Event::Skipped { .. }
+            );
             is_taken_over |= !is_opening && !is_an_aside && !is_a_step(&entry);
             if !is_taken_over {
                 lock(&self.state).apply(&entry);
