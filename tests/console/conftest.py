@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from rig.fixtures import provider
-from rig.provider import PATIENCE
+from rig.provider import PATIENCE, Provider, Reply
 from stage import Process
 
 __all__ = ["provider"]
@@ -50,6 +50,13 @@ def start(tmp_path, store):
 @pytest.fixture
 def console(start):
     return start()
+
+
+@pytest.fixture
+def receiver():
+    with Provider() as receiver:
+        receiver.answer = lambda _: Reply()
+        yield receiver
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """Consoles, gateways and agents for the tests. All of them stay on loopback."""
 
+import base64
 import http.client
 import json
 import re
@@ -14,6 +15,8 @@ from rig.gateway import CHAT, LEEWAY, Answer, wait_for
 from rig.models import FAILURE
 from rig.provider import PATIENCE
 
+SECRET = "whsec_" + base64.b64encode(bytes(range(32))).decode()
+SIGNED = '[console.webhooks.pager]\nurl_env = "HOOK"\nsecret_env = "SECRET"\n'
 MARKUP = "<img src=x onerror=alert(1)></textarea><script>alert(1)</script><!channel>"
 
 

@@ -1,6 +1,5 @@
 """Webhooks and OpenTelemetry, read by the standards' own libraries."""
 
-import base64
 import json
 
 import pytest
@@ -9,19 +8,9 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from rig import models
 from rig.gateway import wait_for
-from rig.provider import Provider, Reply
-from stage import MARKUP, ask, converse, loop
+from rig.provider import Reply
+from stage import MARKUP, SECRET, SIGNED, ask, converse, loop
 from standardwebhooks import Webhook
-
-SECRET = "whsec_" + base64.b64encode(bytes(range(32))).decode()
-SIGNED = '[console.webhooks.pager]\nurl_env = "HOOK"\nsecret_env = "SECRET"\n'
-
-
-@pytest.fixture
-def receiver():
-    with Provider() as receiver:
-        receiver.answer = lambda _: Reply()
-        yield receiver
 
 
 def received(receiver, count):

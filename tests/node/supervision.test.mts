@@ -20,6 +20,7 @@ import {
   mustacheSchema,
   NeedsReview,
   NotApplied,
+  Refused,
   retry,
   type Supervisor,
   verifyAudit,
@@ -183,6 +184,27 @@ test("alarms reach `onAlarm` and the model, with the tool's own advice", async (
     assert.match(told, /^No results\.\n.*Drop cats\./s);
     assert.deepEqual([run.alarms, await run.effects()], [heard, []]);
   });
+});
+
+test("a refusal that repeats is one alarm for each level", async () => {
+  const heard: string[] = [];
+  const supervisor = inMemory({ onAlarm: (it) => heard.push(it.level) });
+  supervisor.tool("pay", { effect: "irreversible" }, () => "Paid.");
+  supervisor.tool("search", { effect: "read_only" }, () => "No results.");
+  const calls = [
+    { tool: "search", arguments: { query: "cats" } },
+    { tool: "pay", arguments: INVOICE },
+  ];
+  for (const call of calls) {
+    await supervisor.run(async (run) => {
+      let last: unknown;
+      for (let lap = 0; lap < 30; lap++) last = await run.dispatch(call).catch((error) => error);
+      assert.ok(last instanceof Refused);
+      assert.deepEqual([last.alarm?.level, last.alarm?.ongoing], ["stop", true]);
+      assert.deepEqual(heard.splice(0), ["nudge", "block", "stop"]);
+      assert.equal(run.alarms.length, 3);
+    });
+  }
 });
 
 test("a detector guards a function, and compares thoughts through an async embedder", async () => {

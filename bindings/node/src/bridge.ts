@@ -1,7 +1,7 @@
 /** What every adapter does: find the run, show it the turn, and let the framework run the tool. */
 
 import { type Call, type CallContext, type Notes, Reply, wireCalls } from "./call.js";
-import { LoopBlocked } from "./errors.js";
+import { Refused } from "./errors.js";
 import { failureOf, type Job, type Runner } from "./flow.js";
 import { encode } from "./json.js";
 import type { Alarm } from "./records.js";
@@ -74,7 +74,7 @@ async function following<T>(run: Run, turn: string | undefined, work: (held: Hel
 
 /** What the model is told beside the message of a call that threw `error`. */
 export function notesOn(error: unknown): Notes {
-  const alarm = error instanceof LoopBlocked ? error.alarm : null;
+  const alarm = error instanceof Refused ? (error.alarm ?? null) : null;
   return failureOf(error)?.notes ?? { alarm, edited: null, before: "", after: "" };
 }
 

@@ -15,7 +15,10 @@ export class LeewayError extends Error {
 }
 
 /** The call did not run, and the agent can carry on some other way. */
-export class Refused extends LeewayError {}
+export class Refused extends LeewayError {
+  /** The alarm that the call raised, if it did. */
+  declare readonly alarm?: Alarm;
+}
 
 /** The call would only go on with a loop. */
 export class LoopBlocked extends Refused {

@@ -1,7 +1,7 @@
 /** One call from `begin` to `finish`: Rust judges, and this runs what it permits. */
 
 import { type Call, type CallContext, type Notes, Reply, wireCall } from "./call.js";
-import { errorOf, type Fault, LoopBlocked, messageOf, NotApplied, ToolTimeout } from "./errors.js";
+import { errorOf, type Fault, messageOf, NotApplied, Refused, ToolTimeout } from "./errors.js";
 import { encode, encodeOrDescribe, type Json } from "./json.js";
 import { type Tagged, variant } from "./records.js";
 import type { Run } from "./run.js";
@@ -63,7 +63,7 @@ export class Flow {
     for (;;) {
       this.#signal?.throwIfAborted();
       const step = await this.#run.handle.send<Step>("begin", request, { peers }).catch((error) => {
-        if (error instanceof LoopBlocked) this.#run.raised(error.alarm);
+        if (error instanceof Refused) this.#run.raised(error.alarm ?? null);
         throw error;
       });
       const reply = await this.#carryOut(step, runner);

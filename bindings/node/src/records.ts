@@ -22,6 +22,8 @@ export interface Alarm {
   began: number;
   /** The repeating tool, if there is one. */
   tool: string | null;
+  /** Set if the run has had this loop's alarm at this level before, and so reports it no more. */
+  ongoing?: true;
 }
 
 /** A journalled call. */

@@ -261,7 +261,7 @@ export class Run {
 
   /** @internal */
   raised(alarm: Alarm | null): Alarm | null {
-    if (!alarm) return null;
+    if (!alarm || alarm.ongoing) return alarm;
     if (this.#alarms.push(alarm) > KEPT_ALARMS) this.#alarms.shift();
     this.supervisor.tell(alarm, this);
     return alarm;

@@ -57,7 +57,7 @@ export interface SupervisorOptions {
   embeddings?: Embeddings;
   /** How long a silent worker keeps a run. */
   leaseMs?: number;
-  /** Is told of each alarm, and its run. */
+  /** Is told of each alarm and its run, once for each level of one loop. */
   onAlarm?: (alarm: Alarm, run: Run) => unknown;
 }
 

@@ -15,6 +15,9 @@ class LeewayError(Exception):
 class Refused(LeewayError):
     """The call did not run, and the agent can carry on some other way."""
 
+    alarm: Alarm | None = None
+    """The alarm that the call raised, if it did."""
+
 
 class LoopBlocked(Refused):
     """The call would only go on with a loop."""

@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from leeway._call import Call, CallContext, Reply, running_call, wire_call
 from leeway._errors import (
     LeewayError,
-    LoopBlocked,
     NeedsReview,
     NotApplied,
+    Refused,
     ToolTimeout,
     error_of,
 )
@@ -82,8 +82,8 @@ class Flow:
         while True:
             try:
                 step = await self.begin("begin", request, parent, tries)
-            except LoopBlocked as blocked:
-                self._run._raised(blocked.alarm)
+            except Refused as refused:
+                self._run._raised(refused.alarm)
                 raise
             reply = await self.carry_out(step, runner)
             if reply is not None:

@@ -1,6 +1,6 @@
 """What Leeway reports: alarms, effects, reviews and runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from typing import Any, Literal
 
@@ -25,6 +25,8 @@ class Alarm:
     """Where the loop began. The alarms of one loop share it."""
     tool: str | None
     """The repeating tool, if there is one."""
+    ongoing: bool = field(default=False, compare=False)
+    """Whether the run has had this loop's alarm at this level before, and so reports it no more."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -239,7 +239,7 @@ class Run:
         return context._permit if context and context.run is self else None
 
     def _raised(self, alarm: Alarm | None) -> Alarm | None:
-        if alarm:
+        if alarm and not alarm.ongoing:
             self._alarms.append(alarm)
             _log.warning("run %r: %s (%s): %r", self.id, alarm.level, alarm.kind, alarm.why)
             self.supervisor._tell(alarm, self)

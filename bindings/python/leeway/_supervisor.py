@@ -52,7 +52,7 @@ class Supervisor(Ledgers):
             `[embeddings]` table, a callable, or an OpenAI or Ollama client.
         embedding_model: The model that such a client is asked for.
         lease: Seconds for which a silent worker keeps a run.
-        on_alarm: Is told of each alarm, and its run.
+        on_alarm: Is told of each alarm and its run, once for each level of one loop.
     """
 
     def __init__(

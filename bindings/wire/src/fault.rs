@@ -50,6 +50,11 @@ impl Fault {
         move |cause| Self::new("io_failed", format!("cannot {action}: {cause}"))
     }
 
+    pub(crate) fn with_alarm(mut self, alarm: Option<Alarm>) -> Self {
+        self.0.alarm = self.0.alarm.take().or(alarm);
+        self
+    }
+
     pub(crate) fn invalid(message: impl ToString) -> Self {
         Error::Invalid(message.to_string()).into()
     }

@@ -63,7 +63,10 @@ impl Object for RunObject {
             calls.into_iter().filter_map(|call| call.within(&request).ok()).collect()
         };
         match request.operation()? {
-            Operation::Begin(call) => permit::next(run, run.begin(&call.within(&request)?)?),
+            Operation::Begin(call) => {
+                let (begin, alarm) = run.begin_with_alarm(&call.within(&request)?)?;
+                permit::next(run, begin).map_err(|refusal| refusal.with_alarm(alarm))
+            }
             Operation::Tries(call) => answer_with((), Tries::of(&call.within(&request)?)),
             Operation::BeginReconciliation {} => {
                 next(run.begin_reconciliation()?.map(Begin::Reconcile))

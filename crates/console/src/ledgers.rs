@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
 use leeway::config::Config;
-use leeway::ledger::{Entry, Timestamp};
-use leeway::store::{Location, Notice, Store};
+use leeway::ledger::Timestamp;
+use leeway::store::{Location, Store};
 use leeway::{Error, Supervisor};
 
 pub(crate) struct Ledgers {
@@ -39,9 +39,4 @@ impl Ledgers {
 
 pub(crate) fn now() -> Timestamp {
     Timestamp(SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64))
-}
-
-/// The event of a notice, unless this release cannot read it.
-pub(crate) fn entry(notice: &Notice) -> Option<Entry> {
-    notice.record.entry(notice.seq).ok()
 }

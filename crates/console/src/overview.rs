@@ -9,7 +9,7 @@ use leeway::store::Store;
 use leeway::{Error, RunId};
 use serde::Serialize;
 
-use crate::ledgers::{entry, now};
+use crate::ledgers::now;
 
 pub(crate) const ALARMS_READ: u32 = 20_000;
 const HOUR: u64 = 3_600_000;
@@ -67,7 +67,9 @@ impl Overview {
         let (mut tokens, mut loops) = (HashMap::new(), Vec::<(Level, Option<String>)>::new());
         let mut going = HashMap::new();
         for notice in notices.iter().rev() {
-            let Some(Entry { at, event: Event::AlarmRaised(alarm) }) = entry(notice) else {
+            let Ok(Entry { at, event: Event::AlarmRaised(alarm) }) =
+                notice.record.entry(notice.seq)
+            else {
                 continue;
             };
             tokens.insert(&notice.run, notice.summary.loop_tokens);

@@ -143,10 +143,15 @@ impl<'a> Timeline<'a> {
                     call.ending = if seen.failed { Ending::Failed } else { Ending::Done };
                     self.rows.push((at, Row::Call(call)));
                 }
+                if let Some(began) = turn.loop_began {
+                    self.note_loop(began, turn.messages.saturating_sub(1));
+                }
                 return;
             }
             Event::AlarmRaised(alarm) => {
-                self.note_loop(alarm);
+                if alarm.is_about_a_loop() {
+                    self.note_loop(alarm.began, alarm.message);
+                }
                 Row::Alarm(alarm)
             }
             Event::GoalChecked(check) => {
@@ -190,11 +195,11 @@ impl<'a> Timeline<'a> {
 
     /// The gateway places an alarm by messages. The other ways in do so by turns, which are taken
     /// here for one call each.
-    fn note_loop(&mut self, alarm: &Alarm) {
-        let turns = self.turns.iter().rev().take(LONGEST_LOOP).take_while(|it| it.0 > alarm.began);
-        let by_count = self.calls.saturating_sub(alarm.message.saturating_sub(alarm.began));
+    fn note_loop(&mut self, began: usize, reached: usize) {
+        let turns = self.turns.iter().rev().take(LONGEST_LOOP).take_while(|it| it.0 > began);
+        let by_count = self.calls.saturating_sub(reached.saturating_sub(began));
         let first = turns.last().map_or(by_count, |turn| turn.1 + 1);
-        if alarm.is_about_a_loop() && alarm.began < alarm.message {
+        if began < reached {
             self.loops.push((first, self.calls));
         }
     }
@@ -232,6 +237,8 @@ fn remark(event: &Event) -> Option<String> {
         Event::AttemptStarted { worker, .. } => format!("Opened by {}", worker.name),
         Event::AttemptEnded {} => "Closed".into(),
         Event::PersonSpoke {} => "A person spoke".into(),
+        Event::TaskBegan {} => "The runtime began a new task".into(),
+        Event::Skipped { name } => format!("Skipped an event of a newer Leeway: {name}"),
         Event::GoalSet(goal) => format!("On a person's word, {goal}"),
         Event::TeamSpoke(turn) => format!("{} ({}): {}", turn.role, turn.reason, turn.position),
         Event::EffectReconciled { effect, outcome } => {

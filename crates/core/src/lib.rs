@@ -10,3 +10,4 @@ pub mod ledger;
 pub mod loops;
 pub mod reviews;
 pub mod speakers;
+pub mod standing;

@@ -3,6 +3,7 @@
 //! With nothing to change, the upstream gets the client's bytes and the client gets the upstream's.
 //! A request that cannot be read is forwarded and counted.
 
+mod alarms;
 mod bounded;
 mod budgets;
 mod checkpoints;
@@ -27,6 +28,7 @@ use std::time::Duration;
 use leeway::config::{Config, Recording};
 use leeway::loops::{Detector, InvalidSetting};
 
+use crate::alarms::Alarms;
 use crate::budgets::Budgets;
 use crate::checkpoints::Checkpoints;
 use crate::histories::Histories;
@@ -46,6 +48,7 @@ pub struct Gateway {
     checkpoints: Checkpoints,
     histories: Histories,
     budgets: Budgets,
+    alarms: Alarms,
     /// Keys the hashes that stand in for credentials, so that they mean nothing elsewhere.
     secret: RandomState,
     stops: AtomicU64,
@@ -102,6 +105,7 @@ impl Gateway {
             checkpoints: Checkpoints::default(),
             histories: Histories::default(),
             budgets: Budgets::new(gateway.budget),
+            alarms: Alarms::new(),
             secret: RandomState::new(),
             stops: AtomicU64::new(0),
             unreadable: AtomicU64::new(0),

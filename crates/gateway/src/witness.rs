@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use leeway::RunId;
 use leeway::ledger::Relayed;
-use leeway::loops::{Alarm, Kind, Level};
-use leeway_formats::{Cut, Screened};
+use leeway::loops::Alarm;
+use leeway_formats::Screened;
 
 use crate::headers::RunName;
 
@@ -43,22 +43,16 @@ impl Report {
         turn.model = model[..model.floor_char_boundary(LONGEST_MODEL)].into();
         turn.messages = screened.conversation().messages();
         turn.calls = std::mem::take(&mut screened.calls);
+        turn.loop_began = screened.alarms.iter().find(|it| it.is_about_a_loop()).map(|it| it.began);
+        turn.over_budget = over_budget.is_some();
         let alarms = screened.alarms.drain(..).chain(over_budget.cloned()).collect();
         Self { witness: Arc::clone(witness), run: run.id(), turn, alarms, since: Instant::now() }
     }
 
     /// The model replied. `estimate` stands in for the tokens if the provider reported none.
-    pub fn replied(mut self, tokens: Option<u64>, estimate: u64, cut: Option<&Cut>) {
+    pub fn replied(mut self, tokens: Option<u64>, estimate: u64, cut: Option<Alarm>) {
         (self.turn.tokens, self.turn.estimated) = (tokens.or(Some(estimate)), tokens.is_none());
-        self.alarms.extend(cut.map(|Cut { why, notice, .. }| {
-            Alarm::new(
-                self.turn.messages,
-                Kind::Chanting,
-                Level::Block,
-                why.clone(),
-                notice.clone(),
-            )
-        }));
+        self.alarms.extend(cut);
     }
 }
 

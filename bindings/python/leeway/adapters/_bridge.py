@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 from leeway import _scope
 from leeway._call import Call, CallContext, Reply
-from leeway._errors import Conflict, Duplicate, LoopBlocked
+from leeway._errors import Conflict, Duplicate, LoopBlocked, Refused
 from leeway._flow import Job, failure_of
 from leeway._io import Io
 from leeway._records import Alarm, Review, alarm_of
@@ -136,9 +136,9 @@ async def close(io: Io, supervisor: Supervisor, id: str) -> None:
 
 def alarm_in(outcome: Reply | BaseException) -> Alarm | None:
     """The alarm that a call raised, however it ended."""
-    if isinstance(outcome, Reply | LoopBlocked):
+    if isinstance(outcome, Reply | Refused) and outcome.alarm:
         return outcome.alarm
-    failure = failure_of(outcome)
+    failure = None if isinstance(outcome, Reply) else failure_of(outcome)
     return failure.reply.alarm if failure else None
 
 

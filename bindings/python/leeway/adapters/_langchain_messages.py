@@ -165,4 +165,5 @@ def _blocks(text: str) -> list[dict[str, str]]:
 
 
 def _metadata(alarm: Alarm | None) -> dict[str, Any]:
-    return {NOTE: asdict(alarm)} if alarm else {}
+    # A checkpoint may be read by an earlier release, which takes no `ongoing`.
+    return {NOTE: {k: v for k, v in asdict(alarm).items() if k != "ongoing"}} if alarm else {}

@@ -86,6 +86,10 @@ impl Story {
             }
             Event::AttemptEnded {} => line(BOLD, "closed", format!("attempt {attempt}")),
             Event::PersonSpoke {} => line(normal, "person", "gave new instructions".into()),
+            Event::TaskBegan {} => line(normal, "task", "the runtime began a new one".into()),
+            Event::Skipped { name } => {
+                line(DIM, "skipped", format!("{}, an event of a newer Leeway", self.quote(name)))
+            }
             Event::StepTaken(step) => {
                 let (call, ending) =
                     (self.call(&step.tool, &step.arguments), self.ending(&step.outcome));
@@ -101,7 +105,7 @@ impl Story {
             Event::AlarmRaised(alarm) => line(
                 WARNING,
                 &alarm.level.to_string(),
-                format!("{}: {}", alarm.kind, plain(&alarm.why)),
+                plain(&format!("{}: {}", alarm.kind, alarm.why)),
             ),
             Event::EffectStarted(intent) => {
                 let kind = intent.kind.map(|kind| format!(" ({kind})")).unwrap_or_default();

@@ -2,6 +2,9 @@
 //!
 //! What each recipient is still owed is kept in the store. So consoles share the work, and a
 //! restart loses nothing. One that dies in mid-delivery may cause a second.
+//!
+//! A console settles every notice that it claims, even one that it cannot read. So a recipient has a
+//! queue for each format version, and an older console never uses up what only a newer one can send.
 
 mod otlp;
 mod outlet;
@@ -11,15 +14,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use leeway::config::ConsoleConfig;
-use leeway::ledger::{Entry, Event, Timestamp};
+use leeway::ledger::{Entry, Event, FORMAT_VERSION, Timestamp};
 use leeway::loops::Alarm;
 use leeway::reviews::Question;
 use leeway::store::{Claim, Notice};
 use leeway::{Error, ReviewId, RunId};
+use serde::Deserialize;
 
 pub(crate) use self::otlp::Spans;
 use self::outlet::{Outlet, TIMEOUT};
-use crate::ledgers::{Ledgers, entry, now};
+use crate::ledgers::{Ledgers, now};
 use crate::metrics::Metrics;
 use crate::{SetupError, pages};
 
@@ -83,7 +87,8 @@ impl Courier {
     fn run(&self, recipient: &dyn Recipient) {
         let mut was_failing = false;
         loop {
-            let round = self.deliver(recipient);
+            let round: Result<usize, _> =
+                (1..=FORMAT_VERSION).map(|version| self.deliver(recipient, version)).sum();
             if let (Err(error), false) = (&round, was_failing) {
                 tracing::warn!(recipient = self.name, "cannot look for alerts: {error}");
             }
@@ -94,25 +99,30 @@ impl Courier {
         }
     }
 
-    /// Says how many notices it dealt with.
-    fn deliver(&self, recipient: &dyn Recipient) -> Result<usize, Error> {
+    /// Works on the queue of one format version, and says how many notices it dealt with.
+    fn deliver(&self, recipient: &dyn Recipient, version: u32) -> Result<usize, Error> {
+        let queue = match version {
+            1 => self.name.clone(),
+            _ => format!("v{version}/{}", self.name),
+        };
         let store = self.ledgers.open()?.store;
         let notices = store.claim(&Claim {
-            recipient: self.name.clone(),
+            recipient: queue.clone(),
             since: Timestamp(now().0.saturating_sub(WINDOW_MILLIS)),
             term: TIMEOUT * (CLAIMED_AT_ONCE + 1),
             limit: CLAIMED_AT_ONCE,
         })?;
         let mut dealt_with = 0;
         for notice in &notices {
-            let alert = self.alert(notice).filter(|alert| recipient.wants(alert));
+            let alert = (queue_of(notice) == version).then(|| self.alert(notice)).flatten();
+            let alert = alert.filter(|alert| recipient.wants(alert));
             let failure = alert.and_then(|alert| self.count(recipient.send(&alert)).err());
             let pause = failure.map(|why| {
                 tracing::warn!(recipient = self.name, run = %notice.run, "cannot deliver an alert: {why}");
                 Duration::from_secs(2_u64.saturating_pow(notice.tries.saturating_sub(1))).min(LONGEST_PAUSE)
             });
             dealt_with += usize::from(pause.is_none());
-            store.settle(&self.name, notice, pause)?;
+            store.settle(&queue, notice, pause)?;
         }
         Ok(dealt_with)
     }
@@ -125,7 +135,11 @@ impl Courier {
     }
 
     fn alert(&self, notice: &Notice) -> Option<Alert> {
-        let (Entry { at, event }, run) = (entry(notice)?, notice.run.clone());
+        let run = notice.run.clone();
+        let entry = notice.record.entry(notice.seq).inspect_err(|why| {
+            tracing::warn!(recipient = self.name, %run, "cannot deliver an alert: {why}");
+        });
+        let Entry { at, event } = entry.ok()?;
         let (path, about) = match event {
             Event::AlarmRaised(alarm) => (pages::run_link(&run), About::Alarm(alarm)),
             Event::ReviewOpened { review: number, question } => {
@@ -143,6 +157,16 @@ impl Courier {
             link,
         })
     }
+}
+
+/// The version in whose queue a notice is dealt with. For one that is too new, that is a warning.
+fn queue_of(notice: &Notice) -> u32 {
+    #[derive(Deserialize)]
+    struct Versioned {
+        v: u32,
+    }
+    let version = serde_json::from_str(&notice.record.body).map_or(1, |it: Versioned| it.v);
+    version.clamp(1, FORMAT_VERSION)
 }
 
 impl Alert {

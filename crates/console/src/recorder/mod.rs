@@ -63,7 +63,8 @@ impl Recorder {
     }
 
     /// Takes a request whose reply has ended, and the alarms that it raised.
-    pub fn turn(&self, run: RunId, turn: Relayed, alarms: Vec<Alarm>) {
+    pub fn turn(&self, run: RunId, turn: Relayed, mut alarms: Vec<Alarm>) {
+        alarms.retain(|alarm| !alarm.ongoing);
         let metrics = &self.metrics;
         metrics.tokens.inc_by(turn.tokens.unwrap_or(0));
         for Alarm { kind, level, .. } in &alarms {

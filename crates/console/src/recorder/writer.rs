@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use leeway::effects::Journal;
 use leeway::ledger::{Chain, Entry, Event, Worker};
-use leeway::loops::Alarm;
 use leeway::store::{Appended, Batch, Store};
 use leeway::{Error, RunId};
+use leeway_core::standing::Standing;
 use lru::LruCache;
 
 use super::Sighting;
@@ -38,8 +38,7 @@ pub(super) struct Writer {
 struct End {
     journal: Journal,
     chain: Chain,
-    /// How many messages its last turn had, and the alarms that were raised at that length.
-    last: (usize, Vec<Alarm>),
+    standing: Standing,
 }
 
 struct Pending {
@@ -101,7 +100,9 @@ impl Writer {
             } else if pending.catch_up(store, run)? {
                 continue;
             } else {
-                tracing::warn!(%run, "cannot record: this release cannot read the run's ledger");
+                let cause = self.ledgers.open()?.supervisor.journal(run).err();
+                let why = cause.map_or("its ledger cannot be read".into(), |it| it.to_string());
+                tracing::warn!(%run, "cannot record: {why}");
                 self.metrics.dropped.inc_by(turns);
             }
             self.metrics.queued_bytes.dec_by(weight);
@@ -113,25 +114,23 @@ impl Writer {
 
 impl End {
     fn new(run: &RunId) -> Self {
-        Self { journal: Journal::new(run.clone()), chain: Chain::new(run), last: (0, Vec::new()) }
+        Self {
+            journal: Journal::new(run.clone()),
+            chain: Chain::new(run),
+            standing: Standing::default(),
+        }
     }
 
     fn apply(&mut self, entry: &Entry) {
         self.journal.apply(entry);
-        match &entry.event {
-            Event::TurnRelayed(turn) if turn.messages != self.last.0 => {
-                self.last = (turn.messages, Vec::new());
-            }
-            Event::AlarmRaised(alarm) => self.last.1.push(alarm.clone()),
-            _ => {}
-        }
+        self.standing.apply(&entry.event);
     }
 
-    /// A request that a client sends again raises its alarms again, and they are no news.
+    /// Another gateway, or this one before a restart, may have recorded an alarm that goes on.
     fn has(&self, event: &Event) -> bool {
         match event {
             Event::AttemptStarted { .. } => self.chain.length() > 0,
-            Event::AlarmRaised(alarm) => self.last.1.contains(alarm),
+            Event::AlarmRaised(alarm) => self.standing.has(alarm),
             _ => false,
         }
     }

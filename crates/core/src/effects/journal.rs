@@ -170,14 +170,14 @@ impl Journal {
             }
             Event::AlarmRaised(alarm) => {
                 self.summary.alarms += 1;
-                let spent = self.spending.charge(alarm);
-                self.summary.loop_tokens = self.summary.loop_tokens.saturating_add(spent);
+                self.charge_loop(alarm.is_about_a_loop().then_some(alarm.began));
             }
             Event::TurnRelayed(turn) => {
                 self.summary.turns += 1;
                 self.summary.calls += turn.calls.len() as u64;
                 self.summary.tokens = self.summary.tokens.saturating_add(turn.tokens.unwrap_or(0));
                 self.spending.add(turn);
+                self.charge_loop(turn.loop_began);
             }
             Event::GoalSet(NewGoal { node: NodeId::ROOT, goal }) => self.note_goal(goal.as_deref()),
             Event::GoalSet(_) | Event::GoalChecked(_) | Event::TeamSpoke(_) => {}
@@ -196,6 +196,11 @@ impl Journal {
                 }
             }
         }
+    }
+
+    fn charge_loop(&mut self, began: Option<usize>) {
+        let spent = began.map_or(0, |began| self.spending.charge(began));
+        self.summary.loop_tokens = self.summary.loop_tokens.saturating_add(spent);
     }
 
     fn start_attempt(&mut self, worker: &Worker, goal: Option<&str>) {

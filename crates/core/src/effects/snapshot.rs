@@ -12,6 +12,7 @@ use super::watch::{self, RECALLED_CALLS};
 use super::{Declaration, Effect, EffectId, EffectState, Intent, Journal};
 use crate::ledger::{Chain, Digest, Entry, Event, FORMAT_VERSION, RunId};
 use crate::reviews::Question;
+use crate::standing::Standing;
 
 /// How many more calls it takes before a snapshot is worth writing again.
 const STRIDE: usize = 16;
@@ -29,6 +30,8 @@ pub struct Snapshot {
 pub(super) struct Omitted {
     pub(super) calls: u64,
     pub(super) alarms: u64,
+    /// Those of the alarms that may go on.
+    pub(super) standing: Standing,
     /// In the order of their ids.
     pub(super) effects: Vec<Trace>,
 }
@@ -96,6 +99,7 @@ impl Snapshot {
         calls.nth(STRIDE - 1)?;
         let recent = tail.split_off(cut);
         let Self { mut kept, mut omitted, .. } = self;
+        tail.iter().for_each(|(_, entry)| omitted.standing.apply(&entry.event));
         kept.extend(tail.into_iter().map(|(_, entry)| entry));
 
         let entangled = kept.iter().filter(|entry| plain_use(&entry.event).is_none());

@@ -27,6 +27,12 @@ pub struct Relayed {
     pub estimated: bool,
     /// How long the reply took to end, in milliseconds.
     pub millis: u64,
+    /// Where the loop began that it went on with, if it raised that loop's alarm, new or not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub loop_began: Option<usize>,
+    /// Whether its run had used up its budget.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub over_budget: bool,
 }
 
 /// A tool call, as a transcript shows it.
@@ -73,10 +79,9 @@ impl Spending {
         self.0.push_back((turn.messages, turn.tokens.unwrap_or(0)));
     }
 
-    /// The tokens of the turns since the loop of `alarm` began. Each is counted once.
-    pub(crate) fn charge(&mut self, alarm: &Alarm) -> u64 {
-        let is_in_loop = |turn: &mut (usize, u64)| alarm.is_about_a_loop() && turn.0 > alarm.began;
-        let turns = std::iter::from_fn(|| self.0.pop_back_if(is_in_loop));
+    /// The tokens of the turns since a loop `began`. Each is counted once.
+    pub(crate) fn charge(&mut self, began: usize) -> u64 {
+        let turns = std::iter::from_fn(|| self.0.pop_back_if(|turn| turn.0 > began));
         turns.fold(0, |sum, (_, tokens)| sum.saturating_add(tokens))
     }
 }

@@ -106,7 +106,7 @@ pub struct Summary {
     pub turns: u64,
     /// The tokens of those requests and their replies.
     pub tokens: u64,
-    /// The part of them from the start of each loop to its last alarm.
+    /// The part of them from the start of each loop to its last looping turn.
     pub loop_tokens: u64,
 }
 

@@ -132,12 +132,16 @@ pub struct Alarm {
     pub began: usize,
     /// The repeating tool, if there is one.
     pub tool: Option<String>,
+    /// Whether the run has had this loop's alarm at this level before. It is then acted on again,
+    /// and is not recorded or reported again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ongoing: bool,
 }
 
 impl Alarm {
     /// An alarm that is about one message and no tool.
     pub fn new(message: usize, kind: Kind, level: Level, why: String, advice: String) -> Self {
-        Self { message, kind, level, why, advice, began: message, tool: None }
+        Self { message, kind, level, why, advice, began: message, tool: None, ongoing: false }
     }
 }
 

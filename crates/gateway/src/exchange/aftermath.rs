@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use hyper::body::Incoming;
 use hyper::{Response, header};
-use leeway::loops::{Chant, Kind, Level};
+use leeway::loops::{Alarm, Chant, Kind, Level};
 use leeway_formats::{Continues, Conversation, Cut, Reply, Screen, Unsent, Watch};
 
 use super::Exchange;
@@ -65,13 +65,23 @@ impl Gateway {
         self.relay(api, reply, Some(watcher))
     }
 
-    fn file(&self, pending: Pending, reply: Reply, cut: Option<&Cut>) {
-        let Pending { tenant, run, estimate, conversation, continues, request, report } = pending;
-        if let Some(report) = report {
-            report.replied(reply.tokens, estimate, cut);
+    fn announce_cut(&self, pending: &Pending, cut: &Cut) -> Alarm {
+        let Pending { tenant, run, messages, .. } = pending;
+        let (why, advice) = (cut.why.clone(), cut.notice.clone());
+        let mut alarm = Alarm::new(*messages, Kind::Chanting, Level::Block, why, advice);
+        self.alarms.admit(*tenant, run, &mut alarm);
+        if !alarm.ongoing {
+            tracing::warn!(%run, "cut: {}: {}", alarm.kind, alarm.why);
         }
-        if let Some(cut) = cut {
-            tracing::warn!(%run, "cut: {}: {}", Kind::Chanting, cut.why);
+        alarm
+    }
+
+    fn file(&self, pending: Pending, reply: Reply, cut: Option<&Cut>) {
+        let alarm = cut.map(|cut| self.announce_cut(&pending, cut));
+        let Pending { tenant, run, estimate, conversation, continues, request, report, .. } =
+            pending;
+        if let Some(report) = report {
+            report.replied(reply.tokens, estimate, alarm);
         }
         if self.budgets.are_set() {
             self.budgets.charge(tenant, run, reply.tokens.unwrap_or(estimate));
@@ -99,6 +109,7 @@ impl Gateway {
 struct Pending {
     tenant: Tenant,
     run: RunName,
+    messages: usize,
     /// The request's tokens, which are charged if the upstream reports no usage.
     estimate: u64,
     conversation: Option<Conversation>,
@@ -111,8 +122,9 @@ impl From<Exchange> for Pending {
     fn from(exchange: Exchange) -> Self {
         let can_be_continued = exchange.can_be_continued();
         let Exchange { tenant, run, screened, continues, report, .. } = exchange;
-        let estimate = screened.conversation().tokens();
+        let (messages, estimate) =
+            (screened.conversation().messages(), screened.conversation().tokens());
         let conversation = can_be_continued.then(|| screened.conversation().clone());
-        Self { tenant, run, estimate, conversation, continues, request: None, report }
+        Self { tenant, run, messages, estimate, conversation, continues, request: None, report }
     }
 }

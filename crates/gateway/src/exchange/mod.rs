@@ -55,14 +55,10 @@ impl Gateway {
             return Ok(self.relay(api, reply, None));
         };
         let conversation = exchange.screened.conversation();
-        let over_budget = self.budgets.check(exchange.tenant, &exchange.run, conversation);
+        let mut over_budget = self.budgets.check(exchange.tenant, &exchange.run, conversation);
         let observe_only = self.detector.settings().observe_only;
-        for alarm in exchange.screened.alarms.iter().chain(&over_budget) {
-            let Alarm { level, kind, why, .. } = alarm;
-            let mode = if observe_only { " (observed only)" } else { "" };
-            tracing::warn!(run = %exchange.run, "{level}{mode}: {kind}: {why}");
-        }
         let stopped = conversation.stopped().cloned();
+        self.announce(&mut exchange, over_budget.as_mut());
         exchange.report = self.witness.as_ref().map(|witness| {
             Box::new(Report::new(
                 witness,
@@ -74,6 +70,20 @@ impl Gateway {
         match stopped.or(over_budget.filter(|_| !observe_only)) {
             Some(alarm) => Ok(self.stop(exchange, plain, &alarm)),
             None => self.forward(exchange, head, received.raw.clone(), plain).await,
+        }
+    }
+
+    /// Logs the request's new alarms, and marks the others as ongoing.
+    fn announce(&self, exchange: &mut Exchange, over_budget: Option<&mut Alarm>) {
+        let Exchange { tenant, run, screened, .. } = exchange;
+        let messages = screened.conversation().messages();
+        self.alarms.note_request(*tenant, run, messages, over_budget.is_some());
+        let mode = if self.detector.settings().observe_only { " (observed only)" } else { "" };
+        for alarm in screened.alarms.iter_mut().chain(over_budget) {
+            self.alarms.admit(*tenant, run, alarm);
+            if let Alarm { level, kind, why, ongoing: false, .. } = alarm {
+                tracing::warn!(%run, "{level}{mode}: {kind}: {why}");
+            }
         }
     }
 

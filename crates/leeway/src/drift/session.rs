@@ -6,7 +6,7 @@ use leeway_core::drift::{Check, Coverage, NodeId, Observer, Tree, Verdict};
 use leeway_core::effects::Call;
 use leeway_core::json::Json;
 use leeway_core::ledger::{Event, Outcome, RunId};
-use leeway_core::loops::Step;
+use leeway_core::loops::{Detector, Step};
 
 use super::runtime_event::RuntimeEvent;
 use crate::{Error, Run, Supervisor};
@@ -115,20 +115,7 @@ impl Session {
         let settings = self.supervisor.drift().detector().settings().clone();
         let mut observer =
             Observer::with_settings(tree(events).ground(NodeId::ROOT).ok()??, settings)?;
-        let since_person = events.rsplit(|it| matches!(it, Event::PersonSpoke {})).next()?;
-        let steps = since_person.iter().rev().filter_map(|event| match event {
-            Event::StepTaken(step) => Some(step),
-            _ => None,
-        });
-        for step in steps.take(RECALLED_CALLS).collect::<Vec<_>>().into_iter().rev() {
-            let result = match &step.outcome {
-                Outcome::Done(result) => result.as_prose(),
-                other => other.error().unwrap_or_default().into(),
-            };
-            let mut seen = Step::new(&step.tool, step.arguments.json().text(), &result);
-            seen.failed = step.outcome.error().is_some();
-            observer.record(&seen);
-        }
+        recall(events, |step| observer.record(step));
         Some(observer)
     }
 
@@ -138,8 +125,17 @@ impl Session {
             Event::AlarmRaised(alarm) => Some(alarm.advice.clone()),
             _ => None,
         });
+        let alarm = alarm.or_else(|| self.ongoing_advice(events));
         let speaks = !self.supervisor.drift().detector().settings().observe_only;
         alarm.or_else(|| tree(events).coverage().reminder(self.nudge_after)).filter(|_| speaks)
+    }
+
+    /// An alarm that only goes on is not recorded again, so the latest calls are judged anew.
+    fn ongoing_advice(&self, events: &[Event]) -> Option<String> {
+        let settings = self.supervisor.drift().detector().settings().clone();
+        let (mut detector, mut alarm) = (Detector::new(settings), None);
+        recall(events, |step| alarm = detector.record(step));
+        alarm.map(|alarm| alarm.advice)
     }
 
     fn events(&self) -> Result<Vec<Event>, Error> {
@@ -170,4 +166,23 @@ fn tree(events: &[Event]) -> Tree {
     let mut tree = Tree::default();
     events.iter().for_each(|event| tree.apply(event));
     tree
+}
+
+/// Shows `see` the latest calls since a person spoke, oldest first.
+fn recall(events: &[Event], mut see: impl FnMut(&Step<'_>)) {
+    let since_person =
+        events.rsplit(|it| matches!(it, Event::PersonSpoke {})).next().unwrap_or_default();
+    let steps = since_person.iter().rev().filter_map(|event| match event {
+        Event::StepTaken(step) => Some(step),
+        _ => None,
+    });
+    for step in steps.take(RECALLED_CALLS).collect::<Vec<_>>().into_iter().rev() {
+        let result = match &step.outcome {
+            Outcome::Done(result) => result.as_prose(),
+            other => other.error().unwrap_or_default().into(),
+        };
+        let mut seen = Step::new(&step.tool, step.arguments.json().text(), &result);
+        seen.failed = step.outcome.error().is_some();
+        see(&seen);
+    }
 }

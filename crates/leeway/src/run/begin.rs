@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use leeway_core::effects::{Call, EffectId, Judgement, Notes, Refusal, Source, Verdict, Work};
 use leeway_core::json::Json;
 use leeway_core::ledger::Outcome;
+use leeway_core::loops::Alarm;
 use leeway_core::reviews::{ApprovalRequest, Review};
 use serde::{Deserialize, Serialize};
 
@@ -76,6 +77,13 @@ impl Run {
     ///
     /// After an error the tool must not run.
     pub fn begin(&self, call: &Call) -> Result<Begin, Error> {
+        Ok(self.begin_with_alarm(call)?.0)
+    }
+
+    /// The same, with the alarm that a duplicate or a conflict raises when it repeats, for which a
+    /// [`Refusal`] has no place.
+    #[doc(hidden)]
+    pub fn begin_with_alarm(&self, call: &Call) -> Result<(Begin, Option<Alarm>), Error> {
         let rules = self.supervisor().rules_for(&call.tool)?;
         let (tool, gate) = (rules.toolset.require(&call.tool)?, rules.gate(call)?);
         let needs_the_store = gate.is_some() || !(tool.is_read_only() || tool.emulated);
@@ -93,7 +101,8 @@ impl Run {
         }
         judgement.notes.alarm = self.supervisor().pass_on(judgement.notes.alarm);
         judgement.notes.alarm.iter_mut().for_each(|alarm| self.supervisor().advise(alarm, call));
-        self.act(state, judgement)
+        let alarm = judgement.notes.alarm.clone();
+        Ok((self.act(state, judgement)?, alarm))
     }
 
     /// Asks a person about all of a turn's calls that need approval, at once and before any runs.

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use leeway::{Begin, Notes, Outcome, Refusal};
 
 use super::result::ToolResult;
-use super::{Leg, Parked, Request};
+use super::{Leg, Parked, Request, log};
 use crate::message::Message;
 use crate::proxy::Session;
 use crate::switchboard::{Claim, Mail};
@@ -62,7 +62,8 @@ impl Exchange {
     fn judge(&mut self) -> Result<(), leeway::Error> {
         let run = self.session.run()?;
         loop {
-            let flow = match run.begin(&self.request.call)? {
+            let (begin, alarm) = run.begin_with_alarm(&self.request.call)?;
+            let flow = match begin {
                 Begin::Run(permit) => self.forward(permit),
                 Begin::Wait(wait) => self.wait(&run, &wait),
                 Begin::Reply(reply) => {
@@ -73,10 +74,13 @@ impl Exchange {
                 Begin::Refused(refusal) => {
                     let text = match &refusal {
                         Refusal::LoopBlocked(alarm) => {
-                            tracing::warn!("{}: {}", alarm.level, alarm.why);
+                            log(Some(alarm));
                             format!("Leeway did not run `{}`. {refusal}", self.request.call.tool)
                         }
-                        _ => refusal.to_string(),
+                        _ => {
+                            log(alarm.as_ref());
+                            refusal.to_string()
+                        }
                     };
                     self.decline(&text);
                     OVER

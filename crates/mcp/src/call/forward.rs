@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use leeway::{Context, Json, Notes, Outcome, Permit};
 
 use super::exchange::{Exchange, Flow, OVER};
+use super::log;
 use super::result::ToolResult;
 use crate::message::{
     INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, Message, PARSE_ERROR,
@@ -69,7 +70,7 @@ impl Exchange {
                 return OVER;
             }
         };
-        notes.alarm.iter().for_each(|alarm| tracing::warn!("{}: {}", alarm.level, alarm.why));
+        log(notes.alarm.as_ref());
         let error =
             answer.error.as_ref().and_then(|error| error.parse::<crate::message::Object>().ok());
         match (result, error) {

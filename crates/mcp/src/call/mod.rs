@@ -13,6 +13,7 @@ use std::sync::mpsc::{Sender, channel};
 use std::thread;
 
 use leeway::Call;
+use leeway::loops::Alarm;
 use parking_lot::Mutex;
 pub(crate) use request::Request;
 
@@ -112,6 +113,12 @@ impl Calls {
         started
             .map(drop)
             .map_err(|error| (INTERNAL_ERROR, format!("the call got no thread: {error}")))
+    }
+}
+
+fn log(alarm: Option<&Alarm>) {
+    if let Some(Alarm { level, why, ongoing: false, .. }) = alarm {
+        tracing::warn!("{level}: {why}");
     }
 }
 

@@ -9,6 +9,7 @@ impl Attempt {
         self.omitted = snapshot.omitted().clone();
         self.journal.count_in(&self.omitted);
         snapshot.kept().iter().for_each(|entry| self.apply(entry));
+        self.standing.clone_from(&self.omitted.standing);
     }
 
     /// Whether its journal lacks any effect.

@@ -24,8 +24,8 @@ impl Attempt {
         let Course { call, mut plan, approval, edited } = self.course(call, &[], now)?;
         // A person's word about this very call outranks the detector's.
         if plan.runs() && approval.is_none() {
-            if let Some(alarm) = self.watch.check(&call) {
-                self.record(Event::AlarmRaised(alarm.clone()), now);
+            let alarm = self.watch.check(&call);
+            if let Some(alarm) = self.raise(alarm, now) {
                 plan = Plan::Refuse(Refusal::LoopBlocked(Box::new(alarm)));
             } else if let Some(gate) = gate {
                 plan = Plan::Wait(self.ask_approval(&call, gate, now));

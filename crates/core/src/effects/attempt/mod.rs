@@ -29,6 +29,7 @@ use crate::drift::Tree;
 use crate::ledger::{Entry, Event, RunId, Timestamp};
 use crate::loops::{Alarm, Detector};
 use crate::reviews::{Question, ReviewNumber};
+use crate::standing::Standing;
 
 /// Reads a run's ledger, and judges the calls of the next attempt at it.
 #[derive(Debug)]
@@ -39,6 +40,7 @@ pub struct Attempt {
     claims: Claims,
     asked: Asked,
     watch: Watch,
+    standing: Standing,
     tree: Tree,
     reconciling: HashSet<EffectId>,
     unstored: Vec<Entry>,
@@ -54,6 +56,7 @@ impl Attempt {
             claims: Claims::default(),
             asked: Asked::default(),
             watch: Watch::new(detector),
+            standing: Standing::default(),
             tree: Tree::default(),
             reconciling: HashSet::new(),
             unstored: Vec::new(),
@@ -135,6 +138,7 @@ impl Attempt {
 
     fn absorb(&mut self, entry: &Entry) {
         self.journal.apply(entry);
+        self.standing.apply(&entry.event);
         self.follow_goal(&entry.event);
         match &entry.event {
             Event::EffectStarted(Intent { effect, call_id, .. })
@@ -155,8 +159,14 @@ impl Attempt {
         }
     }
 
+    /// Records an alarm, unless it only goes on.
     fn raise(&mut self, alarm: Option<Alarm>, now: Timestamp) -> Option<Alarm> {
-        alarm.inspect(|alarm| self.record(Event::AlarmRaised(alarm.clone()), now))
+        let mut alarm = alarm?;
+        self.standing.admit(&mut alarm);
+        if !alarm.ongoing {
+            self.record(Event::AlarmRaised(alarm.clone()), now);
+        }
+        Some(alarm)
     }
 
     fn track(&mut self, id: EffectId) {

@@ -69,7 +69,7 @@ impl Finding {
 
     pub fn into_alarm(self, level: Level, message: usize) -> Alarm {
         let Self { kind, began, why, advice, tool, .. } = self;
-        Alarm { message, kind, level, why, advice, began, tool }
+        Alarm { message, kind, level, why, advice, began, tool, ongoing: false }
     }
 
     fn about(self, quote: &Quote) -> Self {

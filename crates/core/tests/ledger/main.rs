@@ -1,0 +1,5 @@
+//! The stored format, as other releases write and read it.
+
+mod earlier;
+mod later;
+mod specimens;
