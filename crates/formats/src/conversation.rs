@@ -4,12 +4,14 @@ use leeway_core::loops::{Alarm, Detector, Event, Speaker};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::message::{Message, Part, Role};
+use crate::trail::Trail;
 
 /// All that is known of a conversation after some of its messages.
 #[derive(Clone, Debug)]
 pub struct Conversation {
-    detector: Detector,
+    pub(crate) detector: Detector,
     pub(crate) shape: Shape,
+    pub(crate) trail: Trail,
     /// The name on the first message in the user's role. It is the person who set the task.
     person: Option<Option<String>>,
     opening: u64,
@@ -68,7 +70,13 @@ impl Shape {
 impl Conversation {
     /// A conversation with no messages yet.
     pub fn new(detector: Detector) -> Self {
-        Self { detector, shape: Shape::default(), person: None, opening: 0 }
+        Self {
+            detector,
+            trail: Trail::default(),
+            shape: Shape::default(),
+            person: None,
+            opening: 0,
+        }
     }
 
     /// How many replies the model has made.
@@ -93,7 +101,9 @@ impl Conversation {
 
     /// Roughly how many bytes of memory it holds.
     pub fn weight(&self) -> usize {
-        self.detector.weight() + self.person.iter().flatten().map(String::len).sum::<usize>()
+        self.detector.weight()
+            + self.trail.weight()
+            + self.person.iter().flatten().map(String::len).sum::<usize>()
     }
 
     /// The alarm that has stopped it, if one has.
@@ -123,7 +133,7 @@ impl Conversation {
             Part::Text(text) | Part::Reasoning(text) | Part::Thinking { text, .. } => {
                 speaker.is_none().then_some(Event::Thought(text))
             }
-            Part::Attachment(_) => None,
+            Part::Attachment(_) | Part::Nameless | Part::Reference(_) => None,
         });
         // Blocks are joined, since a runtime puts its reminders beside a person's words.
         let said = speaker.map(|_| message.texts().collect::<Vec<_>>().join("\n"));

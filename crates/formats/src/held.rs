@@ -4,6 +4,8 @@
 //! left with an id that the provider does not know. [`Unsent`] keeps what is missing, and puts it
 //! into the request that continues from that id.
 
+use std::borrow::Cow;
+
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use memchr::memmem;
@@ -11,7 +13,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::edit::{self, Edit};
-use crate::json::{Raw, parse, quote, span, string};
+use crate::json::{Object, Raw, quote, span, string};
 use crate::message::{OWN_ID, OWN_TEXT};
 
 /// How many of the unsent results an id can name, which keeps the id short.
@@ -43,14 +45,6 @@ struct Request<'a> {
     input: Raw<'a>,
 }
 
-#[derive(Deserialize)]
-struct Item {
-    #[serde(rename = "type")]
-    kind: Option<String>,
-    id: Option<String>,
-    call_id: Option<String>,
-}
-
 impl Continues {
     /// What `body` continues, if anything.
     pub fn of(body: &[u8]) -> Option<Self> {
@@ -59,12 +53,18 @@ impl Continues {
         names.iter().find_map(|name| memmem::find(body, name.as_bytes()))?;
         let request: Request<'_> = serde_json::from_slice(body).ok()?;
         let conversation = || {
-            let id = string(request.conversation).map(Into::into);
-            id.or_else(|| parse::<Item>(request.conversation)?.id).map(Self::Conversation)
+            let inner = || Object::of(request.conversation.map(|raw| raw.get())).ok()?.string("id");
+            string(request.conversation).or_else(inner).map(|id| Self::Conversation(id.into()))
         };
         string(request.previous_response_id)
             .map(|id| Self::Response(id.into()))
             .or_else(conversation)
+    }
+
+    /// The id that names it.
+    pub fn id(&self) -> &str {
+        let (Self::Response(id) | Self::Conversation(id)) = self;
+        id
     }
 
     /// Its id, if it is a reply that Leeway made.
@@ -88,10 +88,10 @@ impl Unsent {
     /// A response id from which [`from_id`](Self::from_id) can recover enough to carry on, on
     /// another replica or after a restart. `unique` tells it from other ids.
     pub fn id(&self, unique: u64) -> String {
-        let items: Vec<Item> =
-            serde_json::from_str(&format!("[{}]", self.items)).unwrap_or_default();
-        let results = items.into_iter().filter_map(|item| item.kind.zip(item.call_id));
-        let results: Vec<_> = results.filter(|(kind, _)| kind.ends_with("_output")).collect();
+        let items = Object::entries(&self.items).flatten();
+        let results = items.filter_map(|item| item.string("type").zip(item.string("call_id")));
+        let results = results.filter(|(kind, _)| kind.ends_with("_output"));
+        let results: Vec<_> = results.take(NAMED_RESULTS + 1).collect();
         let recipe = match &self.parent {
             Some(parent) if results.len() <= NAMED_RESULTS => json!([parent, results]).to_string(),
             _ => String::new(),
@@ -119,12 +119,18 @@ impl Unsent {
     /// `body`, continuing from the response that the provider knows, with the unsent input first.
     pub fn resume(&self, body: &[u8]) -> Option<Vec<u8>> {
         let request: Request<'_> = serde_json::from_slice(body).ok()?;
-        let input = format!("[{}]", join(&self.items, &items_of(request.input)));
-        let input = match request.input {
-            Some(raw) => Edit { span: span(body, raw.get()), text: input.into() },
+        let input = || format!("[{}]", join(&self.items, &items_of(request.input)));
+        let input = match request.input.map(|raw| raw.get()) {
+            Some(list) if list.starts_with('[') => {
+                let start = span(body, list).start + 1;
+                let is_alone = self.items.is_empty() || items_of(request.input).is_empty();
+                let text = [self.items.as_str(), if is_alone { "" } else { "," }].concat().into();
+                Edit { span: start..start, text }
+            }
+            Some(raw) => Edit { span: span(body, raw), text: input().into() },
             None => {
                 let end = memchr::memrchr(b'}', body)?;
-                Edit { span: end..end, text: format!(r#","input":{input}"#).into() }
+                Edit { span: end..end, text: format!(r#","input":{}"#, input()).into() }
             }
         };
         let parent = request.previous_response_id.map(|raw| Edit {
@@ -136,15 +142,15 @@ impl Unsent {
 }
 
 /// The items of an `input`, with commas between them.
-fn items_of(input: Raw<'_>) -> String {
-    let Some(input) = input.map(|raw| raw.get()) else { return String::new() };
+fn items_of(input: Raw<'_>) -> Cow<'_, str> {
+    let Some(input) = input.map(|raw| raw.get()) else { return "".into() };
     match input.strip_prefix('[').and_then(|list| list.strip_suffix(']')) {
         Some(items) => items.trim().into(),
-        None => format!(r#"{{"role":"user","content":{input}}}"#),
+        None => format!(r#"{{"role":"user","content":{input}}}"#).into(),
     }
 }
 
 fn join(first: &str, second: &str) -> String {
     let comma = if first.is_empty() || second.is_empty() { "" } else { "," };
-    format!("{first}{comma}{second}")
+    [first, comma, second].concat()
 }

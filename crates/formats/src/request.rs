@@ -22,6 +22,12 @@ pub struct Fields {
     pub(crate) has_max_tokens: bool,
 }
 
+impl Fields {
+    pub(crate) fn weight(&self) -> usize {
+        self.model.len() + self.id.as_ref().map_or(0, String::len)
+    }
+}
+
 /// How far a document has been read. It holds for any document with the same bytes up to there.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Bookmark {

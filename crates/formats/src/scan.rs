@@ -91,7 +91,10 @@ fn scan_list(
     let mut scanned = Scanned::new("transcript");
     while let Some(message) = reader.next_message()? {
         let before = conversation.shape;
-        scanned.alarms.extend(conversation.read(&message));
+        if message.has_nameless_call() {
+            return Err(ReadError::nameless_call(before.messages));
+        }
+        scanned.alarms.extend(conversation.take(&message));
         scanned.calls += message.calls();
         scanned.results += message.outputs().count();
         if before.begins_turn(&message) {

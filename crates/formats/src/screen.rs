@@ -8,13 +8,15 @@ use leeway_core::loops::{Alarm, Level};
 
 use crate::calls::{self, Detail};
 use crate::edit::{self, Edit};
+use crate::items::{self, Recall};
 use crate::message::{Message, Role};
 use crate::prune::Pruner;
 use crate::request::{Bookmark, Fields, Reader};
 use crate::{Api, Conversation, ReadError};
 
-/// A turn of more messages than this is not held back for a checkpoint.
+/// A turn of more messages than this, or of more parts, is not held back for a checkpoint.
 const LONGEST_TURN: usize = 1_024;
+const HELD_PARTS: usize = 16 * LONGEST_TURN;
 
 /// The state of screening, at the start of a request or at a checkpoint inside one.
 ///
@@ -31,6 +33,8 @@ pub struct Screen {
     advice: Option<String>,
     has_anthropic_blocks: bool,
     keeps_content: bool,
+    /// The bytes of the items that references have been read as.
+    recalled: usize,
 }
 
 /// What screening a request found.
@@ -64,6 +68,7 @@ impl Screen {
             advice: None,
             has_anthropic_blocks: false,
             keeps_content: false,
+            recalled: 0,
         }
     }
 
@@ -88,23 +93,37 @@ impl Screen {
         const EDIT_BYTES: usize = 256;
         let edits = self.edits.iter().map(|edit| EDIT_BYTES.max(edit.text.len())).sum::<usize>();
         let masks = self.pruner.as_ref().map_or(0, Pruner::waiting);
-        self.conversation.weight() + edits + masks * EDIT_BYTES + self.at.fields.model.len()
+        self.conversation.weight() + edits + masks * EDIT_BYTES + self.at.fields.weight()
+    }
+
+    /// Screens the rest of `body`, knowing none of the items that it refers to.
+    pub fn read(self, body: &[u8]) -> Result<Screened, ReadError> {
+        self.read_recalling(body, &|_| None)
     }
 
     /// Screens the rest of `body`.
-    pub fn read(mut self, body: &[u8]) -> Result<Screened, ReadError> {
+    pub fn read_recalling(
+        mut self,
+        body: &[u8],
+        recall: &Recall<'_>,
+    ) -> Result<Screened, ReadError> {
         let mut reader = Reader::new(body, self.api.list_field(), self.at.clone())?;
         let mut shape = self.conversation.shape;
         let first = shape.messages - self.at.messages;
         let (mut turn, mut turn_start, mut end) = (Vec::new(), None, self.at.offset);
-        while let Some(message) = reader.next_message()? {
-            if shape.begins_turn(&message) || turn.len() == LONGEST_TURN {
+        let (mut parts, mut recalled) = (0, self.recalled);
+        while let Some(mut message) = reader.next_message()? {
+            let recalled_before = recalled;
+            items::resolve(&mut message, recall, &mut recalled);
+            if shape.begins_turn(&message) || turn.len() == LONGEST_TURN || parts > HELD_PARTS {
                 for earlier in turn.drain(..) {
                     self.take(body, &earlier);
                 }
+                (parts, self.recalled) = (0, recalled_before);
                 turn_start = (end > self.at.offset).then_some((end, shape.messages - first));
             }
             shape.advance(&message);
+            parts += message.parts.len();
             turn.push(message);
             end = reader.offset();
         }
@@ -112,6 +131,7 @@ impl Screen {
             at: reader.bookmark(offset, messages),
             ..self.clone()
         });
+        self.recalled = recalled;
         let alarms: Vec<_> = turn.iter().filter_map(|message| self.take(body, message)).collect();
         let brief = if alarms.is_empty() { Detail::Fingerprints } else { Detail::Excerpts };
         let calls = calls::of(&turn, if self.keeps_content { Detail::Whole } else { brief });
@@ -130,7 +150,7 @@ impl Screen {
     }
 
     fn take(&mut self, body: &[u8], message: &Message<'_>) -> Option<Alarm> {
-        let alarm = self.conversation.read(message);
+        let alarm = self.conversation.take(message);
         let shape = &self.conversation.shape;
         self.has_anthropic_blocks |=
             message.role == Role::User && message.outputs().next().is_some();

@@ -8,6 +8,10 @@ use serde_json::value::RawValue;
 use super::{Cursor, unquote};
 use crate::{MAX_ITEMS, ReadError};
 
+/// How many of an object's fields are listed. One with more is searched anew for each field, so
+/// that its memory does not grow with them.
+const LISTED_FIELDS: usize = 64;
+
 /// Fields stay raw, so that an odd type in one does not make the rest unreadable. A value that is
 /// not an object has none.
 #[derive(Default)]
@@ -19,13 +23,22 @@ pub(crate) struct Object<'a> {
 impl<'a> Cursor<'a> {
     /// Reads the next value as an object.
     pub fn object(&mut self) -> Result<Object<'a>, ReadError> {
-        let (json, mut fields) = (self.rest.trim_ascii_start(), Vec::new());
-        let raw = self.skim(&mut |name, value| {
-            if !name.is_empty() && fields.len() <= MAX_ITEMS && &json[value.clone()] != "null" {
-                fields.push((&json[name.start + 1..name.end - 1], &json[value]));
+        let mut fields = Vec::new();
+        let raw = self.fields(|name, value| {
+            if fields.len() <= LISTED_FIELDS && value != "null" {
+                fields.push((name, value));
             }
         })?;
-        if fields.len() > MAX_ITEMS { Err(ReadError::TooMany) } else { Ok(Object { raw, fields }) }
+        Ok(Object { raw, fields })
+    }
+
+    fn fields(&mut self, mut visit: impl FnMut(&'a str, &'a str)) -> Result<&'a str, ReadError> {
+        let json = self.rest.trim_ascii_start();
+        self.skim(&mut |name, value| {
+            if !name.is_empty() {
+                visit(&json[name.start + 1..name.end - 1], &json[value]);
+            }
+        })
     }
 }
 
@@ -35,26 +48,60 @@ impl<'a> Object<'a> {
         json.map_or_else(|| Ok(Self::default()), |json| Cursor::over(json).object())
     }
 
-    /// The entries of `json`, if it is a list.
-    pub fn list(json: Option<&'a str>) -> Result<Vec<Self>, ReadError> {
-        let (mut cursor, mut entries) = (Cursor::over(json.unwrap_or_default()), Vec::new());
-        if !cursor.eat('[') {
-            return Ok(entries);
-        }
-        while !cursor.eat(']') {
-            if entries.len() == MAX_ITEMS {
-                return Err(ReadError::TooMany);
+    /// The object that `bytes` open with, if they are JSON.
+    pub fn parse(bytes: &'a [u8]) -> Option<Self> {
+        Cursor::new(bytes, 0).ok()?.object().ok()
+    }
+
+    /// The entries of `json`, one at a time, if it is a list.
+    pub fn list(json: Option<&'a str>) -> impl Iterator<Item = Result<Self, ReadError>> + use<'a> {
+        Self::entries(json.and_then(|json| json.strip_prefix('[')).unwrap_or_default())
+    }
+
+    /// Values with commas between them, up to the end of their list.
+    pub fn entries(json: &'a str) -> impl Iterator<Item = Result<Self, ReadError>> + use<'a> {
+        let (mut cursor, mut count) = (Cursor::over(json), 0);
+        std::iter::from_fn(move || {
+            cursor.peek().filter(|&next| next != b']')?;
+            count += 1;
+            let entry = if count > MAX_ITEMS { Err(ReadError::TooMany) } else { cursor.object() };
+            if !cursor.eat(',') || entry.is_err() {
+                cursor = Cursor::over("");
             }
-            entries.push(cursor.object()?);
-            cursor.eat(',');
-        }
-        Ok(entries)
+            Some(entry)
+        })
+    }
+
+    /// Tells `visit` of each field's name, as it is spelt, and its JSON.
+    pub fn for_each(&self, visit: impl FnMut(&'a str, &'a str)) {
+        // It has been read once, and can fail only if there is no value, and so no field.
+        let _ = Cursor::over(self.raw).fields(visit);
     }
 
     /// A field's JSON, unless it is absent or null.
     #[inline]
     pub fn get(&self, name: &str) -> Option<&'a str> {
+        if self.fields.len() > LISTED_FIELDS {
+            return self.search(name);
+        }
         self.fields.iter().rev().find(|(field, _)| *field == name).map(|(_, value)| *value)
+    }
+
+    #[cold]
+    fn search(&self, name: &str) -> Option<&'a str> {
+        memchr::memmem::find(self.raw.as_bytes(), format!("\"{name}\"").as_bytes())?;
+        let mut found = None;
+        self.for_each(|field, value| {
+            if field == name && value != "null" {
+                found = Some(value);
+            }
+        });
+        found
+    }
+
+    /// The fields of a field.
+    pub fn object(&self, name: &str) -> Self {
+        Self::of(self.get(name)).unwrap_or_default()
     }
 
     /// The JSON of the first of these fields that is there.

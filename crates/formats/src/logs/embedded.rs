@@ -35,7 +35,8 @@ impl Embedded {
                     let (id, text) = (output.id.into(), output.text.into());
                     content.outcomes.push(Outcome { line, id, text, failed: output.failed });
                 }
-                Part::Attachment(_) => {}
+                Part::Nameless => content.calls.push(Call::default()),
+                Part::Attachment(_) | Part::Reference(_) => {}
             }
         }
         Ok(Self { role: message.role, content })

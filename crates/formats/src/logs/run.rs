@@ -30,6 +30,7 @@ pub(super) struct Turn {
     pub tokens: Option<u64>,
 }
 
+#[derive(Default)]
 pub(super) struct Call {
     pub id: String,
     pub tool: String,

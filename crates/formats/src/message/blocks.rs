@@ -2,38 +2,68 @@
 
 use std::borrow::Cow;
 
-use xxhash_rust::xxh3::xxh3_64;
+use leeway_core::speakers::attachment;
 
-use super::{Output, Part};
+use super::{Output, Part, call};
 use crate::ReadError;
 use crate::json::{Object, as_text, unquote};
+
+/// Past this many parts, a message's texts are joined, and what cannot be read is passed over. A
+/// part takes many times the memory of the smallest block.
+const SEPARATE_PARTS: usize = 4_096;
+/// The fields in which a picture or a file has its data or its address, at any of three levels.
+const DATA_FIELDS: [&str; 10] = [
+    "source",
+    "image_url",
+    "input_audio",
+    "file",
+    "resource",
+    "data",
+    "blob",
+    "file_data",
+    "file_id",
+    "url",
+];
+const DATA_LEVELS: usize = 3;
 
 pub(super) fn read<'a>(
     content: Option<&'a str>,
     parts: &mut Vec<Part<'a>>,
 ) -> Result<(), ReadError> {
     parts.extend(content.and_then(unquote).map(Part::Text));
-    for block in Object::list(content)? {
-        let text = |name| as_text(block.get(name));
-        parts.push(match (block.string("type").as_deref(), block.string("text")) {
-            (Some("tool_use"), _) => {
-                Part::Call { id: text("id"), tool: text("name"), arguments: text("input") }
-            }
-            (Some("tool_result"), _) => {
-                let failed = block.get("is_error") == Some("true");
-                result(text("tool_use_id"), block.get("content"), failed)?
-            }
-            (Some(kind @ ("thinking" | "redacted_thinking")), _) => Part::Thinking {
-                text: text("thinking"),
-                signed: kind != "thinking" || !text("signature").is_empty(),
-                raw: block.raw,
-            },
-            (Some("summary_text" | "reasoning_text"), Some(text)) => Part::Reasoning(text),
-            (_, Some(text)) => Part::Text(text),
-            (_, None) => Part::Attachment(block.raw),
-        });
+    for block in Object::list(content) {
+        add(parts, part(&block?)?);
     }
     Ok(())
+}
+
+pub(super) fn add<'a>(parts: &mut Vec<Part<'a>>, part: Part<'a>) {
+    match (parts.get_mut(SEPARATE_PARTS..), part) {
+        (Some([.., Part::Text(earlier)]), Part::Text(text)) => {
+            earlier.to_mut().extend(["\n", &text]);
+        }
+        (Some(_), Part::Attachment(_) | Part::Nameless) => {}
+        (_, part) => parts.push(part),
+    }
+}
+
+fn part<'a>(block: &Object<'a>) -> Result<Part<'a>, ReadError> {
+    let text = |name| as_text(block.get(name));
+    Ok(match (block.string("type").as_deref(), block.string("text")) {
+        (Some("tool_use"), _) => call::named(text("id"), text("name"), block.get("input")),
+        (Some("tool_result"), _) => {
+            let failed = block.get("is_error") == Some("true");
+            result(text("tool_use_id"), block.get("content"), failed)?
+        }
+        (Some(kind @ ("thinking" | "redacted_thinking")), _) => Part::Thinking {
+            text: text("thinking"),
+            signed: kind != "thinking" || !text("signature").is_empty(),
+            raw: block.raw,
+        },
+        (Some("summary_text" | "reasoning_text"), Some(text)) => Part::Reasoning(text),
+        (_, Some(text)) => Part::Text(text),
+        (_, None) => Part::Attachment(data(block, DATA_LEVELS).unwrap_or(block.raw)),
+    })
 }
 
 /// A result, with its blocks joined into one text.
@@ -42,27 +72,48 @@ pub(super) fn result<'a>(
     content: Option<&'a str>,
     failed: bool,
 ) -> Result<Part<'a>, ReadError> {
-    let blocks = Object::list(content)?;
-    let is_blocks = !blocks.is_empty() && blocks.iter().all(|block| block.get("type").is_some());
-    let editable = content.filter(|raw| is_blocks || raw.starts_with('"'));
-    let mut attachments = 0;
-    let line = |block: &Object<'a>| {
-        block.string("text").unwrap_or_else(|| {
-            attachments += 1;
-            name_attachment(block.raw).into()
-        })
-    };
-    let text = if is_blocks {
-        blocks.iter().map(line).collect::<Vec<_>>().join("\n").into()
-    } else {
-        as_text(content)
-    };
+    let joined = join(content)?;
+    let editable = content.filter(|raw| joined.is_some() || raw.starts_with('"'));
+    let (text, attachments) = joined.unwrap_or_else(|| (as_text(content), 0));
     Ok(Part::Result(Output { id, text, failed, attachments, content: editable }))
 }
 
-/// A line that differs when the attachment does, so that a changed screenshot is news. It is spelt
-/// in letters because the detector takes a hash in digits for noise.
-fn name_attachment(raw: &str) -> String {
-    let letters = xxh3_64(raw.as_bytes()).to_le_bytes().map(|byte| char::from(b'a' + byte % 26));
-    format!("[attachment {}]", String::from_iter(letters))
+/// A line for each block, and how many are attachments. `None` unless it is a list of blocks.
+fn join(content: Option<&str>) -> Result<Option<(Cow<'_, str>, u64)>, ReadError> {
+    let (mut joined, mut attachments) = (None::<Cow<'_, str>>, 0);
+    for block in Object::list(content) {
+        let block = block?;
+        if block.get("type").is_none() {
+            return Ok(None);
+        }
+        let line = block.string("text").unwrap_or_else(|| {
+            attachments += 1;
+            attachment_line(&block).into()
+        });
+        match &mut joined {
+            Some(text) => text.to_mut().extend(["\n", &line]),
+            None => joined = Some(line),
+        }
+    }
+    Ok(joined.map(|text| (text, attachments)))
+}
+
+/// It must not change when a client moves its cache mark to the block, or off it.
+fn attachment_line(block: &Object<'_>) -> String {
+    if let Some(data) = data(block, DATA_LEVELS) {
+        return attachment(data.as_bytes());
+    }
+    let mut unmarked = String::new();
+    block.for_each(|name, value| {
+        if !matches!(name, "cache_control" | "prompt_cache_breakpoint") {
+            unmarked.extend([name, value]);
+        }
+    });
+    attachment(unmarked.as_bytes())
+}
+
+fn data<'a>(block: &Object<'a>, levels: usize) -> Option<&'a str> {
+    let value = block.first(&DATA_FIELDS).filter(|_| levels > 0)?;
+    let inner = || data(&Object::of(Some(value)).ok()?, levels - 1);
+    Some(if value.starts_with('{') { inner().unwrap_or(value) } else { value })
 }

@@ -1,6 +1,7 @@
 //! One message of any of the three APIs. Their shapes do not overlap, so one reader serves all.
 
 mod blocks;
+mod call;
 mod wire;
 
 use std::borrow::Cow;
@@ -38,7 +39,7 @@ pub(crate) struct Message<'a> {
     pub stated_tokens: Option<u64>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Part<'a> {
     Text(Cow<'a, str>),
     Reasoning(Cow<'a, str>),
@@ -54,12 +55,16 @@ pub(crate) enum Part<'a> {
         arguments: Cow<'a, str>,
     },
     Result(Output<'a>),
-    /// An image, a file, or a block of a type that is not known.
+    /// The data of an image or a file, or a block of a type that is not known.
     Attachment(&'a str),
+    /// A call that names no tool.
+    Nameless,
+    /// The id of a Responses item that the provider holds.
+    Reference(Cow<'a, str>),
 }
 
 /// A tool's result.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Output<'a> {
     pub id: Cow<'a, str>,
     pub text: Cow<'a, str>,
@@ -99,12 +104,16 @@ impl<'a> Message<'a> {
     }
 
     pub fn calls(&self) -> usize {
-        self.parts.iter().filter(|part| matches!(part, Part::Call { .. })).count()
+        self.parts.iter().filter(|part| matches!(part, Part::Call { .. } | Part::Nameless)).count()
+    }
+
+    pub fn has_nameless_call(&self) -> bool {
+        self.parts.iter().any(|part| matches!(part, Part::Nameless))
     }
 }
 
 impl Part<'_> {
-    fn tokens(&self) -> u64 {
+    pub fn tokens(&self) -> u64 {
         match self {
             Self::Text(text) | Self::Reasoning(text) | Self::Thinking { text, .. } => {
                 estimate(text)
@@ -112,6 +121,7 @@ impl Part<'_> {
             Self::Call { tool, arguments, .. } => estimate(tool) + estimate(arguments),
             Self::Result(output) => output.tokens(),
             Self::Attachment(raw) => estimate(raw).min(ATTACHMENT_TOKENS),
+            Self::Nameless | Self::Reference(_) => 0,
         }
     }
 }

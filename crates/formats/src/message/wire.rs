@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::Deserialize;
 
-use super::{Message, OWN_ID, Part, Role, blocks};
+use super::{Message, OWN_ID, Part, Role, blocks, call};
 use crate::ReadError;
 use crate::json::{Object, as_text, unquote};
 
@@ -26,7 +26,12 @@ impl<'a> Wire<'a> {
         let role = role.ok_or(ReadError::Message { index, problem })?;
         let content = fields.first(&["content", "output"]);
         let mut parts = Vec::with_capacity(2);
+        let is_reference = match &kind {
+            Some(kind) => kind == "item_reference",
+            None => fields.first(&["role", "content", "call_id", "tool_calls"]).is_none(),
+        };
         match role {
+            _ if is_reference => parts.push(Part::Reference(as_text(id))),
             Role::Tool => parts.push(self.result(content)?),
             Role::Model => self.reply(kind.clone(), &mut parts)?,
             Role::System | Role::User => blocks::read(fields.get("content"), &mut parts)?,
@@ -37,7 +42,7 @@ impl<'a> Wire<'a> {
             role,
             name: fields.string("name"),
             content,
-            is_item: kind.is_some(),
+            is_item: kind.is_some() || is_reference,
             has_own_id: id.is_some_and(|id| id.contains(OWN_ID))
                 || fields.get("encrypted_content").is_some_and(was_cut),
             parts,
@@ -72,27 +77,20 @@ impl<'a> Wire<'a> {
         parts.extend(reasoning.and_then(unquote).map(Part::Reasoning));
         blocks::read(fields.get("summary"), parts)?;
         blocks::read(fields.get("content"), parts)?;
-        for entry in Object::list(fields.get("tool_calls"))? {
-            parts.push(call(entry.get("id"), entry.first(&["function", "custom"]))?);
+        for entry in Object::list(fields.get("tool_calls")) {
+            blocks::add(parts, call::listed(&entry?));
         }
-        if let Some(legacy) = fields.get("function_call").filter(|raw| raw.starts_with('{')) {
-            parts.push(call(None, Some(legacy))?);
-        }
+        parts.extend(call::legacy(&fields.object("function_call")));
         // Only the calls that the client runs have a `call_id`, whatever their type.
         if let Some(id) = fields.string("call_id") {
-            let tool = fields.string("name").or(kind).unwrap_or_default();
+            let built_in =
+                kind.filter(|kind| kind != "function_call" && kind != "custom_tool_call");
+            let tool = fields.string("name").or(built_in).unwrap_or_default();
             let arguments = fields.first(&["arguments", "input", "action", "operation"]);
-            parts.push(Part::Call { id, tool, arguments: as_text(arguments) });
+            parts.push(call::named(id, tool, arguments));
         }
         Ok(())
     }
-}
-
-/// A Chat call to a function or a custom tool.
-fn call<'a>(id: Option<&'a str>, function: Option<&'a str>) -> Result<Part<'a>, ReadError> {
-    let function = Object::of(function)?;
-    let (tool, arguments) = (function.get("name"), function.first(&["arguments", "input"]));
-    Ok(Part::Call { id: as_text(id), tool: as_text(tool), arguments: as_text(arguments) })
 }
 
 fn role_named(name: &str) -> Option<Role> {
@@ -111,6 +109,10 @@ fn role_of_item(kind: &str) -> Role {
     match kind {
         _ if kind.ends_with("_output") => Role::Tool,
         "compaction" | "mcp_approval_response" => Role::System,
+        // LangChain's messages have a type in place of a role.
+        "system" => Role::System,
+        "human" => Role::User,
+        "tool" => Role::Tool,
         _ => Role::Model,
     }
 }
