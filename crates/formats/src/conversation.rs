@@ -1,10 +1,16 @@
 //! Feeds a transcript's messages to the detector.
 
+use std::borrow::Cow;
+
 use leeway_core::loops::{Alarm, Detector, Event, Speaker};
+use leeway_core::speakers::{Names, attachment};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::message::{Message, Part, Role};
 use crate::trail::Trail;
+
+/// Stands for a part of a reply that cannot be read, so that the reply does not seem empty.
+const UNREAD: &str = "…";
 
 /// All that is known of a conversation after some of its messages.
 #[derive(Clone, Debug)]
@@ -12,8 +18,7 @@ pub struct Conversation {
     pub(crate) detector: Detector,
     pub(crate) shape: Shape,
     pub(crate) trail: Trail,
-    /// The name on the first message in the user's role. It is the person who set the task.
-    person: Option<Option<String>>,
+    names: Names,
     opening: u64,
 }
 
@@ -70,13 +75,8 @@ impl Shape {
 impl Conversation {
     /// A conversation with no messages yet.
     pub fn new(detector: Detector) -> Self {
-        Self {
-            detector,
-            trail: Trail::default(),
-            shape: Shape::default(),
-            person: None,
-            opening: 0,
-        }
+        let (trail, shape, names) = Default::default();
+        Self { detector, trail, shape, names, opening: 0 }
     }
 
     /// How many replies the model has made.
@@ -101,9 +101,7 @@ impl Conversation {
 
     /// Roughly how many bytes of memory it holds.
     pub fn weight(&self) -> usize {
-        self.detector.weight()
-            + self.trail.weight()
-            + self.person.iter().flatten().map(String::len).sum::<usize>()
+        self.detector.weight() + self.trail.weight()
     }
 
     /// The alarm that has stopped it, if one has.
@@ -133,33 +131,34 @@ impl Conversation {
             Part::Text(text) | Part::Reasoning(text) | Part::Thinking { text, .. } => {
                 speaker.is_none().then_some(Event::Thought(text))
             }
-            Part::Attachment(_) | Part::Nameless | Part::Reference(_) => None,
+            Part::Attachment(_) | Part::Nameless | Part::Reference(_) => {
+                speaker.is_none().then_some(Event::Thought(UNREAD))
+            }
         });
-        // Blocks are joined, since a runtime puts its reminders beside a person's words.
-        let said = speaker.map(|_| message.texts().collect::<Vec<_>>().join("\n"));
-        let only_results = message.outputs().next().is_some() && message.texts().next().is_none();
+        let said = speaker.map(|_| said(message));
+        let only_results = message.outputs().next().is_some() && said.as_deref() == Some("");
         let input = speaker.zip(said.as_deref()).filter(|_| !only_results);
         let input = input.map(|(speaker, text)| Event::Input { speaker, text });
         let events = reply.into_iter().chain(events).chain(input);
         events.filter_map(|event| self.detector.observe(position, event)).last()
     }
 
-    /// Who speaks in the message, unless the model or a tool does.
+    /// Who speaks in the message, as far as its role and name tell, unless the model or a tool does.
     fn speaker(&mut self, message: &Message<'_>) -> Option<Speaker> {
         match message.role {
             Role::Model | Role::Tool => None,
             Role::System => Some(Speaker::Runtime),
-            Role::User => {
-                let name = message.name.as_deref();
-                let person = self.person.get_or_insert_with(|| name.map(str::to_owned));
-                let is_human = |name: &str| ["user", "human"].contains(&&*name.to_lowercase());
-                Some(match name {
-                    Some(name) if !is_human(name) && person.as_deref() != Some(name) => {
-                        Speaker::Agent
-                    }
-                    _ => Speaker::Unknown,
-                })
-            }
+            Role::User => Some(self.names.claim(message.name.as_deref())),
         }
     }
+}
+
+/// A message's blocks as one text, since a runtime puts its reminders beside a person's words.
+fn said(message: &Message<'_>) -> String {
+    let blocks = message.parts.iter().filter_map(|part| match part {
+        Part::Text(text) => Some(Cow::from(text.as_ref())),
+        Part::Attachment(raw) => Some(attachment(raw.as_bytes()).into()),
+        _ => None,
+    });
+    blocks.collect::<Vec<_>>().join("\n")
 }

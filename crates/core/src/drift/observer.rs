@@ -45,7 +45,8 @@ impl Observer {
     /// Takes a finished tool call. Give its result if that is known: it shows what is progress.
     pub fn record(&mut self, step: &Step<'_>) {
         let result = if step.failed && step.result.is_empty() { "failed" } else { step.result };
-        self.alarm = self.detector.record(&Step { result, ..*step });
+        let raised = self.detector.record(&Step { result, ..*step });
+        self.alarm = raised.or_else(|| self.detector.ongoing().cloned());
         self.failures = if step.failed { self.failures + 1 } else { 0 };
     }
 

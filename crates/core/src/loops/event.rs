@@ -2,7 +2,24 @@
 
 use std::time::Duration;
 
-use super::Speaker;
+/// Who wrote a message that is neither the model's nor a tool's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Speaker {
+    /// A person. This clears the window.
+    Person,
+    /// Another agent.
+    Agent,
+    /// The program that runs the agent: a summary, a reminder, a complaint about a reply.
+    Runtime,
+    /// The user's role, which any of these may use. Leeway judges by the text and its place.
+    Unknown,
+    /// The runtime, with a new task: a timer's tick, an event, or the next step of a plan. This
+    /// clears the window, and is still no person's word.
+    Task,
+    /// A tool, whose text or picture arrives in the user's role.
+    Tool,
+}
 
 /// What a tool is declared to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

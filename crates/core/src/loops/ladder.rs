@@ -1,22 +1,28 @@
 //! Puts a level to each finding.
 //!
-//! The level rises only while a loop goes on after an alarm, and falls with progress.
+//! The level follows the evidence. It rises only while a loop goes on after an alarm, and falls
+//! with progress.
 
-use super::signs::Finding;
+use serde::{Deserialize, Serialize};
+
+use super::signs::{Evidence, Finding};
 use super::{Alarm, Kind, Level, Settings};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Ladder {
     episode: Option<Episode>,
 }
 
 /// One loop, from its first alarm until it has died down.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Episode {
     finding: Finding,
     alarm: Alarm,
-    /// Looping turns since the latest alarm.
+    /// Looping turns since the latest alarm, and how many of them had strong evidence.
     looping: usize,
+    strong: usize,
+    /// How many times a nudge has been given again on weak evidence.
+    reminders: u32,
     /// Turns of progress since the latest looping turn, or since the level last fell.
     progress: usize,
     /// Whether there has been no progress since the latest looping turn.
@@ -33,21 +39,14 @@ impl Ladder {
         settings: &Settings,
     ) -> Option<Alarm> {
         let first = settings.first_level.max(floor).min(settings.highest_level);
-        let (level, began) = match &mut self.episode {
-            None => (first, finding.began),
+        let is_strong = finding.evidence == Evidence::Strong;
+        // Weak evidence does not bring back a halt that progress has lifted.
+        self.episode.take_if(|it| !is_strong && !it.stuck && it.alarm.level > first);
+        let (level, began, reminders) = match &mut self.episode {
+            None => (first, finding.began, 0),
             Some(episode) => {
-                let current = episode.alarm.level;
-                episode.looping += 1;
-                (episode.progress, episode.stuck) = (0, true);
-                let level = if episode.looping >= grace(&finding, settings) {
-                    let next = if finding.is_doubtful { current } else { above(current) };
-                    next.min(settings.highest_level)
-                } else if first > current || current == Level::Stop {
-                    current
-                } else {
-                    return None;
-                };
-                (level.max(first), episode.alarm.began)
+                let level = episode.level_due(&finding, first, settings)?;
+                (level, episode.alarm.began, episode.reminders + u32::from(!is_strong))
             }
         };
         let mut alarm = Alarm { began, ..finding.clone().into_alarm(level, message) };
@@ -57,8 +56,17 @@ impl Ladder {
                 alarm.advice.push_str(" If you carry on as before, the run will be stopped.");
             }
         }
-        self.episode =
-            Some(Episode { finding, alarm: alarm.clone(), looping: 0, progress: 0, stuck: true });
+        let (looping, strong, progress) = (0, 0, 0);
+        let kept = alarm.clone();
+        self.episode = Some(Episode {
+            finding,
+            alarm: kept,
+            looping,
+            strong,
+            reminders,
+            progress,
+            stuck: true,
+        });
         Some(alarm)
     }
 
@@ -68,7 +76,7 @@ impl Ladder {
         episode.stuck = false;
         episode.progress += 1;
         if episode.progress >= settings.grace {
-            (episode.progress, episode.looping) = (0, 0);
+            (episode.progress, episode.looping, episode.strong) = (0, 0, 0);
             match below(episode.alarm.level).filter(|&level| level >= settings.first_level) {
                 Some(level) => episode.alarm.level = level,
                 None => self.episode = None,
@@ -87,24 +95,37 @@ impl Ladder {
     }
 }
 
-/// How many looping turns pass between two alarms. The less certain a sign, the more.
-fn grace(finding: &Finding, settings: &Settings) -> usize {
-    match finding.kind {
-        _ if finding.is_doubtful => settings.patience,
-        Kind::Chanting | Kind::Drift | Kind::EmptyReplies | Kind::Delegation => 1,
-        Kind::EndlessWait => settings.patience,
-        Kind::IdenticalCall | Kind::RepeatedWrite | Kind::DoomLoop | Kind::Echo | Kind::Budget => {
-            settings.grace
+impl Episode {
+    /// Counts a looping turn, and returns the level of the alarm that is due, if one is.
+    fn level_due(&mut self, finding: &Finding, first: Level, settings: &Settings) -> Option<Level> {
+        let (current, grace) = (self.alarm.level, grace(finding.kind, settings));
+        self.looping += 1;
+        self.strong += usize::from(finding.evidence == Evidence::Strong);
+        (self.progress, self.stuck) = (0, true);
+        // A model that goes on after a nudge may well be right, so each waits twice as long.
+        let reminds = self.looping >= grace.saturating_mul(2 << self.reminders.min(16));
+        if self.strong >= grace {
+            Some(above(current).clamp(first, settings.highest_level))
+        } else if first > current || current == Level::Stop || (current == Level::Nudge && reminds)
+        {
+            Some(current.max(first))
+        } else {
+            None
         }
-        Kind::Cycle
-        | Kind::EditRevert
-        | Kind::RewordedCall
-        | Kind::Counter
-        | Kind::SameFailure
-        | Kind::RepeatedThought
-        | Kind::Reverification
-        | Kind::NoProgress
-        | Kind::Unknown(_) => 2 * settings.grace,
+    }
+}
+
+/// How many looping turns pass before the level rises. A loop of several calls gets more.
+fn grace(kind: Kind, settings: &Settings) -> usize {
+    match kind {
+        Kind::Chanting => 1,
+        Kind::IdenticalCall
+        | Kind::RepeatedWrite
+        | Kind::EndlessWait
+        | Kind::DoomLoop
+        | Kind::Echo
+        | Kind::EmptyReplies => settings.grace,
+        _ => 2 * settings.grace,
     }
 }
 

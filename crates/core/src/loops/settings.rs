@@ -28,7 +28,7 @@ pub struct Settings {
     pub laps: usize,
     /// Differing attempts that bring back the same failure or result before an alarm.
     pub attempts: usize,
-    /// Unchanged polls before an alarm, when the agent is waiting on purpose.
+    /// Unchanged polls before an alarm, when words say that the agent waits and no time is known.
     pub patience: usize,
     /// Seconds of waiting with no change before an alarm, when the time that passes is known.
     pub patience_secs: u64,
@@ -93,6 +93,7 @@ pub(super) struct Thresholds {
     pub laps: usize,
     pub attempts: usize,
     pub patience: usize,
+    pub patience_secs: f32,
 }
 
 impl Default for Settings {
@@ -129,10 +130,12 @@ impl Settings {
     pub fn validate(&self) -> Result<(), InvalidSetting> {
         const LAPS: RangeInclusive<usize> = 0..=WINDOW - 2;
         const TURNS: RangeInclusive<usize> = 2..=WINDOW;
+        const SECONDS: RangeInclusive<u64> = 1..=365 * 86_400;
         within("grace", self.grace, 1..=WINDOW)?;
         within("laps", self.laps, LAPS)?;
         within("attempts", self.attempts, TURNS)?;
         within("patience", self.patience, TURNS)?;
+        within("patience_secs", self.patience_secs, SECONDS)?;
         within("idle_turns", self.idle_turns, TURNS)?;
         within("similarity", self.similarity, 0.0..=1.0)?;
         within("embedding_similarity", self.embedding_similarity, 0.0..=1.0)?;
@@ -145,6 +148,17 @@ impl Settings {
             within(&name("laps"), own.laps.unwrap_or(self.laps), LAPS)?;
             within(&name("attempts"), own.attempts.unwrap_or(self.attempts), TURNS)?;
             within(&name("patience"), own.patience.unwrap_or(self.patience), TURNS)?;
+            within(
+                &name("patience_secs"),
+                own.patience_secs.unwrap_or(self.patience_secs),
+                SECONDS,
+            )?;
+        }
+        for kind in [Kind::DoomLoop, Kind::Budget, Kind::Drift] {
+            if self.signs.contains_key(&kind) {
+                let problem = "is no sign of a loop, and has settings of its own".into();
+                return Err(InvalidSetting { name: format!("signs.{kind}"), problem });
+            }
         }
         if self.first_level > self.highest_level {
             let problem = format!("is above `highest_level`, which is {}", self.highest_level);
@@ -169,6 +183,7 @@ impl Settings {
             laps: own.laps.unwrap_or(self.laps),
             attempts: own.attempts.unwrap_or(self.attempts),
             patience: own.patience.unwrap_or(self.patience),
+            patience_secs: own.patience_secs.unwrap_or(self.patience_secs) as f32,
         }
     }
 }

@@ -1,23 +1,30 @@
 //! The fingerprint of a tool call.
 
-use serde_json::Value;
-
+use super::arguments::{self, Leaf};
 use super::{Seen, WordSet, readable};
-use crate::loops::text::{Cues, Line, hash, head, lines, mix, words};
+use crate::cues::Cue;
+use crate::loops::text::{Cues, Line, hash, head, lines, mix, pause_in, time_asked, words};
+use crate::loops::tuning::{PAYLOAD_BYTES, SAME_SPOT};
 
 /// How much of each argument is read word by word.
 const WORD_BYTES: usize = 400;
-/// An argument this long is content being written, even on one line.
-const PAYLOAD_BYTES: usize = 300;
-/// How many of a call's numbers and lines are kept, to recognise them in its result.
-const ECHOES: usize = 8;
+/// How many of a call's numbers, lines and values are kept, to compare them one by one.
+const KEPT: usize = 8;
+/// How many of a call's values, and how many of its lines, are read. The rest are only hashed.
+const READ: usize = 2_048;
+/// How many of a command's words name what it does, as in `gh issue create`.
+const COMMAND_WORDS: usize = 3;
 
 #[derive(Clone, Debug, Default)]
 pub struct CallPrint {
     pub tool: u64,
-    /// The tool and its arguments, whatever the order of keys and whatever the comments.
+    /// The tool and its arguments, whatever the order of keys.
     pub exact: u64,
-    /// The same without numbers, ids or indentation.
+    /// The same without what may be a caption: an argument so named, or a command's comment.
+    pub uncaptioned: u64,
+    /// Whether the run has shown that part to be one, so that `exact` is an earlier call's.
+    pub is_recaptioned: bool,
+    /// The same as `exact` without numbers, ids or indentation.
     pub shape: u64,
     /// The tool and its argument values, whichever key each belongs to. An edit and its revert
     /// share this.
@@ -26,8 +33,14 @@ pub struct CallPrint {
     pub files: u64,
     /// Whether it carries a body of text: a file, an edit or a script.
     pub payload: bool,
-    /// Whether it lets time pass on purpose.
-    pub waits: bool,
+    /// Whether it carries a sentence for somebody to read.
+    pub has_message: bool,
+    /// The cues in the tool's name.
+    pub name: Cues,
+    /// The same, with those in the words that its command opens with.
+    pub verbs: Cues,
+    /// The seconds for which it pauses on purpose.
+    pub pause: f32,
     /// Whether a name in it is one seen before with another number.
     pub renumbered: bool,
     lines: usize,
@@ -37,22 +50,35 @@ pub struct CallPrint {
     pub(super) words: WordSet,
     numbers: Vec<f64>,
     body: Vec<u64>,
+    kept: Vec<Value>,
+    count: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Value {
+    print: u64,
+    words: usize,
+    /// Whether it is a few plain words on one line.
+    is_prose: bool,
 }
 
 impl CallPrint {
     /// Reads a call and remembers its lines, so that a result that repeats them is not news.
     pub fn of(tool: &str, arguments: &str, seen: &mut Seen) -> Self {
         seen.age();
-        let id = hash(tool.trim());
-        let waits = Cues::of(tool).waiting;
-        let mut call =
-            Self { tool: id, exact: id, shape: id, values: id, waits, ..Self::default() };
-        match serde_json::from_str(arguments) {
-            Ok(value) => call.add_value(0, &value, seen),
-            Err(_) if arguments.trim().is_empty() => {}
-            Err(_) => call.add_text(0, arguments, seen),
+        let mut call = Self::bare(tool);
+        if arguments::walk(arguments, &mut |leaf| call.add(leaf, seen)).is_err() {
+            call = Self::bare(tool);
+            if !arguments.trim().is_empty() {
+                call.add(Leaf { path: 0, argument: "", text: arguments }, seen);
+            }
         }
         call
+    }
+
+    /// Whether a part of it may be a caption.
+    pub fn has_caption(&self) -> bool {
+        self.uncaptioned != self.exact && self.uncaptioned != self.tool
     }
 
     /// The share of words that two calls have in common, from 0 to 1.
@@ -60,10 +86,47 @@ impl CallPrint {
         self.words.shared(&other.words) as f32 / self.words.together(&other.words).max(1) as f32
     }
 
+    /// Whether one of two calls is the other with words added or moved. In a batch, each call has
+    /// a word of its own in the place of the other's.
+    pub fn respells(&self, other: &Self) -> bool {
+        let fewest = self.words.count().min(other.words.count());
+        self.tool == other.tool
+            && self.shape != other.shape
+            && fewest > 1
+            && self.words.shared(&other.words) == fewest
+    }
+
+    /// Whether two calls differ only in a few plain words that stand beside a command of their own.
+    pub fn differs_in_prose(&self, other: &Self) -> bool {
+        let is_shared = |value: &&Value| other.kept.iter().any(|it| it.print == value.print);
+        let mut own = self.kept.iter().filter(|value| !is_shared(value));
+        self.tool == other.tool
+            && self.count == other.count
+            && self.count <= KEPT
+            && own.next().is_some_and(|value| value.is_prose)
+            && own.next().is_none()
+            && self.kept.iter().filter(is_shared).any(|it| it.words > 1 && !it.is_prose)
+    }
+
+    /// Whether two calls differ only in aiming at points that are all but the same.
+    pub fn aims_beside(&self, other: &Self) -> bool {
+        let mut pairs = self.numbers.iter().zip(&other.numbers);
+        self.shape == other.shape
+            && self.exact != other.exact
+            && self.numbers.len() > 1
+            && pairs.all(|(a, b)| (a - b).abs() <= SAME_SPOT)
+    }
+
+    /// For each of its numbers, one bit if it is above the other call's, and the next if below.
+    pub fn directions_from(&self, other: &Self) -> u32 {
+        let pairs = self.numbers.iter().zip(&other.numbers);
+        pairs.fold(0, |bits, (a, b)| bits << 2 | u32::from(a > b) | u32::from(a < b) << 1)
+    }
+
     /// Whether a result says at least half of the call's words back, and nothing else.
     pub(super) fn is_parroted_by(&self, result: &str) -> bool {
         let mut said = WordSet::default();
-        let own = self.words.shared(&self.words);
+        let own = self.words.count();
         let mut result_words = words(head(result, WORD_BYTES));
         while let Some(word) = result_words.next().filter(|_| self.words.together(&said) == own) {
             said.extend([word]);
@@ -114,79 +177,120 @@ impl CallPrint {
         self.body.contains(&line.exact)
     }
 
-    fn add_value(&mut self, path: u64, value: &Value, seen: &mut Seen) {
-        match value {
-            Value::Object(fields) => {
-                for (key, value) in fields {
-                    self.add_value(mix(path, hash(key)), value, seen);
-                }
-            }
-            Value::Array(items) => {
-                for (index, item) in (1..).zip(items) {
-                    self.add_value(mix(path, index), item, seen);
-                }
-            }
-            Value::String(text) => self.add_text(path, text, seen),
-            Value::Null => {}
-            scalar => self.add_text(path, &scalar.to_string(), seen),
-        }
+    fn bare(tool: &str) -> Self {
+        let (id, name) = (hash(tool.trim()), Cues::of_name(head(tool, WORD_BYTES)));
+        let (exact, uncaptioned, shape, values) = (id, id, id, id);
+        Self { tool: id, exact, uncaptioned, shape, values, name, verbs: name, ..Self::default() }
     }
 
-    fn add_text(&mut self, path: u64, text: &str, seen: &mut Seen) {
+    /// The hashes are sums, so that the order of the keys plays no part.
+    fn add(&mut self, leaf: Leaf<'_>, seen: &mut Seen) {
+        let text = leaf.text.trim_ascii_end();
+        let (value, is_read) = (hash(text), self.count.max(self.lines) < READ);
+        let print = mix(leaf.path, value);
+        self.count += 1;
+        self.exact = self.exact.wrapping_add(print);
+        self.values = self.values.wrapping_add(value);
+        if !is_read {
+            self.uncaptioned = self.uncaptioned.wrapping_add(print);
+            self.shape = self.shape.wrapping_add(print);
+            self.new_lines += 1;
+            return;
+        }
+        let lines = self.add_lines(leaf.path, text, seen);
+        self.payload |= lines >= 3 || text.len() >= PAYLOAD_BYTES;
+        if let Some(file) = last_word_if_a_file(text).filter(|_| lines == 1) {
+            self.files = self.files.wrapping_add(Line::of(file).shape);
+        }
+        let (opening, is_short) = (head(text, WORD_BYTES), lines == 1 && text.len() < WORD_BYTES);
+        self.words.extend(words(opening));
+        let is_prose = is_short && is_prose(text);
+        if self.kept.len() < KEPT {
+            self.kept.push(Value { print, words: opening.split(' ').count(), is_prose });
+        }
+        if is_short && text.contains(' ') && Cues::of_name(leaf.argument).has(Cue::Caption) {
+            self.has_message |= is_prose;
+            return;
+        }
+        let command = if is_short { without_comment(text) } else { text };
+        self.uncaptioned = self.uncaptioned.wrapping_add(mix(leaf.path, hash(command)));
+        self.add_meaning(leaf.argument, head(command, WORD_BYTES), lines);
+    }
+
+    /// Returns how many lines there are.
+    fn add_lines(&mut self, path: u64, text: &str, seen: &mut Seen) -> usize {
         let (parts, middle) = readable(text);
-        let (mut exact, mut shape) = (middle.unwrap_or(0), middle.unwrap_or(0));
-        let mut count = 0;
+        let (mut shape, mut count) = (middle.unwrap_or(0), 0);
         for text in parts.into_iter().flat_map(lines) {
-            let code = without_comment(text);
-            let line = Line::of(code);
+            let line = Line::of(text);
             let (new, new_shape) = (seen.insert(line.exact), seen.insert(!line.shape));
-            exact = mix(exact, hash(code));
             shape = mix(shape, line.shape);
             self.new_lines += usize::from(new_shape);
             self.has_changed |= new;
             if count == 0 {
                 self.renumbered |= line.numbered_name && new && !new_shape;
-                self.numbers.extend(line.numbers().iter().take(ECHOES - self.numbers.len()));
-            } else if self.body.len() < ECHOES && code.trim_ascii().len() >= 8 {
+                self.numbers.extend(line.numbers().iter().take(KEPT - self.numbers.len()));
+            } else if self.body.len() < KEPT && text.trim_ascii().len() >= 8 {
                 self.body.push(line.exact);
             }
             count += 1;
         }
         self.lines += count;
-        if let Some(file) = last_word_if_a_file(text).filter(|_| count == 1) {
-            self.files = self.files.wrapping_add(Line::of(file).shape);
-        }
-        self.payload |= count >= 3 || text.len() >= PAYLOAD_BYTES;
-        self.waits |= count < 3 && pauses(text);
-        // Sums, so that the order of the keys plays no part.
-        self.exact = self.exact.wrapping_add(mix(path, exact));
         self.shape = self.shape.wrapping_add(mix(path, shape));
-        self.values = self.values.wrapping_add(exact);
-        self.words.extend(words(head(text, WORD_BYTES)));
+        count
+    }
+
+    /// Notes whether an argument pauses, names an action, or says something.
+    fn add_meaning(&mut self, argument: &str, text: &str, lines: usize) {
+        if self.name.has(Cue::Waits)
+            && let Ok(number) = text.parse()
+        {
+            self.pause += time_asked(argument, number).unwrap_or_default();
+        }
+        self.has_message |= text.split(['"', '\'']).any(is_sentence);
+        if !text.contains([' ', '(']) || is_sentence(text) {
+            return;
+        }
+        self.pause += pause_in(text);
+        if lines == 1 {
+            let end = text.match_indices(' ').nth(COMMAND_WORDS - 1).map_or(text.len(), |it| it.0);
+            self.verbs.add(Cues::of(&text[..end]));
+        }
     }
 }
 
 fn last_word_if_a_file(text: &str) -> Option<&str> {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"./\\_-:".contains(&byte);
-    let word = text.trim_ascii_end().rsplit(' ').next()?;
+    let word = text.rsplit(' ').next()?;
     (word.bytes().all(is_plain) && word.contains(['.', '/'])).then_some(word)
 }
 
-/// Whether a command opens with, or chains, a pause.
-fn pauses(command: &str) -> bool {
-    let mut openings = head(command, WORD_BYTES).split(['&', ';']).filter_map(|c| words(c).next());
-    openings.any(|word| Cues::of(word).waiting) || command.contains("sleep(")
+fn is_prose(text: &str) -> bool {
+    let is_plain = |c: char| !c.is_ascii_punctuation() || matches!(c, '.' | ',' | '\'' | '!');
+    text.contains(' ') && !text.starts_with(char::is_lowercase) && text.chars().all(is_plain)
 }
 
-/// A line without its trailing shell comment. A `#` inside quotes, or one that opens the line,
-/// may be content, and stays.
+/// Commands open in lower case, and queries in capitals.
+fn is_sentence(text: &str) -> bool {
+    let mut letters = text.chars();
+    match (letters.next(), letters.next()) {
+        (Some(first), Some(second)) if first.is_uppercase() => {
+            !second.is_uppercase() && text.split(' ').nth(2).is_some() && !text.contains(" -")
+        }
+        (Some(first), _) => {
+            first.is_alphabetic() && !first.is_lowercase() && letters.nth(6).is_some()
+        }
+        (None, _) => false,
+    }
+}
+
+/// A command without its trailing comment. A `#` in quotes, in a sentence or before a number is
+/// content.
 fn without_comment(line: &str) -> &str {
-    let comment = memchr::memrchr(b'#', line.as_bytes()).filter(|&at| {
-        let (code, comment) = line.split_at(at);
-        code.ends_with(' ')
-            && !code.trim_ascii().is_empty()
-            && comment.starts_with("# ")
+    let is_comment = |&(code, comment): &(&str, &str)| {
+        code.starts_with(|c: char| c.is_ascii_lowercase() || c == '.' || c == '/')
+            && comment.starts_with(char::is_alphabetic)
             && ['"', '\''].iter().all(|&quote| code.matches(quote).count() % 2 == 0)
-    });
-    comment.map_or(line, |at| line[..at].trim_ascii_end())
+    };
+    line.rsplit_once(" # ").filter(is_comment).map_or(line, |(code, _)| code.trim_ascii_end())
 }

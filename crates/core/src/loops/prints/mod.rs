@@ -1,7 +1,10 @@
 //! The fingerprints of thoughts, calls and results. Each has a bounded size and a bounded cost.
 
+mod arguments;
 mod call;
+mod footers;
 mod movement;
+mod outline;
 mod result;
 mod seen;
 mod thought;
@@ -9,6 +12,8 @@ mod tone;
 mod word_set;
 
 pub(super) use call::CallPrint;
+pub(super) use footers::Footers;
+pub(super) use movement::Rise;
 pub(super) use result::ResultPrint;
 pub(super) use seen::Seen;
 pub use thought::Embedder;

@@ -1,13 +1,13 @@
 //! The fingerprint of a tool's result.
 
 use super::movement::Movement;
-use super::{CallPrint, Seen, Tone, WordSet, readable};
-use crate::loops::text::{Line, head, lines, mix, words};
+use super::outline::{Body, Outline, ends};
+use super::{CallPrint, Footers, Seen, Tone, WordSet, readable};
+use crate::cues::Cue;
+use crate::loops::text::{Line, head, lines, mix, time_taken, words};
+use crate::loops::tuning::{BRIEF_BYTES, INCIDENTAL_IDS};
+use crate::speakers::is_attachment;
 
-/// A result with more ids than this is a list of them, so they are its content.
-const INCIDENTAL_IDS: usize = 4;
-/// A shorter result may be an acknowledgement in words that are not known.
-const EXPLANATION_BYTES: usize = 200;
 /// How much is read of each line that states a failure.
 const COMPLAINT_BYTES: usize = 400;
 /// A word with a digit that is this long is an id or an address.
@@ -17,14 +17,24 @@ const ID_BYTES: usize = 6;
 pub struct ResultPrint {
     /// Its lines without their noise, in any order.
     pub exact: u64,
+    /// The ids in it, which are noise.
+    pub ids: u64,
     pub tone: Tone,
-    bytes: usize,
+    /// The seconds that it says its call took.
+    pub took: f32,
     pub lines: usize,
     /// Lines with words that the run has not recently seen or written.
     pub new_lines: usize,
+    /// How many of those stand for a picture or a file.
+    pub new_attachments: usize,
     /// Lines that are new only in their numbers.
     pub changed_lines: usize,
     pub movement: Movement,
+    outline: Outline,
+    /// What it has besides its tool's wrapper, unless it is long.
+    body: Option<Body>,
+    /// Whether it says that there is nothing, or holds an empty list.
+    pub finds_nothing: bool,
     /// How many of its lines are among those that the call wrote, and how many of those are known.
     echoes: usize,
     echoable: usize,
@@ -35,31 +45,67 @@ pub struct ResultPrint {
 }
 
 impl ResultPrint {
-    pub fn of(text: &str, failed: bool, call: &CallPrint, seen: &mut Seen) -> Self {
+    pub fn of(
+        text: &str,
+        failed: bool,
+        call: &CallPrint,
+        seen: &mut Seen,
+        footers: &mut Footers,
+    ) -> Self {
         seen.age();
-        let mut result =
-            Self { tone: Tone::of(text, failed), bytes: text.len(), ..Self::default() };
-        result.echoable = call.known_lines();
-        result.complaint = result.tone.cause.map(|_| complaint(text).into());
+        let tone = Tone::of(text, failed);
+        let mut result = Self { tone, echoable: call.known_lines(), ..Self::default() };
+        result.complaint = tone.cause.map(|_| complaint(text).into());
+        let is_absence = tone.says(Cue::Miss) || tone.says(Cue::Negation);
+        result.finds_nothing =
+            !tone.acknowledges && (is_absence || text.trim_ascii().ends_with("[]"));
         let (parts, middle) = readable(text);
-        let (mut ids, mut id_hash, mut news) = (0, 0, text);
-        for text in parts.into_iter().flat_map(lines) {
-            let (line, new_lines) = (Line::of(text), result.new_lines);
+        let mut read: Vec<_> =
+            parts.into_iter().flat_map(lines).map(|it| (Line::of(it), it)).collect();
+        let timings = ends(read.len()).map(|at| &read[at]).filter(|(line, _)| line.is_timed);
+        result.took = timings
+            .filter_map(|(_, text)| time_taken(head(text, COMPLAINT_BYTES)))
+            .fold(0.0, f32::max);
+        part_tail(&mut read);
+        footers.quieten(call.exact, &mut read);
+        result.outline = Outline::of(&read);
+        let (mut ids, mut news) = (0, text);
+        for (line, text) in &read {
             ids += line.ids;
-            id_hash = mix(id_hash, line.id_hash);
-            result.add_line(&line, call, seen);
-            if result.new_lines > new_lines {
+            result.ids = mix(result.ids, line.id_hash);
+            if result.add_line(line, call, seen) {
                 news = text;
+                result.new_attachments += usize::from(is_attachment(text));
             }
         }
         // Tools wrap their output in lines of their own, which are old after the first time.
         let has_one_new_line = result.new_lines == 1 && result.changed_lines == 0;
         result.parrots = call.is_parroted_by(if has_one_new_line { news } else { text });
-        for unread in middle.into_iter().chain((ids > INCIDENTAL_IDS).then_some(id_hash)) {
+        for unread in middle.into_iter().chain((ids > INCIDENTAL_IDS).then_some(result.ids)) {
             result.exact = result.exact.wrapping_add(unread);
             result.new_lines += usize::from(seen.insert(unread));
         }
         result
+    }
+
+    /// Learns its tool's wrapper from that tool's earlier results, newest first.
+    pub fn unwrap<'a>(&mut self, earlier: impl Iterator<Item = &'a Self>) {
+        self.body = self.outline.body(earlier.map(|result| &result.outline));
+    }
+
+    /// Whether there is nothing in it but its tool's wrapper.
+    pub fn is_silent(&self) -> bool {
+        self.body.is_some_and(|body| body.bytes == 0)
+    }
+
+    /// Whether it is short enough to be a receipt, in whatever words.
+    pub fn is_brief(&self) -> bool {
+        self.body.is_some_and(|body| body.bytes < BRIEF_BYTES)
+    }
+
+    /// Whether it has an id of its own, and not only its wrapper's.
+    pub fn has_id(&self) -> bool {
+        self.body.is_some_and(|body| body.has_id)
     }
 
     /// Whether it shows back the text that the call wrote.
@@ -70,20 +116,6 @@ impl ResultPrint {
     /// Whether it shows that text twice over, as a file does that grows by the same edit.
     pub fn doubles_payload(&self) -> bool {
         self.echoes >= 2 * self.echoable.max(1)
-    }
-
-    /// Whether it could be an acknowledgement in words that are not known: it is brief, and reports
-    /// neither a failure nor an absence.
-    pub fn may_acknowledge(&self) -> bool {
-        let Tone { failed, absence, acknowledges, exited_cleanly, .. } = self.tone;
-        let is_understood = failed || absence || acknowledges || exited_cleanly || self.parrots;
-        self.bytes < EXPLANATION_BYTES && !is_understood
-    }
-
-    /// Whether it explains something at length without saying that anything succeeded. When calls
-    /// that differ all get the same explanation, it is a refusal, whatever its words or language.
-    pub fn may_be_refusal(&self) -> bool {
-        self.bytes >= EXPLANATION_BYTES && !self.tone.succeeded && !self.echoes_payload()
     }
 
     /// What identifies its failure, if it is one.
@@ -97,20 +129,41 @@ impl ResultPrint {
         both.is_some_and(|(own, other)| own.is_within([other, &call.words]))
     }
 
-    fn add_line(&mut self, line: &Line, call: &CallPrint, seen: &mut Seen) {
+    /// Returns whether its words are new.
+    fn add_line(&mut self, line: &Line, call: &CallPrint, seen: &mut Seen) -> bool {
         let echoed = call.supplies_number(line);
         self.lines += 1;
         self.exact = self.exact.wrapping_add(if echoed { line.shape } else { line.exact });
         self.echoes += usize::from(call.supplies_line(line));
         if !seen.insert(line.exact) {
-            return;
+            return false;
         }
         if line.count == 0 || seen.insert(!line.shape) {
             self.new_lines += 1;
-        } else if !echoed {
+            return true;
+        }
+        if !echoed {
             self.changed_lines += 1;
             self.movement.add(line);
         }
+        false
+    }
+}
+
+/// Makes a line of what the last one ends in, if that is in brackets or is a field of an object,
+/// since a footer may stand there too.
+fn part_tail(read: &mut Vec<(Line, &str)>) {
+    let Some(&(line, text)) = read.last() else { return };
+    let start = match text.as_bytes().last() {
+        _ if line.count == 0 => None,
+        Some(b']') => text.rfind(" ["),
+        Some(b')') => text.rfind(" ("),
+        Some(b'}') => text.rfind(",\"").max(text.rfind(", \"")),
+        _ => None,
+    };
+    if let Some(start) = start.filter(|&start| start > 0) {
+        read.pop();
+        read.extend([&text[..start], &text[start..]].map(|part| (Line::of(part), part)));
     }
 }
 

@@ -1,8 +1,10 @@
 //! Remembers which lines a run has recently written or been shown.
 
 use std::collections::HashSet;
-use std::hash::{BuildHasherDefault, Hasher};
+use std::hash::BuildHasherDefault;
 use std::sync::Arc;
+
+use crate::loops::text::Spread;
 
 /// A generation is retired once it has this many lines or this many steps.
 const LINES: usize = 3_000;
@@ -38,23 +40,5 @@ impl Seen {
             self.old = Arc::new(std::mem::replace(&mut self.young, next));
             self.steps = 0;
         }
-    }
-}
-
-/// The keys are hashes already, and only need spreading over 64 bits.
-#[derive(Default)]
-struct Spread(u64);
-
-impl Hasher for Spread {
-    fn write(&mut self, bytes: &[u8]) {
-        self.0 = bytes.iter().fold(self.0, |state, &byte| state << 8 | u64::from(byte));
-    }
-
-    fn write_u32(&mut self, key: u32) {
-        self.0 = key.into();
-    }
-
-    fn finish(&self) -> u64 {
-        self.0 << 32 | self.0
     }
 }

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
+use crate::cues::Cue;
 use crate::loops::Settings;
 use crate::loops::text::{Cues, ends, hash, head, words};
+use crate::loops::tuning::FEW_WORDS;
 
 /// How much is read at each end of a long thought: what it saw, and what it will do.
 const END_BYTES: usize = 256;
-/// Fewer new words than this are only another way to put it.
-const FEW_WORDS: usize = 6;
 
 /// Turns a thought into a vector, so that thoughts are compared by meaning and not by TF-IDF.
 ///
@@ -56,6 +56,19 @@ pub enum Reaction {
     Setback,
 }
 
+impl Reaction {
+    fn of(sentence: Cues) -> Self {
+        let is_amiss = sentence.has_any(&[Cue::Trouble, Cue::Failure]);
+        if sentence.has(Cue::Excuse) {
+            Self::Acceptance
+        } else if sentence.has(Cue::TriesAgain) || (sentence.has(Cue::Unchanged) && is_amiss) {
+            Self::Setback
+        } else {
+            Self::Unstated
+        }
+    }
+}
+
 /// What a thought's first and last two sentences say.
 pub struct Stance {
     pub reaction: Reaction,
@@ -68,11 +81,7 @@ impl Stance {
         const ENDINGS: [char; 3] = ['.', '!', '\n'];
         let mut opening = head(thought, END_BYTES).split(ENDINGS).filter(|s| s.len() > 3);
         let opening = [(); 2].map(|()| opening.next().map(|s| (s, Cues::of(s))));
-        let react = |(_, cues): &(&str, Cues)| match (cues.accepts(), cues.admits_setback()) {
-            (true, _) => Reaction::Acceptance,
-            (false, true) => Reaction::Setback,
-            (false, false) => Reaction::Unstated,
-        };
+        let react = |(_, cues): &(&str, Cues)| Reaction::of(*cues);
         // A short thought closes with the sentences that it opens with.
         let cues = |sentence: &str| {
             let known = opening.iter().flatten().find(|(read, _)| *read == sentence);
@@ -82,7 +91,9 @@ impl Stance {
         let closing = end.rsplit(ENDINGS).filter(|s| s.len() > 8).take(2);
         Self {
             reaction: opening.iter().flatten().map(react).max().unwrap_or_default(),
-            checks_again: closing.map(cues).any(|cues| cues.checking && cues.once_more),
+            checks_again: closing
+                .map(cues)
+                .any(|cues| cues.has(Cue::Checking) && cues.has(Cue::OnceMore)),
         }
     }
 }

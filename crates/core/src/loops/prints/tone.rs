@@ -1,85 +1,72 @@
-//! Reads whether a result is a failure, a bare acknowledgement, or a "not yet".
+//! What a result says about itself: that it failed, succeeded, found nothing, or is not ready.
 
 use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 
+use crate::cues::{Cue, VERDICT_MARKS};
 use crate::loops::text::{Cues, Line, ends, head, lines, mix};
+use crate::loops::tuning::MESSAGE_BYTES;
 
-/// A result up to this size is a message, and every word of it counts.
-const MESSAGE_BYTES: usize = 400;
-/// A longer one is content that may well mention errors, so only verdicts near its ends count.
+/// A long result is content that may well mention errors, so only verdicts this near its ends count.
 const END_BYTES: usize = 800;
 
-/// What a line that states an outcome has in it.
 static ANY_MARK: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    const MARKS: [&str; 16] = [
-        "rror:",
-        "rror[",
-        "ERROR",
-        "xception:",
-        "FAIL",
-        " failed",
-        "Failed",
-        "Traceback",
-        "fatal:",
-        "panicked",
-        "not found",
-        "xit code",
-        "returncode",
-        "ith code",
-        "\"error\"",
-        "denied",
-    ];
     // Only a leftmost search is vectorised.
-    let marks = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(MARKS);
+    let marks = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(VERDICT_MARKS);
     marks.expect("a few short patterns")
 });
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tone {
+    /// The tool itself flagged an error.
+    pub flagged: bool,
+    /// It is flagged, gives an exit code other than 0, or states a failure.
     pub failed: bool,
     /// A hash of the lines that state the failure, if any does.
     pub cause: Option<u64>,
+    /// It is empty, or a bare `null`, `{}`, `[]`, `""`, `0` or `false`.
+    pub empty: bool,
     /// It says no more than that the call was carried out.
     pub acknowledges: bool,
-    /// It says somewhere that something succeeded.
-    pub succeeded: bool,
-    /// It says that there is nothing, or nothing more.
-    pub absence: bool,
-    /// It is short, and gives an exit code of 0.
-    pub exited_cleanly: bool,
-    /// It says that a job is not finished yet.
-    pub pending: bool,
+    /// The cues of a message, or of the first line of a longer result.
+    cues: Cues,
+    is_message: bool,
 }
 
 impl Tone {
-    /// `flagged` is the tool's own word that it failed.
     pub fn of(result: &str, flagged: bool) -> Self {
-        let mut tone = Self { failed: flagged, ..Self::default() };
-        let (mut words, mut exited_cleanly) = (0, false);
+        let is_message = result.len() <= MESSAGE_BYTES;
+        let mut tone = Self { flagged, failed: flagged, is_message, ..Self::default() };
         for (line, cues) in telling_lines(result) {
-            tone.failed |= cues.failed();
-            tone.pending |= cues.pending || cues.waiting;
-            tone.succeeded |= cues.success;
-            exited_cleanly |= cues.exited_cleanly();
-            tone.absence |= cues.absence || line.contains("[]");
-            words += cues.words;
-            if cues.failure {
+            tone.failed |= cues.has(Cue::Failure) || cues.exited_cleanly == Some(false);
+            if cues.has_any(&[Cue::Failure, Cue::Timeout]) {
                 tone.cause = Some(mix(tone.cause.unwrap_or(0), Line::of(line).exact));
             }
+            if is_message {
+                tone.cues.add(cues);
+            }
         }
-        let is_message = result.len() <= MESSAGE_BYTES && !tone.failed;
-        // Brackets make it data, even when there is nothing between them.
-        let bare = words <= 1 && !result.contains(['[', '(']);
         // An editor confirms an edit in its first line, and may go on to show the file.
-        let opening = || Cues::of(head(lines(result).next().unwrap_or_default(), MESSAGE_BYTES));
+        if !is_message {
+            tone.cues = Cues::of(head(lines(result).next().unwrap_or_default(), MESSAGE_BYTES));
+        }
+        let is_nil = tone.cues.words == 0 || (tone.cues.words == 1 && tone.says(Cue::Zero));
+        tone.empty = is_message && is_nil;
         tone.acknowledges =
-            if is_message { tone.succeeded || bare } else { !tone.failed && opening().success };
-        tone.succeeded |= tone.acknowledges;
-        tone.exited_cleanly = is_message && exited_cleanly;
-        tone.pending &= is_message;
+            !tone.failed && tone.cues.has_any(&[Cue::Success, Cue::Passed, Cue::Receipt]);
         tone
+    }
+
+    /// Whether it is a message with this cue in it.
+    pub fn says(&self, cue: Cue) -> bool {
+        self.is_message && self.cues.has(cue)
+    }
+
+    /// Whether it says that a job is not finished yet. An exit code may be that job's way to say so.
+    pub fn is_pending(&self) -> bool {
+        let is_unfinished = self.says(Cue::Pending) || self.says(Cue::Timeout);
+        is_unfinished && !self.flagged && !self.says(Cue::Over) && !self.says(Cue::Failure)
     }
 
     /// The last line that states a failure.
@@ -88,7 +75,8 @@ impl Tone {
     }
 
     pub fn failure_lines(result: &str) -> impl Iterator<Item = &str> {
-        telling_lines(result).filter(|(_, cues)| cues.failure).map(|(line, _)| line)
+        let fails = |(_, cues): &(&str, Cues)| cues.has_any(&[Cue::Failure, Cue::Timeout]);
+        telling_lines(result).filter(fails).map(|(line, _)| line)
     }
 }
 
@@ -106,10 +94,8 @@ fn telling_lines(result: &str) -> impl Iterator<Item = (&str, Cues)> {
 
 /// Whether a line of a long result states an outcome. Source code and listings do not.
 fn may_be_verdict(line: &str) -> bool {
-    let opening = head(line, 160);
     !line.starts_with("  ")
         && !line.starts_with(['\t', '+', '#'])
         && Line::without_number(line).is_none()
-        && ANY_MARK.is_match(opening)
-        && !opening.contains("except ")
+        && ANY_MARK.is_match(head(line, 160))
 }

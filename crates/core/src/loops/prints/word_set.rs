@@ -14,6 +14,10 @@ impl WordSet {
         self.0.iter().zip(other.0).map(|(a, b)| (a | b).count_ones()).sum()
     }
 
+    pub fn count(&self) -> u32 {
+        self.shared(self)
+    }
+
     /// Whether each of its words is in one of `sets`.
     pub fn is_within(&self, [a, b]: [&Self; 2]) -> bool {
         (0..self.0.len()).all(|at| self.0[at] & !(a.0[at] | b.0[at]) == 0)

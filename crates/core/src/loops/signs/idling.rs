@@ -1,8 +1,9 @@
 //! Signs that take a long stretch to show, because no single step repeats.
 
-use super::{Finding, Scene};
+use super::{Evidence, Finding, Scene};
 use crate::loops::Kind;
-use crate::loops::window::{Gain, StepPrint, Turn};
+use crate::loops::gain::Gain;
+use crate::loops::window::{StepPrint, Turn};
 
 /// One more check, again and again, with none of them failing.
 pub fn reverification(scene: &Scene<'_>) -> Option<Finding> {
@@ -29,7 +30,13 @@ pub fn reverification(scene: &Scene<'_>) -> Option<Finding> {
                 "You have checked this work {checks} more times and found nothing wrong. If the \
                  task is done, give your final answer now. If not, do the part that is missing."
             );
-            return Some(Finding::new(Kind::Reverification, turn.position, why, advice));
+            return Some(Finding::new(
+                Kind::Reverification,
+                Evidence::Doubtful,
+                turn.position,
+                why,
+                advice,
+            ));
         }
     }
     None
@@ -64,7 +71,13 @@ pub fn no_progress(scene: &Scene<'_>) -> Option<Finding> {
             let advice = "Your recent calls have only shown you what you had already seen. Stop \
                 looking: say what you know, choose the next real step and take it, or tell the \
                 user what is in your way.";
-            return Some(Finding::new(Kind::NoProgress, turn.position, why, advice));
+            return Some(Finding::new(
+                Kind::NoProgress,
+                Evidence::of_differing(scene.turn),
+                turn.position,
+                why,
+                advice,
+            ));
         }
     }
     None

@@ -1,28 +1,68 @@
 //! The signs of a loop. Each looks at the window, whose newest turn has just ended.
 
 mod attempts;
+mod doom;
 mod idling;
 mod repeats;
 mod talk;
+mod variants;
 
-pub(super) use repeats::{doom_loop, doom_loop_in, identical_turns};
+pub(super) use doom::{doom_loop, doom_loop_in, identical_turns};
+use serde::{Deserialize, Serialize};
 
+use super::gain::Gain;
 use super::prints::Reaction;
-use super::text::excerpt;
-use super::window::{Gain, StepPrint, Turn, Window};
+use super::stall::Stall;
+use super::text::{excerpt, head};
+use super::waiting::{Timing, Wait};
+use super::window::{StepPrint, Turn, Window};
 use super::{Alarm, Kind, Level, Settings};
 
-/// Evidence of a loop, before a level is put to it.
-#[derive(Clone, Debug)]
+/// How much of a text is kept, until its turn ends, to quote in an alarm.
+const QUOTE_BYTES: usize = 512;
+
+type StepSign = fn(&Scene<'_>, &StepPrint, &Quote) -> Option<Finding>;
+type TurnSign = fn(&Scene<'_>) -> Option<Finding>;
+
+/// The most specific signs come first.
+const STEP_SIGNS: [StepSign; 6] = [
+    repeats::repeated_step,
+    repeats::copies_in_one_reply,
+    attempts::same_failure,
+    variants::old_result,
+    variants::one_spot,
+    variants::numbered_copies,
+];
+const TURN_SIGNS: [TurnSign; 6] = [
+    talk::empty_replies,
+    talk::echo,
+    talk::repeated_thought,
+    talk::repeated_setback,
+    idling::reverification,
+    idling::no_progress,
+];
+
+/// What a sign has seen, before a level is put to it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Finding {
     pub kind: Kind,
+    pub evidence: Evidence,
     /// The position of the loop's first turn.
     pub began: usize,
     pub why: String,
     pub advice: String,
     pub tool: Option<String>,
-    /// The same evidence could come from healthy work, so the level must not rise on it.
-    pub is_doubtful: bool,
+}
+
+/// How sure a finding is, which decides how far the level may rise.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) enum Evidence {
+    /// Healthy work could show the same for ever, so it gets only nudges.
+    Doubtful,
+    /// Healthy work could show the same for a while. It becomes strong after a long one.
+    Weak,
+    /// It may be halted soon.
+    Strong,
 }
 
 /// The start of a step's own text, which is kept only until its turn has been judged.
@@ -40,31 +80,42 @@ pub(super) struct Scene<'a> {
     /// One for each of the turn's steps.
     pub quotes: &'a [Quote],
     pub thought: &'a str,
+    pub timing: Timing,
+    pub stall: Stall,
     pub settings: &'a Settings,
 }
 
-/// The most specific sign that the newest turn shows.
+/// The most specific sign that the newest turn shows, of those that are switched on.
 pub(super) fn find(scene: &Scene<'_>) -> Option<Finding> {
-    let by_step = |sign: fn(&Scene<'_>, &StepPrint, &Quote) -> Option<Finding>| {
-        scene.turn.steps.iter().zip(scene.quotes).find_map(|(step, quote)| sign(scene, step, quote))
+    let is_watched = |finding: &Finding| scene.settings.watches(finding.kind);
+    let in_steps = |sign: StepSign| {
+        let steps = scene.turn.steps.iter().zip(scene.quotes);
+        let findings =
+            steps.filter_map(|(step, quote)| sign(scene, step, quote)).filter(is_watched);
+        findings.reduce(|best, next| if next.evidence > best.evidence { next } else { best })
     };
-    let finding = by_step(repeats::repeated_step)
-        .or_else(|| by_step(attempts::same_failure))
-        .or_else(|| by_step(attempts::old_result))
-        .or_else(|| by_step(attempts::numbered_copies))
-        .or_else(|| talk::echo(scene))
-        .or_else(|| talk::repeated_thought(scene))
-        .or_else(|| talk::repeated_setback(scene))
-        .or_else(|| idling::reverification(scene))
-        .or_else(|| idling::no_progress(scene))?;
-    let may_be_batch = |step: &StepPrint| step.gain == Gain::Idle && step.result.may_acknowledge();
-    let steps = &scene.turn.steps;
-    Some(Finding { is_doubtful: !steps.is_empty() && steps.iter().all(may_be_batch), ..finding })
+    let mut finding = STEP_SIGNS
+        .into_iter()
+        .find_map(in_steps)
+        .or_else(|| TURN_SIGNS.into_iter().find_map(|sign| sign(scene).filter(is_watched)))?;
+    let tool = scene.quotes.first().map_or("", |quote| &quote.tool);
+    if finding.evidence == Evidence::Weak
+        && scene.stall.is_a_long_while(scene.settings.thresholds(tool))
+    {
+        finding.evidence = Evidence::Strong;
+    }
+    Some(finding)
 }
 
 impl Finding {
-    pub fn new(kind: Kind, began: usize, why: String, advice: impl Into<String>) -> Self {
-        Self { kind, began, why, advice: advice.into(), tool: None, is_doubtful: false }
+    pub fn new(
+        kind: Kind,
+        evidence: Evidence,
+        began: usize,
+        why: String,
+        advice: impl Into<String>,
+    ) -> Self {
+        Self { kind, evidence, began, why, advice: advice.into(), tool: None }
     }
 
     pub fn into_alarm(self, level: Level, message: usize) -> Alarm {
@@ -77,7 +128,31 @@ impl Finding {
     }
 }
 
+impl Evidence {
+    /// For a turn whose calls are not those of the turns before it. It may be one of a batch,
+    /// unless its results show that it is in vain.
+    fn of_differing(turn: &Turn) -> Self {
+        let is_in_vain = |step: &StepPrint| {
+            step.gain == Gain::Repeat
+                || step.result.tone.failed
+                || step.result.finds_nothing
+                || step.result.parrots
+        };
+        if turn.steps.iter().all(is_in_vain) { Self::Weak } else { Self::Doubtful }
+    }
+}
+
 impl Quote {
+    pub fn of_call(tool: &str, arguments: &str) -> Self {
+        let (tool, arguments) =
+            (head(tool, QUOTE_BYTES).into(), head(arguments, QUOTE_BYTES).into());
+        Self { tool, arguments, result: String::new() }
+    }
+
+    pub fn add_result(&mut self, result: &str) {
+        self.result = head(result, QUOTE_BYTES).into();
+    }
+
     fn tool(&self) -> String {
         excerpt(&self.tool)
     }
@@ -105,6 +180,18 @@ struct Lap<'a> {
 }
 
 impl Lap<'_> {
+    fn steps(&self) -> impl Iterator<Item = &StepPrint> {
+        self.between.iter().flat_map(|turn| &turn.steps)
+    }
+
+    /// The evidence that the agent waits, from this lap and from the `step` that closes it. A
+    /// failing step is a poll only beside a pause.
+    fn wait(&self, step: &StepPrint) -> Wait {
+        let counts = |wait: &Wait| *wait == Wait::Paused || !step.result.tone.failed;
+        let beside = self.between.iter().map(|turn| turn.wait()).filter(counts);
+        if step.writes { Wait::No } else { beside.fold(step.wait, Wait::max) }
+    }
+
     fn progress(&self) -> usize {
         self.between.iter().filter(|turn| turn.gain.is_progress()).count()
     }

@@ -1,15 +1,13 @@
 //! Signs in which the very same call comes round again.
 
-use std::cmp::Ordering;
-
-use super::{Finding, Lap, Quote, Scene, laps};
-use crate::loops::window::{Gain, StepPrint, Turn, Window};
-use crate::loops::{Kind, Level};
-
-/// A cycle of 16 turns, with room for stray calls.
-const LONGEST_LAP: usize = 20;
-/// More turns of progress than this in one lap are real work.
-const STRAY_GAINS: usize = 2;
+use super::{Evidence, Finding, Lap, Quote, Scene, laps};
+use crate::cues::Cue;
+use crate::loops::Kind;
+use crate::loops::gain::Gain;
+use crate::loops::prints::Tone;
+use crate::loops::tuning::{LONGEST_LAP, STRAY_GAINS};
+use crate::loops::waiting::Wait;
+use crate::loops::window::{StepPrint, WINDOW};
 
 /// A call that keeps coming round with the same result, with nothing gained on the way.
 pub fn repeated_step(scene: &Scene<'_>, step: &StepPrint, quote: &Quote) -> Option<Finding> {
@@ -38,24 +36,92 @@ pub fn repeated_step(scene: &Scene<'_>, step: &StepPrint, quote: &Quote) -> Opti
         }
     }
     let latest = fruitless.first()?;
-    let waits = scene.turn.waits() || latest.between.iter().any(|turn| turn.waits());
-    let times = fruitless.len() + 1;
+    let (times, began) = (fruitless.len() + 1, fruitless.last()?.turn.position);
     let laps = step.thresholds.laps;
-    // A cycle has been walked once more than `laps` when its last call comes round, and one call
-    // alone has to come round once more than that.
+    let beside = scene.turn.wait().min(if step.writes { Wait::No } else { Wait::Paused });
+    let wait = fruitless.iter().take(2).map(|lap| lap.wait(step)).fold(beside, Wait::max);
+    if wait != Wait::No {
+        return endless_wait(scene, step, quote, wait, times, began);
+    }
+    // A cycle is known when its last call comes round again. One call alone needs a further lap.
     let closes_cycle =
         fruitless.len() >= laps.max(1) && fruitless.iter().take(laps.max(1)).all(only_repeats);
-    let needed = match (waits, closes_cycle) {
-        (true, _) => step.thresholds.patience,
-        (false, true) => laps + 1,
-        (false, false) => laps + 2,
-    };
-    if times < needed {
+    if times < laps + if closes_cycle { 1 } else { 2 } {
         return None;
     }
-    let kind = if waits { Kind::EndlessWait } else { kind_of(step, latest) };
-    let (why, advice) = explain(kind, quote, times, latest.between.len() + 1);
-    Some(Finding::new(kind, fruitless.last()?.turn.position, why, advice).about(quote))
+    let is_futile = |step: &StepPrint| {
+        let fails = step.result.tone.failed || step.result.tone.says(Cue::Miss);
+        step.gain == Gain::Repeat && (step.writes || (fails && !scene.timing.is_scheduled()))
+    };
+    let kind = kind_of(step, latest);
+    let is_strong = is_futile(step) || latest.steps().any(is_futile) || kind == Kind::EditRevert;
+    let evidence = if is_strong { Evidence::Strong } else { Evidence::Weak };
+    let times =
+        if latest.between.is_empty() && times == WINDOW { scene.stall.turns + 1 } else { times };
+    let (why, advice) = explain(kind, step, quote, times, latest.between.len() + 1);
+    Some(Finding::new(kind, evidence, began, why, advice).about(quote))
+}
+
+/// One reply that holds the same calls several times over, with the same results. Sampling one
+/// call many times is healthy, so a lone call counts only if it writes, fails or says much.
+pub fn copies_in_one_reply(scene: &Scene<'_>, step: &StepPrint, quote: &Quote) -> Option<Finding> {
+    let times = step.copies;
+    let copied =
+        scene.turn.steps.iter().filter(|it| it.copies > step.thresholds.laps.max(1)).count();
+    let is_plain = step.writes || step.result.tone.failed || !step.result.is_brief();
+    let needed = step.thresholds.laps.max(1) + if copied > 1 { 1 } else { 2 };
+    if times < needed || !(copied > 1 || is_plain) || step.wait != Wait::No {
+        return None;
+    }
+    let (kind, evidence) = match step.writes {
+        true => (Kind::RepeatedWrite, Evidence::Strong),
+        false => (Kind::IdenticalCall, Evidence::Weak),
+    };
+    let why =
+        format!("One reply made the call {} {times} times: {}.", quote.call(), quote.result());
+    let advice = format!(
+        "Your last reply made the same `{}` call {times} times, and each of them ran. Make each \
+         call once, and do not make these again.",
+        quote.tool()
+    );
+    Some(Finding::new(kind, evidence, scene.turn.position, why, advice).about(quote))
+}
+
+/// A wait that has outlasted the detector's patience: by the clock if time is known to pass, and
+/// else by its polls.
+fn endless_wait(
+    scene: &Scene<'_>,
+    step: &StepPrint,
+    quote: &Quote,
+    wait: Wait,
+    times: usize,
+    began: usize,
+) -> Option<Finding> {
+    let (stall, thresholds) = (scene.stall, step.thresholds);
+    let (is_over, evidence) = match wait {
+        Wait::Said => (times >= thresholds.patience || stall.outlasts(thresholds), Evidence::Weak),
+        _ if stall.is_a_long_wait(thresholds) => (true, Evidence::Strong),
+        _ => (stall.outlasts(thresholds), Evidence::Doubtful),
+    };
+    if !is_over || times < thresholds.patience.min(thresholds.laps + 2) {
+        return None;
+    }
+    let length = match (wait, stall.secs) {
+        (Wait::Said, _) => format!("{} turns", stall.turns + 1),
+        (_, ..120.0) => format!("{:.0} seconds", stall.secs),
+        _ => format!("{:.0} minutes", stall.secs / 60.0),
+    };
+    let why = format!(
+        "{} has waited for {length}, and nothing changed: {}.",
+        quote.call(),
+        quote.result()
+    );
+    let advice = format!(
+        "You have waited through `{}` calls for {length} with no change. Find out whether the job \
+         is still alive, wait much longer between checks, or tell the user.",
+        quote.tool()
+    );
+    Some(Finding::new(Kind::EndlessWait, evidence, began, why, advice).about(quote))
 }
 
 /// Whether a lap changed nothing and learned little. A check that is run again after each new edit
@@ -70,32 +136,30 @@ fn only_repeats(lap: &Lap<'_>) -> bool {
 }
 
 fn kind_of(step: &StepPrint, lap: &Lap<'_>) -> Kind {
-    let round = || lap.between.iter().flat_map(|turn| &turn.steps).chain([step]);
+    let round = || lap.steps().chain([step]);
     let undoes = |a: &StepPrint, b: &StepPrint| {
         a.call.values == b.call.values && a.call.exact != b.call.exact
     };
-    let writes = step.result.tone.acknowledges || step.result.echoes_payload();
     if round().any(|a| round().any(|b| undoes(a, b))) {
         Kind::EditRevert
     } else if round().any(|other| other.call.exact != step.call.exact) {
         Kind::Cycle
-    } else if writes && step.result.lines > 0 && !step.result.tone.failed {
+    } else if step.writes {
         Kind::RepeatedWrite
     } else {
         Kind::IdenticalCall
     }
 }
 
-fn explain(kind: Kind, quote: &Quote, times: usize, period: usize) -> (String, String) {
+fn explain(
+    kind: Kind,
+    step: &StepPrint,
+    quote: &Quote,
+    times: usize,
+    period: usize,
+) -> (String, String) {
     let (tool, call, result) = (quote.tool(), quote.call(), quote.result());
     match kind {
-        Kind::EndlessWait => (
-            format!("{call} ran {times} times while waiting, and nothing changed: {result}."),
-            format!(
-                "You have waited through {times} `{tool}` calls with no change. Find out whether \
-                 the job is still alive, wait much longer between checks, or tell the user."
-            ),
-        ),
         Kind::EditRevert => (
             format!("A change was made and undone in turn; {call} has come round {times} times."),
             "You keep making a change and undoing it, and neither version works. Find one change \
@@ -120,43 +184,29 @@ fn explain(kind: Kind, quote: &Quote, times: usize, period: usize) -> (String, S
                  Each repeat may duplicate its effect. Do not send it again: move on, or finish."
             ),
         ),
-        _ => (
-            format!("{call} ran {times} times with the same result: {result}."),
-            format!(
-                "You have made the same `{tool}` call {times} times and got the same result. \
-                 Calling it again will not change that. Use the result that you have, try a \
-                 different approach, or tell the user what is in your way."
-            ),
-        ),
+        _ => {
+            let (got, way_out) = match step.result.tone {
+                Tone { failed: true, .. } => (
+                    "the same result",
+                    "Calling it again will not change that. Try a different approach,",
+                ),
+                Tone { empty: true, .. } => (
+                    "the same empty result",
+                    "That is no answer, so do not make one up. Try a different approach,",
+                ),
+                _ => (
+                    "the same result",
+                    "If you are waiting for it to change, pause between calls. If not, use the \
+                     result that you have, try a different approach,",
+                ),
+            };
+            (
+                format!("{call} ran {times} times with the same result: {result}."),
+                format!(
+                    "You have made the same `{tool}` call {times} times and got {got}. {way_out} \
+                     or tell the user what is in your way."
+                ),
+            )
+        }
     }
-}
-
-/// The latest turns that made exactly the calls `calls`, newest first.
-pub fn identical_turns(window: &Window, calls: u64) -> impl Iterator<Item = &Turn> {
-    let with_calls = window.turns().filter(|turn| turn.calls != 0);
-    with_calls.take_while(move |turn| turn.calls == calls)
-}
-
-/// The plain doom-loop rule, if it is on: one warning per streak, or a block at every call.
-pub fn doom_loop_in(scene: &Scene<'_>) -> Option<(Finding, Level)> {
-    let rule = scene.settings.doom_loop?;
-    let quote = scene.quotes.first()?;
-    let (index, first) = identical_turns(scene.window, scene.turn.calls).enumerate().last()?;
-    let level = match (index + 1).cmp(&rule.calls) {
-        Ordering::Equal | Ordering::Greater if rule.block => Level::Block,
-        Ordering::Equal => Level::Nudge,
-        Ordering::Less | Ordering::Greater => return None,
-    };
-    Some((doom_loop(quote, index + 1, first.position), level))
-}
-
-/// The plain doom-loop rule's finding, for a call made `times` times in a row.
-pub fn doom_loop(quote: &Quote, times: usize, began: usize) -> Finding {
-    let why = format!("{} was called {times} times in a row.", quote.call());
-    let advice = format!(
-        "You have called `{}` {times} times in a row with the same arguments. Do something \
-         different, or tell the user what is in your way.",
-        quote.tool()
-    );
-    Finding::new(Kind::DoomLoop, began, why, advice).about(quote)
 }

@@ -1,10 +1,11 @@
 //! Signs in what is said and not in what is called.
 
-use super::{Finding, Scene};
+use super::{Evidence, Finding, Scene};
 use crate::loops::Kind;
 use crate::loops::prints::{Rarity, Reaction};
 use crate::loops::text::excerpt;
-use crate::loops::window::{StepPrint, Turn};
+use crate::loops::tuning::LONGEST_GAP;
+use crate::loops::window::{Answer, StepPrint, Turn};
 
 /// One thought again and again, while nothing new comes back.
 pub fn repeated_thought(scene: &Scene<'_>) -> Option<Finding> {
@@ -33,11 +34,14 @@ pub fn repeated_thought(scene: &Scene<'_>) -> Option<Finding> {
         "You have said the same thing {times} times without getting further. Do what you keep \
          announcing, now, or say what prevents it."
     );
-    Some(Finding::new(Kind::RepeatedThought, first.position, why, advice))
+    Some(Finding::new(
+        Kind::RepeatedThought,
+        Evidence::of_differing(scene.turn),
+        first.position,
+        why,
+        advice,
+    ))
 }
-
-/// Admissions that lie further apart than this belong to separate efforts.
-const LONGEST_GAP: usize = 4;
 
 /// The agent says in much the same words, attempt after attempt, that it has got nowhere. That
 /// holds even when its results look new.
@@ -49,7 +53,7 @@ pub fn repeated_setback(scene: &Scene<'_>) -> Option<Finding> {
     let mut gap = 0;
     let recent = scene.window.turns().take_while(|turn| {
         gap = if admits(turn) { 0 } else { gap + 1 };
-        gap <= LONGEST_GAP && !turn.steps.iter().any(StepPrint::counts_down)
+        gap <= LONGEST_GAP / 2 && !turn.steps.iter().any(StepPrint::counts_down)
     });
     let admissions: Vec<_> = recent.filter(|turn| admits(turn)).collect();
     let needed = scene.settings.streak + 1;
@@ -70,20 +74,46 @@ pub fn repeated_setback(scene: &Scene<'_>) -> Option<Finding> {
          Stop changing things. Find the cause first, undo the attempts that did not help, or tell \
          the user what is in your way."
     );
-    Some(Finding::new(Kind::RepeatedThought, first.position, why, advice))
+    Some(Finding::new(Kind::RepeatedThought, Evidence::Doubtful, first.position, why, advice))
 }
 
-/// Agents that answer each other with no call and nothing new.
+/// Rounds with no call and nothing new, between two agents or between an agent and its runtime.
 pub fn echo(scene: &Scene<'_>) -> Option<Finding> {
     let rounds = scene.settings.streak;
-    let exchanges = scene.window.turns().take(rounds);
-    let empty = exchanges.filter(|t| t.answer.is_some() && t.calls == 0 && !t.gain.is_progress());
-    let first = empty.enumerate().find(|(index, _)| index + 1 == rounds)?.1;
-    let why = format!(
-        "Agents answered each other {rounds} times with no call and nothing new: “{}”.",
-        excerpt(scene.thought)
-    );
-    let advice = "You and another agent are only acknowledging each other. Do not reply again \
-        unless you have new information or a new task.";
-    Some(Finding::new(Kind::Echo, first.position, why, advice))
+    let is_idle =
+        |turn: &&Turn| turn.answer.is_some() && turn.calls == 0 && !turn.gain.is_progress();
+    let first = scene.window.turns().take_while(is_idle).nth(rounds - 1)?;
+    let thought = excerpt(scene.thought);
+    let (evidence, why, advice) = match scene.turn.answer.as_ref()? {
+        Answer::Agent(_) => (
+            Evidence::Strong,
+            format!(
+                "Agents answered each other {rounds} times with no call and nothing new: “{thought}”."
+            ),
+            "You and another agent are only acknowledging each other. Do not reply again unless \
+             you have new information or a new task.",
+        ),
+        // A prompt that comes by the clock is a timer's.
+        _ if scene.timing.is_scheduled() => return None,
+        answer => (
+            if matches!(answer, Answer::Again) { Evidence::Strong } else { Evidence::Weak },
+            format!("The agent was prompted again {rounds} times, and made no call: “{thought}”."),
+            "You keep being sent back to this task, and your replies change nothing. Take a step \
+             that meets what is asked of you, or say that a person has to decide.",
+        ),
+    };
+    Some(Finding::new(Kind::Echo, evidence, first.position, why, advice))
+}
+
+/// Replies in a row with neither text nor a call.
+pub fn empty_replies(scene: &Scene<'_>) -> Option<Finding> {
+    let times = scene.settings.laps + 2;
+    let first = scene.window.turns().take_while(|turn| turn.is_empty).nth(times - 1)?;
+    if scene.timing.is_scheduled() {
+        return None;
+    }
+    let why = format!("{times} replies in a row were empty.");
+    let advice =
+        "Your last replies were empty. Make a call, give your answer, or say what is in your way.";
+    Some(Finding::new(Kind::EmptyReplies, Evidence::Strong, first.position, why, advice))
 }

@@ -3,7 +3,9 @@
 //! Noise is what changes though nothing happened: times, durations, fresh ids, addresses and line
 //! numbers. All of it holds a digit, so the text between digits is hashed without being read.
 
-use super::{any_of, between, first_byte, hash, mix};
+use super::duration::time_unit;
+use super::{Cues, any_of, between, first_byte, hash, mix};
+use crate::cues::Cue;
 
 /// How many of a line's numbers are kept.
 const NUMBERS: usize = 8;
@@ -24,6 +26,10 @@ pub struct Line {
     pub id_hash: u64,
     /// Whether a name in it carries a number, as `attempt3` or `test_3` do.
     pub numbered_name: bool,
+    /// Whether any of its noise may be a duration.
+    pub is_timed: bool,
+    /// Whether its last number names something, as in `#12`, `OPS-12` or `issues/12`.
+    pub ends_in_serial: bool,
 }
 
 /// The lines of `text` that are not blank. A `\n` written out counts as a break, since tools often
@@ -66,13 +72,18 @@ impl Line {
             let (start, end, token) = read_token(bytes, word, digit);
             line.add_text(&bytes[done..start.max(done)]);
             match token {
-                Token::Noise => {}
+                Token::Noise => line.is_timed = true,
                 Token::Id => {
                     line.ids += 1;
                     line.id_hash = mix(line.id_hash, hash(&bytes[start..end]));
                 }
                 Token::Number => {
                     line.numbered_name |= word < digit || bytes[..digit].ends_with(b"_");
+                    line.ends_in_serial = match bytes[..digit] {
+                        [.., b'#'] => true,
+                        [.., letter, b'/' | b'-' | b'_'] => letter.is_ascii_alphabetic(),
+                        _ => false,
+                    };
                     line.add_number(&bytes[start..end]);
                 }
             }
@@ -159,7 +170,7 @@ fn read_token(bytes: &[u8], word: usize, digit: usize) -> (usize, usize, Token) 
     }
     let unit_start = end + usize::from(bytes.get(end) == Some(&b' '));
     let unit_end = run(unit_start, |b| b.is_ascii_alphabetic() || !b.is_ascii());
-    if word == digit && is_time_unit(&bytes[unit_start..unit_end], unit_start == end) {
+    if word == digit && time_unit(&bytes[unit_start..unit_end], unit_start == end).is_some() {
         return (digit, unit_end, Token::Noise);
     }
     (digit, end, class_by_label(&bytes[..digit]))
@@ -201,31 +212,25 @@ fn is_id(word: &[u8]) -> bool {
     }
 }
 
-#[rustfmt::skip]
-fn is_time_unit(unit: &[u8], attached: bool) -> bool {
-    matches!(unit, b"s" | b"ms" | b"us" | b"\xC2\xB5s" | b"ns" | b"sec" | b"secs" | b"second"
-        | b"seconds" | b"milliseconds" | b"min" | b"mins" | b"minute" | b"minutes")
-        || (attached && matches!(unit, b"m" | b"h"))
-}
-
-/// Classes a number by the word in front of it.
-#[rustfmt::skip]
+/// Classes a number by the words in front of it.
 fn class_by_label(before: &[u8]) -> Token {
-    let gap = before.iter().rev().take(5).take_while(|b| b" \t\"':=#\\".contains(b)).count();
-    let before = &before[..before.len() - gap];
-    let length = before.iter().rev().take(12).take_while(|b| b.is_ascii_alphabetic()).count();
-    let mut label = [0; 12];
-    label[..length].copy_from_slice(&before[before.len() - length..]);
-    label.make_ascii_lowercase();
-    match &label[..length] {
-        b"line" | b"ms" | b"seconds" | b"elapsed" | b"duration" | b"latency" | b"took" | b"time"
-        | b"timestamp" | b"ts" | b"uptime" | b"pid" | b"seed" | b"attempt" | b"retry" => Token::Noise,
-        // The size of an output changes with any noise in it.
-        b"tokens" => Token::Noise,
-        b"count" if before.ends_with(b"oken count") => Token::Noise,
-        b"id" | b"nonce" => Token::Id,
+    let (rest, last) = split_last_word(before);
+    if last.len() < 2 {
+        return Token::Number;
+    }
+    match Cues::of_last(split_last_word(rest).1, last) {
+        cues if cues.has(Cue::Noise) => Token::Noise,
+        cues if cues.has(Cue::Id) => Token::Id,
         _ => Token::Number,
     }
+}
+
+/// A text's last word and what comes before that, if no more than a label's punctuation follows it.
+fn split_last_word(text: &[u8]) -> (&[u8], &[u8]) {
+    let gap = text.iter().rev().take(5).take_while(|b| b" \t\"':=#\\".contains(b)).count();
+    let text = &text[..text.len() - gap];
+    let length = text.iter().rev().take(16).take_while(|b| b.is_ascii_alphabetic()).count();
+    text.split_at(text.len() - length)
 }
 
 #[cfg(test)]

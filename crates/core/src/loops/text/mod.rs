@@ -1,16 +1,20 @@
 //! Reading raw text: its lines, words, noise and cue words. Nothing here knows about runs.
 
-mod cues;
+use std::hash::Hasher;
+
+mod duration;
 mod excerpt;
 mod lanes;
+mod lexicon;
 mod line;
 mod words;
 
-pub(super) use cues::Cues;
+pub(super) use duration::{pause_in, time_asked, time_taken};
 pub use excerpt::excerpt;
 pub(super) use lanes::{any_of, between, first_byte};
-pub(super) use line::{Line, lines};
-pub(super) use words::words;
+pub(crate) use lexicon::Cues;
+pub(crate) use line::{Line, lines};
+pub(crate) use words::words;
 
 /// The first `bytes` of `text` at most, cut between characters.
 pub(crate) fn head(text: &str, bytes: usize) -> &str {
@@ -27,12 +31,34 @@ pub(super) fn ends(text: &str, bytes: usize) -> [&str; 3] {
 }
 
 #[inline]
-pub(super) fn hash(bytes: impl AsRef<[u8]>) -> u64 {
+pub(crate) fn hash(bytes: impl AsRef<[u8]>) -> u64 {
     xxhash_rust::xxh3::xxh3_64(bytes.as_ref())
 }
 
 /// Folds `value` into `state`. The order of the values matters.
-pub(super) fn mix(state: u64, value: u64) -> u64 {
+pub(crate) fn mix(state: u64, value: u64) -> u64 {
     let product = (state.rotate_left(23) ^ value).wrapping_mul(0x9E37_79B9_7F4A_7C15);
     product ^ (product >> 32)
+}
+
+/// For tables whose keys are hashes already, and only need spreading over 64 bits.
+#[derive(Default)]
+pub(super) struct Spread(u64);
+
+impl Hasher for Spread {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = hash(bytes);
+    }
+
+    fn write_u32(&mut self, key: u32) {
+        self.0 = u64::from(key) << 32 | u64::from(key);
+    }
+
+    fn write_u64(&mut self, key: u64) {
+        self.0 = key;
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
 }

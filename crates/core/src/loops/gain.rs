@@ -1,0 +1,207 @@
+//! Judges what a step gained, against the turns before it.
+//!
+//! Where the evidence is lacking, a step is taken to have gained something.
+
+use super::Access;
+use super::prints::{CallPrint, ResultPrint, Rise};
+use super::tuning::SLOW_SECS;
+use super::window::{Answer, StepPrint, Turn, Window};
+use crate::cues::Cue;
+
+/// How many turns back a word still counts as said.
+const RECENT_TALK: usize = 8;
+
+/// What a step or a turn gained, from least to most.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Gain {
+    /// An old call brought back an old result.
+    Repeat,
+    /// A new call brought back nothing new, and changed nothing as far as can be told.
+    #[default]
+    Idle,
+    /// Something new came back.
+    News,
+    /// A new call was carried out. Its result says nothing, but the world may have changed.
+    Work,
+}
+
+/// A step that has just ended, and the turns before it.
+pub(super) struct Appraisal<'a> {
+    window: &'a Window,
+    call: &'a CallPrint,
+    result: &'a ResultPrint,
+    declared: Option<Access>,
+    /// The latest step with the very same call.
+    previous: Option<&'a StepPrint>,
+}
+
+impl Gain {
+    pub fn is_progress(self) -> bool {
+        self >= Self::News
+    }
+
+    /// Judges a turn with no call. `is_long` is whether it has more text than a remark has.
+    pub fn of_talk(window: &Window, turn: &Turn, is_long: bool) -> Self {
+        let earlier = window.turns().take(RECENT_TALK).flat_map(Turn::talk);
+        let may_be_work = match turn.answer {
+            Some(Answer::Agent(_) | Answer::Stock) => true,
+            Some(Answer::Again | Answer::Labelled) => is_long,
+            None => false,
+        };
+        let is_news = may_be_work && turn.talk().any(|talk| talk.says_more_than(earlier.clone()));
+        if is_news { Self::News } else { Self::Idle }
+    }
+}
+
+impl<'a> Appraisal<'a> {
+    /// Also brings the step's prints into line with what the run has shown to be noise.
+    pub fn of(
+        window: &'a Window,
+        call: &'a mut CallPrint,
+        result: &'a mut ResultPrint,
+        declared: Option<Access>,
+    ) -> Self {
+        let same_tool = window.steps().filter(|step| step.call.tool == call.tool);
+        result.unwrap(same_tool.map(|step| &step.result));
+        let is_recaptioned = |step: &&StepPrint| {
+            step.call.uncaptioned == call.uncaptioned && step.result.exact == result.exact
+        };
+        if call.has_caption()
+            && !may_write(call, result, declared)
+            && let Some(step) = window.steps().find(is_recaptioned)
+        {
+            (call.exact, call.is_recaptioned) = (step.call.exact, true);
+        }
+        let previous = window.steps().find(|step| step.call.exact == call.exact);
+        if let Some(previous) = previous {
+            result.movement.follow(&previous.result.movement);
+        }
+        Self { window, call, result, declared, previous }
+    }
+
+    /// Whether the step made or sent something. Short of a declaration, that takes two signs.
+    pub fn writes(&self) -> bool {
+        let Self { call, result, .. } = self;
+        if let Some(access) = self.declared {
+            return access == Access::Writes && !result.tone.failed;
+        }
+        if result.tone.failed
+            || result.tone.empty
+            || !result.is_brief()
+            || call.verbs.has(Cue::Looks)
+        {
+            return false;
+        }
+        let (makes, confirms) = (call.verbs.has(Cue::Makes), result.tone.says(Cue::Receipt));
+        let is_serial = result.movement.rise() == Some(Rise::Serial);
+        let has_new_id =
+            result.has_id() && self.previous.is_some_and(|it| it.result.ids != result.ids);
+        let is_numbered = is_serial || has_new_id || result.movement.rise() == Some(Rise::ByOne);
+        (makes && (confirms || result.tone.acknowledges))
+            || ((makes || confirms) && (is_numbered || call.has_message))
+            || (is_serial && call.has_message)
+    }
+
+    /// The seconds that its result says it took. A time that keeps rising is its job's age.
+    pub fn took(&self) -> f32 {
+        let before = self.previous.map_or(0.0, |previous| previous.result.took);
+        if self.result.took >= before + SLOW_SECS {
+            self.result.took - before
+        } else {
+            self.result.took
+        }
+    }
+
+    pub fn gain(&self) -> Gain {
+        match self.previous {
+            Some(previous) => self.gain_of_old_call(&previous.result),
+            None => self.gain_of_new_call(),
+        }
+    }
+
+    fn gain_of_old_call(&self, previous: &ResultPrint) -> Gain {
+        let Self { window, call, result, .. } = self;
+        let is_same_call = |step: &&StepPrint| step.call.exact == call.exact;
+        if window.steps().filter(is_same_call).any(|step| step.result.exact == result.exact) {
+            return Gain::Repeat;
+        }
+        // A file that grows by the same edit has numbers that rise steadily, and so have the
+        // receipts of one write. There, only a falling number is progress.
+        let rewrites = call.payload && (result.echoes_payload() || result.tone.acknowledges);
+        let is_next_receipt = match result.movement.rise() {
+            Some(Rise::Serial) => true,
+            Some(Rise::ByOne) => call.has_message || self.writes(),
+            Some(Rise::ByMore) => self.writes(),
+            None => false,
+        };
+        let moved = match rewrites {
+            true => result.movement.is_falling(),
+            false => result.movement.is_steady() && !is_next_receipt,
+        };
+        let shrank = !rewrites && result.lines < previous.lines;
+        let mut since =
+            window.turns().take_while(|turn| !turn.steps.iter().any(|it| is_same_call(&it)));
+        let after_work = result.changed_lines > 0 && since.any(|turn| turn.gain == Gain::Work);
+        if result.new_lines > 0 || moved || shrank || after_work {
+            Gain::News
+        } else {
+            Gain::Repeat
+        }
+    }
+
+    fn gain_of_new_call(&self) -> Gain {
+        let Self { window, call, result, declared, .. } = *self;
+        let is_old = result.new_lines + result.changed_lines == 0
+            || window.steps().any(|step| step.result.exact == result.exact);
+        let is_confirmed = declared == Some(Access::Writes)
+            || result.tone.acknowledges
+            || result.is_silent()
+            || (call.payload && result.echoes_payload());
+        let restates =
+            is_confirmed && window.steps().next().is_some_and(|last| call.restates(&last.call));
+        let only_waits = !call.payload && (call.pause > 0.0 || call.name.has(Cue::Waits));
+        if result.parrots || restates || (result.doubles_payload() && call.is_all_old()) {
+            Gain::Idle
+        } else if result.tone.failed
+            || only_waits
+            || call.is_numbered_copy()
+            || self.is_recaptioned()
+        {
+            if is_old { Gain::Idle } else { Gain::News }
+        } else if is_confirmed && declared != Some(Access::Reads) {
+            Gain::Work
+        } else if !is_old {
+            Gain::News
+        } else if self.may_be_batch() {
+            if declared == Some(Access::Reads) { Gain::News } else { Gain::Work }
+        } else {
+            Gain::Idle
+        }
+    }
+
+    /// Whether an old result may be the receipt of one more item, in words that are not known.
+    fn may_be_batch(&self) -> bool {
+        let Self { call, result, .. } = self;
+        let respells = |step: &StepPrint| call.respells(&step.call);
+        result.is_brief()
+            && !result.finds_nothing
+            && !call.verbs.has(Cue::Searches)
+            && (result.has_id() || !self.same_results().any(respells))
+    }
+
+    /// Whether only some plain words have changed since a call with the same result.
+    fn is_recaptioned(&self) -> bool {
+        !may_write(self.call, self.result, self.declared)
+            && self.same_results().any(|step| self.call.differs_in_prose(&step.call))
+    }
+
+    fn same_results(&self) -> impl Iterator<Item = &StepPrint> {
+        self.window.steps().filter(|step| step.result.exact == self.result.exact)
+    }
+}
+
+/// Whether there is any sign of a write, whose every word may matter.
+fn may_write(call: &CallPrint, result: &ResultPrint, declared: Option<Access>) -> bool {
+    let by_signs = call.verbs.has(Cue::Makes) || result.tone.says(Cue::Receipt) || result.has_id();
+    declared.map_or(by_signs, |access| access == Access::Writes) && !result.tone.failed
+}
