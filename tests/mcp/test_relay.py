@@ -1,5 +1,7 @@
 """The official client and server understand each other through the proxy."""
 
+import json
+
 import anyio
 import pytest
 from mcp.types import ElicitResult
@@ -71,6 +73,17 @@ async def test_a_loop_is_nudged_and_then_blocked_while_other_calls_run(world, er
         nudged = next(result for result in results if len(result.content) == 2)
         assert nudged.content[0].text == nudged.structured_content["result"] == text(results[0])
         assert nudged.structured_content["leeway"] == nudged.content[1].text
+
+
+async def test_a_refusal_that_repeats_is_one_alarm_for_each_level(world):
+    async with world.client("--run", "r") as client:
+        failures = [text(await client.call_tool("build")) for _ in range(30)]
+    assert all(it.startswith("Leeway did not run `build`") for it in failures[7:])
+    events = [
+        json.loads(it)["event"] for it in world.leeway("show", "r", "--json").stdout.splitlines()
+    ]
+    levels = [event["alarm_raised"]["level"] for event in events if "alarm_raised" in event]
+    assert levels == ["nudge", "block", "stop"]
 
 
 async def test_parallel_calls_each_get_their_own_result(world):

@@ -55,7 +55,7 @@ pub(crate) fn overview(overview: &Overview) -> Page {
             }
             p.soft {
                 "A loop ended at a nudge if no block or stop has followed. Tokens are those that passed
-                the gateway from the start of each loop to its last alarm, in the runs counted here."
+                the gateway from the start of each loop to its last looping turn, in the runs counted here."
             }
         }
     };

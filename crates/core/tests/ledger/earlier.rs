@@ -46,11 +46,11 @@ fn read_by_version_1(Specimen { event, names }: &Specimen) -> Reading {
 }
 
 fn seal(event: &Event) -> Record {
-    Chain::new(&"r".parse().unwrap()).seal(&Entry { at: Timestamp(7), event: event.clone() })
+    Chain::new(&"r".parse().expect("an id")).seal(&Entry { at: Timestamp(7), event: event.clone() })
 }
 
 fn body(event: &Event) -> Value {
-    serde_json::from_str(&seal(event).body).unwrap()
+    serde_json::from_str(&seal(event).body).expect("a body is JSON")
 }
 
 #[test]
