@@ -1,13 +1,11 @@
 //! A call's arguments.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
-use super::{Json, MAX_BYTES, MAX_DEPTH, canonical};
+use super::{Json, MAX_BYTES, MAX_DEPTH, canonical, members};
 
 /// A JSON object within [`MAX_BYTES`] and [`MAX_DEPTH`].
 ///
@@ -17,8 +15,16 @@ use super::{Json, MAX_BYTES, MAX_DEPTH, canonical};
 #[serde(try_from = "Json", into = "Json")]
 pub struct Arguments {
     json: Json,
-    /// Each name with its value in canonical form, sorted by name.
-    members: Arc<[(String, String)]>,
+    members: Arc<Members>,
+}
+
+/// Each name followed by its value in canonical form, sorted by name. They share one text, since
+/// there may be a million.
+#[derive(PartialEq)]
+struct Members {
+    text: String,
+    /// Where each name ends, and where its value does.
+    ends: Vec<(usize, usize)>,
 }
 
 /// Why a value cannot be a call's arguments.
@@ -60,7 +66,10 @@ impl Arguments {
 
     /// Each name with its value in canonical form, sorted by name.
     pub(crate) fn members(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.members.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+        let Members { text, ends } = &*self.members;
+        ends.iter().scan(0, move |start, &(name_end, end)| {
+            Some((&text[std::mem::replace(start, end)..name_end], &text[name_end..end]))
+        })
     }
 
     /// Whether `name` is there, and not null.
@@ -79,12 +88,14 @@ impl TryFrom<Json> for Arguments {
         if !json.text().starts_with('{') {
             return Err(ArgumentsError::NotAnObject);
         }
-        let members =
-            json.parse::<BTreeMap<String, &RawValue>>()?.into_iter().map(|(name, raw)| {
-                let mut value = String::new();
-                canonical::write(raw, 1, &mut value).map(|()| (name, value))
-            });
-        Ok(Self { members: members.collect::<Result<_, _>>()?, json })
+        let (mut text, mut ends) = (String::new(), Vec::new());
+        for (name, value) in members::sorted(json.text())? {
+            text.push_str(&name);
+            let name_end = text.len();
+            canonical::write(value, 1, &mut text)?;
+            ends.push((name_end, text.len()));
+        }
+        Ok(Self { members: Members { text, ends }.into(), json })
     }
 }
 

@@ -3,11 +3,10 @@
 //! RFC 8785 would do, but it passes numbers through a double.
 
 use std::cmp::Ordering;
-use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
-use super::{ArgumentsError, MAX_DEPTH};
+use super::{ArgumentsError, MAX_DEPTH, members};
 
 /// Appends the canonical form of `value`, which lies inside `depth` objects and arrays.
 pub(super) fn write(
@@ -20,7 +19,7 @@ pub(super) fn write(
         Some(b'{' | b'[') if depth == MAX_DEPTH => return Err(ArgumentsError::TooDeep),
         Some(b'{') => {
             out.push('{');
-            for (name, member) in serde_json::from_str::<BTreeMap<String, &RawValue>>(text)? {
+            for (name, member) in members::sorted(text)? {
                 out.push_str(&serde_json::to_string(&name)?);
                 out.push(':');
                 write(member, depth + 1, out)?;
@@ -30,10 +29,14 @@ pub(super) fn write(
         }
         Some(b'[') => {
             out.push('[');
-            for item in serde_json::from_str::<Vec<&RawValue>>(text)? {
-                write(item, depth + 1, out)?;
-                out.push(',');
-            }
+            let mut written = Ok(());
+            members::each_item(text, |item| {
+                if written.is_ok() {
+                    written = write(item, depth + 1, out);
+                    out.push(',');
+                }
+            })?;
+            written?;
             out.push(']');
         }
         Some(b'"') if text.contains('\\') => {

@@ -5,10 +5,10 @@
 
 mod arguments;
 mod canonical;
+mod members;
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -52,8 +52,14 @@ impl Json {
 
     /// The member called `name`, if this is an object that has one.
     pub fn member(&self, name: &str) -> Option<Self> {
-        let members: BTreeMap<String, &RawValue> = self.parse().ok()?;
-        members.get(name).map(|&raw| Self(raw.to_owned().into()))
+        let mut found = None;
+        members::each_member(self.text(), |(own, value)| {
+            if own == name {
+                found = Some(value);
+            }
+        })
+        .ok()?;
+        found.map(|raw| Self(raw.to_owned().into()))
     }
 
     /// Orders two numbers, with nothing rounded. Nothing if either is not a number.
