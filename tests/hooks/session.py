@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 LEEWAY = os.environ.get("LEEWAY_BIN", str(Path(__file__).parents[2] / "target/debug/leeway"))
@@ -50,6 +51,17 @@ class Session:
         printed = self.leeway("hook", self.agent, stdin=given, cwd=cwd)
         assert printed.strip() != "{}"
         return json.loads(printed or "{}")
+
+    def peak_megabytes(self, event, **fields):
+        """The memory that a hook takes. A child's peak includes its parent's, so that is a new one."""
+        given = json.dumps({"session_id": "s1", "hook_event_name": event, **fields})
+        child = "os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:])"
+        script = f"import os, sys; print(os.wait4({child}, 0)[2].ru_maxrss)"
+        command = [sys.executable, "-c", script, LEEWAY, "hook", self.agent]
+        printed = subprocess.check_output(
+            command, input=given.encode(), env=self.env, cwd=self.folder
+        )
+        return int(printed) >> 10
 
     def call(self, command=None, tool=None, **arguments):
         """The fields that name a new call."""

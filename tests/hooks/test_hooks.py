@@ -1,6 +1,7 @@
 """A session's hooks, each a process of its own, act as one supervisor."""
 
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -42,12 +43,99 @@ def test_observe_only_records_a_loop_and_says_nothing(claude):
     assert "nudge" in claude.leeway("show", claude.run)
 
 
-def test_a_machines_prompt_does_not_excuse_a_loop(claude):
+TICKS = [
+    {"prompt": "Carry on.", "source": "loop_wakeup"},
+    {"prompt": "<task-notification>done</task-notification>"},
+    {"prompt": "[heartbeat] Check the build."},
+]
+REMARKS = [
+    {"prompt": "Here is a summary of the conversation so far:\n\nThe build fails."},
+    {"prompt": '<codex_internal_context source="goal">Keep going.</codex_internal_context>'},
+    {"prompt": "Stop hook feedback:\nThe build still fails."},
+    {"prompt": "System: Please continue."},
+    {"prompt": "Pay it again.", "source": "peer"},
+]
+
+
+@pytest.mark.parametrize("prompt", TICKS + REMARKS)
+def test_a_machines_prompt_allows_no_repeat_and_only_a_new_task_excuses_a_loop(session, prompt):
+    session.configure(PAY)
+    payment = session.call(tool="pay")
+    assert session.before(payment) == session.after(payment, "receipt 4411") == {}
     for _ in range(3):
-        claude.step("make", FAILURE)
-    claude.send("UserPromptSubmit", prompt="Carry on.", source="loop_wakeup")
-    claude.send("UserPromptSubmit", prompt="<task-notification>done</task-notification>")
-    assert note(claude.step("make", FAILURE))
+        session.step("make", FAILURE)
+    session.send("UserPromptSubmit", **prompt)
+    assert bool(note(session.step("make", FAILURE))) == (prompt in REMARKS)
+    assert "already ran" in denial(session.before(session.call(tool="pay")))
+
+
+def test_a_subagents_prompt_is_its_goal_and_no_persons_word(claude):
+    claude.configure(PAY)
+    claude.send("UserPromptSubmit", prompt="Settle the bills.", agent_id="a")
+    payment = claude.call(tool="pay")
+    claude.before(payment, agent_id="a"), claude.after(payment, "receipt 4411", agent_id="a")
+    claude.send("UserPromptSubmit", prompt="Pay it again.", agent_id="a")
+    assert "already ran" in denial(claude.before(claude.call(tool="pay"), agent_id="a"))
+    assert "Settle the bills." in claude.leeway("show", f"{claude.run}/a")
+
+
+def test_a_stall_grows_past_the_calls_that_one_hook_recalls(claude):
+    said = [claude.step("cat notes", "The notes are about tea.") for _ in range(100)]
+    assert not any(map(denial, said[:70])) and denial(said[-1])
+
+
+def test_a_slow_call_is_a_wait(claude):
+    claude.configure("[loops]\nlaps = 0")
+    for _ in range(3):
+        call = claude.call("job 7")
+        claude.before(call)
+        time.sleep(1)
+        assert claude.after(call, "Job 7 is in the pipeline.") == {}
+
+
+@pytest.mark.parametrize("duration_ms", [20, 20_000])
+def test_a_readers_time_is_what_claude_code_reports(claude, duration_ms):
+    fetch = claude.call(tool="WebFetch", url="https://example.com/job/7")
+    said = [claude.after(fetch, "In the pipeline.", duration_ms=duration_ms) for _ in range(8)]
+    assert any(said) == (duration_ms == 20)
+
+
+def test_a_long_error_is_the_same_failure_in_every_process(claude):
+    def fail():
+        call = claude.call("make")
+        return claude.before(call) or claude.send(
+            "PostToolUseFailure", **call, error=prose("log", lines=300)
+        )
+
+    assert denial([fail() for _ in range(8)][-1])
+
+
+def test_asking_for_ever_for_a_payment_that_was_made_is_a_loop(claude):
+    claude.configure(PAY)
+    payment = claude.call(tool="pay")
+    claude.before(payment), claude.after(payment, "receipt 4411")
+    said = [claude.before(claude.call(tool="pay")) for _ in range(14)]
+    assert all(map(denial, said)) and said[-1]["continue"] is False
+
+
+def test_a_declared_write_is_blocked_soon(claude):
+    claude.configure('[tools.stamp]\neffect = "idempotent"')
+
+    def repeat(tool):
+        call = claude.call(tool=tool)
+        return claude.before(call) or claude.after(call, "The form has a blue mark.")
+
+    assert not denial([repeat("peek") for _ in range(9)][-1])
+    claude.send("UserPromptSubmit", prompt="Now the other one.")
+    assert denial([repeat("stamp") for _ in range(9)][-1])
+
+
+@pytest.mark.parametrize("shape", ["list", "object"])
+def test_a_hook_stays_small_after_a_call_with_many_small_values(claude, shape):
+    rows = {"list": {"rows": [{"x": 1}] * 450_000}, "object": dict.fromkeys(range(330_000), 1)}
+    call = claude.call(tool="insert") | {"tool_input": rows[shape]}
+    assert claude.before(call) == claude.after(call, "Stored.") == {}
+    assert claude.peak_megabytes("PreToolUse", **claude.call("ls")) < 100
 
 
 def test_subagents_are_kept_apart(claude):

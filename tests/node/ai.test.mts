@@ -12,7 +12,15 @@ import {
 import { type Alarm, callLimit, NeedsReview, RunClosed, type SupervisorOptions } from "leeway-ai";
 import { type SuperviseOptions, supervise } from "leeway-ai/ai";
 import { z } from "zod";
-import { type Calls, replies, type Script, sdkModel } from "./models.mjs";
+import {
+  type Calls,
+  NO_PERSON,
+  REMINDER,
+  replies,
+  type Script,
+  sdkModel,
+  TICK,
+} from "./models.mjs";
 import { INVOICE, inMemory, invoice, only, states } from "./rig.mjs";
 
 const PAY: Calls = [["pay", INVOICE]];
@@ -109,6 +117,34 @@ for (const streams of [false, true]) {
       assert.equal(steps[1]?.content.at(-1)?.type, "tool-error");
       await chat(world, [...messages, ...ask("Pay it a second time.")], replies(PAY));
       assert.deepEqual(world.paid, [120, 120]);
+    });
+
+    test("what is no person's word pays nothing again", async () => {
+      const [world, messages] = [shop(), ask()];
+      await chat(world, messages, replies(PAY));
+      for (const text of NO_PERSON) {
+        messages.push(...ask(text));
+        await chat(world, messages, replies(PAY));
+      }
+      messages.pop();
+      messages.push({
+        role: "user",
+        content: [{ type: "image", image: new Uint8Array(8), mediaType: "image/png" }],
+      });
+      await chat(world, messages, replies(PAY));
+      assert.deepEqual(world.paid, [120]);
+      messages.push(...ask("Pay it a second time."), ...ask(REMINDER));
+      await chat(world, messages, replies(PAY));
+      assert.deepEqual(world.paid, [120, 120]);
+    });
+
+    test("a timer's ticks raise no alarm", async () => {
+      const [world, messages] = [shop(), [] as ModelMessage[]];
+      for (let tick = 0; tick < 12; tick++) {
+        messages.push(...ask(TICK));
+        await chat(world, messages, replies([["search", { query: "due" }]]));
+      }
+      assert.deepEqual([world.searched.length, world.alarms], [12, []]);
     });
 
     test("an approval pays once, however often it is sent", async () => {

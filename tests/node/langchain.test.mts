@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { ToolMessage } from "@langchain/core/messages";
+import { HumanMessage, ToolMessage } from "@langchain/core/messages";
 import type { StructuredToolInterface } from "@langchain/core/tools";
 import { Command, MemorySaver } from "@langchain/langgraph";
 import { createAgent, type ToolRuntime, tool } from "langchain";
 import type { Approvals, SupervisorOptions } from "leeway-ai";
 import { leewayMiddleware, type ReviewAnswer } from "leeway-ai/langchain";
 import { z } from "zod";
-import { type Calls, ChatModel, replies, type Script } from "./models.mjs";
+import { type Calls, ChatModel, NO_PERSON, replies, type Script } from "./models.mjs";
 import { INVOICE, inMemory, invoice, newFolder, only, states } from "./rig.mjs";
 
 const PAY: Calls = [["pay", INVOICE]];
@@ -50,6 +50,22 @@ async function asked(state: { __interrupt__?: { value?: unknown }[] }) {
     error?: string;
   };
 }
+
+test("only a person's word pays again", async () => {
+  const { agent, paid } = shop((step) => (step % 2 === 0 ? PAY : undefined));
+  const content = "Pay it once more.";
+  await agent.invoke(ASK, THREAD);
+  for (const message of [
+    ...NO_PERSON.map((text) => new HumanMessage(text)),
+    new HumanMessage({ content, name: "auditor" }),
+    new HumanMessage({ content, additional_kwargs: { lc_source: "async_subagent" } }),
+  ]) {
+    await agent.invoke({ messages: [message] }, THREAD);
+  }
+  assert.deepEqual(paid, [120]);
+  await agent.invoke({ messages: [new HumanMessage(content)] }, THREAD);
+  assert.deepEqual(paid, [120, 120]);
+});
 
 test("a loop is nudged, and ends in a last message", async () => {
   const { agent, model } = shop(() => [["search", { query: "cats" }]]);

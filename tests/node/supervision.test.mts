@@ -239,6 +239,32 @@ test("a detector guards a function, and compares thoughts through an async embed
   assert.equal(new Set(embedded).size, embedded.length);
 });
 
+test("a detector leaves a slow call alone until its patience runs out", async () => {
+  async function firstAlarm(durationMs: number, options = {}) {
+    const detector = new Detector({ patienceSecs: 600, ...options });
+    const poll = () => detector.record("job", {}, "In the pipeline.", { durationMs });
+    return (await Promise.all(Array.from({ length: 30 }, poll))).findIndex(Boolean);
+  }
+  assert([3, 4, 5].includes(await firstAlarm(30)));
+  assert([19, 20, 21].includes(await firstAlarm(30_000)));
+  assert.equal(await firstAlarm(30_000, { signs: { endless_wait: false } }), -1);
+  for (const bad of [-1, Number.NaN]) await assert.rejects(firstAlarm(bad), /duration must be/);
+});
+
+test("a new task clears the loop checks, and allows no repeat", async () => {
+  const supervisor = inMemory();
+  const pay = supervisor.tool("pay", { effect: "irreversible" }, () => "receipt");
+  supervisor.tool("inbox", { effect: "read_only" }, () => "No results.");
+  await supervisor.run("r", async (run) => {
+    await pay({});
+    for (let tick = 0; tick < 12; tick++) {
+      await run.newTask();
+      assert.equal((await run.call("inbox", {})).alarm, null);
+    }
+    await assert.rejects(pay({}), { code: "duplicate" });
+  });
+});
+
 test("a harness takes a similarity, subgoals and a new ground", async () => {
   await inMemory({ drift: { goalMin: 0.4 } }).run("r", { goal: "fix the parser" }, async (run) => {
     const harness = await run.harness({

@@ -9,7 +9,31 @@ import { Run } from "./run.js";
 import { runningIn } from "./scope.js";
 import type { Supervisor } from "./supervisor.js";
 
-export type Message = { person: string } | { reply: { has_calls: boolean } } | { result: string };
+export type Message =
+  | { input: Known & { text: string; attachments: number } }
+  | { reply: { text: string; has_calls: boolean } }
+  | { result: string };
+
+/** What a framework knows of a message: its name, and whether it added the message itself. */
+interface Known {
+  name?: string | undefined;
+  author?: "runtime" | undefined;
+}
+
+/** A message in the user's role. The core says who spoke. */
+export function heard(
+  content: string | readonly { type: string; text?: unknown }[],
+  known: Known = {},
+): Message {
+  const parts = typeof content === "string" ? [content] : content.map((part) => part.text);
+  const texts = parts.filter((part) => typeof part === "string");
+  return { input: { text: texts.join("\n"), attachments: parts.length - texts.length, ...known } };
+}
+
+/** The text tells who answers it only if it may have calls written in it. */
+export function replied(text: string, hasCalls: boolean): Message {
+  return { reply: { text: hasCalls ? "" : text, has_calls: hasCalls } };
+}
 
 /** A reply of the model, whose calls are about to be made, as JSON. */
 export function turnOf(earlier: Message[], thought: string, calls: Call[]): string {

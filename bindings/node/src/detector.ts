@@ -3,7 +3,7 @@
 import { describe } from "./flow.js";
 import { encodeOrDescribe } from "./json.js";
 import type { Alarm } from "./records.js";
-import { callablesWith, type Embedder, type LoopSettings, wireTable } from "./settings.js";
+import { callablesWith, type Embedder, type LoopSettings, seconds, wireTable } from "./settings.js";
 import { type Handle, root } from "./wire.js";
 
 export interface DetectorOptions extends LoopSettings {
@@ -23,15 +23,26 @@ export class Detector {
     this.#queue = embedder && Promise.resolve();
   }
 
-  /** Takes a finished step. Its arguments and result may be any values. */
+  /**
+   * Takes a finished step. Its arguments and result may be any values.
+   *
+   * `durationMs` is how long the call took. It tells a wait from a loop.
+   */
   record(
     tool: string,
     args: unknown = {},
     result: unknown = "",
-    { thought = "", failed = false }: { thought?: string; failed?: boolean } = {},
+    {
+      thought = "",
+      failed = false,
+      durationMs,
+    }: { thought?: string; failed?: boolean; durationMs?: number } = {},
   ): Promise<Alarm | null> {
     const step = [tool, args, result, thought].map(encodeOrDescribe);
-    return this.#ask("record", `[${step.join()},${Boolean(failed)}]`);
+    // As text, NaN is refused with the rest that is no duration.
+    const time = seconds(durationMs);
+    const took = time === undefined || Number.isFinite(time) ? (time ?? null) : `"${time}"`;
+    return this.#ask("record", `[${step.join()},${Boolean(failed)},${took}]`);
   }
 
   /** Throws `LoopBlocked` if the call would only go on with a loop. Do not record that one. */
@@ -47,7 +58,7 @@ export class Detector {
     return this.#handle.ask("inspect", { transcript });
   }
 
-  /** Forgets the run so far, as when a person speaks. */
+  /** Forgets the run so far, as when a person speaks or a new task begins. */
   async reset(): Promise<void> {
     await this.#ask("reset", "{}");
   }
@@ -57,21 +68,25 @@ export class Detector {
     return this.#ask("stopped", "{}");
   }
 
-  /** `code`, with each call checked and then recorded. */
+  /** `code`, with each call checked, timed and recorded. */
   guard<Arguments, Result>(
     tool: string,
     code: (args: Arguments) => Result | PromiseLike<Result>,
   ): (args: Arguments) => Promise<Result> {
     return async (args) => {
       await this.check(tool, args);
+      const began = performance.now();
       let result: Result;
       try {
         result = await code(args);
       } catch (error) {
-        await this.record(tool, args, describe(error), { failed: true });
+        await this.record(tool, args, describe(error), {
+          failed: true,
+          durationMs: performance.now() - began,
+        });
         throw error;
       }
-      await this.record(tool, args, result);
+      await this.record(tool, args, result, { durationMs: performance.now() - began });
       return result;
     };
   }

@@ -187,6 +187,11 @@ export class Run {
     await this.handle.ask("person_spoke");
   }
 
+  /** Notes a new task that no person set, such as a timer's tick: loop checks start afresh. */
+  async newTask(): Promise<void> {
+    await this.handle.ask("new_task");
+  }
+
   /** Notes that the agent still has the results of these calls of earlier attempts. */
   async remember(callIds: Iterable<string>): Promise<void> {
     await this.handle.ask("remember", { call_ids: [...callIds] });

@@ -17,6 +17,8 @@ export interface LoopSettings extends LoopThresholds {
   embeddingSimilarity?: number;
   streak?: number;
   chanting?: boolean;
+  /** Switches signs off by the kind of their alarms, as `{ same_failure: false }` does. */
+  signs?: Partial<Record<Sign, boolean>>;
   doomLoop?: { calls?: number; block?: boolean };
   tools?: Record<string, LoopThresholds & { exempt?: boolean }>;
 }
@@ -25,7 +27,26 @@ export interface LoopThresholds {
   laps?: number;
   attempts?: number;
   patience?: number;
+  /** Whole seconds of waiting with no change before an alarm. */
+  patienceSecs?: number;
 }
+
+type Sign =
+  | "identical_call"
+  | "cycle"
+  | "edit_revert"
+  | "repeated_write"
+  | "endless_wait"
+  | "reworded_call"
+  | "counter"
+  | "same_failure"
+  | "repeated_thought"
+  | "reverification"
+  | "no_progress"
+  | "chanting"
+  | "echo"
+  | "empty_replies"
+  | "delegation";
 
 /** Gives a text's vector. */
 export type Embedder = (text: string) => Iterable<number> | PromiseLike<Iterable<number>>;

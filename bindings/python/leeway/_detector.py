@@ -1,6 +1,7 @@
 """Loop detection alone, with no store."""
 
 import functools
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar, overload
@@ -21,7 +22,8 @@ class Detector:
         embedder: Compares thoughts by meaning: as for `Supervisor`. A thought is embedded
             when it is first compared. If that fails, it is compared by its words.
         embedding_model: The model that such a client is asked for.
-        settings: The keys of the `[loops]` table of `leeway.toml`, such as `laps=3`.
+        settings: The keys of the `[loops]` table of `leeway.toml`, such as `laps=3`,
+            `patience_secs=600` or `signs={"cycle": False}`.
     """
 
     def __init__(
@@ -47,9 +49,15 @@ class Detector:
         *,
         thought: str = "",
         failed: bool = False,
+        duration: float | None = None,
     ) -> Alarm | None:
-        """Take a finished step. Its arguments and result may be any values."""
-        step = encode_or_describe_each(tool, arguments or {}, result, thought, bool(failed))
+        """Take a finished step. Its arguments and result may be any values.
+
+        `duration` is the seconds that the call took. It tells a wait from a loop.
+        """
+        step = encode_or_describe_each(
+            tool, arguments or {}, result, thought, bool(failed), duration
+        )
         self.last_alarm = alarm = alarm_of(self._handle.send("record", step)[0])
         return alarm
 
@@ -66,7 +74,7 @@ class Detector:
         return [Alarm(**alarm) for alarm in alarms]
 
     def reset(self) -> None:
-        """Forget the run so far, as when a person speaks."""
+        """Forget the run so far, as when a person speaks or a new task begins."""
         self._handle.ask("reset")
         self.last_alarm = None
 
@@ -84,7 +92,7 @@ class Detector:
     def guard(
         self, function: Callable[..., Any] | None = None, /, *, name: str | None = None
     ) -> Any:
-        """Decorate a tool, sync or async, so that each call is checked and then recorded."""
+        """Decorate a tool, sync or async, so that each call is checked, timed and recorded."""
         if function is None:
             return partial(self.guard, name=name)
         tool = name or function.__name__
@@ -92,12 +100,14 @@ class Detector:
         async def guarded(io: Io, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
             values = {**{str(place): value for place, value in enumerate(args)}, **kwargs}
             self.check(tool, values)
+            began = time.monotonic()
             try:
                 result = await io.invoke(partial(function, *args, **kwargs))
             except Exception as error:
-                self.record(tool, values, f"{type(error).__name__}: {error}", failed=True)
+                text = f"{type(error).__name__}: {error}"
+                self.record(tool, values, text, failed=True, duration=time.monotonic() - began)
                 raise
-            self.record(tool, values, result)
+            self.record(tool, values, result, duration=time.monotonic() - began)
             return result
 
         async def call_async(*args: Any, **kwargs: Any) -> Any:

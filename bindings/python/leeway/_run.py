@@ -185,6 +185,10 @@ class Run:
         """Note new instructions: loop checks start afresh, and an irreversible call may recur."""
         self._open_handle().ask("person_spoke")
 
+    def new_task(self) -> None:
+        """Note a new task that no person set, such as a timer's tick: loop checks start afresh."""
+        self._open_handle().ask("new_task")
+
     def remember(self, call_ids: Iterable[str]) -> None:
         """Note that the agent still has the results of these calls of earlier attempts."""
         self._open_handle().ask("remember", call_ids=list(call_ids))

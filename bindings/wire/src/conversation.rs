@@ -8,25 +8,15 @@ use leeway::{Call, Error, Run};
 use serde::Deserialize;
 
 use crate::call::WireCall;
+use crate::transcript::Transcript;
 use crate::values::Text;
 
 /// A reply of the model whose calls are about to be made, and what came before it.
 #[derive(Deserialize)]
 pub(crate) struct Turn {
-    earlier: Vec<Message>,
+    earlier: Transcript,
     thought: Text,
     calls: Vec<WireCall>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Message {
-    Person(Text),
-    Reply {
-        has_calls: bool,
-    },
-    /// The id of the call that it answers.
-    Result(Text),
 }
 
 /// The last turn that a run was shown.
@@ -40,41 +30,9 @@ struct Mark {
 }
 
 impl Turn {
-    /// What the person last said.
+    /// What the agent was last asked to do.
     pub(crate) fn request(&self) -> Option<&str> {
-        self.words_of_people().next()
-    }
-
-    /// Newest first.
-    fn words_of_people(&self) -> impl Iterator<Item = &str> {
-        self.earlier.iter().rev().filter_map(|message| match message {
-            Message::Person(text) => Some(text.0.as_str()),
-            _ => None,
-        })
-    }
-
-    fn results(&self) -> impl Iterator<Item = &str> {
-        self.earlier.iter().filter_map(|message| match message {
-            Message::Result(id) => Some(id.0.as_str()),
-            _ => None,
-        })
-    }
-
-    fn answers_a_person(&self) -> bool {
-        matches!(self.earlier.last(), Some(Message::Person(_)))
-    }
-
-    /// An application that starts again after a crash sends the same words into an exchange that
-    /// never ended. They are no leave to repeat what was done.
-    fn has_new_instructions(&self) -> bool {
-        let before = self.earlier.iter().rfind(|it| !matches!(it, Message::Person(_)));
-        let mut words = self.words_of_people();
-        self.answers_a_person()
-            && match before {
-                None => false,
-                Some(Message::Reply { has_calls: false }) => true,
-                Some(_) => words.next() != words.next(),
-            }
+        self.earlier.request()
     }
 
     fn mark(&self) -> Mark {
@@ -87,8 +45,8 @@ impl Follower {
     /// Whether the agent starts over with `turn`, without the results that it was given.
     pub(crate) fn is_rewound(&self, turn: &Turn) -> bool {
         let Some(last) = self.0.as_ref().filter(|last| **last != turn.mark()) else { return false };
-        let is_lost = |call: &Call| turn.results().all(|id| Some(id) != call.id.as_deref());
-        turn.answers_a_person() && last.calls.iter().any(is_lost)
+        let is_lost = |call: &Call| turn.earlier.results().all(|id| Some(id) != call.id.as_deref());
+        turn.earlier.ends_in_a_request() && last.calls.iter().any(is_lost)
     }
 
     /// Tells the run of `turn`, once however many of its calls ask.
@@ -100,8 +58,10 @@ impl Follower {
             // Effects past the transcript's end mean that these words were acted on already.
             None => recall(run, turn)?,
         };
-        if may_have_spoken && turn.has_new_instructions() {
+        if may_have_spoken && turn.earlier.ends_in_new_instructions() {
             run.person_spoke()?;
+        } else if turn.earlier.ends_in_a_new_task() {
+            run.new_task()?;
         }
         let alarm = run.start_turn(&turn.thought.0, &mark.calls)?;
         self.0 = Some(mark);
@@ -111,7 +71,7 @@ impl Follower {
 
 /// Tells a resumed run which results the agent has, and returns whether that is all of them.
 fn recall(run: &Run, turn: &Turn) -> Result<bool, Error> {
-    let shown: HashSet<_> = turn.results().collect();
+    let shown: HashSet<_> = turn.earlier.results().collect();
     let effects = run.effects()?;
     let id_of = |effect: &Effect| effect.intent.call_id.clone().unwrap_or_default();
     let is_shown = |effect: &Effect| shown.contains(id_of(effect).as_str());

@@ -17,6 +17,7 @@ mod run;
 mod setup;
 mod supervisor;
 mod threads;
+mod transcript;
 mod values;
 
 use std::any::Any;

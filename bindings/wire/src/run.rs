@@ -42,6 +42,7 @@ enum Operation {
     StartTurn { thought: Text, calls: Vec<WireCall> },
     Follow(Turn),
     PersonSpoke {},
+    NewTask {},
     Harness(HarnessOptions),
     Check(Check),
     Remember { call_ids: Vec<Text> },
@@ -85,6 +86,7 @@ impl Object for RunObject {
             }
             Operation::Follow(turn) => answer(lock(&self.follower).follow(run, &turn)?),
             Operation::PersonSpoke {} => answer(run.person_spoke()?),
+            Operation::NewTask {} => answer(run.new_task()?),
             Operation::Harness(options) => options.open(run, &request),
             Operation::Check(check) => answer(run.check(&check)?),
             Operation::Remember { call_ids } => {

@@ -74,8 +74,8 @@ impl Object for SupervisorObject {
                 answer_with((), supervisor.session(&id)?.nudge_after(nudge_after))
             }
             Operation::AlarmAtEnd { transcript } => {
-                let detector = supervisor.drift().detector();
-                let mut scanned = leeway_formats::scan(transcript.text().as_bytes(), detector)?;
+                let detector = supervisor.detector();
+                let mut scanned = leeway_formats::scan(transcript.text().as_bytes(), &detector)?;
                 let last = scanned.alarms.pop().filter(|it| it.message + 1 == scanned.messages);
                 answer(last.filter(|_| !detector.settings().observe_only))
             }

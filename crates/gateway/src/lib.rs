@@ -96,7 +96,7 @@ impl Gateway {
         let gateway = &config.gateway;
         let idle_timeout = seconds("idle_timeout_secs", gateway.idle_timeout_secs)?;
         Ok(Arc::new(Self {
-            detector: Detector::new(config.loops.clone()),
+            detector: config.detector(),
             max_tokens: gateway.max_tokens,
             idle_timeout,
             drain: seconds("drain_secs", gateway.drain_secs)?,

@@ -103,9 +103,9 @@ impl Agent {
         }
     }
 
-    /// One of its tools, with what is known of it.
-    pub(crate) fn tool(self, name: &str) -> Tool {
-        let readers: &[_] = match self {
+    /// Its built-in tools that change nothing.
+    pub(crate) fn readers(self) -> &'static [&'static str] {
+        match self {
             Self::ClaudeCode => {
                 &["Glob", "Grep", "LSP", "Read", "ToolSearch", "WebFetch", "WebSearch"]
             }
@@ -121,8 +121,12 @@ impl Agent {
                 "read_many_files",
                 "web_fetch",
             ],
-        };
-        if !readers.contains(&name) {
+        }
+    }
+
+    /// One of its tools, with what is known of it.
+    pub(crate) fn tool(self, name: &str) -> Tool {
+        if !self.readers().contains(&name) {
             return Tool::new(name);
         }
         Tool::new(name)

@@ -1,9 +1,12 @@
 //! A hook's input, in words that are the same for every agent.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use leeway::json::ArgumentsError;
+use leeway::loops::Speaker;
 use leeway::{Arguments, Call, Json, Outcome};
+use leeway_core::speakers::{self, Speakers};
 use serde::Deserialize;
 
 use crate::agent::{Agent, Occasion};
@@ -52,8 +55,11 @@ pub(crate) struct Event {
 pub(crate) enum Moment {
     /// A person has written this.
     Prompt(String),
+    /// The runtime has set a new task. A subagent's is its goal.
+    Task(Option<String>),
     Before(Call),
-    After(Call, Outcome),
+    /// With how long the call took, if the agent says.
+    After(Call, Outcome, Option<Duration>),
     /// A turn's calls are over, and the model is about to be told these things.
     Batch(Vec<(Call, String)>),
     End,
@@ -68,6 +74,7 @@ struct Input {
     prompt: Option<Json>,
     source: Option<Json>,
     error: Option<Json>,
+    duration_ms: Option<Json>,
     tool_calls: Option<Vec<ToolUse>>,
 }
 
@@ -97,24 +104,31 @@ impl Event {
             });
         };
         let prose = |it: Option<Json>| it.map(|it| it.as_prose().into_owned()).unwrap_or_default();
+        let millis = input.duration_ms.and_then(|it| it.parse::<f64>().ok());
+        let took = millis.and_then(|it| Duration::try_from_secs_f64(it / 1000.0).ok());
         let moment = match occasion {
             Occasion::Prompt => {
                 let prompt = prose(input.prompt);
-                let is_a_persons = matches!(prose(input.source).as_str(), "" | "user" | "sdk")
-                    && !prompt.trim_start().starts_with("<task-notification>");
-                if !is_a_persons {
-                    return Ok(None);
+                let is_a_subagents = input.agent_id.is_some();
+                let claimed = match speakers::origin(&prose(input.source)) {
+                    // It is the parent agent that writes a subagent's prompts.
+                    Speaker::Unknown if is_a_subagents => Speaker::Task,
+                    claimed => claimed,
+                };
+                match Speakers::between_turns().who(claimed, &prompt) {
+                    Speaker::Person => Moment::Prompt(prompt),
+                    Speaker::Task => Moment::Task(is_a_subagents.then_some(prompt)),
+                    _ => return Ok(None),
                 }
-                Moment::Prompt(prompt)
             }
             Occasion::Before => Moment::Before(serde_json::from_str::<ToolUse>(text)?.call(agent)?),
             Occasion::After => {
                 let used: ToolUse = serde_json::from_str(text)?;
-                Moment::After(used.call(agent)?, report::outcome(agent, used.tool_response))
+                Moment::After(used.call(agent)?, report::outcome(agent, used.tool_response), took)
             }
             Occasion::Failure => {
                 let call = serde_json::from_str::<ToolUse>(text)?.call(agent)?;
-                Moment::After(call, Outcome::Failed(prose(input.error)))
+                Moment::After(call, Outcome::Failed(prose(input.error)), took)
             }
             Occasion::Batch => {
                 let calls = input.tool_calls.into_iter().flatten();
@@ -144,15 +158,21 @@ impl ToolUse {
     fn call(&self, agent: Agent) -> Result<Call, InputError> {
         let tool =
             self.tool_name.as_deref().filter(|name| !name.is_empty()).ok_or(InputError::NoTool)?;
-        let mut members: BTreeMap<String, Json> = match &self.tool_input {
-            Some(input) if input.text().starts_with('{') => input.parse()?,
-            other => other.iter().map(|input| ("input".to_owned(), input.clone())).collect(),
+        let arguments = match &self.tool_input {
+            None => Arguments::from_text("{}")?,
+            Some(input) if !input.text().starts_with('{') => {
+                Arguments::of(&BTreeMap::from([("input", input)]))?
+            }
+            // A caption for the user, which the model words anew each time, makes no new command.
+            Some(input) if tool == agent.shell() => {
+                let mut members: BTreeMap<String, Json> = input.parse()?;
+                members.remove("description");
+                Arguments::of(&members)?
+            }
+            Some(input) => input.clone().try_into()?,
         };
-        // A caption for the user, which the model words anew each time, does not make a new command.
-        if tool == agent.shell() {
-            members.remove("description");
-        }
-        let call = Call::new(tool, Arguments::of(&members)?);
-        Ok(self.tool_use_id.iter().fold(call, Call::with_id))
+        let mut call = Call::new(tool, arguments);
+        call.id.clone_from(&self.tool_use_id);
+        Ok(call)
     }
 }

@@ -1,6 +1,6 @@
 //! Puts an event to the supervisor.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use leeway::loops::{Alarm, Level};
@@ -31,11 +31,18 @@ pub(crate) struct Judge<'a> {
 
 impl Judge<'_> {
     pub fn answer(&self) -> Result<Answer, Error> {
+        // The loop checks recall earlier calls, whose tools this process has not met.
+        self.introduce(self.agent.readers().iter().copied())?;
         let mut options = self.supervisor.run(&self.event.run).join().wait_for_lease(TURN);
         match &self.event.moment {
-            Moment::Prompt(prompt) => options = options.goal(prompt),
-            Moment::Before(call) | Moment::After(call, _) => self.introduce(call)?,
-            Moment::Batch(calls) => calls.iter().try_for_each(|(call, _)| self.introduce(call))?,
+            Moment::Prompt(goal) | Moment::Task(Some(goal)) => options = options.goal(goal),
+            Moment::Task(None) => {}
+            Moment::Before(call) | Moment::After(call, ..) => {
+                self.introduce([call.tool.as_str()])?
+            }
+            Moment::Batch(calls) => {
+                self.introduce(calls.iter().map(|(call, _)| call.tool.as_str()))?
+            }
             Moment::End => match self.supervisor.run_info(&self.event.run.parse()?) {
                 Ok(run) if !run.summary.closed => {}
                 Ok(_) | Err(Error::RunNotFound(_)) => return Ok(Answer::default()),
@@ -47,8 +54,9 @@ impl Judge<'_> {
             Moment::Prompt(_) => {
                 settle(&run).and_then(|()| run.person_spoke()).map(|()| Answer::default())
             }
+            Moment::Task(_) => run.new_task().map(|()| Answer::default()),
             Moment::Before(call) => self.before(&run, call),
-            Moment::After(call, outcome) => self.after(&run, call, outcome.clone()),
+            Moment::After(call, outcome, took) => self.after(&run, call, outcome.clone(), *took),
             Moment::Batch(calls) => self.after_batch(&run, calls),
             Moment::End => settle(&run).and_then(|()| run.close()).map(|()| Answer::default()),
         }?;
@@ -59,7 +67,7 @@ impl Judge<'_> {
     /// Whether the settings ask more for `call` than that it be watched.
     pub fn guards(&self, call: &Call) -> Result<bool, Error> {
         self.supervisor.accept_any_tool();
-        self.introduce(call)?;
+        self.introduce([call.tool.as_str()])?;
         let is_emulated =
             self.supervisor.tool(&call.tool).is_some_and(|it| it.declaration().emulated);
         Ok(is_emulated
@@ -67,11 +75,13 @@ impl Judge<'_> {
             || self.supervisor.needs_approval(call)?)
     }
 
-    fn introduce(&self, call: &Call) -> Result<(), Error> {
-        match self.supervisor.tool(&call.tool) {
-            Some(_) => Ok(()),
-            None => self.supervisor.register([self.agent.tool(&call.tool)]),
+    fn introduce<'a>(&self, tools: impl IntoIterator<Item = &'a str>) -> Result<(), Error> {
+        let is_new = |name: &&str| self.supervisor.tool(name).is_none();
+        let new: BTreeSet<_> = tools.into_iter().filter(is_new).collect();
+        if new.is_empty() {
+            return Ok(());
         }
+        self.supervisor.register(new.into_iter().map(|name| self.agent.tool(name)))
     }
 
     fn before(&self, run: &Run, call: &Call) -> Result<Answer, Error> {
@@ -95,6 +105,10 @@ impl Judge<'_> {
             Begin::Refused(Refusal::LoopBlocked(alarm)) => {
                 let denial = Answer::deny(format!("Leeway did not run this call. {}", alarm.advice));
                 stopping(denial, &alarm)
+            }
+            // Asking for ever for what the journal refuses is a loop too.
+            Begin::Refused(refusal @ (Refusal::Duplicate { .. } | Refusal::Conflict { .. })) => {
+                run.stopped()?.iter().fold(Answer::deny(refusal.to_string()), stopping)
             }
             Begin::Refused(refusal) => Answer::deny(refusal.to_string()),
             Begin::Wait(Wait::Review(review)) if self.is_for_the_prompt(&review) => {
@@ -150,8 +164,21 @@ impl Judge<'_> {
             && !is_declared_write(self.supervisor, review.question.tool())
     }
 
-    fn after(&self, run: &Run, call: &Call, outcome: Outcome) -> Result<Answer, Error> {
-        let is_sealed = is_declared_write(self.supervisor, &call.tool);
+    fn after(
+        &self,
+        run: &Run,
+        call: &Call,
+        outcome: Outcome,
+        took: Option<Duration>,
+    ) -> Result<Answer, Error> {
+        let tool = self.supervisor.tool(&call.tool);
+        let outcome = match took {
+            Some(took) if tool.is_some_and(|it| it.declaration().is_read_only()) => {
+                report::timed(outcome, took)
+            }
+            _ => outcome,
+        };
+        let is_sealed = outcome.error().is_none() && is_declared_write(self.supervisor, &call.tool);
         let outcome = if is_sealed { outcome } else { report::abridge(outcome) };
         let is_its_review = |review: &Review| {
             let question = &review.question;
@@ -179,7 +206,7 @@ impl Judge<'_> {
         let mut answer = Answer::default();
         for (call, told) in calls {
             if told.starts_with(INVALID_CALL) || is_in_flight(run, call)? {
-                let notes = run.report(call, Outcome::Failed(told.clone()))?;
+                let notes = run.report(call, report::abridge(Outcome::Failed(told.clone())))?;
                 answer = if notes.alarm.is_some() { self.noting(&notes) } else { answer };
             }
         }

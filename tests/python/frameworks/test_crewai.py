@@ -55,6 +55,15 @@ def test_each_kickoff_outside_a_run_is_a_run_of_its_own(supervisor, provider, pa
     assert len(paid) == len(supervisor.runs()) == 3
 
 
+def test_each_kickoff_in_a_run_is_a_new_task_and_no_persons_word(supervisor, provider, pay, paid):
+    provider.model, team = follows(PAY), supervise(supervisor, crew([pay]))
+    with supervisor.run():
+        for _ in range(8):
+            team.kickoff()
+    assert len(paid) == 1 and "already ran" in results(provider.prompts[-1])[-1]
+    assert [run.alarms for run in supervisor.runs()] == [0]
+
+
 @pytest.mark.parametrize("part", ["agent", "tool"])
 def test_an_agent_or_one_tool_can_be_supervised(supervisor, provider, pay, paid, part):
     provider.model, team = follows(PAY, PAY), crew([pay])

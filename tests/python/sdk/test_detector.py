@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 
 import leeway
 import ollama
@@ -96,6 +97,44 @@ def test_each_thought_is_embedded_once(kind, provider):
     assert "repeated_thought" not in kinds(Detector(streak=2))
     assert "repeated_thought" in kinds(Detector(embedder=embedder, streak=2))
     assert len(embedded) == len(set(embedded))
+
+
+@pytest.mark.parametrize(("duration", "first"), [(None, range(3, 9)), (30, range(19, 23))])
+def test_a_slow_call_is_a_wait_until_patience_runs_out(duration, first):
+    detector = Detector(patience_secs=600)
+    alarms = [detector.record("job", {}, "In the pipeline.", duration=duration) for _ in range(30)]
+    assert next(poll for poll, alarm in enumerate(alarms) if alarm) in first
+
+
+def test_a_guard_times_its_calls():
+    detector = Detector(laps=0)
+
+    @detector.guard
+    def job(seconds):
+        time.sleep(seconds)
+        return "In the pipeline."
+
+    assert [(job(1), detector.last_alarm)[1] for _ in range(3)] == [None] * 3
+    detector.reset()
+    assert any((job(0), detector.last_alarm)[1] for _ in range(3))
+
+
+@pytest.mark.parametrize("duration", [-1, float("nan"), float("inf"), "long"])
+def test_a_duration_that_is_none_such_is_refused(duration):
+    with pytest.raises(leeway.LeewayError, match="duration must be a number"):
+        Detector().record("job", duration=duration)
+
+
+def test_a_new_task_clears_the_loop_checks_and_allows_no_repeat(supervisor):
+    supervisor.tool(effect="irreversible", name="pay")(lambda: "receipt")
+    supervisor.tool(effect="read_only", name="inbox")(lambda: "No results.")
+    with supervisor.run() as run:
+        run.call("pay", {})
+        for _ in range(12):
+            run.new_task()
+            assert run.call("inbox", {}).alarm is None
+        with pytest.raises(leeway.Duplicate):
+            run.call("pay", {})
 
 
 def test_a_misspelt_setting_is_named():

@@ -1,7 +1,7 @@
 /** The AI SDK's messages, as Leeway reads and writes them. */
 
 import type { ModelMessage, ToolApprovalResponse, ToolResultPart } from "ai";
-import { type Message, partsWithNotes } from "../bridge.js";
+import { heard, type Message, partsWithNotes, replied } from "../bridge.js";
 import type { Call, Notes } from "../call.js";
 import { asText } from "../json.js";
 import { pruneContext } from "../text.js";
@@ -11,9 +11,9 @@ export type Output = ToolResultPart["output"];
 
 export function summaryOf(messages: ModelMessage[]): Message[] {
   return messages.flatMap((message): Message[] => {
-    if (message.role === "user") return [{ person: textOf(message) }];
+    if (message.role === "user") return [heard(message.content)];
     if (message.role === "assistant")
-      return [{ reply: { has_calls: callsOf(message).length > 0 } }];
+      return [replied(textOf(message), callsOf(message).length > 0)];
     return resultsIn([message]).map((result) => ({ result }));
   });
 }

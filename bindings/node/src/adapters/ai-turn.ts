@@ -46,14 +46,14 @@ export class Turn {
     return Object.assign(turn, { thought: textOf(reply), answered });
   }
 
-  /** Whether a person's words come just before it, which may change what needs approval. */
-  get answersAPerson(): boolean {
-    return "person" in (this.#earlier.at(-1) ?? {});
+  /** Whether it answers the user's role. A person's words there may change what needs approval. */
+  get answersAnInput(): boolean {
+    return "input" in (this.#earlier.at(-1) ?? {});
   }
 
   /** Has all of its calls count as one turn, if `json` had only the first. */
   async complete(run: Run): Promise<void> {
-    if (!this.answersAPerson || this.calls.length < 2 || runningIn(run)) return;
+    if (!this.answersAnInput || this.calls.length < 2 || runningIn(run)) return;
     this.#completed ??= run.handle.ask(
       "start_turn",
       `{"thought":"","calls":${wireCalls(this.calls)}}`,
@@ -61,12 +61,12 @@ export class Turn {
     await this.#completed;
   }
 
-  /** One that answers a person is shown as soon as its first call arrives, and must not change. */
+  /** One that answers the user's role is shown as soon as its first call arrives, and must not change. */
   get json(): string {
     return turnOf(
       this.#earlier,
       this.thought,
-      this.calls.slice(0, this.answersAPerson ? 1 : undefined),
+      this.calls.slice(0, this.answersAnInput ? 1 : undefined),
     );
   }
 }

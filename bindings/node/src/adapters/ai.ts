@@ -126,7 +126,7 @@ class Adapter {
     const resumed = this.#resumed(messages, call);
     const turn = resumed ?? Turn.after(messages);
     if (!resumed) turn.calls.push(call);
-    return this.#holding(resumed || turn.answersAPerson ? turn : undefined, async ({ run }) => {
+    return this.#holding(resumed || turn.answersAnInput ? turn : undefined, async ({ run }) => {
       // The SDK asks again after an approval, and takes a no to mean that it was forged.
       if (resumed) return (await run.reviews()).some((it) => it.details.call_id === call.id);
       return (await run.approvalsFor([call])).reviews.length > 0;

@@ -11,7 +11,7 @@ import {
   type ToolMessageFields,
 } from "@langchain/core/messages";
 import { Command, isCommand } from "@langchain/langgraph";
-import { type Message, partsWithNotes, turnOf } from "../bridge.js";
+import { heard, type Message, partsWithNotes, replied, turnOf } from "../bridge.js";
 import type { Call, Notes, Reply } from "../call.js";
 import type { Ending } from "../flow.js";
 import { asText, isRecord } from "../json.js";
@@ -153,10 +153,11 @@ function isBlocks(value: unknown): value is Exclude<ToolMessage["content"], stri
 
 function summaryOf(message: BaseMessage): Message[] {
   if (AIMessage.isInstance(message))
-    return [{ reply: { has_calls: Boolean(message.tool_calls?.length) } }];
+    return [replied(message.text, Boolean(message.tool_calls?.length))];
   if (ToolMessage.isInstance(message)) return [{ result: message.tool_call_id }];
-  const isAPerson = HumanMessage.isInstance(message) && !message.additional_kwargs.lc_source;
-  return isAPerson ? [{ person: message.text }] : [];
+  if (!HumanMessage.isInstance(message)) return [];
+  const { content, name, additional_kwargs } = message;
+  return [heard(content, { name, author: additional_kwargs.lc_source ? "runtime" : undefined })];
 }
 
 /** In OpenAI's shape, one for one. */

@@ -1,11 +1,11 @@
 """What every adapter does: find the run, show it the turn, and let the framework run the tool."""
 
 import uuid
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
 from leeway import _scope
@@ -25,12 +25,31 @@ _untold: WeakKeyDictionary[Supervisor, dict[str, Alarm]] = WeakKeyDictionary()
 """By run, what a reply of the model raised by itself. It goes out with the next result."""
 
 
-def person(text: str) -> Message:
-    return {"person": text}
+def heard(
+    parts: Sequence[str | None],
+    *,
+    name: str | None = None,
+    author: Literal["runtime", "tool"] | None = None,
+) -> Message:
+    """A message in the user's role, with what the framework knows of it. The core says who spoke.
+
+    A part is text, or None for a picture or a file.
+    """
+    text = "\n".join(part for part in parts if part is not None)
+    known = {"name": name, "author": author}
+    return {"input": {"text": text, "attachments": parts.count(None), **known}}
 
 
-def reply(*, has_calls: bool) -> Message:
-    return {"reply": {"has_calls": has_calls}}
+def parts_of(content: object) -> list[str | None]:
+    """The parts of a string, or of a list of strings and content blocks."""
+    blocks = content if isinstance(content, list) else [content]
+    texts = (block.get("text") if isinstance(block, dict) else block for block in blocks)
+    return [text if isinstance(text, str) else None for text in texts]
+
+
+def reply(text: str, *, has_calls: bool) -> Message:
+    # The text tells who answers it only if it may have calls written in it.
+    return {"reply": {"text": "" if has_calls else text, "has_calls": has_calls}}
 
 
 def result(call_id: str) -> Message:

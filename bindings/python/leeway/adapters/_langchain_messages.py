@@ -130,12 +130,14 @@ def refusal(text: str, call: ToolCall, alarm: Alarm | None) -> ToolMessage:
 
 def _summary(message: BaseMessage) -> _bridge.Message | None:
     if isinstance(message, AIMessage):
-        return _bridge.reply(has_calls=bool(message.tool_calls))
+        return _bridge.reply(message.text, has_calls=bool(message.tool_calls))
     if isinstance(message, ToolMessage):
         return _bridge.result(message.tool_call_id)
-    is_a_note = message.name == NOTE or "lc_source" in message.additional_kwargs
-    is_a_person = isinstance(message, HumanMessage) and not is_a_note
-    return _bridge.person(message.text) if is_a_person else None
+    if not isinstance(message, HumanMessage):
+        return None
+    is_added = message.name == NOTE or "lc_source" in message.additional_kwargs
+    parts = _bridge.parts_of(message.content)
+    return _bridge.heard(parts, name=message.name, author="runtime" if is_added else None)
 
 
 def _is_for_the_graph(output: Any) -> bool:

@@ -84,6 +84,8 @@ class _Task:
         with self.lock:
             if supervisor not in self.seen:
                 self.seen[supervisor] = (self.tries, run.checkpoint() if run else None)
+                if run and self.started is not None and run._parent() is None:
+                    run.new_task()
             tries, checkpoint = self.seen[supervisor]
             if tries != self.tries:
                 if run:

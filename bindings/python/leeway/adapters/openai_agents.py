@@ -218,8 +218,9 @@ def _parsed(arguments: str) -> Any:
 
 
 def _summary(item: dict[str, Any]) -> _bridge.Message | None:
-    if item.get("type") == "function_call_output":
+    kind, parts = item.get("type", ""), _bridge.parts_of(item.get("content"))
+    if kind.endswith("_call_output") and "call_id" in item:
         return _bridge.result(item["call_id"])
-    if item.get("type") == "function_call" or item.get("role") == "assistant":
-        return _bridge.reply(has_calls=item.get("type") == "function_call")
-    return _bridge.person(as_text(item["content"])) if item.get("role") == "user" else None
+    if kind == "function_call" or item.get("role") == "assistant":
+        return _bridge.reply("\n".join(filter(None, parts)), has_calls=kind == "function_call")
+    return _bridge.heard(parts, name=item.get("name")) if item.get("role") == "user" else None

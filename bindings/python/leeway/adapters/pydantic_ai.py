@@ -17,6 +17,7 @@ from pydantic_ai.messages import (
     ModelMessage,
     ModelResponse,
     RetryPromptPart,
+    TextContent,
     ToolCallPart,
     ToolReturnPart,
     UserPromptPart,
@@ -166,10 +167,16 @@ def _turn(messages: Sequence[ModelMessage]) -> Json | None:
 
 def _summary(message: ModelMessage) -> Iterator[_bridge.Message]:
     if isinstance(message, ModelResponse):
-        yield _bridge.reply(has_calls=bool(message.tool_calls))
+        yield _bridge.reply(message.text or "", has_calls=bool(message.tool_calls))
         return
     answers = [it for it in message.parts if isinstance(it, ToolReturnPart | RetryPromptPart)]
     yield from (_bridge.result(part.tool_call_id) for part in answers)
-    # What a tool returns for the model to look at comes as a prompt too, beside its result.
-    prompts = [] if answers else [it for it in message.parts if isinstance(it, UserPromptPart)]
-    yield from (_bridge.person(as_text(part.content)) for part in prompts)
+    for part in message.parts:
+        if isinstance(part, UserPromptPart):
+            # What a tool returns for the model to look at comes as a prompt, beside its result.
+            yield _bridge.heard(_parts_of(part), author="tool" if answers else None)
+
+
+def _parts_of(prompt: UserPromptPart) -> list[str | None]:
+    items = [prompt.content] if isinstance(prompt.content, str) else prompt.content
+    return _bridge.parts_of([it.content if isinstance(it, TextContent) else it for it in items])

@@ -42,6 +42,12 @@ impl Observer {
         &self.goal
     }
 
+    /// Its loop detector, to be told of time and of tools.
+    #[doc(hidden)]
+    pub fn detector(&mut self) -> &mut Detector {
+        &mut self.detector
+    }
+
     /// Takes a finished tool call. Give its result if that is known: it shows what is progress.
     pub fn record(&mut self, step: &Step<'_>) {
         let result = if step.failed && step.result.is_empty() { "failed" } else { step.result };

@@ -6,6 +6,8 @@ use crate::loops::Alarm;
 use crate::reviews::Action;
 
 pub(super) const LOOP_BLOCKED: &str = "loop_blocked";
+pub(super) const DUPLICATE: &str = "duplicate";
+pub(super) const CONFLICT: &str = "conflict";
 
 /// An agent's request to run a tool.
 #[derive(Clone, Debug, PartialEq)]
@@ -106,8 +108,8 @@ impl Refusal {
         match self {
             Self::LoopBlocked(_) => LOOP_BLOCKED,
             Self::Rejected { .. } => "rejected",
-            Self::Duplicate { .. } => "duplicate",
-            Self::Conflict { .. } => "conflict",
+            Self::Duplicate { .. } => DUPLICATE,
+            Self::Conflict { .. } => CONFLICT,
             Self::Recursive { .. } => "recursive",
         }
     }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Inference;
 use crate::json::{Arguments, Json};
 use crate::ledger::Digest;
+use crate::loops::{Access, Detector};
 use crate::reviews::Offer;
 
 /// What running a tool does to the world.
@@ -180,6 +181,18 @@ impl Toolset {
     /// The tool called `name`, or an error that suggests the nearest.
     pub fn require(&self, name: &str) -> Result<&Declaration, UnknownTool> {
         self.get(name).ok_or_else(|| UnknownTool::among(name, self.0.keys()))
+    }
+
+    /// Tells `detector` what each tool is known to do. An inferred write is only a precaution: it
+    /// is what MCP assumes of any tool, and many a search is an HTTP POST.
+    pub fn declare_to(&self, detector: &mut Detector) {
+        for tool in self.iter() {
+            if tool.is_read_only() {
+                detector.declare(&tool.name, Access::Reads);
+            } else if tool.effect.is_some() {
+                detector.declare(&tool.name, Access::Writes);
+            }
+        }
     }
 
     /// Every tool, by name.

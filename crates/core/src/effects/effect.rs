@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Call, EffectKind, Origin};
 use crate::json::{Arguments, Json};
-use crate::ledger::Outcome;
+use crate::ledger::{Outcome, Timestamp};
 use crate::reviews::ReviewNumber;
 
 /// An effect's place among those of its run, from 1.
@@ -114,6 +114,9 @@ pub struct Effect {
     /// Its latest start's place among all the starts of the run, from 1.
     #[serde(skip)]
     pub(super) start: u64,
+    /// When that was.
+    #[serde(skip)]
+    pub(super) started_at: Timestamp,
     /// How often a person had spoken when the agent last got its result.
     #[serde(skip)]
     pub(super) person_turn: u64,
@@ -161,6 +164,7 @@ impl Effect {
             review: None,
             late_result: None,
             start: 0,
+            started_at: Timestamp::default(),
             person_turn: 0,
             delivered: false,
             retried_in_doubt: false,
@@ -168,11 +172,12 @@ impl Effect {
         }
     }
 
-    pub(super) fn start(&mut self, intent: &Intent, start: u64) {
+    pub(super) fn start(&mut self, intent: &Intent, start: u64, at: Timestamp) {
         self.retried_in_doubt = self.doubt().is_some();
         self.intent = intent.clone();
         self.state = EffectState::Running;
         self.start = start;
+        self.started_at = at;
     }
 
     pub(super) fn end(&mut self, outcome: &Outcome) {

@@ -143,7 +143,7 @@ impl Journal {
             Event::AttemptEnded {} => self.summary.closed = true,
             Event::PersonSpoke {} => self.person_turn += 1,
             Event::StepTaken(_) | Event::CallRefused { .. } => self.summary.calls += 1,
-            Event::EffectStarted(intent) => self.start_effect(intent),
+            Event::EffectStarted(intent) => self.start_effect(intent, *at),
             Event::EffectEnded { effect, outcome } => {
                 self.change(*effect, |it| it.end(outcome));
                 self.deliver(*effect);
@@ -216,7 +216,7 @@ impl Journal {
         }
     }
 
-    fn start_effect(&mut self, intent: &Intent) {
+    fn start_effect(&mut self, intent: &Intent, at: Timestamp) {
         if self.effect(intent.effect).is_none() {
             self.effects.push(Effect::new(intent.clone()));
             self.summary.effects += 1;
@@ -225,7 +225,7 @@ impl Journal {
         self.summary.calls += 1;
         self.starts += 1;
         let start = self.starts;
-        self.change(intent.effect, |effect| effect.start(intent, start));
+        self.change(intent.effect, |effect| effect.start(intent, start, at));
         self.adopt(intent.parent, intent.effect);
         if let Some(review) = intent.approval.and_then(|number| self.review_mut(number)) {
             review.effect = Some(intent.effect);

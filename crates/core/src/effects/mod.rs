@@ -12,6 +12,7 @@ mod effect;
 mod inference;
 mod journal;
 mod matching;
+mod recall;
 mod recovery;
 mod snapshot;
 mod verdict;

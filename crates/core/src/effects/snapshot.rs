@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::watch::{self, RECALLED_CALLS};
+use super::recall::{self, Bookmark, RECALLED_TURNS};
 use super::{Declaration, Effect, EffectId, EffectState, Intent, Journal};
 use crate::ledger::{Chain, Digest, Entry, Event, FORMAT_VERSION, RunId};
 use crate::reviews::Question;
@@ -23,6 +23,8 @@ pub struct Snapshot {
     chain: Chain,
     kept: Vec<Entry>,
     omitted: Omitted,
+    /// Where the loop checks stood when it was made, and how many events after its end that was.
+    bookmark: Option<(usize, Bookmark)>,
 }
 
 /// What a snapshot leaves out.
@@ -58,7 +60,12 @@ impl Omitted {
 impl Snapshot {
     /// The snapshot that stands in for no events.
     pub fn new(run: &RunId) -> Self {
-        Self { chain: Chain::new(run), kept: Vec::new(), omitted: Omitted::default() }
+        Self {
+            chain: Chain::new(run),
+            kept: Vec::new(),
+            omitted: Omitted::default(),
+            bookmark: None,
+        }
     }
 
     /// Reads what [`text`](Self::text) gave. Nothing if it is damaged, or from another release.
@@ -90,24 +97,36 @@ impl Snapshot {
     }
 
     /// A later snapshot, if one is due. `tail` is every event after this one, each with the chain
-    /// before it, and `journal` is what they all add up to.
+    /// before it, and `journal` and `bookmark` are what they all add up to.
     ///
     /// It stops short of the calls that the loop detector recalls, so those come from the ledger.
-    pub fn advance(self, mut tail: Vec<(Chain, Entry)>, journal: &Journal) -> Option<Self> {
-        let mut calls = (0..tail.len()).rev().filter(|&at| watch::recalls(&tail[at].1.event));
-        let cut = calls.nth(RECALLED_CALLS - 1)?;
+    pub(super) fn advance(
+        self,
+        mut tail: Vec<(Chain, Entry)>,
+        journal: &Journal,
+        bookmark: Bookmark,
+    ) -> Option<Self> {
+        let mut calls = (0..tail.len()).rev().filter(|&at| recall::ends_a_call(&tail[at].1.event));
+        let cut = calls.nth(RECALLED_TURNS - 1)?;
         calls.nth(STRIDE - 1)?;
         let recent = tail.split_off(cut);
         let Self { mut kept, mut omitted, .. } = self;
         tail.iter().for_each(|(_, entry)| omitted.standing.apply(&entry.event));
         kept.extend(tail.into_iter().map(|(_, entry)| entry));
+        let recalled = still_recalled(&kept, &recent);
 
         let entangled = kept.iter().filter(|entry| plain_use(&entry.event).is_none());
-        let needed = entangled.chain(recent.iter().map(|(_, entry)| entry));
+        let needed = entangled
+            .chain(recalled.iter().map(|&place| &kept[place]))
+            .chain(recent.iter().map(|(_, entry)| entry));
         let needed: HashSet<_> = needed.flat_map(|entry| mentions(&entry.event)).collect();
         let spent = journal.effects().iter().filter(|it| is_over(it) && !needed.contains(&it.id()));
         let mut traces: BTreeMap<_, _> = spent.map(|it| (it.id(), trace(it))).collect();
+        let mut places = 0..;
         kept.retain(|Entry { event, .. }| {
+            if places.next().is_some_and(|place| recalled.contains(&place)) {
+                return true;
+            }
             let trace =
                 plain_use(event).and_then(|(id, call_id)| Some((traces.get_mut(&id)?, call_id)));
             match (event, trace) {
@@ -115,7 +134,8 @@ impl Snapshot {
                 // An emulator is reminded of the results that it made up.
                 (Event::StepTaken(step), _) if !step.emulated => omitted.calls += 1,
                 (Event::CallRefused { .. }, _) => omitted.calls += 1,
-                (Event::EffectEnded { .. }, Some(_)) | (Event::Skipped { .. }, _) => {}
+                (Event::EffectEnded { .. }, Some(_))
+                | (Event::TaskBegan {} | Event::Skipped { .. }, _) => {}
                 (_, Some((trace, call_id))) => {
                     omitted.calls += 1;
                     trace.2.extend(call_id.map(print_of_id));
@@ -126,12 +146,27 @@ impl Snapshot {
         });
         omitted.effects.extend(traces.into_values());
         omitted.effects.sort_by_key(|trace| trace.0);
-        Some(Self { chain: recent.first()?.0, kept, omitted })
+        let bookmark = Some((recent.len(), bookmark));
+        Some(Self { chain: recent.first()?.0, kept, omitted, bookmark })
+    }
+
+    /// The bookmark, if it was made when this many events had followed.
+    pub(super) fn bookmark_after(&self, events: usize) -> Option<&Bookmark> {
+        self.bookmark.as_ref().filter(|(after, _)| *after == events).map(|(_, bookmark)| bookmark)
     }
 
     pub(super) fn omitted(&self) -> &Omitted {
         &self.omitted
     }
+}
+
+/// The places among `earlier` of what the loop detector needs besides the `recent` events: the rest
+/// of its window, if blocked calls have taken up room there, and where the latest task began.
+fn still_recalled(earlier: &[Entry], recent: &[(Chain, Entry)]) -> HashSet<usize> {
+    let recent_turns = recent.iter().filter(|(_, entry)| recall::is_a_turn(&entry.event)).count();
+    let turns = (0..earlier.len()).rev().filter(|&place| recall::is_a_turn(&earlier[place].event));
+    let task = earlier.iter().rposition(|entry| entry.event == Event::TaskBegan {});
+    turns.take(RECALLED_TURNS.saturating_sub(recent_turns)).chain(task).collect()
 }
 
 /// Whether it needs no recovery, and the agent has heard how it ended.

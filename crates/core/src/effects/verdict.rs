@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::{Call, EffectId, Refusal};
 use crate::json::Json;
+use crate::ledger::Timestamp;
 use crate::loops::Alarm;
 use crate::reviews::{Action, ReviewNumber};
 
@@ -78,6 +79,14 @@ pub struct Task {
     pub work: Work,
     /// The tool and the arguments to do it with.
     pub call: Call,
+    /// When its tool was let run, if that is known.
+    pub(super) began: Option<Timestamp>,
+}
+
+impl Task {
+    pub(super) fn new(work: Work, call: Call, began: Option<Timestamp>) -> Self {
+        Self { work, call, began }
+    }
 }
 
 /// A kind of task.

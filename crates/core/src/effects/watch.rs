@@ -1,14 +1,11 @@
-//! Shows an attempt's calls to the loop detector.
+//! Shows an attempt's calls to the loop detector, with the time that each took.
 
-use std::collections::VecDeque;
+use std::time::Duration;
 
-use super::{Call, Journal, Origin};
+use super::{Call, Origin};
 use crate::json::Json;
-use crate::ledger::{Event, Outcome};
-use crate::loops::{self, Alarm, Detector};
-
-/// How many recorded calls are shown again to the detector of a process that joins an attempt.
-pub(super) const RECALLED_CALLS: usize = 64;
+use crate::ledger::{Outcome, Timestamp};
+use crate::loops::{Alarm, Detector, Event};
 
 /// How many calls of one turn are judged together.
 const TURN_CALLS: usize = 256;
@@ -16,29 +13,48 @@ const TURN_CALLS: usize = 256;
 #[derive(Debug)]
 pub(super) struct Watch {
     pub(super) detector: Detector,
+    /// How many turns the attempt has had. Alarms are placed by it.
+    pub(super) turns: usize,
     /// The calls of the model's latest reply that have yet to end.
-    turn: Vec<Call>,
-    /// How many turns the detector has seen. Alarms are placed by it.
-    turns: usize,
-    recorded: VecDeque<Event>,
+    awaited: Vec<Call>,
+    /// Those that have. The detector times a call from when it is shown, and a call may wait for a
+    /// person before it begins. So a turn's calls are shown only once all their times are known.
+    finished: Vec<Finished>,
+}
+
+/// A call that has ended.
+#[derive(Debug)]
+pub(super) struct Finished {
+    pub(super) call: Call,
+    pub(super) outcome: Outcome,
+    pub(super) began: Timestamp,
+    pub(super) ended: Timestamp,
+}
+
+impl Finished {
+    /// A call that did not run, or whose start is not known.
+    pub(super) fn at(now: Timestamp, call: Call, outcome: Outcome) -> Self {
+        Self { call, outcome, began: now, ended: now }
+    }
+
+    /// A call that the journal refused as a repeat. The ledger does not keep a refusal's words, and
+    /// every process must see the same ones.
+    pub(super) fn refused(now: Timestamp, call: Call) -> Self {
+        Self::at(now, call, Outcome::NotApplied("It repeats a call that already ran.".into()))
+    }
 }
 
 impl Watch {
     pub(super) fn new(detector: Detector) -> Self {
-        Self { detector, turn: Vec::new(), turns: 0, recorded: VecDeque::new() }
+        Self { detector, turns: 0, awaited: Vec::new(), finished: Vec::new() }
     }
 
     /// Makes one turn of the calls in a model's reply, so that they count once.
     pub(super) fn start_turn(&mut self, thought: &str, calls: &[Call]) -> Option<Alarm> {
-        self.turn = calls.iter().take(TURN_CALLS).cloned().collect();
+        let earlier = self.show_calls();
+        self.awaited = calls.iter().take(TURN_CALLS).cloned().collect();
         self.turns += 1;
-        let calls = self.turn.iter().map(|call| loops::Event::Call {
-            id: pairing_id(call),
-            tool: &call.tool,
-            arguments: call.arguments.json().text(),
-        });
-        let events = [loops::Event::Reply, loops::Event::Thought(thought)].into_iter().chain(calls);
-        events.filter_map(|event| self.detector.observe(self.turns - 1, event)).last()
+        self.show([Event::Reply, Event::Thought(thought)]).or(earlier)
     }
 
     /// The alarm that refuses `call`, if it would only go on with a loop.
@@ -51,23 +67,20 @@ impl Watch {
         Some(alarm)
     }
 
-    pub(super) fn record(&mut self, call: &Call, outcome: &Outcome) -> Option<Alarm> {
-        match (call.origin, outcome) {
+    pub(super) fn record(&mut self, finished: Finished) -> Option<Alarm> {
+        let call = &finished.call;
+        match (call.origin, &finished.outcome) {
             (Origin::Model, _) | (Origin::Retry, Outcome::Done(_)) => {}
             (Origin::Retry | Origin::Program, _) => return None,
         }
         let is_this = |it: &Call| it.tool == call.tool && it.arguments == call.arguments;
-        let (earlier, call) = match self.turn.iter().position(is_this) {
-            Some(place) => (None, self.turn.remove(place)),
-            None => (self.start_turn("", std::slice::from_ref(call)), self.turn.remove(0)),
-        };
-        let text = match outcome {
-            Outcome::Done(result) => Json::as_prose(result),
-            _ => outcome.error().unwrap_or_default().into(),
-        };
-        let failed = outcome.error().is_some();
-        let result = loops::Event::Result { id: pairing_id(&call), text: &text, failed };
-        self.detector.observe(self.turns - 1, result).or(earlier)
+        let mut alarm = None;
+        match self.awaited.iter().position(is_this) {
+            Some(place) => drop(self.awaited.remove(place)),
+            None => alarm = self.start_turn("", &[]),
+        }
+        self.finished.push(finished);
+        if self.awaited.is_empty() { self.show_calls().or(alarm) } else { alarm }
     }
 
     pub(super) fn stopped(&self) -> Option<&Alarm> {
@@ -76,51 +89,36 @@ impl Watch {
 
     pub(super) fn reset(&mut self) {
         self.detector.reset();
-        self.turn.clear();
-        self.recorded.clear();
+        self.awaited.clear();
+        self.finished.clear();
     }
 
-    /// Keeps a stored event, in case that this process joins the attempt that wrote it.
-    pub(super) fn keep(&mut self, event: &Event) {
-        match event {
-            Event::AttemptStarted { .. } | Event::PersonSpoke {} => self.recorded.clear(),
-            _ if recalls(event) => {
-                if self.recorded.len() == RECALLED_CALLS {
-                    self.recorded.pop_front();
-                }
-                self.recorded.push_back(event.clone());
-            }
-            _ => {}
-        }
-    }
-
-    /// Shows the kept events to the detector. Their alarms were raised when they were new.
-    pub(super) fn catch_up(&mut self, journal: &Journal) {
-        for event in std::mem::take(&mut self.recorded) {
-            match event {
-                Event::StepTaken(step) => {
-                    self.record(&Call::new(step.tool, step.arguments), &step.outcome)
-                }
-                Event::EffectEnded { effect, outcome } => journal
-                    .effect(effect)
-                    .and_then(|effect| self.record(&effect.intent.call(), &outcome)),
-                Event::CallRefused { tool, arguments, code }
-                    if code == super::call::LOOP_BLOCKED =>
-                {
-                    self.check(&Call::new(tool, arguments))
-                }
-                _ => None,
+    /// Calls need not have ids, so they are paired with their results by order.
+    fn show_calls(&mut self) -> Option<Alarm> {
+        let finished = std::mem::take(&mut self.finished);
+        let unanswered = std::mem::take(&mut self.awaited);
+        let timed = finished.iter().flat_map(|it| [clock(it.began), announce(&it.call)]);
+        let mut alarm = self.show(timed.chain(unanswered.iter().map(announce)));
+        for Finished { outcome, ended, .. } in &finished {
+            let text = match outcome {
+                Outcome::Done(result) => Json::as_prose(result),
+                _ => outcome.error().unwrap_or_default().into(),
             };
+            let result = Event::Result { id: "", text: &text, failed: outcome.error().is_some() };
+            alarm = self.show([clock(*ended), result]).or(alarm);
         }
+        alarm
+    }
+
+    fn show<'a>(&mut self, events: impl IntoIterator<Item = Event<'a>>) -> Option<Alarm> {
+        events.into_iter().filter_map(|event| self.detector.observe(self.turns - 1, event)).last()
     }
 }
 
-/// Whether an event is the end of a call, which a process that joins shows to its detector.
-pub(super) fn recalls(event: &Event) -> bool {
-    matches!(event, Event::StepTaken(_) | Event::EffectEnded { .. } | Event::CallRefused { .. })
+fn clock(at: Timestamp) -> Event<'static> {
+    Event::Clock(Duration::from_millis(at.0))
 }
 
-/// Calls need not have ids, and two with the same arguments may as well trade results.
-fn pairing_id(call: &Call) -> &str {
-    call.id.as_deref().unwrap_or(call.arguments.json().text())
+fn announce(call: &Call) -> Event<'_> {
+    Event::Call { id: "", tool: &call.tool, arguments: call.arguments.json().text() }
 }

@@ -34,13 +34,15 @@ fn turn(step: &Object<'_>, message: String, line: usize) -> Turn {
     for call in step.get("tool_calls").list().into_iter().map(Node::object) {
         let [id, tool, arguments] =
             ["tool_call_id", "function_name", "arguments"].map(|name| call.get(name).text());
-        turn.calls.push(Call { id, tool, arguments });
+        turn.calls.push(Call::new(id, tool, arguments));
     }
+    let is_alone = turn.calls.len() == 1;
     let mut unpaired = Vec::new();
     for result in step.get("observation").get("results").list().into_iter().map(Node::object) {
         let text = content_text(result.get("content"));
+        let failed = is_flagged(&result) || (is_alone && is_flagged(step));
         match result.get("source_call_id").string() {
-            Some(id) => turn.outcomes.push(Outcome { line, id: id.into(), text, failed: false }),
+            Some(id) => turn.outcomes.push(Outcome::new(line, id.into(), text, failed)),
             None => unpaired.push(text),
         }
     }
@@ -54,7 +56,13 @@ fn turn(step: &Object<'_>, message: String, line: usize) -> Turn {
     }
     turn.think(step.get("reasoning_content").text());
     turn.think(message);
-    turn
+    turn.at(step.get("timestamp").time())
+}
+
+/// The format has no error flag of its own, so converters keep the agent's among the extras.
+fn is_flagged(record: &Object<'_>) -> bool {
+    let extra = record.get("extra").object();
+    extra.get("is_error").is_true() || extra.get("tool_result_is_error").is_true()
 }
 
 /// Results that name no call answer one each, or else are one screen that follows the last call.
@@ -64,6 +72,6 @@ fn pair(turn: &mut Turn, mut texts: Vec<String>) {
     }
     let answered = &turn.calls[turn.calls.len() - texts.len()..];
     for (call, text) in answered.iter().zip(texts) {
-        turn.outcomes.push(Outcome { line: turn.line, id: call.id.clone(), text, failed: false });
+        turn.outcomes.push(Outcome::new(turn.line, call.id.clone(), text, false));
     }
 }

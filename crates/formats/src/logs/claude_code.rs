@@ -3,11 +3,12 @@
 use std::collections::{HashMap, HashSet};
 
 use leeway_core::loops::Speaker;
+use leeway_core::speakers;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::Log;
 use super::embedded::{Embedded, content_text, usage_tokens};
-use super::node::{Lines, Node, Object};
+use super::node::{Lines, Object};
 use super::run::{Entry, Run, Turn};
 use crate::message::Role;
 
@@ -108,7 +109,7 @@ fn reply(run: &mut Run, record: &Object<'_>, line: usize) {
     }
     if let Some(Embedded { role: Role::Model, content }) = Embedded::read(message, line) {
         let (id, tokens) = (fields.get("id").text(), usage_tokens(fields.get("usage")));
-        run.reply(Turn { id, tokens, ..content });
+        run.reply(Turn { id, tokens, ..content }.at(record.get("timestamp").time()));
     }
 }
 
@@ -117,13 +118,17 @@ fn user(run: &mut Run, record: &Object<'_>, line: usize, fork: Option<usize>) ->
     let message = Embedded::read(record.get("message"), line)?;
     let text = message.text();
     let has_results = !message.content.outcomes.is_empty();
-    message.content.outcomes.into_iter().for_each(|outcome| run.answer(outcome));
+    let at = record.get("timestamp").time();
+    message.content.outcomes.into_iter().for_each(|outcome| run.answer(outcome.at(at)));
     if has_results && text.is_empty() {
         return None;
     }
     let is_runtime =
         ["isMeta", "isCompactSummary", "isSynthetic"].iter().any(|flag| record.get(flag).is_true());
-    let speaker = if is_runtime { Speaker::Runtime } else { speaker(record.get("origin")) };
+    let speaker = match claimed(record) {
+        Speaker::Person | Speaker::Unknown if is_runtime => Speaker::Runtime,
+        claimed => claimed,
+    };
     let input = Entry::Input { line, speaker, text };
     let replaces = |&first: &usize| run.entries.get(first).is_some_and(Entry::is_prompt);
     let abandoned = fork.filter(|first| input.is_prompt() && !has_results && replaces(first));
@@ -135,15 +140,10 @@ fn user(run: &mut Run, record: &Object<'_>, line: usize, fork: Option<usize>) ->
 /// What a person types while the agent works is attached to the next result.
 fn queued_prompt(run: &mut Run, attachment: &Object<'_>, line: usize) {
     if attachment.get("type").is("queued_command") && attachment.get("commandMode").is("prompt") {
-        run.hear(line, speaker(attachment.get("origin")), content_text(attachment.get("prompt")));
+        run.hear(line, claimed(attachment), content_text(attachment.get("prompt")));
     }
 }
 
-fn speaker(origin: Node<'_>) -> Speaker {
-    match origin.get("kind").string().as_deref() {
-        Some("human") => Speaker::Person,
-        Some("task-notification") => Speaker::Runtime,
-        Some("peer" | "coordinator") => Speaker::Agent,
-        _ => Speaker::Unknown,
-    }
+fn claimed(record: &Object<'_>) -> Speaker {
+    speakers::origin(&record.get("origin").get("kind").text())
 }

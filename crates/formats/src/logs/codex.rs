@@ -1,6 +1,9 @@
 //! Codex's rollouts: Responses items among events that mostly repeat them.
 
+use std::time::Duration;
+
 use leeway_core::loops::Speaker;
+use leeway_core::speakers::Speakers;
 
 use super::Log;
 use super::embedded::{Embedded, content_text, usage_tokens};
@@ -34,7 +37,7 @@ impl Log for Codex {
         match record.get("type").string().as_deref() {
             Some("session_meta") => self.session(&payload.object(), ended),
             _ if is_copy => {}
-            Some("response_item") => self.item(payload, line),
+            Some("response_item") => self.item(payload, line, record.get("timestamp").time()),
             Some("event_msg") => self.event(&payload.object(), ended),
             _ => {}
         }
@@ -56,7 +59,7 @@ impl Codex {
         }
     }
 
-    fn item(&mut self, item: Node<'_>, line: usize) {
+    fn item(&mut self, item: Node<'_>, line: usize, at: Option<Duration>) {
         let fields = item.object();
         let kind = fields.get("type").text();
         if kind == "agent_message" {
@@ -65,15 +68,20 @@ impl Codex {
         let is_known = matches!(kind.as_str(), "message" | "reasoning") || fields.has("call_id");
         let Some(item) = is_known.then(|| Embedded::read(item, line)).flatten() else { return };
         match item.role {
-            Role::Model => self.reply(item.content),
-            Role::Tool => {
-                item.content.outcomes.into_iter().for_each(|result| self.run.answer(unwrap(result)))
+            Role::Model => self.reply(item.content.at(at)),
+            Role::Tool => item
+                .content
+                .outcomes
+                .into_iter()
+                .for_each(|result| self.run.answer(unwrap(result.at(at)))),
+            Role::User => {
+                let text = item.text();
+                if Speakers::between_turns().who(Speaker::Unknown, &text) == Speaker::Person {
+                    self.prompts.push(self.run.entries.len());
+                }
+                self.run.hear(line, Speaker::Unknown, text);
             }
-            Role::User if !is_context(&item.content.thoughts) => {
-                self.prompts.push(self.run.entries.len());
-                self.run.hear(line, Speaker::Unknown, item.text());
-            }
-            Role::User | Role::System => self.run.hear(line, Speaker::Runtime, item.text()),
+            Role::System => self.run.hear(line, Speaker::Runtime, item.text()),
         }
     }
 
@@ -108,19 +116,15 @@ impl Codex {
     }
 }
 
-/// Whether a message in the user's role holds only the context that Codex itself adds.
-fn is_context(texts: &[String]) -> bool {
-    let is_tagged =
-        |text: &str| text.starts_with('<') && text.ends_with('>') && text.contains("</");
-    let is_added = |text: &String| is_tagged(text.trim()) || text.starts_with("# AGENTS.md");
-    !texts.is_empty() && texts.iter().all(is_added)
-}
-
 /// Some tools' output comes inside JSON, beside its exit code and duration.
 fn unwrap(outcome: Outcome) -> Outcome {
     let wrapper = Node::parse(&outcome.text).object();
-    match (wrapper.get("output").string(), wrapper.get("metadata").get("exit_code").json()) {
+    let metadata = wrapper.get("metadata").object();
+    match (wrapper.get("output").string(), metadata.get("exit_code").json()) {
         (None, _) | (_, "") => outcome,
-        (Some(text), code) => Outcome { text: text.into_owned(), failed: code != "0", ..outcome },
+        (Some(text), code) => {
+            let took = metadata.get("duration_seconds").seconds();
+            Outcome { text: text.into_owned(), failed: code != "0", took, ..outcome }
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! A provider's message inside a log's record, read by the reader of transcripts.
 
+use leeway_core::speakers;
+
 use super::node::Node;
 use super::run::{Call, Outcome, Turn};
 use crate::ReadError;
@@ -29,11 +31,14 @@ impl Embedded {
                 }
                 Part::Call { id, tool, arguments, .. } => {
                     let (id, tool, arguments) = (id.into(), tool.into(), arguments.into());
-                    content.calls.push(Call { id, tool, arguments });
+                    content.calls.push(Call::new(id, tool, arguments));
                 }
                 Part::Result(output) => {
                     let (id, text) = (output.id.into(), output.text.into());
-                    content.outcomes.push(Outcome { line, id, text, failed: output.failed });
+                    content.outcomes.push(Outcome::new(line, id, text, output.failed));
+                }
+                Part::Attachment(raw) if message.role == Role::User => {
+                    content.think(speakers::attachment(raw.as_bytes()));
                 }
                 Part::Nameless => content.calls.push(Call::default()),
                 Part::Attachment(_) | Part::Reference(_) => {}

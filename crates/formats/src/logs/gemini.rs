@@ -5,6 +5,7 @@
 use std::collections::{HashMap, HashSet};
 
 use leeway_core::loops::Speaker;
+use leeway_core::speakers;
 
 use super::Log;
 use super::node::{Lines, Node, Object};
@@ -130,6 +131,9 @@ impl Message {
         for part in parts(record.get("content")) {
             let fields = part.object();
             content.think(part.string().map_or_else(|| fields.get("text").text(), Into::into));
+            if !is_reply && (fields.has("inlineData") || fields.has("fileData")) {
+                content.think(speakers::attachment(part.json().as_bytes()));
+            }
             if calls.is_empty() && fields.has("functionCall") {
                 content.calls.push(call(&fields.get("functionCall").object()));
             }
@@ -138,13 +142,16 @@ impl Message {
                 content.outcomes.push(outcome(id, part, line));
             }
         }
+        let at = record.get("timestamp").time();
+        content = content.at(at);
         for fields in calls.into_iter().map(Node::object) {
-            content.calls.push(call(&fields));
+            content.calls.push(Call { at, ..call(&fields) });
             let result = fields.get("result").or(fields.get("resultDisplay"));
             if result.exists() {
                 let mut outcome = outcome(fields.get("id").text(), result, line);
                 outcome.failed |= fields.get("status").is("error");
-                content.outcomes.push(outcome);
+                // A call is recorded when it ends.
+                content.outcomes.push(outcome.at(fields.get("timestamp").time()));
             }
         }
         let is_original =
@@ -159,7 +166,7 @@ fn parts(content: Node<'_>) -> Vec<Node<'_>> {
 
 fn call(fields: &Object<'_>) -> Call {
     let [id, tool, arguments] = ["id", "name", "args"].map(|name| fields.get(name).text());
-    Call { id, tool, arguments }
+    Call::new(id, tool, arguments)
 }
 
 fn outcome(id: String, result: Node<'_>, line: usize) -> Outcome {
@@ -177,7 +184,7 @@ fn outcome(id: String, result: Node<'_>, line: usize) -> Outcome {
             .text()
     };
     let text = parts(result).into_iter().map(text).collect::<Vec<_>>().join("\n");
-    Outcome { line, id, text, failed }
+    Outcome::new(line, id, text, failed)
 }
 
 fn into_run(id: String, messages: Vec<Message>) -> Run {
@@ -186,11 +193,7 @@ fn into_run(id: String, messages: Vec<Message>) -> Run {
         if is_reply {
             run.push(Entry::Turn(content));
         } else if content.outcomes.is_empty() {
-            let text = content.thoughts.join("\n");
-            // This is how its own loop detector speaks to the model.
-            let speaker =
-                if text.starts_with("System: ") { Speaker::Runtime } else { Speaker::Unknown };
-            run.hear(content.line, speaker, text);
+            run.hear(content.line, Speaker::Unknown, content.thoughts.join("\n"));
         } else if run.latest_turn().is_some_and(|turn| turn.outcomes.is_empty()) {
             // Newer versions also log the message that hands the results back to the model.
             content.outcomes.into_iter().for_each(|outcome| run.answer(outcome));

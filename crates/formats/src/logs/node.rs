@@ -5,7 +5,11 @@
 
 use std::borrow::Cow;
 use std::cell::Cell;
+use std::time::Duration;
 
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 
 use crate::json::{self, Raw, Text};
@@ -71,6 +75,18 @@ impl<'a> Node<'a> {
     /// A count, which OTLP writes in quotes and data frames with a point.
     pub fn number(self) -> Option<u64> {
         self.json().trim_matches('"').trim_end_matches(".0").parse().ok()
+    }
+
+    /// A number of seconds, which may have a fraction.
+    pub fn seconds(self) -> Option<Duration> {
+        Duration::try_from_secs_f64(self.json().parse().ok()?).ok()
+    }
+
+    /// An ISO 8601 time, since 1970. Only differences count, so one with no zone may as well be UTC.
+    pub fn time(self) -> Option<Duration> {
+        let text = self.string()?;
+        let local = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
+        text.parse::<Timestamp>().ok().or_else(local)?.as_duration().try_into().ok()
     }
 }
 

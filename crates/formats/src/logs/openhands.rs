@@ -74,8 +74,8 @@ impl OpenHands {
             object_json(fields.map(|(name, value)| (name, value.json())))
         });
         turn.think(args.get("thought").text());
-        turn.calls.push(Call { id, tool, arguments });
-        self.0.reply(turn);
+        turn.calls.push(Call::new(id, tool, arguments));
+        self.0.reply(turn.at(event.get("timestamp").time()));
     }
 
     fn observation(&mut self, event: &Object<'_>, line: usize) {
@@ -85,11 +85,13 @@ impl OpenHands {
             return;
         }
         let failed = kind.is("error") || exited_badly(&event.get("extras").object());
-        self.0.answer(Outcome { line, id: id.text(), text: event.get("content").text(), failed });
+        let outcome = Outcome::new(line, id.text(), event.get("content").text(), failed);
+        self.0.answer(outcome.at(event.get("timestamp").time()));
     }
 
     fn sdk_event(&mut self, kind: &str, event: &Object<'_>, line: usize) {
         let id = event.get("tool_call_id").text();
+        let at = event.get("timestamp").time();
         let mut turn = Turn { line, id: event.get("llm_response_id").text(), ..Turn::default() };
         match kind {
             "MessageEvent" => {
@@ -108,8 +110,8 @@ impl OpenHands {
                 let arguments =
                     event.get("action").or(call.get("function").or(call).get("arguments"));
                 let tool = event.get("tool_name").text();
-                turn.calls.push(Call { id, tool, arguments: arguments.text() });
-                self.0.reply(turn);
+                turn.calls.push(Call::new(id, tool, arguments.text()));
+                self.0.reply(turn.at(at));
             }
             "ObservationEvent" => {
                 let observation = event.get("observation");
@@ -117,11 +119,11 @@ impl OpenHands {
                 let text =
                     content_text(fields.get("content").or(fields.get("output")).or(observation));
                 let failed = fields.get("is_error").is_true() || exited_badly(&fields);
-                self.0.answer(Outcome { line, id, text, failed });
+                self.0.answer(Outcome::new(line, id, text, failed).at(at));
             }
             "AgentErrorEvent" | "UserRejectObservation" => {
                 let text = event.get("error").or(event.get("rejection_reason")).text();
-                self.0.answer(Outcome { line, id, text, failed: true });
+                self.0.answer(Outcome::new(line, id, text, true).at(at));
             }
             _ => {}
         }

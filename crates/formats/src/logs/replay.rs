@@ -1,5 +1,7 @@
 //! The one path from a log's run to the detector.
 
+use std::time::Duration;
+
 use leeway_core::loops::{Detector, Event};
 
 use super::run::{Call, Entry, Outcome, Run, Turn};
@@ -12,6 +14,8 @@ struct Replay {
     /// The estimated tokens of the messages so far, all of which the next turn pays for.
     context: u64,
     costs: Vec<Cost>,
+    /// The latest time that the detector was told.
+    clock: Duration,
 }
 
 /// What the turn at a position cost.
@@ -23,8 +27,13 @@ struct Cost {
 
 /// Numbers the messages as a Chat transcript would: one for each input, reply and result.
 pub(super) fn replay(run: &Run, format: &'static str, detector: Detector) -> Scanned {
-    let mut replay =
-        Replay { detector, scanned: Scanned::new(format), context: 0, costs: Vec::new() };
+    let mut replay = Replay {
+        detector,
+        scanned: Scanned::new(format),
+        context: 0,
+        costs: Vec::new(),
+        clock: Duration::ZERO,
+    };
     for entry in &run.entries {
         match entry {
             &Entry::Input { line, speaker, ref text } => {
@@ -47,23 +56,33 @@ pub(super) fn replay(run: &Run, format: &'static str, detector: Detector) -> Sca
 impl Replay {
     fn turn(&mut self, turn: &Turn) {
         let position = self.scanned.messages;
-        let thoughts = turn.thoughts.iter().map(|text| Event::Thought(text));
-        let calls = turn.calls.iter().map(|Call { id, tool, arguments }| Event::Call {
-            id,
-            tool,
-            arguments,
-        });
-        self.message(turn.line, [Event::Reply].into_iter().chain(thoughts).chain(calls));
+        let mut events = vec![Event::Reply];
+        events.extend(turn.thoughts.iter().map(|text| Event::Thought(text)));
+        // A call with no sound time of its own must not seem to have run since the last one.
+        let answered = turn.outcomes.iter().find_map(|outcome| outcome.at);
+        for Call { id, tool, arguments, at } in &turn.calls {
+            events.extend(self.tick(*at).or_else(|| self.tick(answered)));
+            events.push(Event::Call { id, tool, arguments });
+        }
+        self.message(turn.line, events);
+        let began = self.clock;
         self.costs.push(Cost {
             position,
             estimated: self.context,
             counted: turn.tokens.unwrap_or(0),
         });
-        for &Outcome { line, ref id, ref text, failed } in &turn.outcomes {
-            self.message(line, [Event::Result { id, text, failed }]);
+        for &Outcome { line, ref id, ref text, failed, at, took } in &turn.outcomes {
+            let ended = self.tick(at.max(took.map(|took| began.saturating_add(took))));
+            self.message(line, ended.into_iter().chain([Event::Result { id, text, failed }]));
         }
         self.scanned.calls += turn.calls.len();
         self.scanned.results += turn.outcomes.len();
+    }
+
+    /// Moves the clock to `at`. A time that is missing, zero or in the past is no evidence.
+    fn tick(&mut self, at: Option<Duration>) -> Option<Event<'static>> {
+        self.clock = at.filter(|at| !at.is_zero() && *at >= self.clock)?;
+        Some(Event::Clock(self.clock))
     }
 
     fn message<'a>(&mut self, line: usize, events: impl IntoIterator<Item = Event<'a>>) {

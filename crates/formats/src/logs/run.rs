@@ -1,5 +1,7 @@
 //! What every log is read into.
 
+use std::time::Duration;
+
 use leeway_core::loops::Speaker;
 
 #[derive(Default)]
@@ -35,6 +37,8 @@ pub(super) struct Call {
     pub id: String,
     pub tool: String,
     pub arguments: String,
+    /// When it began, by the log's clock.
+    pub at: Option<Duration>,
 }
 
 /// A call's result.
@@ -43,6 +47,26 @@ pub(super) struct Outcome {
     pub id: String,
     pub text: String,
     pub failed: bool,
+    /// When it came, by the log's clock.
+    pub at: Option<Duration>,
+    /// How long the call took, if the log says so itself.
+    pub took: Option<Duration>,
+}
+
+impl Call {
+    pub fn new(id: String, tool: String, arguments: String) -> Self {
+        Self { id, tool, arguments, at: None }
+    }
+}
+
+impl Outcome {
+    pub fn new(line: usize, id: String, text: String, failed: bool) -> Self {
+        Self { line, id, text, failed, at: None, took: None }
+    }
+
+    pub fn at(self, at: Option<Duration>) -> Self {
+        Self { at, ..self }
+    }
 }
 
 impl Entry {
@@ -57,10 +81,17 @@ impl Turn {
         self.thoughts.extend(Some(thought).filter(|thought| !thought.is_empty()));
     }
 
+    /// Gives the time of its record to the calls and results that have none of their own.
+    pub fn at(mut self, at: Option<Duration>) -> Self {
+        self.calls.iter_mut().for_each(|call| call.at = call.at.or(at));
+        self.outcomes.iter_mut().for_each(|outcome| outcome.at = outcome.at.or(at));
+        self
+    }
+
     /// Adds a shell command that the runtime read from the reply's text.
     pub fn run_command(&mut self, command: &str) {
         let arguments = serde_json::json!({ "command": command.trim() }).to_string();
-        self.calls.push(Call { id: String::new(), tool: "bash".into(), arguments });
+        self.calls.push(Call::new(String::new(), "bash".into(), arguments));
     }
 
     /// The next call with no result, in a log that answers calls in order.

@@ -47,26 +47,27 @@ fn read_message(run: &mut Run, message: Node<'_>, line: usize) {
     }
     let Some(message) = Embedded::read(message, line) else { return };
     let awaited = run.latest_turn().and_then(|turn| turn.awaited()).map(|call| call.id.clone());
+    let extra = fields.get("extra").object();
+    let at = extra.get("timestamp").or(fields.get("timestamp")).seconds();
+    let failed = extra.get("returncode").number().is_some_and(|code| code > 0);
     match (message.role, awaited) {
-        (Role::Model, _) => run.reply(reply(&fields, message)),
+        (Role::Model, _) => run.reply(reply(&fields, message).at(at)),
         (Role::Tool, awaited) => {
             for mut outcome in message.content.outcomes {
                 if outcome.id.is_empty() {
                     outcome.id = awaited.clone().unwrap_or_default();
                 }
-                run.answer(outcome);
+                outcome.failed |= failed;
+                run.answer(outcome.at(at));
             }
         }
-        (Role::User, Some(id)) if !is_interruption(&fields) => {
-            run.answer(Outcome { line, id, text: message.text(), failed: false });
+        (Role::User, _) if extra.get("interrupt_type").text().starts_with("User") => {
+            run.hear(line, Speaker::Person, message.text());
         }
-        (Role::User, _) => run.hear(line, Speaker::Unknown, message.text()),
+        (Role::User, Some(id)) => run.answer(Outcome::new(line, id, message.text(), failed).at(at)),
+        (Role::User, None) => run.hear(line, Speaker::Unknown, message.text()),
         (Role::System, _) => run.hear(line, Speaker::Runtime, message.text()),
     }
-}
-
-fn is_interruption(message: &Object<'_>) -> bool {
-    message.get("extra").get("interrupt_type").text().starts_with("User")
 }
 
 fn reply(fields: &Object<'_>, message: Embedded) -> Turn {
@@ -116,6 +117,7 @@ fn read_step(step: &Object<'_>, line: usize) -> Turn {
     turn.think(step.get("thought").text());
     turn.run_command(&step.get("action").text());
     let text = step.get("observation").text();
-    turn.outcomes.push(Outcome { line, id: String::new(), text, failed: false });
+    let took = step.get("execution_time").seconds();
+    turn.outcomes.push(Outcome { took, ..Outcome::new(line, String::new(), text, false) });
     turn
 }

@@ -29,7 +29,7 @@ fn parallel_calls_are_one_turn_even_with_results_between_them() {
 }
 
 #[test]
-fn only_a_person_clears_the_window() {
+fn only_a_person_or_a_new_task_clears_the_window() {
     let said = claude_user("", "Go on.".into());
     let queued = |mode| {
         json!({"type": "attachment", "sessionId": "s",
@@ -40,7 +40,8 @@ fn only_a_person_clears_the_window() {
     assert!(loops_through(&queued("task-notification")));
     assert!(loops_through(&with(said.clone(), "isMeta", true)));
     assert!(loops_through(&with(said.clone(), "isCompactSummary", true)));
-    assert!(loops_through(&with(said, "origin", json!({"kind": "task-notification"}))));
+    assert!(loops_through(&with(said.clone(), "origin", json!({"kind": "peer"}))));
+    assert!(!loops_through(&with(said, "origin", json!({"kind": "task-notification"}))));
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod codex;
 mod every_format;
 mod gemini;
 mod otel;
+mod time;
 mod trajectories;
 mod writers;
 

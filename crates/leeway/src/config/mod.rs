@@ -20,8 +20,9 @@ pub(crate) use values::OneOrMany;
 pub use values::Seconds;
 
 use crate::emulation::Emulation;
+use crate::loops::{Access, Detector};
 use crate::policy::InterruptOn;
-use crate::{Template, drift, embeddings, loops};
+use crate::{EffectKind, Template, drift, embeddings, loops};
 
 /// The file that is read from the current folder when none is named.
 const DEFAULT_FILE: &str = "leeway.toml";
@@ -103,6 +104,24 @@ impl Config {
         config.loops.validate().map_err(|error| format!("in [loops], {error}"))?;
         config.drift.validate().map_err(|error| format!("in [drift], {error}"))?;
         Ok(config)
+    }
+
+    /// A loop detector with the settings of `[loops]`, which knows the effects in `[tools]`.
+    #[doc(hidden)]
+    pub fn detector(&self) -> Detector {
+        let mut detector = Detector::new(self.loops.clone());
+        self.declare_to(&mut detector);
+        detector
+    }
+
+    pub(crate) fn declare_to(&self, detector: &mut Detector) {
+        for (name, tool) in &self.tools {
+            match tool.effect {
+                Some(EffectKind::ReadOnly) => detector.declare(name, Access::Reads),
+                Some(_) => detector.declare(name, Access::Writes),
+                None => {}
+            }
+        }
     }
 }
 

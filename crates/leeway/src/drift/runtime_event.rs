@@ -4,6 +4,8 @@ use leeway_core::drift::Check;
 use leeway_core::effects::Call;
 use leeway_core::json::{Arguments, Json};
 use leeway_core::ledger::Outcome;
+use leeway_core::loops::Speaker;
+use leeway_core::speakers;
 use serde_json::Value;
 
 use crate::Error;
@@ -12,7 +14,8 @@ use crate::Error;
 const CHECK_TOOL: &str = "check_state";
 
 pub(super) enum RuntimeEvent {
-    Prompt(String),
+    /// With who the runtime says wrote it.
+    Prompt(Speaker, String),
     Check(Check),
     Tool(Call, Outcome),
     Other,
@@ -25,7 +28,8 @@ impl RuntimeEvent {
         };
         let text = |names: &[&str]| member(names).map(|it| it.as_prose().into_owned());
         if let Some(prompt) = text(&["prompt"]) {
-            return Ok(Self::Prompt(prompt));
+            let claimed = speakers::origin(&text(&["source"]).unwrap_or_default());
+            return Ok(Self::Prompt(claimed, prompt));
         }
         let has_run = text(&["hook_event_name"]).is_none_or(|it| it.starts_with("PostToolUse"));
         let Some(tool) = text(&["tool_name", "name"]).filter(|_| has_run) else {
@@ -41,8 +45,8 @@ impl RuntimeEvent {
         let output = member(&["tool_response", "output"]);
         let outcome = match (text(&["error"]).filter(|it| !it.is_empty()), output) {
             (Some(error), _) => Outcome::Failed(error),
-            (None, Some(output)) if reports_failure(&output) => {
-                Outcome::Failed(output.text().into())
+            (None, Some(output)) if reports_failure(&output) || reports_failure(event) => {
+                Outcome::Failed(output.as_prose().into())
             }
             (None, output) => {
                 Outcome::Done(output.unwrap_or_else(|| Json::of("").expect("a string is JSON")))
@@ -57,6 +61,6 @@ fn reports_failure(output: &Json) -> bool {
     let is_set = |value: Value| !value.is_null() && value != false && value != "";
     match member("exit_code").as_i64() {
         Some(code) => code != 0,
-        None => is_set(member("error")) || is_set(member("is_error")),
+        None => ["error", "is_error", "isError", "interrupted"].map(member).into_iter().any(is_set),
     }
 }

@@ -5,8 +5,9 @@ use std::time::Duration;
 use leeway_core::drift::{Check, Coverage, NodeId, Observer, Tree, Verdict};
 use leeway_core::effects::Call;
 use leeway_core::json::Json;
-use leeway_core::ledger::{Event, Outcome, RunId};
-use leeway_core::loops::{Detector, Step};
+use leeway_core::ledger::{Entry, Event, Outcome, RunId};
+use leeway_core::loops::{self, Detector, Speaker, Step};
+use leeway_core::speakers::Speakers;
 
 use super::runtime_event::RuntimeEvent;
 use crate::{Error, Run, Supervisor};
@@ -52,9 +53,11 @@ impl Session {
         self.with_run(|run| ground(run, goal).map(drop))
     }
 
-    /// Takes a person's words. The first are the goal. Later ones, such as "go on", leave it be.
+    /// Takes a person's words. The first are the goal. Later ones, such as "go on", leave it be, and
+    /// do not count as a person's if they read as a runtime's own, such as a summary.
     pub fn prompt(&self, text: &str) -> Result<(), Error> {
-        self.with_run(|run| if ground(run, text)? { Ok(()) } else { run.person_spoke() })
+        let speaker = Speakers::between_turns().who(Speaker::Unknown, text);
+        self.with_run(|run| if ground(run, text)? { Ok(()) } else { hear(run, speaker) })
     }
 
     /// Moves the ground, on a person's word.
@@ -66,7 +69,7 @@ impl Session {
     pub fn tool(&self, call: &Call, outcome: Outcome) -> Result<Option<String>, Error> {
         self.with_run(|run| {
             run.report(call, outcome)?;
-            let events: Vec<_> = run.history()?.into_iter().map(|entry| entry.event).collect();
+            let events = run.history()?;
             if let Some(observer) = self.observe(&events) {
                 run.check(&observer.state())?;
             }
@@ -81,12 +84,18 @@ impl Session {
 
     /// Takes a runtime's own event, and gives what the agent is to be told, if anything.
     ///
-    /// It reads `prompt`; or `tool_name` or `name`, with `tool_input`, `arguments` or `input`, and
+    /// It reads `prompt`, with `source`; or `tool_name` or `name`, with `tool_input`, `arguments` or `input`, and
     /// `tool_response`, `output` or `error`. A call to `check_state` is a spelled check. Other
     /// events are passed over.
     pub fn feed(&self, event: &Json) -> Result<Option<String>, Error> {
         match RuntimeEvent::read(event)? {
-            RuntimeEvent::Prompt(text) => self.prompt(&text).map(|()| None),
+            RuntimeEvent::Prompt(claimed, text) => {
+                let speaker = Speakers::between_turns().who(claimed, &text);
+                self.with_run(|run| match speaker {
+                    Speaker::Person if ground(run, &text)? => Ok(None),
+                    _ => hear(run, speaker).map(|()| None),
+                })
+            }
             RuntimeEvent::Check(check) => {
                 self.check(&check).map(|it| it.drifting.then_some(it.advice))
             }
@@ -111,17 +120,21 @@ impl Session {
         Ok(self.observe(&self.events()?))
     }
 
-    fn observe(&self, events: &[Event]) -> Option<Observer> {
+    fn observe(&self, events: &[Entry]) -> Option<Observer> {
         let settings = self.supervisor.drift().detector().settings().clone();
         let mut observer =
             Observer::with_settings(tree(events).ground(NodeId::ROOT).ok()??, settings)?;
-        recall(events, |step| observer.record(step));
+        self.supervisor.declare_to(observer.detector());
+        recall(events, |clock, step| {
+            observer.detector().observe(0, clock);
+            observer.record(step);
+        });
         Some(observer)
     }
 
-    fn nudge_for(&self, events: &[Event]) -> Option<String> {
-        let is_over = |it: &Event| matches!(it, Event::StepTaken(_) | Event::PersonSpoke {});
-        let alarm = events.rsplit(is_over).next()?.iter().find_map(|event| match event {
+    fn nudge_for(&self, events: &[Entry]) -> Option<String> {
+        let is_over = |it: &Entry| matches!(it.event, Event::StepTaken(_)) || starts_afresh(it);
+        let alarm = events.rsplit(is_over).next()?.iter().find_map(|entry| match &entry.event {
             Event::AlarmRaised(alarm) => Some(alarm.advice.clone()),
             _ => None,
         });
@@ -131,17 +144,21 @@ impl Session {
     }
 
     /// An alarm that only goes on is not recorded again, so the latest calls are judged anew.
-    fn ongoing_advice(&self, events: &[Event]) -> Option<String> {
-        let settings = self.supervisor.drift().detector().settings().clone();
-        let (mut detector, mut alarm) = (Detector::new(settings), None);
-        recall(events, |step| alarm = detector.record(step));
+    fn ongoing_advice(&self, events: &[Entry]) -> Option<String> {
+        let mut detector = Detector::new(self.supervisor.drift().detector().settings().clone());
+        self.supervisor.declare_to(&mut detector);
+        let mut alarm = None;
+        recall(events, |clock, step| {
+            detector.observe(0, clock);
+            alarm = detector.record(step);
+        });
         alarm.map(|alarm| alarm.advice)
     }
 
-    fn events(&self) -> Result<Vec<Event>, Error> {
+    fn events(&self) -> Result<Vec<Entry>, Error> {
         match self.supervisor.history(&self.id) {
             Err(Error::RunNotFound(_)) => Ok(Vec::new()),
-            history => Ok(history?.into_iter().map(|entry| entry.event).collect()),
+            history => history,
         }
     }
 
@@ -162,27 +179,38 @@ fn ground(run: &Run, goal: &str) -> Result<bool, Error> {
     Ok(is_first)
 }
 
-fn tree(events: &[Event]) -> Tree {
+fn hear(run: &Run, speaker: Speaker) -> Result<(), Error> {
+    match speaker {
+        Speaker::Person => run.person_spoke(),
+        Speaker::Task => run.new_task(),
+        _ => Ok(()),
+    }
+}
+
+fn starts_afresh(entry: &Entry) -> bool {
+    matches!(entry.event, Event::PersonSpoke {} | Event::TaskBegan {})
+}
+
+fn tree(events: &[Entry]) -> Tree {
     let mut tree = Tree::default();
-    events.iter().for_each(|event| tree.apply(event));
+    events.iter().for_each(|entry| tree.apply(&entry.event));
     tree
 }
 
-/// Shows `see` the latest calls since a person spoke, oldest first.
-fn recall(events: &[Event], mut see: impl FnMut(&Step<'_>)) {
-    let since_person =
-        events.rsplit(|it| matches!(it, Event::PersonSpoke {})).next().unwrap_or_default();
-    let steps = since_person.iter().rev().filter_map(|event| match event {
-        Event::StepTaken(step) => Some(step),
+/// Shows `see` the latest calls of the current task, oldest first, each with when it ended.
+fn recall(events: &[Entry], mut see: impl FnMut(loops::Event<'_>, &Step<'_>)) {
+    let current = events.rsplit(starts_afresh).next().unwrap_or_default();
+    let steps = current.iter().rev().filter_map(|entry| match &entry.event {
+        Event::StepTaken(step) => Some((entry.at, step)),
         _ => None,
     });
-    for step in steps.take(RECALLED_CALLS).collect::<Vec<_>>().into_iter().rev() {
+    for (at, step) in steps.take(RECALLED_CALLS).collect::<Vec<_>>().into_iter().rev() {
         let result = match &step.outcome {
             Outcome::Done(result) => result.as_prose(),
             other => other.error().unwrap_or_default().into(),
         };
         let mut seen = Step::new(&step.tool, step.arguments.json().text(), &result);
         seen.failed = step.outcome.error().is_some();
-        see(&seen);
+        see(loops::Event::Clock(Duration::from_millis(at.0)), &seen);
     }
 }

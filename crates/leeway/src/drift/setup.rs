@@ -23,7 +23,7 @@ impl Setup {
         let settings = config.embeddings.as_ref().filter(|_| embedder.is_none());
         let embeddings = settings.map(Embeddings::open).transpose()?.map(Arc::new);
         let mut instrument = Instrument::new(config.drift)?;
-        let mut detector = Detector::new(config.loops.clone());
+        let mut detector = config.detector();
         match embedder.or_else(|| Some(embeddings.clone()?)) {
             Some(embedder) => {
                 instrument = instrument.with_embedder(Arc::clone(&embedder));

@@ -32,11 +32,10 @@ impl Session {
         let ((tail, chain), snapshot) = shortcut.map_or_else(whole, Ok)?;
 
         let mut state = self.state()?;
-        state.attempt.restore(&snapshot);
-        snapshot.kept().iter().for_each(|entry| state.emulated.note(&entry.event));
-        tail.iter().for_each(|(_, entry)| state.apply(entry));
+        let entries = snapshot.kept().iter().chain(tail.iter().map(|(_, entry)| entry));
+        entries.for_each(|entry| state.emulated.note(&entry.event));
+        let later = state.attempt.restore(snapshot, tail);
         writer.chain = chain;
-        let later = snapshot.advance(tail, state.attempt.journal());
         drop(state);
         if let Some(later) = later {
             // Without it the next join is slower, and no worse.

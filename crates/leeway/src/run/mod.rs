@@ -83,6 +83,13 @@ impl Run {
         Ok(())
     }
 
+    /// Notes that the program has given the agent a new task, such as a timer's tick or the next
+    /// step of a plan. Loop detection starts afresh, and an irreversible call stays refused.
+    pub fn new_task(&self) -> Result<(), Error> {
+        self.session.state()?.attempt.new_task(host::now());
+        Ok(())
+    }
+
     /// Notes that the agent still has the results of these calls of earlier attempts, as its
     /// transcript shows. The same call under a new id is then a repeat, and not a replay.
     pub fn remember<'a>(&self, call_ids: impl IntoIterator<Item = &'a str>) -> Result<(), Error> {

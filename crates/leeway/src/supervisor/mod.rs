@@ -138,13 +138,25 @@ impl Supervisor {
         self.0.lease
     }
 
-    /// A loop detector with its settings, which has seen nothing.
+    /// A loop detector with its settings and its tools' effects, which has seen nothing.
     pub fn detector(&self) -> Detector {
-        self.drift().detector().clone()
+        let mut detector = self.drift().detector().clone();
+        self.declare_to(&mut detector);
+        detector
+    }
+
+    /// Tells `detector` the effects in the settings, and then those in the code, which win.
+    pub(crate) fn declare_to(&self, detector: &mut Detector) {
+        self.0.config.declare_to(detector);
+        self.rules().toolset.declare_to(detector);
     }
 
     pub(crate) fn attempt(&self, run: &RunId) -> Attempt {
-        Attempt::new(run.clone(), Arc::clone(&self.rules().toolset), self.detector())
+        Attempt::new(
+            run.clone(),
+            Arc::clone(&self.rules().toolset),
+            self.drift().detector().clone(),
+        )
     }
 
     /// What judges its runs for drift and loops.

@@ -42,6 +42,23 @@ fn an_alarm_that_goes_on_is_told_each_time_and_recorded_once() -> Outcome {
 }
 
 #[test]
+fn a_new_task_clears_the_loop_checks_and_a_summary_does_not() -> Outcome {
+    let summary = "Here is a summary of the conversation so far:\n\nThe build fails.";
+    for (prompt, is_nudged) in
+        [(json!({"prompt": summary}), true), (json!({"prompt": "Go on.", "source": "cron"}), false)]
+    {
+        let store = Store::new();
+        feed(&store, json!({"prompt": GOAL}))?;
+        (0..3).try_for_each(|_| feed(&store, bash("make", 2)).map(drop))?;
+        feed(&store, prompt)?;
+        assert_eq!(feed(&store, bash("make", 2))?.is_some(), is_nudged);
+        let history = store.supervisor().history(&ID.parse()?)?;
+        assert!(history.iter().all(|it| it.event != leeway::ledger::Event::PersonSpoke {}));
+    }
+    Ok(())
+}
+
+#[test]
 fn an_agent_is_asked_for_its_state_after_8_unchecked_calls() -> Outcome {
     let store = Store::new();
     for command in ["ls", "pwd", "id", "df", "ps", "env", "date"] {

@@ -1,15 +1,33 @@
 //! An attempt that was read from a snapshot, and so lacks the effects that are long over.
 
 use super::Attempt;
+use crate::effects::recall::{Bookmark, Recall};
 use crate::effects::{Call, EffectKind, Snapshot};
+use crate::ledger::{Chain, Entry};
 
 impl Attempt {
-    /// Takes in a snapshot, before any event. The attempt must then be [joined](Self::join).
-    pub fn restore(&mut self, snapshot: &Snapshot) {
+    /// Reads a run from its snapshot and the `tail` of events after it, each with the chain before
+    /// it. Returns a later snapshot, if one is due. The attempt must then be [joined](Self::join).
+    pub fn restore(&mut self, snapshot: Snapshot, tail: Vec<(Chain, Entry)>) -> Option<Snapshot> {
         self.omitted = snapshot.omitted().clone();
         self.journal.count_in(&self.omitted);
-        snapshot.kept().iter().for_each(|entry| self.apply(entry));
+        let mut recall = Recall::default();
+        for entry in snapshot.kept() {
+            self.apply(entry);
+            recall.note(entry, &self.journal);
+        }
         self.standing.clone_from(&self.omitted.standing);
+        for (read, (_, entry)) in (1..).zip(&tail) {
+            self.apply(entry);
+            recall.note(entry, &self.journal);
+            if let Some(bookmark) = snapshot.bookmark_after(read) {
+                recall.resume(bookmark.clone());
+            }
+        }
+        if self.journal.can_be_joined() {
+            recall.show(&mut self.watch);
+        }
+        snapshot.advance(tail, &self.journal, Bookmark::of(&self.watch))
     }
 
     /// Whether its journal lacks any effect.
@@ -40,7 +58,7 @@ impl Attempt {
     /// Fills in what it lacks from `whole`, to which every stored event was applied.
     pub fn complete(&mut self, mut whole: Self) {
         whole.retool(&self.tools);
-        self.unstored.iter().for_each(|entry| whole.absorb(entry));
+        self.unstored.iter().for_each(|entry| whole.apply(entry));
         for effect in whole.journal.effects().iter().filter(|it| !self.claims.is_unclaimed(it)) {
             whole.claims.mark_claimed(effect);
         }

@@ -4,6 +4,7 @@ use super::Attempt;
 use super::approve::Course;
 use super::plan::Plan;
 use crate::effects::recovery::Recovery;
+use crate::effects::watch::Finished;
 use crate::effects::{
     Call, CallError, EffectId, EffectKind, EffectState, Judgement, Notes, Refusal, Source, Task,
     Verdict, Work,
@@ -77,7 +78,7 @@ impl Attempt {
                 && !self.is_busy(effect)
         })?;
         self.reconciling.insert(effect.id());
-        Some(Task { work: Work::Reconcile(effect.id()), call: effect.intent.call() })
+        Some(Task::new(Work::Reconcile(effect.id()), effect.intent.call(), None))
     }
 
     /// An effect carries its approval until it is done. Any other use of a decision is final.
@@ -97,30 +98,30 @@ impl Attempt {
 
     /// A replay after a restart is no repeat. Asking again for a result that one has, is.
     fn watch_repeat(&mut self, call: &Call, plan: &Plan, now: Timestamp) -> Option<Alarm> {
-        let outcome = match plan {
+        let finished = match plan {
             Plan::Replay { effect, result, .. }
                 if !self.claims.is_unclaimed(self.journal.effect(*effect)?) =>
             {
-                Outcome::Done(result.clone())
+                Finished::at(now, call.clone(), Outcome::Done(result.clone()))
             }
-            Plan::Refuse(refusal @ (Refusal::Duplicate { .. } | Refusal::Conflict { .. })) => {
-                Outcome::NotApplied(refusal.to_string())
+            Plan::Refuse(Refusal::Duplicate { .. } | Refusal::Conflict { .. }) => {
+                Finished::refused(now, call.clone())
             }
             _ => return None,
         };
-        let alarm = self.watch.record(call, &outcome);
+        let alarm = self.watch.record(finished);
         self.raise(alarm, now)
     }
 
     fn follow(&mut self, plan: Plan, call: Call, now: Timestamp) -> Verdict {
         match plan {
-            Plan::Read => Verdict::Perform(Task { work: Work::Read, call }),
-            Plan::Emulate => Verdict::Perform(Task { work: Work::Emulate, call }),
+            Plan::Read => Verdict::Perform(Task::new(Work::Read, call, Some(now))),
+            Plan::Emulate => Verdict::Perform(Task::new(Work::Emulate, call, None)),
             Plan::Start(intent) => {
                 let work = Work::Execute(intent.effect);
                 let call = Call { arguments: intent.arguments.clone(), ..call };
                 self.record(Event::EffectStarted(intent), now);
-                Verdict::Perform(Task { work, call })
+                Verdict::Perform(Task::new(work, call, Some(now)))
             }
             Plan::Replay { effect, result, review } => {
                 let Call { id: call_id, parent, .. } = call;
@@ -149,11 +150,11 @@ impl Attempt {
         match recovery {
             Recovery::Compensate => {
                 self.record(Event::CompensationStarted { effect }, now);
-                Verdict::Perform(Task { work: Work::Compensate(effect), call })
+                Verdict::Perform(Task::new(Work::Compensate(effect), call, None))
             }
             Recovery::Reconcile => {
                 self.reconciling.insert(effect);
-                Verdict::Perform(Task { work: Work::Reconcile(effect), call })
+                Verdict::Perform(Task::new(Work::Reconcile(effect), call, None))
             }
             Recovery::Rerun | Recovery::Review => {
                 Verdict::Wait(self.ask_about(effect, None, now).expect("the effect is in doubt"))

@@ -85,8 +85,8 @@ impl Attempt {
             Event::AttemptStarted { .. } | Event::GoalSet(NewGoal { node: NodeId::ROOT, .. }) => {
                 course.set_task(self.tree.ground(NodeId::ROOT).ok().flatten().unwrap_or_default());
             }
-            // What they asked for is not known, so there is no telling what strays from it.
-            Event::PersonSpoke {} => course.set_task(""),
+            // What was asked for is not known, so there is no telling what strays from it.
+            Event::PersonSpoke {} | Event::TaskBegan {} => course.set_task(""),
             _ => {}
         }
     }

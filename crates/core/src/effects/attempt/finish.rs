@@ -1,6 +1,7 @@
 //! Recording how a task ended.
 
 use super::Attempt;
+use crate::effects::watch::Finished;
 use crate::effects::{Call, Doubt, Effect, EffectId, EffectState, Origin, Task, Work};
 use crate::json::MAX_BYTES;
 use crate::ledger::{Event, Outcome, Step, Timestamp};
@@ -16,9 +17,11 @@ impl Attempt {
     /// A `reconcile` hook reports [`Outcome::Done`] if the effect happened, and
     /// [`Outcome::NotApplied`] if it did not.
     pub fn finish(&mut self, task: Task, outcome: Outcome, now: Timestamp) -> Option<Alarm> {
-        let Task { work, call } = task;
+        let Task { work, call, began } = task;
         let is_a_step = matches!(work, Work::Read | Work::Emulate | Work::Execute(_));
-        let alarm = is_a_step.then(|| self.watch.record(&call, &outcome)).flatten();
+        let began = began.unwrap_or(now);
+        let finished = Finished { call: call.clone(), outcome: outcome.clone(), began, ended: now };
+        let alarm = if is_a_step { self.watch.record(finished) } else { None };
         let outcome = outcome.storable();
         match work {
             Work::Read | Work::Emulate => {
@@ -70,8 +73,10 @@ impl Attempt {
         match by_id
             .or_else(|| running().find(|it| lacks_id(it) && it.intent.arguments == call.arguments))
         {
-            Some(effect) => Task { work: Work::Execute(effect.id()), call: effect.intent.call() },
-            None => Task { work: Work::Read, call: call.clone() },
+            Some(effect) => {
+                Task::new(Work::Execute(effect.id()), effect.intent.call(), Some(effect.started_at))
+            }
+            None => Task::new(Work::Read, call.clone(), None),
         }
     }
 

@@ -43,7 +43,6 @@ impl Attempt {
                 "{name} lost the run in mid-call, and may be running it still"
             )),
         };
-        self.watch.reset();
         self.record(Event::AttemptStarted { worker, goal, joined }, now);
         self.expire_requests(now);
         self.interrupt_all(&outcome, now);
@@ -62,7 +61,6 @@ impl Attempt {
     /// that has a goal keeps it.
     pub fn join(&mut self, mut opening: Opening, now: Timestamp) {
         if self.journal.can_be_joined() {
-            self.watch.catch_up(&self.journal);
             if opening.goal.is_some() && self.journal.summary().goal.is_none() {
                 self.set_goal(NewGoal { node: NodeId::ROOT, goal: opening.goal }, now);
             }

@@ -48,7 +48,8 @@ pub struct Attempt {
 
 impl Attempt {
     /// Prepares an attempt. [Apply](Self::apply) the run's events so far, then [open](Self::open) it.
-    pub fn new(run: RunId, tools: Arc<Toolset>, detector: Detector) -> Self {
+    pub fn new(run: RunId, tools: Arc<Toolset>, mut detector: Detector) -> Self {
+        tools.declare_to(&mut detector);
         Self {
             journal: Journal::new(run),
             tools,
@@ -68,18 +69,13 @@ impl Attempt {
         &self.journal
     }
 
-    /// Takes in an event that somebody else stored.
-    pub fn apply(&mut self, entry: &Entry) {
-        self.watch.keep(&entry.event);
-        self.absorb(entry);
-    }
-
     /// Changes the tools in mid-attempt.
     pub fn retool(&mut self, tools: &Arc<Toolset>) {
         if Arc::ptr_eq(&self.tools, tools) {
             return;
         }
         self.tools = Arc::clone(tools);
+        tools.declare_to(&mut self.watch.detector);
         self.claims.retool(&self.journal, tools);
         self.asked = Asked::default();
         for review in self.journal.reviews() {
@@ -109,6 +105,12 @@ impl Attempt {
         self.record(Event::PersonSpoke {}, now);
     }
 
+    /// Notes that the runtime has given the agent a new task, which is no leave to repeat anything.
+    pub fn new_task(&mut self, now: Timestamp) {
+        self.watch.reset();
+        self.record(Event::TaskBegan {}, now);
+    }
+
     /// Notes that the agent still has the result of the call with this id.
     pub fn remember(&mut self, call_id: &str) {
         // Some providers reuse ids. An effect that is wrongly claimed could run twice, so an id
@@ -132,11 +134,12 @@ impl Attempt {
 
     fn record(&mut self, event: Event, at: Timestamp) {
         let entry = Entry { at, event };
-        self.absorb(&entry);
+        self.apply(&entry);
         self.unstored.push(entry);
     }
 
-    fn absorb(&mut self, entry: &Entry) {
+    /// Takes in an event that is stored, or will be.
+    pub fn apply(&mut self, entry: &Entry) {
         self.journal.apply(entry);
         self.standing.apply(&entry.event);
         self.follow_goal(&entry.event);

@@ -1,5 +1,7 @@
 //! What one GenAI span says.
 
+use leeway_core::speakers;
+
 use super::attributes::Attributes;
 use crate::logs::embedded::content_text;
 use crate::logs::node::{Node, Object};
@@ -63,16 +65,17 @@ fn tool(span: &Object<'_>, attributes: &Attributes<'_>, line: usize) -> Kind {
     let arguments =
         ["gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "tool_arguments"];
     let result = ["gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "tool_response"];
-    let call = Call {
-        id: attributes.text(&["gen_ai.tool.call.id"]).unwrap_or_else(|| span.get("spanId").text()),
-        tool: attributes.text(&["gen_ai.tool.name"]).unwrap_or_else(|| span.get("name").text()),
-        arguments: attributes.text(&arguments).unwrap_or_default(),
-    };
+    let call = Call::new(
+        attributes.text(&["gen_ai.tool.call.id"]).unwrap_or_else(|| span.get("spanId").text()),
+        attributes.text(&["gen_ai.tool.name"]).unwrap_or_else(|| span.get("name").text()),
+        attributes.text(&arguments).unwrap_or_default(),
+    );
     let status = span.get("status").object();
-    let failed =
-        status.get("code").number() == Some(2) || status.get("code").is("STATUS_CODE_ERROR");
+    let failed = status.get("code").number() == Some(2)
+        || status.get("code").is("STATUS_CODE_ERROR")
+        || attributes.text(&["error.type"]).is_some();
     let text = attributes.text(&result).or_else(|| failed.then(|| status.get("message").text()));
-    let outcome = text.map(|text| Outcome { line, id: call.id.clone(), text, failed });
+    let outcome = text.map(|text| Outcome::new(line, call.id.clone(), text, failed));
     Kind::Tool { call, outcome }
 }
 
@@ -118,12 +121,16 @@ fn of_parts(message: &Object<'_>, line: usize) -> Message {
     for part in message.get("parts").list().into_iter().map(Node::object) {
         let [id, tool, arguments] = ["id", "name", "arguments"].map(|name| part.get(name).text());
         match part.get("type").string().as_deref() {
-            Some("tool_call") => content.calls.push(Call { id, tool, arguments }),
+            Some("tool_call") => content.calls.push(Call::new(id, tool, arguments)),
             Some("tool_call_response") => {
                 let text = content_text(part.get("response").or(part.get("result")));
-                content.outcomes.push(Outcome { line, id, text, failed: false });
+                content.outcomes.push(Outcome::new(line, id, text, false));
             }
             Some("text" | "reasoning" | "thinking") => content.think(part.get("content").text()),
+            Some("blob" | "file" | "uri") => {
+                let place = part.get("content").or(part.get("file_id")).or(part.get("uri"));
+                content.think(speakers::attachment(place.json().as_bytes()));
+            }
             _ => {}
         }
     }
@@ -135,13 +142,13 @@ fn of_fields(attributes: &Attributes<'_>, message: &str, line: usize) -> Message
     let [role, text, id] =
         ["role", "content", "tool_call_id"].map(|name| attributes.field(message, name));
     match role.as_str() {
-        "tool" => content.outcomes.push(Outcome { line, id, text, failed: false }),
+        "tool" => content.outcomes.push(Outcome::new(line, id, text, false)),
         _ => content.think(text),
     }
     for call in attributes.numbered(&format!("{message}.tool_calls")) {
         let [id, tool, arguments] =
             ["id", "name", "arguments"].map(|name| attributes.field(&call, name));
-        content.calls.push(Call { id, tool, arguments });
+        content.calls.push(Call::new(id, tool, arguments));
     }
     (role, content)
 }

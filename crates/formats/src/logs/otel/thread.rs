@@ -1,6 +1,7 @@
 //! Puts one run together from its spans, which are given in order of their start.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use leeway_core::loops::Speaker;
 
@@ -28,22 +29,24 @@ impl Thread {
     }
 
     pub fn add(&mut self, span: Span) {
+        let [start, end] = [span.start, span.end].map(|it| Some(Duration::from_nanos(it)));
         match span.kind {
             Kind::Agent(_) => {}
-            Kind::Request(request) => self.request(*request),
+            Kind::Request(request) => self.request(*request, start, end),
             Kind::Tool { call, outcome } => {
                 if !self.has_model_spans && span.start >= self.busy_until {
                     self.begin(Turn { line: span.line, ..Turn::default() }, false);
                 }
                 self.busy_until = self.busy_until.max(span.end);
-                self.tool(call, outcome, span.line);
+                self.tool(Call { at: start, ..call }, outcome.map(|it| it.at(end)), span.line);
             }
         }
     }
 
-    fn request(&mut self, request: Request) {
+    /// Calls with no spans of their own lie between one request's end and the next one's start.
+    fn request(&mut self, request: Request, start: Option<Duration>, end: Option<Duration>) {
         self.has_model_spans = true;
-        request.outcomes.into_iter().for_each(|outcome| self.answer(outcome));
+        request.outcomes.into_iter().for_each(|outcome| self.answer(outcome.at(start)));
         // A request with no earlier reply in it states its task again, and nobody has spoken.
         if request.has_history || request.input != self.latest_input {
             for text in &request.input {
@@ -51,7 +54,7 @@ impl Thread {
             }
         }
         self.latest_input = request.input;
-        self.begin(request.reply, request.has_reply);
+        self.begin(request.reply.at(end), request.has_reply);
     }
 
     fn begin(&mut self, mut turn: Turn, has_reply: bool) {
@@ -72,6 +75,7 @@ impl Thread {
             self.begin(Turn { line, ..Turn::default() }, false);
         }
         let Some(turn) = self.run.latest_turn() else { return };
+        let began = call.at;
         let in_reply = turn.awaited().filter(|next| self.has_reply && next.tool == call.tool);
         let id = match in_reply {
             _ if self.called.contains(&call.id) => call.id,
@@ -85,6 +89,10 @@ impl Thread {
                 id
             }
         };
+        // The call may have waited for approval since the reply.
+        if let Some(next) = turn.calls.get_mut(turn.outcomes.len()).filter(|next| next.id == id) {
+            next.at = next.at.max(began);
+        }
         if let Some(outcome) = outcome {
             self.answer(Outcome { id, ..outcome });
         }

@@ -1,0 +1,140 @@
+//! Brings the loop detector of a process that joins an attempt to where the last one left it.
+//!
+//! The latest calls fill its window again. What reaches further back, such as how long a wait has
+//! lasted, comes from the snapshot's [`Bookmark`]. Without one, a stall only seems shorter.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use super::call::{CONFLICT, DUPLICATE, LOOP_BLOCKED};
+use super::watch::{Finished, Watch};
+use super::{Call, Journal, Origin};
+use crate::ledger::{Entry, Event, Outcome};
+use crate::loops::Standing;
+
+/// How many turns before a bookmark are shown again: the detector's window.
+pub(super) const RECALLED_TURNS: usize = 64;
+
+/// The most calls that are shown again, where there is no bookmark or an old one.
+const MAX_RECALLED: usize = 256;
+
+/// Where the loop checks stood after some event.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Bookmark {
+    turns: usize,
+    standing: Standing,
+}
+
+impl Bookmark {
+    pub(super) fn of(watch: &Watch) -> Self {
+        Self { turns: watch.turns, standing: watch.detector.standing() }
+    }
+}
+
+/// Gathers what the detector is to be shown, while a run's events are read.
+#[derive(Debug, Default)]
+pub(super) struct Recall {
+    /// How many turns the attempt has had, shown again or not.
+    turns: usize,
+    items: VecDeque<Item>,
+}
+
+#[derive(Debug)]
+enum Item {
+    Turn(Finished),
+    Blocked(Call),
+    Standing(Box<Standing>),
+}
+
+impl Recall {
+    /// Takes the next event, which `journal` has taken already.
+    pub(super) fn note(&mut self, entry: &Entry, journal: &Journal) {
+        match entry.event {
+            Event::AttemptStarted { .. } => *self = Self::default(),
+            Event::PersonSpoke {} | Event::TaskBegan {} => self.items.clear(),
+            _ => {}
+        }
+        if let Some(item) = Item::of(entry, journal) {
+            self.push(item);
+        }
+    }
+
+    /// Takes the bookmark that was made after the latest event.
+    pub(super) fn resume(&mut self, Bookmark { turns, standing }: Bookmark) {
+        // The standing already counts the calls that were blocked.
+        self.items.retain(Item::is_turn);
+        self.items.drain(..self.items.len().saturating_sub(RECALLED_TURNS));
+        self.items.push_back(Item::Standing(standing.into()));
+        self.turns = turns;
+    }
+
+    /// Shows it all to `watch`. The alarms were raised when the calls were new.
+    pub(super) fn show(self, watch: &mut Watch) {
+        let shown = self.items.iter().filter(|item| item.is_turn()).count();
+        watch.turns = self.turns.saturating_sub(shown);
+        for item in self.items {
+            match item {
+                Item::Turn(finished) => drop(watch.record(finished)),
+                Item::Blocked(call) => drop(watch.check(&call)),
+                Item::Standing(standing) => watch.detector.restore(*standing),
+            }
+        }
+    }
+
+    fn push(&mut self, item: Item) {
+        if self.items.len() >= MAX_RECALLED {
+            self.items.pop_front();
+        }
+        self.turns += usize::from(item.is_turn());
+        self.items.push_back(item);
+    }
+}
+
+impl Item {
+    fn of(Entry { at, event }: &Entry, journal: &Journal) -> Option<Self> {
+        let finished = match event {
+            Event::StepTaken(step) => {
+                let call = Call::new(&step.tool, step.arguments.clone());
+                Finished::at(*at, call, step.outcome.clone())
+            }
+            Event::EffectEnded { effect, outcome } => {
+                let effect = journal.effect(*effect)?;
+                let (call, began) = (effect.intent.call(), effect.started_at);
+                Finished { call, outcome: outcome.clone(), began, ended: *at }
+            }
+            Event::EffectReplayed { effect, .. } => {
+                let effect = journal.effect(*effect)?;
+                Finished::at(*at, effect.intent.call(), Outcome::Done(effect.result.clone()?))
+            }
+            Event::CallRefused { tool, arguments, code } => {
+                let call = Call::new(tool, arguments.clone());
+                match code.as_str() {
+                    LOOP_BLOCKED => return Some(Self::Blocked(call)),
+                    DUPLICATE | CONFLICT => Finished::refused(*at, call),
+                    _ => return None,
+                }
+            }
+            _ => return None,
+        };
+        (finished.call.origin == Origin::Model).then_some(Self::Turn(finished))
+    }
+
+    fn is_turn(&self) -> bool {
+        matches!(self, Self::Turn(_))
+    }
+}
+
+/// Whether an event is the end of a call.
+pub(super) fn ends_a_call(event: &Event) -> bool {
+    is_a_turn(event) || matches!(event, Event::CallRefused { .. })
+}
+
+/// Whether it is one that takes a place in the detector's window.
+pub(super) fn is_a_turn(event: &Event) -> bool {
+    match event {
+        Event::StepTaken(_) | Event::EffectEnded { .. } | Event::EffectReplayed { .. } => true,
+        Event::CallRefused { code, .. } => [DUPLICATE, CONFLICT].contains(&code.as_str()),
+        _ => false,
+    }
+}
