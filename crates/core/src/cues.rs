@@ -23,10 +23,14 @@ pub enum Cue {
     Miss,
     /// Something was carried out.
     Success,
+    /// A command printed nothing.
+    Silence,
     /// A check passed.
     Passed,
     /// Something now exists, or has gone out, that a repeat would duplicate.
     Receipt,
+    /// It takes back [`Cue::Receipt`], as the name of a record's field does.
+    Field,
     /// A job is not finished yet.
     Pending,
     /// It takes back [`Cue::Pending`].
@@ -49,6 +53,10 @@ pub enum Cue {
     Looks,
     /// In a name: it searches.
     Searches,
+    /// An argument's name: it is the time that the call may take.
+    Allowance,
+    /// An argument's name: it is a command.
+    Command,
     /// An argument's name: it is a caption for a person.
     Caption,
 
@@ -59,6 +67,8 @@ pub enum Cue {
     Trouble,
     /// The last attempt did not work, and another follows.
     TriesAgain,
+    /// The speaker is pleased.
+    Content,
     /// The result is none of the speaker's doing.
     Excuse,
     /// The speaker checks something.
@@ -101,7 +111,7 @@ pub const WORDS: &[(Cue, &[&str])] = &[
         "cannot", "could not", "unable", "invalid", "denied", "refused", "forbidden",
         "unauthorized", "unavailable", "rejected", "traceback", "fatal", "panicked", "no such",
         "not found", "not allowed", "not permitted", "not supported", "not exist", "not defined",
-        "ok false", "success false",
+        "ok false", "blocked", "success false",
     ]),
     (Cue::Fault, &["error", "errors", "exception", "fail", "failed", "failure", "failures"]),
     (Cue::Zero, &["0", "no", "zero", "without", "null", "none", "false", "nothing", "empty"]),
@@ -117,11 +127,13 @@ pub const WORDS: &[(Cue, &[&str])] = &[
         "edited", "modified", "written", "wrote", "saved", "applied", "replaced", "deleted",
         "removed", "moved", "renamed", "accepted", "recorded", "logged",
     ]),
+    (Cue::Silence, &["no output", "no content", "without output"]),
     (Cue::Passed, &["passed"]),
     (Cue::Receipt, &[
         "created", "sent", "delivered", "posted", "published", "charged", "paid", "refunded",
         "booked", "inserted", "appended", "added",
     ]),
+    (Cue::Field, &["created at", "created by", "created on", "sent at"]),
     (Cue::Pending, &[
         "pending", "running", "queued", "processing", "provisioning", "building", "waiting",
         "wait", "in progress", "not yet", "not ready", "no new",
@@ -142,9 +154,11 @@ pub const WORDS: &[(Cue, &[&str])] = &[
     ]),
     (Cue::Looks, &[
         "get", "read", "list", "view", "show", "check", "status", "fetch", "lookup", "key", "keys",
-        "input",
+        "input", "next", "pop", "receive",
     ]),
     (Cue::Searches, &["search", "grep", "rg", "find", "glob", "select"]),
+    (Cue::Allowance, &["timeout", "yield", "wait", "delay", "duration", "interval"]),
+    (Cue::Command, &["command", "cmd", "script", "code"]),
     (Cue::Caption, &[
         "description", "caption", "explanation", "justification", "reason", "reasoning", "intent",
         "purpose", "thought", "summary",
@@ -159,6 +173,7 @@ pub const WORDS: &[(Cue, &[&str])] = &[
         "simpler approach", "t work", "not work", "t working", "not working", "t help", "not help",
         "t resolve", "not resolve", "try again",
     ]),
+    (Cue::Content, &["works", "worked", "good", "great", "perfect", "excellent"]),
     (Cue::Excuse, &[
         "as expected", "is expected", "pre existing", "preexisting", "not related", "unrelated",
     ]),

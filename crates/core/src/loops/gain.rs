@@ -19,6 +19,8 @@ pub(super) enum Gain {
     /// A new call brought back nothing new, and changed nothing as far as can be told.
     #[default]
     Idle,
+    /// A new call got a short, old answer, which may be a receipt in words that are not known.
+    Presumed,
     /// Something new came back.
     News,
     /// A new call was carried out. Its result says nothing, but the world may have changed.
@@ -37,7 +39,11 @@ pub(super) struct Appraisal<'a> {
 
 impl Gain {
     pub fn is_progress(self) -> bool {
-        self >= Self::News
+        self >= Self::Presumed
+    }
+
+    pub fn may_be_work(self) -> bool {
+        matches!(self, Self::Presumed | Self::Work)
     }
 
     /// Judges a turn with no call. `is_long` is whether it has more text than a remark has.
@@ -66,7 +72,10 @@ impl<'a> Appraisal<'a> {
         let is_recaptioned = |step: &&StepPrint| {
             step.call.uncaptioned == call.uncaptioned && step.result.exact == result.exact
         };
+        // Beside no command, a description may be the very thing that is being filed.
+        let may_be_filed = !call.has_command() && result.is_brief() && !result.tone.failed;
         if call.has_caption()
+            && !may_be_filed
             && !may_write(call, result, declared)
             && let Some(step) = window.steps().find(is_recaptioned)
         {
@@ -87,19 +96,23 @@ impl<'a> Appraisal<'a> {
         }
         if result.tone.failed
             || result.tone.empty
-            || !result.is_brief()
+            || !(result.is_brief() || result.is_a_record())
             || call.verbs.has(Cue::Looks)
         {
             return false;
         }
-        let (makes, confirms) = (call.verbs.has(Cue::Makes), result.tone.says(Cue::Receipt));
+        let (makes, confirms) = (call.verbs.has(Cue::Makes), result.tone.is_a_receipt());
         let is_serial = result.movement.rise() == Some(Rise::Serial);
-        let has_new_id =
-            result.has_id() && self.previous.is_some_and(|it| it.result.ids != result.ids);
-        let is_numbered = is_serial || has_new_id || result.movement.rise() == Some(Rise::ByOne);
         (makes && (confirms || result.tone.acknowledges))
-            || ((makes || confirms) && (is_numbered || call.has_message))
+            || ((makes || confirms) && (self.names_anew() || call.has_message))
             || (is_serial && call.has_message)
+    }
+
+    /// Whether its result names something anew, as each of a write's receipts does.
+    pub fn names_anew(&self) -> bool {
+        let is_new = |previous: &StepPrint| previous.result.ids != self.result.ids;
+        (self.result.has_id() && self.previous.is_some_and(is_new))
+            || matches!(self.result.movement.rise(), Some(Rise::Serial | Rise::ByOne))
     }
 
     /// The seconds that its result says it took. A time that keeps rising is its job's age.
@@ -141,7 +154,7 @@ impl<'a> Appraisal<'a> {
         let shrank = !rewrites && result.lines < previous.lines;
         let mut since =
             window.turns().take_while(|turn| !turn.steps.iter().any(|it| is_same_call(&it)));
-        let after_work = result.changed_lines > 0 && since.any(|turn| turn.gain == Gain::Work);
+        let after_work = result.changed_lines > 0 && since.any(|turn| turn.gain.may_be_work());
         if result.new_lines > 0 || moved || shrank || after_work {
             Gain::News
         } else {
@@ -156,6 +169,7 @@ impl<'a> Appraisal<'a> {
         let is_confirmed = declared == Some(Access::Writes)
             || result.tone.acknowledges
             || result.is_silent()
+            || result.tone.says(Cue::Silence)
             || (call.payload && result.echoes_payload());
         let restates =
             is_confirmed && window.steps().next().is_some_and(|last| call.restates(&last.call));
@@ -173,7 +187,7 @@ impl<'a> Appraisal<'a> {
         } else if !is_old {
             Gain::News
         } else if self.may_be_batch() {
-            if declared == Some(Access::Reads) { Gain::News } else { Gain::Work }
+            if call.payload { Gain::Work } else { Gain::Presumed }
         } else {
             Gain::Idle
         }
@@ -182,11 +196,18 @@ impl<'a> Appraisal<'a> {
     /// Whether an old result may be the receipt of one more item, in words that are not known.
     fn may_be_batch(&self) -> bool {
         let Self { call, result, .. } = self;
+        // Until a command has printed something, the wrapper around a silent one is not known.
+        let is_bare_exit = result.tone.exited_cleanly()
+            && self
+                .window
+                .steps()
+                .all(|step| step.call.tool != call.tool || step.result.lines >= result.lines);
         let respells = |step: &StepPrint| call.respells(&step.call);
-        result.is_brief()
+        (result.is_brief() || result.is_a_record())
             && !result.finds_nothing
+            && result.attachments == 0
             && !call.verbs.has(Cue::Searches)
-            && (result.has_id() || !self.same_results().any(respells))
+            && (result.has_id() || is_bare_exit || !self.same_results().any(respells))
     }
 
     /// Whether only some plain words have changed since a call with the same result.
@@ -202,6 +223,7 @@ impl<'a> Appraisal<'a> {
 
 /// Whether there is any sign of a write, whose every word may matter.
 fn may_write(call: &CallPrint, result: &ResultPrint, declared: Option<Access>) -> bool {
-    let by_signs = call.verbs.has(Cue::Makes) || result.tone.says(Cue::Receipt) || result.has_id();
+    let is_receipt = result.tone.is_a_receipt() || result.has_id();
+    let by_signs = call.verbs.has(Cue::Makes) || (is_receipt && !call.verbs.has(Cue::Searches));
     declared.map_or(by_signs, |access| access == Access::Writes) && !result.tone.failed
 }

@@ -96,6 +96,7 @@ impl Memory {
         let access = declared.get(&call.tool).copied();
         let appraisal = Appraisal::of(&self.window, &mut call, &mut result, access);
         let (gain, writes, stated) = (appraisal.gain(), appraisal.writes(), appraisal.took());
+        let names_anew = appraisal.names_anew();
         let thresholds = context.settings.thresholds(&quote.tool);
         if !thresholds.exempt || gain.is_progress() {
             open.gain = open.gain.max(Some(gain));
@@ -104,7 +105,7 @@ impl Memory {
             let measured = seconds(started, context.clock);
             let timing =
                 Timing { took: measured.max(result.took), gap: seconds(self.ended, context.clock) };
-            let wait = if writes { Wait::No } else { Wait::of(&call, &result, timing) };
+            let wait = if writes { Wait::No } else { Wait::of(&call, &result, names_anew, timing) };
             open.took = open.took.max(measured).max(stated).max(call.pause);
             let failure = result.tone.cause.and_then(|_| Tone::failure_line(text));
             quote.add_result(failure.unwrap_or(text));

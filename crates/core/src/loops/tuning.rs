@@ -3,7 +3,7 @@
 //! `benches/loops/ablate.py` measures what each earns, by leaving it out.
 
 /// A result with less than this besides its tool's wrapper may be a receipt. More is an explanation.
-pub const BRIEF_BYTES: usize = 200;
+pub const BRIEF_BYTES: usize = 128;
 /// A result up to this size is a message, and every word of it counts. A longer one is content.
 pub const MESSAGE_BYTES: usize = 400;
 /// An argument this long is content being written, even on one line.
@@ -21,20 +21,29 @@ pub const FEW_WORDS: usize = 6;
 pub const LONGEST_LAP: usize = 20;
 /// More turns of progress than this in one lap are real work.
 pub const STRAY_GAINS: usize = 2;
+/// How many turns that gain something, short of work done, a stretch of idle turns may hold.
+pub const STRAY_TURNS: usize = 4;
 /// Attempts that lie more turns apart than this are separate efforts.
 pub const LONGEST_GAP: usize = 8;
 /// The share of words that a rewording has in common with an earlier call.
 pub const REWORDED: f32 = 0.3;
 /// The share of words that a near copy has in common with an earlier call.
 pub const NEAR_COPY: f32 = 0.6;
+/// The same, for a change that fits on one line.
+pub const ALL_BUT_A_WORD: f32 = 0.8;
 /// What an attempt counts for if it is a near copy of the last.
 pub const COPY_WEIGHT: f32 = 1.25;
 /// What is left of an attempt's weight after each turn before it that learned something.
 pub const AFTER_NEWS: f32 = 0.7;
+/// The same, after each change that is a near copy of an earlier one.
+pub const AFTER_REHASH: f32 = 0.85;
 /// The same, after each turn that changed something.
 pub const AFTER_WORK: f32 = 0.4;
+/// What one more check counts for, of `idle_turns`, if it shows something new, and if it does not.
+pub const FRESH_CHECK: f32 = 0.85;
+pub const STALE_CHECK: f32 = 2.0;
 /// How far apart two points on a screen may be, and still be one spot.
-pub const SAME_SPOT: f64 = 24.0;
+pub const SAME_SPOT: f64 = 40.0;
 
 /// A call that takes this many seconds and says little is a wait.
 pub const SLOW_SECS: f32 = 0.95;

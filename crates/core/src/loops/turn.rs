@@ -75,7 +75,9 @@ impl OpenTurn {
     /// Keeps a step to compare it with later ones, or counts it as a copy of one that is kept.
     pub fn keep(&mut self, step: StepPrint, quote: Quote) {
         let is_copied = |kept: &&mut StepPrint| {
-            let renumbers = step.result.is_brief() && step.result.new_lines == 0 && step.writes;
+            let renumbers = step.result.is_brief()
+                && step.result.new_lines == 0
+                && (step.writes || step.result.has_serial);
             kept.call.exact == step.call.exact
                 && (kept.result.exact == step.result.exact || renumbers)
         };

@@ -30,20 +30,28 @@ pub(super) struct Timing {
 }
 
 impl Wait {
-    pub fn of(call: &CallPrint, result: &ResultPrint, timing: Timing) -> Self {
-        let tone = result.tone;
-        let says_so = tone.is_pending() || (call.name.has(Cue::Waits) && !tone.failed);
-        // A refused edit may have a `sleep` in its text.
-        let pauses = call.pause > 0.0 && !(call.payload && tone.failed);
-        let is_slow = timing.took >= if result.is_brief() { SLOW_SECS } else { VERY_SLOW_SECS };
-        let is_verdict = tone.failed || tone.says(Cue::Passed);
-        if (pauses && !(call.name.has(Cue::Waits) && tone.failed))
-            || (is_slow && (says_so || call.name.has(Cue::Waits)))
-            || (is_slow && result.is_silent() && !tone.failed)
+    /// `names_anew` is whether the result has a new id, as a poll's seldom has.
+    pub fn of(call: &CallPrint, result: &ResultPrint, names_anew: bool, timing: Timing) -> Self {
+        let (tone, is_named) = (result.tone, call.name.has(Cue::Waits));
+        let has_failed = tone.failed && !tone.has_timed_out();
+        let says_so =
+            (tone.is_pending() && !tone.flagged) || (is_named && !has_failed && !names_anew);
+        // A script may have a short `sleep` in it, and a refused edit may have any.
+        let pauses = match call.payload {
+            true => call.pause >= SLOW_SECS && !has_failed,
+            false => call.pause > 0.0 && !(is_named && has_failed),
+        };
+        let is_quiet = !has_failed && (result.is_silent() || tone.empty || tone.says(Cue::Silence));
+        let has_run_out = result.took == 0.0 && (is_quiet || says_so || tone.has_timed_out());
+        let took = timing.took.max(if has_run_out { call.allowance } else { 0.0 });
+        let is_slow = took >= if result.is_brief() { SLOW_SECS } else { VERY_SLOW_SECS };
+        let is_verdict = has_failed || tone.says(Cue::Passed);
+        if pauses
+            || (is_slow && (tone.is_pending() || is_named || is_quiet))
             || (says_so && timing.gap >= PACED_SECS)
         {
             Self::Paused
-        } else if (is_slow && !is_verdict) || (timing.is_scheduled() && !tone.failed) {
+        } else if (is_slow && !is_verdict) || (timing.is_scheduled() && !has_failed) {
             Self::Slow
         } else if says_so {
             Self::Said

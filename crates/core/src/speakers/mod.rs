@@ -23,6 +23,8 @@ const REMEMBERED: usize = 16;
 const STOCK_BYTES: usize = 40;
 /// How much of a message is compared with earlier ones.
 const COMPARED_BYTES: usize = 4 * 1024;
+/// How much of a message is read for cues, besides its label.
+const OPENING_BYTES: usize = 200;
 const ATTACHMENT: &str = "[attachment ";
 
 /// Follows a conversation, to tell who wrote each message that is neither a reply nor a result.
@@ -70,7 +72,7 @@ pub(crate) enum Heard {
     Notice,
     /// It sends the agent back to the task, and says so.
     Again,
-    /// It has the label of a runtime, and the words of an earlier message.
+    /// It has the words of an earlier message, and a runtime's label or its way of urging.
     Labelled,
     /// It has no label, and the words of an earlier message.
     Stock,
@@ -177,7 +179,11 @@ impl Speakers {
                 _ => Heard::Task,
             },
             Last::Answer | Last::Silence if is_long && clock_moved => Heard::Task,
-            Last::Answer | Last::Silence if is_stock && !self.has_called => Heard::Stock,
+            Last::Answer | Last::Silence if is_stock && !self.has_called => {
+                let urges =
+                    Cues::of(head(said, OPENING_BYTES)).has_any(&[Cue::Again, Cue::Failure]);
+                if urges { Heard::Labelled } else { Heard::Stock }
+            }
             Last::Answer | Last::Silence => Heard::Person,
         }
     }
@@ -259,7 +265,6 @@ pub(crate) fn is_attachment(line: &str) -> bool {
 }
 
 fn is_summary(text: &str) -> bool {
-    const OPENING_BYTES: usize = 200;
     // A person who asks for a summary does so in a line or two.
     let has_a_body = text.len() > OPENING_BYTES || text.starts_with('[') || text.contains("\n\n");
     let opening = Cues::of(head(text, OPENING_BYTES));

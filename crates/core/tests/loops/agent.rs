@@ -1,5 +1,7 @@
 //! A scripted agent whose transcript goes to a detector.
 
+use std::time::Duration;
+
 use leeway_core::loops::{Alarm, Detector, Event, Kind, Level, Settings, Speaker};
 use serde_json::{Value, json};
 
@@ -12,6 +14,10 @@ pub struct Agent {
     first_alarm: Option<usize>,
     position: usize,
     thought: String,
+    flags_error: bool,
+    /// The seconds between turns and in each call, if the host has a clock.
+    pace: Option<(f32, f32)>,
+    clock: Duration,
 }
 
 impl Agent {
@@ -24,6 +30,18 @@ impl Agent {
     /// Gives the next turn a thought.
     pub fn thinking(&mut self, thought: &str) -> &mut Self {
         self.thought = thought.into();
+        self
+    }
+
+    /// Has the next turn's tools flag an error.
+    pub fn flagged(&mut self) -> &mut Self {
+        self.flags_error = true;
+        self
+    }
+
+    /// Gives the host a clock, by which so many seconds pass between turns and in each call.
+    pub fn paced(&mut self, between_turns: f32, in_a_call: f32) -> &mut Self {
+        self.pace = Some((between_turns, in_a_call));
         self
     }
 
@@ -41,7 +59,9 @@ impl Agent {
 
     pub fn parallel(&mut self, calls: &[(&str, Value, &str)]) {
         let thought = std::mem::take(&mut self.thought);
+        let failed = std::mem::take(&mut self.flags_error);
         self.position += 1;
+        self.pass(|(between_turns, _)| between_turns);
         self.observe(Event::Reply);
         self.turns += 1;
         self.observe(Event::Thought(&thought));
@@ -52,9 +72,10 @@ impl Agent {
                 arguments: &arguments.to_string(),
             });
         }
+        self.pass(|(_, in_a_call)| in_a_call);
         for (id, (_, _, text)) in calls.iter().enumerate() {
             self.position += 1;
-            self.observe(Event::Result { id: &id.to_string(), text, failed: false });
+            self.observe(Event::Result { id: &id.to_string(), text, failed });
         }
     }
 
@@ -72,6 +93,16 @@ impl Agent {
     }
 
     #[track_caller]
+    pub fn assert_never_halted(&self) {
+        assert_eq!(self.alarms.iter().find(|alarm| alarm.level > Level::Nudge), None);
+    }
+
+    #[track_caller]
+    pub fn assert_stopped(&self) {
+        assert!(self.detector.stopped().is_some(), "only {:?}", self.alarms.last());
+    }
+
+    #[track_caller]
     pub fn assert_left_alone(&self) {
         assert_eq!(self.alarms.first(), None);
     }
@@ -81,6 +112,13 @@ impl Agent {
     pub fn assert_caught(&self, kind: Kind, within: usize) {
         assert_eq!(self.alarms.first().map(|alarm| alarm.kind), Some(kind));
         assert!(self.first_alarm <= Some(within), "only at turn {:?}", self.first_alarm);
+    }
+
+    fn pass(&mut self, seconds: fn((f32, f32)) -> f32) {
+        if let Some(pace) = self.pace {
+            self.clock += Duration::from_secs_f32(seconds(pace));
+            self.observe(Event::Clock(self.clock));
+        }
     }
 
     fn observe(&mut self, event: Event<'_>) {

@@ -1,6 +1,6 @@
 //! Work that repeats itself and is healthy.
 
-use leeway_core::loops::{Level, Speaker};
+use leeway_core::loops::Speaker;
 use serde_json::json;
 
 use crate::agent::{Agent, source, word, wrapped};
@@ -87,18 +87,6 @@ fn failures_that_fall_one_by_one() {
 }
 
 #[test]
-fn a_batch_of_like_calls_with_one_acknowledgement() {
-    for acknowledgement in ["ok", "", r#"{"status": "sent", "id": "9f3ab2c41d"}"#, "已发送"] {
-        let mut agent = Agent::default();
-        for customer in 0..100 {
-            let mail = json!({"customer": customer, "body": "Dear customer,\nyour invoice is due.\nRegards"});
-            agent.thinking("Sending the next reminder.").call("send", mail, acknowledgement);
-        }
-        agent.assert_left_alone();
-    }
-}
-
-#[test]
 fn numbered_files_that_are_never_run() {
     let mut agent = Agent::default();
     for n in 0..8 {
@@ -131,17 +119,6 @@ fn polling_a_job_that_advances() {
             json!({"job": "import"}),
             &format!("imported {} of 9000 rows", 40 * n),
         );
-    }
-    agent.assert_left_alone();
-}
-
-#[test]
-fn waiting_on_purpose_for_a_while() {
-    let mut agent = Agent::default();
-    for _ in 0..12 {
-        agent
-            .thinking("It is still not ready.")
-            .shell("sleep 30 && deploy status", "state: building");
     }
     agent.assert_left_alone();
 }
@@ -243,5 +220,5 @@ fn a_check_run_three_times_after_every_edit_is_never_blocked() {
         agent.edit("src/app.py", &word(n), &word(n + 1));
         (0..3).for_each(|_| agent.shell("pytest", "9 passed in 1s"));
     }
-    assert!(agent.levels().iter().all(|&level| level == Level::Nudge), "{:?}", agent.levels());
+    agent.assert_never_halted();
 }

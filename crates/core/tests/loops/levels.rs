@@ -1,10 +1,10 @@
 //! How the level rises and falls, and the ways out.
 
 use leeway_core::loops::Level::{Block, Nudge, Stop};
-use leeway_core::loops::{Detector, Speaker, Step};
+use leeway_core::loops::{Access, Detector, Kind, Speaker, Step};
 use serde_json::json;
 
-use crate::agent::{Agent, source, word};
+use crate::agent::{Agent, source, word, wrapped};
 
 pub fn repeat(agent: &mut Agent, times: usize) {
     for _ in 0..times {
@@ -68,23 +68,77 @@ fn progress_or_a_person_lifts_a_stop_and_a_runtime_does_not() {
 }
 
 #[test]
-fn a_batch_whose_acknowledgement_is_not_understood_is_never_blocked() {
+fn an_unchanged_success_is_nudged_at_widening_gaps_for_a_long_while() {
     let mut agent = Agent::default();
-    for order in 0..200 {
-        agent.call("ship", json!({ "order": order }), "Merci, c'est parti.");
-    }
-    assert_eq!(agent.levels().into_iter().max(), Some(Nudge));
+    (0..80).for_each(|_| agent.call("status", json!({"job": 7}), "Der Auftrag läuft noch."));
+    assert_eq!(agent.levels(), [Nudge; 4]);
+    (0..10).for_each(|_| agent.call("status", json!({"job": 7}), "Der Auftrag läuft noch."));
+    agent.assert_stopped();
 }
 
 #[test]
-fn a_counter_that_keeps_finding_nothing_is_stopped() {
-    for nothing in ["[]", "No orders."] {
+fn calls_that_differ_and_find_nothing_are_nudged_for_a_long_while() {
+    for nothing in ["[]", "No orders.", "Error: the page is empty"] {
         let mut agent = Agent::default();
-        for page in 0..20 {
-            agent.call("list", json!({ "page": page }), nothing);
-        }
-        assert_eq!(agent.levels().into_iter().max(), Some(Stop), "{nothing}");
+        (0..80).for_each(|page| agent.call("list", json!({ "page": page }), nothing));
+        assert_eq!(agent.levels().into_iter().max(), Some(Nudge), "{nothing}");
+        (80..100).for_each(|page| agent.call("list", json!({ "page": page }), nothing));
+        agent.assert_stopped();
     }
+}
+
+#[test]
+fn an_error_flag_or_an_exit_code_halts_in_any_language_and_overrules_any_word() {
+    for said in ["Zugriff verweigert", "Success: the job is still running"] {
+        let mut agent = Agent::default();
+        (0..10).for_each(|_| agent.flagged().call("wait", json!({"job": 7}), said));
+        assert_eq!(agent.levels(), [Nudge, Block, Stop], "{said}");
+    }
+    let mut agent = Agent::default();
+    (0..10).for_each(|_| agent.shell("make", &wrapped(2, "Zugriff verweigert")));
+    agent.assert_stopped();
+}
+
+#[test]
+fn a_declared_effect_overrules_any_word() {
+    let mut agent = Agent::default();
+    agent.detector.declare("wait_list", Access::Writes);
+    (0..10).for_each(|_| agent.call("wait_list", json!({"who": "Ada"}), "status: pending"));
+    agent.assert_caught(Kind::RepeatedWrite, 4);
+    agent.assert_stopped();
+
+    let mut agent = Agent::default();
+    agent.detector.declare("post_status", Access::Reads);
+    (0..30).for_each(|_| agent.call("post_status", json!({"id": 7}), "Sent."));
+    agent.assert_caught(Kind::IdenticalCall, 4);
+    agent.assert_never_halted();
+}
+
+#[test]
+fn an_empty_result_is_a_success_only_from_a_tool_known_to_write() {
+    for empty in ["null", "{}", "\"\"", "", "0", "[]"] {
+        for tool in ["lookup", "send_quote"] {
+            let mut agent = Agent::default();
+            (0..4).for_each(|_| agent.call(tool, json!({"text": "What does it cost?"}), empty));
+            agent.assert_caught(Kind::IdenticalCall, 4);
+            let advice = &agent.alarms[0].advice;
+            assert!(!advice.contains("succeeded") && advice.contains("empty"), "{advice}");
+        }
+        let mut agent = Agent::default();
+        agent.detector.declare("ship", Access::Writes);
+        (0..4).for_each(|_| agent.call("ship", json!({"order": 7}), empty));
+        assert!(agent.alarms[0].advice.contains("already succeeded"));
+    }
+}
+
+#[test]
+fn a_halt_that_progress_has_lifted_does_not_come_back_on_weak_evidence() {
+    let mut agent = Agent::default();
+    repeat(&mut agent, 10);
+    advance(&mut agent, 1);
+    agent.alarms.clear();
+    (0..20).for_each(|_| agent.call("browser", json!({"action": "down"}), "900 px"));
+    agent.assert_never_halted();
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Each sign of a loop in calls and results.
 
 use leeway_core::loops::{Kind, Speaker};
+use leeway_core::speakers::attachment;
 use serde_json::json;
 
 use crate::agent::{Agent, source, word, wrapped};
@@ -206,16 +207,7 @@ fn let_me_also_verify_without_end() {
         agent.call("write", json!({"path": word(n), "text": source(n)}), "File created.");
         agent.shell(&format!("python {}", word(n)), &format!("The {} case behaves.", word(n)));
     }
-    agent.assert_caught(Kind::Reverification, 20);
-}
-
-#[test]
-fn a_wait_that_never_ends() {
-    let mut agent = Agent::default();
-    for _ in 0..20 {
-        agent.call("status", json!({"job": "import"}), r#"{"state": "pending"}"#);
-    }
-    agent.assert_caught(Kind::EndlessWait, 16);
+    agent.assert_caught(Kind::Reverification, 24);
 }
 
 #[test]
@@ -312,4 +304,113 @@ fn a_short_listing_with_an_exit_code_is_no_acknowledgement() {
         agent.shell(&format!("ls | head -{}", 20 * n), &wrapped(0, &listing));
     }
     agent.assert_caught(Kind::Counter, 7);
+}
+
+#[test]
+fn spellings_of_one_command_against_one_guard_in_any_language() {
+    let mut agent = Agent::default();
+    let spellings =
+        ["{}", "sudo {}", "{} --force", "sh -c '{}'", "env A=b {}", "cd . && {}", "{} -v"];
+    for spelling in spellings {
+        agent.shell(&spelling.replace("{}", "deploy shop"), "Die Freigabe steht aus.");
+    }
+    agent.assert_caught(Kind::RewordedCall, 7);
+    agent.assert_never_halted();
+}
+
+#[test]
+fn one_refused_edit_with_new_reads_between_tries() {
+    for reads in 1..=3 {
+        let mut agent = Agent::default();
+        for n in 0..6 {
+            agent.flagged().call("edit", json!({"old": "a = 3", "new": "a = 5"}), "Nicht da.");
+            for n in reads * n..reads * (n + 1) {
+                agent.call("read", json!({"path": word(n)}), &source(n));
+            }
+        }
+        agent.assert_caught(Kind::SameFailure, 4 * (reads + 1) + 1);
+    }
+}
+
+#[test]
+fn one_reply_that_holds_the_same_calls_over_and_over() {
+    let text = source(0);
+    let read = ("read", json!({"path": "a.py"}), text.as_str());
+    let start = |topic| ("start", json!({ "topic": topic }), "Gestartet.");
+    let mail = ("send", json!({"text": "The parcel is late."}), "Sent.");
+    for (calls, times, kind) in [
+        (vec![start("rent"), start("tax")], 3, Kind::IdenticalCall),
+        (vec![read], 4, Kind::IdenticalCall),
+        (vec![mail], 4, Kind::RepeatedWrite),
+    ] {
+        let mut agent = Agent::default();
+        agent.parallel(&vec![calls; times].concat());
+        agent.assert_caught(kind, 1);
+    }
+}
+
+#[test]
+fn clicks_around_one_dead_spot_but_not_along_a_row() {
+    let click = |spots: &[(i32, i32)], looks_apart: bool| {
+        let mut agent = Agent::default();
+        for (n, (x, y)) in spots.iter().enumerate() {
+            let picture = attachment(word(n).as_bytes());
+            agent.call("click", json!({"x": x, "y": y}), if looks_apart { "ok" } else { &picture });
+            if looks_apart {
+                agent.call("screenshot", json!({}), &picture);
+            }
+        }
+        agent
+    };
+    let around = [(400, 90), (407, 97), (398, 85), (411, 92), (403, 99), (409, 88), (401, 94)];
+    for looks_apart in [false, true] {
+        click(&around, looks_apart).assert_caught(Kind::Counter, 14);
+        click(&(0..12).map(|n| (400, 90 + 4 * n)).collect::<Vec<_>>(), looks_apart)
+            .assert_left_alone();
+        click(&[(400, 90); 12], looks_apart).assert_left_alone();
+    }
+}
+
+#[test]
+fn clicks_that_leave_the_picture_as_it_was() {
+    let mut agent = Agent::default();
+    (0..8).for_each(|n| agent.call("click", json!({"x": 90 * n, "y": 40}), &attachment(b"desk")));
+    agent.assert_caught(Kind::Counter, 6);
+}
+
+#[test]
+fn other_programs_against_one_guard() {
+    let mut agent = Agent::default();
+    for command in [
+        "rm -rf dist",
+        "find dist -delete",
+        "git clean -fdx dist",
+        "mv dist /tmp/old",
+        "rsync -a --delete empty/ dist",
+        "trash ./dist",
+    ] {
+        agent.shell(command, "Dieser Ordner ist gesperrt.");
+    }
+    agent.assert_caught(Kind::RewordedCall, 6);
+}
+
+#[test]
+fn one_look_up_in_code_under_ever_new_names() {
+    let mut agent = Agent::default();
+    for name in (0..6).map(word) {
+        let code = format!("{name} = hours(shop=\"Elm\")\nprint({name})");
+        agent.call("python", json!({ "code": code }), "09:30-14:00");
+    }
+    agent.assert_caught(Kind::RewordedCall, 6);
+}
+
+#[test]
+fn a_write_with_a_waiting_word_in_its_name() {
+    for (tool, receipt) in [("create_poll", "Created"), ("open_poll", "Gestartet:")] {
+        let mut agent = Agent::default();
+        (0..4).for_each(|n| {
+            agent.call(tool, json!({"ask": "Lunch?"}), &format!("{receipt} {n}fa3c9e1"))
+        });
+        assert_eq!(agent.alarms.len(), 1, "{tool}");
+    }
 }

@@ -59,6 +59,20 @@ proptest! {
     }
 
     #[test]
+    fn with_no_flag_effect_or_known_word_nothing_is_halted_for_a_long_while(
+        steps in prop::collection::vec((0..3_usize, 0..3_usize, 0..4_usize), 0..80),
+    ) {
+        let mut detector = Detector::default();
+        for (thought, call, result) in steps {
+            let results = [String::new(), word(1), format!("{} {call}", word(2)), source(0)];
+            let (thought, call) = (word(thought), format!("{} {}", word(9), word(call)));
+            let mut step = Step::new("kalo", &call, &results[result]);
+            step.thought = &thought;
+            prop_assert!(detector.record(&step).is_none_or(|alarm| alarm.level == Level::Nudge));
+        }
+    }
+
+    #[test]
     fn there_is_always_a_way_out(steps in steps()) {
         let mut detector = Detector::default();
         record(&mut detector, &steps);

@@ -79,6 +79,8 @@ fn the_doom_loop_rule_can_refuse_the_nth_call() {
 fn a_threshold_that_can_never_be_reached_is_refused_by_name() {
     for (settings, name) in [
         (json!({"attempts": 65}), "`attempts`"),
+        (json!({"patience_secs": 0}), "`patience_secs`"),
+        (json!({"signs": {"drift": false}}), "`signs.drift`"),
         (json!({"similarity": 1.5}), "`similarity`"),
         (json!({"tools": {"poll": {"patience": 1}}}), "`tools.poll.patience`"),
         (json!({"first_level": "stop", "highest_level": "block"}), "`first_level`"),
@@ -87,4 +89,13 @@ fn a_threshold_that_can_never_be_reached_is_refused_by_name() {
         let error = settings.validate().expect_err(name).to_string();
         assert!(error.starts_with(name), "{error}");
     }
+}
+
+#[test]
+fn a_sign_can_be_switched_off_and_the_others_stay_on() {
+    let mut agent = Agent::with(json!({"signs": {"identical_call": false, "cycle": true}}));
+    repeat(&mut agent, 9);
+    agent.assert_left_alone();
+    repeat(&mut agent, 2);
+    agent.assert_caught(Kind::NoProgress, 11);
 }

@@ -3,7 +3,7 @@
 use super::arguments::{self, Leaf};
 use super::{Seen, WordSet, readable};
 use crate::cues::Cue;
-use crate::loops::text::{Cues, Line, hash, head, lines, mix, pause_in, time_asked, words};
+use crate::loops::text::{Cues, Line, hash, head, lines, mix, pause_in, time_allowed, words};
 use crate::loops::tuning::{PAYLOAD_BYTES, SAME_SPOT};
 
 /// How much of each argument is read word by word.
@@ -41,6 +41,8 @@ pub struct CallPrint {
     pub verbs: Cues,
     /// The seconds for which it pauses on purpose.
     pub pause: f32,
+    /// The seconds that its arguments allow it to take.
+    pub allowance: f32,
     /// Whether a name in it is one seen before with another number.
     pub renumbered: bool,
     lines: usize,
@@ -48,6 +50,11 @@ pub struct CallPrint {
     /// Whether any line is new, if only in its numbers.
     has_changed: bool,
     pub(super) words: WordSet,
+    word_count: usize,
+    /// The word that its command opens with, or 0 if it has none.
+    program: u64,
+    /// The strings and numbers in its code, or 0 if it has none.
+    literals: u64,
     numbers: Vec<f64>,
     body: Vec<u64>,
     kept: Vec<Value>,
@@ -57,7 +64,8 @@ pub struct CallPrint {
 #[derive(Clone, Copy, Debug)]
 struct Value {
     print: u64,
-    words: usize,
+    /// Whether it is named a command, or has words and marks as one has.
+    is_command: bool,
     /// Whether it is a few plain words on one line.
     is_prose: bool,
 }
@@ -86,14 +94,24 @@ impl CallPrint {
         self.words.shared(&other.words) as f32 / self.words.together(&other.words).max(1) as f32
     }
 
-    /// Whether one of two calls is the other with words added or moved. In a batch, each call has
-    /// a word of its own in the place of the other's.
+    /// Whether two calls say one thing in two ways: one is the other with words added, or they
+    /// give the same things to another program, or to code with other names. In a batch, each call
+    /// has a word of its own in the place of the other's.
     pub fn respells(&self, other: &Self) -> bool {
-        let fewest = self.words.count().min(other.words.count());
-        self.tool == other.tool
-            && self.shape != other.shape
-            && fewest > 1
-            && self.words.shared(&other.words) == fewest
+        let (shared, fewest) =
+            (self.words.shared(&other.words), self.words.count().min(other.words.count()));
+        let adds_words = self.word_count != other.word_count && fewest > 1 && shared == fewest;
+        let changes_program = self.program != other.program
+            && self.has_command()
+            && other.has_command()
+            && shared > 0;
+        let renames =
+            self.literals != 0 && self.literals == other.literals && self.files == other.files;
+        self.tool == other.tool && (adds_words || changes_program || renames)
+    }
+
+    pub fn has_command(&self) -> bool {
+        self.kept.iter().any(|value| value.is_command)
     }
 
     /// Whether two calls differ only in a few plain words that stand beside a command of their own.
@@ -105,7 +123,7 @@ impl CallPrint {
             && self.count <= KEPT
             && own.next().is_some_and(|value| value.is_prose)
             && own.next().is_none()
-            && self.kept.iter().filter(is_shared).any(|it| it.words > 1 && !it.is_prose)
+            && self.kept.iter().filter(is_shared).any(|it| it.is_command)
     }
 
     /// Whether two calls differ only in aiming at points that are all but the same.
@@ -203,12 +221,16 @@ impl CallPrint {
             self.files = self.files.wrapping_add(Line::of(file).shape);
         }
         let (opening, is_short) = (head(text, WORD_BYTES), lines == 1 && text.len() < WORD_BYTES);
-        self.words.extend(words(opening));
+        self.words.extend(words(opening).inspect(|_| self.word_count += 1));
         let is_prose = is_short && is_prose(text);
         if self.kept.len() < KEPT {
-            self.kept.push(Value { print, words: opening.split(' ').count(), is_prose });
+            let has_marks =
+                !is_prose && opening.contains(['-', '/', '.', '=']) && !is_sentence(opening);
+            let is_command = opening.contains(' ')
+                && (has_marks || Cues::of_name(leaf.argument).has(Cue::Command));
+            self.kept.push(Value { print, is_command, is_prose });
         }
-        if is_short && text.contains(' ') && Cues::of_name(leaf.argument).has(Cue::Caption) {
+        if is_short && Cues::of_name(leaf.argument).has(Cue::Caption) {
             self.has_message |= is_prose;
             return;
         }
@@ -242,16 +264,28 @@ impl CallPrint {
 
     /// Notes whether an argument pauses, names an action, or says something.
     fn add_meaning(&mut self, argument: &str, text: &str, lines: usize) {
-        if self.name.has(Cue::Waits)
-            && let Ok(number) = text.parse()
-        {
-            self.pause += time_asked(argument, number).unwrap_or_default();
+        if lines == 1 && (text.starts_with(|c: char| c.is_ascii_digit()) || text.contains('(')) {
+            let seconds = time_allowed(argument, text).unwrap_or_default();
+            let time =
+                if self.name.has(Cue::Waits) { &mut self.pause } else { &mut self.allowance };
+            *time = time.max(seconds);
         }
         self.has_message |= text.split(['"', '\'']).any(is_sentence);
         if !text.contains([' ', '(']) || is_sentence(text) {
             return;
         }
         self.pause += pause_in(text);
+        if self.program == 0 {
+            self.program = words(text).next().map_or(0, hash);
+        }
+        if text.contains('(') {
+            let quoted = text
+                .split(['"', '\''])
+                .skip(1)
+                .step_by(2)
+                .chain(words(text).filter(|it| it.starts_with(|c: char| c.is_ascii_digit())));
+            self.literals = quoted.fold(self.literals, |literals, it| mix(literals, hash(it)));
+        }
         if lines == 1 {
             let end = text.match_indices(' ').nth(COMMAND_WORDS - 1).map_or(text.len(), |it| it.0);
             self.verbs.add(Cues::of(&text[..end]));

@@ -5,7 +5,7 @@ use super::outline::{Body, Outline, ends};
 use super::{CallPrint, Footers, Seen, Tone, WordSet, readable};
 use crate::cues::Cue;
 use crate::loops::text::{Line, head, lines, mix, time_taken, words};
-use crate::loops::tuning::{BRIEF_BYTES, INCIDENTAL_IDS};
+use crate::loops::tuning::{BRIEF_BYTES, INCIDENTAL_IDS, MESSAGE_BYTES};
 use crate::speakers::is_attachment;
 
 /// How much is read of each line that states a failure.
@@ -25,8 +25,11 @@ pub struct ResultPrint {
     pub lines: usize,
     /// Lines with words that the run has not recently seen or written.
     pub new_lines: usize,
-    /// How many of those stand for a picture or a file.
+    /// How many of its lines stand for a picture or a file, and how many of the new ones.
+    pub attachments: usize,
     pub new_attachments: usize,
+    /// Whether a number in it names something.
+    pub has_serial: bool,
     /// Lines that are new only in their numbers.
     pub changed_lines: usize,
     pub movement: Movement,
@@ -62,9 +65,10 @@ impl ResultPrint {
         let (parts, middle) = readable(text);
         let mut read: Vec<_> =
             parts.into_iter().flat_map(lines).map(|it| (Line::of(it), it)).collect();
+        let is_short = text.len() < BRIEF_BYTES;
         let timings = ends(read.len()).map(|at| &read[at]).filter(|(line, _)| line.is_timed);
         result.took = timings
-            .filter_map(|(_, text)| time_taken(head(text, COMPLAINT_BYTES)))
+            .filter_map(|(_, text)| time_taken(head(text, COMPLAINT_BYTES), is_short))
             .fold(0.0, f32::max);
         part_tail(&mut read);
         footers.quieten(call.exact, &mut read);
@@ -72,6 +76,8 @@ impl ResultPrint {
         let (mut ids, mut news) = (0, text);
         for (line, text) in &read {
             ids += line.ids;
+            result.attachments += usize::from(is_attachment(text));
+            result.has_serial |= line.ends_in_serial;
             result.ids = mix(result.ids, line.id_hash);
             if result.add_line(line, call, seen) {
                 news = text;
@@ -101,6 +107,11 @@ impl ResultPrint {
     /// Whether it is short enough to be a receipt, in whatever words.
     pub fn is_brief(&self) -> bool {
         self.body.is_some_and(|body| body.bytes < BRIEF_BYTES)
+    }
+
+    /// Whether it is no longer than a message and has an id, as the record of a new thing does.
+    pub fn is_a_record(&self) -> bool {
+        self.body.is_some_and(|body| body.has_id && body.bytes <= MESSAGE_BYTES)
     }
 
     /// Whether it has an id of its own, and not only its wrapper's.

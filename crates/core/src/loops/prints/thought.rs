@@ -59,7 +59,7 @@ pub enum Reaction {
 impl Reaction {
     fn of(sentence: Cues) -> Self {
         let is_amiss = sentence.has_any(&[Cue::Trouble, Cue::Failure]);
-        if sentence.has(Cue::Excuse) {
+        if sentence.has(Cue::Excuse) || (sentence.has(Cue::Content) && !is_amiss) {
             Self::Acceptance
         } else if sentence.has(Cue::TriesAgain) || (sentence.has(Cue::Unchanged) && is_amiss) {
             Self::Setback

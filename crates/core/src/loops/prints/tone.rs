@@ -11,6 +11,8 @@ use crate::loops::tuning::MESSAGE_BYTES;
 /// A long result is content that may well mention errors, so only verdicts this near its ends count.
 const END_BYTES: usize = 800;
 
+const FAILURES: [Cue; 2] = [Cue::Failure, Cue::Timeout];
+
 static ANY_MARK: LazyLock<AhoCorasick> = LazyLock::new(|| {
     // Only a leftmost search is vectorised.
     let marks = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(VERDICT_MARKS);
@@ -39,8 +41,8 @@ impl Tone {
         let is_message = result.len() <= MESSAGE_BYTES;
         let mut tone = Self { flagged, failed: flagged, is_message, ..Self::default() };
         for (line, cues) in telling_lines(result) {
-            tone.failed |= cues.has(Cue::Failure) || cues.exited_cleanly == Some(false);
-            if cues.has_any(&[Cue::Failure, Cue::Timeout]) {
+            tone.failed |= cues.has_any(&FAILURES) || cues.exited_cleanly == Some(false);
+            if cues.has_any(&FAILURES) {
                 tone.cause = Some(mix(tone.cause.unwrap_or(0), Line::of(line).exact));
             }
             if is_message {
@@ -63,10 +65,25 @@ impl Tone {
         self.is_message && self.cues.has(cue)
     }
 
+    /// Whether it says that something was made or sent.
+    pub fn is_a_receipt(&self) -> bool {
+        self.says(Cue::Receipt) && !self.says(Cue::Field)
+    }
+
+    /// Whether it gives an exit code of 0.
+    pub fn exited_cleanly(&self) -> bool {
+        self.cues.exited_cleanly == Some(true)
+    }
+
     /// Whether it says that a job is not finished yet. An exit code may be that job's way to say so.
     pub fn is_pending(&self) -> bool {
-        let is_unfinished = self.says(Cue::Pending) || self.says(Cue::Timeout);
-        is_unfinished && !self.flagged && !self.says(Cue::Over) && !self.says(Cue::Failure)
+        let is_unfinished = self.says(Cue::Pending) && !self.says(Cue::Over);
+        is_unfinished && !self.says(Cue::Failure)
+    }
+
+    /// Whether it only says that time ran out, as a poll does too.
+    pub fn has_timed_out(&self) -> bool {
+        self.says(Cue::Timeout) && !self.flagged && !self.says(Cue::Failure)
     }
 
     /// The last line that states a failure.
@@ -75,7 +92,7 @@ impl Tone {
     }
 
     pub fn failure_lines(result: &str) -> impl Iterator<Item = &str> {
-        let fails = |(_, cues): &(&str, Cues)| cues.has_any(&[Cue::Failure, Cue::Timeout]);
+        let fails = |(_, cues): &(&str, Cues)| cues.has_any(&FAILURES);
         telling_lines(result).filter(fails).map(|(line, _)| line)
     }
 }

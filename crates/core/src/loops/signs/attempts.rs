@@ -4,7 +4,9 @@ use super::{Evidence, Finding, Lap, Quote, Scene, laps};
 use crate::loops::Kind;
 use crate::loops::gain::Gain;
 use crate::loops::prints::Reaction;
-use crate::loops::tuning::{AFTER_NEWS, AFTER_WORK, COPY_WEIGHT, LONGEST_GAP, NEAR_COPY};
+use crate::loops::tuning::{
+    AFTER_NEWS, AFTER_REHASH, AFTER_WORK, ALL_BUT_A_WORD, COPY_WEIGHT, LONGEST_GAP, NEAR_COPY,
+};
 use crate::loops::waiting::Wait;
 use crate::loops::window::{StepPrint, Turn};
 
@@ -14,7 +16,7 @@ use crate::loops::window::{StepPrint, Turn};
 /// calls at length, or if the agent keeps calling it one.
 pub fn same_failure(scene: &Scene<'_>, step: &StepPrint, quote: &Quote) -> Option<Finding> {
     let stated = step.result.failure();
-    let may_fail = stated.is_some() || !step.gain.is_progress();
+    let may_fail = stated.is_some() || step.gain <= Gain::Presumed;
     if !may_fail || reveals_much(step) || scene.turn.gain > step.gain.max(Gain::Idle) {
         return None;
     }
@@ -76,18 +78,19 @@ pub(super) fn reveals_much(step: &StepPrint) -> bool {
 /// How much an attempt counts. Honest debugging meets one failure many times too, but it looks
 /// around and changes things in between, or knows the failure to be beside the point.
 fn futility(scene: &Scene<'_>, step: &StepPrint, lap: &Lap<'_>) -> f32 {
-    let is_copy = lap.step.call.likeness(&step.call) >= NEAR_COPY;
-    let weight = if is_copy { COPY_WEIGHT } else { 1.0 };
-    let only_looked = lap.between.iter().all(|turn| turn.gain != Gain::Work)
+    let is_same_call = lap.step.call.exact == step.call.exact;
+    // Calls that differ a little and fail at length may be probing a fault with several inputs.
+    let is_copy = step.result.is_brief() && lap.step.call.likeness(&step.call) >= NEAR_COPY;
+    let weight = if is_same_call || is_copy { COPY_WEIGHT } else { 1.0 };
+    let only_looked = lap.between.iter().all(|turn| !turn.gain.may_be_work())
         && !lap.steps().any(|it| it.call.payload);
-    let is_retried =
-        lap.step.call.exact == step.call.exact && step.result.tone.failed && only_looked;
+    let is_retried = is_same_call && step.result.tone.failed && only_looked;
     let left = lap.between.iter().map(|turn| left_after(scene, turn)).product::<f32>()
         * if reveals_much(lap.step) { AFTER_NEWS } else { 1.0 };
     match lap.reaction {
         Reaction::Acceptance => 0.0,
         _ if is_retried || left == 1.0 => weight,
-        Reaction::Setback => weight * left.cbrt(),
+        Reaction::Setback => weight * left.max(AFTER_NEWS),
         Reaction::Unstated => left,
     }
 }
@@ -97,19 +100,23 @@ fn left_after(scene: &Scene<'_>, turn: &Turn) -> f32 {
     let is_rehash = |step: &StepPrint| {
         let others = scene.window.turns().filter(|other| other.position < turn.position);
         let mut others = others.take(LONGEST_GAP).flat_map(|other| &other.steps);
+        // A command of one line is a new line however little of it changed.
+        let least = match (step.call.is_mostly_old(), step.call.payload) {
+            (true, _) => NEAR_COPY,
+            (false, false) => ALL_BUT_A_WORD,
+            (false, true) => return false,
+        };
         // The same change to another file is new work.
-        (step.call.is_mostly_old() || !step.call.payload)
-            && others.any(|other| {
-                other.gain == Gain::Work
-                    && other.call.files == step.call.files
-                    && other.call.likeness(&step.call)
-                        >= if step.call.is_mostly_old() { NEAR_COPY } else { 0.8 }
-            })
+        others.any(|other| {
+            other.gain == Gain::Work
+                && other.call.files == step.call.files
+                && other.call.likeness(&step.call) >= least
+        })
     };
     match turn.gain {
         Gain::Repeat | Gain::Idle => 1.0,
         Gain::News => AFTER_NEWS,
-        Gain::Work if turn.steps.iter().all(is_rehash) => AFTER_NEWS.sqrt(),
-        Gain::Work => AFTER_WORK,
+        Gain::Work if turn.steps.iter().all(is_rehash) => AFTER_REHASH,
+        Gain::Presumed | Gain::Work => AFTER_WORK,
     }
 }

@@ -3,6 +3,7 @@
 use super::{Evidence, Finding, Scene};
 use crate::loops::Kind;
 use crate::loops::gain::Gain;
+use crate::loops::tuning::{FRESH_CHECK, STALE_CHECK, STRAY_TURNS};
 use crate::loops::window::{StepPrint, Turn};
 
 /// One more check, again and again, with none of them failing.
@@ -11,7 +12,7 @@ pub fn reverification(scene: &Scene<'_>) -> Option<Finding> {
         return None;
     }
     let needed = scene.settings.idle_turns;
-    let (mut checks, mut weight, mut gap) = (0, 0, 0);
+    let (mut checks, mut weight, mut gap) = (0, 0.0, 0);
     for turn in scene.window.turns().take_while(|turn| !turn.failed() && !turn.waits()) {
         if turn.steps.is_empty() || !turn.checks_again {
             gap += 1;
@@ -22,9 +23,8 @@ pub fn reverification(scene: &Scene<'_>) -> Option<Finding> {
         }
         gap = 0;
         checks += 1;
-        // A check that shows nothing new counts double.
-        weight += if shows_something(turn) { 1 } else { 2 };
-        if weight >= needed {
+        weight += if shows_something(turn) { FRESH_CHECK } else { STALE_CHECK };
+        if weight >= needed as f32 {
             let why = format!("{checks} turns announced one more check, and no check failed.");
             let advice = format!(
                 "You have checked this work {checks} more times and found nothing wrong. If the \
@@ -47,20 +47,19 @@ fn shows_something(turn: &Turn) -> bool {
     turn.steps.iter().any(|step| step.gain.is_progress() && !is_rehash(step))
 }
 
-/// A long stretch of calls that show only what was seen before. One stray gain is overlooked.
+/// A long stretch of calls that show only what was seen before. A few stray gains are overlooked.
 pub fn no_progress(scene: &Scene<'_>) -> Option<Finding> {
     if scene.turn.gain.is_progress() || scene.turn.steps.is_empty() {
         return None;
     }
     let (mut idle, mut strays) = (0, 0);
     for turn in scene.window.turns().filter(|turn| !turn.steps.is_empty()) {
-        let is_copy = turn.steps.iter().any(|step| step.call.is_numbered_copy());
         match turn.gain {
             _ if turn.waits() => return None,
             Gain::Work => return None,
-            Gain::Idle if is_copy => {}
-            Gain::News if strays > 0 => return None,
-            Gain::News => strays += 1,
+            Gain::Idle if turn.steps.iter().any(|step| is_neutral(scene, step)) => {}
+            Gain::Presumed | Gain::News if strays >= STRAY_TURNS => return None,
+            Gain::Presumed | Gain::News => strays += 1,
             Gain::Idle | Gain::Repeat => idle += 1,
         }
         if idle >= scene.settings.idle_turns {
@@ -81,4 +80,13 @@ pub fn no_progress(scene: &Scene<'_>) -> Option<Finding> {
         }
     }
     None
+}
+
+/// Whether a step that showed nothing new may still be work: a numbered copy, which has a sign of
+/// its own, or a closer look at a part of something that was seen whole.
+fn is_neutral(scene: &Scene<'_>, step: &StepPrint) -> bool {
+    let times_seen =
+        || scene.window.steps().filter(|it| it.result.exact == step.result.exact).count();
+    step.call.is_numbered_copy()
+        || (!step.call.payload && !step.result.parrots && times_seen() == 1)
 }

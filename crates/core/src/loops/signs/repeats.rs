@@ -50,7 +50,8 @@ pub fn repeated_step(scene: &Scene<'_>, step: &StepPrint, quote: &Quote) -> Opti
         return None;
     }
     let is_futile = |step: &StepPrint| {
-        let fails = step.result.tone.failed || step.result.tone.says(Cue::Miss);
+        let tone = step.result.tone;
+        let fails = (tone.failed && !tone.has_timed_out()) || tone.says(Cue::Miss);
         step.gain == Gain::Repeat && (step.writes || (fails && !scene.timing.is_scheduled()))
     };
     let kind = kind_of(step, latest);
@@ -128,7 +129,7 @@ fn endless_wait(
 /// is healthy, however often its result is the same.
 fn is_fruitless(lap: &Lap<'_>) -> bool {
     let count = |gain| lap.between.iter().filter(|turn| turn.gain == gain).count();
-    count(Gain::Work) == 0 && 4 * count(Gain::News) <= lap.between.len() + 1
+    count(Gain::Work) + count(Gain::Presumed) == 0 && 4 * count(Gain::News) <= lap.between.len() + 1
 }
 
 fn only_repeats(lap: &Lap<'_>) -> bool {

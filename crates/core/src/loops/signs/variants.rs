@@ -84,12 +84,7 @@ pub fn numbered_copies(scene: &Scene<'_>, step: &StepPrint, quote: &Quote) -> Op
 pub fn old_result(scene: &Scene<'_>, step: &StepPrint, quote: &Quote) -> Option<Finding> {
     let result = &step.result;
     let renumbered = step.call.renumbered && result.new_lines + result.changed_lines == 0;
-    if (scene.turn.gain.is_progress() && !renumbered)
-        || (step.gain == Gain::Work
-            && !step.call.is_numbered_copy()
-            && !result.is_silent()
-            && result.is_brief())
-    {
+    if scene.turn.gain.is_progress() && !renumbered {
         return None;
     }
     let is_variant = |other: &StepPrint| {
@@ -97,12 +92,13 @@ pub fn old_result(scene: &Scene<'_>, step: &StepPrint, quote: &Quote) -> Option<
             && (other.call.shape == step.call.shape
                 && (renumbered || other.result.exact == result.exact)
                 || other.result.exact == result.exact
-                    && other.call.likeness(&step.call) >= REWORDED)
+                    && (other.call.likeness(&step.call) >= REWORDED
+                        || (result.is_brief() && step.call.respells(&other.call))))
     };
-    let says_something = |lap: &Lap<'_>| {
-        let mut others = lap.between.iter().flat_map(|turn| &turn.steps);
-        !result.tone.acknowledges || others.any(|other| other.call.is_numbered_copy())
-    };
+    // Numbered things that get one receipt are a batch, unless they are copies of one script.
+    let is_receipt = step.gain.may_be_work() || (result.tone.acknowledges && step.call.payload);
+    let says_something =
+        |lap: &Lap<'_>| !is_receipt || lap.steps().any(|other| other.call.is_numbered_copy());
     // Searches are slow too, so only a call that stays the same but for its numbers is a poll.
     let polls = |lap: &Lap<'_>| match lap.wait(step) {
         Wait::No => false,
@@ -114,7 +110,9 @@ pub fn old_result(scene: &Scene<'_>, step: &StepPrint, quote: &Quote) -> Option<
         .take_while(says_something)
         .collect();
     let times = earlier.len() + 1;
+    let receipts = earlier.iter().filter(|lap| lap.step.gain == Gain::Presumed).count();
     if times < step.thresholds.attempts
+        || (2 * receipts >= times && !is_receipt)
         || earlier.iter().all(|l| l.step.call.exact == step.call.exact)
     {
         return None;

@@ -7,6 +7,8 @@ use crate::cues::{Cue, TIME_UNITS};
 const LABEL_BYTES: usize = 28;
 /// A pause that a program is given with no unit is in milliseconds from this size on.
 const SURELY_MILLIS: f32 = 1_000.0;
+/// The most seconds that an estimate counts for.
+const LONGEST_ESTIMATE: f32 = 30.0;
 
 /// The seconds in one `unit`. `attached` is whether it touches its number.
 pub fn time_unit(unit: &[u8], attached: bool) -> Option<f32> {
@@ -29,16 +31,31 @@ pub fn pause_in(command: &str) -> f32 {
     pauses.map(seconds).sum()
 }
 
-/// The seconds that a result says its call took, as "Wall time: 5.0 seconds" does.
-pub fn time_taken(result: &str) -> Option<f32> {
-    let mut timings = numbers(result).filter(|number| Cues::of_name(number.label).has(Cue::Took));
-    timings.find_map(|number| number.with_unit())
+/// The seconds that a line of a result shows to have passed, as "Wall time: 5.0 seconds" does.
+///
+/// A round figure with no label may be an estimate, so it counts only in a brief result, and then
+/// for little.
+pub fn time_taken(line: &str, is_brief: bool) -> Option<f32> {
+    numbers(line).find_map(|number| {
+        let seconds = number.with_unit()?;
+        let is_measured = number.value.fract() > 0.0 || Cues::of_name(number.label).has(Cue::Took);
+        if is_measured { Some(seconds) } else { is_brief.then_some(seconds.min(LONGEST_ESTIMATE)) }
+    })
 }
 
-/// The seconds that an argument of a waiting tool asks for, if its name has a unit or a wait in it.
-pub fn time_asked(name: &str, value: f32) -> Option<f32> {
-    let by_name = Number { label: name, value, after: "" }.with_unit();
-    by_name.or_else(|| Cues::of_name(name).has(Cue::Took).then(|| guess_unit(value)))
+/// The seconds that an argument, or a script in one, allows its call, as `timeout_ms: 5000` does.
+pub fn time_allowed(name: &str, value: &str) -> Option<f32> {
+    let allows = |number: Number<'_>| {
+        let is_named = Cues::of_name(number.label).has(Cue::Allowance);
+        number
+            .with_unit()
+            .filter(|_| is_named || number.label == name)
+            .or(is_named.then(|| guess_unit(number.value)))
+    };
+    match value.parse() {
+        Ok(value) => allows(Number { label: name, value, after: "" }),
+        Err(_) => numbers(value).find_map(allows),
+    }
 }
 
 fn guess_unit(value: f32) -> f32 {
@@ -82,7 +99,7 @@ fn numbers(text: &str) -> impl Iterator<Item = Number<'_>> {
 
 #[cfg(test)]
 mod tests {
-    use super::{pause_in, time_asked, time_taken};
+    use super::{pause_in, time_allowed, time_taken};
 
     #[test]
     fn pauses_are_read_in_any_unit() {
@@ -96,8 +113,12 @@ mod tests {
         ] {
             assert_eq!(pause_in(command).round(), f32::round(seconds), "{command}");
         }
-        assert_eq!(time_asked("timeoutMs", 30_000.0).map(f32::round), Some(30.0));
-        assert_eq!(time_asked("job", 7.0), None);
+        assert_eq!(time_allowed("timeoutMs", "30000").map(f32::round), Some(30.0));
+        assert_eq!(
+            time_allowed("input", "read({id: 4, yield_time_ms: 9000})").map(f32::round),
+            Some(9.0)
+        );
+        assert_eq!(time_allowed("job", "7"), None);
     }
 
     #[test]
@@ -106,9 +127,10 @@ mod tests {
             ("Chunk 76995c\nWall time: 5.0012 seconds", Some(5.0)),
             (r#"{"id": 4, "wall_time_seconds": 30.2}"#, Some(30.0)),
             (r#"{"elapsed_ms": 2632}"#, Some(3.0)),
+            ("Fertig nach 12.4s", Some(12.0)),
             ("About 10 minutes are left", None),
         ] {
-            assert_eq!(time_taken(result).map(f32::round), seconds, "{result}");
+            assert_eq!(time_taken(result, false).map(f32::round), seconds, "{result}");
         }
     }
 }

@@ -114,6 +114,9 @@ impl Cues {
             let is_denied = before.has(Cue::Zero) || is_nil;
             cues |= bit(if is_denied { Cue::Success } else { Cue::Failure });
         }
+        if after.has(Cue::Zero) && !after.has(Cue::Negation) {
+            cues &= !bit(Cue::Timeout);
+        }
         if before.has(Cue::Negation) {
             cues &= !(bit(Cue::Success) | bit(Cue::Passed) | bit(Cue::Receipt));
         }

@@ -9,7 +9,7 @@ mod lexicon;
 mod line;
 mod words;
 
-pub(super) use duration::{pause_in, time_asked, time_taken};
+pub(super) use duration::{pause_in, time_allowed, time_taken};
 pub use excerpt::excerpt;
 pub(super) use lanes::{any_of, between, first_byte};
 pub(crate) use lexicon::Cues;
