@@ -30,7 +30,8 @@ impl Footers {
     pub fn quieten(&mut self, call: u64, lines: &mut [(Line, &str)]) {
         let outline = lines.iter().fold(0, |sum: u64, (line, _)| sum.wrapping_add(line.shape));
         let is_unrelated = call != self.call && outline != self.outline;
-        let earlier = std::mem::take(&mut self.candidates);
+        let room = Vec::with_capacity(self.candidates.len());
+        let earlier = std::mem::replace(&mut self.candidates, room);
         (self.call, self.outline) = (call, outline);
         for at in ends(lines.len()) {
             let line = &mut lines[at].0;

@@ -3,7 +3,9 @@
 use crate::loops::text::Line;
 
 /// How many lines are kept of each end.
-pub const END_LINES: usize = 5;
+const END_LINES: usize = 5;
+/// How many other results a wrapper is learnt from.
+const COMPARED: usize = 8;
 
 #[derive(Clone, Debug, Default)]
 pub struct Outline {
@@ -37,17 +39,16 @@ impl Outline {
         Self { lines: edges, is_partial: lines.len() > 2 * END_LINES }
     }
 
-    /// Learns the wrapper from the tool's other results, newest first: it is the lines that the
-    /// latest two which are unlike this one have too. `None` if the result is long.
+    /// Learns the wrapper from the tool's other results, newest first: it is the lines that more
+    /// than a third of the latest unlike ones have too. `None` if the result is long.
     pub fn body<'a>(&self, others: impl Iterator<Item = &'a Self>) -> Option<Body> {
         if self.is_partial {
             return None;
         }
-        let mut unlike = others.filter(|other| other.is_partial || !other.is_within(self));
-        let first = unlike.next();
-        let second = first.and_then(|first| unlike.find(|other| !other.is_within(first))).or(first);
+        let unlike = others.filter(|other| other.is_partial || !other.is_within(self));
+        let unlike: Vec<_> = unlike.take(COMPARED).collect();
         let is_wrapper =
-            |edge: &Edge| [first, second].iter().all(|it| it.is_some_and(|it| it.has(edge)));
+            |edge: &Edge| 3 * unlike.iter().filter(|other| other.has(edge)).count() > unlike.len();
         let own = self.lines.iter().filter(|edge| !is_wrapper(edge));
         Some(own.fold(Body::default(), |body, edge| Body {
             bytes: body.bytes + usize::from(edge.bytes),

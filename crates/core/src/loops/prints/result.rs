@@ -12,6 +12,7 @@ use crate::speakers::is_attachment;
 const COMPLAINT_BYTES: usize = 400;
 /// A word with a digit that is this long is an id or an address.
 const ID_BYTES: usize = 6;
+const USUAL_LINE_BYTES: usize = 40;
 
 #[derive(Clone, Debug, Default)]
 pub struct ResultPrint {
@@ -63,8 +64,8 @@ impl ResultPrint {
         result.finds_nothing =
             !tone.acknowledges && (is_absence || text.trim_ascii().ends_with("[]"));
         let (parts, middle) = readable(text);
-        let mut read: Vec<_> =
-            parts.into_iter().flat_map(lines).map(|it| (Line::of(it), it)).collect();
+        let mut read = Vec::with_capacity(parts[0].len() / USUAL_LINE_BYTES + 2);
+        parts.into_iter().flat_map(lines).for_each(|line| read.push((Line::of(line), line)));
         let is_short = text.len() < BRIEF_BYTES;
         let timings = ends(read.len()).map(|at| &read[at]).filter(|(line, _)| line.is_timed);
         result.took = timings

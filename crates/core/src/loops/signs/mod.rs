@@ -185,11 +185,15 @@ impl Lap<'_> {
     }
 
     /// The evidence that the agent waits, from this lap and from the `step` that closes it. A
-    /// failing step is a poll only beside a pause.
+    /// failing step is a poll only beside a pause, and a few slow calls do not make a routine a wait.
     fn wait(&self, step: &StepPrint) -> Wait {
         let counts = |wait: &Wait| *wait == Wait::Paused || !step.result.tone.failed;
         let beside = self.between.iter().map(|turn| turn.wait()).filter(counts);
-        if step.writes { Wait::No } else { beside.fold(step.wait, Wait::max) }
+        let waits = beside.chain([step.wait]);
+        let slow = waits.clone().filter(|&wait| wait == Wait::Slow).count();
+        let is_routine = 2 * slow <= self.between.len() && self.between.len() > 2;
+        let waits = waits.filter(|&wait| !(step.writes || (is_routine && wait == Wait::Slow)));
+        waits.max().unwrap_or_default()
     }
 
     fn progress(&self) -> usize {

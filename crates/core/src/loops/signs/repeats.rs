@@ -38,8 +38,10 @@ pub fn repeated_step(scene: &Scene<'_>, step: &StepPrint, quote: &Quote) -> Opti
     let latest = fruitless.first()?;
     let (times, began) = (fruitless.len() + 1, fruitless.last()?.turn.position);
     let laps = step.thresholds.laps;
-    let beside = scene.turn.wait().min(if step.writes { Wait::No } else { Wait::Paused });
-    let wait = fruitless.iter().take(2).map(|lap| lap.wait(step)).fold(beside, Wait::max);
+    let in_parallel =
+        scene.turn.steps.iter().filter(|it| it.call.exact != step.call.exact && !step.writes);
+    let waits = fruitless.iter().take(2).map(|lap| lap.wait(step));
+    let wait = waits.chain(in_parallel.map(|it| it.wait)).max().unwrap_or_default();
     if wait != Wait::No {
         return endless_wait(scene, step, quote, wait, times, began);
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::BuildHasherDefault;
 use std::sync::LazyLock;
 
-use super::{Spread, hash, mix, words};
+use super::{Spread, mix, words};
 use crate::cues::{Cue, FAULT_ENDINGS, WORDS};
 
 /// No cue word is longer.
@@ -17,11 +17,12 @@ static LEXICON: LazyLock<HashMap<u64, u64, BuildHasherDefault<Spread>>> = LazyLo
     let mut lexicon = HashMap::<_, _, _>::default();
     for &(cue, phrases) in WORDS {
         for phrase in phrases {
+            let key = |word: &str| key_of(lower_end(word.as_bytes()));
             let key = match phrase.split_once(' ') {
-                None => hash(phrase),
+                None => key(phrase),
                 Some((first, second)) => {
-                    *lexicon.entry(hash(first)).or_default() |= OPENS_PHRASE;
-                    mix(hash(first), hash(second))
+                    *lexicon.entry(key(first)).or_default() |= OPENS_PHRASE;
+                    mix(key(first), key(second))
                 }
             };
             *lexicon.entry(key).or_default() |= bit(cue);
@@ -127,18 +128,15 @@ impl Cues {
 impl Word {
     #[inline]
     fn of(text: &[u8], before: Self) -> Self {
-        // The end of a long word is what tells an error's name.
-        let end = &text[text.len().saturating_sub(LONGEST_WORD)..];
-        let mut lower = [0; LONGEST_WORD];
-        let lower = &mut lower[..end.len()];
-        lower.iter_mut().zip(end).for_each(|(lower, byte)| *lower = byte.to_ascii_lowercase());
-        let key = hash(&lower);
-        let look_up = |key| LEXICON.get(&key).copied().unwrap_or_default();
+        let lower = lower_end(text);
+        let key = key_of(lower);
+        let lexicon = &*LEXICON;
+        let look_up = |key| lexicon.get(&key).copied().unwrap_or_default();
         let mut cues = look_up(key);
         if before.cues & OPENS_PHRASE != 0 {
             cues |= look_up(mix(before.key, key));
         }
-        if FAULT_ENDINGS.iter().any(|ending| lower.ends_with(ending.as_bytes())) {
+        if FAULT_ENDINGS.iter().any(|ending| ends_in(lower, ending)) {
             cues |= bit(Cue::Fault);
         }
         Self { key, cues, is_number: text.first().is_some_and(u8::is_ascii_digit) }
@@ -147,6 +145,23 @@ impl Word {
     fn has(self, cue: Cue) -> bool {
         self.cues & bit(cue) != 0
     }
+}
+
+/// The end of a word in lower case, as one number. The end is what tells an error's name.
+#[inline]
+fn lower_end(word: &[u8]) -> u128 {
+    let end = &word[word.len().saturating_sub(LONGEST_WORD)..];
+    // Digits have this bit already, and no other sign is in a word.
+    end.iter().fold(0, |packed, &byte| packed << 8 | u128::from(byte | 0x20))
+}
+
+#[inline]
+fn ends_in(word: u128, ending: &str) -> bool {
+    word & ((1 << (8 * ending.len())) - 1) == lower_end(ending.as_bytes())
+}
+
+fn key_of(word: u128) -> u64 {
+    mix(mix(0, (word >> 64) as u64), word as u64)
 }
 
 const fn bit(cue: Cue) -> u64 {
