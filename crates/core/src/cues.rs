@@ -154,7 +154,7 @@ pub const WORDS: &[(Cue, &[&str])] = &[
     ]),
     (Cue::Looks, &[
         "get", "read", "list", "view", "show", "check", "status", "fetch", "lookup", "key", "keys",
-        "input", "next", "pop", "receive",
+        "input", "next", "pop", "receive", "progress", "state", "info", "details", "result",
     ]),
     (Cue::Searches, &["search", "grep", "rg", "find", "glob", "select"]),
     (Cue::Allowance, &["timeout", "yield", "wait", "delay", "duration", "interval"]),
@@ -210,7 +210,7 @@ pub const WORDS: &[(Cue, &[&str])] = &[
     (Cue::Signature, &["system", "heartbeat", "cron"]),
     (Cue::Summary, &["summary", "summarized", "summarised"]),
     (Cue::Compaction, &[
-        "compacted", "compaction", "context window", "of context", "previous conversation",
+        "compact", "compacted", "compaction", "context window", "of context", "previous conversation",
         "conversation so", "conversation to", "language model",
     ]),
     (Cue::Thinking, &["think", "thinking", "thought", "reasoning", "scratchpad"]),

@@ -1,6 +1,5 @@
 //! Takes a run's events, and passes each to the part that judges it.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,8 +23,6 @@ const WHOLE_REPLY: &str = "reply";
 pub struct Detector {
     context: Context,
     course: Option<Box<Course>>,
-    /// By the hash of the tool's name.
-    declared: Arc<BTreeMap<u64, Access>>,
     memory: Memory,
     speakers: Speakers,
     steps: usize,
@@ -34,7 +31,7 @@ pub struct Detector {
 impl Detector {
     /// A detector for a new run. See [`Settings::validate`].
     pub fn new(settings: impl Into<Arc<Settings>>) -> Self {
-        let context = Context { settings: settings.into(), embedder: None, clock: None };
+        let context = Context { settings: settings.into(), ..Context::default() };
         Self { context, ..Self::default() }
     }
 
@@ -54,8 +51,8 @@ impl Detector {
     /// Says what a tool is known to do. That overrules any word in its name or its results.
     pub fn declare(&mut self, tool: &str, access: Access) {
         let tool = hash(tool.trim());
-        if self.declared.get(&tool) != Some(&access) {
-            Arc::make_mut(&mut self.declared).insert(tool, access);
+        if self.context.declared.get(&tool) != Some(&access) {
+            Arc::make_mut(&mut self.context.declared).insert(tool, access);
         }
     }
 
@@ -78,7 +75,7 @@ impl Detector {
     /// A turn is judged at its last result, or at the next message if it has no call.
     pub fn observe(&mut self, position: usize, event: Event<'_>) -> Option<Alarm> {
         let drift = self.course().and_then(|course| course.observe(position, event));
-        let Self { context, memory, speakers, declared, .. } = self;
+        let Self { context, memory, speakers, .. } = self;
         let alarm = match event {
             Event::Clock(reading) => {
                 context.clock = Some(reading);
@@ -93,7 +90,7 @@ impl Detector {
             }
             Event::Result { id, text, failed } => {
                 speakers.result();
-                memory.answer(position, id, text, failed, declared, context)
+                memory.answer(position, id, text, failed, context)
             }
             Event::Input { speaker, text } => self.hear(position, speaker, text),
         };

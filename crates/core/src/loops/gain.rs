@@ -3,7 +3,7 @@
 //! Where the evidence is lacking, a step is taken to have gained something.
 
 use super::Access;
-use super::prints::{CallPrint, ResultPrint, Rise};
+use super::prints::{CallPrint, Purpose, ResultPrint, Rise};
 use super::tuning::SLOW_SECS;
 use super::window::{Answer, StepPrint, Turn, Window};
 use crate::cues::Cue;
@@ -94,18 +94,19 @@ impl<'a> Appraisal<'a> {
         if let Some(access) = self.declared {
             return access == Access::Writes && !result.tone.failed;
         }
-        if result.tone.failed
-            || result.tone.empty
-            || !(result.is_brief() || result.is_a_record())
-            || call.verbs.has(Cue::Looks)
-        {
+        let Purpose { verbs, has_message, pause, .. } = call.purpose;
+        let may_be_receipt = !result.tone.failed
+            && !result.tone.empty
+            && (result.is_brief() || result.is_a_record());
+        let may_poll = pause > 0.0 || (result.tone.is_pending() && !has_message);
+        if !may_be_receipt || may_poll || verbs.has_any(&[Cue::Looks, Cue::Searches]) {
             return false;
         }
-        let (makes, confirms) = (call.verbs.has(Cue::Makes), result.tone.is_a_receipt());
+        let (makes, confirms) = (verbs.has(Cue::Makes), result.tone.is_a_receipt());
         let is_serial = result.movement.rise() == Some(Rise::Serial);
         (makes && (confirms || result.tone.acknowledges))
-            || ((makes || confirms) && (self.names_anew() || call.has_message))
-            || (is_serial && call.has_message)
+            || ((makes || confirms) && (self.names_anew() || has_message))
+            || (is_serial && has_message)
     }
 
     /// Whether its result names something anew, as each of a write's receipts does.
@@ -143,7 +144,7 @@ impl<'a> Appraisal<'a> {
         let rewrites = call.payload && (result.echoes_payload() || result.tone.acknowledges);
         let is_next_receipt = match result.movement.rise() {
             Some(Rise::Serial) => true,
-            Some(Rise::ByOne) => call.has_message || self.writes(),
+            Some(Rise::ByOne) => call.purpose.has_message || self.writes(),
             Some(Rise::ByMore) => self.writes(),
             None => false,
         };
@@ -173,8 +174,8 @@ impl<'a> Appraisal<'a> {
             || (call.payload && result.echoes_payload());
         let restates =
             is_confirmed && window.steps().next().is_some_and(|last| call.restates(&last.call));
-        let only_waits = !call.payload && (call.pause > 0.0 || call.name.has(Cue::Waits));
-        if result.parrots || restates || (result.doubles_payload() && call.is_all_old()) {
+        let only_waits = !call.payload && (call.purpose.pause > 0.0 || call.purpose.is_named_wait);
+        if result.parrots || restates || (result.doubles_payload() && call.writing.is_all_old()) {
             Gain::Idle
         } else if result.tone.failed
             || only_waits
@@ -206,7 +207,7 @@ impl<'a> Appraisal<'a> {
         (result.is_brief() || result.is_a_record())
             && !result.finds_nothing
             && result.attachments == 0
-            && !call.verbs.has(Cue::Searches)
+            && !call.purpose.verbs.has(Cue::Searches)
             && (result.has_id() || is_bare_exit || !self.same_results().any(respells))
     }
 
@@ -224,6 +225,7 @@ impl<'a> Appraisal<'a> {
 /// Whether there is any sign of a write, whose every word may matter.
 fn may_write(call: &CallPrint, result: &ResultPrint, declared: Option<Access>) -> bool {
     let is_receipt = result.tone.is_a_receipt() || result.has_id();
-    let by_signs = call.verbs.has(Cue::Makes) || (is_receipt && !call.verbs.has(Cue::Searches));
+    let by_signs = call.purpose.verbs.has(Cue::Makes)
+        || (is_receipt && !call.purpose.verbs.has(Cue::Searches));
     declared.map_or(by_signs, |access| access == Access::Writes) && !result.tone.failed
 }

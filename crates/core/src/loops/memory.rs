@@ -24,6 +24,8 @@ use crate::speakers::is_attachment;
 pub(super) struct Context {
     pub settings: Arc<Settings>,
     pub embedder: Option<Arc<dyn Embedder>>,
+    /// By the hash of the tool's name.
+    pub declared: Arc<BTreeMap<u64, Access>>,
     /// The host's latest reading, if it gives any.
     pub clock: Option<Duration>,
 }
@@ -87,13 +89,12 @@ impl Memory {
         id: &str,
         text: &str,
         failed: bool,
-        declared: &BTreeMap<u64, Access>,
         context: &Context,
     ) -> Option<Alarm> {
         let open = self.open.as_mut()?;
         let Awaited { mut call, mut quote, started } = open.answer(id)?;
         let mut result = ResultPrint::of(text, failed, &call, &mut self.seen, &mut self.footers);
-        let access = declared.get(&call.tool).copied();
+        let access = context.declared.get(&call.tool).copied();
         let appraisal = Appraisal::of(&self.window, &mut call, &mut result, access);
         let (gain, writes, stated) = (appraisal.gain(), appraisal.writes(), appraisal.took());
         let names_anew = appraisal.names_anew();
@@ -106,7 +107,7 @@ impl Memory {
             let timing =
                 Timing { took: measured.max(result.took), gap: seconds(self.ended, context.clock) };
             let wait = if writes { Wait::No } else { Wait::of(&call, &result, names_anew, timing) };
-            open.took = open.took.max(measured).max(stated).max(call.pause);
+            open.took = open.took.max(measured).max(stated).max(call.purpose.pause);
             let failure = result.tone.cause.and_then(|_| Tone::failure_line(text));
             quote.add_result(failure.unwrap_or(text));
             open.keep(StepPrint { call, result, gain, writes, wait, copies: 1, thresholds }, quote);

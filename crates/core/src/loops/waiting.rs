@@ -32,18 +32,18 @@ pub(super) struct Timing {
 impl Wait {
     /// `names_anew` is whether the result has a new id, as a poll's seldom has.
     pub fn of(call: &CallPrint, result: &ResultPrint, names_anew: bool, timing: Timing) -> Self {
-        let (tone, is_named) = (result.tone, call.name.has(Cue::Waits));
+        let (tone, is_named) = (result.tone, call.purpose.is_named_wait);
         let has_failed = tone.failed && !tone.has_timed_out();
         let says_so =
             (tone.is_pending() && !tone.flagged) || (is_named && !has_failed && !names_anew);
         // A script may have a short `sleep` in it, and a refused edit may have any.
         let pauses = match call.payload {
-            true => call.pause >= SLOW_SECS && !has_failed,
-            false => call.pause > 0.0 && !(is_named && has_failed),
+            true => call.purpose.pause >= SLOW_SECS && !has_failed,
+            false => call.purpose.pause > 0.0 && !(is_named && has_failed),
         };
         let is_quiet = !has_failed && (result.is_silent() || tone.empty || tone.says(Cue::Silence));
         let has_run_out = result.took == 0.0 && (is_quiet || says_so || tone.has_timed_out());
-        let took = timing.took.max(if has_run_out { call.allowance } else { 0.0 });
+        let took = timing.took.max(if has_run_out { call.purpose.allowance } else { 0.0 });
         let is_slow = took >= if result.is_brief() { SLOW_SECS } else { VERY_SLOW_SECS };
         let is_verdict = has_failed || tone.says(Cue::Passed);
         if pauses

@@ -127,6 +127,17 @@ fn a_slow_call_that_fails_or_writes_is_no_wait() {
 }
 
 #[test]
+fn a_poll_with_a_writing_word_in_it_is_no_write() {
+    for (command, state) in
+        [("sleep 20; curl -X POST api/q", "ok"), ("curl -X POST api/q", "pending")]
+    {
+        let mut agent = Agent::default();
+        (0..15).for_each(|n| agent.shell(command, &format!("{state}, request {n}fa3c9e1")));
+        agent.assert_left_alone();
+    }
+}
+
+#[test]
 fn slow_searches_that_are_reworded_are_no_wait() {
     let mut agent = Agent::default();
     agent.paced(2.0, 8.0);

@@ -5,15 +5,18 @@ mod call;
 mod footers;
 mod movement;
 mod outline;
+mod purpose;
 mod result;
 mod seen;
 mod thought;
 mod tone;
 mod word_set;
+mod writing;
 
 pub(super) use call::CallPrint;
 pub(super) use footers::Footers;
 pub(super) use movement::Rise;
+pub(super) use purpose::Purpose;
 pub(super) use result::ResultPrint;
 pub(super) use seen::Seen;
 pub use thought::Embedder;

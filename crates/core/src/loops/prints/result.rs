@@ -58,7 +58,7 @@ impl ResultPrint {
     ) -> Self {
         seen.age();
         let tone = Tone::of(text, failed);
-        let mut result = Self { tone, echoable: call.known_lines(), ..Self::default() };
+        let mut result = Self { tone, echoable: call.writing.known_lines(), ..Self::default() };
         result.complaint = tone.cause.map(|_| complaint(text).into());
         let is_absence = tone.says(Cue::Miss) || tone.says(Cue::Negation);
         result.finds_nothing =
@@ -143,10 +143,10 @@ impl ResultPrint {
 
     /// Returns whether its words are new.
     fn add_line(&mut self, line: &Line, call: &CallPrint, seen: &mut Seen) -> bool {
-        let echoed = call.supplies_number(line);
+        let echoed = call.writing.supplies_number(line);
         self.lines += 1;
         self.exact = self.exact.wrapping_add(if echoed { line.shape } else { line.exact });
-        self.echoes += usize::from(call.supplies_line(line));
+        self.echoes += usize::from(call.writing.supplies_line(line));
         if !seen.insert(line.exact) {
             return false;
         }

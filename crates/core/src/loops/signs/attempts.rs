@@ -101,7 +101,7 @@ fn left_after(scene: &Scene<'_>, turn: &Turn) -> f32 {
         let others = scene.window.turns().filter(|other| other.position < turn.position);
         let mut others = others.take(LONGEST_GAP).flat_map(|other| &other.steps);
         // A command of one line is a new line however little of it changed.
-        let least = match (step.call.is_mostly_old(), step.call.payload) {
+        let least = match (step.call.writing.is_mostly_old(), step.call.payload) {
             (true, _) => NEAR_COPY,
             (false, false) => ALL_BUT_A_WORD,
             (false, true) => return false,

@@ -43,7 +43,9 @@ pub fn reverification(scene: &Scene<'_>) -> Option<Finding> {
 }
 
 fn shows_something(turn: &Turn) -> bool {
-    let is_rehash = |step: &StepPrint| step.gain == Gain::Work && step.call.is_near_copy();
+    let is_rehash = |step: &StepPrint| {
+        step.gain == Gain::Work && step.call.payload && step.call.writing.is_nearly_all_old()
+    };
     turn.steps.iter().any(|step| step.gain.is_progress() && !is_rehash(step))
 }
 

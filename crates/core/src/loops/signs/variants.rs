@@ -49,11 +49,11 @@ pub fn numbered_copies(scene: &Scene<'_>, step: &StepPrint, quote: &Quote) -> Op
     let (mut times, mut weight) = (1, 1.0);
     for lap in laps(scene.window, LONGEST_GAP / 2, |other| other.call.is_numbered_copy()) {
         let steps = lap.between.iter().flat_map(|turn| &turn.steps).chain([lap.step]);
-        let runs: Vec<_> = steps.filter(|step| step.call.renumbered).collect();
+        let runs: Vec<_> = steps.filter(|step| step.call.writing.renumbered).collect();
         let was_run = runs.len() > 1 || !lap.step.result.tone.acknowledges;
         let measures = runs.iter().any(|run| run.result.changed_lines > run.result.new_lines);
         let works = |turn: &&Turn| {
-            turn.steps.iter().any(|step| step.gain == Gain::Work && !step.call.renumbered)
+            turn.steps.iter().any(|step| step.gain == Gain::Work && !step.call.writing.renumbered)
         };
         // Files that are never run are a batch, and runs that give new figures are a sweep.
         if !was_run || measures || lap.between.iter().any(works) {
@@ -83,7 +83,7 @@ pub fn numbered_copies(scene: &Scene<'_>, step: &StepPrint, quote: &Quote) -> Op
 /// Reworded or renumbered calls that bring back one old result.
 pub fn old_result(scene: &Scene<'_>, step: &StepPrint, quote: &Quote) -> Option<Finding> {
     let result = &step.result;
-    let renumbered = step.call.renumbered && result.new_lines + result.changed_lines == 0;
+    let renumbered = step.call.writing.renumbered && result.new_lines + result.changed_lines == 0;
     if scene.turn.gain.is_progress() && !renumbered {
         return None;
     }
