@@ -42,6 +42,13 @@ def test_a_chant_is_cut_and_the_conversation_goes_on(gateway, provider, kind, tu
     assert provider.rejections == []
 
 
+@pytest.mark.parametrize("verse", ["let me think about it once more ", "让我再想一想这个问题"])
+def test_a_chant_with_no_punctuation_is_cut_as_soon(gateway, provider, verse):
+    provider.model = lambda _: Turn(verse * 200)
+    said = Chat(gateway.url, streams=True).run("Think it over.")
+    assert 1000 <= len(said.text.split("\n")[0].encode()) < 1250
+
+
 @pytest.mark.parametrize("kind", WHOLE_HISTORY)
 def test_a_cut_cancels_the_upstream(gateway, provider, kind):
     cancelled = []
@@ -78,7 +85,8 @@ def test_the_arguments_of_a_call_are_never_cut(gateway, provider, kind):
 
 
 @pytest.mark.parametrize(
-    "setting", ["observe_only = true", "chanting = false", 'highest_level = "nudge"']
+    "setting",
+    ["observe_only = true", "chanting = false", "signs.chanting = false", 'highest_level = "nudge"'],
 )
 def test_cutting_can_be_turned_off(serve, provider, setting):
     provider.model = lambda _: Turn(LONG_CHANT)

@@ -1,7 +1,10 @@
 //! Notices a reply that repeats its own sentences, as the reply arrives.
 
+mod drone;
+
 use std::collections::VecDeque;
 
+use self::drone::Drone;
 use super::text::{any_of, between, excerpt, first_byte, hash};
 
 /// How many sentences are remembered, which bounds the length of a chant's verse.
@@ -12,6 +15,8 @@ const LONGEST_SENTENCE: usize = 200;
 const CHANT_BYTES: usize = 1_000;
 /// ...that ends in a sentence said this many times. A refrain or a quotation stays below it.
 const CHANT_TIMES: usize = 6;
+
+const ENDS: [char; 9] = ['\n', '.', '!', '?', '。', '！', '？', '।', '؟'];
 
 /// Watches one reply, in constant memory. Tables, lists and code are not chanting.
 ///
@@ -24,6 +29,8 @@ pub struct Chant {
     mid_line: bool,
     skipping_line: bool,
     in_fence: bool,
+    /// Follows a sentence that is too long to end. Its pieces need not line up with a verse.
+    drone: Option<Drone>,
     why: Option<String>,
 }
 
@@ -43,8 +50,9 @@ impl Chant {
         while self.why.is_none() && !text.is_empty() {
             let (taken, complete) = sentence_end(text, self.sentence.len());
             self.sentence.push_str(&text[..taken]);
+            self.why = self.drone.as_mut().and_then(|drone| drone.push(&text[..taken]));
             text = &text[taken..];
-            if complete {
+            if complete && self.why.is_none() {
                 self.end_sentence();
             }
         }
@@ -58,6 +66,11 @@ impl Chant {
             self.skipping_line = fence || self.in_fence || opens_structure(&self.sentence);
         }
         self.mid_line = !self.sentence.ends_with('\n');
+        if self.skipping_line || self.sentence.ends_with(ENDS) {
+            self.drone = None;
+        } else {
+            self.drone.get_or_insert_with(|| Drone::after(&self.sentence));
+        }
         let sentence = self.sentence.trim();
         if self.skipping_line {
             // Prose that recurs between differing rows or snippets is a template, not a chant.
@@ -89,11 +102,13 @@ impl Chant {
     fn repeat(&mut self, times: usize) {
         self.repeated_bytes += self.sentence.len();
         if self.repeated_bytes >= CHANT_BYTES && times >= CHANT_TIMES {
-            let sentence = excerpt(&self.sentence);
-            self.why =
-                Some(format!("One reply said “{sentence}” {times} times, with nothing new."));
+            self.why = Some(evidence(&self.sentence, times));
         }
     }
+}
+
+fn evidence(verse: &str, times: usize) -> String {
+    format!("One reply said “{}” {times} times, with nothing new.", excerpt(verse))
 }
 
 /// How much of `text` belongs to a sentence that has `held` bytes so far, and whether that ends it.
@@ -105,7 +120,7 @@ fn sentence_end(text: &str, held: usize) -> (usize, bool) {
     for (at, c) in text[plain..].char_indices() {
         let end = plain + at + c.len_utf8();
         let too_long = held + end >= LONGEST_SENTENCE * if c == ' ' { 1 } else { 2 };
-        if too_long || matches!(c, '\n' | '.' | '!' | '?' | '。' | '！' | '？' | '।' | '؟') {
+        if too_long || ENDS.contains(&c) {
             return (end, true);
         }
     }
