@@ -89,6 +89,16 @@ def test_a_loop_after_a_persons_word_or_progress_or_a_restart_is_new(console, st
     assert recorded(console, "r") == told == LADDER * 4
 
 
+def test_so_is_one_that_follows_a_single_step_of_progress(store):
+    supervisor, told = watched(store)
+    supervisor.tool(lambda: models.prose("news", 5), name="read", effect="read_only")
+    with supervisor.run("r") as run:
+        refusals(run, 20, "make", target="all")
+        run.call("read", {})
+        refusals(run, 20, "make", target="docs")
+        assert told == [*LADDER, "stop"] and "docs" in run.alarms[-1].why
+
+
 def test_hooks_report_it_once_though_each_is_a_new_process(start, store, receiver, paged, tmp_path):
     def hook(name, number, **fields):
         event = {"session_id": "s", "hook_event_name": name, "tool_use_id": f"c{number}", **fields}

@@ -5,7 +5,7 @@ import json
 from rig.models import Turn
 
 PAY = ("pay", {"invoice": "inv-7", "amount": 120})
-ADVICE = "Calling it again will not change that"
+ADVICE = "You have made the same"
 
 
 def follows(*turns):

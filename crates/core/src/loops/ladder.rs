@@ -45,6 +45,10 @@ impl Ladder {
         let (level, began, reminders) = match &mut self.episode {
             None => (first, finding.began, 0),
             Some(episode) => {
+                // A loop that sets in after progress is another one, though the level carries over.
+                if !episode.stuck {
+                    episode.alarm.began = episode.alarm.began.max(finding.began);
+                }
                 let level = episode.level_due(&finding, first, settings)?;
                 (level, episode.alarm.began, episode.reminders + u32::from(!is_strong))
             }

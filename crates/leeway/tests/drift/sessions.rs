@@ -35,8 +35,8 @@ fn identical_failures_are_remembered_from_event_to_event() -> Outcome {
 fn an_alarm_that_goes_on_is_told_each_time_and_recorded_once() -> Outcome {
     let store = Store::new();
     let told = (0..14).map(|_| feed(&store, bash("make", 2))).collect::<Result<Vec<_>, _>>()?;
-    assert!(told[9].is_some() && told[13] == told[9], "{told:?}");
-    assert_eq!(store.supervisor().session(ID)?.nudge()?, told[9]);
+    assert!(told[9..].iter().all(Option::is_some), "{told:?}");
+    assert_eq!(store.supervisor().session(ID)?.nudge()?, told[13]);
     assert_eq!(store.supervisor().run_info(&ID.parse()?)?.summary.alarms, 3);
     Ok(())
 }
