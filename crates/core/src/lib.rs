@@ -4,11 +4,13 @@
 //! of those arrives as an argument, so the same input always gives the same verdict.
 
 mod cues;
+pub mod delegation;
 pub mod drift;
 pub mod effects;
 pub mod json;
 pub mod ledger;
 pub mod loops;
+pub mod resends;
 pub mod reviews;
 pub mod speakers;
 pub mod standing;

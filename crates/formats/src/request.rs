@@ -1,8 +1,26 @@
 //! Reads a request body, or a bare list, one message at a time.
 
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
 use crate::json::{Cursor, Object, Text, as_text, unquote};
 use crate::message::{Message, Part, Role, Wire};
 use crate::{MAX_ITEMS, ReadError};
+
+/// The fields that a client may change when it sends a request again, and that ask nothing new.
+const INCIDENTAL: [&str; 12] = [
+    "client_metadata",
+    "metadata",
+    "prompt_cache_key",
+    "request_id",
+    "safety_identifier",
+    "seed",
+    "service_tier",
+    "stream",
+    "stream_options",
+    "temperature",
+    "top_p",
+    "user",
+];
 
 /// The fields of a request, other than its transcript, that Leeway acts on.
 #[derive(Clone, Debug, Default)]
@@ -18,6 +36,12 @@ pub struct Fields {
     pub include_usage: bool,
     /// Whether `store` is false, so that the provider keeps no response to continue from.
     pub unstored: bool,
+    /// Whether it offers the model tools.
+    pub has_tools: bool,
+    /// Whether it leaves no room for an answer, as one does that warms a cache or tries a key.
+    pub is_probe: bool,
+    /// A hash of the fields that say what is asked.
+    pub(crate) digest: u64,
     pub(crate) has_system: bool,
     pub(crate) has_max_tokens: bool,
 }
@@ -168,7 +192,17 @@ impl<'a> Reader<'a> {
     fn field(&mut self, name: &str) -> Result<(), ReadError> {
         let value = self.cursor.skip()?;
         let fields = &mut self.at.fields;
+        if !INCIDENTAL.contains(&name) {
+            let hash = xxh3_64_with_seed(value.as_bytes(), xxh3_64(name.as_bytes()));
+            fields.digest = fields.digest.wrapping_add(hash);
+        }
+        fields.is_probe |= matches!(
+            (name, value),
+            ("max_tokens" | "max_completion_tokens" | "max_output_tokens", "0" | "1")
+                | ("generate", "false")
+        );
         match name {
+            "tools" => fields.has_tools = value != "null",
             "id" => fields.id = (value != "null").then(|| as_text(Some(value)).into()),
             "model" => fields.model = unquote(value).unwrap_or_default().into(),
             "stream" => fields.stream = value == "true",

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use leeway_core::ledger::RelayedCall;
 use leeway_core::loops::{Alarm, Level};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::calls::{self, Detail};
 use crate::edit::{self, Edit};
@@ -12,7 +13,7 @@ use crate::items::{self, Recall};
 use crate::message::{Message, Role};
 use crate::prune::Pruner;
 use crate::request::{Bookmark, Fields, Reader};
-use crate::{Api, Conversation, ReadError};
+use crate::{Api, Conversation, Opening, ReadError};
 
 /// A turn of more messages than this, or of more parts, is not held back for a checkpoint.
 const LONGEST_TURN: usize = 1_024;
@@ -35,6 +36,8 @@ pub struct Screen {
     keeps_content: bool,
     /// The bytes of the items that references have been read as.
     recalled: usize,
+    /// A hash of the messages.
+    digest: u64,
 }
 
 /// What screening a request found.
@@ -54,6 +57,7 @@ pub struct Screened {
     pub before_turn: Option<Screen>,
     /// The state after its last message. It serves a client that only adds to its history.
     pub after: Arc<Screen>,
+    opening_note: Option<Edit>,
 }
 
 impl Screen {
@@ -69,6 +73,7 @@ impl Screen {
             has_anthropic_blocks: false,
             keeps_content: false,
             recalled: 0,
+            digest: 0,
         }
     }
 
@@ -146,10 +151,12 @@ impl Screen {
             calls,
             before_turn,
             after: Arc::new(self),
+            opening_note: None,
         })
     }
 
     fn take(&mut self, body: &[u8], message: &Message<'_>) -> Option<Alarm> {
+        self.digest = xxh3_64_with_seed(message.raw.as_bytes(), self.digest);
         let alarm = self.conversation.take(message);
         let shape = &self.conversation.shape;
         self.has_anthropic_blocks |=
@@ -182,14 +189,29 @@ impl Screened {
         &self.after.conversation
     }
 
+    /// A hash of what the request asks. It is the same for the request when that is sent again.
+    pub fn digest(&self) -> u64 {
+        self.after.digest ^ self.fields.digest
+    }
+
+    /// Adds a note to the end of the messages before the model's first reply.
+    pub fn note_opening(&mut self, body: &[u8], advice: &str) {
+        self.opening_note = Opening::read(self.after.api, body).note(body, advice);
+    }
+
     /// Whether the body needs a note, pruning or a repair.
     pub fn has_edits(&self) -> bool {
-        !self.after.edits.is_empty()
+        !self.after.edits.is_empty() || self.opening_note.is_some()
     }
 
     /// The body to send on, or `None` if it is `body` unchanged.
     pub fn edited(&self, body: &[u8]) -> Option<Vec<u8>> {
-        self.has_edits().then(|| edit::apply(body, &self.after.edits))
+        let edits = &self.after.edits;
+        let is_apart = |note: &&Edit| {
+            edits.iter().all(|it| it.span.end < note.span.start || it.span.start > note.span.end)
+        };
+        let edits = edits.iter().chain(self.opening_note.iter().filter(is_apart));
+        self.has_edits().then(|| edit::apply(body, edits))
     }
 }
 

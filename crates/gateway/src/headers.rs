@@ -23,6 +23,9 @@ static RUN_NAMES: [HeaderName; 6] = [
     HeaderName::from_static("thread-id"),
     HeaderName::from_static("thread_id"),
 ];
+/// What Claude Code and Codex send only with a subagent's requests.
+const SUBAGENT_MARKS: [&str; 3] =
+    ["x-claude-code-agent-id", "x-claude-code-parent-agent-id", "x-openai-subagent"];
 const LONGEST_RUN_NAME: usize = 256;
 
 /// Stands in for a request's credentials, so that no state is shared between two of them.
@@ -64,6 +67,10 @@ impl RunName {
         };
         id[..id.floor_char_boundary(LONGEST_RUN_NAME)].parse().expect("it is short and printable")
     }
+}
+
+pub(crate) fn is_subagent(headers: &HeaderMap) -> bool {
+    SUBAGENT_MARKS.iter().any(|&name| headers.contains_key(name))
 }
 
 fn named_run(headers: &HeaderMap) -> Option<&HeaderValue> {

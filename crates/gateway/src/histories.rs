@@ -36,8 +36,9 @@ impl Histories {
             Some(conversation @ Continues::Conversation(_)) => conversation,
             Some(Continues::Response(_)) | None => Continues::Response(id),
         };
-        let weight =
-            history.conversation.weight() + history.unsent.as_ref().map_or(0, Unsent::bytes);
+        let weight = name.id().len()
+            + history.conversation.weight()
+            + history.unsent.as_ref().map_or(0, Unsent::bytes);
         self.known.lock().insert((tenant, name), Arc::new(history), weight);
     }
 }

@@ -6,14 +6,17 @@
 mod alarms;
 mod bounded;
 mod budgets;
+mod chains;
 mod checkpoints;
 mod exchange;
 mod headers;
 mod histories;
 mod intake;
+mod items;
 mod providers;
 mod refusal;
 mod relay;
+mod repeats;
 mod route;
 mod server;
 mod upstream;
@@ -30,10 +33,13 @@ use leeway::loops::{Detector, InvalidSetting};
 
 use crate::alarms::Alarms;
 use crate::budgets::Budgets;
+use crate::chains::Chains;
 use crate::checkpoints::Checkpoints;
 use crate::histories::Histories;
 use crate::intake::Intake;
+use crate::items::Items;
 use crate::providers::Providers;
+use crate::repeats::Repeats;
 pub use crate::witness::Witness;
 
 /// A gateway that is ready to [`serve`](Self::serve).
@@ -47,6 +53,9 @@ pub struct Gateway {
     intake: Intake,
     checkpoints: Checkpoints,
     histories: Histories,
+    items: Items,
+    repeats: Repeats,
+    chains: Chains,
     budgets: Budgets,
     alarms: Alarms,
     /// Keys the hashes that stand in for credentials, so that they mean nothing elsewhere.
@@ -104,6 +113,9 @@ impl Gateway {
             intake: Intake::new(gateway, idle_timeout)?,
             checkpoints: Checkpoints::default(),
             histories: Histories::default(),
+            items: Items::default(),
+            repeats: Repeats::default(),
+            chains: Chains::default(),
             budgets: Budgets::new(gateway.budget),
             alarms: Alarms::new(),
             secret: RandomState::new(),

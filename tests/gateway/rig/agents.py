@@ -128,6 +128,16 @@ class Responses(Agent):
         self.history += [{"type": kind, "call_id": c, "output": r} for c, r in results]
 
 
+class References(Responses):
+    """Sends the model's earlier items by their ids, as the Vercel AI SDK does."""
+
+    def continuation(self):
+        return {}
+
+    def remember(self, reply):
+        self.history += [{"type": "item_reference", "id": item.id} for item in reply.output]
+
+
 class PreviousResponse(Responses):
     """Leaves the history to the provider, and names the previous response."""
 
@@ -153,4 +163,4 @@ def marks(parts):
 
 WHOLE_HISTORY = [Chat, Messages, Responses]
 HELD_HISTORY = [PreviousResponse, Conversation]
-EVERY_KIND = WHOLE_HISTORY + HELD_HISTORY
+EVERY_KIND = [*WHOLE_HISTORY, *HELD_HISTORY, References]

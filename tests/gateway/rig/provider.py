@@ -61,7 +61,7 @@ class Provider(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.model, self.answer = models.greets, self.play_model
         self.requests, self.prompts, self.rejections = [], [], []
-        self.histories, self.issued_ids = {}, set()
+        self.histories, self.items = {}, {}
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def __exit__(self, *_):
@@ -102,13 +102,20 @@ class Provider(ThreadingHTTPServer):
         rules.require(previous in (None, *self.histories), "Previous response not found")
         new = request["input"]
         new = [{"role": "user", "content": new}] if isinstance(new, str) else new
-        items = self.histories.get(previous or conversation, []) + new
-        reply = replies.response(self.ask(items, rules.check_responses(items, self.issued_ids)))
-        self.issued_ids.update(item["id"] for item in reply["output"])
+        items = self.histories.get(previous or conversation, []) + [*map(self.look_up, new)]
+        reply = replies.response(self.ask(items, rules.check_responses(items, self.items)))
+        self.items |= {item["id"]: item for item in reply["output"]}
         # A reply that chants is never finished, so it is not stored.
         if models.CHANT * 2 not in json.dumps(reply):
             self.histories[conversation or reply["id"]] = items + reply["output"]
         return reply, replies.response_events(reply)
+
+    def look_up(self, item):
+        if item.get("type") != "item_reference":
+            return item
+        stored = self.items.get(item["id"])
+        rules.require(stored and models.CHANT * 2 not in json.dumps(stored), "Item not found")
+        return stored
 
 
 class Handler(BaseHTTPRequestHandler):

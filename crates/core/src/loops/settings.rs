@@ -172,6 +172,10 @@ impl Settings {
         self.signs.get(&kind) != Some(&false) && (self.chanting || kind != Kind::Chanting)
     }
 
+    pub(crate) fn exempts(&self, tool: &str) -> bool {
+        self.thresholds(tool).exempt
+    }
+
     pub(super) fn thresholds(&self, tool: &str) -> Thresholds {
         let by_pattern = || {
             let matching = self.tools.iter().filter(|(name, _)| WildMatch::new(name).matches(tool));

@@ -1,11 +1,10 @@
 //! Chat Completions replies.
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::sse::unnamed;
-use super::{Heard, Marks, Stop, Usage};
-use crate::json::{Raw, parse, string};
+use super::{Gist, Heard, Marks, Stop, Usage};
+use crate::json::Object;
 
 const DONE: &str = "[DONE]";
 
@@ -53,51 +52,34 @@ pub(super) struct Stream {
     uncuttable: bool,
 }
 
-#[derive(Deserialize)]
-#[serde(bound(deserialize = "'de: 'a"))]
-struct Chunk<'a> {
-    choices: Option<Vec<Choice<'a>>>,
-    usage: Raw<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Choice<'a> {
-    index: u64,
-    delta: Delta<'a>,
-    finish_reason: Raw<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Delta<'a> {
-    content: Raw<'a>,
-    reasoning_content: Raw<'a>,
-    reasoning: Raw<'a>,
-    tool_calls: Raw<'a>,
-    function_call: Raw<'a>,
-}
-
 impl Stream {
-    pub fn read(&mut self, data: &[u8], usage: &mut Usage) -> Option<Heard> {
+    pub fn read(&mut self, data: &[u8], usage: &mut Usage, gist: &mut Gist) -> Option<Heard> {
         if data.trim_ascii() == DONE.as_bytes() {
+            gist.end();
             return Some(Heard { ends: true, ..Heard::default() });
         }
-        let chunk: Chunk<'_> = serde_json::from_slice(data).ok()?;
-        usage.update(parse(chunk.usage));
+        let chunk = Object::parse(data)?;
+        usage.update(Usage::of(chunk.get("usage")));
+        gist.reply(&chunk);
         let mut said = String::new();
-        for Choice { index, delta, finish_reason } in chunk.choices? {
-            let calls = delta.tool_calls.or(delta.function_call).is_some_and(|c| c.get() != "[]");
-            self.uncuttable |= index > 0 || calls || finish_reason.is_some();
-            said.extend(string(delta.reasoning_content.or(delta.reasoning)));
-            said.extend(string(delta.content));
+        for choice in Object::list(Some(chunk.get("choices")?)).flatten() {
+            let delta = choice.object("delta");
+            gist.choice(&choice, &delta);
+            self.uncuttable |= choice.get("index").is_some_and(|index| index != "0")
+                || delta.first(&["tool_calls", "function_call"]).is_some_and(|calls| calls != "[]")
+                || choice.get("finish_reason").is_some();
+            said.extend(delta.string("reasoning_content").or_else(|| delta.string("reasoning")));
+            said.extend(delta.string("content"));
         }
         Some(Heard { said: (!self.uncuttable).then_some(said), ..Heard::default() })
     }
 
     /// Ends the stream after the event `last`.
     pub fn cut(last: &[u8], notice: &str, marks: &Marks) -> String {
-        let base = serde_json::from_slice(last).unwrap_or_default();
+        let last = Object::parse(last).unwrap_or_default();
+        let created = last.get("created").and_then(|time| time.parse::<serde_json::Number>().ok());
+        let base =
+            json!({"id": last.string("id"), "created": created, "model": last.string("model")});
         ending(&base, json!({"content": format!("\n\n{notice}")}), marks) + &unnamed(DONE)
     }
 }

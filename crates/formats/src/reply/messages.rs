@@ -4,8 +4,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::sse::named;
-use super::{Heard, Marks, Stop, Usage};
-use crate::json::{Raw, parse, string};
+use super::{Gist, Heard, Marks, Stop, Usage};
+use crate::json::{Object, Raw, parse, string};
 
 pub(super) fn whole(stop: &Stop<'_>) -> Value {
     message(stop, json!([{"type": "text", "text": stop.text}]), Some("end_turn"))
@@ -53,7 +53,7 @@ struct Event<'a> {
     #[serde(rename = "type")]
     kind: Raw<'a>,
     index: u64,
-    content_block: Option<Inner<'a>>,
+    content_block: Raw<'a>,
     delta: Inner<'a>,
     message: Inner<'a>,
     usage: Raw<'a>,
@@ -62,23 +62,32 @@ struct Event<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Inner<'a> {
-    #[serde(rename = "type")]
-    kind: Raw<'a>,
     text: Raw<'a>,
+    partial_json: Raw<'a>,
     thinking: Raw<'a>,
     usage: Raw<'a>,
 }
 
 impl Stream {
-    pub fn read(&mut self, data: &[u8], usage: &mut Usage) -> Option<Heard> {
+    pub fn read(&mut self, data: &[u8], usage: &mut Usage, gist: &mut Gist) -> Option<Heard> {
         let event: Event<'_> = serde_json::from_slice(data).ok()?;
         usage.update(parse(event.usage.or(event.message.usage)));
-        if let Some(block) = &event.content_block {
+        if let Some(block) = parse::<Object<'_>>(event.content_block) {
             self.block = event.index;
-            self.has_called |= string(block.kind).is_some_and(|kind| kind == "tool_use");
+            self.has_called |= block.string("type").is_some_and(|kind| kind == "tool_use");
+            gist.block(&block);
         }
-        let said = string(event.delta.text.or(event.delta.thinking)).filter(|_| !self.has_called);
-        let ends = string(event.kind).is_some_and(|kind| kind == "message_stop");
+        gist.arguments(event.delta.partial_json.map(|json| json.get()));
+        let text = string(event.delta.text);
+        gist.text(text.as_deref().unwrap_or_default());
+        let said = text.or_else(|| string(event.delta.thinking)).filter(|_| !self.has_called);
+        let kind = string(event.kind).unwrap_or_default();
+        let ends = kind == "message_stop";
+        if ends {
+            gist.end();
+        } else if kind == "error" {
+            gist.fail();
+        }
         Some(Heard { said: said.map(Into::into), begins: event.content_block.is_some(), ends })
     }
 

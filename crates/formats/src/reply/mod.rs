@@ -1,12 +1,14 @@
 //! Replies: the ones that Leeway makes, and the provider's, which it watches.
 
 mod chat;
+mod gist;
 mod messages;
 mod responses;
 mod sse;
 mod stop;
 mod watch;
 
+pub use gist::{Called, Gist};
 use leeway_core::loops::{Alarm, Kind};
 use serde_json::{Value, json};
 pub use stop::Stop;
@@ -85,6 +87,10 @@ struct Usage {
 }
 
 impl Usage {
+    fn of(json: Option<&str>) -> Option<Self> {
+        serde_json::from_str(json?).ok()
+    }
+
     /// A stream reports running totals, and may leave out those that have not changed.
     fn update(&mut self, later: Option<Self>) {
         let later = later.unwrap_or_default();

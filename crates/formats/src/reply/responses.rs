@@ -4,9 +4,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::sse::named;
-use super::{Heard, Marks, Reply, Stop, Usage};
-use crate::json::{Raw, parse, string};
+use super::sse::{named, unnamed};
+use super::{Gist, Heard, Marks, Reply, Stop};
+use crate::json::{Object, Raw, parse, string};
 use crate::message::OWN_ID;
 
 pub(super) fn whole(stop: &Stop<'_>) -> Value {
@@ -107,9 +107,9 @@ fn part(text: &str) -> Value {
 /// A stream from the provider.
 #[derive(Debug, Default)]
 pub(super) struct Stream {
-    /// The response as it was created, and its finished items, as JSON.
+    /// The response as it was created, and its finished items with commas between them, as JSON.
     created: String,
-    done: Vec<String>,
+    done: String,
     /// The text of the part that is being written.
     text: String,
     held: usize,
@@ -132,33 +132,23 @@ struct Event<'a> {
     delta: Raw<'a>,
 }
 
-/// A whole response, or one of its items.
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub(super) struct Object<'a> {
-    id: Raw<'a>,
-    call_id: Raw<'a>,
-    output: Raw<'a>,
-    usage: Raw<'a>,
-}
-
-impl Object<'_> {
-    pub fn into_reply(self) -> Reply {
-        Reply {
-            id: string(self.id).map(Into::into),
-            output: self.output.map(|output| output.get().into()),
-            tokens: parse(self.usage).and_then(|usage: Usage| usage.total()),
-        }
-    }
-}
-
 impl Stream {
     pub fn held(&self) -> usize {
         self.created.len() + self.held
     }
 
+    /// The items that are finished, as a JSON list.
+    pub fn items(&self) -> String {
+        format!("[{}]", self.done)
+    }
+
     /// Sets `finished` at the event that ends the response.
-    pub fn read(&mut self, data: &[u8], finished: &mut Option<Reply>) -> Option<Heard> {
+    pub fn read(
+        &mut self,
+        data: &[u8],
+        finished: &mut Option<Reply>,
+        gist: &mut Gist,
+    ) -> Option<Heard> {
         let event: Event<'_> = serde_json::from_slice(data).ok()?;
         self.next_number = event.sequence_number.saturating_add(1);
         let mut heard = Heard::default();
@@ -166,37 +156,53 @@ impl Stream {
             "created" => self.created = event.response?.get().into(),
             "output_item.added" => {
                 self.open_items += 1;
-                self.has_called |= parse::<Object<'_>>(event.item)?.call_id.is_some();
+                self.has_called |= parse::<Object<'_>>(event.item)?.get("call_id").is_some();
             }
             "output_item.done" => {
                 self.open_items = self.open_items.saturating_sub(1);
                 self.held += data.len();
-                self.done.push(event.item?.get().into());
+                let item: Object<'_> = parse(event.item)?;
+                gist.block(&item);
+                self.done.extend([if self.done.is_empty() { "" } else { "," }, item.raw]);
             }
             "content_part.added" | "reasoning_summary_part.added" => {
                 self.text.clear();
                 heard.begins = true;
             }
-            "output_text.delta" | "reasoning_text.delta" | "reasoning_summary_text.delta" => {
+            kind @ ("output_text.delta"
+            | "reasoning_text.delta"
+            | "reasoning_summary_text.delta") => {
                 let delta = string(event.delta)?;
+                if kind == "output_text.delta" {
+                    gist.text(&delta);
+                }
                 self.held += delta.len();
                 self.text.push_str(&delta);
                 // A cut can finish one item, of which it knows one part.
                 let can_end = !self.has_called && self.open_items == 1 && event.content_index == 0;
                 heard.said = can_end.then(|| delta.into());
             }
-            "completed" | "incomplete" => *finished = parse(event.response).map(Object::into_reply),
+            "completed" | "incomplete" => {
+                let response = parse(event.response)?;
+                gist.reply(&response);
+                gist.end();
+                let mut reply = Reply::of(&response);
+                // Some providers do not give the items again at the end.
+                reply.output =
+                    reply.output.filter(|list| list != "[]").or_else(|| Some(self.items()));
+                *finished = Some(reply);
+            }
             _ => {}
         }
         Some(heard)
     }
 
-    /// Ends the stream after the delta `last`. Returns the events, and the response's id.
+    /// Ends the stream after the delta `last`. Returns the events, and the response that they make.
     ///
     /// The response is `completed`, because clients retry an `incomplete` one. Reasoning that was
     /// cut is marked in the one field that every client sends back, so that it can be kept from the
     /// provider, which would refuse it.
-    pub fn cut(&self, last: &[u8], notice: &str, marks: &Marks) -> (String, Option<String>) {
+    pub fn cut(&self, last: &[u8], notice: &str, marks: &Marks) -> (String, Reply) {
         let event: Event<'_> = serde_json::from_slice(last).unwrap_or_default();
         let (item_id, output_index) =
             (string(event.item_id).unwrap_or_default(), event.output_index);
@@ -212,12 +218,30 @@ impl Stream {
             events.extend(text.opening().into_iter().chain(text.ending(notice, notice)));
         }
         let closed = events.iter().filter(|event| event["type"] == "response.output_item.done");
-        let done = self.done.iter().filter_map(|item| serde_json::from_str(item).ok());
-        let mut response = Value::Object(serde_json::from_str(&self.created).unwrap_or_default());
-        response["status"] = "completed".into();
-        response["output"] = done.chain(closed.map(|event| event["item"].clone())).collect();
-        let id = response["id"].as_str().map(Into::into);
-        events.push(json!({"type": "response.completed", "response": marks.on(response)}));
-        (numbered(events, self.next_number), id)
+        let closed: Vec<_> = closed.map(|event| event["item"].to_string()).collect();
+        let comma = if self.done.is_empty() { "" } else { "," };
+        let output = format!("[{}{comma}{}]", self.done, closed.join(","));
+        let created = Object::parse(self.created.as_bytes()).unwrap_or_default();
+        let number = self.next_number.saturating_add(events.len() as u64);
+        let ending =
+            numbered(events, self.next_number) + &completed(&created, &output, marks, number);
+        (ending, Reply { output: Some(output), ..Reply::of(&created) })
     }
+}
+
+/// The event that completes the response that was `created`. The provider's JSON is copied as text,
+/// since a tree of it could take a hundred times its size.
+fn completed(created: &Object<'_>, output: &str, marks: &Marks, number: u64) -> String {
+    let mut fields = String::new();
+    created.for_each(|name, value| {
+        if !matches!(name, "status" | "output") {
+            fields.extend(["\"", name, "\":", value, ","]);
+        }
+    });
+    let own = marks.on(json!({"status": "completed"})).to_string();
+    let response =
+        format!(r#"{{{fields}"output":{output},{}"#, &own[1..]).replace(['\n', '\r'], " ");
+    let kind = "response.completed";
+    let data = format!(r#"{{"type":"{kind}","sequence_number":{number},"response":{response}}}"#);
+    format!("event: {kind}\n{}", unnamed(data))
 }

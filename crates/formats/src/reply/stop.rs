@@ -27,7 +27,7 @@ impl<'a> Stop<'a> {
             Api::Messages => "msg",
         };
         let way_out = match alarm.kind {
-            Kind::Budget => &alarm.advice,
+            Kind::Budget | Kind::EmptyReplies => &alarm.advice,
             _ => "To carry on, send a message that says what to do differently.",
         };
         let text = format!("{OWN_TEXT} This run was stopped. {} {way_out}", alarm.why);

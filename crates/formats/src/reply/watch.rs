@@ -4,8 +4,9 @@ use leeway_core::loops::Chant;
 use serde_json::Value;
 
 use super::sse::{self, Events};
-use super::{Marks, Usage, chat, messages, responses};
+use super::{Gist, Marks, Usage, chat, messages, responses};
 use crate::Api;
+use crate::json::Object;
 use crate::message::OWN_TEXT;
 
 /// Once watching would hold more than this, the rest of the reply passes unwatched.
@@ -18,6 +19,7 @@ pub struct Watch {
     events: Events,
     chant: Option<Chant>,
     usage: Usage,
+    gist: Gist,
     finished: Option<Reply>,
 }
 
@@ -40,6 +42,19 @@ pub struct Reply {
     pub output: Option<String>,
     /// The tokens that were read and written, if the provider reported them.
     pub tokens: Option<u64>,
+    /// Whether it says anything, and what it calls.
+    pub gist: Gist,
+}
+
+impl Reply {
+    pub(super) fn of(reply: &Object<'_>) -> Self {
+        Self {
+            id: reply.string("id").map(Into::into),
+            output: reply.get("output").map(Into::into),
+            tokens: Usage::of(reply.get("usage")).and_then(|usage| usage.total()),
+            gist: Gist::default(),
+        }
+    }
 }
 
 /// How to end a stream that has begun to chant.
@@ -56,6 +71,8 @@ pub struct Cut {
     pub notice: String,
     /// A response's id, which the provider will not continue from.
     pub id: Option<String>,
+    /// Its items as the client has them, as a JSON list.
+    pub output: Option<String>,
 }
 
 impl Watch {
@@ -75,7 +92,13 @@ impl Watch {
     }
 
     fn new(reading: Reading, chant: Option<Chant>) -> Self {
-        Self { reading, events: Events::default(), chant, usage: Usage::default(), finished: None }
+        let (events, usage, gist) = Default::default();
+        Self { reading, events, chant, usage, gist, finished: None }
+    }
+
+    /// Has the reply's [`Gist`] keep its calls.
+    pub fn keep_calls(&mut self) {
+        self.gist.keep_calls();
     }
 
     /// Takes the next chunk, and says how to end the stream if it has begun to chant.
@@ -110,10 +133,21 @@ impl Watch {
 
     /// What the reply has said about itself so far.
     pub fn reply(&mut self) -> Reply {
-        if let Reading::Whole(body) = &self.reading {
-            self.finished = serde_json::from_slice(body).map(responses::Object::into_reply).ok();
-        }
-        self.finished.take().unwrap_or(Reply { tokens: self.usage.total(), ..Reply::default() })
+        let reply = self.finished.take().unwrap_or_else(|| match &self.reading {
+            Reading::Whole(body) => {
+                let reply = Object::parse(body).unwrap_or_default();
+                self.gist.reply(&reply);
+                for choice in Object::list(reply.get("choices")).flatten() {
+                    self.gist.choice(&choice, &choice.object("message"));
+                }
+                Reply::of(&reply)
+            }
+            Reading::Responses(stream) => {
+                Reply { output: Some(stream.items()), ..Reply::default() }
+            }
+            _ => Reply { tokens: self.usage.total(), ..Reply::default() },
+        });
+        Reply { gist: self.gist.clone(), ..reply }
     }
 
     /// The event that tells the client of `error`, an [`error_body`](super::error_body), if the
@@ -130,9 +164,9 @@ impl Watch {
 
     fn listen(&mut self, data: &[u8]) -> Option<String> {
         let heard = match &mut self.reading {
-            Reading::Chat(stream) => stream.read(data, &mut self.usage),
-            Reading::Messages(stream) => stream.read(data, &mut self.usage),
-            Reading::Responses(stream) => stream.read(data, &mut self.finished),
+            Reading::Chat(stream) => stream.read(data, &mut self.usage, &mut self.gist),
+            Reading::Messages(stream) => stream.read(data, &mut self.usage, &mut self.gist),
+            Reading::Responses(stream) => stream.read(data, &mut self.finished, &mut self.gist),
             Reading::Whole(_) | Reading::Nothing => None,
         }?;
         if heard.ends {
@@ -149,12 +183,15 @@ impl Watch {
         let notice =
             format!("{OWN_TEXT} This reply was cut short because it kept repeating itself.");
         let marks = Marks::cut(&why);
-        let (ending, id) = match std::mem::replace(&mut self.reading, Reading::Nothing) {
-            Reading::Chat(_) => (chat::Stream::cut(last, &notice, &marks), None),
-            Reading::Messages(stream) => (stream.cut(&notice, &self.usage, &marks), None),
-            Reading::Responses(stream) => stream.cut(last, &notice, &marks),
-            Reading::Whole(_) | Reading::Nothing => Default::default(),
-        };
-        Cut { keep, ending, why, notice, id }
+        let (ending, Reply { id, output, .. }) =
+            match std::mem::replace(&mut self.reading, Reading::Nothing) {
+                Reading::Chat(_) => (chat::Stream::cut(last, &notice, &marks), Reply::default()),
+                Reading::Messages(stream) => {
+                    (stream.cut(&notice, &self.usage, &marks), Reply::default())
+                }
+                Reading::Responses(stream) => stream.cut(last, &notice, &marks),
+                Reading::Whole(_) | Reading::Nothing => Default::default(),
+            };
+        Cut { keep, ending, why, notice, id, output }
     }
 }

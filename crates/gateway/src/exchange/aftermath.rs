@@ -10,19 +10,24 @@ use leeway_formats::{Continues, Conversation, Cut, Reply, Screen, Unsent, Watch}
 
 use super::Exchange;
 use crate::Gateway;
+use crate::chains::Errand;
 use crate::headers::{RunName, Tenant};
 use crate::histories::History;
 use crate::relay::{Outgoing, Watcher};
+use crate::repeats::Ticket;
 use crate::witness::Report;
 
 /// A stream keeps its request, in case it is cut and then continued from, up to this size.
 const KEPT_REQUEST_BYTES: usize = 128 << 10;
 
 impl Gateway {
+    /// Whether the reply must be read. Any other is read only if it comes uncompressed.
     pub(super) fn reads_reply(&self, exchange: &Exchange) -> bool {
         exchange.screened.fields.stream
             || exchange.can_be_continued()
             || self.budgets.counts_tokens()
+            || exchange.ticket.is_some_and(|ticket| ticket.is_repeat)
+            || (exchange.errand.is_some() && exchange.screened.fields.has_tools)
     }
 
     /// `request` is the body that the reply answers.
@@ -37,25 +42,26 @@ impl Gateway {
             return self.relay(api, reply, None);
         }
         let encoding = reply.headers().get(header::CONTENT_ENCODING);
-        // A report takes the usage from a reply that is plain, but never asks for one to be.
-        let is_wanted = self.reads_reply(&exchange) || exchange.report.is_some();
-        if !is_wanted || encoding.is_some_and(|name| name != "identity") {
+        if encoding.is_some_and(|name| name != "identity") {
             self.file(exchange.into(), Reply::default(), None);
             return self.relay(api, reply, None);
         }
         let media_type = reply.headers().get(header::CONTENT_TYPE);
         let is_stream =
             media_type.is_some_and(|name| name.as_bytes().starts_with(b"text/event-stream"));
-        let watch = if is_stream {
+        let mut watch = if is_stream {
             reply.headers_mut().remove(header::CONTENT_LENGTH);
             let settings = self.detector.settings();
-            let cuts = settings.chanting
+            let cuts = settings.watches(Kind::Chanting)
                 && !settings.observe_only
                 && settings.highest_level > Level::Nudge;
             Watch::stream(api, cuts.then(Chant::default))
         } else {
             Watch::whole()
         };
+        if exchange.errand.is_some() {
+            watch.keep_calls();
+        }
         let is_named = matches!(exchange.continues, Some(Continues::Conversation(_)));
         let keeps_request = is_stream && exchange.can_be_continued() && !is_named;
         let request =
@@ -76,7 +82,24 @@ impl Gateway {
         alarm
     }
 
-    fn file(&self, pending: Pending, reply: Reply, cut: Option<&Cut>) {
+    /// Keeps what later requests are judged by.
+    fn remember(&self, pending: &mut Pending, reply: &Reply, cut: Option<&Cut>) {
+        if let Some(is_empty) = reply.gist.is_empty() {
+            if let Some(ticket) = pending.ticket {
+                self.repeats.replied(ticket, is_empty);
+            }
+            if let Some(errand) = pending.errand.take() {
+                self.chains.replied(errand, reply.gist.calls(), self.detector.settings());
+            }
+        }
+        let output = cut.map_or(&reply.output, |cut| &cut.output);
+        if let Some(output) = output.as_ref().filter(|_| pending.conversation.is_some()) {
+            self.items.keep(pending.tenant, output, cut.is_some());
+        }
+    }
+
+    fn file(&self, mut pending: Pending, reply: Reply, cut: Option<&Cut>) {
+        self.remember(&mut pending, &reply, cut);
         let alarm = cut.map(|cut| self.announce_cut(&pending, cut));
         let Pending { tenant, run, estimate, conversation, continues, request, report, .. } =
             pending;
@@ -115,16 +138,29 @@ struct Pending {
     conversation: Option<Conversation>,
     continues: Option<Continues>,
     request: Option<Bytes>,
+    ticket: Option<Ticket>,
+    errand: Option<Errand>,
     report: Option<Box<Report>>,
 }
 
 impl From<Exchange> for Pending {
     fn from(exchange: Exchange) -> Self {
         let can_be_continued = exchange.can_be_continued();
-        let Exchange { tenant, run, screened, continues, report, .. } = exchange;
+        let Exchange { tenant, run, screened, continues, ticket, errand, report, .. } = exchange;
         let (messages, estimate) =
             (screened.conversation().messages(), screened.conversation().tokens());
         let conversation = can_be_continued.then(|| screened.conversation().clone());
-        Self { tenant, run, messages, estimate, conversation, continues, request: None, report }
+        Self {
+            tenant,
+            run,
+            messages,
+            estimate,
+            conversation,
+            continues,
+            request: None,
+            ticket,
+            errand,
+            report,
+        }
     }
 }

@@ -12,16 +12,18 @@ use std::time::SystemTime;
 use bytes::Bytes;
 use hyper::Response;
 use hyper::body::Incoming;
-use hyper::header::HeaderValue;
+use hyper::header::{HeaderMap, HeaderValue};
 use hyper::http::request::Parts;
-use leeway::loops::Alarm;
+use leeway::loops::{Alarm, Level};
 use leeway_formats::{Api, Continues, Screened, Stop, Unsent};
 
 use crate::Gateway;
+use crate::chains::{self, Errand};
 use crate::headers::{self, RunName, Tenant};
 use crate::histories::History;
 use crate::refusal::Refusal;
 use crate::relay::{Outgoing, own_response};
+use crate::repeats::Ticket;
 use crate::witness::Report;
 
 /// A request that has been read.
@@ -33,6 +35,8 @@ struct Exchange {
     continues: Option<Continues>,
     /// Input from before a stop, which the upstream is still owed.
     unsent: Option<Unsent>,
+    ticket: Option<Ticket>,
+    errand: Option<Errand>,
     report: Option<Box<Report>>,
 }
 
@@ -54,6 +58,7 @@ impl Gateway {
             let reply = self.send(api, head, forward::Body::Original(received.raw.clone())).await?;
             return Ok(self.relay(api, reply, None));
         };
+        let halt = self.check_across_requests(&mut exchange, &head.headers, plain);
         let conversation = exchange.screened.conversation();
         let mut over_budget = self.budgets.check(exchange.tenant, &exchange.run, conversation);
         let observe_only = self.detector.settings().observe_only;
@@ -67,10 +72,29 @@ impl Gateway {
                 over_budget.as_ref(),
             ))
         });
-        match stopped.or(over_budget.filter(|_| !observe_only)) {
+        match stopped.or(over_budget.or(halt).filter(|_| !observe_only)) {
             Some(alarm) => Ok(self.stop(exchange, plain, &alarm)),
             None => self.forward(exchange, head, received.raw.clone(), plain).await,
         }
+    }
+
+    /// Adds the alarms that no one transcript shows, and returns one that is a stop.
+    fn check_across_requests(
+        &self,
+        exchange: &mut Exchange,
+        headers: &HeaderMap,
+        body: &[u8],
+    ) -> Option<Alarm> {
+        let (settings, api, tenant) = (self.detector.settings(), exchange.api, exchange.tenant);
+        let (is_subagent, continues) =
+            (headers::is_subagent(headers), exchange.continues.is_some());
+        let request = chains::Request { api, tenant, body, is_subagent, continues };
+        let (errand, handed_down) = self.chains.check(&request, &mut exchange.screened, settings);
+        let (ticket, resent) = self.repeats.check(tenant, &exchange.screened, settings);
+        (exchange.errand, exchange.ticket) = (errand, ticket);
+        let mut alarms = handed_down.into_iter().chain(resent);
+        exchange.screened.alarms.extend(alarms.clone());
+        alarms.find(|alarm| alarm.level == Level::Stop)
     }
 
     /// Logs the request's new alarms, and marks the others as ongoing.

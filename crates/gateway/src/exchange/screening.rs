@@ -29,12 +29,9 @@ impl Gateway {
         let (screened, unsent) = match &continues {
             Some(name) => {
                 let (conversation, unsent) = self.history(tenant, name)?;
-                (self.read(Screen::continuing(conversation), body), unsent)
+                (self.read(Screen::continuing(conversation), tenant, body), unsent)
             }
-            None => (
-                self.read_from_checkpoint(api, tenant.within_run(headers, &self.secret), body),
-                None,
-            ),
+            None => (self.read_from_checkpoint(api, tenant, headers, body), None),
         };
         let screened = match screened {
             Ok(screened) => screened,
@@ -43,7 +40,17 @@ impl Gateway {
         };
         let api = if api == Api::Chat && screened.looks_anthropic { Api::Messages } else { api };
         let run = RunName::of(headers, screened.conversation());
-        Ok(Some(Exchange { api, tenant, run, screened, continues, unsent, report: None }))
+        Ok(Some(Exchange {
+            api,
+            tenant,
+            run,
+            screened,
+            continues,
+            unsent,
+            ticket: None,
+            errand: None,
+            report: None,
+        }))
     }
 
     pub(super) fn count_unreadable<T>(&self, reason: impl Display) -> Option<T> {
@@ -70,22 +77,21 @@ impl Gateway {
         &self,
         api: Api,
         tenant: Tenant,
+        headers: &HeaderMap,
         body: &[u8],
     ) -> Result<Screened, ReadError> {
-        let prefixes = Prefixes::of(body, api, tenant);
+        let prefixes = Prefixes::of(body, api, tenant.within_run(headers, &self.secret));
         self.checkpoints.resume(&prefixes, |found| {
             let start =
                 || Screen::new(api, Conversation::new(self.detector.clone()), self.max_tokens);
-            self.read(found.unwrap_or_else(start), body)
+            self.read(found.unwrap_or_else(start), tenant, body)
         })
     }
 
-    fn read(&self, screen: Screen, body: &[u8]) -> Result<Screened, ReadError> {
+    fn read(&self, screen: Screen, tenant: Tenant, body: &[u8]) -> Result<Screened, ReadError> {
         let screen = screen.keeping_content(self.recording == Recording::Content);
-        if body.len() - screen.offset() <= QUICK_BYTES {
-            screen.read(body)
-        } else {
-            tokio::task::block_in_place(|| screen.read(body))
-        }
+        let is_quick = body.len() - screen.offset() <= QUICK_BYTES;
+        let read = || screen.read_recalling(body, &|id| self.items.get(tenant, id));
+        if is_quick { read() } else { tokio::task::block_in_place(read) }
     }
 }

@@ -1,0 +1,36 @@
+//! The items of responses, for requests that send an `item_reference` in an item's place.
+
+use std::sync::Arc;
+
+use leeway_formats::Item;
+
+use crate::bounded::Bounded;
+use crate::headers::Tenant;
+
+const CAPACITY: usize = 64 << 20;
+/// What an entry costs beside its item and its id.
+const ENTRY_BYTES: usize = 128;
+
+pub(crate) struct Items {
+    known: Bounded<(Tenant, String), Arc<Item>>,
+}
+
+impl Default for Items {
+    fn default() -> Self {
+        Self { known: Bounded::new(CAPACITY) }
+    }
+}
+
+impl Items {
+    pub fn get(&self, tenant: Tenant, id: &str) -> Option<Arc<Item>> {
+        self.known.lock().get(&(tenant, id.into())).cloned()
+    }
+
+    /// `output` is a JSON list of items.
+    pub fn keep(&self, tenant: Tenant, output: &str, was_cut: bool) {
+        for (id, item) in Item::all(output, was_cut) {
+            let weight = ENTRY_BYTES + id.len() + item.weight();
+            self.known.lock().insert((tenant, id), Arc::new(item), weight);
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! The latest requests, to tell when one is sent again after an empty reply.
+
+use std::time::Instant;
+
+use leeway::loops::{Alarm, Kind, Settings};
+use leeway_core::resends::{Resends, Sent};
+use leeway_formats::Screened;
+
+use crate::bounded::Bounded;
+use crate::headers::Tenant;
+
+/// How many requests are remembered.
+const REQUESTS: usize = 20_000;
+
+pub(crate) struct Repeats {
+    known: Bounded<(Tenant, u64), Resends>,
+    origin: Instant,
+}
+
+/// A request whose reply is to be counted.
+#[derive(Clone, Copy)]
+pub(crate) struct Ticket {
+    key: (Tenant, u64),
+    sent: Sent,
+    /// Whether the request has been seen before.
+    pub is_repeat: bool,
+}
+
+impl Default for Repeats {
+    fn default() -> Self {
+        Self { known: Bounded::new(REQUESTS), origin: Instant::now() }
+    }
+}
+
+impl Repeats {
+    pub fn check(
+        &self,
+        tenant: Tenant,
+        screened: &Screened,
+        settings: &Settings,
+    ) -> (Option<Ticket>, Option<Alarm>) {
+        if screened.fields.is_probe || !settings.watches(Kind::EmptyReplies) {
+            return (None, None);
+        }
+        let (key, mut known) = ((tenant, screened.digest()), self.known.lock());
+        let earlier = known.get(&key).copied();
+        let mut resends = earlier.unwrap_or_default();
+        let last = screened.conversation().messages().saturating_sub(1);
+        let (sent, alarm) = resends.send(self.origin.elapsed(), last, settings);
+        known.insert(key, resends, 1);
+        (Some(Ticket { key, sent, is_repeat: earlier.is_some() }), alarm)
+    }
+
+    pub fn replied(&self, ticket: Ticket, is_empty: bool) {
+        let mut known = self.known.lock();
+        let mut resends = known.get(&ticket.key).copied().unwrap_or_default();
+        resends.replied(ticket.sent, is_empty, self.origin.elapsed());
+        known.insert(ticket.key, resends, 1);
+    }
+}
