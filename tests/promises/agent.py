@@ -5,12 +5,12 @@ import subprocess
 import sys
 import tempfile
 from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from threading import Thread
 from urllib.request import ProxyHandler, Request, build_opener
 
 import leeway
-
-RUNS = ["drifted", "gateway/relayed", "paid", "reworded", "waiting"]
 
 
 def supervisor_on(file):
@@ -42,22 +42,40 @@ def told(supervisor, run):
     return [[event.at.isoformat(), event.kind, event.details] for event in supervisor.history(run)]
 
 
-def relay_a_loop(store):
-    """The gateway stops it, so the upstream is never called."""
+class Mute(BaseHTTPRequestHandler):
+    """A model whose every reply is empty."""
+
+    def do_POST(self):
+        self.rfile.read(int(self.headers["content-length"]))
+        choice = {"message": {"role": "assistant", "content": ""}, "finish_reason": "stop"}
+        self.send_response(200)
+        self.send_header("content-type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps({"choices": [choice]}).encode())
+
+
+def relay_loops(store):
+    """One conversation that has looped, and one request that is sent again and again."""
     call = {"id": "c", "function": {"name": "search", "arguments": "{}"}}
-    turn = [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": "c"}]
-    body = json.dumps({"model": "scripted", "messages": turn * 12}).encode()
+    result = {"role": "tool", "tool_call_id": "c", "content": "No results."}
+    looped = [{"role": "assistant", "tool_calls": [call]}, result] * 12
+    requests = [("relayed", looped), *[("resent", [{"role": "user", "content": "Well?"}])] * 12]
+    upstream = HTTPServer(("127.0.0.1", 0), Mute)
+    Thread(target=upstream.serve_forever, daemon=True).start()
     command = [sys.executable, "-m", "leeway", "serve", "--store", store, "--console=off"]
-    command += ["--listen=127.0.0.1:0", "--upstream=http://127.0.0.1:1"]
+    command += ["--listen=127.0.0.1:0", f"--upstream=http://127.0.0.1:{upstream.server_port}"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as gateway:
         url = next(line for line in gateway.stderr if "listening on" in line).split()[-1]
-        request = Request(f"{url}/v1/chat/completions", body, {"x-leeway-run": "relayed"})
-        build_opener(ProxyHandler({})).open(request).close()
+        for run, messages in requests:
+            body = json.dumps({"model": "scripted", "messages": messages}).encode()
+            request = Request(f"{url}/v1/chat/completions", body, {"x-leeway-run": run})
+            with build_opener(ProxyHandler({})).open(request) as reply:
+                reply.read()
         gateway.terminate()
 
 
 def write(folder):
-    relay_a_loop(f"sqlite:///{folder}/store.db")
+    relay_loops(f"sqlite:///{folder}/store.db")
     supervisor, _ = supervisor_on(folder / "store.db")
     with supervisor.run("paid", goal="pay the März invoices") as run:
         run.call("pay", {"invoice": "請求書-7", "amount": 2**70}, id="call-1")
@@ -67,6 +85,7 @@ def write(folder):
         with suppress(leeway.LoopBlocked):
             while True:
                 run.call("search", {"query": "refunds"})
+        run.new_task()
         run.person_spoke()
         supervisor.edit(
             run.request_approvals([leeway.Call("refund", {"amount": 9})]).reviews[0],
@@ -86,7 +105,8 @@ def write(folder):
         run.harness().run(lambda _: {"goal": "paint the shed", "distance": 4}, escalate_after=2)
     with tempfile.TemporaryDirectory() as keys:
         head = supervisor.export_audit("paid", folder / "audit.jsonl", key_file=f"{keys}/key")
-    expected = {"public_key": head.public_key, **{run: told(supervisor, run) for run in RUNS}}
+    runs = {run.id: told(supervisor, run.id) for run in supervisor.runs()}
+    expected = {"public_key": head.public_key, **runs}
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import leeway
 import pytest
-from agent import RUNS, supervisor_on, told
+from agent import supervisor_on, told
 
 FORMATS = sorted(Path(__file__).parent.glob("format-*"))
 pytestmark = pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
@@ -33,8 +33,9 @@ def holds(now, then):
 
 def test_every_event_is_read(opened, expected):
     supervisor, _ = opened
-    assert sorted(run.id for run in supervisor.runs()) == RUNS
-    for run in RUNS:
+    runs = expected.keys() - {"public_key"}
+    assert {run.id for run in supervisor.runs()} == runs
+    for run in runs:
         assert holds(told(supervisor, run), expected[run])
 
 
