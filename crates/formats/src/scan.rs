@@ -2,6 +2,7 @@
 
 use leeway_core::loops::{Alarm, Detector};
 
+use crate::logs::Errand;
 use crate::request::{Bookmark, Reader};
 use crate::{Api, Conversation, ReadError};
 
@@ -28,6 +29,8 @@ pub struct Scanned {
     pub alarms: Vec<Alarm>,
     /// The line of each message of a log.
     pub(crate) lines: Vec<usize>,
+    /// How it began, if it is a subagent's.
+    pub(crate) errand: Option<Box<Errand>>,
     /// Each turn's position, and the tokens of all the turns up to it and including it.
     turns: Vec<(usize, u64)>,
 }

@@ -5,10 +5,10 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use leeway::loops::{Alarm, Kind, Level, Settings};
-use leeway_core::delegation::{Handoff, task_in};
+use leeway_core::delegation::{Handoff, OPEN_CALLS, OPEN_FOR, task_in};
 use leeway_formats::{Api, Called, Opening, Screened};
 
 use crate::bounded::Bounded;
@@ -17,9 +17,6 @@ use crate::headers::Tenant;
 /// The memory for calls that await a subagent, and as much again for conversations.
 const CAPACITY: usize = 16 << 20;
 const ENTRY_BYTES: usize = 256;
-/// How many of a tenant's calls can await a subagent, and for how long.
-const OPEN_CALLS: usize = 64;
-const OPEN_FOR: Duration = Duration::from_secs(300);
 
 /// A conversation, by its opening and its first call.
 type Name = (Tenant, u64, Option<u64>);

@@ -103,6 +103,16 @@ impl Agent {
         }
     }
 
+    /// Its built-in tools that start a subagent.
+    pub(crate) fn spawners(self) -> &'static [&'static str] {
+        match self {
+            Self::ClaudeCode => &["Agent", "Task"],
+            Self::Codex => &["spawn_agent"],
+            // Its hooks do not say which subagent makes a call.
+            Self::Gemini => &[],
+        }
+    }
+
     /// Its built-in tools that change nothing.
     pub(crate) fn readers(self) -> &'static [&'static str] {
         match self {

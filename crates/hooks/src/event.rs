@@ -47,6 +47,8 @@ pub(crate) struct Event {
     /// The agent's name for it.
     pub name: String,
     pub run: String,
+    /// The run of the session's main agent. A subagent's own begins with it.
+    pub session: String,
     pub moment: Moment,
     /// Whether a hook can have the agent ask its user.
     pub can_ask: bool,
@@ -145,12 +147,8 @@ impl Event {
         let is_unattended =
             matches!(input.permission_mode.as_deref(), Some("bypassPermissions" | "dontAsk"));
         let can_ask = agent == Agent::ClaudeCode && !is_unattended;
-        Ok(Some(Self {
-            name,
-            run: format!("{agent}-{}{subagent}", input.session_id),
-            moment,
-            can_ask,
-        }))
+        let session = format!("{agent}-{}", input.session_id);
+        Ok(Some(Self { name, run: format!("{session}{subagent}"), session, moment, can_ask }))
     }
 }
 

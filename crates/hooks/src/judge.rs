@@ -12,7 +12,7 @@ use leeway::{
 
 use crate::answer::{Answer, Permission};
 use crate::event::{Event, Moment};
-use crate::{Agent, report};
+use crate::{Agent, chain, report};
 
 /// The hooks of parallel calls take turns. This is well within every agent's timeout.
 const TURN: Duration = Duration::from_secs(10);
@@ -55,7 +55,7 @@ impl Judge<'_> {
                 settle(&run).and_then(|()| run.person_spoke()).map(|()| Answer::default())
             }
             Moment::Task(_) => run.new_task().map(|()| Answer::default()),
-            Moment::Before(call) => self.before(&run, call),
+            Moment::Before(call) => self.before_any(&run, call),
             Moment::After(call, outcome, took) => self.after(&run, call, outcome.clone(), *took),
             Moment::Batch(calls) => self.after_batch(&run, calls),
             Moment::End => settle(&run).and_then(|()| run.close()).map(|()| Answer::default()),
@@ -82,6 +82,22 @@ impl Judge<'_> {
             return Ok(());
         }
         self.supervisor.register(new.into_iter().map(|name| self.agent.tool(name)))
+    }
+
+    /// A call that hands a task down too long a chain is judged for that first.
+    fn before_any(&self, run: &Run, call: &Call) -> Result<Answer, Error> {
+        let alarm = chain::alarm(self.agent, run, &self.event.session, call)?;
+        let Some(alarm) = alarm.map(|alarm| run.raise(alarm)).transpose()?.flatten() else {
+            return self.before(run, call);
+        };
+        if alarm.level == Level::Nudge {
+            let answer = self.before(run, call)?;
+            return Ok(Answer { note: answer.note.or(Some(alarm.advice)), ..answer });
+        }
+        let why = format!("Leeway did not run this call. {}", alarm.advice);
+        // As a failed call, it is a loop like any other if the agent insists.
+        let notes = run.report(call, Outcome::NotApplied(why.clone()))?;
+        Ok(notes.alarm.iter().fold(stopping(Answer::deny(why), &alarm), stopping))
     }
 
     fn before(&self, run: &Run, call: &Call) -> Result<Answer, Error> {

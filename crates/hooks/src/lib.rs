@@ -5,6 +5,7 @@
 
 mod agent;
 mod answer;
+mod chain;
 mod event;
 mod install;
 mod judge;

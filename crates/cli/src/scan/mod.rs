@@ -14,7 +14,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use leeway::config::Config;
 use leeway::drift::Setup;
 use leeway::loops::Detector;
-use leeway_formats::{Found, Scanner};
+use leeway_formats::{Chains, Found, Scanned, Scanner};
 
 use self::inputs::{Input, Origin};
 use self::records::{Record, Records};
@@ -60,6 +60,13 @@ struct Scan {
     report: Report,
     progress: ProgressBar,
     streak: Option<Streak>,
+    chains: Chains<Place>,
+}
+
+/// Where a run was found.
+struct Place {
+    file: String,
+    has_lines: bool,
 }
 
 /// Records in a row that could not be read, and their lines.
@@ -80,12 +87,16 @@ pub fn run(args: Args, mut config: Config) -> anyhow::Result<ExitCode> {
     let progress = if is_quick { ProgressBar::hidden() } else { ProgressBar::new(bytes) };
     progress
         .set_style(ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {eta} left")?);
-    let mut scan = Scan { report: Report::new(args.json), progress, streak: None };
+    let (report, chains) = (Report::new(args.json), Chains::default());
+    let mut scan = Scan { report, progress, streak: None, chains };
     for input in inputs {
         match input {
             Ok(input) => scan.input(&input, setup.detector())?,
             Err(problem) => scan.problem(&problem)?,
         }
+    }
+    for (run, place) in std::mem::take(&mut scan.chains).finish(&config.loops) {
+        scan.print(&run, &place)?;
     }
     if let Some((missed, why)) = setup.missed_embeddings() {
         let texts = terminal::count(missed, "text");
@@ -167,11 +178,8 @@ impl Scan {
                 if !has_lines {
                     run.line = 1;
                 }
-                let file = input.path.display().to_string();
-                let Some(text) = self.report.add(&Run::new(&file, &run, has_lines)) else {
-                    return Ok(());
-                };
-                self.progress.suspend(|| writeln!(anstream::stdout(), "{text}"))
+                let place = Place { file: input.path.display().to_string(), has_lines };
+                self.chains.sift(run, place).map_or(Ok(()), |(run, place)| self.print(&run, &place))
             }
             Found::Fault { line, error } => {
                 let streak = self.streak.get_or_insert(Streak {
@@ -191,6 +199,13 @@ impl Scan {
             Found::Unknown(lines) => self.problem(&format!("{name}:{}: {UNKNOWN}", range(lines))),
             Found::Unrelated => self.unrelated(input, UNKNOWN),
         }
+    }
+
+    fn print(&mut self, run: &Scanned, place: &Place) -> io::Result<()> {
+        let Some(text) = self.report.add(&Run::new(&place.file, run, place.has_lines)) else {
+            return Ok(());
+        };
+        self.progress.suspend(|| writeln!(anstream::stdout(), "{text}"))
     }
 
     fn end_streak(&mut self, file: &Path) -> io::Result<()> {

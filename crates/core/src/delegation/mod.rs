@@ -3,14 +3,22 @@
 //! A way in finds which call started which agent. What makes a chain, and when that is a loop, is
 //! decided here. Any call may turn out to start an agent, so no tool is known by name.
 
+mod family;
 mod task;
 
 use std::sync::Arc;
+use std::time::Duration;
 
+pub use self::family::Family;
 use self::task::Task;
 pub use self::task::{Brief, task_in};
 use crate::loops::{Alarm, Kind, Level, Settings};
 use crate::resends::level_after;
+
+/// How many calls can await a subagent at once.
+pub const OPEN_CALLS: usize = 64;
+/// How long after a call its subagent can begin.
+pub const OPEN_FOR: Duration = Duration::from_secs(300);
 
 /// A call, taken as the handing of a task to another agent.
 #[derive(Clone, Debug)]

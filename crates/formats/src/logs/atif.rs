@@ -26,7 +26,11 @@ pub(super) fn read(trajectory: &Object<'_>, lines: &Lines<'_>) -> Vec<Run> {
         }
     }
     let subagents = trajectory.get("subagent_trajectories").list().into_iter();
-    [run].into_iter().chain(subagents.flat_map(|inner| read(&inner.object(), lines))).collect()
+    let mut runs: Vec<_> = subagents.flat_map(|inner| read(&inner.object(), lines)).collect();
+    let family = format!("{}:{}", run.id, lines.first);
+    runs.iter_mut().for_each(|inner| inner.family = Some(family.clone()));
+    runs.insert(0, run);
+    runs
 }
 
 fn turn(step: &Object<'_>, message: String, line: usize) -> Turn {

@@ -94,7 +94,10 @@ impl ClaudeCode {
         };
         *self.thread_by_agent.entry(agent).or_insert_with_key(|agent| {
             let separator = if agent.is_empty() { "" } else { "/" };
-            self.threads.push(Run::new(format!("{}{separator}{agent}", self.session)));
+            let mut run = Run::new(format!("{}{separator}{agent}", self.session));
+            run.family = (!agent.is_empty()).then(|| self.session.clone());
+            run.began = record.get("timestamp").time();
+            self.threads.push(run);
             self.threads.len() - 1
         })
     }

@@ -55,6 +55,9 @@ impl Codex {
         if self.run.id.is_empty() || (id != self.run.id && !self.run.entries.is_empty()) {
             self.finish(ended);
             self.run.id = id;
+            // A rollout names only its parent, so all subagents are taken as one family.
+            self.run.family = header.get("source").get("subagent").exists().then(String::new);
+            self.run.began = header.get("timestamp").time();
             self.first_own = header.get("subagent_history_start_ordinal").number().unwrap_or(0);
         }
     }

@@ -3,6 +3,7 @@
 //! Each format's module only rearranges records into a [`Run`]. No rule about loops lives here.
 
 mod atif;
+mod chains;
 mod claude_code;
 mod codex;
 mod embedded;
@@ -15,6 +16,8 @@ mod run;
 mod scanner;
 mod swe_agent;
 
+pub use chains::Chains;
+pub(crate) use chains::Errand;
 pub use scanner::{Found, Scanner};
 
 use self::node::{Lines, Object};

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use leeway_core::loops::{Detector, Event};
 
+use super::Errand;
 use super::run::{Call, Entry, Outcome, Run, Turn};
 use crate::Scanned;
 use crate::message::estimate;
@@ -27,6 +28,7 @@ struct Cost {
 
 /// Numbers the messages as a Chat transcript would: one for each input, reply and result.
 pub(super) fn replay(run: &Run, format: &'static str, detector: Detector) -> Scanned {
+    let errand = Errand::of(run, detector.settings()).map(Box::new);
     let mut replay = Replay {
         detector,
         scanned: Scanned::new(format),
@@ -48,6 +50,7 @@ pub(super) fn replay(run: &Run, format: &'static str, detector: Detector) -> Sca
     for (turn, cost) in costs.iter().enumerate() {
         scanned.add_turn(cost.position, own.as_ref().map_or(cost.estimated, |own| own[turn]));
     }
+    scanned.errand = errand;
     scanned.id = Some(run.id.clone()).filter(|id| !id.is_empty());
     scanned.line = scanned.lines.first().copied().unwrap_or(1);
     scanned

@@ -10,6 +10,10 @@ pub(super) struct Run {
     pub entries: Vec<Entry>,
     /// The tokens of all its turns, from a log that does not count them one by one.
     pub total_tokens: Option<u64>,
+    /// For a subagent, what it shares with the others of its session.
+    pub family: Option<String>,
+    /// When its first record was written, by the log's clock.
+    pub began: Option<Duration>,
     /// Where the latest turn is among the entries.
     latest_turn: Option<usize>,
 }

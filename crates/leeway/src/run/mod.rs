@@ -76,6 +76,13 @@ impl Run {
         Ok(self.supervisor().pass_on(alarm))
     }
 
+    /// Records an alarm that only its way in can see. It comes back, unless alarms are only observed.
+    #[doc(hidden)]
+    pub fn raise(&self, alarm: Alarm) -> Result<Option<Alarm>, Error> {
+        let alarm = self.session.state()?.attempt.raise(Some(alarm), host::now());
+        Ok(self.supervisor().pass_on(alarm))
+    }
+
     /// Notes that a person has given new instructions. Loop detection starts afresh, and an
     /// irreversible call may be made again.
     pub fn person_spoke(&self) -> Result<(), Error> {

@@ -163,7 +163,7 @@ impl Attempt {
     }
 
     /// Records an alarm, unless it only goes on.
-    fn raise(&mut self, alarm: Option<Alarm>, now: Timestamp) -> Option<Alarm> {
+    pub fn raise(&mut self, alarm: Option<Alarm>, now: Timestamp) -> Option<Alarm> {
         let mut alarm = alarm?;
         self.standing.admit(&mut alarm);
         if !alarm.ongoing {

@@ -7,6 +7,7 @@ mod span;
 mod thread;
 
 use std::collections::{HashMap, HashSet};
+use std::time::Duration;
 
 use self::span::{Kind, Span};
 use self::thread::Thread;
@@ -54,9 +55,12 @@ impl Log for Otel {
             ids.map(|(id, span)| (span.start, id.clone(), self.owner(id, span))).collect();
         order.sort();
         let (mut threads, mut positions) = (Vec::new(), HashMap::new());
-        for (_, id, (owner, name)) in order {
+        for (start, id, (owner, name)) in order {
             let position = *positions.entry(owner).or_insert_with(|| {
-                threads.push(Thread::new(name));
+                let mut thread = Thread::new(name);
+                thread.run.family = Some(id.0.clone());
+                thread.run.began = Some(Duration::from_nanos(start));
+                threads.push(thread);
                 threads.len() - 1
             });
             self.spans.remove(&id).into_iter().for_each(|span| threads[position].add(span));

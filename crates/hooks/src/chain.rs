@@ -1,0 +1,112 @@
+//! Follows a task down a chain of subagents, through the ledgers of their session.
+
+use std::collections::HashSet;
+use std::time::{Duration, SystemTime};
+
+use leeway::loops::{Alarm, Settings};
+use leeway::store::Listing;
+use leeway::{Call, Error, Run};
+use leeway_core::delegation::{Family, Handoff, OPEN_CALLS, task_in};
+use leeway_core::ledger::{Entry, Event, Outcome};
+
+use crate::Agent;
+
+/// What an agent's ledger shows of its part in a chain.
+#[derive(Default)]
+struct Member {
+    began: Duration,
+    /// When it gave which task to a subagent.
+    tasks: Vec<(Duration, String)>,
+    /// Whether it made any other call before the first of those.
+    has_worked: bool,
+}
+
+/// The alarm, if `call` is a subagent's first, and hands its task down too long a chain.
+pub(crate) fn alarm(
+    agent: Agent,
+    run: &Run,
+    session: &str,
+    call: &Call,
+) -> Result<Option<Alarm>, Error> {
+    if run.id().as_str() == session || !agent.spawners().contains(&call.tool.as_str()) {
+        return Ok(None);
+    }
+    let supervisor = run.supervisor();
+    let detector = supervisor.detector();
+    let settings = detector.settings();
+    let mut own = Member::read(agent, &run.history()?, settings);
+    if own.has_worked || !own.tasks.is_empty() {
+        return Ok(None);
+    }
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    own.tasks.push((now, task_in(&call.tool, call.arguments.json().text(), settings).into()));
+
+    let prefix = format!("{session}/");
+    let listing =
+        Listing { search: prefix.clone(), limit: OPEN_CALLS as u32, ..Listing::default() };
+    let subagents = supervisor.runs(&listing)?.into_iter().map(|it| it.id).rev();
+    let subagents = subagents.filter(|id| id.as_str().starts_with(&prefix) && id != run.id());
+    let mut members = Vec::new();
+    for id in [session.parse()?].into_iter().chain(subagents) {
+        match supervisor.history(&id) {
+            Err(Error::RunNotFound(_)) => {}
+            history => members.push(Member::read(agent, &history?, settings)),
+        }
+    }
+    members.retain(|member| member.began <= own.began);
+    members.sort_by_key(|member| member.began);
+    let mut family = Family::default();
+    for member in &members {
+        member.join(&mut family);
+    }
+    Ok(own.join(&mut family).and_then(|handoff| handoff.alarm(0, settings)))
+}
+
+impl Member {
+    fn read(agent: Agent, history: &[Entry], settings: &Settings) -> Self {
+        let time = |entry: &Entry| Duration::from_millis(entry.at.0);
+        let ends = history.iter().filter_map(|entry| match &entry.event {
+            Event::EffectEnded { effect, outcome: Outcome::NotApplied(_) } => Some(*effect),
+            _ => None,
+        });
+        let denied: HashSet<_> = ends.collect();
+        let mut member =
+            Self { began: history.first().map(time).unwrap_or_default(), ..Self::default() };
+        for entry in history {
+            let (tool, arguments) = match &entry.event {
+                Event::EffectStarted(it) if !denied.contains(&it.effect) => {
+                    (&it.tool, &it.arguments)
+                }
+                Event::StepTaken(it) if !matches!(it.outcome, Outcome::NotApplied(_)) => {
+                    (&it.tool, &it.arguments)
+                }
+                _ => continue,
+            };
+            if agent.spawners().contains(&tool.as_str()) {
+                let task = task_in(tool, arguments.json().text(), settings);
+                member.tasks.push((time(entry), task.into()));
+            } else {
+                member.has_worked |= member.tasks.is_empty();
+            }
+        }
+        member
+    }
+
+    /// Takes the call that started it, and adds its own. It gives the one that carries on a chain.
+    ///
+    /// No hook is sure to see a subagent's prompt. One that hands nothing on may have been started
+    /// by any call.
+    fn join(&self, family: &mut Family<()>) -> Option<Handoff> {
+        let passed = self.tasks.first().filter(|_| !self.has_worked);
+        let next = |given: &Handoff| given.next(&passed?.1, 1);
+        let given = family.take(self.began, |given| passed.is_none() || next(given).is_some());
+        let carried = given.and_then(|(given, ())| next(&given));
+        let mut first = carried.clone();
+        for (made, task) in &self.tasks {
+            if let Some(handoff) = first.take().or_else(|| Handoff::first(task)) {
+                family.add(*made, handoff, ());
+            }
+        }
+        carried
+    }
+}
