@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 
 import pytest
@@ -20,7 +21,7 @@ class Program:
     def execute(self, command, **env):
         env = {"PATH": os.environ["PATH"], "HOME": self.home, "OPENAI_API_KEY": "sk-none", **env}
         pipes = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
-        ran = subprocess.run(command, cwd=self.work, env=env, timeout=180, check=False, **pipes)
+        ran = subprocess.run(command, cwd=self.work, env=env, timeout=600, check=False, **pipes)
         assert ran.returncode == 0, ran.stdout + ran.stderr
         return ran.stdout
 
@@ -88,6 +89,28 @@ def test_a_loop_is_nudged_and_then_stopped(agent, gateway, provider):
     assert provider.prompts[-1].notes > 0
     assert len(provider.prompts) == provider.prompts[-1].calls_made + 1
     assert provider.rejections == []
+
+
+def test_codex_waits_out_a_quiet_build(gateway, provider, tmp_path):
+    """Codex makes each poll last five seconds, so this takes five minutes."""
+    codex = Codex(tmp_path, gateway.url)
+
+    def model(prompt):
+        seen = json.dumps(prompt.messages)
+        if prompt.calls_made == 0:
+            return codex.shell("until [ -e built ]; do sleep 1; done; printf 'Build %s' passed")
+        if "Build passed" in seen:
+            return codex.finish
+        if prompt.calls_made > 60:
+            (codex.work / "built").touch()
+        build = int(re.search(r"session ID (\d+)", seen)[1])
+        return Turn(calls=[("write_stdin", {"session_id": build, "chars": ""})])
+
+    provider.model = model
+    assert codex.run("Build it.") == "Finished."
+    assert provider.prompts[-1].calls_made > 60
+    assert provider.prompts[-1].notes == 0
+    assert "WARN" not in gateway.log
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from rig.models import FAILURE, prose, word
-from session import denial, note
+from session import Session, denial, note
 
 PAY = '[tools.pay]\neffect = "irreversible"\n'
 
@@ -77,6 +77,34 @@ def test_a_subagents_prompt_is_its_goal_and_no_persons_word(claude):
     claude.send("UserPromptSubmit", prompt="Pay it again.", agent_id="a")
     assert "already ran" in denial(claude.before(claude.call(tool="pay"), agent_id="a"))
     assert "Settle the bills." in claude.leeway("show", f"{claude.run}/a")
+
+
+TASK = "Find out why the nightly export drops the last row, and fix it."
+
+
+def hand_on(session, prompt, agent):
+    """What the hook says when `agent`, or the main one, starts a subagent."""
+    tool, name = ("spawn_agent", "message") if session.agent == "codex" else ("Agent", "prompt")
+    who = {"agent_id": agent} if agent else {}
+    return session.before(session.call(tool=tool, **{name: prompt}), **who)
+
+
+@pytest.mark.parametrize("agent", ["claude-code", "codex"])
+def test_a_task_handed_down_a_chain_is_nudged_and_then_refused(agent, tmp_path):
+    session = Session(agent, tmp_path)
+    said = [hand_on(session, TASK, agent) for agent in [None, *"abcde"]]
+    assert said[:2] == [{}] * 2
+    assert "3 times" in note(said[2]) and not any(map(denial, said[:5]))
+    assert "Do not hand it on again" in denial(said[5])
+    assert "delegation" in session.leeway("show", f"{session.run}/b")
+
+
+def test_siblings_and_subagents_that_work_first_are_no_chain(claude):
+    assert [hand_on(claude, TASK, None) for _ in range(3)] == [{}] * 3
+    assert [hand_on(claude, TASK, agent) for agent in "abc"] == [{}] * 3
+    for agent in "defgh":
+        assert claude.step(f"cat {word(agent)}", prose(agent, lines=2), agent_id=agent) == {}
+        assert hand_on(claude, TASK, agent) == {}
 
 
 def test_a_stall_grows_past_the_calls_that_one_hook_recalls(claude):

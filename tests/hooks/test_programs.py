@@ -45,6 +45,18 @@ def test_a_loop_is_blocked(start, kind):
     assert "Read the header." in json.dumps(run)
 
 
+def test_codex_waits_out_a_quiet_build(start):
+    agent = start(Codex)
+    (agent.work / "build.log").write_text("Compiling app v0.1.0\n")
+    poll = Turn(calls=[agent.shell("sleep 1; echo poll >> polls; tail -n 1 build.log")])
+    agent.script = lambda calls: poll if calls < 60 else DONE
+    assert "Done." in agent.run("Wait for the build.").stdout
+    assert (agent.work / "polls").read_text().count("poll") == 60
+    [run] = map(json.loads, agent.leeway("runs", "--json").splitlines())
+    assert "nudge" not in agent.leeway("show", run["id"])
+    assert "Leeway" not in agent.shown
+
+
 @pytest.mark.parametrize("kind", [ClaudeCode, Codex, Gemini])
 def test_a_call_waits_for_a_person_and_runs_as_they_edited_it(start, kind):
     agent = start(kind)

@@ -1,6 +1,7 @@
 //! `leeway scan`, run as a user runs it.
 
 mod bad_input;
+mod chains;
 mod docs;
 mod limits;
 mod report;

@@ -54,11 +54,12 @@ impl Log for Otel {
         let mut order: Vec<_> =
             ids.map(|(id, span)| (span.start, id.clone(), self.owner(id, span))).collect();
         order.sort();
-        let (mut threads, mut positions) = (Vec::new(), HashMap::new());
+        let (mut threads, mut positions, mut traces) = (Vec::new(), HashMap::new(), HashSet::new());
         for (start, id, (owner, name)) in order {
             let position = *positions.entry(owner).or_insert_with(|| {
                 let mut thread = Thread::new(name);
-                thread.run.family = Some(id.0.clone());
+                // A trace begins with its main agent.
+                thread.run.family = (!traces.insert(id.0.clone())).then(|| id.0.clone());
                 thread.run.began = Some(Duration::from_nanos(start));
                 threads.push(thread);
                 threads.len() - 1
