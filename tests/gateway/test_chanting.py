@@ -86,7 +86,12 @@ def test_the_arguments_of_a_call_are_never_cut(gateway, provider, kind):
 
 @pytest.mark.parametrize(
     "setting",
-    ["observe_only = true", "chanting = false", "signs.chanting = false", 'highest_level = "nudge"'],
+    [
+        "observe_only = true",
+        "chanting = false",
+        "signs.chanting = false",
+        'highest_level = "nudge"',
+    ],
 )
 def test_cutting_can_be_turned_off(serve, provider, setting):
     provider.model = lambda _: Turn(LONG_CHANT)

@@ -139,7 +139,14 @@ def two_hand_offs(depth, prompt):
 
 @pytest.mark.parametrize(
     "script",
-    [passing(narrows_by_number), passing(narrows_by_path), fans_out, votes, works_first, two_hand_offs],
+    [
+        passing(narrows_by_number),
+        passing(narrows_by_path),
+        fans_out,
+        votes,
+        works_first,
+        two_hand_offs,
+    ],
 )
 def test_healthy_teams_are_left_alone_however_often_they_run(gateway, provider, script):
     for _ in range(3):

@@ -12,7 +12,9 @@ from rig.gateway import CHAT, MESSAGES, RESPONSES, ROUTES, hello
 from rig.models import Turn
 from rig.provider import EVENT_STREAM, PATIENCE, Reply
 
-EVERY_WAY = pytest.mark.parametrize(("route", "stream"), [*itertools.product(ROUTES, [False, True])])
+EVERY_WAY = pytest.mark.parametrize(
+    ("route", "stream"), [*itertools.product(ROUTES, [False, True])]
+)
 
 
 def stops(gateway, route, body, times=30, headers=None):

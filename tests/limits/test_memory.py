@@ -35,8 +35,14 @@ REPLIES = {
     "choices": (CHAT, WHOLE % '{"choices":[…]}'),
     "streamed choices": (CHAT, EVENT % '{"choices":[…]}'),
     "blocks": (MESSAGES, WHOLE % '{"content":[…]}'),
-    "an item's blocks": (RESPONSES, WHOLE % '{"id":"r","output":[{"id":"m","type":"message","content":[…]}]}'),
-    "a response that is cut": (RESPONSES, EVENT % '{"type":"response.created","response":{"tools":[…]}}' + CUT),
+    "an item's blocks": (
+        RESPONSES,
+        WHOLE % '{"id":"r","output":[{"id":"m","type":"message","content":[…]}]}',
+    ),
+    "a response that is cut": (
+        RESPONSES,
+        EVENT % '{"type":"response.created","response":{"tools":[…]}}' + CUT,
+    ),
 }
 
 
