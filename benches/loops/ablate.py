@@ -51,8 +51,22 @@ NUMBERS: dict[str, list[float]] = {
     "SLOW_SECS": [NEVER],
     "VERY_SLOW_SECS": [NEVER],
 }
-SIGNS = """identical_call repeated_write cycle edit_revert same_failure reworded_call counter
-    repeated_thought reverification no_progress endless_wait echo empty_replies chanting""".split()
+SIGNS = [
+    "identical_call",
+    "repeated_write",
+    "cycle",
+    "edit_revert",
+    "same_failure",
+    "reworded_call",
+    "counter",
+    "repeated_thought",
+    "reverification",
+    "no_progress",
+    "endless_wait",
+    "echo",
+    "empty_replies",
+    "chanting",
+]
 # A false alarm costs as much as this many missed loops, when numbers are chosen.
 FALSE_ALARM_COST = 2
 

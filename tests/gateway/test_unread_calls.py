@@ -1,5 +1,6 @@
 """Calls that are sent as references to items, and calls with no name."""
 
+import itertools
 import json
 
 import pytest
@@ -38,7 +39,7 @@ def test_references_are_judged_as_their_items_are(gateway, provider, streams):
         provider.prompts.clear()
     assert seen[0] == seen[1]
     inputs = [request.json["input"] for request in provider.requests[len(seen[0]) :]]
-    assert all(b[: len(a)] == a for a, b in zip(inputs, inputs[1:], strict=False))
+    assert all(b[: len(a)] == a for a, b in itertools.pairwise(inputs))
 
 
 def test_calls_that_come_whole_after_referred_reasoning_are_judged(gateway, provider):
@@ -87,7 +88,7 @@ def test_one_failure_from_unknown_calls_is_only_ever_nudged(gateway, provider, h
     for turns in [*range(1, 12), 300]:
         assert "x-leeway-stop" not in gateway.request(*history([FAILURE] * turns)).headers
     sent = [json.dumps(request.json)[:-2] for request in provider.requests]
-    assert all(b.startswith(a) for a, b in zip(sent, sent[1:], strict=False))
+    assert all(b.startswith(a) for a, b in itertools.pairwise(sent))
     assert NOTE in sent[-2]
     assert "nudge: same_failure" in gateway.log
     assert "identical_call" not in gateway.log

@@ -17,8 +17,16 @@ RESULT = '{"role":"user","content":[{"type":"tool_result","tool_use_id":"a","con
 # The route, the messages with "…" in them, and what stands there again and again.
 REQUESTS = {
     "arguments": (MESSAGES, f"{USER},{CALL % '[…]'},{RESULT % '0'}", '{"x":1}'),
-    "empty blocks": (MESSAGES, "…", '{"role":"user","content":[%s]}' % ",".join(["{}"] * 900_000)),
-    "blocks in a turn": (MESSAGES, "…", '{"role":"user","content":[%s]}' % ",".join(["{}"] * 2000)),
+    "empty blocks": (
+        MESSAGES,
+        "…",
+        '{{"role":"user","content":[{}]}}'.format(",".join(["{}"] * 900_000)),
+    ),
+    "blocks in a turn": (
+        MESSAGES,
+        "…",
+        '{{"role":"user","content":[{}]}}'.format(",".join(["{}"] * 2000)),
+    ),
     "texts": (MESSAGES, '{"role":"user","content":[…]}', '{"text":"a"},{}'),
     "a result's blocks": (MESSAGES, f"{USER},{CALL % '0'},{RESULT % '[…]'}", '{"type":1}'),
     "results": (MESSAGES, '{"role":"user","content":[…]}', '{"type":"tool_result"}'),

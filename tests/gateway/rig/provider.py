@@ -102,7 +102,7 @@ class Provider(ThreadingHTTPServer):
         rules.require(previous in (None, *self.histories), "Previous response not found")
         new = request["input"]
         new = [{"role": "user", "content": new}] if isinstance(new, str) else new
-        items = self.histories.get(previous or conversation, []) + [*map(self.look_up, new)]
+        items = [*self.histories.get(previous or conversation, []), *map(self.look_up, new)]
         reply = replies.response(self.ask(items, rules.check_responses(items, self.items)))
         self.items |= {item["id"]: item for item in reply["output"]}
         # A reply that chants is never finished, so it is not stored.
