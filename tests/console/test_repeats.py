@@ -96,7 +96,7 @@ def test_so_is_one_that_follows_a_single_step_of_progress(store):
         refusals(run, 20, "make", target="all")
         run.call("read", {})
         refusals(run, 20, "make", target="docs")
-        assert told == [*LADDER, "stop"] and "docs" in run.alarms[-1].why
+        assert told == LADDER * 2 and "docs" in run.alarms[-1].why
 
 
 def test_hooks_report_it_once_though_each_is_a_new_process(start, store, receiver, paged, tmp_path):

@@ -259,8 +259,9 @@ test("a new task clears the loop checks, and allows no repeat", async () => {
     await pay({});
     for (let tick = 0; tick < 12; tick++) {
       await run.newTask();
-      assert.equal((await run.call("inbox", {})).alarm, null);
+      await run.call("inbox", {});
     }
+    assert.deepEqual(run.alarms, []);
     await assert.rejects(pay({}), { code: "duplicate" });
   });
 });

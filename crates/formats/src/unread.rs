@@ -49,9 +49,11 @@ impl Unread {
                 }
                 Part::Result(output) if self.is_in_turn && !self.knows(output) => {
                     let unique = unique(position, index);
+                    // A result that only repeats its call's words would be no news.
+                    let news = attachment(unique.as_bytes());
                     let events = [
                         Event::Call { id: &unique, tool: TOOL, arguments: &unique },
-                        Event::Result { id: &unique, text: &unique, failed: false },
+                        Event::Result { id: &unique, text: &news, failed: false },
                     ];
                     let told = events.map(|event| detector.observe(position, event));
                     let nudge = self.judge(output, &unique, position, detector);

@@ -2,6 +2,7 @@
 
 import json
 import ssl
+import uuid
 from dataclasses import dataclass
 
 import anthropic
@@ -153,8 +154,12 @@ class PreviousResponse(Responses):
 class Conversation(PreviousResponse):
     """Leaves the history to the provider, and names a conversation."""
 
+    def __init__(self, *args, **options):
+        super().__init__(*args, **options)
+        self.conversation = f"conv_{uuid.uuid4().hex}"
+
     def continuation(self):
-        return {"conversation": "conv_1"}
+        return {"conversation": self.conversation}
 
 
 def marks(parts):

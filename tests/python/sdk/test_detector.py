@@ -132,7 +132,8 @@ def test_a_new_task_clears_the_loop_checks_and_allows_no_repeat(supervisor):
         run.call("pay", {})
         for _ in range(12):
             run.new_task()
-            assert run.call("inbox", {}).alarm is None
+            run.call("inbox", {})
+        assert not run.alarms
         with pytest.raises(leeway.Duplicate):
             run.call("pay", {})
 

@@ -20,7 +20,7 @@ pub enum Level {
 
 /// The sign that raised an alarm.
 ///
-/// Read by itself, as in settings, a name that this release does not know is an error. Read as part
+/// Read by itself, a name that this release does not know is an error. Read as part
 /// of an [`Alarm`], it is [kept](Self::Unknown).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -73,7 +73,7 @@ pub enum Kind {
 pub struct Name(ArrayString<64>);
 
 impl Kind {
-    fn name(&self) -> &str {
+    pub(super) fn name(&self) -> &str {
         match self {
             Self::IdenticalCall => "identical_call",
             Self::Cycle => "cycle",

@@ -4,11 +4,31 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
-use serde::{Deserialize, Serialize};
+use serde::de::{self, IntoDeserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use wildmatch::WildMatch;
 
 use super::window::WINDOW;
 use super::{Kind, Level};
+
+/// The kinds that have a switch. The others have settings of their own.
+const SIGNS: &[&str] = &[
+    "identical_call",
+    "repeated_write",
+    "cycle",
+    "edit_revert",
+    "same_failure",
+    "reworded_call",
+    "counter",
+    "repeated_thought",
+    "reverification",
+    "no_progress",
+    "endless_wait",
+    "echo",
+    "empty_replies",
+    "delegation",
+    "chanting",
+];
 
 /// When to raise an alarm, and how far to take it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,6 +63,7 @@ pub struct Settings {
     /// Whether a reply that repeats its own sentences raises an alarm.
     pub chanting: bool,
     /// Switches signs off by their kind, as `cycle = false` does.
+    #[serde(deserialize_with = "switches")]
     pub signs: BTreeMap<Kind, bool>,
     /// The plain rule that counts identical calls whatever they return. Off unless set.
     pub doom_loop: Option<DoomLoop>,
@@ -154,11 +175,9 @@ impl Settings {
                 SECONDS,
             )?;
         }
-        for kind in [Kind::DoomLoop, Kind::Budget, Kind::Drift] {
-            if self.signs.contains_key(&kind) {
-                let problem = "is no sign of a loop, and has settings of its own".into();
-                return Err(InvalidSetting { name: format!("signs.{kind}"), problem });
-            }
+        if let Some(kind) = self.signs.keys().find(|kind| !SIGNS.contains(&kind.name())) {
+            let problem = "has no switch, but settings of its own".into();
+            return Err(InvalidSetting { name: format!("signs.{kind}"), problem });
         }
         if self.first_level > self.highest_level {
             let problem = format!("is above `highest_level`, which is {}", self.highest_level);
@@ -190,6 +209,23 @@ impl Settings {
             patience_secs: own.patience_secs.unwrap_or(self.patience_secs) as f32,
         }
     }
+}
+
+/// A misspelt sign is answered with the kinds that have a switch, and not with every kind.
+fn switches<'de, D: Deserializer<'de>>(table: D) -> Result<BTreeMap<Kind, bool>, D::Error> {
+    #[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+    #[serde(transparent)]
+    struct Sign(#[serde(deserialize_with = "sign")] Kind);
+
+    fn sign<'de, D: Deserializer<'de>>(key: D) -> Result<Kind, D::Error> {
+        match String::deserialize(key)?.as_str() {
+            name if SIGNS.contains(&name) => Kind::deserialize(name.into_deserializer()),
+            name => Err(de::Error::unknown_field(name, SIGNS)),
+        }
+    }
+
+    let switches = BTreeMap::<Sign, bool>::deserialize(table)?;
+    Ok(switches.into_iter().map(|(Sign(kind), is_on)| (kind, is_on)).collect())
 }
 
 fn within<T: PartialOrd + Display>(

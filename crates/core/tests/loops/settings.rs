@@ -76,11 +76,19 @@ fn the_doom_loop_rule_can_refuse_the_nth_call() {
 }
 
 #[test]
+fn only_a_sign_has_a_switch() {
+    let read = serde_json::from_value::<Settings>(json!({"signs": {"drift": false}}));
+    assert!(read.expect_err("no switch").to_string().contains("`drift`, expected one of"));
+    let mut settings = Settings::default();
+    settings.signs.insert(Kind::Budget, false);
+    assert!(settings.validate().expect_err("no switch").to_string().starts_with("`signs.budget`"));
+}
+
+#[test]
 fn a_threshold_that_can_never_be_reached_is_refused_by_name() {
     for (settings, name) in [
         (json!({"attempts": 65}), "`attempts`"),
         (json!({"patience_secs": 0}), "`patience_secs`"),
-        (json!({"signs": {"drift": false}}), "`signs.drift`"),
         (json!({"similarity": 1.5}), "`similarity`"),
         (json!({"tools": {"poll": {"patience": 1}}}), "`tools.poll.patience`"),
         (json!({"first_level": "stop", "highest_level": "block"}), "`first_level`"),

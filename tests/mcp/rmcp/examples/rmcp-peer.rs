@@ -43,7 +43,8 @@ impl ServerHandler for Shop {
             let effects = std::fs::File::options().create(true).append(true).open("effects");
             writeln!(effects.unwrap(), "pay").unwrap();
         }
-        Ok(CallToolResult::success(vec![ContentBlock::text(format!("did {}", call.name))]).into())
+        let text = if call.name == "pay" { "did pay" } else { "No results." };
+        Ok(CallToolResult::success(vec![ContentBlock::text(text)]).into())
     }
 }
 
