@@ -109,6 +109,11 @@ impl Conversation {
         self.detector.stopped()
     }
 
+    /// Where the loop began that its latest turn went on with, once that loop has had an alarm.
+    pub fn loop_began(&self) -> Option<usize> {
+        self.detector.ongoing().map(|(alarm, _)| alarm.began)
+    }
+
     pub(crate) fn observes_only(&self) -> bool {
         self.detector.settings().observe_only
     }

@@ -1,5 +1,7 @@
 //! Runs the detector over a finished transcript.
 
+use std::collections::BTreeMap;
+
 use leeway_core::loops::{Alarm, Detector};
 
 use crate::logs::Errand;
@@ -31,6 +33,8 @@ pub struct Scanned {
     pub(crate) lines: Vec<usize>,
     /// How it began, if it is a subagent's.
     pub(crate) errand: Option<Box<Errand>>,
+    /// By an alarm's position, that of the last looping turn before the next alarm.
+    reaches: BTreeMap<usize, usize>,
     /// Each turn's position, and the tokens of all the turns up to it and including it.
     turns: Vec<(usize, u64)>,
 }
@@ -46,6 +50,16 @@ impl Scanned {
 
     pub(crate) fn add_turn(&mut self, position: usize, tokens: u64) {
         self.turns.push((position, self.tokens_before(usize::MAX).saturating_add(tokens)));
+    }
+
+    /// A loop goes on between its alarms, which may be far apart.
+    pub(crate) fn follow(&mut self, detector: &Detector) {
+        self.reaches.extend(detector.ongoing().map(|(alarm, position)| (alarm.message, position)));
+    }
+
+    /// The position up to which the loop went on after `alarm`, and before any other.
+    pub fn reach(&self, alarm: &Alarm) -> usize {
+        self.reaches.get(&alarm.message).copied().unwrap_or(alarm.message)
     }
 
     /// How many replies the model made.
@@ -98,6 +112,7 @@ fn scan_list(
             return Err(ReadError::nameless_call(before.messages));
         }
         scanned.alarms.extend(conversation.take(&message));
+        scanned.follow(&conversation.detector);
         scanned.calls += message.calls();
         scanned.results += message.outputs().count();
         if before.begins_turn(&message) {

@@ -43,7 +43,8 @@ impl Report {
         turn.model = model[..model.floor_char_boundary(LONGEST_MODEL)].into();
         turn.messages = screened.conversation().messages();
         turn.calls = std::mem::take(&mut screened.calls);
-        turn.loop_began = screened.alarms.iter().find(|it| it.is_about_a_loop()).map(|it| it.began);
+        let raised = screened.alarms.iter().find(|it| it.is_about_a_loop()).map(|it| it.began);
+        turn.loop_began = raised.or(screened.conversation().loop_began());
         turn.over_budget = over_budget.is_some();
         let alarms = screened.alarms.drain(..).chain(over_budget.cloned()).collect();
         Self { witness: Arc::clone(witness), run: run.id(), turn, alarms, since: Instant::now() }

@@ -39,7 +39,7 @@ struct PlacedAlarm<'a> {
 /// The alarms of one loop.
 pub struct Loop<'a> {
     pub alarms: &'a [Alarm],
-    /// What was spent from its first turn to its last alarm.
+    /// What was spent from its first turn to its last.
     tokens: u64,
 }
 
@@ -133,7 +133,7 @@ pub fn loops(run: &Scanned) -> impl Iterator<Item = Loop<'_>> {
     let episodes = run.alarms.chunk_by(|a, b| a.began == b.began && is_drift(a) == is_drift(b));
     episodes.filter(|alarms| !is_drift(&alarms[0])).map(move |alarms| {
         let from = counted.max(alarms[0].began);
-        counted = from.max(alarms[alarms.len() - 1].message + 1);
+        counted = from.max(run.reach(&alarms[alarms.len() - 1]) + 1);
         Loop { alarms, tokens: run.tokens_from(from) - run.tokens_from(counted) }
     })
 }

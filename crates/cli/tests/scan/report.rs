@@ -42,7 +42,11 @@ fn only_looping_runs_are_described_and_the_costliest_are_named() {
         report.starts_with("stdin:2\n  transcript x20: 20 turns, 20 calls, about "),
         "{report}"
     );
-    assert!(report.contains(": 4 looped, and Leeway would have stopped 4.\n"), "{report}");
+    assert!(report.contains(": 4 looped, and Leeway would have stopped 0.\n"), "{report}");
+    // Its last nudge is long before its end.
+    assert!(
+        report.contains("about 3,520 tokens\n  A loop began at message 1, and took about 3,520")
+    );
     let costliest = report.split("Costliest:").nth(1).unwrap().lines();
     let places: Vec<_> = costliest.filter_map(|line| line.trim().split(',').next()).collect();
     assert_eq!(places, ["stdin:3", "stdin:5", "stdin:4"]);

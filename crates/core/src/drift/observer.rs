@@ -52,7 +52,7 @@ impl Observer {
     pub fn record(&mut self, step: &Step<'_>) {
         let result = if step.failed && step.result.is_empty() { "failed" } else { step.result };
         let raised = self.detector.record(&Step { result, ..*step });
-        self.alarm = raised.or_else(|| self.detector.ongoing().cloned());
+        self.alarm = raised.or_else(|| self.detector.ongoing().map(|(alarm, _)| alarm.clone()));
         self.failures = if step.failed { self.failures + 1 } else { 0 };
     }
 

@@ -27,7 +27,7 @@ pub struct Relayed {
     pub estimated: bool,
     /// How long the reply took to end, in milliseconds.
     pub millis: u64,
-    /// Where the loop began that it went on with, if it raised that loop's alarm, new or not.
+    /// Where the loop began that it went on with, once that loop has had an alarm.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub loop_began: Option<usize>,
     /// Whether its run had used up its budget.

@@ -140,8 +140,10 @@ impl Detector {
         self.memory = Memory::default();
     }
 
-    /// The alarm of the loop that the latest turn was part of, whether or not that turn raised it.
-    pub(crate) fn ongoing(&self) -> Option<&Alarm> {
+    /// The alarm of the loop that the latest turn was part of, whether or not that turn raised it,
+    /// and the position at which the turn ended.
+    #[doc(hidden)]
+    pub fn ongoing(&self) -> Option<(&Alarm, usize)> {
         self.memory.ongoing()
     }
 

@@ -38,8 +38,8 @@ pub(super) struct Memory {
     open: Option<OpenTurn>,
     /// When the latest turn ended.
     ended: Option<Duration>,
-    /// Whether that turn showed a sign of a loop.
-    is_looping: bool,
+    /// The position at which that turn ended, if it showed a sign of a loop.
+    looped_at: Option<usize>,
     pub standing: Standing,
 }
 
@@ -203,8 +203,8 @@ impl Memory {
         self.standing.ladder.standing()
     }
 
-    pub fn ongoing(&self) -> Option<&Alarm> {
-        self.alarm().filter(|_| self.is_looping)
+    pub fn ongoing(&self) -> Option<(&Alarm, usize)> {
+        self.alarm().zip(self.looped_at)
     }
 
     pub fn idle_turns(&self) -> usize {
@@ -253,7 +253,7 @@ impl Memory {
         let scene =
             Scene { window, turn, quotes: &quotes, thought: &thought, timing, stall, settings };
         let (doom, finding) = (signs::doom_loop_in(&scene), signs::find(&scene));
-        self.is_looping = finding.is_some();
+        self.looped_at = finding.is_some().then_some(position);
         if let Some((finding, Level::Block)) = doom {
             return ladder.climb(finding, Level::Block, position, settings);
         }

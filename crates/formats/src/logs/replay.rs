@@ -95,6 +95,7 @@ impl Replay {
             latest = self.detector.observe(self.scanned.messages, event).or(latest);
         }
         self.scanned.alarms.extend(latest);
+        self.scanned.follow(&self.detector);
         self.scanned.lines.push(line);
         self.scanned.messages += 1;
     }
