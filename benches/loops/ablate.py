@@ -3,7 +3,8 @@
     python3 benches/loops/ablate.py LABELS.jsonl RUNS.jsonl [MORE.jsonl ...]
 
 A line of RUNS is `{id, messages}`. A line of LABELS is `{id, label}`, where the label is `healthy`
-or `loop`, and a loop has `spans` or a `window` of message indexes. Each file of runs gets a column.
+or `loop`, and a loop has `spans` or a `window` of message indexes. Each file of runs gets a column,
+and the last counts the detector's tests that fail, since those hold kinds of work that runs lack.
 The part of an id before its first `/` is its source. For each source, the numbers are then chosen
 on the other sources alone, and scored on that one.
 
@@ -81,10 +82,9 @@ class Bench:
     labels: Mapping[str, Label]
 
     def run(self, runs: Path, settings: object = None, **numbers: object) -> Verdicts:
-        variables = os.environ | {name: str(value) for name, value in numbers.items()}
         with runs.open() as stdin:
             command = [str(self.program), json.dumps(settings or {})]
-            output = subprocess.check_output(command, stdin=stdin, env=variables)
+            output = subprocess.check_output(command, stdin=stdin, env=environment(numbers))
         reports = [json.loads(line) for line in output.splitlines()]
         known = (report for report in reports if report["id"] in self.labels)
         return {it["id"]: verdict(self.labels[it["id"]], it["alarms"]) for it in known}
@@ -136,19 +136,34 @@ def dereferenced(found: re.Match[str]) -> str:
     return f"(*{found[1]})" if found[1] else found[0]
 
 
-def build() -> Path:
-    command = ["cargo", "build", "--quiet", "--example", "scan", "--target-dir", "target"]
+def build(*target: str) -> Path:
+    command = ["cargo", "build", "--quiet", "--target-dir=target", "--message-format=json", *target]
     quick = {"CARGO_PROFILE_DEV_OPT_LEVEL": "1", "RUSTFLAGS": "-Awarnings"}
-    subprocess.run(command, cwd=WORK, env=os.environ | quick, check=True)
-    return WORK / "target/debug/examples/scan"
+    output = subprocess.check_output(command, cwd=WORK, env=os.environ | quick)
+    built = (json.loads(line).get("executable") for line in output.splitlines())
+    return Path(next(filter(None, built)))
+
+
+def failing_tests(tests: Path, numbers: Mapping[str, object]) -> int:
+    output = subprocess.run(tests, env=environment(numbers), capture_output=True, check=False)
+    return output.stdout.count(b" ... FAILED")
+
+
+def environment(numbers: Mapping[str, object]) -> dict[str, str]:
+    return os.environ | {name: str(value) for name, value in numbers.items()}
 
 
 def leave_out(bench: Bench, files: list[Path], cues: list[str]) -> None:
+    tests = build("--test", "loops")
+
     def row(name: str, settings: object = None, **numbers: object) -> None:
         scores = (bench.score(bench.run(file, settings, **numbers)) for file in files)
-        print(f"| {name} |", " | ".join(f"{a}, {b}" for a, b in scores), "|", flush=True)
+        # The tests make their own settings, so a sign cannot be switched off for them.
+        failed = "" if settings else failing_tests(tests, numbers)
+        print(name, *(f"{a}, {b}" for a, b in scores), failed, sep=" | ", flush=True)
 
-    print("| Left out (loops caught, healthy alarmed) |", " | ".join(it.name for it in files), "|")
+    heading = "Left out (loops caught, healthy alarmed)"
+    print(heading, *(it.name for it in files), "Tests that fail", sep=" | ")
     row("nothing")
     for sign in SIGNS:
         row(sign, {"signs": {sign: False}})
@@ -165,7 +180,7 @@ def hold_out(bench: Bench, runs: Path) -> None:
         name: [(value, bench.run(runs, **{name: value})) for value in values]
         for name, values in NUMBERS.items()
     }
-    print("\n| Source | Loops, healthy | Tuned on the others | As shipped |")
+    print("\nSource | Loops, healthy | Tuned on the others | As shipped")
     for source in sorted({id.partition("/")[0] for id in shipped}):
         own = [id for id in shipped if id.partition("/")[0] == source]
         others = shipped.keys() - own
@@ -178,7 +193,7 @@ def hold_out(bench: Bench, runs: Path) -> None:
                 chosen[name] = value
         cells = [dict.fromkeys(own, True), bench.run(runs, **chosen), shipped]
         row = " | ".join("{}, {}".format(*bench.score(it, own)) for it in cells)
-        print(f"| {source} | {row} |", flush=True)
+        print(source, row, sep=" | ", flush=True)
 
 
 def main() -> None:
@@ -187,7 +202,8 @@ def main() -> None:
     labels, *files = map(Path, sys.argv[1:])
     read = (json.loads(line) for line in labels.read_text().splitlines() if line.strip())
     cues = re.findall(r"\(Cue::(\w+), &\[", (copy_code() / "cues.rs").read_text())
-    bench = Bench(build(), {it["id"]: it for it in read if it["label"] in ("loop", "healthy")})
+    judged = {it["id"]: it for it in read if it["label"] in ("loop", "healthy")}
+    bench = Bench(build("--example", "scan"), judged)
     leave_out(bench, files, cues)
     hold_out(bench, files[0])
 
