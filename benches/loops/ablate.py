@@ -30,12 +30,10 @@ NEVER = 1_000_000
 NUMBERS: dict[str, list[float]] = {
     "BRIEF_BYTES": [0, 100, 400],
     "MESSAGE_BYTES": [NEVER, 200, 800],
-    "PAYLOAD_BYTES": [NEVER, 150, 600],
     "INCIDENTAL_IDS": [NEVER],
     "FOOTER_RUN": [255],
     "STEADY_RUN": [0],
     "FEW_WORDS": [NEVER],
-    "LONGEST_LAP": [64, 8],
     "STRAY_GAINS": [0, 4],
     "STRAY_TURNS": [0, 2, 6],
     "LONGEST_GAP": [64, 4, 12],

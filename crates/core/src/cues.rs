@@ -67,8 +67,6 @@ pub enum Cue {
     Trouble,
     /// The last attempt did not work, and another follows.
     TriesAgain,
-    /// The speaker is pleased.
-    Content,
     /// The result is none of the speaker's doing.
     Excuse,
     /// The speaker checks something.
@@ -173,7 +171,6 @@ pub const WORDS: &[(Cue, &[&str])] = &[
         "simpler approach", "t work", "not work", "t working", "not working", "t help", "not help",
         "t resolve", "not resolve", "try again",
     ]),
-    (Cue::Content, &["works", "worked", "good", "great", "perfect", "excellent"]),
     (Cue::Excuse, &[
         "as expected", "is expected", "pre existing", "preexisting", "not related", "unrelated",
     ]),

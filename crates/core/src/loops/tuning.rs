@@ -6,8 +6,6 @@
 pub const BRIEF_BYTES: usize = 128;
 /// A result up to this size is a message, and every word of it counts. A longer one is content.
 pub const MESSAGE_BYTES: usize = 400;
-/// An argument this long is content being written, even on one line.
-pub const PAYLOAD_BYTES: usize = 300;
 /// A result with more ids than this is a list of them, so they are its content.
 pub const INCIDENTAL_IDS: usize = 4;
 /// Results in a row on which a number must move one way, to be taken for a footer.
@@ -17,8 +15,6 @@ pub const STEADY_RUN: u8 = 3;
 /// Fewer new words than this are only another way to put it.
 pub const FEW_WORDS: usize = 6;
 
-/// The most turns in a cycle: 16, with room for stray calls.
-pub const LONGEST_LAP: usize = 20;
 /// More turns of progress than this in one lap are real work.
 pub const STRAY_GAINS: usize = 2;
 /// How many turns that gain something, short of work done, a stretch of idle turns may hold.

@@ -2,6 +2,7 @@
 
 mod agent;
 mod batches;
+mod cues;
 mod healthy;
 mod levels;
 mod looping;

@@ -6,7 +6,7 @@ use super::writing::Writing;
 use super::{Seen, WordSet};
 use crate::cues::Cue;
 use crate::loops::text::{Cues, Line, hash, head, mix, words};
-use crate::loops::tuning::{PAYLOAD_BYTES, SAME_SPOT};
+use crate::loops::tuning::SAME_SPOT;
 
 /// How much of each value is read word by word.
 const WORD_BYTES: usize = 400;
@@ -174,7 +174,7 @@ impl CallPrint {
         }
         let (lines, shape) = self.writing.add(text, seen);
         self.shape = self.shape.wrapping_add(mix(leaf.path, shape));
-        self.payload |= lines >= 3 || text.len() >= PAYLOAD_BYTES;
+        self.payload |= lines >= 3;
         if let Some(file) = last_word_if_a_file(text).filter(|_| lines == 1) {
             self.files = self.files.wrapping_add(Line::of(file).shape);
         }

@@ -50,7 +50,7 @@ pub struct ThoughtPrint {
 pub enum Reaction {
     #[default]
     Unstated,
-    /// They are what they should be, or none of the agent's doing.
+    /// They are what it expected, or none of the agent's doing.
     Acceptance,
     /// The attempt got nowhere.
     Setback,
@@ -59,7 +59,7 @@ pub enum Reaction {
 impl Reaction {
     fn of(sentence: Cues) -> Self {
         let is_amiss = sentence.has_any(&[Cue::Trouble, Cue::Failure]);
-        if sentence.has(Cue::Excuse) || (sentence.has(Cue::Content) && !is_amiss) {
+        if sentence.has(Cue::Excuse) {
             Self::Acceptance
         } else if sentence.has(Cue::TriesAgain) || (sentence.has(Cue::Unchanged) && is_amiss) {
             Self::Setback

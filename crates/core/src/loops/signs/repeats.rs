@@ -5,7 +5,7 @@ use crate::cues::Cue;
 use crate::loops::Kind;
 use crate::loops::gain::Gain;
 use crate::loops::prints::Tone;
-use crate::loops::tuning::{LONGEST_LAP, STRAY_GAINS};
+use crate::loops::tuning::STRAY_GAINS;
 use crate::loops::waiting::Wait;
 use crate::loops::window::{StepPrint, WINDOW};
 
@@ -18,7 +18,7 @@ pub fn repeated_step(scene: &Scene<'_>, step: &StepPrint, quote: &Quote) -> Opti
         other.call.exact == step.call.exact && other.result.failure() == step.result.failure()
     };
     let (mut fruitless, mut since_stray) = (Vec::new(), None);
-    for lap in laps(scene.window, LONGEST_LAP, is_same) {
+    for lap in laps(scene.window, WINDOW, is_same) {
         let opens_streak = lap.step.gain != Gain::Repeat;
         if is_fruitless(&lap) && (opens_streak || !lap.turn.gain.is_progress()) {
             fruitless.push(lap);
