@@ -33,7 +33,10 @@ function shop(options: SupervisorOptions = {}) {
   supervisor.declare("search", { effect: "read_only" });
   const tools = {
     pay: tool({ inputSchema: invoice, execute: ({ amount }) => ({ receipt: paid.push(amount) }) }),
-    search: tool({ inputSchema: query, execute: (it) => ({ hits: searched.push(it.query) * 0 }) }),
+    search: tool({
+      inputSchema: query,
+      execute: (it) => ({ hits: searched.push(it.query) * 0, note: "No results." }),
+    }),
   };
   return { supervisor, tools: tools as ToolSet, alarms, paid, searched };
 }
@@ -90,7 +93,10 @@ for (const streams of [false, true]) {
       assert(world.searched.length < steps.length && steps.length < 15);
       const advice = JSON.stringify(world.alarms[0]?.advice).slice(1, -1);
       assert(prompts.at(-1)?.includes(advice) && JSON.stringify(messages).includes(advice));
-      assert.deepEqual(steps.flatMap((it) => it.toolResults).at(-1)?.output, { hits: 0 });
+      assert.deepEqual(steps.flatMap((it) => it.toolResults).at(-1)?.output, {
+        hits: 0,
+        note: "No results.",
+      });
     });
 
     test("parallel calls count as one turn, and the model's words are checked", async () => {

@@ -29,7 +29,7 @@ function shop(
   supervisor.declare("pay", { effect: "irreversible" });
   const tools = [
     pay ?? tool(({ amount }) => `receipt ${paid.push(amount)}`, { name: "pay", schema: invoice }),
-    tool(({ query }) => `${query} `.repeat(500), {
+    tool(({ query }) => (query === "yetis" ? "No results." : `${query} `.repeat(500)), {
       name: "search",
       schema: z.object({ query: z.string() }),
     }),
@@ -68,10 +68,10 @@ test("only a person's word pays again", async () => {
 });
 
 test("a loop is nudged, and ends in a last message", async () => {
-  const { agent, model } = shop(() => [["search", { query: "cats" }]]);
+  const { agent, model } = shop(() => [["search", { query: "yetis" }]]);
   const { messages } = await agent.invoke(ASK, THREAD);
   assert(model.prompts.length < 15);
-  assert(messages.some((it) => /^cats .*the same `search` call/s.test(it.text)));
+  assert(messages.some((it) => /^No results.*the same `search` call/s.test(it.text)));
   assert.equal(Object(messages.at(-1)?.response_metadata).leeway.level, "stop");
 });
 

@@ -67,7 +67,8 @@ fn a_page_of_new_ids_is_news() {
 
 #[test]
 fn a_number_that_goes_up_and_down_is_no_progress() {
-    let result = |n: usize| format!("Load is {}.", 500 + if n % 2 == 0 { 7 * n } else { 400 - n });
+    let result =
+        |n: usize| format!("Load is {}.", 500 + if n.is_multiple_of(2) { 7 * n } else { 400 - n });
     after(12, |agent, n| agent.shell("load", &result(n))).assert_caught(Kind::IdenticalCall, 8);
 }
 
