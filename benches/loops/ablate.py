@@ -49,23 +49,10 @@ NUMBERS: dict[str, list[float]] = {
     "SAME_SPOT": [0],
     "SLOW_SECS": [NEVER],
     "VERY_SLOW_SECS": [NEVER],
+    "PACED_SECS": [NEVER],
+    "LONG_WHILE": [NEVER],
+    "LONG_WAIT": [NEVER],
 }
-SIGNS = [
-    "identical_call",
-    "repeated_write",
-    "cycle",
-    "edit_revert",
-    "same_failure",
-    "reworded_call",
-    "counter",
-    "repeated_thought",
-    "reverification",
-    "no_progress",
-    "endless_wait",
-    "echo",
-    "empty_replies",
-    "chanting",
-]
 # A false alarm costs as much as this many missed loops, when numbers are chosen.
 FALSE_ALARM_COST = 2
 
@@ -151,7 +138,10 @@ def environment(numbers: Mapping[str, object]) -> dict[str, str]:
     return os.environ | {name: str(value) for name, value in numbers.items()}
 
 
-def leave_out(bench: Bench, files: list[Path], cues: list[str]) -> None:
+def leave_out(bench: Bench, files: list[Path], core: Path) -> None:
+    switches = (core / "loops/settings.rs").read_text().partition("const SIGNS")[2]
+    signs = re.findall(r'"(\w+)"', switches.partition(";")[0])
+    cues = re.findall(r"\(Cue::(\w+), &\[", (core / "cues.rs").read_text())
     tests = build("--test", "loops")
 
     def row(name: str, settings: object = None, **numbers: object) -> None:
@@ -163,7 +153,7 @@ def leave_out(bench: Bench, files: list[Path], cues: list[str]) -> None:
     heading = "Left out (loops caught, healthy alarmed)"
     print(heading, *(it.name for it in files), "Tests that fail", sep=" | ")
     row("nothing")
-    for sign in SIGNS:
+    for sign in signs:
         row(sign, {"signs": {sign: False}})
     for name, values in NUMBERS.items():
         row(name, **{name: values[0]})
@@ -199,10 +189,10 @@ def main() -> None:
         sys.exit(__doc__)
     labels, *files = map(Path, sys.argv[1:])
     read = (json.loads(line) for line in labels.read_text().splitlines() if line.strip())
-    cues = re.findall(r"\(Cue::(\w+), &\[", (copy_code() / "cues.rs").read_text())
+    core = copy_code()
     judged = {it["id"]: it for it in read if it["label"] in ("loop", "healthy")}
     bench = Bench(build("--example", "scan"), judged)
-    leave_out(bench, files, cues)
+    leave_out(bench, files, core)
     hold_out(bench, files[0])
 
 
