@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::{Duration, SystemTime};
 
-use leeway::loops::{Alarm, Settings};
+use leeway::loops::{Alarm, Kind, Settings};
 use leeway::store::Listing;
 use leeway::{Call, Error, Run};
 use leeway_core::delegation::{Family, Handoff, OPEN_CALLS, task_in};
@@ -34,6 +34,9 @@ pub(crate) fn alarm(
     let supervisor = run.supervisor();
     let detector = supervisor.detector();
     let settings = detector.settings();
+    if !settings.watches(Kind::Delegation) {
+        return Ok(None);
+    }
     let mut own = Member::read(agent, &run.history()?, settings);
     if own.has_worked || !own.tasks.is_empty() {
         return Ok(None);

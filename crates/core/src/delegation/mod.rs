@@ -58,21 +58,17 @@ impl Handoff {
 
     /// The alarm at `message`, if the chain has grown too long.
     pub fn alarm(&self, message: usize, settings: &Settings) -> Option<Alarm> {
-        alarm(self.count, message, settings)
-    }
-}
-
-/// The alarm at `message`, for a task that is handed on for the `count`th time.
-pub fn alarm(count: usize, message: usize, settings: &Settings) -> Option<Alarm> {
-    let past = count.checked_sub(settings.laps.max(1) + 1)?;
-    let level = level_after(past, settings);
-    let why = format!("One task was handed down {count} times, with no work done on the way.");
-    let firmly = if level > Level::Nudge { "Do not hand it on again. " } else { "" };
-    let advice = format!(
-        "This task has been handed from agent to agent {count} times, and none has worked on it. \
+        let count = self.count;
+        let past = count.checked_sub(settings.laps.max(1) + 1)?;
+        let level = level_after(past, settings);
+        let why = format!("One task was handed down {count} times, with no work done on the way.");
+        let firmly = if level > Level::Nudge { "Do not hand it on again. " } else { "" };
+        let advice = format!(
+            "This task has been handed from agent to agent {count} times, and none has worked on it. \
          {firmly}Do it yourself, or report what stands in the way."
-    );
-    settings
-        .watches(Kind::Delegation)
-        .then(|| Alarm::new(message, Kind::Delegation, level, why, advice))
+        );
+        settings
+            .watches(Kind::Delegation)
+            .then(|| Alarm::new(message, Kind::Delegation, level, why, advice))
+    }
 }

@@ -6,7 +6,7 @@ use memchr::memmem;
 use unicode_segmentation::UnicodeSegmentation;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::loops::Settings;
+use crate::loops::{Settings, walk};
 
 /// A longer task is the same only word for word.
 const COMPARED_BYTES: usize = 8 << 10;
@@ -29,22 +29,14 @@ pub fn task_in<'a>(tool: &str, arguments: &'a str, settings: &Settings) -> Cow<'
     if !arguments.trim_start().starts_with(['{', '[']) {
         return arguments.into();
     }
-    let (mut longest, mut start, mut escaped) = ("", None, None);
-    for at in memchr::memchr2_iter(b'"', b'\\', arguments.as_bytes()) {
-        match (arguments.as_bytes()[at], start) {
-            _ if escaped == Some(at) => {}
-            (b'\\', _) => escaped = Some(at + 1),
-            (_, None) => start = Some(at),
-            (_, Some(from)) => {
-                let is_name = arguments[at + 1..].trim_start().starts_with(':');
-                if !is_name && at - from >= longest.len() {
-                    longest = &arguments[from..=at];
-                }
-                start = None;
-            }
+    let mut longest = String::new();
+    // Arguments that were cut short still have their texts up to there.
+    let _ = walk(arguments, &mut |leaf| {
+        if leaf.text.len() >= longest.len() && leaf.text.parse::<f64>().is_err() {
+            leaf.text.clone_into(&mut longest);
         }
-    }
-    serde_json::from_str::<String>(longest).unwrap_or_default().into()
+    });
+    longest.into()
 }
 
 /// Stands for a task's exact text.
@@ -64,11 +56,6 @@ impl Brief {
         start.iter_mut().zip(task.bytes()).for_each(|(kept, byte)| *kept = byte);
         let brief = || Self { hash: xxh3_64(task.as_bytes()), length: task.len(), start };
         (task.len() >= SHORTEST_BYTES && is_phrase).then(brief)
-    }
-
-    /// A hash of the text.
-    pub fn hash(&self) -> u64 {
-        self.hash
     }
 
     /// Whether `prompt` sets this task: it is the text, or a template with the text set apart in

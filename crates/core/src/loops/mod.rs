@@ -36,6 +36,7 @@ pub use detector::Detector;
 pub use event::{Access, Event, Speaker, Step};
 pub(crate) use memory::Standing;
 pub use prints::Embedder;
+pub(crate) use prints::walk;
 pub use settings::{DoomLoop, InvalidSetting, Settings, ToolSettings};
 pub use text::excerpt;
 pub(crate) use text::head;

@@ -13,6 +13,7 @@ mod tone;
 mod word_set;
 mod writing;
 
+pub(crate) use arguments::walk;
 pub(super) use call::CallPrint;
 pub(super) use footers::Footers;
 pub(super) use movement::Rise;
