@@ -91,3 +91,33 @@ fn a_chain_inside_one_trajectory_is_seen() {
     };
     assert_eq!(alarmed(&scan_file(lines(&(0..5).rev().fold(Vec::new(), nest)))), ["t2!", "t3!"]);
 }
+
+#[test]
+fn a_chain_inside_one_trace_is_seen() {
+    let span = |id: String, parent: String, start: usize, attributes: &[(&str, &str)]| {
+        let attribute = |&(name, text): &(&str, &str)| json!({"key": format!("gen_ai.{name}"), "value": {"stringValue": text}});
+        json!({
+            "traceId": "t", "spanId": id, "parentSpanId": parent,
+            "startTimeUnixNano": start.to_string(), "endTimeUnixNano": (start + 1).to_string(),
+            "attributes": attributes.iter().map(attribute).collect::<Vec<_>>(),
+        })
+    };
+    let agent = |n: usize| {
+        let (name, arguments) = (format!("a{n}"), json!({"q": TASK}).to_string());
+        let invocation = [("operation.name", "invoke_agent"), ("agent.name", &name)];
+        let request = [
+            ("operation.name", "chat"),
+            ("prompt.0.role", "user"),
+            ("prompt.0.content", TASK),
+            ("completion.0.tool_calls.0.name", "ask"),
+            ("completion.0.tool_calls.0.arguments", &arguments),
+        ];
+        [
+            span(name.clone(), format!("a{}", n - 1), 10 * n, &invocation),
+            span(format!("r{n}"), name.clone(), 10 * n + 1, &request),
+        ]
+    };
+    let spans: Vec<_> = (1..=5).flat_map(agent).collect();
+    let export = json!({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]});
+    assert_eq!(alarmed(&scan_file(lines(&[export]))), ["t/a3!", "t/a4!"]);
+}

@@ -54,12 +54,14 @@ impl Log for Otel {
         let mut order: Vec<_> =
             ids.map(|(id, span)| (span.start, id.clone(), self.owner(id, span))).collect();
         order.sort();
-        let (mut threads, mut positions, mut traces) = (Vec::new(), HashMap::new(), HashSet::new());
+        let owners = order.iter().map(|(.., (owner, _))| owner);
+        let subagents: HashSet<_> =
+            owners.filter(|owner| self.ancestors(owner).next().is_some()).cloned().collect();
+        let (mut threads, mut positions) = (Vec::new(), HashMap::new());
         for (start, id, (owner, name)) in order {
-            let position = *positions.entry(owner).or_insert_with(|| {
+            let position = *positions.entry(owner).or_insert_with_key(|owner| {
                 let mut thread = Thread::new(name);
-                // A trace begins with its main agent.
-                thread.run.family = (!traces.insert(id.0.clone())).then(|| id.0.clone());
+                thread.run.family = subagents.contains(owner).then(|| id.0.clone());
                 thread.run.began = Some(Duration::from_nanos(start));
                 threads.push(thread);
                 threads.len() - 1
