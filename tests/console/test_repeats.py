@@ -99,6 +99,17 @@ def test_so_is_one_that_follows_a_single_step_of_progress(store):
         assert told == LADDER * 2 and "docs" in run.alarms[-1].why
 
 
+def test_another_failure_after_that_step_is_reported_at_the_level_that_was_reached(store):
+    supervisor, told = watched(store)
+    supervisor.tool(lambda: models.prose("news", 5), name="read", effect="read_only")
+    supervisor.tool(lambda: "fatal: the remote hung up", name="fetch", effect="read_only")
+    with supervisor.run("r") as run:
+        refusals(run, 20, "make", target="all")
+        run.call("read", {})
+        refusals(run, 20, "fetch")
+        assert told == [*LADDER, "stop"] and "fetch" in run.alarms[-1].why
+
+
 def test_hooks_report_it_once_though_each_is_a_new_process(start, store, receiver, paged, tmp_path):
     def hook(name, number, **fields):
         event = {"session_id": "s", "hook_event_name": name, "tool_use_id": f"c{number}", **fields}
@@ -117,12 +128,12 @@ def test_hooks_report_it_once_though_each_is_a_new_process(start, store, receive
     assert recorded(console, "claude-code-s") == paged() == LADDER
 
 
-def send(console, turns):
-    """A request whose last `turns` calls all failed alike. Says whether the gateway stopped it."""
+def send(console, turns, text=models.FAILURE):
+    """A request whose last `turns` calls all got `text`. Says whether the gateway stopped it."""
     messages = [{"role": "user", "content": "Build it."}]
     for n in range(turns):
         call = {"id": f"c{n}", "type": "function", "function": {"name": "make", "arguments": "{}"}}
-        result = {"role": "tool", "tool_call_id": f"c{n}", "content": models.FAILURE}
+        result = {"role": "tool", "tool_call_id": f"c{n}", "content": text}
         messages += [{"role": "assistant", "tool_calls": [call]}, result]
     body = {"model": "scripted", "messages": messages}
     answer = request(console.gateway, "POST", CHAT, body, {"x-leeway-run": "r"})
@@ -174,5 +185,14 @@ def test_a_loop_that_is_only_observed_is_charged_to_its_end(start, provider):
     assert not any(send(console, turns) for turns in range(30))
     wait_for_turns(console, 30)
     assert recorded(console, "gateway/r") == LADDER
+    tokens = [turn["tokens"] for turn in console.events("gateway/r", "turn_relayed")]
+    assert console.api("runs/gateway%2Fr")["run"]["loop_tokens"] == sum(tokens[1:])
+
+
+def test_a_loop_is_charged_between_its_nudges(start, provider):
+    console = start(upstream=provider.url)
+    assert not any(send(console, turns, "The notes are about tea.") for turns in range(16))
+    wait_for_turns(console, 16)
+    assert recorded(console, "gateway/r") == ["nudge"]
     tokens = [turn["tokens"] for turn in console.events("gateway/r", "turn_relayed")]
     assert console.api("runs/gateway%2Fr")["run"]["loop_tokens"] == sum(tokens[1:])
