@@ -1,13 +1,18 @@
 /** What every adapter does: find the run, show it the turn, and let the framework run the tool. */
 
-import { type Call, type CallContext, type Notes, Reply, wireCalls } from "./call.js";
-import { Refused } from "./errors.js";
-import { failureOf, type Job, type Runner } from "./flow.js";
+import { type Call, type CallContext, invalidCall, type Notes, Reply, wireCalls } from "./call.js";
+import { afterMiddleware } from "./delivery.js";
+import { InvalidCall, Refused } from "./errors.js";
+import type { Job, Runner } from "./execution.js";
+import { failureOf } from "./flow.js";
 import { encode } from "./json.js";
+import { login } from "./ledgers.js";
 import type { Alarm } from "./records.js";
 import { Run } from "./run.js";
 import { runningIn } from "./scope.js";
 import type { Supervisor } from "./supervisor.js";
+import type { Offer } from "./tool.js";
+import { root } from "./wire.js";
 
 export type Message =
   | { input: Known & { text: string; attachments: number } }
@@ -48,18 +53,24 @@ export class Held {
     public alarm: Alarm | null,
   ) {}
 
-  /** `job` gives nothing for a tool that the framework lacks, which an edit may name. */
+  /**
+   * `job` gives nothing for a tool that the framework lacks, which an edit may name. `isApproved`
+   * says that a person approved `call` in the framework.
+   */
   async call(
     call: Call,
-    signal: AbortSignal | undefined,
     job: (context: CallContext) => Promise<Job | undefined> | Job | undefined,
+    { signal, isApproved }: { signal: AbortSignal | undefined; isApproved?: boolean },
   ): Promise<Reply> {
     const runner: Runner = async (running) => {
+      const tool = this.run.supervisor.tools.get(running.context.tool);
+      if (tool.offer?.isRemote) check(running.context, tool.offer);
       const found = await job(running.context);
       running.isForAFramework = found !== undefined;
-      return found ?? this.run.supervisor.tools.get(running.context.tool).job(running.context);
+      return found ?? tool.job(running.context);
     };
-    const reply = await this.run.track(this.run.supervise(call, runner, signal));
+    const amend = isApproved ? (call: Call) => this.#takeApproval(call) : undefined;
+    const reply = await this.run.track(this.run.supervise(call, { runner, signal, amend }));
     const { alarm } = this;
     if (reply.alarm || !alarm) return reply;
     return new Reply(reply.result, reply.source, {
@@ -68,6 +79,40 @@ export class Held {
       after: `\n\n${alarm.advice}`,
     });
   }
+
+  /** Those of a turn's calls that need approval, as the middleware will hand them on. */
+  async gated(calls: readonly Call[]): Promise<Call[]> {
+    const handed: Call[] = [];
+    for (const call of calls) {
+      const gated = (await this.needsApproval(call)) && (await afterMiddleware(this.run, call));
+      if (gated) handed.push(gated);
+    }
+    return handed;
+  }
+
+  /** A call that cannot be judged needs none, and is refused when it is made. */
+  async needsApproval(call: Call): Promise<boolean> {
+    try {
+      const wired = await this.run.supervisor.tools.wire(call);
+      return await this.run.handle.ask<boolean>("needs_approval", wired);
+    } catch (error) {
+      if (error instanceof InvalidCall) return false;
+      throw error;
+    }
+  }
+
+  /** The answer comes from a client, so it counts only for the arguments that were asked about. */
+  async #takeApproval(call: Call): Promise<Call> {
+    const wired = await this.run.supervisor.tools.wire(call);
+    const request = `{"call":${wired},"by":${encode(login())},"may_edit":false}`;
+    await this.run.handle.ask("take_approval", request);
+    return call;
+  }
+}
+
+function check({ tool, arguments: values }: CallContext, { jsonSchema: schema }: Offer): void {
+  const fault = root.askNow<string | null>("check_arguments", { schema, arguments: values });
+  if (fault) throw invalidCall(tool, fault);
 }
 
 /** Calls `work` in the run that the user has opened, or else holds the one called `id` for it. */
@@ -81,11 +126,13 @@ export async function holding<T>(
   if (open) return following(open, turn, work);
   const parameters = `{"id":${encode(id)},"turn":${turn ?? "null"}}`;
   const handle = await (await supervisor.tools.connect()).make("hold", parameters);
+  const run = new Run(supervisor, id, handle);
   try {
-    const run = new Run(supervisor, id, handle);
     await run.reconcile();
     return await run.enter(() => following(run, turn, work));
   } finally {
+    // Once the run rests, a person is asked about whatever is still unknown.
+    await run.reconcile().catch(() => {});
     await handle.ask("release");
   }
 }

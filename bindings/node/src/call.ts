@@ -77,11 +77,12 @@ export function invalidCall(tool: string, why: string, cause?: unknown): Invalid
   return new InvalidCall(`\`${tool}\` was not run: ${why}`, cause ? { cause } : {});
 }
 
-/** @internal */
-export function wireCall({ tool, arguments: values, id }: Call): string {
+/** `received` is the JSON of what a schema makes of the arguments. @internal */
+export function wireCall({ tool, arguments: values, id }: Call, received?: string): string {
   if (!isRecord(values)) throw invalidCall(tool, "its arguments must be a JSON object");
   try {
-    return `{"tool":${encode(tool)},"arguments":${encodeArguments(values)},"id":${encode(id)}}`;
+    const more = received ? `,"received":{"values":${received},"masked":false}` : "";
+    return `{"tool":${encode(tool)},"arguments":${encodeArguments(values)},"id":${encode(id)}${more}}`;
   } catch (error) {
     throw invalidCall(tool, `its arguments cannot be stored: ${messageOf(error)}`, error);
   }

@@ -1,6 +1,6 @@
 /** Loop detection alone, with no store. */
 
-import { describe } from "./flow.js";
+import { describe } from "./execution.js";
 import { encodeOrDescribe } from "./json.js";
 import type { Alarm } from "./records.js";
 import { callablesWith, type Embedder, type LoopSettings, seconds, wireTable } from "./settings.js";

@@ -31,6 +31,9 @@ export function encodeArguments(value: unknown): string {
     if (typeof member === "function" || typeof member === "symbol") {
       throw new TypeError(`\`${name}\` is a ${typeof member}`);
     }
+    if (hidesItsContent(member)) {
+      throw new TypeError(`\`${name}\` keeps its content private, and has no \`toJSON\``);
+    }
     if (isUnsafe(member) && MORE_DIGITS_THAN_A_DOUBLE.test(String(member).replace(".", ""))) {
       throw new TypeError(
         `\`${name}\` is past 2^53, so it may have been rounded: give it as a string or a bigint`,
@@ -91,6 +94,13 @@ function lossOf(value: unknown): string | undefined {
   if (!isRecord(value)) return undefined;
   const type = Object.prototype.toString.call(value).slice("[object ".length, -1);
   return type === "Object" ? undefined : `of type ${type}`;
+}
+
+/** All instances of such a class would be written as `{}`. */
+function hidesItsContent(value: unknown): boolean {
+  const kind = isRecord(value) && Object.keys(value).length === 0 && Object.getPrototypeOf(value);
+  if (!kind || kind === Object.prototype || lossOf(value)) return false;
+  return /#\w/.test(String(kind.constructor));
 }
 
 function isUnsafe(value: unknown): value is number {

@@ -149,7 +149,8 @@ function idOf(review: Review | string): string {
   return typeof review === "string" ? review : review.id;
 }
 
-function login(): string {
+/** @internal */
+export function login(): string {
   try {
     return userInfo().username;
   } catch {

@@ -80,10 +80,10 @@ export function retry(options: RetryOptions = {}): Middleware {
         }
       }
     };
-  return {
+  return builtIn({
     wrapToolCall: retrying((error) => failureOf(error)?.may_be_retried === true),
     wrapModelCall: retrying((error) => !(error instanceof LeewayError)),
-  };
+  });
 }
 
 /** Refuses calls past a number in each attempt: to any tool, to one `tool`, or to the `model`. */
@@ -96,11 +96,23 @@ export function callLimit(limit: number, of: { tool?: string; model?: boolean } 
   const handle = root.makeNow(operation, { limit, tool: of.tool });
   const admit = (run: Run, tool?: string) =>
     handle.send("admit", { tool }, { peers: [run.handle] });
-  return {
+  return builtIn({
     wrapToolCall: (request, handler) =>
       admit(request.run, request.tool).then(() => handler(request)),
     wrapModelCall: (request, handler) => admit(request.run).then(() => handler(request)),
-  };
+  });
+}
+
+const builtIns = new WeakSet<Middleware>();
+
+function builtIn(layer: Middleware): Middleware {
+  builtIns.add(layer);
+  return layer;
+}
+
+/** Whether it is the user's own, and so may change a call. @internal */
+export function isOwn(layer: Middleware): boolean {
+  return !builtIns.has(layer);
 }
 
 /** @internal */

@@ -1,7 +1,7 @@
 /** A supervisor's tools, and its native object, which is made when it is first needed. */
 
-import { invalidCall } from "./call.js";
-import { Tool, type ToolOptions } from "./tool.js";
+import { type Call, invalidCall, wireCall } from "./call.js";
+import { type AnyFunction, type AnyOptions, type Offer, Tool } from "./tool.js";
 import type { Handle } from "./wire.js";
 
 export class Registry {
@@ -31,7 +31,16 @@ export class Registry {
     return this.#connecting;
   }
 
-  add(tools: Tool[]): void {
+  /** A function keeps what was declared for its name, where it says nothing itself. */
+  add(name: string, options: AnyOptions, code?: AnyFunction): Tool {
+    const known = this.find(name);
+    const inherits = code && known && !known.code;
+    const tool = new Tool(name, inherits ? { ...known.options, ...options } : options, code);
+    this.#register([tool]);
+    return tool;
+  }
+
+  #register(tools: Tool[]): void {
     if (tools.length === 0) return;
     this.#handle?.askNow("register", { tools: tools.map((tool) => tool.wire()) });
     for (const tool of tools) {
@@ -41,20 +50,33 @@ export class Registry {
   }
 
   /** Takes in a framework's tools. What the user has declared of one wins. */
-  async adopt<T>(
-    offered: [string, T][],
-    describe: (tool: T) => Promise<ToolOptions>,
-  ): Promise<void> {
-    const isNew = ([name]: [string, T]) => !this.find(name)?.jsonSchema;
+  async adopt<T>(offered: [string, T][], describe: (tool: T) => Promise<Offer>): Promise<void> {
+    const isNew = ([name]: [string, T]) => !this.find(name)?.offer;
     const described = await Promise.all(
       offered.filter(isNew).map(async ([name, tool]) => [name, await describe(tool)] as const),
     );
-    this.add(
-      described.map(([name, options]) => {
+    this.#register(
+      described.map(([name, offer]) => {
         const known = this.find(name);
-        return new Tool(name, { ...options, ...known?.options }, known?.code);
+        return new Tool(name, known?.options ?? {}, known?.code, offer);
       }),
     );
+  }
+
+  /** Throws if a declaration or a setting counts on one of these tools being supervised. */
+  async refuse(tools: string[], why: string): Promise<void> {
+    if (tools.length > 0) (await this.connect()).askNow("cannot_supervise", { tools, why });
+  }
+
+  /** `call` as Rust judges it. */
+  async wire(call: Call): Promise<string> {
+    return wireCall(call, await this.find(call.tool)?.received(call.arguments));
+  }
+
+  /** Leaves out a call that cannot be read, which is refused when it is made. */
+  async wireAll(calls: readonly Call[]): Promise<string> {
+    const wired = await Promise.all(calls.map((call) => this.wire(call).catch(() => [])));
+    return `[${wired.flat().join()}]`;
   }
 
   find(name: string): Tool | undefined {

@@ -1,11 +1,14 @@
 /** A run, in the hands of its one writer. */
 
 import { type Call, type CallOptions, type Reply, wireCall, wireCalls } from "./call.js";
+import { deliver, type Route } from "./delivery.js";
 import { type Check, Harness, type HarnessOptions, judge, type Verdict } from "./drift.js";
 import { InvalidSetting, RunBusy, RunClosed } from "./errors.js";
-import { Flow, type Runner } from "./flow.js";
+import type { Runner } from "./execution.js";
+import { Flow } from "./flow.js";
 import { encode, type Json } from "./json.js";
-import { aroundModel, aroundTool } from "./middleware.js";
+import { meaningOf } from "./meaning.js";
+import { aroundModel } from "./middleware.js";
 import {
   type Alarm,
   type Effect,
@@ -156,7 +159,7 @@ export class Run {
   async approvalsFor(calls: readonly Call[]): Promise<Approvals> {
     const [reviews, request] = await this.handle.ask<[string[], WireApprovals]>(
       "request_approvals",
-      `{"calls":${wireCalls(calls)}}`,
+      `{"calls":${await this.supervisor.tools.wireAll(calls)}}`,
     );
     const reviewConfigs = request.review_configs.map((it) => ({
       actionName: it.action_name,
@@ -182,9 +185,17 @@ export class Run {
     return Harness.of(this.handle, options);
   }
 
-  /** Notes new instructions: loop checks start afresh, and an irreversible call may recur. */
-  async personSpoke(): Promise<void> {
-    await this.handle.ask("person_spoke");
+  /**
+   * Notes new instructions: loop checks start afresh, and an irreversible call may recur. A message
+   * whose id the run has had before, as when a queue delivers it again, allows nothing.
+   */
+  async personSpoke(messageId?: string): Promise<void> {
+    await this.handle.ask("person_spoke", { message_id: messageId });
+  }
+
+  /** Notes that earlier messages were summarised or dropped, so that a call may recur reworded. */
+  async compacted(): Promise<void> {
+    await this.handle.ask("compacted");
   }
 
   /** Notes a new task that no person set, such as a timer's tick: loop checks start afresh. */
@@ -227,7 +238,7 @@ export class Run {
     return (await this.handle.ask<WireEvent[]>("history")).map(eventOf);
   }
 
-  /** Calls `own`, even if another function has been given its name since. @internal */
+  /** Calls `own`, even if the same function has been declared again since. @internal */
   callTool(own: Tool | undefined, call: Call, signal?: AbortSignal): Promise<Reply> {
     return this.track(this.#callTool(own, call, signal));
   }
@@ -240,22 +251,8 @@ export class Run {
   }
 
   /** Passes a call through the middleware and every check. @internal */
-  async supervise(call: Call, runner: Runner, given?: AbortSignal): Promise<Reply> {
-    const [layers, signal] = [this.supervisor.middleware, this.#signalFor(given)];
-    if (layers.length === 0) return new Flow(this, signal).execute(call, runner);
-    const peers = [runningIn(this)?.permit];
-    const counter = this.handle.makeNow("tries", wireCall(call), { peers });
-    const handler = aroundTool(layers, async (request) => {
-      let worked = false;
-      try {
-        const reply = await new Flow(this, request.signal).execute(request, runner, counter);
-        worked = true;
-        return reply;
-      } finally {
-        counter.askNow("note", { worked });
-      }
-    });
-    return handler({ ...call, run: this, signal });
+  supervise(call: Call, route: Route): Promise<Reply> {
+    return deliver(this, call, { ...route, signal: this.#signalFor(route.signal) });
   }
 
   /** @internal */
@@ -278,11 +275,10 @@ export class Run {
       own?.name === context.tool
         ? own.job(context, prepared)
         : this.supervisor.tools.get(context.tool).job(context);
-    return this.supervise(
-      { ...call, arguments: prepared?.stored ?? call.arguments },
-      runner,
-      signal,
-    );
+    if (!prepared) return this.supervise(call, { runner, signal });
+    const stored = { ...call, arguments: prepared.stored };
+    const received = own?.options.schema && meaningOf(prepared.live, prepared.stored);
+    return this.supervise(stored, { runner, signal, wired: wireCall(stored, received) });
   }
 
   /** With their defaults, as they will be made. */

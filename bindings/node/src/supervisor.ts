@@ -26,13 +26,7 @@ import {
   wireInterrupts,
   wireTable,
 } from "./settings.js";
-import {
-  type AnyFunction,
-  type AnyOptions,
-  Tool,
-  type ToolFunction,
-  type ToolOptions,
-} from "./tool.js";
+import type { AnyFunction, AnyOptions, Tool, ToolFunction, ToolOptions } from "./tool.js";
 import { root } from "./wire.js";
 
 /** What is given here beats the `LEEWAY_*` variables, which beat `leeway.toml`. */
@@ -140,9 +134,9 @@ export class Supervisor extends Ledgers {
     if (typeof code !== "function") {
       throw new InvalidSetting("`tool` takes a name, options and a function");
     }
-    const tool = new Tool(name, options, code);
-    this.tools.add([tool]);
+    const tool = this.tools.add(name, options, code);
     return async (args: Record<string, unknown> = {}, { id, signal } = {}) => {
+      tool.checkIsStill(this.tools.get(name));
       const run = this.currentRun;
       if (!run) {
         const advice = "call it inside `supervisor.run` or `run.enter`";
@@ -161,7 +155,7 @@ export class Supervisor extends Ledgers {
     name: string,
     options: ToolOptions<Arguments> & { schema?: StandardSchema<unknown, Arguments> } = {},
   ): void {
-    this.tools.add([new Tool(name, options as AnyOptions)]);
+    this.tools.add(name, options as AnyOptions);
   }
 
   /** Opens or resumes the run called `id`, calls `work` in it, and closes it. */

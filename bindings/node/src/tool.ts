@@ -3,8 +3,9 @@
 import { isDeepStrictEqual } from "node:util";
 import { type CallContext, invalidCall } from "./call.js";
 import { InvalidSetting } from "./errors.js";
-import type { Job } from "./flow.js";
+import type { Job } from "./execution.js";
 import { decode, encode, isRecord } from "./json.js";
+import { meaningOf } from "./meaning.js";
 import type { EffectKind } from "./records.js";
 import { type JsonSchema, jsonSchemaOf, parse, type StandardSchema } from "./schema.js";
 import { checkKeys, seconds } from "./settings.js";
@@ -74,6 +75,16 @@ export interface Prepared {
   live: Record<string, unknown>;
 }
 
+/** What a framework knows of one of its tools. @internal */
+export interface Offer {
+  description?: string | undefined;
+  jsonSchema: JsonSchema;
+  /** What the framework converts the arguments with, if it has yet to. */
+  converter?: StandardSchema | undefined;
+  /** Whether a server runs it, whose refusal of bad arguments looks like any other failure. */
+  isRemote?: boolean;
+}
+
 /** With no function it is a declaration, for a tool that a framework runs. @internal */
 export class Tool {
   readonly jsonSchema: JsonSchema | undefined;
@@ -83,6 +94,7 @@ export class Tool {
     readonly name: string,
     readonly options: AnyOptions,
     readonly code?: AnyFunction,
+    readonly offer?: Offer,
   ) {
     checkKeys(`tool \`${name}\``, options, OPTIONS);
     if ((options.effect === "compensatable") !== (options.compensate !== undefined)) {
@@ -93,7 +105,7 @@ export class Tool {
       const why = "`schema` takes a Standard Schema; give a JSON Schema as `jsonSchema`";
       throw new InvalidSetting(`tool \`${name}\`: ${why}`);
     }
-    this.jsonSchema = options.jsonSchema ?? jsonSchemaOf(options.schema);
+    this.jsonSchema = options.jsonSchema ?? jsonSchemaOf(options.schema) ?? offer?.jsonSchema;
     const properties = Object.entries(this.jsonSchema?.properties ?? {});
     this.#defaulted = properties.flatMap(([name, it]) => (it?.default === undefined ? [] : name));
   }
@@ -110,7 +122,7 @@ export class Tool {
         timeout_secs: seconds(timeoutMs),
       },
       inferred: inferFrom && wireEvidence(inferFrom),
-      description,
+      description: description ?? this.offer?.description,
       schema: this.jsonSchema,
       reconciles: this.options.reconcile !== undefined,
     };
@@ -129,6 +141,27 @@ export class Tool {
       stored: { ...given, ...Object.fromEntries(omitted.map((it) => [it, live[it]])) },
       live,
     };
+  }
+
+  /** The JSON of what it would receive for `given`, unless that is the same. */
+  async received(given: Record<string, unknown>): Promise<string | undefined> {
+    const schema = this.offer?.converter ?? this.options.schema;
+    if (!schema || !isRecord(given)) return undefined;
+    return meaningOf(await parse(this.name, schema, given).catch(() => undefined), given);
+  }
+
+  /** Throws if this function would run under a declaration that was made for another. */
+  checkIsStill(declared: Tool): void {
+    if (declared.code === this.code && declared.options === this.options) return;
+    const { effect } = this.options;
+    const holds =
+      !declared.code || String(declared.code) === String(this.code)
+        ? !effect || isDeepStrictEqual(protectionOf(this.options), protectionOf(declared.options))
+        : effect === "read_only" && declared.options.effect === effect;
+    if (holds) return;
+    throw new InvalidSetting(
+      `\`${this.name}\` was not run: its name was declared again, for another function or with other options. Give each function a name of its own`,
+    );
   }
 
   /** The caller's own objects are used if the permit agrees with them. */
@@ -171,6 +204,10 @@ export class Tool {
 /** Whether `stored` is what the journal makes of `live`. @internal */
 export function isFormOf(live: unknown, stored: unknown): boolean {
   return isDeepStrictEqual(live, stored) || isDeepStrictEqual(decode(encode(live)), stored);
+}
+
+function protectionOf({ effect, key, volatile, repeatable = false }: AnyOptions): unknown {
+  return [effect, new Set([key ?? []].flat()), new Set([volatile ?? []].flat()), repeatable];
 }
 
 function wireEvidence(evidence: Evidence): object {

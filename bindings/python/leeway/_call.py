@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -78,7 +78,9 @@ def current_call() -> CallContext:
     return context
 
 
-def wire_call(call: Call) -> Json:
+def wire_call(
+    call: Call, received: Callable[[Mapping[str, Any]], Json | None] | None = None
+) -> Json:
     if not isinstance(call.arguments, Mapping):
         raise InvalidCall(f"`{call.tool}` was not run: its arguments must be a JSON object")
     try:
@@ -86,4 +88,6 @@ def wire_call(call: Call) -> Json:
     except ValueError as error:
         why = f"an argument is not JSON, and the tool does not `ignore` it: {error}"
         raise InvalidCall(f"`{call.tool}` was not run: {why}") from error
-    return members(tool=call.tool, arguments=arguments, id=call.id)
+    values = received(call.arguments) if received else None
+    more = {"received": values} if values else {}
+    return members(tool=call.tool, arguments=arguments, id=call.id, **more)

@@ -2,57 +2,34 @@
 
 from __future__ import annotations
 
-import asyncio
 import math
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime, timezone
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from leeway._call import Call, CallContext, Reply, running_call, wire_call
+from leeway._call import Call, CallContext, Reply, running_call
 from leeway._errors import (
     LeewayError,
     NeedsReview,
-    NotApplied,
     Refused,
     ToolTimeout,
     error_of,
 )
 from leeway._io import Io, Overran, poll
-from leeway._records import alarm_of, variant
-from leeway._values import Json, encode, encode_or_describe
-from leeway._wire import Handle, members
+from leeway._job import Job, Judge
+from leeway._records import Review, alarm_of, variant
+from leeway._values import Json
+from leeway._wire import Handle
 
 if TYPE_CHECKING:
     from leeway._run import Run
 
 Step = tuple[Any, "Handle | None"]
 """What `begin` answered."""
-
-
-class Ending(NamedTuple):
-    """How a tool ended: `done` with its result, or another outcome with the reason."""
-
-    outcome: str
-    content: object
-
-
-def done(result: object) -> Ending:
-    return Ending("done", result)
-
-
-@dataclass(frozen=True)
-class Job:
-    """The code that carries out a permit."""
-
-    function: Callable[[], Any]
-    read: Callable[[Any], Ending] = done
-    """Tells how it ended from what it returned."""
-    explain: Callable[[BaseException], BaseException] = lambda error: error
-    """Finds the tool's own exception behind a framework's, or `NotApplied` if it never started."""
 
 
 Runner = Callable[[CallContext], Job]
@@ -71,17 +48,22 @@ def failure_of(error: BaseException) -> Failure | None:
     return failure
 
 
+def wait_left(run: Run, review: Review) -> float:
+    """A framework makes a call again when it resumes, and that must not wait all over again."""
+    return run._wait - (datetime.now(timezone.utc) - review.opened_at).total_seconds()
+
+
 class Flow:
     """Carries out what Rust says to do about one call."""
 
     def __init__(self, io: Io, run: Run) -> None:
         self._io, self._run, self._started = io, run, time.monotonic()
 
-    async def execute(self, call: Call, runner: Runner, tries: Handle | None = None) -> Reply:
-        request, parent = wire_call(call), self._run._parent()
+    async def execute(self, call: Call, runner: Runner, *peers: Handle) -> Reply:
+        request, parent = self._run.supervisor._tools.wire(call), self._run._parent()
         while True:
             try:
-                step = await self.begin("begin", request, parent, tries)
+                step = await self.begin("begin", request, parent, *peers)
             except Refused as refused:
                 self._run._raised(refused.alarm)
                 raise
@@ -124,9 +106,12 @@ class Flow:
         assert isinstance(error, NeedsReview)
         left = self._run._wait - (time.monotonic() - self._started)
         if ask:
-            await self._io.store(partial(ask, error.review))
-        elif left <= 0 or not await poll(self._io, is_over, left):
+            left = min(left, wait_left(self._run, error.review))
+        if left > 0 and await poll(self._io, is_over, left):
+            return
+        if not ask:
             raise error
+        await self._io.store(partial(ask, error.review))
 
     async def _perform(self, task: dict[str, Any], permit: Handle, runner: Runner) -> Reply:
         context = CallContext(
@@ -137,7 +122,7 @@ class Flow:
             result=task["result"],
             _permit=permit,
         )
-        judge = _Judge(context, is_hook=task["next"] != "run", is_guarded=task["is_guarded"])
+        judge = Judge(context, is_hook=task["next"] != "run", is_guarded=task["is_guarded"])
         token = running_call.set(context)
         try:
             judge.job = runner(context)
@@ -150,17 +135,16 @@ class Flow:
         finished = await self._io.store(partial(judge.finish, judge.of_result(value)))
         return self._reply(value, "tool", finished["notes"])
 
-    async def _invoke(self, judge: _Judge, timeout: float | None) -> Any:
+    async def _invoke(self, judge: Judge, timeout: float | None) -> Any:
         assert judge.job is not None
         try:
-            return await self._io.invoke(judge.job.function, timeout)
-        except Overran as overran:
-            judge.late = overran.late
+            return await self._io.invoke(judge.job.function, timeout, judge.threads)
+        except Overran:
             why = f"`{judge.context.tool}` timed out after {timeout:g} s, and may be running still"
             raise ToolTimeout(why) from None
 
-    async def _fail(self, judge: _Judge, error: BaseException) -> None:
-        finish = partial(judge.finish, judge.of_error(error))
+    async def _fail(self, judge: Judge, error: BaseException) -> None:
+        finish = partial(judge.finish, judge.of_error(error), error)
         if not isinstance(error, Exception):
             # An exit or a cancellation goes on, whatever becomes of the store.
             with suppress(LeewayError):
@@ -181,55 +165,6 @@ class Flow:
             _before=notes["before"],
             _after=notes["after"],
         )
-
-
-@dataclass
-class _Judge:
-    """Puts what a job returned or raised into the journal's terms."""
-
-    context: CallContext
-    is_hook: bool
-    is_guarded: bool
-    job: Job | None = None
-    late: Future[Any] | None = None
-
-    def of_result(self, value: object) -> Json:
-        assert self.job is not None
-        if self.context._raised is not None:
-            return self.of_error(self.context._raised)
-        try:
-            outcome, content = self.job.read(value)
-            return members(
-                **{outcome: (encode if self.is_guarded else encode_or_describe)(content)}
-            )
-        except ValueError as error:
-            return members(cut_off=f"its result cannot be stored: {error}")
-
-    def of_error(self, error: BaseException) -> Json:
-        why = f"{type(error).__name__}: {error}"
-        if isinstance(error, ToolTimeout | asyncio.CancelledError):
-            return members(abandoned=why)
-        # That a hook changed nothing says nothing of the effect.
-        if not self.is_hook and self._changed_nothing(self.context._raised or error):
-            return members(not_applied=why)
-        return members(failed=why) if isinstance(error, Exception) else members(cut_off=why)
-
-    def finish(self, outcome: Json) -> Any:
-        try:
-            return self.context._permit.ask("finish", outcome=outcome)
-        finally:
-            late, self.late = self.late, None
-            if late:
-                late.add_done_callback(self._report_late)
-
-    def _changed_nothing(self, error: BaseException) -> bool:
-        declared = self.context.run.supervisor._tools[self.context.tool].not_applied
-        return self.job is None or isinstance(self.job.explain(error), (NotApplied, *declared))
-
-    def _report_late(self, late: Future[Any]) -> None:
-        error = late.exception()
-        with suppress(LeewayError):
-            self.finish(self.of_error(error) if error else self.of_result(late.result()))
 
 
 def _withdraw(step: Step) -> None:

@@ -22,17 +22,23 @@ _STORE_THREADS = 64
 
 
 class Overran(Exception):
-    """The user's code is past its timeout. If it cannot be stopped, `late` will have its result."""
+    """The user's code is past its timeout."""
 
-    def __init__(self, late: "Future[Any] | None") -> None:
-        self.late = late
+
+Threads = list[Future[Any]]
+"""Where `invoke` puts the thread that it starts, which runs on if its caller stops waiting."""
 
 
 class Io(Protocol):
     async def store(self, request: Callable[[], T], undo: Callable[[T], object] | None = None) -> T:
         """Make a request to Rust. `undo` gets its answer if the caller was cancelled meanwhile."""
 
-    async def invoke(self, function: Callable[[], Any], timeout: float | None = None) -> Any:
+    async def invoke(
+        self,
+        function: Callable[[], Any],
+        timeout: float | None = None,
+        threads: Threads | None = None,
+    ) -> Any:
         """Run the user's code, whether it is sync or async."""
 
     async def sleep(self, seconds: float) -> None: ...
@@ -42,14 +48,19 @@ class _Blocking:
     async def store(self, request: Callable[[], T], undo: Callable[[T], object] | None = None) -> T:
         return request()
 
-    async def invoke(self, function: Callable[[], Any], timeout: float | None = None) -> Any:
+    async def invoke(
+        self,
+        function: Callable[[], Any],
+        timeout: float | None = None,
+        threads: Threads | None = None,
+    ) -> Any:
         if timeout is None:
             return call_now(function)
-        future = _in_thread(functools.partial(call_now, function))
+        future = _in_thread(functools.partial(call_now, function), threads)
         done = threading.Event()
         future.add_done_callback(lambda _: done.set())
         if not done.wait(timeout):
-            raise Overran(future)
+            raise Overran
         return future.result()
 
     async def sleep(self, seconds: float) -> None:
@@ -69,16 +80,20 @@ class _Async:
                 )
             raise
 
-    async def invoke(self, function: Callable[[], Any], timeout: float | None = None) -> Any:
-        late = None if is_async(function) else _in_thread(function)
-        running = _awaited(function, late)
+    async def invoke(
+        self,
+        function: Callable[[], Any],
+        timeout: float | None = None,
+        threads: Threads | None = None,
+    ) -> Any:
+        running = _awaited(function, None if is_async(function) else _in_thread(function, threads))
         if timeout is None:
             return await running
         # Not `wait_for`, whose error could be taken for the tool's own.
         task = asyncio.ensure_future(running)
         try:
             if not (await asyncio.wait([task], timeout=timeout))[0]:
-                raise Overran(late)
+                raise Overran
             return task.result()
         finally:
             task.cancel()
@@ -147,10 +162,12 @@ async def _as_coroutine(awaitable: Awaitable[T]) -> T:
     return await awaitable
 
 
-def _in_thread(function: Callable[[], T]) -> "Future[T]":
+def _in_thread(function: Callable[[], T], threads: Threads | None = None) -> "Future[T]":
     """A daemon thread and not a pool: code that hangs must hold up neither others nor the exit."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
+    if threads is not None:
+        threads.append(future)
 
     def work() -> None:
         try:

@@ -144,7 +144,7 @@ class Ledgers:
     def _decide(
         self, reviews: Sequence[Review | str], decisions: Json, by: str | None, why: str | None
     ) -> None:
-        ids, by = list(map(_id, reviews)), by or _login()
+        ids, by = list(map(_id, reviews)), by or login()
         self._handle.ask("decide", ids=ids, decisions=decisions, by=by, why=why)
 
 
@@ -152,7 +152,7 @@ def _id(review: Review | str) -> str:
     return review if isinstance(review, str) else review.id
 
 
-def _login() -> str:
+def login() -> str:
     try:
         return getpass.getuser()
     except (KeyError, OSError):

@@ -86,6 +86,9 @@ class Middleware:
             return await io.invoke(partial(getattr(self, name), request, _blocking(io, handler)))
         return await handler(request)
 
+    def _wraps_tool_calls(self) -> bool:
+        return self._overrides("wrap_tool_call") or self._overrides("awrap_tool_call")
+
     def _overrides(self, name: str) -> bool:
         return getattr(type(self), name) is not getattr(Middleware, name)
 

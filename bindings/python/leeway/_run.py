@@ -16,12 +16,14 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 from typing_extensions import Self
 
 from leeway import _scope
-from leeway._call import Call, CallContext, Reply, running_call, wire_call
-from leeway._errors import Duplicate, InvalidCall, InvalidSetting, RunBusy, RunClosed
-from leeway._flow import Flow, Job, failure_of
+from leeway._call import Call, CallContext, Reply, running_call
+from leeway._delivery import Delivery
+from leeway._errors import Duplicate, InvalidSetting, RunBusy, RunClosed
+from leeway._flow import Flow, failure_of
 from leeway._harness import Harness, Similarity
 from leeway._io import ASYNC, BLOCKING, Io, finish, poll
-from leeway._middleware import ModelRequest, ToolRequest, through
+from leeway._job import Job
+from leeway._middleware import ModelRequest, through
 from leeway._records import (
     Alarm,
     Approvals,
@@ -35,9 +37,8 @@ from leeway._records import (
     review_of,
 )
 from leeway._scope import Scope
-from leeway._values import Json
 from leeway._verdict import UNSTATED, Calibration, Verdict, wire_check
-from leeway._wire import Handle, items, members
+from leeway._wire import Handle, members
 
 if TYPE_CHECKING:
     from leeway._supervisor import Supervisor
@@ -142,7 +143,8 @@ class Run:
 
     def request_approvals(self, calls: Iterable[Call]) -> Approvals:
         """Ask about all of a turn's calls that need approval, at once and before any runs."""
-        reviews, request = self._open_handle().ask("request_approvals", calls=wire_calls(calls))
+        wired = self.supervisor._tools.wire_all(calls)
+        reviews, request = self._open_handle().ask("request_approvals", calls=wired)
         return Approvals(reviews=reviews, request=request)
 
     async def arequest_approvals(self, calls: Iterable[Call]) -> Approvals:
@@ -150,7 +152,8 @@ class Run:
 
     def start_turn(self, thought: str = "", calls: Iterable[Call] = ()) -> Alarm | None:
         """Note a reply of the model, so that its calls count as one turn. This is optional."""
-        answer = self._open_handle().ask("start_turn", thought=thought, calls=wire_calls(calls))
+        wired = self.supervisor._tools.wire_all(calls)
+        answer = self._open_handle().ask("start_turn", thought=thought, calls=wired)
         return self._raised(alarm_of(answer))
 
     def check(
@@ -181,9 +184,16 @@ class Run:
         harness._attach(self, calibration, similarity, has_inbox=True)
         return harness
 
-    def person_spoke(self) -> None:
-        """Note new instructions: loop checks start afresh, and an irreversible call may recur."""
-        self._open_handle().ask("person_spoke")
+    def person_spoke(self, message_id: str | None = None) -> None:
+        """Note new instructions: loop checks start afresh, and an irreversible call may recur.
+
+        A message whose id the run has had before, as when a queue delivers it again, allows nothing.
+        """
+        self._open_handle().ask("person_spoke", message_id=message_id)
+
+    def compacted(self) -> None:
+        """Note that earlier messages were summarised or dropped, so a call may recur reworded."""
+        self._open_handle().ask("compacted")
 
     def new_task(self) -> None:
         """Note a new task that no person set, such as a timer's tick: loop checks start afresh."""
@@ -296,7 +306,7 @@ class Run:
 
     async def _reconcile(self, io: Io) -> None:
         flow = Flow(io, self)
-        while self.supervisor._reconciles:
+        while self.supervisor._tools.reconciles:
             step = await flow.begin("begin_reconciliation", members())
             if step[0] is None:
                 return
@@ -325,57 +335,23 @@ class Run:
             call = Call(call.tool, stored, call.id)
 
         def job(call: Call, context: CallContext) -> Job:
-            # Another function may have been given its name since.
+            # The same function may have been decorated again since.
             tool = own if own and own.name == context.tool else tools[context.tool]
             return tool.job(context, {**call.arguments, **(ignored or {})}, as_json=tool is not own)
 
-        try:
-            reply = await self._supervise(io, call, job)
-        except Duplicate as duplicate:
-            if failure_of(duplicate) is None:
-                duplicate.result = tools[call.tool].decode(duplicate.result)
-            raise
-        if reply.source in ("tool", "middleware"):
-            return reply
-        return replace(reply, result=tools[(reply.edited or call).tool].decode(reply.result))
-
-    async def _supervise(
-        self, io: Io, call: Call, job: Callable[[Call, CallContext], Job]
-    ) -> Reply:
-        """Passes a call through the middleware and every check."""
-        prepare, layers = self._scope().prepare, self.supervisor._middleware
-        if prepare:
-            call = await io.store(partial(prepare, call))
-        if not layers:
-            return await Flow(io, self).execute(call, partial(job, call))
-        tries = self._open_handle().send("tries", wire_call(call), self._parent())[1]
-        assert tries is not None
-
-        async def innermost(request: ToolRequest) -> Reply:
-            call, worked = request.call, False
+        with Delivery(io, self) as delivery:
             try:
-                reply = await Flow(io, self).execute(call, partial(job, call), tries)
-                worked = True
+                reply = await delivery.supervise(call, job)
+            except Duplicate as duplicate:
+                if failure_of(duplicate) is None:
+                    duplicate.result = tools[call.tool].decode(duplicate.result)
+                raise
+            if reply.source in ("tool", "middleware"):
                 return reply
-            finally:
-                tries.ask("note", worked=worked)
-
-        reply: Reply = await through(io, layers, ToolRequest(self, call), innermost)
-        return reply
+            return replace(reply, result=tools[(reply.edited or call).tool].decode(reply.result))
 
     async def _call_model(self, io: Io, body: Any, send: Callable[[Any], Any]) -> Any:
         async def innermost(request: ModelRequest) -> Any:
             return await io.invoke(partial(send, request.body))
 
         return await through(io, self.supervisor._middleware, ModelRequest(self, body), innermost)
-
-
-def wire_calls(calls: Iterable[Call]) -> Json:
-    """Leaves out a call that cannot be read, which is refused when it is made."""
-    readable = []
-    for call in calls:
-        try:
-            readable.append(wire_call(call))
-        except InvalidCall:
-            continue
-    return items(readable)

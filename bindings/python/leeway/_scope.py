@@ -16,11 +16,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Scope:
-    """A run, and how a framework takes part in its calls. Both callables may block."""
+    """A run, and how a framework takes part in its calls. The callables may block."""
 
     run: Run
     prepare: Callable[[Call], Call] | None = field(default=None, kw_only=True)
-    """Sees each call before it is judged."""
+    """Sees each call before the middleware does."""
+    admit: Callable[[Call], None] | None = field(default=None, kw_only=True)
+    """Sees each call as the middleware hands it on, before it is judged."""
     ask: Callable[[Review], None] | None = field(default=None, kw_only=True)
     """Takes the place of waiting for a person."""
 

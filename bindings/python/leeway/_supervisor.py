@@ -5,7 +5,7 @@ import logging
 import os
 import threading
 import uuid
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, overload
 
 from typing_extensions import Unpack
@@ -13,11 +13,12 @@ from typing_extensions import Unpack
 from leeway import _scope
 from leeway._call import Call, CallContext, running_call
 from leeway._errors import InvalidSetting, RunClosed
-from leeway._flow import Job
 from leeway._io import ASYNC, BLOCKING, Io, finish, is_async
+from leeway._job import Job
 from leeway._ledgers import Ledgers
 from leeway._middleware import Middleware
 from leeway._records import Alarm
+from leeway._registry import Registry
 from leeway._run import Run
 from leeway._settings import (
     Callables,
@@ -29,7 +30,7 @@ from leeway._settings import (
 )
 from leeway._tool import Tool, ToolOptions
 from leeway._verdict import Calibration, wire_calibration
-from leeway._wire import items, root
+from leeway._wire import root
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -91,10 +92,8 @@ class Supervisor(Ledgers):
             has_embedder="embed" in callables,
         )
         self._middleware, self._on_alarm = tuple(middleware), on_alarm
-        self._tools: dict[str, Tool] = {}
-        self._reconciles = False
+        self._tools = Registry(self._handle)
         self._entered: dict[Run, int] = {}
-        self._registering = threading.RLock()
 
     def run(
         self,
@@ -148,8 +147,7 @@ class Supervisor(Ledgers):
             return functools.partial(self.tool, name=name, **options)
         if not callable(function):
             raise InvalidSetting("`tool` takes a function; give a name as `name=`")
-        tool = Tool(name or function.__name__, function, options)
-        self._register([tool])
+        tool = self._tools.add(name or function.__name__, function, options)
 
         async def call_async(*args: Any, **kwargs: Any) -> Any:
             return await self._called(ASYNC, tool, function, args, kwargs)
@@ -161,7 +159,7 @@ class Supervisor(Ledgers):
 
     def declare(self, name: str, **options: Unpack[ToolOptions]) -> None:
         """Say what a tool does that a framework runs, and that you cannot decorate."""
-        self._register([Tool(name, None, options)])
+        self._tools.add(name, None, options)
 
     def check_names(self) -> None:
         """Check that every tool which the settings name exists. Each call checks this too."""
@@ -170,13 +168,17 @@ class Supervisor(Ledgers):
     @property
     def current_run(self) -> Run | None:
         """The run that a decorated tool would belong to, if it were called here."""
-        scope = _scope.innermost(lambda run: run.supervisor is self)
-        if scope:
-            return scope.run
+        if run := self._run_in_context():
+            return run
         # A new thread inherits no context, but with one run open there is no doubt.
         entered = list(self._entered.items())
         is_plain = len(entered) == 1 and entered[0][1] != threading.get_ident()
         return entered[0][0] if is_plain else None
+
+    def _run_in_context(self) -> Run | None:
+        """An adapter has a run of its own to fall back on, so it never takes another thread's."""
+        scope = _scope.innermost(lambda run: run.supervisor is self)
+        return scope.run if scope else None
 
     async def _called(
         self,
@@ -186,6 +188,7 @@ class Supervisor(Ledgers):
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
     ) -> Any:
+        tool.check_is_still(self._tools[tool.name])
         context = running_call.get()
         is_own = context and context.run.supervisor is self and context.tool == tool.name
         if context and is_own and context._is_for_a_framework:
@@ -203,25 +206,6 @@ class Supervisor(Ledgers):
             )
         stored, ignored = tool.bind(*args, **kwargs)
         return (await run._call(io, Call(tool.name, stored), own=tool, ignored=ignored)).result
-
-    def _register(self, tools: Iterable[Tool]) -> None:
-        tools = list(tools)
-        with self._registering:
-            self._handle.ask("register", tools=items(tool.wire() for tool in tools))
-            self._tools.update((tool.name, tool) for tool in tools)
-            self._reconciles |= any("reconcile" in tool.options for tool in tools)
-
-    def _adopt(self, offered: Mapping[str, Callable[[], ToolOptions]]) -> None:
-        """Takes in a framework's tools. What the user has declared of one wins."""
-        with self._registering:
-            adopted = []
-            for name, describe in offered.items():
-                known = self._tools.get(name)
-                function, options = (known.function, known.options) if known else (None, {})
-                if "schema" not in options:
-                    adopted.append(Tool(name, function, describe() | options))
-            if adopted:
-                self._register(adopted)
 
     def _tell(self, alarm: Alarm, run: Run) -> None:
         try:

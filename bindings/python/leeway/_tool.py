@@ -2,33 +2,25 @@
 
 import inspect
 import json
-import typing
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
-from types import CellType, GenericAlias
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from pydantic import (
-    ConfigDict,
-    Field,
-    PydanticUserError,
-    TypeAdapter,
-    ValidationError,
-    create_model,
-)
+from pydantic import ValidationError
 from typing_extensions import TypedDict
 
+from leeway import _secrets
 from leeway._call import CallContext
 from leeway._errors import InvalidCall, InvalidSetting
-from leeway._flow import Ending, Job, done
 from leeway._inference import Inference
+from leeway._job import Ending, Job, done
+from leeway._meaning import Meaning, object_of
 from leeway._records import EffectKind
+from leeway._signature import JSON_TYPES, Signature
 from leeway._values import Json, encode
 from leeway._wire import members
-
-_CONFIG = ConfigDict(arbitrary_types_allowed=True, val_json_bytes="base64", protected_namespaces=())
-_Parameter = inspect.Parameter
 
 
 class ToolOptions(TypedDict, total=False):
@@ -60,11 +52,28 @@ class ToolOptions(TypedDict, total=False):
     """Parameters that are passed through and never stored, such as a client or a context."""
 
 
+@dataclass(frozen=True)
+class Offer:
+    """What a framework knows of one of its tools."""
+
+    description: str
+    schema: Mapping[str, Any]
+    inferred: Inference | None = None
+    convert: Callable[[dict[str, Any]], Mapping[str, Any]] | None = None
+    """Gives the arguments that the framework would pass to the tool, or raises."""
+    is_remote: bool = False
+    """Whether a server runs it, whose refusal of bad arguments looks like any other failure."""
+
+
 class Tool:
     """With no function it is a declaration, for a tool that a framework runs."""
 
     def __init__(
-        self, name: str, function: Callable[..., Any] | None, options: ToolOptions
+        self,
+        name: str,
+        function: Callable[..., Any] | None,
+        options: ToolOptions,
+        offer: Offer | None = None,
     ) -> None:
         for unknown in options.keys() - ToolOptions.__annotations__.keys():
             known = ", ".join(ToolOptions.__annotations__)
@@ -75,15 +84,20 @@ class Tool:
             )
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise InvalidSetting(f"tool `{name}` is a generator, so its result cannot be sealed")
-        self.name, self.function, self.options = name, function, options
+        self.name, self.function, self.options, self.offer = name, function, options, offer
         types = options.get("not_applied", ())
         self.not_applied = (types,) if isinstance(types, type) else tuple(types)
-        self.signature = inspect.signature(function) if function else inspect.Signature()
-        receiver = {"self", "cls"} & set(list(self.signature.parameters)[:1])
-        self._ignored = receiver | set(_names(options.get("ignore", ())))
+        self._ignore = _names(options.get("ignore", ()))
+        self._signature = Signature(function, self._ignore)
+        self._given_schema = options.get("schema") or (offer and offer.schema) or {}
+        self._check_ignored_names()
 
     def wire(self) -> Json:
-        options = self.options
+        options, offer, schema = self.options, self.offer, dict(self._given_schema)
+        # An earlier release stored these under a framework, and its records must still match.
+        once_stored = [name for name in self._ignore if name in schema.get("properties", ())]
+        if once_stored and "required" in schema:
+            schema["required"] = [name for name in schema["required"] if name not in once_stored]
         declared = {
             "effect": options.get("effect"),
             "key": _names(options.get("key", ())),
@@ -91,43 +105,75 @@ class Tool:
             "repeatable": options.get("repeatable", False),
             "timeout_secs": options.get("timeout"),
         }
+        inferred = options.get("inferred") or (offer and offer.inferred)
+        description = offer.description if offer else self.function and self.function.__doc__
         return members(
             name=self.name,
             declared=declared,
-            inferred=options["inferred"]._evidence if "inferred" in options else None,
-            description=options.get("description") or (self.function and self.function.__doc__),
-            schema=encode(options.get("schema") or self._schema()),
+            inferred=inferred._evidence if inferred else None,
+            description=options.get("description") or description,
+            schema=encode(schema or self._signature.schema()),
+            types=encode(self._types(once_stored)),
             reconciles="reconcile" in options,
         )
 
+    def check_is_still(self, declared: "Tool") -> None:
+        """Raises if this function would run under a declaration that was made for another."""
+        if declared.function is self.function and declared.options is self.options:
+            return
+        if declared.function is None or _origin(declared.function) == _origin(self.function):
+            holds = "effect" not in self.options or self._protection() == declared._protection()
+        else:
+            holds = self.options.get("effect") == declared.options.get("effect") == "read_only"
+        if not holds:
+            raise InvalidSetting(
+                f"`{self.name}` was not run: its name was declared again, for another function or"
+                " with other options. Give each function a `name` of its own"
+            )
+
     def bind(self, *args: Any, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         """A Python call's arguments by name, defaults included: those to store, and the rest."""
-        bound = self.signature.bind(*args, **kwargs)
-        bound.apply_defaults()
-        named: dict[str, Any] = {}
-        for name, value in bound.arguments.items():
-            is_spread = self.signature.parameters[name].kind is _Parameter.VAR_KEYWORD
-            named.update(value if is_spread else {name: value})
-        return self._split(named)
+        return self.split(self._signature.named(*args, **kwargs))
 
     def complete(self, arguments: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The same for arguments by name. Leaving a default out, and spelling it, are one call."""
-        defaults = {it.name: it.default for it in self._stored if it.default is not it.empty}
-        return self._split({**defaults, **arguments})
+        """The same for arguments by name, so that middleware and people see the defaults too."""
+        return self.split({**self._signature.defaults(), **arguments})
+
+    def split(self, named: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        stored = dict(named)
+        return stored, {name: stored.pop(name) for name in self._signature.ignored & named.keys()}
+
+    def received(self, arguments: Mapping[str, Any]) -> Json | None:
+        """The values that the tool would be given, unless they are just what JSON says."""
+        converted = self._converted(arguments)
+        if all(_is_plain(converted[name], value) for name, value in arguments.items()):
+            return None
+        meaning, values = Meaning(), {}
+        for name, value in arguments.items():
+            for form in (converted[name], value):
+                with suppress(ValueError, RecursionError):
+                    values[name] = meaning.of(form)
+                    break
+            else:
+                values[name] = encode(value)
+        return members(values=Json(object_of(values)), masked=meaning.is_masked)
 
     def job(self, context: CallContext, live: Mapping[str, Any], as_json: bool) -> Job:
         """`live` has the caller's own objects, which are used where the permit agrees with them."""
         if self.function is None:
             raise InvalidCall(f"`{self.name}` was declared with no function, so it cannot run here")
-        named = {name: live[name] for name in self._ignored & live.keys()}
+        named = self.split(live)[1]
         for name, value in context.arguments.items():
             is_same = name in live and _is_form_of(live[name], value)
-            is_ready = is_same and not (as_json and isinstance(live[name], _JSON_TYPES))
+            is_ready = is_same and not (as_json and isinstance(live[name], JSON_TYPES))
             named[name] = live[name] if is_ready else self._argument(name, value)
-        return Job(self._bound(self.function, named))
+        try:
+            return Job(self._signature.bound(self.function, named))
+        except TypeError as error:
+            raise InvalidCall(f"`{self.name}` was not run: {error}") from error
 
     def compensation(self, context: CallContext) -> Job:
-        context.result = self.decode(context.result)
+        context.result = self._typed(context.result)
         return Job(self._hook("compensate", context), lambda _: done(None))
 
     def reconciliation(self, context: CallContext) -> Job:
@@ -138,62 +184,50 @@ class Tool:
 
     def decode(self, result: Any) -> Any:
         """A stored result as the annotated type. A person's answer need not be of that type."""
+        typed = self._typed(result)
+        _secrets.refuse_if_bare(typed, _secrets.LEFT_OUT)
+        return typed
+
+    def _typed(self, result: Any) -> Any:
         try:
-            return self._load("return", result)
+            return _secrets.disarm(self._signature.load("return", result))
         except ValidationError:
             return result
 
-    @cached_property
-    def _stored(self) -> list[inspect.Parameter]:
-        return [it for it in self.signature.parameters.values() if it.name not in self._ignored]
+    def _protection(self) -> tuple[object, ...]:
+        key, volatile = (set(_names(self.options.get(it, ()))) for it in ("key", "volatile"))  # type: ignore[arg-type]
+        return self.options.get("effect"), key, volatile, self.options.get("repeatable", False)
 
-    @cached_property
-    def _adapters(self) -> dict[str, TypeAdapter[Any]]:
-        adapters: dict[str, TypeAdapter[Any]] = {}
-        for name, hint in self._hints().items():
-            # In a tuple, since a model or a dataclass takes no configuration from outside.
-            with suppress(PydanticUserError):
-                single: Any = GenericAlias(tuple, hint)
-                adapters[name] = TypeAdapter(single, config=_CONFIG)
-        return adapters
+    def _check_ignored_names(self) -> None:
+        listed = self._given_schema.get("properties")
+        if self._signature.takes_any_name or (self.function is None and listed is None):
+            return
+        known = [*self._signature.parameters, *(listed or ())]
+        for name in set(self._ignore).difference(known):
+            raise InvalidSetting(
+                f"tool `{self.name}`: it has no argument `{name}` (in `ignore`), only {', '.join(known)}"
+            )
 
-    def _split(self, named: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-        return named, {name: named.pop(name) for name in self._ignored & named.keys()}
-
-    def _hints(self) -> dict[str, Any]:
-        """Each annotation that can be resolved. One that cannot leaves its value as plain JSON."""
-        function = inspect.unwrap(self.function) if self.function else None
-        names = dict(getattr(function, "__globals__", {}))
-        if inspect.isfunction(function):
-            cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
-            names |= {name: cell.cell_contents for name, cell in cells if _is_filled(cell)}
-        written = {it.name: it.annotation for it in self._stored if it.kind not in _VARIADIC}
-        hints: dict[str, Any] = {}
-        for name, annotation in {**written, "return": self.signature.return_annotation}.items():
-            holder = type("Holder", (), {"__annotations__": {name: annotation}})
-            if annotation is not _Parameter.empty:
-                try:
-                    hints |= typing.get_type_hints(holder, names, names, include_extras=True)
-                except NameError:
-                    continue
-        return hints
-
-    def _schema(self) -> dict[str, Any] | None:
-        if self.function is None or any(it.kind in _VARIADIC for it in self._stored):
+    def _types(self, ignored: list[str]) -> Mapping[str, Any] | None:
+        """The function's own, unless a framework offers it with other parameters."""
+        listed = self._given_schema.get("properties", {})
+        if self.function and listed.keys() <= self._signature.parameters.keys():
+            return self._signature.types()
+        if not ignored:
             return None
-        hints = self._hints()
-        try:
-            return _schema_of(self._stored, hints)
-        except PydanticUserError:
-            return _schema_of(self._stored, {})
+        kept = {name: schema for name, schema in listed.items() if name not in ignored}
+        return {**self._given_schema, "properties": kept, "additionalProperties": False}
 
-    def _load(self, name: str, value: Any) -> Any:
-        adapter = self._adapters.get(name)
-        return adapter.validate_json(json.dumps([value]))[0] if adapter else value
+    def _converted(self, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
+        if self.offer and self.offer.convert:
+            # Arguments that do not fit are refused when the call is made.
+            with suppress(Exception):
+                return {**arguments, **self.offer.convert(dict(arguments))}
+        return self._signature.converted(arguments)
 
     def _argument(self, name: str, value: Any) -> Any:
         try:
-            return self._load(name, value)
+            return _secrets.disarm(self._signature.load(name, value))
         except ValidationError as error:
             problem = error.errors()[0]["msg"]
             raise InvalidCall(f"`{self.name}` was not run: `{name}`: {problem}") from error
@@ -202,56 +236,28 @@ class Tool:
         hook: Any = self.options.get(name)
         if hook is None:
             raise InvalidSetting(f"tool `{self.name}` has no `{name}` hook")
-        return partial(hook, **{k: self._argument(k, v) for k, v in context.arguments.items()})
-
-    def _bound(self, function: Callable[..., Any], named: dict[str, Any]) -> Callable[[], Any]:
-        """Checked here, so that arguments which do not fit are known to have changed nothing."""
-        kinds = {it.kind for it in self.signature.parameters.values()}
-        positional = []
-        for it in self.signature.parameters.values():
-            is_before_varargs = it.kind < it.VAR_POSITIONAL and it.VAR_POSITIONAL in kinds
-            if it.name in named and it.kind is it.VAR_POSITIONAL:
-                positional.extend(named.pop(it.name))
-            elif it.name in named and (it.kind is it.POSITIONAL_ONLY or is_before_varargs):
-                positional.append(named.pop(it.name))
-        try:
-            self.signature.bind(*positional, **named)
-        except TypeError as error:
-            raise InvalidCall(f"`{self.name}` was not run: {error}") from error
-        return partial(function, *positional, **named)
-
-
-_VARIADIC = (_Parameter.VAR_POSITIONAL, _Parameter.VAR_KEYWORD)
-_JSON_TYPES = (dict, list, str, int, float)
+        arguments = {k: self._argument(k, v) for k, v in context.arguments.items()}
+        _secrets.refuse_if_bare(arguments, _secrets.MASK)
+        return partial(hook, **arguments)
 
 
 def _names(names: str | Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
+def _origin(function: Any) -> object:
+    """Equal for a function that is defined again, as by a factory or in a notebook."""
+    function = inspect.unwrap(getattr(function, "func", function))
+    name = getattr(function, "__qualname__", type(function).__qualname__)
+    return function.__code__ if name.endswith("<lambda>") else (function.__module__, name)
+
+
+def _is_plain(converted: object, given: object) -> bool:
+    kind = type(converted)
+    return kind in (str, int, bool, type(None)) and kind is type(given) and converted == given
+
+
 def _is_form_of(live: object, stored: object) -> bool:
     if type(live) in (str, int):
         return type(live) is type(stored) and live == stored
     return json.dumps(json.loads(encode(live))) == json.dumps(stored)
-
-
-def _is_filled(cell: Any) -> bool:
-    return bool(cell != CellType())
-
-
-def _schema_of(parameters: list[inspect.Parameter], hints: dict[str, Any]) -> dict[str, Any]:
-    # Fields are numbered, since Pydantic keeps some names for itself.
-    fields: dict[str, Any] = {
-        f"p{place}": (hints.get(it.name, Any), Field(alias=it.name, **_default_of(it)))
-        for place, it in enumerate(parameters)
-    }
-    config = _CONFIG | ConfigDict(extra="forbid")
-    schema: dict[str, Any] = create_model(
-        "Arguments", __config__=config, **fields
-    ).model_json_schema()
-    return schema
-
-
-def _default_of(parameter: inspect.Parameter) -> dict[str, Any]:
-    """A factory, so that the default itself, which may be a secret, is left out of the schema."""
-    return {} if parameter.default is parameter.empty else {"default_factory": lambda: None}

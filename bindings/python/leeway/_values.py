@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_core import PydanticSerializationError, to_json, to_jsonable_python
 
-_PLAIN_TYPES = frozenset({str, dict, list, bool, int, float, type(None)})
+from leeway._parts import inner_objects, is_flat
 
 
 class Json(bytes):
@@ -37,7 +37,7 @@ def encode_or_describe_each(*values: object) -> Json:
     """A JSON list of what `encode_or_describe` gives for each value."""
     try:
         # A call to Pydantic costs more than a short value does.
-        return Json(_to_json([it if type(it) in _PLAIN_TYPES else _settled(it) for it in values]))
+        return Json(_to_json(list(map(_settled, values))))
     except ValueError:
         return Json(b"[%b]" % b",".join(map(encode_or_describe, values)))
 
@@ -53,7 +53,9 @@ def as_text(value: object) -> str:
 
 
 def _settled(value: object) -> object:
-    if isinstance(value, Iterator):
+    if is_flat(value):
+        return value
+    if any(isinstance(part, Iterator) for part in inner_objects(value)):
         raise PydanticSerializationError("an iterator would be used up by being stored")
     # The order of a set changes from one process to the next.
     return sorted(value, key=_to_json) if isinstance(value, set | frozenset) else value

@@ -2,10 +2,12 @@
 
 use leeway::middleware::{CallLimit, Tries};
 use leeway::{Arguments, Call, Json};
+use leeway_core::effects::Received;
 use serde::Deserialize;
 
 use crate::permit::PermitObject;
 use crate::run::RunObject;
+use crate::ticket::Ticket;
 use crate::values::Text;
 use crate::{Answer, Fault, Object, Request, answer};
 
@@ -14,12 +16,23 @@ pub(crate) struct WireCall {
     tool: Text,
     arguments: Json,
     id: Option<Text>,
+    received: Option<WireReceived>,
+}
+
+/// Values that cannot be read are passed over, and the call is known by its spelling.
+#[derive(Deserialize)]
+struct WireReceived {
+    values: Json,
+    masked: bool,
 }
 
 impl WireCall {
     pub(crate) fn read(&self) -> Result<Call, Fault> {
         let mut call = Call::new(&self.tool.0, Arguments::try_from(self.arguments.clone())?);
         call.id = self.id.as_ref().map(|id| id.0.clone());
+        call.received = self.received.as_ref().and_then(|WireReceived { values, masked }| {
+            Some(Received { values: values.clone().try_into().ok()?, masked: *masked })
+        });
         Ok(call)
     }
 
@@ -29,6 +42,7 @@ impl WireCall {
         if let Some(parent) = request.peer::<PermitObject>() {
             call = parent.context.nested(call);
         }
+        call.ticket = request.peer::<Ticket>().map(|ticket| ticket.number);
         if let Some(tries) = request.peer::<Tries>() {
             call = tries.stamp(call);
         }

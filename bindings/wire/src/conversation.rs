@@ -21,7 +21,13 @@ pub(crate) struct Turn {
 
 /// The last turn that a run was shown.
 #[derive(Default)]
-pub(crate) struct Follower(Option<Mark>);
+pub(crate) struct Follower {
+    last: Option<Mark>,
+    /// The ids of the results that its transcript had.
+    shown: Vec<String>,
+    /// What it had last been asked.
+    request: Option<String>,
+}
 
 #[derive(PartialEq)]
 struct Mark {
@@ -44,7 +50,9 @@ impl Turn {
 impl Follower {
     /// Whether the agent starts over with `turn`, without the results that it was given.
     pub(crate) fn is_rewound(&self, turn: &Turn) -> bool {
-        let Some(last) = self.0.as_ref().filter(|last| **last != turn.mark()) else { return false };
+        let Some(last) = self.last.as_ref().filter(|last| **last != turn.mark()) else {
+            return false;
+        };
         let is_lost = |call: &Call| turn.earlier.results().all(|id| Some(id) != call.id.as_deref());
         turn.earlier.ends_in_a_request() && last.calls.iter().any(is_lost)
     }
@@ -52,26 +60,31 @@ impl Follower {
     /// Tells the run of `turn`, once however many of its calls ask.
     pub(crate) fn follow(&mut self, run: &Run, turn: &Turn) -> Result<Option<Alarm>, Error> {
         let mark = turn.mark();
-        let may_have_spoken = match &self.0 {
+        let shown: HashSet<_> = turn.earlier.results().collect();
+        let may_have_spoken = match &self.last {
             Some(last) if *last == mark => return Ok(None),
-            Some(_) => true,
+            // The same words, with the results gone, are a job that is being run again.
+            Some(_) => !(self.is_rewound(turn) && self.request.as_deref() == turn.request()),
             // Effects past the transcript's end mean that these words were acted on already.
-            None => recall(run, turn)?,
+            None => recall(run, &shown)?,
         };
+        if self.shown.iter().any(|id| !shown.contains(id.as_str())) {
+            run.compacted()?;
+        }
         if may_have_spoken && turn.earlier.ends_in_new_instructions() {
-            run.person_spoke()?;
+            run.person_overheard()?;
         } else if turn.earlier.ends_in_a_new_task() {
             run.new_task()?;
         }
         let alarm = run.start_turn(&turn.thought.0, &mark.calls)?;
-        self.0 = Some(mark);
+        (self.last, self.shown) = (Some(mark), shown.into_iter().map(String::from).collect());
+        self.request = turn.request().map(String::from);
         Ok(alarm)
     }
 }
 
 /// Tells a resumed run which results the agent has, and returns whether that is all of them.
-fn recall(run: &Run, turn: &Turn) -> Result<bool, Error> {
-    let shown: HashSet<_> = turn.earlier.results().collect();
+fn recall(run: &Run, shown: &HashSet<&str>) -> Result<bool, Error> {
     let effects = run.effects()?;
     let id_of = |effect: &Effect| effect.intent.call_id.clone().unwrap_or_default();
     let is_shown = |effect: &Effect| shown.contains(id_of(effect).as_str());

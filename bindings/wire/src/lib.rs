@@ -17,6 +17,7 @@ mod run;
 mod setup;
 mod supervisor;
 mod threads;
+mod ticket;
 mod transcript;
 mod values;
 

@@ -1,14 +1,13 @@
 //! What `begin` gives: a permit, a reply, or something to wait for.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use leeway::{
-    Arguments, Begin, Context, EffectKind, Error, Json, Outcome, Permit, Run, Source, Wait,
-};
+use leeway::{Arguments, Begin, Context, EffectKind, Error, Json, Outcome, Run, Source, Wait};
 use serde::{Deserialize, Serialize};
 
-use crate::values::{Ending, NotesView};
+use crate::ticket::{Slot, Ticket};
+use crate::values::{Ending, NotesView, Text};
 use crate::{Answer, Fault, Object, Request, answer, answer_with, lock};
 
 #[derive(Serialize)]
@@ -39,7 +38,7 @@ struct Task {
     is_guarded: bool,
 }
 
-pub(crate) fn next(run: &Run, begin: Begin) -> Result<Answer, Fault> {
+pub(crate) fn next(run: &Run, begin: Begin, ticket: Option<&Ticket>) -> Result<Answer, Fault> {
     let (next, permit): (fn(Task) -> Next, _) = match begin {
         Begin::Run(permit) => (Next::Run, permit),
         Begin::Compensate(permit) => (Next::Compensate, permit),
@@ -67,19 +66,26 @@ pub(crate) fn next(run: &Run, begin: Begin) -> Result<Answer, Fault> {
         is_guarded: effect.is_some_and(|effect| effect != EffectKind::ReadOnly),
     };
     let context = Context::clone(&permit);
-    answer_with(next(task), PermitObject { context, permit: Mutex::new(Some(permit)) })
+    let permit = Arc::new(Mutex::new(Some(permit)));
+    ticket.inspect(|ticket| ticket.hold(&permit));
+    answer_with(next(task), PermitObject { context, permit })
 }
 
 pub(crate) struct PermitObject {
     pub(crate) context: Context,
-    permit: Mutex<Option<Permit>>,
+    permit: Slot,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum PermitOperation {
     /// After the first, it reports how a tool ended that had been given up on.
-    Finish { outcome: Ending },
+    Finish {
+        outcome: Ending,
+        /// The names of the errors behind a failure.
+        #[serde(default)]
+        causes: Vec<Text>,
+    },
 }
 
 #[derive(Serialize)]
@@ -90,8 +96,8 @@ struct Finished {
 
 impl Object for PermitObject {
     fn ask(&self, request: Request<'_>) -> Result<Answer, Fault> {
-        let PermitOperation::Finish { outcome } = request.operation()?;
-        let outcome = Outcome::from(outcome);
+        let PermitOperation::Finish { outcome, causes } = request.operation()?;
+        let outcome = Outcome::from(outcome).caused_by(causes.into_iter().map(|it| it.0));
         let permit = lock(&self.permit).take();
         let Some(permit) = permit else { return answer(self.context.report_late(outcome)?) };
         let is_safe_to_retry = permit.is_safe_to_retry(&outcome);

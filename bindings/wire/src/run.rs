@@ -12,6 +12,7 @@ use crate::call::WireCall;
 use crate::conversation::{Follower, Turn};
 use crate::harness::HarnessOptions;
 use crate::threads::Thread;
+use crate::ticket::Ticket;
 use crate::values::{Text, views};
 use crate::{Answer, Fault, Object, Request, answer, answer_with, lock, permit};
 
@@ -41,8 +42,12 @@ enum Operation {
     RequestApprovals { calls: Vec<WireCall> },
     StartTurn { thought: Text, calls: Vec<WireCall> },
     Follow(Turn),
-    PersonSpoke {},
+    PersonSpoke { message_id: Option<Text> },
     NewTask {},
+    Compacted {},
+    Ticket {},
+    TakeApproval { call: WireCall, by: String, may_edit: bool },
+    NeedsApproval(WireCall),
     Harness(HarnessOptions),
     Check(Check),
     Remember { call_ids: Vec<Text> },
@@ -58,7 +63,8 @@ enum Operation {
 impl Object for RunObject {
     fn ask(&self, request: Request<'_>) -> Result<Answer, Fault> {
         let run = &self.run;
-        let next = |begin: Option<Begin>| begin.map_or(answer(()), |it| permit::next(run, it));
+        let next =
+            |begin: Option<Begin>| begin.map_or(answer(()), |it| permit::next(run, it, None));
         // A call that cannot be read is refused when it is made, and must not spoil its turn.
         let readable = |calls: Vec<WireCall>| -> Vec<Call> {
             calls.into_iter().filter_map(|call| call.within(&request).ok()).collect()
@@ -66,7 +72,8 @@ impl Object for RunObject {
         match request.operation()? {
             Operation::Begin(call) => {
                 let (begin, alarm) = run.begin_with_alarm(&call.within(&request)?)?;
-                permit::next(run, begin).map_err(|refusal| refusal.with_alarm(alarm))
+                permit::next(run, begin, request.peer())
+                    .map_err(|refusal| refusal.with_alarm(alarm))
             }
             Operation::Tries(call) => answer_with((), Tries::of(&call.within(&request)?)),
             Operation::BeginReconciliation {} => {
@@ -85,7 +92,18 @@ impl Object for RunObject {
                 answer(run.start_turn(&thought.0, &readable(calls))?)
             }
             Operation::Follow(turn) => answer(lock(&self.follower).follow(run, &turn)?),
-            Operation::PersonSpoke {} => answer(run.person_spoke()?),
+            Operation::PersonSpoke { message_id: Some(id) } => answer(run.person_sent(id.0)?),
+            Operation::PersonSpoke { message_id: None } => answer(run.person_spoke()?),
+            Operation::Compacted {} => answer(run.compacted()?),
+            Operation::Ticket {} => answer_with((), Ticket::new(run.clone())),
+            Operation::TakeApproval { call, by, may_edit } => {
+                let call = call.within(&request)?;
+                let asked = run.take_approval(call.clone(), &by, may_edit)?.arguments;
+                answer((asked != call.arguments).then_some(asked))
+            }
+            Operation::NeedsApproval(call) => {
+                answer(run.supervisor().needs_approval(&call.read()?)?)
+            }
             Operation::NewTask {} => answer(run.new_task()?),
             Operation::Harness(options) => options.open(run, &request),
             Operation::Check(check) => answer(run.check(&check)?),

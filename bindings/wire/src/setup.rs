@@ -124,6 +124,7 @@ pub(crate) struct WireTool {
     inferred: Option<Evidence>,
     description: Option<String>,
     schema: Option<Json>,
+    types: Option<Json>,
     reconciles: bool,
 }
 
@@ -136,6 +137,7 @@ impl From<WireTool> for Tool {
         tool = timeout_secs.into_iter().map(|it| it.0).fold(tool, Tool::timeout);
         tool = wire.description.into_iter().fold(tool, Tool::description);
         tool = wire.schema.into_iter().fold(tool, Tool::schema);
+        tool = wire.types.into_iter().fold(tool, Tool::types);
         tool = if repeatable { tool.repeatable() } else { tool };
         if wire.reconciles { tool.reconciled_by_caller() } else { tool }
     }

@@ -21,6 +21,7 @@ use crate::{Answer, Fault, Object, Request, answer, answer_with};
 enum Operation {
     Register { tools: Vec<WireTool> },
     CheckNames {},
+    CannotSupervise { tools: Vec<String>, why: String },
     Open { id: String, goal: Option<Text>, checkpoint: Option<Checkpoint> },
     Hold { id: String, turn: Option<Turn> },
     Close { id: String },
@@ -61,6 +62,14 @@ impl Object for SupervisorObject {
                 answer(supervisor.register(tools.into_iter().map(Into::into))?)
             }
             Operation::CheckNames {} => answer(supervisor.check_names()?),
+            Operation::CannotSupervise { tools, why } => {
+                let Some(tool) = tools.iter().find(|it| supervisor.guards_by_name(it)) else {
+                    return answer(());
+                };
+                Err(Fault::invalid(format!(
+                    "`{tool}` is declared or gated, and Leeway cannot supervise it: {why}"
+                )))
+            }
             Operation::Open { id, goal, checkpoint } => {
                 let options = goal.into_iter().fold(supervisor.run(id), |it, goal| it.goal(goal.0));
                 let options = checkpoint.into_iter().fold(options, |it, at| it.checkpoint(at));

@@ -8,6 +8,7 @@ use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use leeway::store::Fault;
 use leeway::store::fork::PerProcess;
 use leeway::{Error, Supervisor};
 
@@ -28,6 +29,8 @@ pub(crate) struct Threads(PerProcess<Mutex<HashMap<String, Entry>>>);
 pub(crate) struct Thread {
     run: Option<RunObject>,
     holders: usize,
+    /// Lets read-only calls go on while the store is down.
+    stand_in: Option<RunObject>,
 }
 
 impl Threads {
@@ -40,20 +43,21 @@ impl Threads {
     ) -> Result<RunObject, Error> {
         let shared = self.thread(&id);
         let mut thread = lock(&shared);
-        if let (0, Some(resting)) = (thread.holders, &thread.run) {
-            let is_rewound = turn.is_some_and(|turn| lock(&resting.follower).is_rewound(turn));
-            if is_rewound || !resting.run.wake()? {
-                thread.run = None;
+        let run = match thread.resume(supervisor, &id, turn) {
+            Ok(run) => run,
+            Err(Error::Store(error))
+                if matches!(error.fault, Fault::Unavailable | Fault::Locked | Fault::Full) =>
+            {
+                let stand_in = match thread.stand_in.take() {
+                    Some(stand_in) => stand_in,
+                    None => RunObject::new(supervisor.run(id).stand_in(error)?),
+                };
+                return Ok(thread.stand_in.insert(stand_in).clone());
             }
-        }
-        let run = match thread.run.take() {
-            Some(run) => run,
-            None => {
-                let goal = turn.and_then(Turn::request).into_iter();
-                RunObject::new(goal.fold(supervisor.run(id), |it, goal| it.goal(goal)).open()?)
-            }
+            Err(error) => return Err(error),
         };
-        (thread.run, thread.holders) = (Some(run.clone()), thread.holders + 1);
+        (thread.run, thread.stand_in) = (Some(run.clone()), None);
+        thread.holders += 1;
         Ok(RunObject { thread: Some(Arc::clone(&shared)), ..run })
     }
 
@@ -82,12 +86,35 @@ impl Threads {
 }
 
 impl Thread {
+    fn resume(
+        &mut self,
+        supervisor: &Supervisor,
+        id: &str,
+        turn: Option<&Turn>,
+    ) -> Result<RunObject, Error> {
+        if let (0, Some(resting)) = (self.holders, &self.run) {
+            let is_rewound = turn.is_some_and(|turn| lock(&resting.follower).is_rewound(turn));
+            if is_rewound || !resting.run.wake()? {
+                self.run = None;
+            }
+        }
+        if let Some(run) = &self.run {
+            return Ok(run.clone());
+        }
+        let goal = turn.and_then(Turn::request).into_iter();
+        Ok(RunObject::new(goal.fold(supervisor.run(id), |it, goal| it.goal(goal)).open()?))
+    }
+
     /// The last to let go rests the run.
     pub(crate) fn release(&mut self) -> Result<(), Error> {
         self.holders = self.holders.saturating_sub(1);
         if let Some(held) = self.run.take_if(|_| self.holders == 0) {
-            held.run.rest()?;
-            self.run = Some(held);
+            match held.run.rest() {
+                Ok(_) => self.run = Some(held),
+                // Each write is durable already, so its caller must not lose the result for this.
+                Err(Error::Store(_)) => {}
+                Err(error) => return Err(error),
+            }
         }
         Ok(())
     }

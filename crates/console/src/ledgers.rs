@@ -20,6 +20,13 @@ pub(crate) struct Opened {
     pub supervisor: Supervisor,
 }
 
+impl Opened {
+    pub fn of(store: Arc<dyn Store>) -> Result<Self, Error> {
+        let builder = Supervisor::builder().config(Config::default());
+        Ok(Self { supervisor: builder.own_store(Arc::clone(&store)).build()?, store })
+    }
+}
+
 impl Ledgers {
     pub fn new(location: Option<Location>) -> Self {
         Self { location, opened: Mutex::new(None) }
@@ -31,9 +38,8 @@ impl Ledgers {
             return Ok(opened.clone());
         }
         let store = self.location.clone().map_or_else(Location::shared, Ok)?.open()?;
-        let builder = Supervisor::builder().config(Config::default());
-        let supervisor = builder.own_store(Arc::clone(&store)).build()?;
-        Ok(slot().get_or_insert(Opened { store, supervisor }).clone())
+        let opened = Opened::of(store)?;
+        Ok(slot().get_or_insert(opened).clone())
     }
 }
 

@@ -237,6 +237,8 @@ fn remark(event: &Event) -> Option<String> {
         Event::AttemptStarted { worker, .. } => format!("Opened by {}", worker.name),
         Event::AttemptEnded {} => "Closed".into(),
         Event::PersonSpoke {} => "A person spoke".into(),
+        Event::MessageReceived { id } => format!("A person's message {id} came"),
+        Event::ContextCompacted {} => "Earlier messages were compacted".into(),
         Event::TaskBegan {} => "The runtime began a new task".into(),
         Event::Skipped { name } => format!("Skipped an event of a newer Leeway: {name}"),
         Event::GoalSet(goal) => format!("On a person's word, {goal}"),

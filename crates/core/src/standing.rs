@@ -49,9 +49,8 @@ impl Standing {
     pub fn apply(&mut self, event: &Event) {
         match event {
             Event::AlarmRaised(alarm) => self.add(alarm),
-            Event::AttemptStarted { .. } | Event::PersonSpoke {} | Event::TaskBegan {} => {
-                self.0.clear();
-            }
+            Event::AttemptStarted { .. } => self.0.clear(),
+            _ if event.sets_a_task() => self.0.clear(),
             Event::TurnRelayed(turn) => self.note_request(turn.messages, turn.over_budget),
             _ => {}
         }

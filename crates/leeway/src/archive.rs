@@ -1,9 +1,11 @@
 //! Reading ledgers, and adding to one without its lease.
 
-use std::sync::Arc;
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex};
 
 use leeway_core::effects::Journal;
 use leeway_core::ledger::{Chain, ChainError, Entry, Event, Record, RunId};
+use leeway_store::fork::PerProcess;
 use leeway_store::{Appended, Batch, Fault, Location, Store, StoreError};
 
 use crate::{Error, host};
@@ -20,9 +22,15 @@ pub(crate) struct Archive {
     pub(crate) store: Arc<dyn Store>,
     /// None if the store is the user's own.
     pub(crate) location: Option<Location>,
+    /// The run that was last amended, so that answering its reviews one by one reads it once.
+    amended: Arc<PerProcess<Mutex<Option<(Journal, Chain)>>>>,
 }
 
 impl Archive {
+    pub(crate) fn new(store: Arc<dyn Store>, location: Option<Location>) -> Self {
+        Self { store, location, amended: Arc::default() }
+    }
+
     /// Whether workers on other machines may be using it.
     pub(crate) fn is_remote(&self) -> bool {
         self.location.as_ref().is_none_or(Location::is_remote)
@@ -79,20 +87,56 @@ impl Archive {
         run: &RunId,
         write: impl Fn(&Journal) -> Result<Vec<Event>, Error>,
     ) -> Result<(), Error> {
-        let (mut journal, mut chain) = self.journal(run)?;
+        let Ok(amended) = self.amended.get(|| Ok::<_, Infallible>(Mutex::default()));
+        let kept = host::lock(&amended).take_if(|(journal, _)| journal.run() == run);
+        let (mut journal, mut chain) = match kept.and_then(|kept| self.brought_up_to_date(kept)) {
+            Some(kept) => kept,
+            None => self.journal(run)?,
+        };
+        let result = self.append_to(&mut journal, &mut chain, write);
+        *host::lock(&amended) = Some((journal, chain));
+        result
+    }
+
+    /// Nothing if the store's ledger does not go on from this one, as when the run was deleted.
+    fn brought_up_to_date(
+        &self,
+        (mut journal, mut chain): (Journal, Chain),
+    ) -> Option<(Journal, Chain)> {
+        let run = journal.run().clone();
+        let last = self.store.read(&run, chain.length().checked_sub(1)?, 1).ok()?.pop()?;
+        (last.hash == chain.head()).then_some(())?;
+        self.catch_up(&mut journal, &mut chain).ok()?;
+        Some((journal, chain))
+    }
+
+    fn catch_up(&self, journal: &mut Journal, chain: &mut Chain) -> Result<(), StoreError> {
+        let run = journal.run().clone();
+        self.records(&run, chain.length(), |record| {
+            chain.open(&record).map(|it| journal.apply(&it))
+        })
+    }
+
+    fn append_to(
+        &self,
+        journal: &mut Journal,
+        chain: &mut Chain,
+        write: impl Fn(&Journal) -> Result<Vec<Event>, Error>,
+    ) -> Result<(), Error> {
+        let run = &journal.run().clone();
         for _ in 0..RACES {
             let position = chain.length();
             let at = host::now();
             let entries: Vec<_> =
-                write(&journal)?.into_iter().map(|event| Entry { at, event }).collect();
-            let mut sealed = chain;
+                write(journal)?.into_iter().map(|event| Entry { at, event }).collect();
+            let mut sealed = *chain;
             let records = entries.iter().map(|entry| sealed.seal(entry)).collect();
             let summary = journal.summary_after(&entries);
             let batch = Batch { run: run.clone(), position, epoch: None, records, summary };
             if self.store.append(batch)? == Appended::Stored {
                 return Ok(());
             }
-            self.records(run, position, |record| chain.open(&record).map(|it| journal.apply(&it)))?;
+            self.catch_up(journal, chain)?;
             if chain.length() == position {
                 return Err(self.events_missing(run).into());
             }

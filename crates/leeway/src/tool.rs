@@ -1,5 +1,6 @@
 //! A tool: what it declares, and the code that runs it.
 
+use std::error::Error;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -105,10 +106,19 @@ impl Tool {
         self
     }
 
-    /// Gives the JSON Schema of its arguments. Edits, settings and templates are checked against it.
+    /// Gives the JSON Schema of its arguments. Edits, settings and templates are checked against it,
+    /// and calls that it makes the same, as by a default, are one operation.
     #[must_use]
     pub fn schema(mut self, schema: impl Into<Json>) -> Self {
         self.declaration.schema = Some(schema.into());
+        self
+    }
+
+    /// Gives a more exact schema, which only tells calls apart.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn types(mut self, schema: Json) -> Self {
+        self.declaration.types = Some(schema);
         self
     }
 
@@ -175,10 +185,23 @@ fn code<A: DeserializeOwned, R>(
             Ok(result) => (returned(result), None),
             Err(ToolError { cause, may_have_applied }) => {
                 let outcome = if may_have_applied { Outcome::Failed } else { changed_nothing };
-                (outcome(cause.to_string()), Some(cause))
+                let causes =
+                    std::iter::successors(Some(&*cause as &(dyn Error + 'static)), |&it| {
+                        it.source()
+                    });
+                let causes = causes.map(describe);
+                (outcome(cause.to_string()).caused_by(causes), Some(cause))
             }
         }
     })
+}
+
+/// An error's fields may hold credentials, so only its text and its kind are taken.
+fn describe(error: &(dyn Error + 'static)) -> String {
+    match error.downcast_ref::<std::io::Error>() {
+        Some(error) => format!("{:?}Error", error.kind()),
+        None => error.to_string(),
+    }
 }
 
 fn done(result: &impl Serialize) -> Outcome {

@@ -118,7 +118,7 @@ pub struct Batch {
     pub position: u64,
     /// The lease that must not have been released or taken. A person's decision needs none.
     pub epoch: Option<Epoch>,
-    /// The records.
+    /// The records. With none, only the summary changes, and the run keeps its age.
     pub records: Vec<Record>,
     /// The run at a glance, with these records.
     pub summary: Summary,

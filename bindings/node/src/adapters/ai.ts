@@ -17,7 +17,8 @@ import {
 import { type Held, holding, notesOn } from "../bridge.js";
 import { type Call, type CallContext, invalidCall, type Notes } from "../call.js";
 import { LeewayError, messageOf, NeedsReview, Refused, RunClosed, ToolTimeout } from "../errors.js";
-import type { Job } from "../flow.js";
+import type { Ending, Job } from "../execution.js";
+import { isRecord } from "../json.js";
 import { checkKeys } from "../settings.js";
 import type { Supervisor } from "../supervisor.js";
 import { isFormOf } from "../tool.js";
@@ -63,6 +64,8 @@ export function supervise<Tools extends ToolSet>(
 class Adapter {
   readonly #supervisor: Supervisor;
   readonly #tools: Map<string, Tool>;
+  /** Those that the client or the provider runs. */
+  readonly #unreachable: string[];
   readonly #options: SuperviseOptions;
   /** By the call's input object, since ids recur between conversations. */
   readonly #endings = new WeakMap<object, { notes: Notes; error?: unknown }>();
@@ -72,6 +75,7 @@ class Adapter {
     this.#tools = new Map(
       Object.entries(tools as Record<string, Tool>).filter(([, it]) => it.execute),
     );
+    this.#unreachable = Object.keys(tools).filter((name) => !this.#tools.has(name));
     this.#options = options;
   }
 
@@ -126,10 +130,14 @@ class Adapter {
     const resumed = this.#resumed(messages, call);
     const turn = resumed ?? Turn.after(messages);
     if (!resumed) turn.calls.push(call);
-    return this.#holding(resumed || turn.answersAnInput ? turn : undefined, async ({ run }) => {
+    return this.#holding(resumed || turn.answersAnInput ? turn : undefined, async (held) => {
       // The SDK asks again after an approval, and takes a no to mean that it was forged.
-      if (resumed) return (await run.reviews()).some((it) => it.details.call_id === call.id);
-      return (await run.approvalsFor([call])).reviews.length > 0;
+      if (resumed) {
+        const isAsked = (await held.run.reviews()).some((it) => it.details.call_id === call.id);
+        return isAsked || held.needsApproval(call);
+      }
+      const gated = await held.gated([call]);
+      return gated.length > 0 && (await held.run.approvalsFor(gated)).reviews.length > 0;
     });
   }
 
@@ -140,9 +148,9 @@ class Adapter {
       this.#endings.set(Object(call.arguments), { notes, error });
     try {
       const reply = await this.#holding(turn, async (held) => {
-        if (resumed) await this.#takeApproval(held, call);
-        else await turn.complete(held.run);
-        return held.call(call, options.abortSignal, (it) => this.#job(it, call, options, progress));
+        if (!resumed) await turn.complete(held.run);
+        const job = (context: CallContext) => this.#job(context, call, options, progress);
+        return held.call(call, job, { signal: options.abortSignal, isApproved: Boolean(resumed) });
       });
       end(reply.notes);
       return reply.result;
@@ -161,18 +169,7 @@ class Adapter {
     const isSame = context.tool === call.tool && isFormOf(call.arguments, context.arguments);
     const input = isSame ? call.arguments : await validated(tool, context);
     const perform = () => tool.execute?.(input, { ...options, abortSignal: context.signal });
-    return { perform: () => lastOf(perform(), progress) } satisfies Job;
-  }
-
-  /** The approval counts only for the arguments that the person was asked about. */
-  async #takeApproval({ run }: Held, call: Call): Promise<void> {
-    for (const review of await run.reviews()) {
-      const isAsked = review.details.call_id === call.id && review.tool === call.tool;
-      const isOpen = review.kind === "approval" && review.status === "open";
-      if (isAsked && isOpen && isFormOf(call.arguments, review.arguments)) {
-        await this.#supervisor.approve(review);
-      }
-    }
+    return { perform: () => lastOf(perform(), progress), read } satisfies Job;
   }
 
   /** The SDK answers a denied call itself, so its review would stay open. */
@@ -230,10 +227,13 @@ class Adapter {
     return Turn.resumed(messages, id, (call) => this.#tools.has(call.tool));
   }
 
-  #adopt(): Promise<void> {
-    return this.#supervisor.tools.adopt([...this.#tools], async ({ description, inputSchema }) => ({
-      ...(description !== undefined && { description }),
+  async #adopt(): Promise<void> {
+    const { tools } = this.#supervisor;
+    await tools.refuse(this.#unreachable, "it has no `execute`");
+    await tools.adopt([...this.#tools], async ({ description, inputSchema, type }) => ({
+      description,
       jsonSchema: { ...(await asSchema(inputSchema).jsonSchema) },
+      isRemote: type === "dynamic" && !asSchema(inputSchema).validate,
     }));
   }
 
@@ -244,6 +244,12 @@ class Adapter {
       "no run is open: give `supervise` a `run`, or work inside `supervisor.run`",
     );
   }
+}
+
+/** The SDK's MCP client hands on a server's failure as if it were a result. */
+function read(output: unknown): Ending {
+  const hasFailed = isRecord(output) && output.isError === true && Array.isArray(output.content);
+  return hasFailed ? ["failed", output.content] : ["done", output];
 }
 
 function plain(output: unknown): Output {

@@ -11,6 +11,7 @@ import { DecisionError, InvalidSetting } from "../errors.js";
 import type { Decision, Resolution, Ruling } from "../ledgers.js";
 import type { Review } from "../records.js";
 import type { Run } from "../run.js";
+import { tries } from "../waiting.js";
 
 /** What to resume an interrupt with. */
 export type ReviewAnswer = Ruling & { reviews?: string[] } & (
@@ -23,13 +24,25 @@ const UNNAMED = "the answer must name its `reviews`";
 /** Interrupts until none of `calls` waits for approval. */
 export async function askApprovals(run: Run, calls: Call[]): Promise<void> {
   const isAsked = (review: Review) => calls.some((call) => call.id === review.details.call_id);
-  const known = (await run.reviews()).filter(isAsked).map((review) => review.id);
+  const earlier = await run.reviews();
+  const asked = (await run.approvalsFor(calls)).reviews;
+  // A retry shares the review that is open for its operation.
+  const known = earlier.filter((it) => isAsked(it) || asked.includes(it.id)).map((it) => it.id);
+  if (asked.some((id) => !known.includes(id))) await waitFor(run, asked);
   for (let error: string | undefined; ; ) {
     const approvals = await run.approvalsFor(calls);
     if (approvals.reviews.length === 0) return;
     const isUnchanged = String(known) === String(approvals.reviews);
     const answer = interrupt({ ...approvals, ...(error && { error }) });
     error = await take(run, answer, approvals.reviews, isUnchanged);
+  }
+}
+
+/** Gives people the run's `waitMs` to answer elsewhere. */
+async function waitFor(run: Run, reviews: string[]): Promise<void> {
+  for await (const _ of run.waitMs > 0 ? tries(run.waitMs, undefined) : []) {
+    if (!(await run.reviews()).some((it) => it.status === "open" && reviews.includes(it.id)))
+      return;
   }
 }
 

@@ -13,7 +13,7 @@ import {
 import { Command, isCommand } from "@langchain/langgraph";
 import { heard, type Message, partsWithNotes, replied, turnOf } from "../bridge.js";
 import type { Call, Notes, Reply } from "../call.js";
-import type { Ending } from "../flow.js";
+import type { Ending } from "../execution.js";
 import { asText, isRecord } from "../json.js";
 import type { Alarm } from "../records.js";
 import { pruneContext } from "../text.js";

@@ -14,9 +14,18 @@ import {
 import { z } from "zod/v4";
 import { type Held, holding, notesOn } from "../bridge.js";
 import type { CallContext } from "../call.js";
-import { LeewayError, NeedsReview, NotApplied, Refused, ToolTimeout } from "../errors.js";
-import { failureOf, type Job } from "../flow.js";
+import {
+  LeewayError,
+  NeedsReview,
+  NotApplied,
+  Refused,
+  StoreError,
+  ToolTimeout,
+} from "../errors.js";
+import type { Job } from "../execution.js";
+import { failureOf } from "../flow.js";
 import type { Alarm } from "../records.js";
+import type { StandardSchema } from "../schema.js";
 import { checkKeys } from "../settings.js";
 import type { Supervisor } from "../supervisor.js";
 import { askAbout, askApprovals, cannotInterrupt } from "./langchain-interrupts.js";
@@ -65,14 +74,18 @@ export function leewayMiddleware(
   const tools = new Map<string, StructuredToolInterface>();
   const turnAlarms = new WeakMap<BaseMessage, Alarm>();
 
-  function adopt(offered: unknown[]): Promise<void> {
+  async function adopt(offered: unknown[]): Promise<void> {
     const named = (offered as StructuredToolInterface[])
       .filter(isStructuredTool)
       .map((it): [string, typeof it] => [it.name, it]);
     for (const [name, tool] of named) tools.set(name, tool);
-    return supervisor.tools.adopt(named, async ({ description, schema }) => ({
+    const hosted = offered.filter((it) => !isStructuredTool(it as StructuredToolInterface));
+    const names = hosted.map((it) => String(Object(it).name ?? Object(it).type));
+    await supervisor.tools.refuse(names, "the provider runs it");
+    await supervisor.tools.adopt(named, async ({ description, schema }) => ({
       description,
       jsonSchema: { ...toJsonSchema(schema) },
+      converter: "~standard" in schema ? (schema as StandardSchema) : undefined,
     }));
   }
 
@@ -116,9 +129,10 @@ export function leewayMiddleware(
       const reply = state.messages.at(-1);
       if (!AIMessage.isInstance(reply) || !reply.tool_calls?.length) return;
       const calls = reply.tool_calls.map(callOf);
-      await inRun(state, runtime, async ({ run }) => {
-        const known = calls.filter(({ tool }) => supervisor.tools.find(tool));
-        await askApprovals(run, known).catch((error) => {
+      await inRun(state, runtime, async (held) => {
+        const gated = await held.gated(calls.filter(({ tool }) => supervisor.tools.find(tool)));
+        if (gated.length === 0) return;
+        await askApprovals(held.run, gated).catch((error) => {
           if (!cannotInterrupt(error)) throw error;
         });
       });
@@ -147,7 +161,10 @@ export function leewayMiddleware(
       // A thread's run goes on when the person next speaks. An invocation's own is over.
       const id = runId(state, runtime);
       if (id === state._leewayRun && !supervisor.currentRun) {
-        await (await supervisor.tools.connect()).ask("close", { id });
+        await (await supervisor.tools.connect()).ask("close", { id }).catch((error) => {
+          // All that matters is stored already.
+          if (!(error instanceof StoreError)) throw error;
+        });
       }
     },
   });
@@ -161,7 +178,7 @@ async function answer(
   const { toolCall, runtime } = request;
   for (;;) {
     try {
-      return outputOf(await held.call(callOf(toolCall), runtime.signal, job), toolCall);
+      return outputOf(await held.call(callOf(toolCall), job, { signal: runtime.signal }), toolCall);
     } catch (error) {
       if (error instanceof NeedsReview && !failureOf(error) && (await isAnswered(held, error)))
         continue;

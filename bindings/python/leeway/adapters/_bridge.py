@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
@@ -10,16 +10,31 @@ from weakref import WeakKeyDictionary
 
 from leeway import _scope
 from leeway._call import Call, CallContext, Reply
-from leeway._errors import Conflict, Duplicate, LoopBlocked, Refused
-from leeway._flow import Job, failure_of
+from leeway._delivery import Delivery, after_middleware
+from leeway._errors import (
+    Conflict,
+    Duplicate,
+    InvalidCall,
+    LeewayError,
+    LoopBlocked,
+    Refused,
+    StoreError,
+)
+from leeway._flow import failure_of
 from leeway._io import Io
+from leeway._job import Job
+from leeway._ledgers import login
 from leeway._records import Alarm, Review, alarm_of
-from leeway._run import Run, wire_calls
+from leeway._run import Run
 from leeway._supervisor import Supervisor
-from leeway._values import Json
-from leeway._wire import Handle, members
+from leeway._tool import Offer
+from leeway._values import Json, encode
+from leeway._wire import Handle, members, root
 
 Message = dict[str, Any]
+
+FrameworkJob = Callable[[CallContext, dict[str, Any]], Job | None]
+"""Takes the arguments to run with. Gives nothing for a tool that only an edit has named."""
 
 _untold: WeakKeyDictionary[Supervisor, dict[str, Alarm]] = WeakKeyDictionary()
 """By run, what a reply of the model raised by itself. It goes out with the next result."""
@@ -56,9 +71,11 @@ def result(call_id: str) -> Message:
     return {"result": call_id}
 
 
-def turn(earlier: Iterable[Message], thought: str, calls: Iterable[Call]) -> Json:
+def turn(
+    supervisor: Supervisor, earlier: Iterable[Message], thought: str, calls: Iterable[Call]
+) -> Json:
     """A reply of the model, whose calls are about to be made."""
-    return members(earlier=list(earlier), thought=thought, calls=wire_calls(calls))
+    return members(earlier=list(earlier), thought=thought, calls=supervisor._tools.wire_all(calls))
 
 
 def new_id(framework: str) -> str:
@@ -71,56 +88,65 @@ class Held:
 
     io: Io
     run: Run
+    delivery: Delivery
 
-    async def call(self, call: Call, job: Callable[[CallContext], Job | None]) -> Reply:
-        """`job` gives nothing for a tool that the framework lacks, which an edit may name."""
+    async def call(self, call: Call, job: FrameworkJob, *, is_approved: bool = False) -> Reply:
+        """`is_approved` says that a person approved `call` in the framework, perhaps with an edit."""
+        tools = self.run.supervisor._tools
+        call, ignored = tools.split(call)
 
         def framework_job(_: Call, context: CallContext) -> Job:
-            found = job(context)
+            passed = ignored if context.tool == call.tool else {}
+            arguments, offer = {**context.arguments, **passed}, tools[context.tool].offer
+            if offer and offer.is_remote:
+                _check(context.tool, arguments, offer)
+            found = job(context, arguments)
             context._is_for_a_framework = found is not None
-            return found or self.run.supervisor._tools[context.tool].job(context, {}, as_json=True)
+            return found or tools[context.tool].job(context, passed, as_json=True)
 
         try:
-            reply = await self.run._supervise(self.io, call, framework_job)
-        except (Duplicate, Conflict) as refusal:
+            amend = self._take_approval if is_approved else None
+            reply = await self.delivery.supervise(call, framework_job, amend)
+        except BaseException as error:
+            self.delivery.give_up(error)
             # Asking for ever for what the journal refuses is a loop too.
-            stopped = await self.io.store(lambda: self.run.stopped)
-            if stopped:
-                raise _blocked(stopped) from refusal
+            is_repeat = isinstance(error, Duplicate | Conflict)
+            if is_repeat and (stopped := await self.io.store(lambda: self.run.stopped)):
+                raise _blocked(stopped) from error
             raise
         alarm = _untold.get(self.run.supervisor, {}).pop(self.run.id, None)
         if reply.alarm or not alarm:
             return reply
         return replace(reply, alarm=alarm, _after=f"\n\n{alarm.advice}")
 
-    async def take_approval(self, call: Call) -> Call:
-        """Records that a person approved `call` in the framework, perhaps with other arguments.
-
-        Returns the call as the model made it. An approval that comes too late counts for nothing.
-        """
-        return await self.io.store(partial(self._take_approval, call))
+    async def gated(self, calls: Iterable[Call]) -> list[Call]:
+        """Those of a turn's calls that need approval, as the middleware will hand them on."""
+        asking = await self.io.store(lambda: [it for it in calls if needs_approval(self.run, it)])
+        tools = self.run.supervisor._tools
+        handed = [await after_middleware(self.io, self.run, tools.split(it)[0]) for it in asking]
+        return [call for call in handed if call]
 
     async def take_rejections(self, is_rejected: Callable[[Review], bool]) -> None:
         """Closes the reviews of calls that a person rejected in the framework, and it never made."""
-        for review in await self.io.store(self.run.reviews):
-            if review.status == "open" and "call_id" in review.details and is_rejected(review):
-                await self.io.store(partial(self.run.supervisor.reject, review))
+        # Such a call does not run in any case, and reading goes on while the store is down.
+        with suppress(StoreError):
+            for review in await self.io.store(self.run.reviews):
+                if review.status == "open" and "call_id" in review.details and is_rejected(review):
+                    await self.io.store(partial(self.run.supervisor.reject, review))
 
     def _take_approval(self, call: Call) -> Call:
-        def asked() -> list[Review]:
-            return [it for it in self.run.reviews() if it.details.get("call_id") == call.id]
+        wired = self.run.supervisor._tools.wire(call)
+        asked = self.run._open_handle().ask("take_approval", call=wired, by=login(), may_edit=True)
+        return call if asked is None else replace(call, arguments=asked)
 
-        if not asked():
-            self.run.request_approvals([call])
-        first = next(iter(asked()), None)
-        if first is None:
-            return call
-        if first.status == "open":
-            if first.arguments != call.arguments:
-                self.run.supervisor.edit(first, call.arguments)
-            else:
-                self.run.supervisor.approve(first)
-        return replace(call, arguments=first.arguments or {})
+
+def needs_approval(run: Run, call: Call) -> bool:
+    """A call that cannot be judged needs none, and is refused when it is made."""
+    try:
+        wired = run.supervisor._tools.wire(call)
+        return bool(run._open_handle().send("needs_approval", wired)[0])
+    except InvalidCall:
+        return False
 
 
 @asynccontextmanager
@@ -128,29 +154,48 @@ async def holding(
     io: Io, supervisor: Supervisor, id: str, turn: Json | None = None
 ) -> AsyncIterator[Held]:
     """The run that the user has opened, or else the one called `id`."""
-    run, handle = supervisor.current_run, None
+    run, handle = supervisor._run_in_context(), None
     if run is None:
         run = Run(supervisor, id)
         hold = partial(supervisor._handle.make, "hold", id=id, turn=turn)
         run._handle = handle = await io.store(hold, _release)
+    with Delivery(io, run) as delivery:
+        async with _releasing(io, run, handle):
+            with _scope.within(run._scope()):
+                if handle:
+                    await run._reconcile(io)
+                # An agent that works inside a tool has a transcript of its own.
+                if turn and run._parent() is None:
+                    answer, _ = await io.store(partial(run._open_handle().send, "follow", turn))
+                    if alarm := run._raised(alarm_of(answer)):
+                        _untold.setdefault(supervisor, {})[run.id] = alarm
+                yield Held(io, run, delivery)
+
+
+@asynccontextmanager
+async def _releasing(io: Io, run: Run, handle: Handle | None) -> AsyncIterator[None]:
     try:
-        with _scope.within(run._scope()):
-            if handle:
-                await run._reconcile(io)
-            # An agent that works inside a tool has a transcript of its own.
-            if turn and run._parent() is None:
-                answer, _ = await io.store(partial(run._open_handle().send, "follow", turn))
-                if alarm := run._raised(alarm_of(answer)):
-                    _untold.setdefault(supervisor, {})[run.id] = alarm
-            yield Held(io, run)
+        yield
     finally:
         if handle:
-            await io.store(partial(_release, handle))
+            try:
+                # Once the run rests, a person is asked about whatever is still unknown.
+                with suppress(LeewayError), _scope.within(run._scope()):
+                    await run._reconcile(io)
+            finally:
+                await io.store(partial(_release, handle))
 
 
 async def close(io: Io, supervisor: Supervisor, id: str) -> None:
-    """Ends the attempt of a run that was held, if it ever was."""
-    await io.store(partial(supervisor._handle.ask, "close", id=id))
+    """Ends the attempt of a run that was held, if it ever was. All that matters is stored already."""
+    with suppress(StoreError):
+        await io.store(partial(supervisor._handle.ask, "close", id=id))
+
+
+def _check(tool: str, arguments: dict[str, Any], offer: Offer) -> None:
+    fault = root.ask("check_arguments", schema=encode(offer.schema), arguments=encode(arguments))
+    if fault:
+        raise InvalidCall(f"`{tool}` was not run: {fault}")
 
 
 def alarm_in(outcome: Reply | BaseException) -> Alarm | None:

@@ -24,9 +24,12 @@ from pydantic import AfterValidator
 
 from leeway._call import Call, wire_call
 from leeway._errors import DecisionError
+from leeway._flow import wait_left
+from leeway._io import BLOCKING, finish, poll
 from leeway._records import Approvals, Review
 from leeway._run import Run
 from leeway._scope import Scope
+from leeway.adapters._bridge import needs_approval
 
 _MAX_EXECUTIONS = 4096
 """LangGraph does not say when a node has ended, so the latest ones are kept."""
@@ -76,8 +79,12 @@ def scope_in_node(run: Run, task: str) -> Scope:
             with execution.asking:
                 execution.made[checksum] += 1
                 call = replace(call, id=f"{task}:{execution.made[checksum]}:{checksum:08x}")
-                _ask_approvals(execution, run, [call], task)
         return call
+
+    def admit(call: Call) -> None:
+        is_named_here = str(call.id).startswith(f"{task}:")
+        if is_named_here and call.id not in execution.call_ids and needs_approval(run, call):
+            _ask_approvals(execution, run, [call], task)
 
     def ask(review: Review) -> None:
         request = {"kind": review.kind, "message": review.message, **review.details}
@@ -85,18 +92,27 @@ def scope_in_node(run: Run, task: str) -> Scope:
             if run.supervisor.review(review.id).status == "open":
                 _interrupt({**request, "reviews": [review.id]}, run, [])
 
-    return Scope(run, prepare=prepare, ask=ask)
+    return Scope(run, prepare=prepare, admit=admit, ask=ask)
 
 
 def _ask_approvals(
     execution: _Execution, run: Run, calls: Sequence[Call], rivals: str | None
 ) -> None:
-    ids = {call.id for call in calls}
+    ids, tools = {call.id for call in calls}, {call.tool for call in calls}
+
+    def is_theirs(review: Review) -> bool:
+        """A retry shares the review that an earlier step opened for its operation."""
+        is_inherited = review.tool in tools and not execution.began_before(review.opened_at)
+        is_shared = is_inherited and review.decided_at and execution.began_before(review.decided_at)
+        return _call_id(review) in ids or bool(is_shared)
+
     with execution.asking:
         execution.call_ids.update(ids)
         known = {review.id for review in run.reviews()}
         approvals = run.request_approvals(calls)
-        closed = [it for it in run.reviews() if it.status != "open" and _call_id(it) in ids]
+        if approvals and run._wait:
+            approvals = _wait_for(run, calls, approvals)
+        closed = [it for it in run.reviews() if it.status != "open" and is_theirs(it)]
         for _ in itertools.groupby(closed, lambda review: review.opened_at):
             with suppress(GraphInterrupt):
                 _interrupt(None, run, [])
@@ -110,6 +126,17 @@ def _ask_approvals(
             is_next = known.issuperset(approvals.reviews) and not is_ambiguous
             _interrupt(request, run, approvals.reviews if is_next else [])
             approvals = run.request_approvals(calls)
+
+
+def _wait_for(run: Run, calls: Sequence[Call], approvals: Approvals) -> Approvals:
+    """What is still open once the run's `wait` is over."""
+    left = wait_left(run, run.supervisor.review(approvals.reviews[0]))
+
+    def is_over() -> bool:
+        return not any(it.status == "open" and it.id in approvals.reviews for it in run.reviews())
+
+    finish(poll(BLOCKING, is_over, left))
+    return run.request_approvals(calls)
 
 
 def _this_execution() -> _Execution:

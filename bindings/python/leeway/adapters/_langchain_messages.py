@@ -10,8 +10,9 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.types import Command
 
 from leeway._call import Call, Reply
-from leeway._flow import Ending, done
+from leeway._job import Ending, done
 from leeway._records import Alarm
+from leeway._supervisor import Supervisor
 from leeway._text import prune_context
 from leeway._values import Json, as_text
 from leeway.adapters import _bridge
@@ -33,13 +34,13 @@ def call_of(call: ToolCall) -> Call:
     return Call(call["name"], call["args"], call["id"])
 
 
-def last_turn(messages: Sequence[BaseMessage]) -> Json | None:
+def last_turn(supervisor: Supervisor, messages: Sequence[BaseMessage]) -> Json | None:
     places = [place for place, message in enumerate(messages) if isinstance(message, AIMessage)]
     if not places:
         return None
     last: Any = messages[places[-1]]
     earlier = filter(None, map(_summary, messages[: places[-1]]))
-    return _bridge.turn(earlier, last.text, map(call_of, last.tool_calls))
+    return _bridge.turn(supervisor, earlier, last.text, map(call_of, last.tool_calls))
 
 
 def as_chat(message: BaseMessage) -> dict[str, Any]:

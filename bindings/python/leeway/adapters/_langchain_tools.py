@@ -16,11 +16,11 @@ from pydantic import BaseModel, ValidationError
 from leeway import _scope
 from leeway._call import CallContext
 from leeway._errors import NotApplied, Refused
-from leeway._flow import Ending, Job
 from leeway._inference import Inference
 from leeway._io import ASYNC, Io, awaiting
+from leeway._job import Ending, Job
 from leeway._supervisor import Supervisor
-from leeway._tool import ToolOptions
+from leeway._tool import Offer
 from leeway.adapters import _bridge, _interrupts
 from leeway.adapters._bridge import Held
 from leeway.adapters._langchain_messages import call_of, ending_of, last_turn, output_of, refusal
@@ -29,7 +29,11 @@ _PROCESS = _bridge.new_id("langgraph")
 
 
 def adopt(supervisor: Supervisor, tools: Iterable[Any]) -> None:
-    supervisor._adopt({it.name: partial(_describe, it) for it in tools if isinstance(it, BaseTool)})
+    tools = list(tools)
+    hosted = (it.get("name") or it.get("type") for it in tools if isinstance(it, dict))
+    own = {it.name: partial(_describe, it) for it in tools if isinstance(it, BaseTool)}
+    supervisor._tools.refuse({it for it in hosted if it} - own.keys(), "the provider runs it")
+    supervisor._tools.adopt(own)
 
 
 def run_id(messages: Sequence[BaseMessage], default: str | None = None) -> str:
@@ -48,7 +52,7 @@ async def in_node(
 ) -> AsyncIterator[Held]:
     """Holds the run, and turns its reviews into interrupts if a graph is running."""
     task = ensure_config().get("configurable", {}).get("checkpoint_ns")
-    async with _bridge.holding(io, supervisor, id, last_turn(messages)) as held:
+    async with _bridge.holding(io, supervisor, id, last_turn(supervisor, messages)) as held:
         scope = held.run._scope()
         with _scope.within(_interrupts.scope_in_node(held.run, task) if task else scope):
             yield held
@@ -57,8 +61,8 @@ async def in_node(
 async def ask_approvals(held: Held, calls: Iterable[ToolCall], rivals: str | None = None) -> None:
     """A call that cannot be judged is left out, and is refused when it is made."""
     known = [call_of(call) for call in calls if call["name"] in held.run.supervisor._tools]
-    if held.run._scope().ask:
-        await held.io.store(partial(_interrupts.ask_approvals, held.run, known, rivals=rivals))
+    if held.run._scope().ask and (gated := await held.gated(known)):
+        await held.io.store(partial(_interrupts.ask_approvals, held.run, gated, rivals=rivals))
 
 
 async def answer(
@@ -71,11 +75,10 @@ async def answer(
 ) -> Any:
     """The message or command that answers `call`. `execute` is async if the run is held so."""
 
-    def job(context: CallContext) -> Job | None:
+    def job(context: CallContext, arguments: dict[str, Any]) -> Job | None:
         tool = tools.get(context.tool)
         if tool is None:
             return None
-        arguments = context.arguments
         function = partial(execute, tool, arguments)
 
         def read(output: Any) -> Ending:
@@ -122,14 +125,24 @@ async def wrap_tool_call(
         return await answer(held, request.tool_call, tools, execute, with_advice=with_advice)
 
 
-def _describe(tool: BaseTool) -> ToolOptions:
-    options = ToolOptions(
-        description=tool.description, schema=convert_to_openai_function(tool).get("parameters", {})
+def _describe(tool: BaseTool) -> Offer:
+    hints = {name: value for name, value in (tool.metadata or {}).items() if name.endswith("Hint")}
+    model = tool.tool_call_schema
+    return Offer(
+        tool.description,
+        convert_to_openai_function(tool).get("parameters", {}),
+        Inference.from_mcp_annotations(hints) if "readOnlyHint" in hints else None,
+        None if isinstance(model, dict) else partial(_converted, tool.args_schema, model),
+        is_remote=isinstance(model, dict) and "readOnlyHint" in hints,
     )
-    if tool.metadata and "readOnlyHint" in tool.metadata:
-        hints = {name: value for name, value in tool.metadata.items() if name.endswith("Hint")}
-        options["inferred"] = Inference.from_mcp_annotations(hints)
-    return options
+
+
+def _converted(whole: Any, shown: Any, arguments: dict[str, Any]) -> dict[str, Any]:
+    """The model that the tool shows lacks its validators, and the whole one wants what is injected."""
+    try:
+        return dict(whole.model_validate(arguments))
+    except ValidationError:
+        return dict(shown.model_validate(arguments))
 
 
 def _fits(tool: BaseTool, arguments: dict[str, Any]) -> bool:

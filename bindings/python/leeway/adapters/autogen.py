@@ -28,10 +28,10 @@ from pydantic import ValidationError
 
 from leeway._call import Call, CallContext
 from leeway._errors import LeewayError, Refused, ToolTimeout
-from leeway._flow import Ending, Job, done
 from leeway._io import ASYNC, is_async
+from leeway._job import Ending, Job, done
 from leeway._supervisor import Supervisor
-from leeway._tool import ToolOptions
+from leeway._tool import Offer
 from leeway._values import as_text
 from leeway.adapters import _bridge
 
@@ -73,10 +73,12 @@ class LeewayWorkbench(Workbench):
         cancellation_token: CancellationToken | None = None,
         call_id: str | None = None,
     ) -> ToolResult:
-        def job(context: CallContext) -> Job | None:
-            tool, arguments = context.tool, context.arguments
+        def job(context: CallContext, arguments: dict[str, Any]) -> Job | None:
+            tool = context.tool
             call = partial(self._inner.call_tool, tool, arguments, cancellation_token, call_id)
-            return Job(call, partial(self._read, context)) if tool in self._offered else None
+            return (
+                Job(call, partial(self._read, tool, arguments)) if tool in self._offered else None
+            )
 
         stop = self._stops.setdefault(self._run_id(), _bridge.Stop())
         try:
@@ -116,22 +118,31 @@ class LeewayWorkbench(Workbench):
         await self._inner.load_state(state)
 
     def _run_id(self) -> str:
-        run = self._supervisor.current_run
+        run = self._supervisor._run_in_context()
         return run.id if run else self._id
 
     async def _adopt(self) -> list[ToolSchema]:
         schemas = await self._inner.list_tools()
-        self._supervisor._adopt({it["name"]: partial(_describe, it) for it in schemas})
+        self._supervisor._tools.adopt({it["name"]: partial(self._describe, it) for it in schemas})
         self._offered = {it["name"] for it in schemas}
         return schemas
 
-    def _read(self, context: CallContext, result: ToolResult) -> Ending:
+    def _describe(self, schema: ToolSchema) -> Offer:
+        tool = self._tools.get(schema["name"])
+        return Offer(
+            schema.get("description", ""),
+            schema.get("parameters", {}),
+            convert=(lambda it: dict(tool.args_type().model_validate(it))) if tool else None,
+            is_remote=not isinstance(self._inner, StaticWorkbench),
+        )
+
+    def _read(self, tool: str, arguments: dict[str, Any], result: ToolResult) -> Ending:
         text = result.to_text(replace_image="[image]")
         if not result.is_error:
             return done(text)
         try:
-            if context.tool in self._tools:
-                self._tools[context.tool].args_type().model_validate(context.arguments)
+            if tool in self._tools:
+                self._tools[tool].args_type().model_validate(arguments)
         except ValidationError:
             return Ending("not_applied", text)
         return Ending("failed", text)
@@ -152,10 +163,6 @@ def _in_context(tool: BaseTool[Any, Any]) -> BaseTool[Any, Any]:
 
     tool._func = in_thread
     return tool
-
-
-def _describe(tool: ToolSchema) -> ToolOptions:
-    return ToolOptions(description=tool.get("description", ""), schema=tool.get("parameters", {}))
 
 
 def _text(text: str) -> list[Any]:

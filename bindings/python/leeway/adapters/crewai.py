@@ -24,11 +24,11 @@ from pydantic import ValidationError
 
 from leeway._call import Call, CallContext, Reply
 from leeway._errors import InvalidCall, InvalidSetting, LoopBlocked, Refused
-from leeway._flow import Ending, Job, done
 from leeway._io import BLOCKING, finish
+from leeway._job import Ending, Job, done
 from leeway._run import Run
 from leeway._supervisor import Supervisor
-from leeway._tool import ToolOptions
+from leeway._tool import Offer
 from leeway._values import encode
 from leeway.adapters import _bridge
 
@@ -37,6 +37,13 @@ __all__ = ["supervise"]
 T = TypeVar("T", bound=Crew | BaseAgent | BaseTool)
 
 _KEPT_TASKS = 4096
+
+_ADDED_TOOLS = (
+    "Delegate work to coworker",
+    "delegate_work_to_coworker",
+    "Ask question to coworker",
+    "ask_question_to_coworker",
+)
 
 
 def supervise(supervisor: Supervisor, target: T) -> T:
@@ -48,7 +55,8 @@ def supervise(supervisor: Supervisor, target: T) -> T:
         register_before_llm_call_hook(_before_model_call)
     guards: dict[str, _Guard] = {}
     tools = {id(tool): tool for tool in _tools_of(target)}.values()
-    supervisor._adopt({tool.name: partial(_describe, tool) for tool in tools})
+    supervisor._tools.refuse(_ADDED_TOOLS, "CrewAI adds it itself")
+    supervisor._tools.adopt({tool.name: partial(_describe, tool) for tool in tools})
     for tool in tools:
         guards[tool.name] = _Guard(supervisor, tool, guards)
     return target
@@ -80,7 +88,7 @@ class _Task:
     """The try that each supervisor last saw, and where its open run stood before the first."""
 
     def catch_up(self, supervisor: Supervisor) -> None:
-        run = supervisor.current_run
+        run = supervisor._run_in_context()
         with self.lock:
             if supervisor not in self.seen:
                 self.seen[supervisor] = (self.tries, run.checkpoint() if run else None)
@@ -164,20 +172,23 @@ class _Guard:
         result = reply.result
         if isinstance(result, ToolFailure):
             return result.model_copy(update={"message": reply._around(result.message)})
-        return reply.text if reply.alarm or reply.edited else result
+        return reply.text if reply._before or reply._after else result
 
     async def _call(self, task: _Task, call: Call) -> Reply:
         async with _bridge.holding(BLOCKING, self._supervisor, task.id) as held:
             return await held.call(call, partial(self._job, call))
 
-    def _job(self, asked: Call, context: CallContext) -> Job | None:
-        if (context.tool, context.arguments) == (asked.tool, json.loads(encode(asked.arguments))):
+    def _job(self, asked: Call, context: CallContext, given: dict[str, Any]) -> Job | None:
+        if (context.tool, json.loads(encode(given))) == (
+            asked.tool,
+            json.loads(encode(asked.arguments)),
+        ):
             return Job(partial(self._code, **asked.arguments), _read)
         guard = self if context.tool == asked.tool else self._others.get(context.tool)
         if guard is None:
             return None
         try:
-            arguments = guard._tool.args_schema.model_validate(context.arguments).model_dump()
+            arguments = guard._tool.args_schema.model_validate(given).model_dump()
         except ValidationError as error:
             raise InvalidCall(f"`{context.tool}` was not run: {error}") from error
         return Job(partial(guard._code, **arguments), _read)
@@ -191,5 +202,6 @@ def _read(result: Any) -> Ending:
     return Ending("failed", result.message) if isinstance(result, ToolFailure) else done(result)
 
 
-def _describe(tool: BaseTool) -> ToolOptions:
-    return ToolOptions(description=tool.description, schema=tool.args_schema.model_json_schema())
+def _describe(tool: BaseTool) -> Offer:
+    """CrewAI has converted a call's arguments before they come here."""
+    return Offer(tool.description, tool.args_schema.model_json_schema(), convert=dict)

@@ -128,7 +128,7 @@ class LeewayMiddleware(AgentMiddleware[_State, Any, Any]):
     async def _end(self, io: Io, state: _State) -> None:
         """A thread's run goes on when the person next speaks. An invocation's own is over."""
         id = _run_id(state)
-        if id == state.get("leeway_run") and self._supervisor.current_run is None:
+        if id == state.get("leeway_run") and self._supervisor._run_in_context() is None:
             await _bridge.close(io, self._supervisor, id)
 
 

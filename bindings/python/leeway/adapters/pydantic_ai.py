@@ -21,16 +21,18 @@ from pydantic_ai.messages import (
     ToolCallPart,
     ToolReturnPart,
     UserPromptPart,
+    tool_return_content_ta,
 )
 
 from leeway._call import Call, CallContext, Reply
 from leeway._errors import InvalidCall, NeedsReview, NotApplied, Refused
-from leeway._flow import Job, done
 from leeway._inference import Inference
 from leeway._io import ASYNC, awaiting
+from leeway._job import Job, done
+from leeway._parts import fields_of
 from leeway._supervisor import Supervisor
-from leeway._tool import ToolOptions
-from leeway._values import Json, as_text
+from leeway._tool import Offer
+from leeway._values import Json, as_text, encode
 from leeway.adapters import _bridge
 
 __all__ = ["LeewayCapability"]
@@ -48,6 +50,11 @@ class LeewayCapability(AbstractCapability[Any]):
 
     async def before_model_request(self, ctx: RunContext[Any], request_context: Any) -> Any:
         self._stop.raise_once()
+        offered = request_context.model_request_parameters
+        external = (tool.name for tool in offered.function_tools if tool.kind == "external")
+        self.supervisor._tools.refuse(external, "it is run outside the agent")
+        self.supervisor._tools.refuse((it.name for it in offered.output_tools), "it is an output")
+        self.supervisor._tools.refuse((it.kind for it in offered.native_tools), "it is hosted")
         denied = {
             part.tool_call_id
             for part in request_context.messages[-1].parts
@@ -68,21 +75,19 @@ class LeewayCapability(AbstractCapability[Any]):
         handler: Callable[[dict[str, Any]], Awaitable[Any]],
     ) -> Any:
         offered = [*(ctx.tool_manager.tool_defs if ctx.tool_manager else ()), tool_def]
-        self.supervisor._adopt({tool.name: partial(_describe, tool) for tool in offered})
-        asked = _call_of(call)
+        self.supervisor._tools.adopt({it.name: partial(_describe, ctx, it) for it in offered})
 
-        def job(context: CallContext) -> Job | None:
-            if (context.tool, context.arguments) == (call.tool_name, call.args_as_dict()):
+        def job(context: CallContext, arguments: dict[str, Any]) -> Job | None:
+            if (context.tool, arguments) == (call.tool_name, call.args_as_dict()):
                 return _job(partial(handler, args))
-            return _edited_job(ctx, context, handler if context.tool == call.tool_name else None)
+            own = handler if context.tool == call.tool_name else None
+            return _edited_job(ctx, context.tool, arguments, own)
 
         async with _bridge.holding(
-            ASYNC, self.supervisor, _run_id(ctx), _turn(ctx.messages)
+            ASYNC, self.supervisor, _run_id(ctx), _turn(self.supervisor, ctx.messages)
         ) as held:
             try:
-                if ctx.tool_call_approved:
-                    asked = await held.take_approval(asked)
-                reply = await held.call(asked, job)
+                reply = await held.call(_call_of(call), job, is_approved=ctx.tool_call_approved)
             except Exception as error:
                 self._stop.note(error)
                 _tell_the_model(error)
@@ -118,35 +123,57 @@ def _job(run: Callable[[], Awaitable[Any]]) -> Job:
 
 
 def _edited_job(
-    ctx: RunContext[Any], context: CallContext, handler: Callable[[Any], Awaitable[Any]] | None
+    ctx: RunContext[Any],
+    name: str,
+    arguments: dict[str, Any],
+    handler: Callable[[Any], Awaitable[Any]] | None,
 ) -> Job | None:
     manager = ctx.tool_manager
-    if manager is None or not manager.tools or context.tool not in manager.tools:
+    if manager is None or not manager.tools or name not in manager.tools:
         return None
-    tool = manager.tools[context.tool]
+    tool = manager.tools[name]
     try:
-        args = tool.args_validator.validate_json(as_text(context.arguments))
+        args = tool.args_validator.validate_json(as_text(arguments))
     except ValidationError as error:
-        raise InvalidCall(f"`{context.tool}` was not run: {error}") from error
-    run = handler or partial(manager.toolset.call_tool, context.tool, ctx=ctx, tool=tool)
+        raise InvalidCall(f"`{name}` was not run: {error}") from error
+    run = handler or partial(manager.toolset.call_tool, name, ctx=ctx, tool=tool)
     return _job(partial(run, args))
 
 
 def _with_notes(reply: Reply) -> Any:
+    """Text has its notes around it. Any other result stays as it is, and they follow it."""
     result = reply.result
-    if not (reply.alarm or reply.edited):
+    if reply.source == "replayed":
+        result = tool_return_content_ta.validate_json(encode(result))
+    if not (reply._before or reply._after):
         return result
-    if isinstance(result, ToolReturn):
-        return replace(result, return_value=reply._around(as_text(result.return_value)))
-    return reply.text
+    if isinstance(result, str):
+        return reply._around(result)
+    returned = result if isinstance(result, ToolReturn) else ToolReturn(result)
+    if isinstance(returned.return_value, str):
+        return replace(returned, return_value=reply._around(returned.return_value))
+    content = [returned.content] if isinstance(returned.content, str) else returned.content or []
+    return replace(returned, content=[*content, reply._around("").strip()])
 
 
-def _describe(tool: ToolDefinition) -> ToolOptions:
-    options = ToolOptions(description=tool.description or "", schema=tool.parameters_json_schema)
-    hints = (tool.metadata or {}).get("annotations")
-    if isinstance(hints, dict):
-        options["inferred"] = Inference.from_mcp_annotations(hints)
-    return options
+def _describe(ctx: RunContext[Any], tool: ToolDefinition) -> Offer:
+    metadata, known = tool.metadata or {}, (ctx.tool_manager and ctx.tool_manager.tools) or {}
+    hints = metadata.get("annotations")
+    validator = known[tool.name].args_validator if tool.name in known else None
+    return Offer(
+        tool.description or "",
+        tool.parameters_json_schema,
+        Inference.from_mcp_annotations(hints) if isinstance(hints, dict) else None,
+        partial(_converted, validator) if validator else None,
+        is_remote="annotations" in metadata,
+    )
+
+
+def _converted(validator: Any, arguments: dict[str, Any]) -> dict[str, Any]:
+    """A tool whose only parameter is a model is offered with that model's fields."""
+    converted: dict[str, Any] = validator.validate_json(as_text(arguments))
+    only = fields_of(*converted.values()) if len(converted) == 1 else None
+    return only if only is not None and converted.keys().isdisjoint(arguments) else converted
 
 
 def _run_id(ctx: RunContext[Any]) -> str:
@@ -157,11 +184,13 @@ def _call_of(part: ToolCallPart) -> Call:
     return Call(part.tool_name, part.args_as_dict(), part.tool_call_id)
 
 
-def _turn(messages: Sequence[ModelMessage]) -> Json | None:
+def _turn(supervisor: Supervisor, messages: Sequence[ModelMessage]) -> Json | None:
     for place, last in reversed(list(enumerate(messages))):
         if isinstance(last, ModelResponse):
             earlier = (entry for message in messages[:place] for entry in _summary(message))
-            return _bridge.turn(earlier, last.text or "", map(_call_of, last.tool_calls))
+            return _bridge.turn(
+                supervisor, earlier, last.text or "", map(_call_of, last.tool_calls)
+            )
     return None
 
 

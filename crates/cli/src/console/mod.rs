@@ -131,7 +131,6 @@ fn forget(days: Option<NonZeroU32>, config: Config) -> anyhow::Result<()> {
     let days = days.context("give --older-than DAYS, or set `retention_days` in [console]")?;
     crate::records::ensure_store_exists(&config)?;
     let store = config.store.map_or_else(Location::shared, Ok)?.open()?;
-    let runs =
-        leeway_console::forget(&*store, Duration::from_secs(86_400 * u64::from(days.get())))?;
+    let runs = leeway_console::forget(store, Duration::from_secs(86_400 * u64::from(days.get())))?;
     Ok(writeln!(std::io::stdout(), "Deleted {}.", count(runs, "run"))?)
 }

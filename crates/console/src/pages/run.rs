@@ -50,7 +50,7 @@ pub(crate) fn run(
                 (figure(&digits(summary.attempts), "Attempts"))
             }
         }
-        @for review in journal.open_reviews().take(EFFECTS_SHOWN) {
+        @for review in journal.open_reviews().filter(|it| !it.has_expired(crate::ledgers::now())).take(EFFECTS_SHOWN) {
             a.card.waits href=(review_link(&review.id)) {
                 span.badge.accent { "Waiting" } span { (wording(&review.question.to_string(), 200)) } strong { "Decide →" }
             }

@@ -1,6 +1,8 @@
 //! A call, and the reasons not to run it.
 
-use super::{EffectId, UnknownTool};
+use std::collections::BTreeMap;
+
+use super::{EffectId, Received, UnknownTool};
 use crate::json::{Arguments, Json};
 use crate::loops::Alarm;
 use crate::reviews::Action;
@@ -24,6 +26,12 @@ pub struct Call {
     pub parent: Option<EffectId>,
     /// Who wants it, which decides whether it counts towards a loop.
     pub origin: Origin,
+    /// What its tool will be given, if a binding converts the arguments.
+    #[doc(hidden)]
+    pub received: Option<Received>,
+    /// Stands for its caller, who [gives it up](super::Attempt::give_up) on ceasing to wait.
+    #[doc(hidden)]
+    pub ticket: Option<u64>,
 }
 
 /// Who wants a call made.
@@ -41,7 +49,8 @@ pub enum Origin {
 impl Call {
     /// A call with no id.
     pub fn new(tool: impl Into<String>, arguments: Arguments) -> Self {
-        Self { tool: tool.into(), arguments, id: None, parent: None, origin: Origin::Model }
+        let (id, parent, received, ticket) = Default::default();
+        Self { tool: tool.into(), arguments, id, parent, origin: Origin::Model, received, ticket }
     }
 
     /// The same call, under the id that the model gave it.
@@ -51,7 +60,20 @@ impl Call {
     }
 
     pub(super) fn edited(&self, action: &Action) -> Self {
-        Self { tool: action.name.clone(), arguments: action.args.clone(), ..self.clone() }
+        let (tool, arguments) = (action.name.clone(), action.args.clone());
+        Self { tool, arguments, received: self.received_after(action), ..self.clone() }
+    }
+
+    /// An argument that an edit leaves alone is converted as before.
+    fn received_after(&self, edit: &Action) -> Option<Received> {
+        let received = self.received.as_ref().filter(|_| edit.name == self.tool)?;
+        let mut values: BTreeMap<String, Json> = edit.args.json().parse().ok()?;
+        let mut converted: BTreeMap<String, Json> = received.values.json().parse().ok()?;
+        let before: BTreeMap<_, _> = self.arguments.members().collect();
+        for (name, _) in edit.args.members().filter(|(name, it)| before.get(name) == Some(it)) {
+            values.extend(converted.remove_entry(name));
+        }
+        Some(Received { values: Arguments::of(&values).ok()?, masked: received.masked })
     }
 }
 
@@ -129,5 +151,11 @@ pub enum CallError {
         tool: String,
         /// The argument that is missing or null.
         argument: String,
+    },
+    /// It gives one name two values, so which operation it is cannot be told.
+    #[error("`{tool}` was not run: its arguments give one name two different values")]
+    Ambiguous {
+        /// The tool.
+        tool: String,
     },
 }

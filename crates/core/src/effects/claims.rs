@@ -7,7 +7,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Declaration, Effect, EffectId, EffectState, Intent, Journal, Toolset};
+use super::reading::{Identity, Operations};
+use super::{Declaration, Effect, EffectId, EffectKind, EffectState, Intent, Journal, Toolset};
 use crate::ledger::{Digest, RunId};
 
 /// Which results an agent had at some moment. Save it with the agent's own state, and give it
@@ -33,27 +34,25 @@ impl Checkpoint {
 #[derive(Debug, Default)]
 pub(super) struct Claims {
     identities: HashMap<EffectId, Digest>,
-    /// Oldest first.
-    by_identity: HashMap<Digest, Vec<EffectId>>,
+    by_identity: Operations<EffectId>,
     by_call_id: HashMap<String, Vec<EffectId>>,
     /// By tool. The order puts those of one identity together, oldest first.
     unclaimed: HashMap<String, BTreeSet<(Digest, EffectId)>>,
     /// Effects that came to nothing. They are kept apart so that no search has to pass them.
     void: BTreeSet<EffectId>,
+    /// By tool, oldest first.
+    irreversible: HashMap<String, Vec<EffectId>>,
+    /// Those that are unsafe to repeat, and that no call can match: their tool is gone, or has a
+    /// key that they lack.
+    orphans: Vec<EffectId>,
 }
 
 impl Claims {
     /// Takes note of an effect that is new, has started again, or has ended without a result.
     pub(super) fn track(&mut self, effect: &Effect, tools: &Toolset) {
-        self.identities.entry(effect.id()).or_insert_with(|| {
-            let Intent { tool, arguments, .. } = &effect.intent;
-            let identity = match tools.get(tool) {
-                Some(tool) => tool.identity(arguments),
-                None => Declaration::new(tool).identity(arguments),
-            };
-            self.by_identity.entry(identity).or_default().push(effect.id());
-            identity
-        });
+        if !self.identities.contains_key(&effect.id()) {
+            self.add(&effect.intent, tools);
+        }
         if effect.stands() {
             self.void.remove(&effect.id());
             self.mark_unclaimed(effect);
@@ -61,6 +60,43 @@ impl Claims {
             self.void.insert(effect.id());
             self.mark_claimed(effect);
         }
+    }
+
+    fn add(&mut self, intent: &Intent, tools: &Toolset) {
+        let (id, reading, tool) =
+            (intent.effect, tools.read_intent(intent), tools.get(&intent.tool));
+        let identity = match tool {
+            Some(tool) => reading.identity(tool),
+            None => reading.identity(&Declaration::new(&intent.tool)),
+        };
+        self.identities.insert(id, self.by_identity.add(identity, id));
+        if intent.kind == Some(EffectKind::Irreversible) {
+            self.irreversible.entry(intent.tool.clone()).or_default().push(id);
+        }
+        let is_matchable = tool.is_some_and(|it| it.key.iter().all(|key| reading.meant.has(key)));
+        if !is_matchable && intent.kind.is_some_and(EffectKind::is_unsafe_to_repeat) {
+            self.orphans.push(id);
+        }
+    }
+
+    /// Takes note of how a known effect is spelled in another try.
+    pub(super) fn respell(&mut self, intent: &Intent, tools: &Toolset) {
+        if let Some((&name, tool)) =
+            self.identities.get(&intent.effect).zip(tools.get(&intent.tool))
+        {
+            self.by_identity.note_spelling(tools.read_intent(intent).identity(tool), name);
+        }
+    }
+
+    /// The one name that all calls for this operation are known by.
+    pub(super) fn name_of(&self, identity: Identity, journal: &Journal) -> Digest {
+        let name = self.by_identity.name(identity);
+        // An earlier release recorded only the mask, so what it hid may be anything.
+        let is_inherited = |name: &Digest| {
+            self.with_identity(name).first().is_some_and(|&id| id <= journal.before_the_break())
+        };
+        let masked_alike = self.by_identity.by_spelling(identity).filter(is_inherited);
+        masked_alike.filter(|_| self.with_identity(&name).is_empty()).unwrap_or(name)
     }
 
     /// Works every identity out afresh, and keeps what is claimed.
@@ -96,7 +132,18 @@ impl Claims {
     }
 
     pub(super) fn with_identity(&self, identity: &Digest) -> &[EffectId] {
-        self.by_identity.get(identity).map_or(&[], Vec::as_slice)
+        self.by_identity.named(identity)
+    }
+
+    /// A tool's irreversible effects up to `last`, oldest first.
+    pub(super) fn irreversible_before(&self, tool: &str, last: EffectId) -> &[EffectId] {
+        let all = self.irreversible.get(tool).map_or(&[][..], Vec::as_slice);
+        &all[..all.partition_point(|&id| id <= last)]
+    }
+
+    /// Newest first.
+    pub(super) fn orphans(&self) -> impl Iterator<Item = EffectId> {
+        self.orphans.iter().rev().copied()
     }
 
     pub(super) fn with_call_id(&self, call_id: &str) -> &[EffectId] {

@@ -1,6 +1,5 @@
 //! What a tool says of itself, and the identity that this gives its calls.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -8,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use super::Inference;
 use crate::json::{Arguments, Json};
 use crate::ledger::Digest;
-use crate::loops::{Access, Detector};
 use crate::reviews::Offer;
 
 /// What running a tool does to the world.
@@ -25,6 +23,12 @@ pub enum EffectKind {
     Irreversible,
     /// A write that depends on what the tool has just read, so that a second run may do more.
     ReadThenWrite,
+}
+
+impl EffectKind {
+    pub(super) fn is_unsafe_to_repeat(self) -> bool {
+        !matches!(self, Self::ReadOnly | Self::Idempotent)
+    }
 }
 
 impl fmt::Display for EffectKind {
@@ -48,6 +52,10 @@ pub struct Declaration {
     pub description: Option<String>,
     /// The JSON Schema of its arguments.
     pub schema: Option<Json>,
+    /// A more exact schema, by which calls are told apart. It is never stored or shown, so it may
+    /// have defaults that are secret.
+    #[doc(hidden)]
+    pub types: Option<Json>,
     /// The arguments that name the operation. With none, all of them do.
     pub key: Vec<String>,
     /// The arguments that may differ between two calls for the same operation.
@@ -71,6 +79,7 @@ impl Declaration {
             inferred: None,
             description: None,
             schema: None,
+            types: None,
             key: Vec::new(),
             volatile: Vec::new(),
             repeatable: false,
@@ -88,6 +97,11 @@ impl Declaration {
     /// Its declared kind, or else its inferred one.
     pub fn kind(&self) -> Option<EffectKind> {
         self.effect.or(self.inferred.as_ref().map(|inferred| inferred.kind))
+    }
+
+    /// Whether a repeat of a call is that same operation, and never one more.
+    pub(super) fn runs_once(&self) -> bool {
+        !self.key.is_empty() || (self.effect == Some(EffectKind::Irreversible) && !self.repeatable)
     }
 
     pub(super) fn offer(&self) -> Offer {
@@ -116,7 +130,7 @@ impl Declaration {
         Digest::of_fields([self.name.as_str()].into_iter().chain(members.flat_map(<[_; 2]>::from)))
     }
 
-    fn contradiction(&self) -> Option<&'static str> {
+    pub(super) fn contradiction(&self) -> Option<&'static str> {
         use EffectKind::{Compensatable, Idempotent, ReadOnly};
 
         if self.name.is_empty() || self.name.contains(char::is_control) {
@@ -143,70 +157,4 @@ pub struct DeclarationError {
     pub tool: String,
     /// What is wrong.
     pub why: String,
-}
-
-/// A name matches no tool.
-#[derive(Debug, thiserror::Error)]
-#[error("there is no tool `{name}`{}", .nearest.as_ref().map(|tool| format!("; did you mean `{tool}`?")).unwrap_or_default())]
-pub struct UnknownTool {
-    /// The name.
-    pub name: String,
-    /// The tool whose name is most like it.
-    pub nearest: Option<String>,
-}
-
-/// The tools that a run may call.
-#[derive(Clone, Debug, Default)]
-pub struct Toolset(BTreeMap<String, Declaration>);
-
-impl Toolset {
-    /// Checks each declaration, and that no two share a name.
-    pub fn new(tools: impl IntoIterator<Item = Declaration>) -> Result<Self, DeclarationError> {
-        let mut by_name = BTreeMap::new();
-        for tool in tools {
-            let taken = by_name.contains_key(&tool.name).then_some("it is declared twice");
-            if let Some(why) = tool.contradiction().or(taken) {
-                return Err(DeclarationError { tool: tool.name, why: why.to_owned() });
-            }
-            by_name.insert(tool.name.clone(), tool);
-        }
-        Ok(Self(by_name))
-    }
-
-    /// The tool called `name`.
-    pub fn get(&self, name: &str) -> Option<&Declaration> {
-        self.0.get(name)
-    }
-
-    /// The tool called `name`, or an error that suggests the nearest.
-    pub fn require(&self, name: &str) -> Result<&Declaration, UnknownTool> {
-        self.get(name).ok_or_else(|| UnknownTool::among(name, self.0.keys()))
-    }
-
-    /// Tells `detector` what each tool is known to do. An inferred write is only a precaution: it
-    /// is what MCP assumes of any tool, and many a search is an HTTP POST.
-    pub fn declare_to(&self, detector: &mut Detector) {
-        for tool in self.iter() {
-            if tool.is_read_only() {
-                detector.declare(&tool.name, Access::Reads);
-            } else if tool.effect.is_some() {
-                detector.declare(&tool.name, Access::Writes);
-            }
-        }
-    }
-
-    /// Every tool, by name.
-    pub fn iter(&self) -> impl Iterator<Item = &Declaration> {
-        self.0.values()
-    }
-}
-
-impl UnknownTool {
-    /// `name`, with the nearest of those that are `known`.
-    pub fn among<'a>(name: &str, known: impl Iterator<Item = &'a String>) -> Self {
-        // A model can send a name of any length, and the distance costs the product of the two.
-        let name: String = name.chars().take(128).collect();
-        let nearest = known.min_by_key(|known| strsim::osa_distance(known, &name)).cloned();
-        Self { name, nearest }
-    }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Call, EffectKind, Origin};
+use super::{Call, EffectKind, Origin, Received};
 use crate::json::{Arguments, Json};
 use crate::ledger::{Outcome, Timestamp};
 use crate::reviews::ReviewNumber;
@@ -32,6 +32,10 @@ pub struct Intent {
     pub kind: Option<EffectKind>,
     /// The arguments that the tool is given.
     pub arguments: Arguments,
+    /// What a binding converted them to, if that tells more than the tool's schema does.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub received: Option<Received>,
     /// The same each time that this effect is tried, for the tool to pass on.
     pub idempotency_key: String,
     /// The id that the model gave the call.
@@ -52,6 +56,7 @@ impl Intent {
         Call {
             id: self.call_id.clone(),
             parent: self.parent,
+            received: self.received.clone(),
             origin: if self.parent.is_some() { Origin::Program } else { Origin::Model },
             ..call
         }
@@ -120,6 +125,12 @@ pub struct Effect {
     /// How often a person had spoken when the agent last got its result.
     #[serde(skip)]
     pub(super) person_turn: u64,
+    /// How often the agent had restarted or been compacted by then.
+    #[serde(skip)]
+    pub(super) breaks: u64,
+    /// The result of a try that was given up on, unless a person has decided since it came.
+    #[serde(skip)]
+    pub(super) late_success: Option<Json>,
     /// Whether its result was ever handed to a caller.
     #[serde(skip)]
     pub(super) delivered: bool,
@@ -156,6 +167,12 @@ impl Effect {
         }
     }
 
+    /// The result of a try that turned out to have worked, although the effect counts as not made.
+    pub(super) fn contradiction(&self) -> Option<&Json> {
+        let is_denied = matches!(self.state, EffectState::NotApplied | EffectState::Failed);
+        self.late_success.as_ref().filter(|_| is_denied)
+    }
+
     pub(super) fn new(intent: Intent) -> Self {
         Self {
             intent,
@@ -166,6 +183,8 @@ impl Effect {
             start: 0,
             started_at: Timestamp::default(),
             person_turn: 0,
+            breaks: 0,
+            late_success: None,
             delivered: false,
             retried_in_doubt: false,
             children: Vec::new(),
@@ -183,7 +202,7 @@ impl Effect {
     pub(super) fn end(&mut self, outcome: &Outcome) {
         self.state = match outcome {
             Outcome::Done(result) => {
-                self.result = Some(result.clone());
+                (self.result, self.late_success) = (Some(result.clone()), None);
                 EffectState::Done
             }
             Outcome::NotApplied(_) if !self.retried_in_doubt => EffectState::NotApplied,
@@ -217,6 +236,7 @@ impl Effect {
             None => EffectState::NotApplied,
         };
         self.result = result.cloned();
+        self.late_success.take_if(|_| result.is_some());
         self.delivered = false;
     }
 }

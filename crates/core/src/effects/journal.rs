@@ -5,7 +5,8 @@
 use std::collections::BTreeSet;
 
 use super::snapshot::Omitted;
-use super::{Effect, EffectId, EffectState, Intent};
+use super::spoken::Spoken;
+use super::{Doubt, Effect, EffectId, EffectState, Intent};
 use crate::drift::{NewGoal, NodeId};
 use crate::ledger::{Entry, Event, Outcome, RunId, Spending, Summary, Timestamp, Worker};
 use crate::reviews::{
@@ -26,8 +27,21 @@ pub struct Journal {
     worker: Option<Worker>,
     is_joined: bool,
     starts: u64,
-    person_turn: u64,
+    spoken: Spoken,
+    breaks: Breaks,
+    /// The effects that count as not made, although a late result shows that they were.
+    contradicted: BTreeSet<EffectId>,
+    /// Whether a person has denied an effect whose tool might still have been running.
+    awaits_late_results: bool,
     spending: Spending,
+}
+
+/// How often the agent has restarted or been compacted, and where the run stood the last time.
+#[derive(Clone, Debug, Default)]
+struct Breaks {
+    count: u64,
+    effects: u64,
+    person_turn: u64,
 }
 
 impl Journal {
@@ -43,7 +57,10 @@ impl Journal {
             worker: None,
             is_joined: false,
             starts: 0,
-            person_turn: 0,
+            spoken: Spoken::default(),
+            breaks: Breaks::default(),
+            contradicted: BTreeSet::new(),
+            awaits_late_results: false,
             spending: Spending::default(),
         }
     }
@@ -114,7 +131,36 @@ impl Journal {
 
     /// How often a person has spoken.
     pub(crate) fn person_turn(&self) -> u64 {
-        self.person_turn
+        self.spoken.turn()
+    }
+
+    /// Whether no person has asked for more since `person_turn`.
+    pub(super) fn is_since_the_person_spoke(&self, person_turn: u64) -> bool {
+        self.spoken.precedes(person_turn)
+    }
+
+    /// The last effect that was recorded before the agent last restarted or was compacted.
+    pub(super) fn before_the_break(&self) -> EffectId {
+        EffectId(self.breaks.effects)
+    }
+
+    /// Whether the agent last got this result before that, and no person has asked for more since.
+    pub(super) fn may_be_forgotten(&self, effect: &Effect) -> bool {
+        effect.breaks < self.breaks.count && self.is_since_the_person_spoke(effect.person_turn)
+    }
+
+    pub(super) fn has_had_a_break_since_the_person_spoke(&self) -> bool {
+        self.breaks.count > 1 && self.is_since_the_person_spoke(self.breaks.person_turn)
+    }
+
+    pub(super) fn contradicted(&self) -> impl Iterator<Item = &Effect> {
+        self.contradicted.iter().filter_map(|&id| self.effect(id))
+    }
+
+    /// Whether others may have stored a decision or a late result that bears on the next call.
+    #[doc(hidden)]
+    pub fn expects_news(&self) -> bool {
+        self.summary.open_reviews > 0 || self.awaits_late_results
     }
 
     /// Whether the latest attempt is still open for workers to join.
@@ -141,7 +187,9 @@ impl Journal {
                 self.start_attempt(worker, goal.as_deref());
             }
             Event::AttemptEnded {} => self.summary.closed = true,
-            Event::PersonSpoke {} => self.person_turn += 1,
+            Event::PersonSpoke {} => self.spoken.note(None),
+            Event::MessageReceived { id } => self.spoken.note(Some(id)),
+            Event::ContextCompacted {} => self.note_break(),
             Event::StepTaken(_) | Event::CallRefused { .. } => self.summary.calls += 1,
             Event::EffectStarted(intent) => self.start_effect(intent, *at),
             Event::EffectEnded { effect, outcome } => {
@@ -190,7 +238,7 @@ impl Journal {
                 self.close_review(*review, ReviewStatus::Expired);
             }
             Event::DecisionUsed { review, call_id } => {
-                let answered = call_id.clone().zip(Some(self.person_turn));
+                let answered = call_id.clone().zip(Some(self.spoken.turn()));
                 if let Some(review) = self.review_mut(*review) {
                     (review.used, review.answered) = (true, answered);
                 }
@@ -208,6 +256,12 @@ impl Journal {
         self.summary.attempts += 1;
         self.summary.closed = false;
         self.note_goal(goal);
+        self.note_break();
+    }
+
+    fn note_break(&mut self) {
+        let (effects, person_turn) = (self.summary.effects, self.spoken.turn());
+        self.breaks = Breaks { count: self.breaks.count + 1, effects, person_turn };
     }
 
     fn note_goal(&mut self, goal: Option<&str>) {
@@ -234,7 +288,7 @@ impl Journal {
 
     fn deliver(&mut self, id: EffectId) {
         if let Some(effect) = effect_mut(&mut self.effects, id) {
-            effect.person_turn = self.person_turn;
+            (effect.person_turn, effect.breaks) = (self.spoken.turn(), self.breaks.count);
             effect.delivered = effect.state == EffectState::Done;
         }
     }
@@ -253,6 +307,10 @@ impl Journal {
         change(effect);
         self.summary.in_flight += u64::from(effect.is_in_flight());
         self.summary.unknown += u64::from(effect.doubt().is_some());
+        match effect.contradiction() {
+            Some(_) => self.contradicted.insert(id),
+            None => self.contradicted.remove(&id),
+        };
         let has_run = matches!(effect.state, EffectState::Done | EffectState::Failed);
         let spent = effect.intent.approval.filter(|_| has_run);
         if effect.doubt().is_none()
@@ -290,10 +348,24 @@ impl Journal {
 
     fn decide_review(&mut self, number: ReviewNumber, ruling: &Ruling, at: Timestamp) {
         let status = ReviewStatus::Decided { at, ruling: ruling.clone() };
-        if let Some(&Question::UnknownOutcome { effect, .. }) = self.close_review(number, status) {
-            self.change(effect, |effect| match &ruling.decision {
-                Decision::Happened { result } => effect.settle(Some(result)),
-                _ => effect.settle(None),
+        // A request may still be rejected once it has expired.
+        if let Some(review) =
+            self.review_mut(number).filter(|it| it.status == ReviewStatus::Expired)
+            && matches!(ruling.decision, Decision::Reject { .. })
+        {
+            review.status = status;
+        } else if let Some(&Question::UnknownOutcome { effect, .. }) =
+            self.close_review(number, status)
+        {
+            let result = match &ruling.decision {
+                Decision::Happened { result } => Some(result),
+                _ => None,
+            };
+            let doubt = self.effect(effect).and_then(Effect::doubt);
+            self.awaits_late_results |= result.is_none() && doubt == Some(Doubt::MayBeRunning);
+            self.change(effect, |effect| {
+                effect.late_success = None;
+                effect.settle(result);
             });
         }
     }
@@ -308,9 +380,14 @@ impl Journal {
     }
 
     fn keep_late_result(&mut self, id: EffectId, outcome: &Outcome) {
-        let Some(effect) = effect_mut(&mut self.effects, id) else { return };
-        effect.late_result = Some(outcome.clone());
-        if let Some(review) = effect.review.and_then(|number| self.review_mut(number)) {
+        self.change(id, |effect| {
+            effect.late_result = Some(outcome.clone());
+            if let Outcome::Done(result) = outcome {
+                effect.late_success = Some(result.clone());
+            }
+        });
+        let review = self.effect(id).and_then(|effect| effect.review);
+        if let Some(review) = review.and_then(|number| self.review_mut(number)) {
             review.late_result = Some(outcome.clone());
         }
     }

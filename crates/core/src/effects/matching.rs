@@ -3,17 +3,12 @@
 //! A restarted model repeats itself neither in order nor word for word, so position plays no part
 //! here. Nothing in this file changes any state.
 
-use std::cmp::Reverse;
-use std::collections::HashSet;
-
 use super::claims::Claims;
-use super::{Call, Declaration, Effect, EffectId, EffectKind, EffectState, Journal};
-use crate::json::Arguments;
+use super::handovers::Handovers;
+use super::reading::Reading;
+use super::{Call, Declaration, Effect, EffectId, EffectState, Journal, Toolset};
 use crate::ledger::Digest;
 use crate::reviews::{Candidate, Decision, Review, ReviewNumber};
-
-/// How many recorded effects a diverged call is shown beside.
-const CANDIDATES: usize = 5;
 
 /// How a call relates to what is recorded.
 pub(super) enum Match<'a> {
@@ -36,8 +31,11 @@ pub(super) enum Match<'a> {
 pub(super) struct Matcher<'a> {
     pub(super) journal: &'a Journal,
     pub(super) claims: &'a Claims,
+    pub(super) handovers: &'a Handovers,
+    pub(super) tools: &'a Toolset,
     pub(super) tool: &'a Declaration,
     pub(super) call: &'a Call,
+    pub(super) reading: Reading,
     pub(super) identity: Digest,
     /// The reviews in which a call of this identity diverged, oldest first.
     pub(super) divergences: &'a [ReviewNumber],
@@ -60,12 +58,14 @@ impl<'a> Matcher<'a> {
     }
 
     fn by_key(&self) -> Match<'a> {
-        match self.namesakes().find(|effect| effect.stands()) {
+        let recorded = self.claims.with_identity(&self.identity).iter().rev().copied();
+        match self.effects(recorded).find(|effect| effect.stands()) {
             Some(effect) if self.has_terms_of(effect) => Match::Same(effect, None),
             Some(effect) => Match::Conflict(effect),
-            None => {
-                self.retry().filter(|it| self.has_terms_of(it)).map_or(Match::New, Match::Retry)
-            }
+            None => match self.aliases().find(|(_, effect)| effect.stands()) {
+                Some((review, effect)) => Match::Same(effect, Some(review.id.number)),
+                None => self.unmatched(self.retry().filter(|it| self.has_terms_of(it))),
+            },
         }
     }
 
@@ -81,43 +81,38 @@ impl<'a> Matcher<'a> {
 
         let aliases = self.aliases().map(|(_, it)| it).filter(|it| self.claims.is_unclaimed(it));
         let unclaimed = self.effects(self.claims.unclaimed_as(&self.tool.name, self.identity));
-        if let Some(effect) = unclaimed.chain(aliases).find(|effect| awaits_a_claim(effect)) {
+        if let Some(effect) = unclaimed.chain(aliases).find(|effect| self.awaits_a_claim(effect)) {
             return Match::Same(effect, None);
         }
 
-        if self.tool.effect == Some(EffectKind::Irreversible)
-            && !self.tool.repeatable
+        if self.tool.runs_once()
             && let Some(first) = self.namesakes().find(|effect| effect.stands())
-            && (first.is_in_flight() || first.person_turn == self.journal.person_turn())
+            && (first.is_in_flight() || self.journal.is_since_the_person_spoke(first.person_turn))
         {
             return Match::Duplicate(first);
         }
-
-        let retry = self.retry();
-        self.divergence(retry).unwrap_or_else(|| retry.map_or(Match::New, Match::Retry))
+        self.unmatched(self.retry())
     }
 
-    fn divergence(&self, retry: Option<&Effect>) -> Option<Match<'a>> {
-        if !matches!(self.tool.effect, Some(EffectKind::Irreversible | EffectKind::ReadThenWrite)) {
-            return None;
-        }
+    /// The call is no effect that stands, unless it is one in other words.
+    fn unmatched(&self, retry: Option<&'a Effect>) -> Match<'a> {
         if let Some(review) = self.reviews().find(|review| review.is_open()) {
-            return Some(Match::Asked(review.id.number));
+            return Match::Asked(review.id.number);
         }
         // The call is known to differ from all that had started when it was last let through, or
         // when a person was asked and called it new. What started later may be it in other words.
         let called_new = self.reviews().filter(|review| decision(review) == Some(&Decision::New));
         let cleared = called_new.map(|it| it.starts_seen).chain(retry.map(|it| it.start)).max();
-        let rivals: Vec<_> = self
-            .effects(self.claims.unclaimed_of(&self.tool.name))
-            .filter(|effect| awaits_a_claim(effect) && Some(effect.start) > cleared)
-            .collect();
-        (!rivals.is_empty()).then(|| Match::Diverged(closest(rivals, &self.call.arguments)))
+        match self.candidates(cleared) {
+            candidates if candidates.is_empty() => retry.map_or(Match::New, Match::Retry),
+            candidates => Match::Diverged(candidates),
+        }
     }
 
     fn retry(&self) -> Option<&'a Effect> {
         let latest = self.namesakes().next()?;
-        matches!(latest.state, EffectState::NotApplied | EffectState::Failed).then_some(latest)
+        let came_to_nothing = matches!(latest.state, EffectState::NotApplied | EffectState::Failed);
+        (came_to_nothing && latest.intent.tool == self.tool.name).then_some(latest)
     }
 
     /// The effects of this identity, newest first, then those that a person has equated with it.
@@ -134,38 +129,28 @@ impl<'a> Matcher<'a> {
     }
 
     fn has_terms_of(&self, effect: &Effect) -> bool {
-        self.tool.terms(&effect.intent.arguments) == self.tool.terms(&self.call.arguments)
+        self.reading.has_terms_of(&self.tools.read_intent(&effect.intent), self.tool)
     }
 
     fn reviews(&self) -> impl Iterator<Item = &'a Review> {
         self.divergences.iter().rev().filter_map(|&number| self.journal.review(number))
     }
 
-    fn effects(&self, ids: impl Iterator<Item = EffectId>) -> impl Iterator<Item = &'a Effect> {
+    pub(super) fn effects(
+        &self,
+        ids: impl Iterator<Item = EffectId>,
+    ) -> impl Iterator<Item = &'a Effect> {
         ids.filter_map(|id| self.journal.effect(id))
     }
-}
 
-/// A running effect is spoken for: its result will go to the call that started it.
-fn awaits_a_claim(unclaimed: &Effect) -> bool {
-    unclaimed.stands() && unclaimed.state != EffectState::Running
+    /// A running effect is spoken for, for as long as the call that started it waits for its result.
+    pub(super) fn awaits_a_claim(&self, unclaimed: &Effect) -> bool {
+        let is_spoken_for =
+            unclaimed.state == EffectState::Running && !self.handovers.is_adrift(unclaimed.id());
+        unclaimed.stands() && !is_spoken_for
+    }
 }
 
 fn decision(review: &Review) -> Option<&Decision> {
     review.ruling().map(|ruling| &ruling.decision)
-}
-
-/// The effects that share the most words with `arguments`.
-fn closest(mut rivals: Vec<&Effect>, arguments: &Arguments) -> Vec<Candidate> {
-    let wanted = words(arguments);
-    rivals.sort_by_cached_key(|rival| {
-        (Reverse(words(&rival.intent.arguments).intersection(&wanted).count()), rival.id())
-    });
-    let candidate =
-        |it: &Effect| Candidate { effect: it.id(), arguments: it.intent.arguments.clone() };
-    rivals.into_iter().take(CANDIDATES).map(candidate).collect()
-}
-
-fn words(arguments: &Arguments) -> HashSet<&str> {
-    arguments.members().flat_map(|(_, value)| value.split(|c: char| !c.is_alphanumeric())).collect()
 }

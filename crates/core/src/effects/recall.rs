@@ -52,7 +52,7 @@ impl Recall {
     pub(super) fn note(&mut self, entry: &Entry, journal: &Journal) {
         match entry.event {
             Event::AttemptStarted { .. } => *self = Self::default(),
-            Event::PersonSpoke {} | Event::TaskBegan {} => self.items.clear(),
+            _ if entry.event.sets_a_task() => self.items.clear(),
             _ => {}
         }
         if let Some(item) = Item::of(entry, journal) {
@@ -94,10 +94,7 @@ impl Recall {
 impl Item {
     fn of(Entry { at, event }: &Entry, journal: &Journal) -> Option<Self> {
         let finished = match event {
-            Event::StepTaken(step) => {
-                let call = Call::new(&step.tool, step.arguments.clone());
-                Finished::at(*at, call, step.outcome.clone())
-            }
+            Event::StepTaken(step) => Finished::at(*at, step.call(), step.outcome.clone()),
             Event::EffectEnded { effect, outcome } => {
                 let effect = journal.effect(*effect)?;
                 let (call, began) = (effect.intent.call(), effect.started_at);

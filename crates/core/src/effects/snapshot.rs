@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::recall::{self, Bookmark, RECALLED_TURNS};
-use super::{Declaration, Effect, EffectId, EffectState, Intent, Journal};
+use super::{Call, Declaration, Effect, EffectId, EffectState, Intent, Journal};
 use crate::ledger::{Chain, Digest, Entry, Event, FORMAT_VERSION, RunId};
 use crate::reviews::Question;
 use crate::standing::Standing;
@@ -38,15 +38,25 @@ pub(super) struct Omitted {
     pub(super) effects: Vec<Trace>,
 }
 
-/// An effect's id, a print of its tool and arguments, one of each of its call ids, and whether it
-/// stands. Two prints that collide cost only a reading of the whole ledger, or a skipped number.
+/// An effect's id, a print of its tool and arguments, a short one of each of its call ids and
+/// arguments, and whether it stands. Two prints that collide cost only a reading of the whole
+/// ledger, or a skipped number.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Trace(EffectId, u64, Vec<u64>, bool);
+pub(super) struct Trace(EffectId, u64, Vec<u32>, bool);
 
 impl Omitted {
     pub(super) fn has_call_id(&self, call_id: &str) -> bool {
-        let wanted = print_of_id(call_id);
-        self.effects.iter().any(|Trace(_, _, call_ids, _)| call_ids.contains(&wanted))
+        self.has(print_of_id(call_id))
+    }
+
+    /// Whether an effect of the call's tool may have had the same value for this argument.
+    pub(super) fn has_argument(&self, call: &Call, name: &str) -> bool {
+        let member = call.arguments.members().find(|member| member.0 == name);
+        member.is_some_and(|member| self.has(print_of_argument(&call.tool, member)))
+    }
+
+    fn has(&self, wanted: u32) -> bool {
+        self.effects.iter().any(|Trace(_, _, prints, _)| prints.contains(&wanted))
     }
 
     /// The effects that have this identity if their tool has no `key` and nothing `volatile`,
@@ -175,8 +185,9 @@ fn is_over(effect: &Effect) -> bool {
 }
 
 fn trace(effect: &Effect) -> Trace {
-    let identity = Declaration::new(&effect.intent.tool).identity(&effect.intent.arguments);
-    Trace(effect.id(), print(identity), Vec::new(), effect.stands())
+    let Intent { tool, arguments, .. } = &effect.intent;
+    let prints = arguments.members().map(|member| print_of_argument(tool, member)).collect();
+    Trace(effect.id(), print(Declaration::new(tool).identity(arguments)), prints, effect.stands())
 }
 
 /// The effect and the call id of an event that involves no other effect, no hook and no review.
@@ -213,8 +224,12 @@ fn seal_of(json: &str) -> String {
     Digest::of_fields([env!("CARGO_PKG_VERSION"), &FORMAT_VERSION.to_string(), json]).to_string()
 }
 
-fn print_of_id(call_id: &str) -> u64 {
-    print(Digest::of_fields([call_id]))
+fn print_of_id(call_id: &str) -> u32 {
+    print(Digest::of_fields([call_id])) as u32
+}
+
+fn print_of_argument(tool: &str, (name, value): (&str, &str)) -> u32 {
+    print(Digest::of_fields([tool, name, value])) as u32
 }
 
 fn print(digest: Digest) -> u64 {

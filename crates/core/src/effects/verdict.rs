@@ -8,6 +8,8 @@ use crate::ledger::Timestamp;
 use crate::loops::Alarm;
 use crate::reviews::{Action, ReviewNumber};
 
+const REPLAY: &str = "[This call has already run, and was not run again. Nothing new was done. This is its first result.]\n\n";
+
 /// A verdict, with what goes with it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Judgement {
@@ -59,16 +61,24 @@ pub struct Notes {
     pub alarm: Option<Alarm>,
     /// What ran instead, if a person edited the call.
     pub edited: Option<Action>,
+    /// Whether that is only an earlier wording of the call, which a person approved.
+    #[serde(skip)]
+    pub(super) is_as_approved: bool,
+    /// Whether the call is one that ran before, and this is its first result.
+    #[serde(skip)]
+    pub(super) is_replay: bool,
 }
 
 impl Notes {
     /// `result`, with the notes put in words around it.
     pub fn around(&self, result: &str) -> String {
         let edit = self.edited.as_ref().map(|Action { name, args }| {
-            format!("[A person edited this call. What ran was `{name}` with {args}.]\n\n")
+            let did = if self.is_as_approved { "approved another wording of" } else { "edited" };
+            format!("[A person {did} this call. What ran was `{name}` with {args}.]\n\n")
         });
+        let replay = if self.is_replay { REPLAY } else { "" };
         let advice = self.alarm.as_ref().map(|alarm| format!("\n\n{}", alarm.advice));
-        format!("{}{result}{}", edit.unwrap_or_default(), advice.unwrap_or_default())
+        format!("{replay}{}{result}{}", edit.unwrap_or_default(), advice.unwrap_or_default())
     }
 }
 

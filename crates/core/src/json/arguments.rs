@@ -9,18 +9,19 @@ use super::{Json, MAX_BYTES, MAX_DEPTH, canonical, members};
 
 /// A JSON object within [`MAX_BYTES`] and [`MAX_DEPTH`].
 ///
-/// Two are equal when they hold the same values: key order, spacing, escapes and the spelling of
-/// a number do not count. Letter case and every digit do.
+/// Two are equal when they hold the same values: key order, spacing, escapes, how an accent is
+/// composed and the spelling of a number do not count. Letter case and every digit do.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(try_from = "Json", into = "Json")]
 pub struct Arguments {
     json: Json,
     members: Arc<Members>,
+    is_ambiguous: bool,
 }
 
 /// Each name followed by its value in canonical form, sorted by name. They share one text, since
 /// there may be a million.
-#[derive(PartialEq)]
+#[derive(PartialEq, Eq)]
 struct Members {
     text: String,
     /// Where each name ends, and where its value does.
@@ -64,6 +65,12 @@ impl Arguments {
         &self.json
     }
 
+    /// Whether an object in them gives one name two values, of which a tool may take either.
+    #[doc(hidden)]
+    pub fn is_ambiguous(&self) -> bool {
+        self.is_ambiguous
+    }
+
     /// Each name with its value in canonical form, sorted by name.
     pub(crate) fn members(&self) -> impl Iterator<Item = (&str, &str)> {
         let Members { text, ends } = &*self.members;
@@ -88,14 +95,16 @@ impl TryFrom<Json> for Arguments {
         if !json.text().starts_with('{') {
             return Err(ArgumentsError::NotAnObject);
         }
-        let (mut text, mut ends) = (String::new(), Vec::new());
-        for (name, value) in members::sorted(json.text())? {
-            text.push_str(&name);
-            let name_end = text.len();
-            canonical::write(value, 1, &mut text)?;
-            ends.push((name_end, text.len()));
+        let object = members::sorted(json.text())?;
+        let (mut writer, mut ends) = (canonical::Writer::default(), Vec::new());
+        for (name, value) in object.members {
+            writer.text.push_str(&name);
+            let name_end = writer.text.len();
+            writer.write(value, 1)?;
+            ends.push((name_end, writer.text.len()));
         }
-        Ok(Self { members: Members { text, ends }.into(), json })
+        let is_ambiguous = object.is_ambiguous || writer.is_ambiguous;
+        Ok(Self { members: Members { text: writer.text, ends }.into(), json, is_ambiguous })
     }
 }
 

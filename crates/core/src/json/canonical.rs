@@ -5,47 +5,67 @@
 use std::cmp::Ordering;
 
 use serde_json::value::RawValue;
+use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use super::{ArgumentsError, MAX_DEPTH, members};
 
-/// Appends the canonical form of `value`, which lies inside `depth` objects and arrays.
-pub(super) fn write(
-    value: &RawValue,
-    depth: usize,
-    out: &mut String,
-) -> Result<(), ArgumentsError> {
-    let text = value.get();
-    match text.as_bytes().first() {
-        Some(b'{' | b'[') if depth == MAX_DEPTH => return Err(ArgumentsError::TooDeep),
-        Some(b'{') => {
-            out.push('{');
-            for (name, member) in members::sorted(text)? {
-                out.push_str(&serde_json::to_string(&name)?);
-                out.push(':');
-                write(member, depth + 1, out)?;
-                out.push(',');
-            }
-            out.push('}');
-        }
-        Some(b'[') => {
-            out.push('[');
-            let mut written = Ok(());
-            members::each_item(text, |item| {
-                if written.is_ok() {
-                    written = write(item, depth + 1, out);
-                    out.push(',');
+/// Values in canonical form, one after another.
+#[derive(Default)]
+pub(super) struct Writer {
+    pub(super) text: String,
+    /// Whether an object in them gave one name two different values.
+    pub(super) is_ambiguous: bool,
+}
+
+impl Writer {
+    /// Appends `value`, which lies inside `depth` objects and arrays.
+    pub(super) fn write(&mut self, value: &RawValue, depth: usize) -> Result<(), ArgumentsError> {
+        let text = value.get();
+        match text.as_bytes().first() {
+            Some(b'{' | b'[') if depth == MAX_DEPTH => return Err(ArgumentsError::TooDeep),
+            Some(b'{') => {
+                let object = members::sorted(text)?;
+                self.is_ambiguous |= object.is_ambiguous;
+                self.text.push('{');
+                for (name, member) in object.members {
+                    self.text.push_str(&serde_json::to_string(&name)?);
+                    self.text.push(':');
+                    self.write(member, depth + 1)?;
+                    self.text.push(',');
                 }
-            })?;
-            written?;
-            out.push(']');
+                self.text.push('}');
+            }
+            Some(b'[') => {
+                self.text.push('[');
+                let mut written = Ok(());
+                members::each_item(text, |item| {
+                    if written.is_ok() {
+                        written = self.write(item, depth + 1);
+                        self.text.push(',');
+                    }
+                })?;
+                written?;
+                self.text.push(']');
+            }
+            Some(b'"') if text.contains('\\') || !(text.is_ascii() || is_nfc(text)) => {
+                let string: String = serde_json::from_str(text)?;
+                let string = if string.is_ascii() { string } else { string.nfc().collect() };
+                self.text.push_str(&serde_json::to_string(&string)?);
+            }
+            Some(b'-' | b'0'..=b'9') => {
+                self.text.push_str(&number(text).ok_or(ArgumentsError::Exponent)?);
+            }
+            _ => self.text.push_str(text),
         }
-        Some(b'"') if text.contains('\\') => {
-            out.push_str(&serde_json::to_string(&serde_json::from_str::<String>(text)?)?);
-        }
-        Some(b'-' | b'0'..=b'9') => out.push_str(&number(text).ok_or(ArgumentsError::Exponent)?),
-        _ => out.push_str(text),
+        Ok(())
     }
-    Ok(())
+}
+
+/// The canonical form of one JSON value.
+pub(super) fn of(json: &str) -> Option<String> {
+    let mut writer = Writer::default();
+    writer.write(serde_json::from_str(json).ok()?, 0).ok()?;
+    Some(writer.text)
 }
 
 /// Orders two JSON numbers exactly. Nothing if either is not a number.

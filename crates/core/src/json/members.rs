@@ -9,16 +9,24 @@ use serde_json::value::RawValue;
 
 pub(super) type Member<'a> = (Cow<'a, str>, &'a RawValue);
 
+pub(super) struct Sorted<'a> {
+    pub(super) members: Vec<Member<'a>>,
+    /// Whether one name was given two different values.
+    pub(super) is_ambiguous: bool,
+}
+
 /// The members of `object`, sorted by name. Of several with one name, the last counts.
-pub(super) fn sorted(object: &str) -> serde_json::Result<Vec<Member<'_>>> {
+pub(super) fn sorted(object: &str) -> serde_json::Result<Sorted<'_>> {
     let mut members = Vec::new();
     each_member(object, |member| members.push(member))?;
     // The values lie in one text, so their addresses are in the order in which they were written.
     members.sort_unstable_by(|(a, first), (b, second)| {
         a.cmp(b).then_with(|| second.get().as_ptr().cmp(&first.get().as_ptr()))
     });
+    let is_ambiguous =
+        members.windows(2).any(|it| it[0].0 == it[1].0 && it[0].1.get() != it[1].1.get());
     members.dedup_by(|later, kept| later.0 == kept.0);
-    Ok(members)
+    Ok(Sorted { members, is_ambiguous })
 }
 
 pub(super) fn each_member<'a>(

@@ -6,6 +6,8 @@
 mod arguments;
 mod canonical;
 mod members;
+mod shape;
+mod typed;
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
@@ -16,6 +18,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 pub use arguments::{Arguments, ArgumentsError};
+#[doc(hidden)]
+pub use shape::Shape;
+pub(crate) use typed::{Age, respelled};
 
 /// The most bytes that a call's arguments, or its result, may take as JSON.
 pub const MAX_BYTES: usize = 16 << 20;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Relayed, Worker};
 use crate::drift::{Checked, NewGoal, TeamTurn};
-use crate::effects::{EffectId, Intent};
+use crate::effects::{Call, EffectId, Intent, Received};
 use crate::json::{Arguments, Json};
 use crate::loops::Alarm;
 use crate::reviews::{Offer, Question, ReviewNumber, Ruling};
@@ -55,6 +55,13 @@ pub enum Event {
     AttemptEnded {},
     /// A person gave the agent new instructions.
     PersonSpoke {},
+    /// A person's message came, which counts as new instructions only the first time.
+    MessageReceived {
+        /// The caller's id for it.
+        id: String,
+    },
+    /// The agent's earlier messages were summarised or dropped.
+    ContextCompacted {},
     /// The runtime gave the agent a new task, such as a timer's tick. It clears loop checks, and is
     /// no person's word.
     TaskBegan {},
@@ -167,6 +174,14 @@ pub enum Event {
     },
 }
 
+impl Event {
+    /// Whether a person or the runtime asks for something, so that loop checks start afresh.
+    #[doc(hidden)]
+    pub fn sets_a_task(&self) -> bool {
+        matches!(self, Self::PersonSpoke {} | Self::MessageReceived { .. } | Self::TaskBegan {})
+    }
+}
+
 /// A call that changed nothing, and how it ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -175,6 +190,10 @@ pub struct Step {
     pub tool: String,
     /// Its arguments.
     pub arguments: Arguments,
+    /// What a binding converted those of an emulated call to.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub received: Option<Received>,
     /// The id that the model gave the call.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub call_id: Option<String>,
@@ -183,6 +202,13 @@ pub struct Step {
     /// Whether the outcome is made up, and the tool did not run.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub emulated: bool,
+}
+
+impl Step {
+    pub(crate) fn call(&self) -> Call {
+        let call = Call::new(&self.tool, self.arguments.clone());
+        Call { id: self.call_id.clone(), received: self.received.clone(), ..call }
+    }
 }
 
 /// How a tool, or one of its hooks, ended.

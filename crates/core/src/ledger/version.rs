@@ -40,7 +40,10 @@ impl Event {
             Self::EffectStarted(intent) => intent.kind.map_or(1, of_effect_kind),
             Self::ReviewOpened { question, .. } => of_question(question),
             Self::ReviewDecided { ruling, .. } => of_decision(&ruling.decision),
-            Self::TaskBegan {} | Self::Skipped { .. } => 2,
+            Self::TaskBegan {}
+            | Self::MessageReceived { .. }
+            | Self::ContextCompacted {}
+            | Self::Skipped { .. } => 2,
         }
     }
 

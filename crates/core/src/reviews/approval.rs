@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::effects::Received;
 use crate::json::{Arguments, Json};
 use crate::ledger::Timestamp;
 
@@ -60,6 +61,10 @@ pub struct Gate {
 pub struct Approval {
     /// The call. An approval holds for these arguments and no others.
     pub action: Action,
+    /// What a binding converted them to, if that tells more than the tool's schema does.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub received: Option<Received>,
     /// The id that the model gave it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub call_id: Option<String>,

@@ -81,6 +81,9 @@ impl Journal {
         let Some(review) = self.review(number) else { return Err(DecisionError::NotFound(id)) };
         match &review.status {
             ReviewStatus::Open if !review.has_expired(now) => {}
+            // Saying no comes to the same as saying nothing, so it is never too late.
+            ReviewStatus::Open | ReviewStatus::Expired
+                if matches!(ruling.decision, Decision::Reject { .. }) => {}
             ReviewStatus::Open | ReviewStatus::Expired => return Err(DecisionError::Expired(id)),
             ReviewStatus::Withdrawn => return Err(DecisionError::Withdrawn(id)),
             ReviewStatus::Decided { ruling, .. } => {
@@ -116,9 +119,10 @@ impl Journal {
             (Question::UnknownOutcome { .. }, _) => {
                 Err("it asks whether an effect happened or did not".into())
             }
-            (Question::Diverged { tool, .. }, Decision::Same { effect }) => {
+            (Question::Diverged { tool, candidates, .. }, Decision::Same { effect }) => {
+                let is_shown = candidates.iter().any(|candidate| candidate.effect == *effect);
                 match self.effect(*effect) {
-                    Some(recorded) if recorded.intent.tool == *tool => Ok(()),
+                    Some(recorded) if is_shown || recorded.intent.tool == *tool => Ok(()),
                     _ => Err(format!("effect {effect} is not a call to `{tool}`")),
                 }
             }

@@ -188,7 +188,7 @@ fn hear(run: &Run, speaker: Speaker) -> Result<(), Error> {
 }
 
 fn starts_afresh(entry: &Entry) -> bool {
-    matches!(entry.event, Event::PersonSpoke {} | Event::TaskBegan {})
+    entry.event.sets_a_task()
 }
 
 fn tree(events: &[Entry]) -> Tree {

@@ -111,6 +111,10 @@ impl Emulation {
         self.tools.0.iter().any(|selector| selector.matches(tool))
     }
 
+    pub(crate) fn names(&self, tool: &Declaration) -> bool {
+        self.tools.0.iter().any(|selector| selector.names(tool))
+    }
+
     pub(crate) fn template_for(&self, tool: &str) -> Option<&Template> {
         self.templates.get(tool)
     }

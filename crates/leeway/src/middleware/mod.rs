@@ -67,6 +67,7 @@ pub struct ModelRequest {
 #[derive(Debug)]
 pub struct Tries {
     id: String,
+    ticket: Option<u64>,
     next: Mutex<Origin>,
 }
 
@@ -77,12 +78,12 @@ impl Tries {
             .id
             .clone()
             .unwrap_or_else(|| format!("leeway-{}", hex::encode(host::random::<12>())));
-        Self { id, next: Mutex::new(call.origin) }
+        Self { id, ticket: call.ticket, next: Mutex::new(call.origin) }
     }
 
     /// Gives `call` the request's id, so that the journal knows it again, and counts it once.
     pub fn stamp(&self, mut call: Call) -> Call {
-        call.origin = *host::lock(&self.next);
+        (call.origin, call.ticket) = (*host::lock(&self.next), call.ticket.or(self.ticket));
         call.with_id(self.id.clone())
     }
 

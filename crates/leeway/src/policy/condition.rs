@@ -37,10 +37,19 @@ enum Operator {
 }
 
 impl Condition {
-    pub(super) fn holds(&self, arguments: &Arguments) -> bool {
-        let value =
-            self.path.split('.').try_fold(arguments.json().clone(), |it, name| it.member(name));
-        value.and_then(|value| self.test(&value)).unwrap_or(true)
+    /// `meant` are the same arguments as the tool takes them, such as a decimal as a number.
+    pub(super) fn holds(&self, spelled: &Arguments, meant: &Arguments) -> bool {
+        let test = |arguments: &Arguments| {
+            let json = arguments.json().clone();
+            self.test(&self.path.split('.').try_fold(json, |it, name| it.member(name))?)
+        };
+        spelled.is_ambiguous()
+            || match (test(spelled), self.operator) {
+                // A bound is in the caller's unit, which a converter may change.
+                (Some(holds), Operator::Order(_)) => holds,
+                (Some(holds), _) => holds || test(meant) == Some(true),
+                (None, _) => test(meant).unwrap_or(true),
+            }
     }
 
     fn test(&self, value: &Json) -> Option<bool> {
@@ -53,7 +62,8 @@ impl Condition {
             }
             Operator::Matches => {
                 let pattern = WildMatch::new_case_insensitive(&self.operand.as_prose());
-                Some(pattern.matches(&value.parse::<String>().ok()?))
+                let text = value.parse::<String>().ok()?;
+                Some(pattern.matches(&text) || as_paths(&text).iter().any(|it| pattern.matches(it)))
             }
         }
     }
@@ -61,6 +71,21 @@ impl Condition {
     fn equals<T: PartialEq + serde::de::DeserializeOwned>(&self, value: &Json) -> Option<bool> {
         Some(value.parse::<T>().ok()? == self.operand.parse::<T>().ok()?)
     }
+}
+
+/// `text` as a path with no `.`, `..` or doubled slash. One that climbs out of the working folder
+/// may reach the root, so it is also given from there.
+fn as_paths(text: &str) -> Vec<String> {
+    let (mut parts, mut climbs_out) = (Vec::new(), false);
+    for part in text.split('/').filter(|part| !matches!(*part, "" | ".")) {
+        match part {
+            ".." => climbs_out |= parts.pop().is_none(),
+            part => parts.push(part),
+        }
+    }
+    let path = parts.join("/");
+    let from_root = (text.starts_with('/') || climbs_out).then(|| format!("/{path}"));
+    from_root.into_iter().chain((!text.starts_with('/')).then_some(path)).collect()
 }
 
 impl TryFrom<String> for Condition {

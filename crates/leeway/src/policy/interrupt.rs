@@ -1,10 +1,11 @@
 //! One rule of `interrupt_on`.
 
+use std::cell::LazyCell;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use leeway_core::effects::Call;
+use leeway_core::effects::{Call, Toolset};
 use leeway_core::reviews::{DecisionType, Gate};
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{MapAccess, Visitor};
@@ -98,8 +99,9 @@ impl Interrupt {
     }
 
     /// The terms on which `call` is put to a person, unless it need not be.
-    pub(crate) fn gate(&self, call: &Call) -> Result<Option<Gate>, Cause> {
-        let is_met = self.table.when.0.iter().any(|condition| condition.holds(&call.arguments));
+    pub(crate) fn gate(&self, call: &Call, tools: &Toolset) -> Result<Option<Gate>, Cause> {
+        let meant = LazyCell::new(|| tools.meaning(call));
+        let is_met = self.table.when.0.iter().any(|it| it.holds(&call.arguments, &meant));
         let applies = is_met
             || match &self.predicate {
                 Some(predicate) => predicate(call)?,

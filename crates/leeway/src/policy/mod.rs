@@ -41,6 +41,11 @@ impl InterruptOn {
         rule.is_on().then_some(rule)
     }
 
+    /// Whether `tool` is gated, and by its name or a pattern that spells part of it.
+    pub(crate) fn names(&self, tool: &Declaration) -> bool {
+        self.rule(tool).is_some() && self.0.iter().any(|(it, rule)| rule.is_on() && it.names(tool))
+    }
+
     /// Checks that each key picks a tool.
     pub(crate) fn check_names(&self, tools: &Toolset) -> Result<(), String> {
         self.0.keys().try_for_each(|selector| selector.check(tools))

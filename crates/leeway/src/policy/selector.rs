@@ -26,6 +26,16 @@ impl Selector {
         }
     }
 
+    /// Whether it picks `tool` by its name, or part of that.
+    pub(crate) fn names(&self, tool: &Declaration) -> bool {
+        let is_specific = match self {
+            Self::Name(_) => true,
+            Self::Pattern(pattern) => pattern.chars().any(|c| c != '*'),
+            Self::Kind(_) | Self::Write => false,
+        };
+        is_specific && self.matches(tool)
+    }
+
     /// A name beats a pattern, a longer pattern a shorter, a pattern a kind, and anything `*`.
     pub(crate) fn specificity(&self) -> (u8, usize) {
         match self {

@@ -112,6 +112,11 @@ impl Run {
             |call: &Call| Ok((call.clone(), self.supervisor().rules_for(&call.tool)?.gate(call)?));
         let calls = calls.iter().map(gated).collect::<Result<Vec<_>, Error>>()?;
         let rules = self.supervisor().rules();
+        // Reading goes on whatever becomes of the store. A write meets the failure when it is made.
+        let is_ungated = calls.iter().all(|(_, gate)| gate.is_none());
+        if is_ungated && self.session.state()?.failing {
+            return Ok(ApprovalRequest::of([]));
+        }
         let mut state = self.whole_state()?;
         state.attempt.retool(&rules.toolset);
         let reviews = state.attempt.request_approvals(&calls, host::now())?;
@@ -187,9 +192,7 @@ impl Run {
     /// The state, once the store is known to work and people's decisions are taken in.
     pub(super) fn current_state(&self) -> Result<MutexGuard<'_, State>, Error> {
         let state = self.session.state()?;
-        let (failing, is_asking) =
-            (state.failing, state.attempt.journal().summary().open_reviews > 0);
-        if !failing && !is_asking {
+        if !state.failing && !state.attempt.journal().expects_news() {
             return Ok(state);
         }
         drop(state);

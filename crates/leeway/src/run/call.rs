@@ -1,5 +1,6 @@
 //! Running tools that are written in Rust, on top of `begin` and `finish`.
 
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::mpsc::{RecvTimeoutError, SendError, sync_channel};
 use std::time::{Duration, Instant};
 
@@ -11,7 +12,7 @@ use serde::Serialize;
 use super::{Begin, Context, Permit, Reply, Run, Wait};
 use crate::middleware::{self, ModelRequest, ToolRequest, Tries};
 use crate::tool::{Code, Ending};
-use crate::{Cause, Error, Failure};
+use crate::{Cause, Error, Failure, host};
 
 /// What a rollback did.
 #[derive(Clone, Debug, Serialize)]
@@ -30,17 +31,27 @@ impl Run {
     }
 
     /// The same as [`call`](Self::call), for a call as the model sent it, with its id.
-    pub fn dispatch(&self, call: Call) -> Result<Reply, Error> {
+    pub fn dispatch(&self, mut call: Call) -> Result<Reply, Error> {
         let layers = self.supervisor().middleware();
         if layers.is_empty() {
             return self.execute(&call);
         }
-        let tries = Tries::of(&call);
-        middleware::wrap_tool_call(layers, ToolRequest { run: self.clone(), call }, &|request| {
-            let reply = self.execute(&tries.stamp(request.call));
-            tries.note(reply.is_ok());
-            reply
-        })
+        let ticket = u64::from_ne_bytes(host::random());
+        call.ticket = Some(ticket);
+        let (tries, request) = (Tries::of(&call), ToolRequest { run: self.clone(), call });
+        let wrapped = || {
+            middleware::wrap_tool_call(layers, request, &|request| {
+                let reply = self.execute(&tries.stamp(request.call));
+                tries.note(reply.is_ok());
+                reply
+            })
+        };
+        // Middleware may fail, or panic, once it has the result.
+        let reply = panic::catch_unwind(AssertUnwindSafe(wrapped));
+        if !matches!(reply, Ok(Ok(_))) {
+            self.give_up(ticket);
+        }
+        reply.unwrap_or_else(|payload| panic::resume_unwind(payload))
     }
 
     /// Calls a model through the middleware. `send` takes the request's body, and gives the reply's.
@@ -150,7 +161,7 @@ fn within(timeout: Duration, code: Code, context: Context) -> Ending {
             None,
         ),
         (Ok(thread), Err(RecvTimeoutError::Disconnected)) => {
-            std::panic::resume_unwind(thread.join().expect_err("it ended without an answer"))
+            panic::resume_unwind(thread.join().expect_err("it ended without an answer"))
         }
     }
 }

@@ -1,15 +1,48 @@
 //! Taking a run's lease, keeping it, and giving it up for good or for a while.
 
-use std::sync::Arc;
+use std::collections::VecDeque;
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use leeway_core::effects::{Attempt, Fate};
 use leeway_core::ledger::{RunId, Worker};
 use leeway_store::Epoch;
+use leeway_store::fork::PerProcess;
 
 use super::session::{End, Session};
 use crate::host::{self, lock};
 use crate::{Error, Supervisor};
+
+/// How many workers that may have left a lease behind are remembered.
+const STRAYS: usize = 4096;
+
+/// The tokens of this process's workers that have stopped, and whose leases the store may still
+/// hold, since its answer to taking or releasing one was lost.
+#[derive(Default)]
+pub(crate) struct Strays(PerProcess<Mutex<VecDeque<[u8; 16]>>>);
+
+impl Strays {
+    fn tokens(&self) -> Arc<Mutex<VecDeque<[u8; 16]>>> {
+        let Ok(tokens) = self.0.get(|| Ok::<_, Infallible>(Mutex::default()));
+        tokens
+    }
+
+    fn add(&self, worker: &Worker) {
+        let tokens = self.tokens();
+        let mut tokens = lock(&tokens);
+        tokens.push_front(worker.token);
+        tokens.truncate(STRAYS);
+    }
+
+    fn remove(&self, worker: &Worker) {
+        lock(&self.tokens()).retain(|token| *token != worker.token);
+    }
+
+    fn has(&self, worker: &Worker) -> bool {
+        lock(&self.tokens()).contains(&worker.token)
+    }
+}
 
 /// Who asks for a run's lease, and how long they wait for it.
 pub(super) struct Applicant {
@@ -20,16 +53,17 @@ pub(super) struct Applicant {
 impl Applicant {
     pub(super) fn acquire(&self, supervisor: &Supervisor, run: &RunId) -> Result<Epoch, Error> {
         let (store, term) = (&supervisor.archive().store, supervisor.lease());
-        let (started, mut over) = (Instant::now(), None);
+        let (started, mut over, strays) = (Instant::now(), None, supervisor.strays());
+        strays.remove(&self.worker);
         loop {
-            if let Some(epoch) = store.acquire(run, &self.worker, term, over.take())? {
+            let acquired = store.acquire(run, &self.worker, term, over.take());
+            if let Some(epoch) = acquired.inspect_err(|_| strays.add(&self.worker))? {
                 return Ok(epoch);
             }
             let Some(lease) = store.run(run)?.and_then(|run| run.lease) else { continue };
             let waited = started.elapsed();
-            // Its own lease is left behind when a release does not reach the store.
-            if lease.holder == self.worker || host::fate(&lease.holder, &self.worker) == Fate::Dead
-            {
+            let is_own = lease.holder == self.worker || strays.has(&lease.holder);
+            if is_own || host::fate(&lease.holder, &self.worker) == Fate::Dead {
                 over = Some(lease.epoch);
             } else if waited >= self.patience {
                 return Err(Error::RunBusy { run: run.clone(), holder: lease.holder.name });
@@ -47,11 +81,12 @@ impl Session {
         match state.end {
             Some(End::LeaseLost) => return Err(self.ended(End::LeaseLost)),
             Some(End::Closing | End::Closed) => return Ok(()),
-            Some(End::Resting) => {
+            None if self.outage.is_none() => state.end = Some(End::Closing),
+            // It holds no lease.
+            Some(End::Resting) | None => {
                 state.end = Some(End::Closed);
                 return Ok(());
             }
-            None => state.end = Some(End::Closing),
         }
         last(&mut state.attempt);
         let epoch = state.epoch;
@@ -59,8 +94,19 @@ impl Session {
         let stored = self.flush();
         lock(&self.state).end = Some(End::Closed);
         self.changed.notify_all();
+        stored.and(self.release(epoch))
+    }
+
+    fn release(&self, epoch: Epoch) -> Result<(), Error> {
         let released = self.supervisor.archive().store.release(&self.run, epoch);
-        stored.and(released.map_err(Error::from))
+        Ok(released.inspect_err(|_| self.supervisor.strays().add(&self.applicant.worker))?)
+    }
+
+    /// Whether retention has deleted the run. Another may have been started under its id since.
+    fn is_deleted(&self) -> Result<bool, Error> {
+        let stored = self.supervisor.archive().store.run(&self.run)?;
+        let started_at = lock(&self.state).attempt.journal().summary().started_at;
+        Ok(stored.is_none_or(|run| run.summary.started_at != started_at))
     }
 
     /// Stores everything and gives the lease up, unless a tool or a hook is at work.
@@ -83,7 +129,7 @@ impl Session {
         }
         drop(state);
         stored?;
-        self.supervisor.archive().store.release(&self.run, epoch)?;
+        self.release(epoch)?;
         Ok(true)
     }
 
@@ -97,12 +143,18 @@ impl Session {
             end => return Ok(end.is_none()),
         }
         let (asked, epoch) = (Instant::now(), self.applicant.acquire(&self.supervisor, &self.run)?);
-        let caught_up = self.catch_up(&mut writer);
+        let caught_up = self.is_deleted().and_then(|is_deleted| {
+            if !is_deleted {
+                return self.catch_up(&mut writer);
+            }
+            lock(&self.state).end = Some(End::Closed);
+            Ok(())
+        });
         let mut state = lock(&self.state);
         if caught_up.is_err() || state.end != Some(End::Resting) {
             let is_over = state.end != Some(End::Resting);
             drop(state);
-            self.supervisor.archive().store.release(&self.run, epoch)?;
+            self.release(epoch)?;
             return if is_over { Ok(false) } else { caught_up.map(|()| false) };
         }
         (state.end, state.epoch, state.renewed) = (None, epoch, asked);

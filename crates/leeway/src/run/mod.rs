@@ -5,10 +5,12 @@ mod begin;
 mod call;
 mod drift;
 mod keeper;
+mod knowledge;
 mod lease;
 mod open;
 mod permit;
 mod session;
+mod shown;
 
 use std::fmt;
 use std::sync::Arc;
@@ -17,7 +19,8 @@ use std::time::Duration;
 pub use begin::{Begin, Reply, Wait};
 pub use call::Rollback;
 pub(crate) use keeper::Keeper;
-use leeway_core::effects::{Call, Checkpoint, Effect, EffectState};
+pub(crate) use lease::Strays;
+use leeway_core::effects::{Call, Effect, EffectState};
 use leeway_core::ledger::{Entry, RunId};
 use leeway_core::loops::Alarm;
 use leeway_core::reviews::Review;
@@ -81,35 +84,6 @@ impl Run {
     pub fn raise(&self, alarm: Alarm) -> Result<Option<Alarm>, Error> {
         let alarm = self.session.state()?.attempt.raise(Some(alarm), host::now());
         Ok(self.supervisor().pass_on(alarm))
-    }
-
-    /// Notes that a person has given new instructions. Loop detection starts afresh, and an
-    /// irreversible call may be made again.
-    pub fn person_spoke(&self) -> Result<(), Error> {
-        self.session.state()?.attempt.person_spoke(host::now());
-        Ok(())
-    }
-
-    /// Notes that the program has given the agent a new task, such as a timer's tick or the next
-    /// step of a plan. Loop detection starts afresh, and an irreversible call stays refused.
-    pub fn new_task(&self) -> Result<(), Error> {
-        self.session.state()?.attempt.new_task(host::now());
-        Ok(())
-    }
-
-    /// Notes that the agent still has the results of these calls of earlier attempts, as its
-    /// transcript shows. The same call under a new id is then a repeat, and not a replay.
-    pub fn remember<'a>(&self, call_ids: impl IntoIterator<Item = &'a str>) -> Result<(), Error> {
-        let call_ids: Vec<_> = call_ids.into_iter().collect();
-        drop(self.session.whole()?);
-        let attempt = &mut self.session.state()?.attempt;
-        call_ids.into_iter().for_each(|id| attempt.remember(id));
-        Ok(())
-    }
-
-    /// Which results the agent has now. Save it with the agent's state, for [`RunOptions::checkpoint`].
-    pub fn checkpoint(&self) -> Result<Checkpoint, Error> {
-        Ok(self.session.whole()?.attempt.checkpoint())
     }
 
     /// The alarm that says to hand back to a person, until there is progress or one speaks.

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use leeway_core::effects::{Checkpoint, Fate, Opening};
 use leeway_core::ledger::RunId;
+use leeway_store::{Epoch, StoreError};
 
 use super::Run;
 use super::lease::Applicant;
@@ -70,6 +71,18 @@ impl RunOptions {
     /// Waits this long for another worker to let go, before it gives [`Error::RunBusy`].
     pub fn wait_for_lease(self, timeout: Duration) -> Self {
         Self { wait_for_lease: timeout, ..self }
+    }
+
+    /// A run that stands in for this one while the store cannot be reached. It checks read-only
+    /// calls for loops, stores nothing, and refuses all else with the store's `error`.
+    #[doc(hidden)]
+    pub fn stand_in(self, error: StoreError) -> Result<Run, Error> {
+        let applicant = Applicant { worker: host::worker(true), patience: Duration::ZERO };
+        let mut session =
+            Session::new(self.supervisor, self.id.parse()?, applicant, Epoch(0), Duration::ZERO);
+        session.outage = Some(error);
+        session.state()?.failing = true;
+        Ok(Run::owning(Arc::new(session), false))
     }
 
     /// Opens the run, or resumes it.

@@ -180,7 +180,10 @@ impl Drop for Permit {
         if self.notes.is_some()
             && let Ok(mut state) = self.run.session.state()
         {
-            let outcome = Outcome::CutOff("it was cancelled, or it panicked".into());
+            let outcome = match std::thread::panicking() {
+                true => Outcome::CutOff("it panicked".into()),
+                false => Outcome::Abandoned("it was cancelled, and may be running still".into()),
+            };
             state.attempt.finish(self.task.clone(), outcome, host::now());
             self.run.session.changed.notify_all();
         }

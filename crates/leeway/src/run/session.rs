@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use leeway_core::effects::Attempt;
 use leeway_core::ledger::{Chain, Entry, Event, Outcome, RunId};
-use leeway_store::{Appended, Batch, Epoch};
+use leeway_store::{Appended, Batch, Epoch, StoreError};
 
 use super::lease::Applicant;
 use crate::emulation::Recollection;
@@ -30,6 +30,8 @@ pub(crate) struct Session {
     pub(super) applicant: Applicant,
     pub(super) state: Mutex<State>,
     pub(super) writer: Mutex<Writer>,
+    /// Why the store could not be reached, if this only stands in for the run until it can.
+    pub(super) outage: Option<StoreError>,
     pid: u32,
 }
 
@@ -93,7 +95,7 @@ impl Session {
             is_tended: true,
         });
         let (changed, pid) = (Condvar::new(), std::process::id());
-        Self { supervisor, run, wait, changed, applicant, state, writer, pid }
+        Self { supervisor, run, wait, changed, applicant, state, writer, outage: None, pid }
     }
 
     /// The state, whether or not the run is still open.
@@ -121,7 +123,12 @@ impl Session {
     /// Takes in what others have stored.
     pub(super) fn refresh(&self) -> Result<(), Error> {
         drop(self.state()?);
+        self.check_for_outage()?;
         self.catch_up(&mut lock(&self.writer))
+    }
+
+    fn check_for_outage(&self) -> Result<(), Error> {
+        self.outage.clone().map_or(Ok(()), |error| Err(error.into()))
     }
 
     /// Returns once every event so far is durable.
@@ -160,7 +167,7 @@ impl Session {
                 Some(End::LeaseLost) => return Err(self.ended(End::LeaseLost)),
                 _ if writer.unstored.is_empty() => return Ok(()),
                 Some(end @ (End::Resting | End::Closed)) => return Err(self.ended(end)),
-                Some(End::Closing) | None => {}
+                Some(End::Closing) | None => self.check_for_outage()?,
             }
             let (summary, epoch) = (state.attempt.journal().summary().clone(), Some(state.epoch));
             drop(state);
@@ -210,6 +217,11 @@ impl Session {
             self.lose(writer);
             return Err(self.ended(End::LeaseLost));
         }
+        // A late result outranks only the decisions before it, and these will be stored first.
+        let mut state = lock(&self.state);
+        writer.unstored.extend(state.attempt.take_events());
+        let late = writer.unstored.iter().filter(|it| matches!(it.event, Event::LateResult { .. }));
+        late.for_each(|entry| state.apply(entry));
         Ok(())
     }
 

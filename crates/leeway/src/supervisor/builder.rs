@@ -137,10 +137,10 @@ impl Builder {
             return Err(Error::Invalid(format!("a lease must last {SHORTEST_LEASE:?} at least")));
         }
         let archive = match self.own_store {
-            Some(store) => Archive { store, location: None },
+            Some(store) => Archive::new(store, None),
             None => {
                 let location = locate(self.url, &config)?;
-                Archive { store: location.open()?, location: Some(location) }
+                Archive::new(location.open()?, Some(location))
             }
         };
         let drift = Setup::new(&config, self.embedder)?;
@@ -155,6 +155,8 @@ impl Builder {
             accepts_any_tool: self.accepts_any_tool.into(),
             rules: Default::default(),
             keeper: Default::default(),
+            strays: Default::default(),
+            deadlines: Default::default(),
         }));
         let has_all_tools = !self.tools.is_empty() && !self.accepts_any_tool;
         supervisor.register(self.tools)?;

@@ -1,6 +1,7 @@
 //! The supervisor: a store, tools and policy, shared by any number of runs.
 
 mod builder;
+mod expiries;
 mod records;
 mod rules;
 
@@ -10,7 +11,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
 pub use builder::Builder;
-use leeway_core::effects::{Attempt, Call};
+use leeway_core::effects::{Attempt, Call, Declaration, EffectKind};
 use leeway_core::json::Json;
 use leeway_core::ledger::RunId;
 use leeway_core::loops::{Alarm, Detector};
@@ -19,13 +20,14 @@ use leeway_store::{Fault, Location, StoreError};
 pub use records::RunState;
 pub(crate) use records::waiting_reviews;
 
+use self::expiries::Deadlines;
 use self::rules::Rules;
 use crate::archive::Archive;
 use crate::config::Config;
 use crate::drift::Setup;
 use crate::emulation::{Emulator, Request};
 use crate::middleware::Middleware;
-use crate::run::Keeper;
+use crate::run::{Keeper, Strays};
 use crate::{Cause, Error, RunOptions, Tool};
 
 /// Opens runs, and answers their reviews. Clones share it.
@@ -45,6 +47,8 @@ struct Shared {
     accepts_any_tool: AtomicBool,
     rules: RwLock<Arc<Rules>>,
     keeper: PerProcess<Keeper>,
+    strays: Strays,
+    deadlines: Deadlines,
 }
 
 impl Supervisor {
@@ -83,6 +87,17 @@ impl Supervisor {
     /// Whether `interrupt_on` has a person asked about `call`. It does not use the store.
     pub fn needs_approval(&self, call: &Call) -> Result<bool, Error> {
         Ok(self.rules_for(&call.tool)?.gate(call)?.is_some())
+    }
+
+    /// Whether the code or the settings ask for something that only supervising this very tool gives.
+    #[doc(hidden)]
+    pub fn guards_by_name(&self, name: &str) -> bool {
+        let (config, declared) = (&self.0.config, self.tool(name).map(|tool| tool.declaration));
+        let tool = declared.unwrap_or_else(|| Declaration::new(name));
+        let effect = tool.effect.or_else(|| config.tools.get(name)?.effect);
+        effect.is_some_and(|effect| effect != EffectKind::ReadOnly)
+            || config.interrupt_on.names(&tool)
+            || config.emulate.as_ref().is_some_and(|it| it.names(&tool))
     }
 
     /// Prepares to open the run called `id`, or to resume it.
@@ -128,6 +143,10 @@ impl Supervisor {
     pub(crate) fn keeper(&self) -> Result<Arc<Keeper>, StoreError> {
         let started = self.0.keeper.get(|| Keeper::start(self.0.lease));
         started.map_err(|cause| StoreError::new(Fault::Unavailable, "thread", cause))
+    }
+
+    pub(crate) fn strays(&self) -> &Strays {
+        &self.0.strays
     }
 
     pub(crate) fn archive(&self) -> &Archive {

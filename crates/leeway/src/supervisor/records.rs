@@ -29,12 +29,24 @@ pub enum RunState {
 impl Supervisor {
     /// A page of runs, the most recently created first.
     pub fn runs(&self, listing: &Listing) -> Result<Vec<RunInfo>, Error> {
-        Ok(self.archive().store.runs(listing)?)
+        let (mut runs, mut rest) = (Vec::new(), listing.clone());
+        loop {
+            let page = self.archive().store.runs(&rest)?;
+            let is_last = page.len() < rest.limit as usize;
+            rest.after = page.last().map(|run| run.id.clone());
+            let page = page.into_iter().map(|run| self.as_of_now(run));
+            runs.extend(page.filter(|run| !listing.unsettled || run.summary.is_unsettled()));
+            rest.limit = listing.limit - runs.len() as u32;
+            if is_last || rest.limit == 0 {
+                return Ok(runs);
+            }
+        }
     }
 
     /// One run, as a listing shows it.
     pub fn run_info(&self, run: &RunId) -> Result<RunInfo, Error> {
-        self.archive().store.run(run)?.ok_or_else(|| Error::RunNotFound(run.clone()))
+        let info = self.archive().store.run(run)?.ok_or_else(|| Error::RunNotFound(run.clone()));
+        info.map(|info| self.as_of_now(info))
     }
 
     /// Every run with an open review, or an effect whose outcome is not known.

@@ -50,7 +50,8 @@ impl Rules {
 
     pub(crate) fn gate(&self, call: &Call) -> Result<Option<Gate>, Error> {
         let Some(rule) = self.interrupts.get(&call.tool) else { return Ok(None) };
-        rule.gate(call).map_err(|cause| Error::Policy { tool: call.tool.clone(), cause })
+        rule.gate(call, &self.toolset)
+            .map_err(|cause| Error::Policy { tool: call.tool.clone(), cause })
     }
 }
 

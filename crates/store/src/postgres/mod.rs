@@ -94,7 +94,8 @@ impl Store for Postgres {
             WITH moved AS (
                 UPDATE leeway_runs
                 SET length = length + cardinality($4::bytea[]), summary = $6, unsettled = $7,
-                    alarmed = $8, updated_at = $9, words = $10
+                    alarmed = $8, words = $10,
+                    updated_at = CASE cardinality($4::bytea[]) WHEN 0 THEN updated_at ELSE $9 END
                 WHERE id = $1 AND length = $2
                     AND ($3::bigint IS NULL OR (epoch = $3 AND holder IS NOT NULL))
                 RETURNING number

@@ -218,7 +218,8 @@ fn append(db: &Connection, batch: &Batch) -> rusqlite::Result<Appended> {
         "SELECT number, length, iif(holder IS NULL, NULL, epoch) FROM runs WHERE id = ?1";
     const MOVE: &str = "
         UPDATE runs
-        SET length = ?2, summary = ?3, unsettled = ?4, alarmed = ?5, updated_at = ?6, words = ?7
+        SET length = ?2, summary = ?3, unsettled = ?4, alarmed = ?5, words = ?7,
+            updated_at = iif(length = ?2, updated_at, ?6)
         WHERE number = ?1";
     const INSERT: &str = "INSERT INTO events (run, seq, hash, body) VALUES (?1, ?2, ?3, ?4)";
     const INDEX: &str = "INSERT INTO notices (run, seq, at, is_alarm) VALUES (?1, ?2, ?3, ?4)";

@@ -2,7 +2,7 @@
 
 use super::Attempt;
 use crate::effects::recall::{Bookmark, Recall};
-use crate::effects::{Call, EffectKind, Snapshot};
+use crate::effects::{Call, Snapshot};
 use crate::ledger::{Chain, Entry};
 
 impl Attempt {
@@ -40,19 +40,29 @@ impl Attempt {
         let Some(tool) = self.tools.get(&call.tool).filter(|_| self.is_abridged()) else {
             return false;
         };
-        let identity = tool.identity(&call.arguments);
         // A person may have made another call of it.
-        let was_reviewed = !self.asked.approvals(tool, &call.arguments).is_empty()
-            || !self.asked.divergences(&identity).is_empty();
+        let was_reviewed = !self.asked.approvals(call, &self.tools).is_empty()
+            || !self.asked.divergences(call, &self.tools).is_empty();
         if was_reviewed || tool.emulated || tool.is_read_only() {
             return was_reviewed;
         }
-        let latest_known = self.claims.with_identity(&identity).last().copied();
-        let is_guarded = tool.effect == Some(EffectKind::Irreversible) && !tool.repeatable;
-        !(tool.key.is_empty() && tool.volatile.is_empty())
+        // A trace tells only how an effect was spelled.
+        if call.received.is_some()
+            || self.tools.schema(&call.tool).is_some()
             || call.id.as_deref().is_some_and(|id| self.omitted.has_call_id(id))
-            || (self.omitted.namesakes(identity).last())
-                .is_some_and(|(id, stands)| is_guarded || (!stands && Some(id) > latest_known))
+        {
+            return true;
+        }
+        if !tool.key.is_empty() {
+            return tool.key.iter().all(|name| self.omitted.has_argument(call, name));
+        }
+        let identity = tool.identity(&call.arguments);
+        let latest_known = self.claims.with_identity(&identity).last().copied();
+        !tool.volatile.is_empty()
+            || (tool.runs_once() && self.journal.has_had_a_break_since_the_person_spoke())
+            || (self.omitted.namesakes(identity).last()).is_some_and(|(id, stands)| {
+                tool.runs_once() || (!stands && Some(id) > latest_known)
+            })
     }
 
     /// Fills in what it lacks from `whole`, to which every stored event was applied.

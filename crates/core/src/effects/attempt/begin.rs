@@ -1,7 +1,7 @@
 //! The verdict on a call, before it runs.
 
 use super::Attempt;
-use super::approve::Course;
+use super::approve::{Change, Course};
 use super::plan::Plan;
 use crate::effects::recovery::Recovery;
 use crate::effects::watch::Finished;
@@ -22,7 +22,8 @@ impl Attempt {
         gate: Option<&Gate>,
         now: Timestamp,
     ) -> Result<Judgement, CallError> {
-        let Course { call, mut plan, approval, edited } = self.course(call, &[], now)?;
+        self.heed_late_results(now);
+        let Course { call, mut plan, approval, change } = self.course(call, &[], now)?;
         // A person's word about this very call outranks the detector's.
         if plan.runs() && approval.is_none() {
             let alarm = self.watch.check(&call);
@@ -33,7 +34,7 @@ impl Attempt {
             }
         }
         let needs_sync = match &plan {
-            Plan::Read | Plan::Emulate => approval.is_some(),
+            Plan::Read | Plan::Emulate | Plan::Rehearsed(_) => approval.is_some(),
             Plan::Busy(_) | Plan::Refuse(Refusal::LoopBlocked(_)) => false,
             _ => true,
         };
@@ -41,10 +42,16 @@ impl Attempt {
             self.spend(review, &call, &mut plan, now);
         }
         let edited =
-            edited.then(|| Action { name: call.tool.clone(), args: call.arguments.clone() });
+            change.map(|_| Action { name: call.tool.clone(), args: call.arguments.clone() });
+        let (is_as_approved, is_replay) =
+            (change == Some(Change::AsApproved), self.looks_new(&call, &plan));
         let alarm = self.watch_repeat(&call, &plan, now);
         let verdict = self.follow(plan, call, now);
-        Ok(Judgement { verdict, notes: Notes { alarm, edited }, needs_sync })
+        Ok(Judgement {
+            verdict,
+            notes: Notes { alarm, edited, is_as_approved, is_replay },
+            needs_sync,
+        })
     }
 
     /// The effects that a rollback must undo, newest first.
@@ -88,6 +95,7 @@ impl Attempt {
             Plan::Wait(_) | Plan::Busy(_) | Plan::Diverge(_) | Plan::Recover(..) => {}
             Plan::Read
             | Plan::Emulate
+            | Plan::Rehearsed(_)
             | Plan::Replay { .. }
             | Plan::Respond(_)
             | Plan::Refuse(_) => {
@@ -96,12 +104,27 @@ impl Attempt {
         }
     }
 
+    /// Whether the model could take a replay for one more effect. It cannot if the call is only
+    /// being delivered again, as when a framework resumes.
+    fn looks_new(&self, call: &Call, plan: &Plan) -> bool {
+        let Plan::Replay { effect, .. } = plan else { return matches!(plan, Plan::Rehearsed(_)) };
+        let is_redelivered = self.journal.effect(*effect).is_some_and(|effect| {
+            // Some providers reuse ids.
+            let is_fresh = !effect.delivered || effect.person_turn == self.journal.person_turn();
+            call.id.is_some() && call.id == effect.intent.call_id && is_fresh
+        });
+        !is_redelivered
+    }
+
     /// A replay after a restart is no repeat. Asking again for a result that one has, is.
     fn watch_repeat(&mut self, call: &Call, plan: &Plan, now: Timestamp) -> Option<Alarm> {
         let finished = match plan {
             Plan::Replay { effect, result, .. }
                 if !self.claims.is_unclaimed(self.journal.effect(*effect)?) =>
             {
+                Finished::at(now, call.clone(), Outcome::Done(result.clone()))
+            }
+            Plan::Rehearsed(result) => {
                 Finished::at(now, call.clone(), Outcome::Done(result.clone()))
             }
             Plan::Refuse(Refusal::Duplicate { .. } | Refusal::Conflict { .. }) => {
@@ -116,17 +139,28 @@ impl Attempt {
     fn follow(&mut self, plan: Plan, call: Call, now: Timestamp) -> Verdict {
         match plan {
             Plan::Read => Verdict::Perform(Task::new(Work::Read, call, Some(now))),
-            Plan::Emulate => Verdict::Perform(Task::new(Work::Emulate, call, None)),
+            Plan::Emulate => {
+                self.rehearsals.begin(&call);
+                Verdict::Perform(Task::new(Work::Emulate, call, None))
+            }
+            Plan::Rehearsed(result) => {
+                self.record_step(call, Outcome::Done(result.clone()), Work::Emulate, now);
+                Verdict::Answer(result, Source::Emulated)
+            }
             Plan::Start(intent) => {
                 let work = Work::Execute(intent.effect);
                 let call = Call { arguments: intent.arguments.clone(), ..call };
+                self.handovers.note(intent.effect, call.ticket);
                 self.record(Event::EffectStarted(intent), now);
                 Verdict::Perform(Task::new(work, call, Some(now)))
             }
             Plan::Replay { effect, result, review } => {
-                let Call { id: call_id, parent, .. } = call;
+                let Call { id: call_id, parent, ticket, .. } = call;
+                let is_owed =
+                    self.journal.effect(effect).is_some_and(|it| self.claims.is_unclaimed(it));
+                self.handovers.note(effect, ticket.filter(|_| is_owed));
                 self.record(Event::EffectReplayed { effect, call_id, parent, review }, now);
-                self.claims.claim(&self.journal, effect);
+                self.hand_over(effect);
                 Verdict::Answer(result, Source::Replayed(effect))
             }
             Plan::Respond(message) => Verdict::Answer(Json::from(message.as_str()), Source::Person),

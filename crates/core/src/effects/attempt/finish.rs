@@ -1,6 +1,7 @@
 //! Recording how a task ended.
 
 use super::Attempt;
+use crate::effects::in_flight::may_be_in_flight;
 use crate::effects::watch::Finished;
 use crate::effects::{Call, Doubt, Effect, EffectId, EffectState, Origin, Task, Work};
 use crate::json::MAX_BYTES;
@@ -22,21 +23,17 @@ impl Attempt {
         let began = began.unwrap_or(now);
         let finished = Finished { call: call.clone(), outcome: outcome.clone(), began, ended: now };
         let alarm = if is_a_step { self.watch.record(finished) } else { None };
-        let outcome = outcome.storable();
+        let outcome = self.weigh(work, outcome).storable();
         match work {
             Work::Read | Work::Emulate => {
-                let Call { tool, arguments, id: call_id, .. } = call;
-                let emulated = work == Work::Emulate;
-                self.record(
-                    Event::StepTaken(Step { tool, arguments, call_id, outcome, emulated }),
-                    now,
-                );
+                self.rehearsals.end(&call);
+                self.record_step(call, outcome, work, now);
             }
             Work::Execute(effect) => {
-                let delivered = matches!(outcome, Outcome::Done(_));
+                let has_result = matches!(outcome, Outcome::Done(_));
                 self.record(Event::EffectEnded { effect, outcome }, now);
-                if delivered {
-                    self.claims.claim(&self.journal, effect);
+                if has_result {
+                    self.hand_over(effect);
                 } else {
                     self.claims.release(&self.journal, effect);
                 }
@@ -55,7 +52,7 @@ impl Attempt {
     pub fn withdraw(&mut self, mut task: Task, why: String, now: Timestamp) {
         task.call.origin = Origin::Program;
         match task.work {
-            Work::Read | Work::Emulate => {}
+            Work::Read | Work::Emulate => self.rehearsals.end(&task.call),
             Work::Execute(_) => drop(self.finish(task, Outcome::NotApplied(why), now)),
             Work::Compensate(_) => drop(self.finish(task, Outcome::CutOff(why), now)),
             Work::Reconcile(effect) => drop(self.reconciling.remove(&effect)),
@@ -83,6 +80,36 @@ impl Attempt {
     /// Keeps, as evidence, what a tool reported after it had been given up on.
     pub fn late_result(&mut self, effect: EffectId, outcome: Outcome, now: Timestamp) {
         self.record(Event::LateResult { effect, outcome: outcome.storable() }, now);
+    }
+
+    /// An effect that counts as not made, and whose first try has since reported success, is done.
+    pub(super) fn heed_late_results(&mut self, now: Timestamp) {
+        let found = |it: &Effect| Some((it.id(), Outcome::Done(it.contradiction()?.clone())));
+        for (effect, outcome) in Vec::from_iter(self.journal.contradicted().filter_map(found)) {
+            self.record(Event::EffectReconciled { effect, outcome }, now);
+        }
+    }
+
+    pub(super) fn record_step(&mut self, call: Call, outcome: Outcome, work: Work, now: Timestamp) {
+        let emulated = work == Work::Emulate;
+        let received = emulated.then(|| self.tools.worth_storing(&call)).flatten();
+        let Call { tool, arguments, id: call_id, .. } = call;
+        self.record(
+            Event::StepTaken(Step { tool, arguments, received, call_id, outcome, emulated }),
+            now,
+        );
+    }
+
+    /// A tool of a declared kind that stopped waiting for an answer may have left work in flight.
+    fn weigh(&self, work: Work, outcome: Outcome) -> Outcome {
+        let effect = work.effect().and_then(|id| self.journal.effect(id));
+        let is_declared = effect.is_some_and(|effect| effect.intent.kind.is_some());
+        match (work, outcome) {
+            (Work::Execute(_), Outcome::Failed(why)) if is_declared && may_be_in_flight(&why) => {
+                Outcome::Abandoned(why)
+            }
+            (_, outcome) => outcome,
+        }
     }
 
     fn finish_reconciliation(&mut self, effect: EffectId, outcome: Outcome, now: Timestamp) {

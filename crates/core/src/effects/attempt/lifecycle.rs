@@ -45,6 +45,7 @@ impl Attempt {
         };
         self.record(Event::AttemptStarted { worker, goal, joined }, now);
         self.expire_requests(now);
+        self.heed_late_results(now);
         self.interrupt_all(&outcome, now);
         for effect in self.select(|effect| self.needs_a_person(effect)) {
             self.ask_about(effect, None, now);
@@ -82,6 +83,7 @@ impl Attempt {
 
     /// Prepares to be left alone, perhaps for ever, so every unknown outcome gets a review.
     pub fn pause(&mut self, now: Timestamp) {
+        self.heed_late_results(now);
         if self.journal.summary().unknown > 0 {
             for effect in self.select(|effect| effect.doubt().is_some()) {
                 self.ask_about(effect, None, now);

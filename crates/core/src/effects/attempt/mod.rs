@@ -10,6 +10,7 @@ mod asked;
 mod begin;
 mod drift;
 mod finish;
+mod knowledge;
 mod lifecycle;
 mod plan;
 
@@ -19,14 +20,14 @@ use std::sync::Arc;
 use self::asked::Asked;
 pub use self::lifecycle::{Fate, Opening};
 use super::claims::Claims;
+use super::handovers::Handovers;
 use super::recovery::Recovery;
+use super::rehearsals::Rehearsals;
 use super::snapshot::Omitted;
 use super::watch::Watch;
-use super::{
-    Call, Checkpoint, Declaration, Effect, EffectId, EffectState, Intent, Journal, Toolset,
-};
+use super::{Call, Declaration, Effect, EffectId, EffectState, Intent, Journal, Toolset};
 use crate::drift::Tree;
-use crate::ledger::{Entry, Event, RunId, Timestamp};
+use crate::ledger::{Entry, Event, Outcome, RunId, Step, Timestamp};
 use crate::loops::{Alarm, Detector};
 use crate::reviews::{Question, ReviewNumber};
 use crate::standing::Standing;
@@ -38,11 +39,15 @@ pub struct Attempt {
     tools: Arc<Toolset>,
     omitted: Omitted,
     claims: Claims,
+    handovers: Handovers,
+    rehearsals: Rehearsals,
     asked: Asked,
     watch: Watch,
     standing: Standing,
     tree: Tree,
     reconciling: HashSet<EffectId>,
+    /// Whether the caller says when a person speaks, by the message's id.
+    is_told_of_messages: bool,
     unstored: Vec<Entry>,
 }
 
@@ -55,11 +60,14 @@ impl Attempt {
             tools,
             omitted: Omitted::default(),
             claims: Claims::default(),
+            handovers: Handovers::default(),
+            rehearsals: Rehearsals::default(),
             asked: Asked::default(),
             watch: Watch::new(detector),
             standing: Standing::default(),
             tree: Tree::default(),
             reconciling: HashSet::new(),
+            is_told_of_messages: false,
             unstored: Vec::new(),
         }
     }
@@ -77,6 +85,7 @@ impl Attempt {
         self.tools = Arc::clone(tools);
         tools.declare_to(&mut self.watch.detector);
         self.claims.retool(&self.journal, tools);
+        self.rehearsals.retool(tools);
         self.asked = Asked::default();
         for review in self.journal.reviews() {
             self.asked.note(review.id.number, &review.question, tools);
@@ -99,39 +108,6 @@ impl Attempt {
         self.watch.stopped()
     }
 
-    /// Notes that a person has given new instructions, which may be to do something again.
-    pub fn person_spoke(&mut self, now: Timestamp) {
-        self.watch.reset();
-        self.record(Event::PersonSpoke {}, now);
-    }
-
-    /// Notes that the runtime has given the agent a new task, which is no leave to repeat anything.
-    pub fn new_task(&mut self, now: Timestamp) {
-        self.watch.reset();
-        self.record(Event::TaskBegan {}, now);
-    }
-
-    /// Notes that the agent still has the result of the call with this id.
-    pub fn remember(&mut self, call_id: &str) {
-        // Some providers reuse ids. An effect that is wrongly claimed could run twice, so an id
-        // that names several claims none.
-        if let [first, rest @ ..] = self.claims.with_call_id(call_id)
-            && rest.iter().all(|effect| effect == first)
-        {
-            self.claims.claim(&self.journal, *first);
-        }
-    }
-
-    /// Notes that an effect's result did not reach the agent after all, so that a retry gets it.
-    pub fn undelivered(&mut self, effect: EffectId) {
-        self.claims.release(&self.journal, effect);
-    }
-
-    /// Which results the agent has now.
-    pub fn checkpoint(&self) -> Checkpoint {
-        self.claims.checkpoint(&self.journal)
-    }
-
     fn record(&mut self, event: Event, at: Timestamp) {
         let entry = Entry { at, event };
         self.apply(&entry);
@@ -143,6 +119,9 @@ impl Attempt {
         self.journal.apply(entry);
         self.standing.apply(&entry.event);
         self.follow_goal(&entry.event);
+        if let Event::EffectStarted(intent) = &entry.event {
+            self.claims.respell(intent, &self.tools);
+        }
         match &entry.event {
             Event::EffectStarted(Intent { effect, call_id, .. })
             | Event::EffectReplayed { effect, call_id, .. } => {
@@ -155,6 +134,11 @@ impl Attempt {
             | Event::EffectReconciled { effect, .. }
             | Event::CompensationStarted { effect }
             | Event::CompensationEnded { effect, .. } => self.track(*effect),
+            Event::StepTaken(
+                step @ Step { emulated: true, outcome: Outcome::Done(result), .. },
+            ) => {
+                self.rehearsals.keep(step.call(), result.clone(), &self.journal, &self.tools);
+            }
             Event::ReviewOpened { review, question } => {
                 self.asked.note(*review, question, &self.tools)
             }

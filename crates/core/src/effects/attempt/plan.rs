@@ -4,15 +4,21 @@ use super::Attempt;
 use crate::effects::matching::{Match, Matcher};
 use crate::effects::recovery::Recovery;
 use crate::effects::{Call, CallError, Effect, EffectId, EffectState, Intent, Refusal};
-use crate::json::{Arguments, Json};
+use crate::json::Json;
 use crate::ledger::Digest;
 use crate::reviews::{Candidate, ReviewNumber};
 
 pub(super) enum Plan {
     Read,
     Emulate,
+    /// The call was emulated before, with this result.
+    Rehearsed(Json),
     Start(Intent),
-    Replay { effect: EffectId, result: Json, review: Option<ReviewNumber> },
+    Replay {
+        effect: EffectId,
+        result: Json,
+        review: Option<ReviewNumber>,
+    },
     Recover(EffectId, Recovery),
     Diverge(Vec<Candidate>),
     Wait(ReviewNumber),
@@ -45,19 +51,26 @@ impl Attempt {
             let (tool, argument) = (tool.name.clone(), argument.clone());
             return Err(CallError::MissingKey { tool, argument });
         } else if tool.emulated {
-            return Ok(Plan::Emulate);
+            return Ok(match self.rehearsals.answer(call, tool, &self.journal, &self.tools) {
+                Some(answer) => answer.map_or_else(Plan::Refuse, Plan::Rehearsed),
+                None => Plan::Emulate,
+            });
         } else if tool.is_read_only() {
             return Ok(Plan::Read);
+        } else if tool.effect.is_some() && call.arguments.is_ambiguous() {
+            return Err(CallError::Ambiguous { tool: tool.name.clone() });
         }
-        let identity = tool.identity(&call.arguments);
-        let divergences = self.asked.divergences(&identity);
-        let (journal, claims) = (&self.journal, &self.claims);
-        let start = |effect, idempotency_key, arguments: &Arguments| {
+        let Self { journal, claims, handovers, tools, .. } = self;
+        let reading = tools.read_call(call);
+        let identity = claims.name_of(reading.identity(tool), journal);
+        let divergences = self.asked.divergences(call, tools);
+        let start = |effect, idempotency_key, source: &Call| {
             Plan::Start(Intent {
                 effect,
                 tool: tool.name.clone(),
                 kind: tool.effect,
-                arguments: arguments.clone(),
+                arguments: source.arguments.clone(),
+                received: tools.worth_storing(source),
                 idempotency_key,
                 call_id: call.id.clone(),
                 parent: call.parent,
@@ -66,12 +79,23 @@ impl Attempt {
         };
         let tool_name = || tool.name.clone();
 
-        Ok(match (Matcher { journal, claims, tool, call, identity, divergences }).find() {
+        let matcher = Matcher {
+            journal,
+            claims,
+            handovers,
+            tools,
+            tool,
+            call,
+            reading,
+            identity,
+            divergences,
+        };
+        Ok(match matcher.find() {
             Match::New => {
                 let id = EffectId(journal.summary().effects + 1);
-                start(id, self.idempotency_key(identity), &call.arguments)
+                start(id, self.idempotency_key(identity), call)
             }
-            Match::Retry(it) => start(it.id(), it.intent.idempotency_key.clone(), &call.arguments),
+            Match::Retry(it) => start(it.id(), it.intent.idempotency_key.clone(), call),
             Match::Same(it, _) | Match::Duplicate(it) if self.is_busy(it) => {
                 if self.descends_from(call.parent, it.id()) {
                     Plan::Refuse(Refusal::Recursive { tool: tool_name() })
@@ -82,7 +106,7 @@ impl Attempt {
             Match::Same(it, review) => match (sealed(it), self.recovery(it)) {
                 (Some(result), _) => Plan::Replay { effect: it.id(), result, review },
                 (None, Recovery::Rerun) => {
-                    start(it.id(), it.intent.idempotency_key.clone(), &it.intent.arguments)
+                    start(it.id(), it.intent.idempotency_key.clone(), &it.intent.call())
                 }
                 (None, recovery) => Plan::Recover(it.id(), recovery),
             },

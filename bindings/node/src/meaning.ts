@@ -1,0 +1,41 @@
+/** One spelling for the values that a schema gives a tool. */
+
+import { encodeArguments, isRecord } from "./json.js";
+
+/** What the tool receives, as JSON. Nothing if that is just what `given` says, or cannot be told. */
+export function meaningOf(converted: unknown, given: Record<string, unknown>): string | undefined {
+  if (!isPlain(converted)) return undefined;
+  try {
+    const members = Object.entries(converted).map(([name, value]) => {
+      try {
+        return [name, settled(value)];
+      } catch (error) {
+        if (!(name in given)) throw error;
+        return [name, given[name]];
+      }
+    });
+    const json = encodeArguments(Object.fromEntries(members));
+    return json === encodeArguments(given) ? undefined : json;
+  } catch {
+    return undefined;
+  }
+}
+
+/** An instance of a class may hide what tells it from another, so only known ones are read. */
+function settled(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(settled);
+  if (value instanceof Set || value instanceof Map) {
+    return [...value].map((item) => encodeArguments(settled(item))).sort();
+  }
+  if (isPlain(value)) {
+    return Object.fromEntries(Object.entries(value).map(([name, it]) => [name, settled(it)]));
+  }
+  if (Object(value) === value && !(value instanceof Date || value instanceof URL)) {
+    throw new TypeError("it has no plain form");
+  }
+  return value;
+}
+
+function isPlain(value: unknown): value is Record<string, unknown> {
+  return isRecord(value) && [Object.prototype, null].includes(Object.getPrototypeOf(value));
+}

@@ -1,0 +1,155 @@
+//! The tools that a run may call, and how each reads its arguments.
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use serde_json::Value;
+
+use super::reading::{Reading, Received};
+use super::{Call, Declaration, DeclarationError, Intent};
+use crate::json::{Age, Arguments, respelled};
+use crate::loops::{Access, Detector};
+use crate::reviews::{Action, Approval};
+
+/// A name matches no tool.
+#[derive(Debug, thiserror::Error)]
+#[error("there is no tool `{name}`{}", .nearest.as_ref().map(|tool| format!("; did you mean `{tool}`?")).unwrap_or_default())]
+pub struct UnknownTool {
+    /// The name.
+    pub name: String,
+    /// The tool whose name is most like it.
+    pub nearest: Option<String>,
+}
+
+impl UnknownTool {
+    /// `name`, with the nearest of those that are `known`.
+    pub fn among<'a>(name: &str, known: impl Iterator<Item = &'a String>) -> Self {
+        // A model can send a name of any length, and the distance costs the product of the two.
+        let name: String = name.chars().take(128).collect();
+        let nearest = known.min_by_key(|known| strsim::osa_distance(known, &name)).cloned();
+        Self { name, nearest }
+    }
+}
+
+/// How two calls compare.
+#[derive(Clone, Copy, Debug)]
+pub struct Fit {
+    /// They give the tool the same values.
+    pub is_exact: bool,
+    /// They do, apart from what is volatile.
+    pub has_terms: bool,
+}
+
+/// The tools that a run may call.
+#[derive(Clone, Debug, Default)]
+pub struct Toolset(BTreeMap<String, Member>);
+
+#[derive(Clone, Debug)]
+struct Member {
+    declaration: Declaration,
+    /// Parsed when it is first needed, since each new tool makes a new set.
+    schema: OnceLock<Option<Value>>,
+}
+
+impl Toolset {
+    /// Checks each declaration, and that no two share a name.
+    pub fn new(tools: impl IntoIterator<Item = Declaration>) -> Result<Self, DeclarationError> {
+        let mut by_name = BTreeMap::new();
+        for tool in tools {
+            let taken = by_name.contains_key(&tool.name).then_some("it is declared twice");
+            if let Some(why) = tool.contradiction().or(taken) {
+                return Err(DeclarationError { tool: tool.name, why: why.to_owned() });
+            }
+            by_name
+                .insert(tool.name.clone(), Member { declaration: tool, schema: OnceLock::new() });
+        }
+        Ok(Self(by_name))
+    }
+
+    /// The tool called `name`.
+    pub fn get(&self, name: &str) -> Option<&Declaration> {
+        self.0.get(name).map(|member| &member.declaration)
+    }
+
+    /// The tool called `name`, or an error that suggests the nearest.
+    pub fn require(&self, name: &str) -> Result<&Declaration, UnknownTool> {
+        self.get(name).ok_or_else(|| UnknownTool::among(name, self.0.keys()))
+    }
+
+    /// Tells `detector` what each tool is known to do. An inferred write is only a precaution: it
+    /// is what MCP assumes of any tool, and many a search is an HTTP POST.
+    pub fn declare_to(&self, detector: &mut Detector) {
+        for tool in self.iter() {
+            if tool.is_read_only() {
+                detector.declare(&tool.name, Access::Reads);
+            } else if tool.effect.is_some() {
+                detector.declare(&tool.name, Access::Writes);
+            }
+        }
+    }
+
+    /// Every tool, by name.
+    pub fn iter(&self) -> impl Iterator<Item = &Declaration> {
+        self.0.values().map(|member| &member.declaration)
+    }
+
+    /// The values that `call` gives its tool, each in one spelling.
+    pub fn meaning(&self, call: &Call) -> Arguments {
+        self.read_call(call).meant
+    }
+
+    /// How `call` compares with one that a person was asked about.
+    pub fn fit(&self, call: &Call, asked: &Approval) -> Fit {
+        let (call, tool, asked) =
+            (self.read_call(call), self.get(&call.tool), self.read_approval(asked));
+        Fit {
+            is_exact: call.is(&asked),
+            has_terms: tool.is_some_and(|it| call.has_terms_of(&asked, it)),
+        }
+    }
+
+    pub(super) fn read_call(&self, call: &Call) -> Reading {
+        self.read(&call.tool, &call.arguments, call.received.as_ref(), Age::Fresh)
+    }
+
+    pub(super) fn read_intent(&self, intent: &Intent) -> Reading {
+        self.read(&intent.tool, &intent.arguments, intent.received.as_ref(), Age::Recorded)
+    }
+
+    pub(super) fn read_approval(&self, approval: &Approval) -> Reading {
+        let Action { name, args } = &approval.action;
+        self.read(name, args, approval.received.as_ref(), Age::Fresh)
+    }
+
+    pub(super) fn read(
+        &self,
+        tool: &str,
+        arguments: &Arguments,
+        received: Option<&Received>,
+        age: Age,
+    ) -> Reading {
+        let key = self.get(tool).map_or(&[][..], |tool| &tool.key);
+        // A converter may rename arguments, and must not leave every call with the same empty key.
+        let received = received.filter(|it| key.iter().all(|name| it.values.has(name)));
+        let (values, age) = received.map_or((arguments, age), |it| (&it.values, Age::Fresh));
+        let meant =
+            self.schema(tool).map_or_else(|| values.clone(), |it| respelled(values, it, age));
+        Reading {
+            spelled: arguments.clone(),
+            meant,
+            is_masked: received.is_some_and(|it| it.masked),
+        }
+    }
+
+    /// What a call was converted to, unless its schema gives the same.
+    pub(super) fn worth_storing(&self, call: &Call) -> Option<Received> {
+        let by_schema = || self.read(&call.tool, &call.arguments, None, Age::Fresh).meant;
+        call.received.clone().filter(|it| it.masked || self.meaning(call) != by_schema())
+    }
+
+    pub(super) fn schema(&self, tool: &str) -> Option<&Value> {
+        let Member { declaration, schema } = self.0.get(tool)?;
+        let text = || declaration.types.as_ref().or(declaration.schema.as_ref());
+        schema.get_or_init(|| text()?.parse().ok()).as_ref()
+    }
+}
