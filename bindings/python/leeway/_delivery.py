@@ -2,29 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from typing_extensions import Self
 
-from leeway._call import Call, CallContext, Reply
+from leeway._call import Call, CallContext, Reply, running_call
 from leeway._flow import Flow
-from leeway._io import BLOCKING, Io
+from leeway._io import ASYNC, BLOCKING, Io, finish
 from leeway._job import Job, note_leaving_a_call
 from leeway._middleware import ToolRequest, through
+from leeway._wire import Handle
 
 if TYPE_CHECKING:
     from leeway._run import Run
 
 
 class Delivery:
-    """If its `with` ends in an exception, the caller has no result, so a retry gets the sealed one."""
+    """One caller's wait for a result. If that ends in an exception, a retry gets the sealed result."""
 
-    def __init__(self, io: Io, run: Run) -> None:
-        self._io, self._run = io, run
-        self._ticket = run._open_handle().make("ticket")
+    def __init__(self, io: Io) -> None:
+        self.io, self._outer_call = io, running_call.get()
+        self._ticket: Handle | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -35,18 +36,22 @@ class Delivery:
 
     def give_up(self, error: BaseException) -> None:
         note_leaving_a_call(error)
-        # Middleware may have handed the call to a thread that is still at work on it.
-        is_alone = self._io is BLOCKING and not self._run.supervisor._middleware
-        self._ticket.ask("give_up", for_good=is_alone)
+        if self._ticket:
+            self._ticket.ask("give_up", for_good=self.io is BLOCKING)
+        # Ctrl-C may come between any two lines, even those that put this back.
+        if running_call.get() is not self._outer_call:
+            running_call.set(self._outer_call)
 
     async def supervise(
         self,
+        run: Run,
         call: Call,
         job: Callable[[Call, CallContext], Job],
         amend: Callable[[Call], Call] | None = None,
     ) -> Reply:
         """`amend` may block, and has the last word on the call after the middleware."""
-        io, run, scope = self._io, self._run, self._run._scope()
+        io, scope = self.io, run._scope()
+        self._ticket = ticket = run._open_handle().make("ticket")
         if scope.prepare:
             call = await io.store(partial(scope.prepare, call))
 
@@ -55,7 +60,7 @@ class Delivery:
                 await io.store(partial(scope.admit, call))
             if amend:
                 call = await io.store(partial(amend, call))
-            return await Flow(io, run).execute(call, partial(job, call), self._ticket, *peers)
+            return await Flow(io, run).execute(call, partial(job, call), ticket, *peers)
 
         if not run.supervisor._middleware:
             return await execute(call)
@@ -75,6 +80,21 @@ class Delivery:
             io, run.supervisor._middleware, ToolRequest(run, call), innermost
         )
         return reply
+
+
+def deliver(flow: Callable[[Delivery], Coroutine[Any, Any, Reply]]) -> Reply:
+    """Not by `with`, since Ctrl-C could strike in `__exit__` and lose a result that counts as given."""
+    delivery = Delivery(BLOCKING)
+    try:
+        return finish(flow(delivery))
+    except BaseException as error:
+        delivery.give_up(error)
+        raise
+
+
+async def adeliver(flow: Callable[[Delivery], Coroutine[Any, Any, Reply]]) -> Reply:
+    with Delivery(ASYNC) as delivery:
+        return await flow(delivery)
 
 
 class _Reached(BaseException):

@@ -17,7 +17,7 @@ from typing_extensions import Self
 
 from leeway import _scope
 from leeway._call import Call, CallContext, Reply, running_call
-from leeway._delivery import Delivery
+from leeway._delivery import Delivery, adeliver, deliver
 from leeway._errors import Duplicate, InvalidSetting, RunBusy, RunClosed
 from leeway._flow import Flow, failure_of
 from leeway._harness import Harness, Similarity
@@ -120,10 +120,10 @@ class Run:
 
     def dispatch(self, call: Call) -> Reply:
         """The same as `call`, but with the notes for the model, such as a nudge."""
-        return finish(self._call(BLOCKING, call))
+        return deliver(partial(self._call, call))
 
     async def adispatch(self, call: Call) -> Reply:
-        return await self._call(ASYNC, call)
+        return await adeliver(partial(self._call, call))
 
     def call_model(self, body: Any, send: Callable[[Any], T]) -> T:
         """Call `send(body)` through the middleware."""
@@ -323,8 +323,8 @@ class Run:
 
     async def _call(
         self,
-        io: Io,
         call: Call,
+        delivery: Delivery,
         own: Tool | None = None,
         ignored: Mapping[str, Any] | None = None,
     ) -> Reply:
@@ -339,16 +339,15 @@ class Run:
             tool = own if own and own.name == context.tool else tools[context.tool]
             return tool.job(context, {**call.arguments, **(ignored or {})}, as_json=tool is not own)
 
-        with Delivery(io, self) as delivery:
-            try:
-                reply = await delivery.supervise(call, job)
-            except Duplicate as duplicate:
-                if failure_of(duplicate) is None:
-                    duplicate.result = tools[call.tool].decode(duplicate.result)
-                raise
-            if reply.source in ("tool", "middleware"):
-                return reply
-            return replace(reply, result=tools[(reply.edited or call).tool].decode(reply.result))
+        try:
+            reply = await delivery.supervise(self, call, job)
+        except Duplicate as duplicate:
+            if failure_of(duplicate) is None:
+                duplicate.result = tools[call.tool].decode(duplicate.result)
+            raise
+        if reply.source in ("tool", "middleware"):
+            return reply
+        return replace(reply, result=tools[(reply.edited or call).tool].decode(reply.result))
 
     async def _call_model(self, io: Io, body: Any, send: Callable[[Any], Any]) -> Any:
         async def innermost(request: ModelRequest) -> Any:

@@ -11,7 +11,8 @@ from typing import Any, TypeVar, overload
 from typing_extensions import Unpack
 
 from leeway import _scope
-from leeway._call import Call, CallContext, running_call
+from leeway._call import Call, CallContext, Reply, running_call
+from leeway._delivery import Delivery, adeliver, deliver
 from leeway._errors import InvalidSetting, RunClosed
 from leeway._io import ASYNC, BLOCKING, Io, finish, is_async
 from leeway._job import Job
@@ -150,10 +151,18 @@ class Supervisor(Ledgers):
         tool = self._tools.add(name or function.__name__, function, options)
 
         async def call_async(*args: Any, **kwargs: Any) -> Any:
-            return await self._called(ASYNC, tool, function, args, kwargs)
+            if context := self._begun_by_an_adapter(tool):
+                return await _for_framework(
+                    ASYNC, context, functools.partial(function, *args, **kwargs)
+                )
+            return (await adeliver(functools.partial(self._called, tool, args, kwargs))).result
 
         def call(*args: Any, **kwargs: Any) -> Any:
-            return finish(self._called(BLOCKING, tool, function, args, kwargs))
+            if context := self._begun_by_an_adapter(tool):
+                return finish(
+                    _for_framework(BLOCKING, context, functools.partial(function, *args, **kwargs))
+                )
+            return deliver(functools.partial(self._called, tool, args, kwargs)).result
 
         return functools.wraps(function)(call_async if is_async(function) else call)
 
@@ -180,24 +189,16 @@ class Supervisor(Ledgers):
         scope = _scope.innermost(lambda run: run.supervisor is self)
         return scope.run if scope else None
 
-    async def _called(
-        self,
-        io: Io,
-        tool: Tool,
-        function: Callable[..., Any],
-        args: tuple[Any, ...],
-        kwargs: dict[str, Any],
-    ) -> Any:
+    def _begun_by_an_adapter(self, tool: Tool) -> CallContext | None:
+        """Raises unless `tool` may run. Gives the call, if a framework has come to its function."""
         tool.check_is_still(self._tools[tool.name])
         context = running_call.get()
         is_own = context and context.run.supervisor is self and context.tool == tool.name
-        if context and is_own and context._is_for_a_framework:
-            context._is_for_a_framework = False
-            try:
-                return await io.invoke(functools.partial(function, *args, **kwargs))
-            except Exception as error:
-                context._raised = error
-                raise
+        return context if context and is_own and context._is_for_a_framework else None
+
+    async def _called(
+        self, tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any], delivery: Delivery
+    ) -> Reply:
         run = self.current_run
         if run is None:
             raise RunClosed(
@@ -205,7 +206,7 @@ class Supervisor(Ledgers):
                 " and `run.bind` for a function that another thread calls"
             )
         stored, ignored = tool.bind(*args, **kwargs)
-        return (await run._call(io, Call(tool.name, stored), own=tool, ignored=ignored)).result
+        return await run._call(Call(tool.name, stored), delivery, own=tool, ignored=ignored)
 
     def _tell(self, alarm: Alarm, run: Run) -> None:
         try:
@@ -220,3 +221,12 @@ class Supervisor(Ledgers):
 
     def _reconciliation(self, context: CallContext) -> Job:
         return self._tools[context.tool].reconciliation(context)
+
+
+async def _for_framework(io: Io, context: CallContext, function: Callable[[], Any]) -> Any:
+    context._is_for_a_framework = False
+    try:
+        return await io.invoke(function)
+    except Exception as error:
+        context._raised = error
+        raise

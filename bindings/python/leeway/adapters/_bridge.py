@@ -106,8 +106,9 @@ class Held:
 
         try:
             amend = self._take_approval if is_approved else None
-            reply = await self.delivery.supervise(call, framework_job, amend)
+            reply = await self.delivery.supervise(self.run, call, framework_job, amend)
         except BaseException as error:
+            # The adapter may tell the model of it, so that it never reaches `holding`.
             self.delivery.give_up(error)
             # Asking for ever for what the journal refuses is a loop too.
             is_repeat = isinstance(error, Duplicate | Conflict)
@@ -159,7 +160,7 @@ async def holding(
         run = Run(supervisor, id)
         hold = partial(supervisor._handle.make, "hold", id=id, turn=turn)
         run._handle = handle = await io.store(hold, _release)
-    with Delivery(io, run) as delivery:
+    with Delivery(io) as delivery:
         async with _releasing(io, run, handle):
             with _scope.within(run._scope()):
                 if handle:

@@ -31,7 +31,7 @@ impl Checkpoint {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Claims {
     identities: HashMap<EffectId, Digest>,
     by_identity: Operations<EffectId>,

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::EffectId;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Handovers {
     by_ticket: HashMap<u64, Vec<EffectId>>,
     /// The ticket of the latest call that each effect was started or replayed for.

@@ -62,7 +62,7 @@ impl Reading {
 }
 
 /// Lists of things, oldest first, with one list for each operation.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Operations<T> {
     lists: HashMap<Digest, Vec<T>>,
     /// The list that each spelling was first put in.

@@ -7,7 +7,7 @@ use crate::json::Json;
 /// What a refusal names in place of an effect, since an emulated call is none.
 const NO_EFFECT: EffectId = EffectId(0);
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Rehearsals {
     finished: Vec<Rehearsal>,
     /// Places in `finished`.
@@ -16,7 +16,7 @@ pub(super) struct Rehearsals {
     pending: Vec<Call>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Rehearsal {
     call: Call,
     result: Json,

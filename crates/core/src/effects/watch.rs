@@ -10,7 +10,7 @@ use crate::loops::{Alarm, Detector, Event};
 /// How many calls of one turn are judged together.
 const TURN_CALLS: usize = 256;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Watch {
     pub(super) detector: Detector,
     /// How many turns the attempt has had. Alarms are placed by it.
@@ -23,7 +23,7 @@ pub(super) struct Watch {
 }
 
 /// A call that has ended.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Finished {
     pub(super) call: Call,
     pub(super) outcome: Outcome,

@@ -13,6 +13,9 @@ const VERSION_1: &str = include_str!("version-1.txt");
 
 /// The variants and fields that came later, each with the version of a record that has it.
 const ADDED: &[(&str, u64)] = &[
+    ("Event::context_compacted", 2),
+    ("Event::message_received", 2),
+    ("Event::message_received.id", 2),
     ("Event::skipped", 2),
     ("Event::skipped.name", 2),
     ("Event::task_began", 2),
@@ -20,8 +23,17 @@ const ADDED: &[(&str, u64)] = &[
     ("Kind::empty_replies", 2),
 ];
 
-/// Later fields that an earlier reader passes over, and still decides the same without.
-const OPTIONAL: &[&str] = &["Alarm.ongoing", "Relayed.loop_began", "Relayed.over_budget"];
+/// Later fields that an earlier reader passes over, and decides without as it always did.
+const OPTIONAL: &[&str] = &[
+    "Alarm.ongoing",
+    "Approval.received",
+    "Intent.received",
+    "Received.masked",
+    "Received.values",
+    "Relayed.loop_began",
+    "Relayed.over_budget",
+    "Step.received",
+];
 
 #[derive(Debug, PartialEq)]
 enum Reading {

@@ -47,7 +47,7 @@ fn a_new_payment_before_the_old_one_pays_each_once() {
     let world = paid_then_killed(&["a"]);
     let run = world.open([world.pay().key(["to"])]);
     assert_eq!(run.call("pay", to("b")).unwrap().text(), receipt(&to("b")));
-    assert_eq!(run.call("pay", to("a")).unwrap().text(), receipt(&to("a")));
+    assert_eq!(run.call("pay", to("a")).unwrap().result.as_prose(), receipt(&to("a")));
     assert_eq!(world.effects(), ["pay to:a", "pay to:b"]);
 }
 

@@ -79,7 +79,10 @@ impl Attempt {
         let by_a_person = || {
             let mut requests = self.requests_with_terms_of(&call);
             let edit = requests.iter().find_map(|(review, _)| self.edited_before(review, &call));
-            requests.retain(|(review, _)| tool.runs_once() || !taken.contains(&review.id.number));
+            // Where repeats run, each call is an operation of its own.
+            let is_its_own =
+                |&(it, is_exact): &(&Review, bool)| is_exact && !taken.contains(&it.id.number);
+            requests.retain(|request| tool.runs_once() || is_its_own(request));
             requests.sort_by_key(|&(_, is_exact)| !is_exact);
             let mut decided = requests.into_iter();
             edit.or_else(|| {

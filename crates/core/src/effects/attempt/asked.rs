@@ -6,7 +6,7 @@ use crate::json::{Age, Arguments};
 use crate::reviews::{Question, ReviewNumber};
 
 /// Each is by the operation that the call names.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Asked {
     divergences: Operations<ReviewNumber>,
     approvals: Operations<ReviewNumber>,

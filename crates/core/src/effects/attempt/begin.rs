@@ -104,16 +104,17 @@ impl Attempt {
         }
     }
 
-    /// Whether the model could take a replay for one more effect. It cannot if the call is only
-    /// being delivered again, as when a framework resumes.
+    /// Whether the model could take a replay for one more effect. It cannot if it never had the
+    /// result, is redoing lost work call for call, or if a framework only delivers the call again.
     fn looks_new(&self, call: &Call, plan: &Plan) -> bool {
         let Plan::Replay { effect, .. } = plan else { return matches!(plan, Plan::Rehearsed(_)) };
-        let is_redelivered = self.journal.effect(*effect).is_some_and(|effect| {
-            // Some providers reuse ids.
-            let is_fresh = !effect.delivered || effect.person_turn == self.journal.person_turn();
-            call.id.is_some() && call.id == effect.intent.call_id && is_fresh
-        });
-        !is_redelivered
+        let effect = self.journal.effect(*effect).filter(|effect| effect.delivered);
+        let is_keyed = self.tools.get(&call.tool).is_some_and(|tool| !tool.key.is_empty());
+        effect.is_some_and(|effect| {
+            let is_redelivered = call.id.is_some() && call.id == effect.intent.call_id;
+            let is_repeat = is_keyed || !self.claims.is_unclaimed(effect);
+            effect.person_turn != self.journal.person_turn() || (is_repeat && !is_redelivered)
+        })
     }
 
     /// A replay after a restart is no repeat. Asking again for a result that one has, is.

@@ -33,7 +33,7 @@ use crate::reviews::{Question, ReviewNumber};
 use crate::standing::Standing;
 
 /// Reads a run's ledger, and judges the calls of the next attempt at it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Attempt {
     journal: Journal,
     tools: Arc<Toolset>,
