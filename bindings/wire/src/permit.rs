@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use leeway::{Arguments, Begin, Context, EffectKind, Error, Json, Outcome, Run, Source, Wait};
+use leeway::{Arguments, Begin, Context, EffectKind, Error, Json, Notes, Outcome, Run, Source, Wait};
 use serde::{Deserialize, Serialize};
 
 use crate::ticket::{Slot, Ticket};
@@ -99,7 +99,10 @@ impl Object for PermitObject {
         let PermitOperation::Finish { outcome, causes } = request.operation()?;
         let outcome = Outcome::from(outcome).caused_by(causes.into_iter().map(|it| it.0));
         let permit = lock(&self.permit).take();
-        let Some(permit) = permit else { return answer(self.context.report_late(outcome)?) };
+        let Some(permit) = permit else {
+            self.context.report_late(outcome)?;
+            return answer(Finished { notes: Notes::default().into(), may_be_retried: false });
+        };
         let is_safe_to_retry = permit.is_safe_to_retry(&outcome);
         let notes = permit.finish(outcome)?;
         // The model must get to hear of an alarm.

@@ -1,0 +1,18 @@
+"""The promises hold in every host, whatever strikes it."""
+
+import pytest
+from campaign import HOSTS, Campaign
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_no_fault_makes_an_effect_happen_twice(host, tmp_path):
+    campaign = Campaign(host, tmp_path, seed=1).strike(300)
+    assert set(HOSTS[host].faults) - {"nested refusal"} <= campaign.faults.keys()
+    assert any(kind.startswith("killed") for kind in campaign.faults)
+    assert campaign.tally["reviews"] > 0
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_the_checks_catch_an_agent_that_has_no_ledger(host, tmp_path):
+    with pytest.raises(AssertionError, match="happened more than once"):
+        Campaign(host, tmp_path, seed=1, has_amnesia=True).strike(300)
