@@ -66,7 +66,9 @@ impl fmt::Display for StoreError {
         let (state, remedy) = match self.fault {
             Fault::Url => ("cannot be understood", ""),
             Fault::Full => ("is full", "; free some space and try again"),
-            Fault::Locked => ("is locked", "; end the process that holds it and try again"),
+            Fault::Locked => {
+                ("is locked", "; resume or end the process that holds it, and try again")
+            }
             Fault::Corrupt => ("cannot be read", "; restore it from a backup, or name another"),
             Fault::NewerVersion => ("is from a newer Leeway", "; upgrade to use it"),
             Fault::Unavailable => ("is unavailable", ""),

@@ -1,6 +1,6 @@
 //! Staying safe when the process forks.
 //!
-//! A child has none of its parent's threads or file locks, and must not speak on its sockets. So
+//! A child has none of its parent's threads, and must not use its file locks or its sockets. So
 //! each store notices that the process id has changed, and opens new connections.
 
 use std::cell::Cell;
@@ -33,6 +33,16 @@ impl<G> Drop for Hold<G> {
 #[derive(Debug)]
 pub struct Pause {
     _gate: Hold<RwLockWriteGuard<'static, ()>>,
+    parent: u32,
+}
+
+impl Drop for Pause {
+    /// A child that kept the descriptors would keep their locks alive once its parent was killed.
+    fn drop(&mut self) {
+        if std::process::id() != self.parent {
+            crate::sqlite::close_inherited();
+        }
+    }
 }
 
 /// Waits for SQLite to be idle, and keeps it so. Call this just before a fork, and drop the value
@@ -41,7 +51,8 @@ pub struct Pause {
 /// A child that was forked in the middle of a write cannot take SQLite's locks correctly, so its
 /// stores refuse to work.
 pub fn pause() -> Pause {
-    Pause { _gate: Hold::new(|| GATE.write().unwrap_or_else(PoisonError::into_inner)) }
+    let gate = Hold::new(|| GATE.write().unwrap_or_else(PoisonError::into_inner));
+    Pause { _gate: gate, parent: std::process::id() }
 }
 
 /// Holds off a [`pause`].

@@ -1,12 +1,12 @@
 //! A store's URL.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
 
 use crate::memory::Memory;
 use crate::postgres::{Address, Postgres};
-use crate::sqlite::Sqlite;
+use crate::sqlite::{FilePath, Sqlite};
 use crate::{Fault, Store, StoreError};
 
 const FORMS: &str =
@@ -19,7 +19,7 @@ pub struct Location(Place);
 #[derive(Clone)]
 enum Place {
     Memory,
-    Sqlite(PathBuf),
+    Sqlite(FilePath),
     Postgres(Box<Address>),
 }
 
@@ -33,19 +33,22 @@ impl Location {
                 "this user has no data folder; name a store",
             )
         })?;
-        Ok(Self(Place::Sqlite(folder.join("leeway").join("leeway.db"))))
+        Ok(Self(Place::Sqlite(FilePath::exact(folder.join("leeway").join("leeway.db")))))
     }
 
     /// The same store, with a relative path taken to start from `folder`.
     #[must_use]
     pub fn within(self, folder: &Path) -> Self {
-        self.file().map(|file| Self(Place::Sqlite(folder.join(file)))).unwrap_or(self)
+        match self.0 {
+            Place::Sqlite(path) => Self(Place::Sqlite(path.within(folder))),
+            Place::Memory | Place::Postgres(_) => self,
+        }
     }
 
     /// The file, if it is a SQLite store.
     pub fn file(&self) -> Option<&Path> {
         match &self.0 {
-            Place::Sqlite(path) => Some(path),
+            Place::Sqlite(path) => Some(path.file()),
             Place::Memory | Place::Postgres(_) => None,
         }
     }
@@ -55,11 +58,21 @@ impl Location {
         matches!(self.0, Place::Postgres(_))
     }
 
+    /// Refuses a path that may not be the one that was meant, as [`open`](Self::open) does.
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<(), StoreError> {
+        match &self.0 {
+            Place::Sqlite(path) => path.check(),
+            Place::Memory | Place::Postgres(_) => Ok(()),
+        }
+    }
+
     /// Opens the store, and sets it up if it is new.
     pub fn open(&self) -> Result<Arc<dyn Store>, StoreError> {
+        self.check()?;
         Ok(match &self.0 {
             Place::Memory => Arc::new(Memory::default()),
-            Place::Sqlite(path) => Arc::new(Sqlite::open(path)?),
+            Place::Sqlite(path) => Arc::new(Sqlite::open(path.file())?),
             Place::Postgres(address) => Arc::new(Postgres::open(Address::clone(address))?),
         })
     }
@@ -77,7 +90,9 @@ impl FromStr for Location {
             ("sqlite", Some("/:memory:")) => Place::Memory,
             ("sqlite", Some(path)) => {
                 let path = path.strip_prefix('/').filter(|path| !path.is_empty());
-                Place::Sqlite(path.ok_or_else(|| invalid(FORMS))?.into())
+                Place::Sqlite(
+                    FilePath::parse(path.ok_or_else(|| invalid(FORMS))?).map_err(invalid)?,
+                )
             }
             ("postgres" | "postgresql", Some(rest)) => {
                 Place::Postgres(Box::new(Address::parse(rest).map_err(|why| invalid(&why))?))
@@ -91,7 +106,7 @@ impl std::fmt::Display for Location {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match &self.0 {
             Place::Memory => f.write_str("memory:"),
-            Place::Sqlite(path) => write!(f, "sqlite:///{}", path.display()),
+            Place::Sqlite(path) => write!(f, "sqlite:///{}", path.file().display()),
             Place::Postgres(address) => address.fmt(f),
         }
     }

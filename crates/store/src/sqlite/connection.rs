@@ -4,22 +4,21 @@
 //! without the locks. Were it to write on the strength of it, another process could delete the
 //! write-ahead log under it. Closing every inherited connection clears the memory.
 
-use std::sync::{Arc, Mutex, PoisonError, Weak};
-use std::time::Duration;
-
-use rusqlite::config::DbConfig;
-use rusqlite::{Connection, OpenFlags};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use super::file::File;
+use super::handle::Handle;
 use crate::{Fault, StoreError, fork};
 
-type Slot = Mutex<Option<Connection>>;
+type Slot = Mutex<Option<Handle>>;
+type Slots = Vec<(u32, Weak<Slot>)>;
 
-/// Every connection, with the process that opened it.
-static OPEN: Mutex<Vec<(u32, Weak<Slot>)>> = Mutex::new(Vec::new());
+/// Every connection, with the process that opened it. It is held while one is opened or closed,
+/// since a close drops the process's locks, and a connection that is opening has no others yet.
+static OPEN: Mutex<Slots> = Mutex::new(Vec::new());
 
 pub(super) struct Guarded {
-    pub(super) file: File,
+    file: File,
     slot: Arc<Slot>,
 }
 
@@ -27,36 +26,24 @@ impl Guarded {
     /// The caller holds off a fork meanwhile.
     pub(super) fn open(
         file: &File,
-        set_up: fn(&File, &mut Connection) -> Result<(), StoreError>,
+        connect: impl FnOnce() -> Result<Handle, StoreError>,
     ) -> Result<Self, StoreError> {
-        let pid = std::process::id();
-        let slot = Arc::new(Mutex::new(None));
-        {
-            let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
-            open.retain(|(owner, slot)| {
-                slot.upgrade().is_some_and(|it| *owner == pid || !disown(&it))
-            });
-            if open.iter().any(|(owner, _)| *owner != pid) {
-                return Err(file.error(Fault::Unavailable, "this process was forked in mid-write"));
-            }
-            open.push((pid, Arc::downgrade(&slot)));
+        let mut open = lock(&OPEN);
+        if !disown_all(&mut open) {
+            return Err(file.error(Fault::Unavailable, "this process was forked in mid-write"));
         }
-        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let mut db =
-            Connection::open_with_flags(&file.path, flags).map_err(|it| file.failure(it))?;
-        db.busy_handler(Some(wait_for_lock)).map_err(|cause| file.failure(cause))?;
-        set_up(file, &mut db)?;
-        *slot.lock().unwrap_or_else(PoisonError::into_inner) = Some(db);
+        let slot = Arc::new(Mutex::new(Some(connect()?)));
+        open.push((std::process::id(), Arc::downgrade(&slot)));
         Ok(Self { file: file.clone(), slot })
     }
 
     pub(super) fn with<T>(
         &self,
-        work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>,
+        work: impl FnOnce(&mut Handle) -> Result<T, StoreError>,
     ) -> Result<T, StoreError> {
         let _no_fork = fork::postpone();
-        match &mut *self.slot.lock().unwrap_or_else(PoisonError::into_inner) {
-            Some(db) => work(db).map_err(|cause| self.file.failure(cause)),
+        match &mut *lock(&self.slot) {
+            Some(handle) => work(handle),
             None => Err(self.file.error(Fault::Unavailable, "it belongs to the parent process")),
         }
     }
@@ -65,23 +52,25 @@ impl Guarded {
 impl Drop for Guarded {
     /// Closing takes SQLite's process-wide mutexes, which a child would inherit locked.
     fn drop(&mut self) {
-        let _no_fork = fork::postpone();
-        self.slot.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let (_no_fork, _alone) = (fork::postpone(), lock(&OPEN));
+        if let Some(handle) = lock(&self.slot).take() {
+            handle.close();
+        }
     }
 }
 
-/// Closes an inherited connection without touching the file. False if it was in use at the fork.
-fn disown(slot: &Slot) -> bool {
-    let Ok(mut slot) = slot.try_lock() else { return false };
-    let quiet =
-        |db: &Connection| db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
-    slot.take_if(|db| quiet(db).is_ok());
-    slot.is_none()
+pub(crate) fn close_inherited() {
+    disown_all(&mut lock(&OPEN));
 }
 
-/// Waits five seconds or a little more. SQLite's own handler backs off to 100 ms, at which a
-/// process starves beside a busy one.
-pub(super) fn wait_for_lock(tries: i32) -> bool {
-    std::thread::sleep(Duration::from_micros(if tries < 100 { 100 } else { 1000 }));
-    tries < 5100
+/// Closes inherited connections without touching their files. False if one was in use at the fork.
+fn disown_all(open: &mut Slots) -> bool {
+    let pid = std::process::id();
+    let disown = |slot: &Slot| slot.try_lock().map(|mut handle| *handle = None).is_ok();
+    open.retain(|(owner, slot)| slot.upgrade().is_some_and(|it| *owner == pid || !disown(&it)));
+    open.iter().all(|(owner, _)| *owner == pid)
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

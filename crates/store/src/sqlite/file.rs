@@ -4,10 +4,11 @@ use std::fs::{self, DirBuilder, OpenOptions};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
-use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, OpenFlags};
 
-use super::connection::wait_for_lock;
+use crate::error::Cause;
 use crate::row::SCHEMA_VERSION;
 use crate::{Fault, StoreError};
 
@@ -17,8 +18,17 @@ const APPLICATION_ID: i32 = 0x4c45_4557;
 #[derive(Clone)]
 pub(super) struct File {
     pub(super) path: PathBuf,
-    identity: Option<(u64, u64)>,
+    identity: Identity,
 }
+
+/// A file that SQLite keeps beside the database.
+#[derive(Clone)]
+pub(super) struct Companion {
+    pub(super) path: PathBuf,
+    identity: Identity,
+}
+
+type Identity = Option<(u64, u64)>;
 
 impl File {
     /// Creates the file and its folders, for this user alone, unless they are there.
@@ -31,16 +41,28 @@ impl File {
         Ok(Self { path: path.into(), identity })
     }
 
-    /// SQLite goes on writing to a file that was deleted, and nobody would ever read that.
-    pub(super) fn check_in_place(&self) -> Result<(), StoreError> {
-        match identity(&self.path) {
-            Ok(identity) if identity == self.identity => Ok(()),
-            _ => Err(self.error(Fault::Unavailable, "it was moved or deleted while in use")),
-        }
+    pub(super) fn is_in_place(&self) -> bool {
+        identity(&self.path).is_ok_and(|now| now == self.identity)
     }
 
-    /// Makes the tables in an empty file. A file that this build cannot use is left as it is.
-    pub(super) fn set_up(&self, db: &mut Connection) -> Result<(), StoreError> {
+    /// The file whose name ends in `suffix`. It lies beside the target of a link.
+    pub(super) fn companion(&self, suffix: &str) -> io::Result<Companion> {
+        let mut path = fs::canonicalize(&self.path)?;
+        path.as_mut_os_string().push(suffix);
+        Ok(Companion { identity: identity(&path)?, path })
+    }
+
+    pub(super) fn connect(&self) -> Result<Connection, StoreError> {
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let mut db =
+            Connection::open_with_flags(&self.path, flags).map_err(|it| self.failure(it))?;
+        db.busy_handler(Some(wait_for_lock)).map_err(|cause| self.failure(cause))?;
+        Ok(db)
+    }
+
+    /// Opens the write-ahead log, and says whether the tables are still to be made. A file that
+    /// this build cannot use is left as it is.
+    pub(super) fn open_log(&self, db: &Connection) -> Result<bool, StoreError> {
         let failed = |cause| self.failure(cause);
         let is_empty = self.is_empty(db)?;
         // A change of journal mode does not wait for other processes by itself.
@@ -51,19 +73,21 @@ impl File {
                 return Err(failed(cause));
             }
         }
-        // On macOS, only `fullfsync` reaches the disk.
-        db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON").map_err(failed)?;
-        if is_empty {
-            let db =
-                db.transaction_with_behavior(TransactionBehavior::Immediate).map_err(failed)?;
-            if self.is_empty(&db)? {
-                db.execute_batch(include_str!("schema.sql")).map_err(failed)?;
-                db.pragma_update(None, "application_id", APPLICATION_ID).map_err(failed)?;
-                db.pragma_update(None, "user_version", SCHEMA_VERSION).map_err(failed)?;
-            }
-            db.commit().map_err(failed)?;
+        // On macOS, only `fullfsync` reaches the disk. After a change of mode, a read opens the log.
+        db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA user_version")
+            .map_err(failed)?;
+        Ok(is_empty)
+    }
+
+    /// Makes the tables, unless another process has got in first.
+    pub(super) fn make_tables(&self, db: &Connection) -> Result<(), StoreError> {
+        if !self.is_empty(db)? {
+            return Ok(());
         }
-        Ok(())
+        db.execute_batch(include_str!("schema.sql"))
+            .and_then(|()| db.pragma_update(None, "application_id", APPLICATION_ID))
+            .and_then(|()| db.pragma_update(None, "user_version", SCHEMA_VERSION))
+            .map_err(|cause| self.failure(cause))
     }
 
     fn is_empty(&self, db: &Connection) -> Result<bool, StoreError> {
@@ -90,9 +114,26 @@ impl File {
         StoreError::new(fault, self.path.display(), cause)
     }
 
-    pub(super) fn error(&self, fault: Fault, why: &str) -> StoreError {
+    pub(super) fn error(&self, fault: Fault, why: impl Into<Cause>) -> StoreError {
         StoreError::new(fault, self.path.display(), why)
     }
+}
+
+impl Companion {
+    pub(super) fn is_in_place(&self) -> bool {
+        identity(&self.path).is_ok_and(|now| now == self.identity)
+    }
+
+    pub(super) fn is_shorter_than(&self, length: u64) -> bool {
+        identity_and_length(&self.path).is_ok_and(|(_, now)| now < length)
+    }
+}
+
+/// Waits five seconds or a little more. SQLite's own handler backs off to 100 ms, at which a
+/// process starves beside a busy one.
+pub(super) fn wait_for_lock(tries: i32) -> bool {
+    std::thread::sleep(Duration::from_micros(if tries < 100 { 100 } else { 1000 }));
+    tries < 5100
 }
 
 fn create_private(path: &Path) -> io::Result<()> {
@@ -115,14 +156,27 @@ fn create_private(path: &Path) -> io::Result<()> {
     }
 }
 
+fn identity(path: &Path) -> io::Result<Identity> {
+    identity_and_length(path).map(|(identity, _)| identity)
+}
+
 #[cfg(unix)]
-fn identity(path: &Path) -> io::Result<Option<(u64, u64)>> {
+fn identity_and_length(path: &Path) -> io::Result<(Identity, u64)> {
     use std::os::unix::fs::MetadataExt;
-    fs::metadata(path).map(|file| Some((file.dev(), file.ino())))
+    // Once a file's times are asked for, Linux stamps its next write afresh, which slows the sync.
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::fs::{AtFlags, CWD, StatxFlags, makedev, statx};
+        if let Ok(file) = statx(CWD, path, AtFlags::empty(), StatxFlags::INO | StatxFlags::SIZE) {
+            let device = makedev(file.stx_dev_major, file.stx_dev_minor);
+            return Ok((Some((device, file.stx_ino)), file.stx_size));
+        }
+    }
+    fs::metadata(path).map(|file| (Some((file.dev(), file.ino())), file.len()))
 }
 
 /// Here an open file cannot be deleted or replaced.
 #[cfg(not(unix))]
-fn identity(path: &Path) -> io::Result<Option<(u64, u64)>> {
-    fs::metadata(path).map(|_| None)
+fn identity_and_length(path: &Path) -> io::Result<(Identity, u64)> {
+    fs::metadata(path).map(|file| (None, file.len()))
 }

@@ -4,29 +4,19 @@
 //! who are queued, then hands over to the first who came meanwhile. So a lone caller never waits
 //! for another thread, and nobody is answered before the sync.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use rusqlite::{Connection, TransactionBehavior};
+use rusqlite::Connection;
 
 use super::connection::Guarded;
+use super::handle::Durability;
 use crate::StoreError;
 
 type Work = Box<dyn FnOnce(&Connection) -> rusqlite::Result<()> + Send>;
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Durability {
-    /// A power cut may undo it. That will do for a lease, whose holder the power cut ends too.
-    #[default]
-    Lazy,
-    Synced,
-}
-
 pub(super) struct Writer {
     connection: Guarded,
-    /// How the connection is set. Only a leader touches it.
-    is_lazy: AtomicBool,
     queue: Mutex<Queue>,
 }
 
@@ -45,7 +35,7 @@ enum Signal {
 
 impl Writer {
     pub(super) fn new(connection: Guarded) -> Self {
-        Self { connection, is_lazy: false.into(), queue: Mutex::default() }
+        Self { connection, queue: Mutex::default() }
     }
 
     /// Runs `work` in a transaction, and returns once that is committed.
@@ -78,16 +68,9 @@ impl Writer {
         let next = Queue { committing: true, ..Queue::default() };
         let Queue { waiting, durability, .. } = std::mem::replace(&mut *self.queue(), next);
         let (works, signals): (Vec<_>, Vec<_>) = waiting.into_iter().unzip();
-        let result = self.connection.file.check_in_place().and_then(|()| {
-            self.connection.with(|db| {
-                let is_lazy = durability == Durability::Lazy;
-                if self.is_lazy.load(Ordering::Relaxed) != is_lazy {
-                    db.pragma_update(None, "synchronous", if is_lazy { "NORMAL" } else { "FULL" })?;
-                    self.is_lazy.store(is_lazy, Ordering::Relaxed);
-                }
-                let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-                works.into_iter().try_for_each(|work| work(&transaction))?;
-                transaction.commit()
+        let result = self.connection.with(|handle| {
+            handle.write(durability, |db, file| {
+                works.into_iter().try_for_each(|work| work(db)).map_err(|it| file.failure(it))
             })
         });
         let mut queue = self.queue();

@@ -3,7 +3,13 @@
 mod connection;
 mod file;
 mod group_commit;
+mod handle;
+#[cfg_attr(not(target_os = "linux"), path = "locks_elsewhere.rs")]
+mod locks;
 mod notices;
+mod path;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,8 +19,11 @@ use leeway_core::ledger::{Record, RunId, Timestamp, Worker};
 use rusqlite::{Connection, OptionalExtension, Params, params};
 
 use self::connection::Guarded;
+pub(crate) use self::connection::close_inherited;
 use self::file::File;
-use self::group_commit::{Durability, Writer};
+use self::group_commit::Writer;
+use self::handle::{Durability, Handle};
+pub(crate) use self::path::FilePath;
 use crate::error::Cause;
 use crate::fork::PerProcess;
 use crate::row::{self, RunRow};
@@ -29,7 +38,8 @@ pub(crate) struct Sqlite {
     database: PerProcess<Database>,
 }
 
-/// Reads have a connection of their own, so that none waits for a sync.
+/// Reads have a connection of their own, so that none waits for a sync. It is closed first, since
+/// the writer clears the log away.
 struct Database {
     reader: Guarded,
     writer: Writer,
@@ -48,8 +58,9 @@ impl Sqlite {
     fn database(&self) -> Result<Arc<Database>, StoreError> {
         self.database.get(|| {
             let file = File::create(&self.path)?;
-            let writer = Writer::new(Guarded::open(&file, File::set_up)?);
-            Ok(Database { reader: Guarded::open(&file, |_, _| Ok(()))?, writer })
+            let writer = Guarded::open(&file, || Handle::writer(&file))?;
+            let reader = Guarded::open(&file, || writer.with(|it| it.reader()))?;
+            Ok(Database { reader, writer: Writer::new(writer) })
         })
     }
 
@@ -66,18 +77,22 @@ impl Sqlite {
     fn select<R, T>(
         &self,
         sql: &str,
-        params: impl Params,
+        params: impl Params + Clone,
         fetch: impl Fn(&rusqlite::Row<'_>) -> rusqlite::Result<R>,
         decode: impl Fn(R) -> Result<T, Cause>,
     ) -> Result<Vec<T>, StoreError> {
         let query =
-            |db: &mut Connection| db.prepare_cached(sql)?.query_map(params, fetch)?.collect();
-        let rows: Vec<R> = self.database()?.reader.with(query)?;
+            |db: &Connection| db.prepare_cached(sql)?.query_map(params.clone(), &fetch)?.collect();
+        let rows: Vec<R> = self.database()?.reader.with(|handle| handle.read(query))?;
         let decoded = rows.into_iter().map(decode).collect::<Result<_, _>>();
         decoded.map_err(|cause| StoreError::new(Fault::Corrupt, self.path.display(), cause))
     }
 
-    fn select_runs(&self, clause: &str, params: impl Params) -> Result<Vec<RunInfo>, StoreError> {
+    fn select_runs(
+        &self,
+        clause: &str,
+        params: impl Params + Clone,
+    ) -> Result<Vec<RunInfo>, StoreError> {
         let fetch = |row: &rusqlite::Row<'_>| {
             let (id, length, summary, epoch, holder, until): (_, _, _, _, _, i64) =
                 row.try_into()?;

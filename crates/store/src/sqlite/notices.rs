@@ -5,7 +5,7 @@ use std::time::Duration;
 use leeway_core::ledger::Timestamp;
 use rusqlite::{Row, params};
 
-use super::group_commit::Durability;
+use super::handle::Durability;
 use super::{Sqlite, now};
 use crate::row::{self, NoticeRow};
 use crate::{Claim, Fault, Notice, StoreError};

@@ -4,7 +4,10 @@
 
 mod contract;
 mod oversight;
+mod paths;
 mod postgres;
+mod process;
+mod sharing;
 mod sqlite;
 
 use std::sync::Arc;

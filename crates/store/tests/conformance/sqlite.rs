@@ -62,7 +62,12 @@ fn a_locked_file_can_be_read_and_is_written_once_it_is_free() {
     let next = batch("r", 0, Some(take(&*store, "r")), &["a"]);
     let other = Connection::open(file).unwrap();
     other.execute_batch("BEGIN EXCLUSIVE").unwrap();
-    assert_eq!(store.append(next.clone()).unwrap_err().fault, Fault::Locked);
+    let error = store.append(next.clone()).unwrap_err();
+    assert_eq!(error.fault, Fault::Locked);
+    let pid = std::process::id();
+    let who = if cfg!(target_os = "linux") { format!("process {pid}") } else { "process".into() };
+    assert!(error.to_string().contains(&format!("{who} has held it")), "{error}");
+    assert!(error.to_string().contains("may be stopped"), "{error}");
     assert!(bodies(&*store, "r").is_empty());
     drop(other);
     store.append(next).unwrap();
