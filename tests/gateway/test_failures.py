@@ -16,6 +16,7 @@ from rig.provider import EVENT_STREAM, PATIENCE, Reply
 every_api = pytest.mark.parametrize("kind", WHOLE_HISTORY)
 API_ERRORS = openai.APIError, anthropic.APIError
 PING = b": ping\n\n"
+DONE = b"data: [DONE]\n\n"
 
 
 def stall(request):
@@ -73,10 +74,11 @@ def test_the_idle_timeout_spares_a_long_stream(serve, provider):
         for _ in range(25):
             time.sleep(0.1)
             yield PING
+        yield DONE
 
     provider.answer = lambda _: Reply(slow(), headers=EVENT_STREAM)
     gateway = serve(config="idle_timeout_secs = 1")
-    assert gateway.request(CHAT, hello(CHAT, stream=True)).body == PING * 25
+    assert gateway.request(CHAT, hello(CHAT, stream=True)).body == PING * 25 + DONE
 
 
 @pytest.mark.parametrize("route", [CHAT, "/v1/other"])
@@ -102,6 +104,21 @@ def test_a_client_that_hangs_up_cancels_the_upstream_call(gateway, provider, rou
     assert wait_for(lambda: cancelled) == [True]
 
 
+@pytest.mark.parametrize("route", [CHAT, "/v1/other"])
+def test_a_client_that_stops_reading_is_timed_out(serve, provider, route):
+    cancelled = []
+
+    def chunks():
+        try:
+            yield from [PING * 10_000] * 10_000
+        except GeneratorExit:
+            cancelled.append(True)
+
+    provider.answer = lambda _: Reply(chunks(), headers=EVENT_STREAM)
+    _unread = serve(config="idle_timeout_secs = 0.5").send(route, hello(CHAT, stream=True))
+    wait_for(lambda: cancelled)
+
+
 def open_stream(gateway, provider):
     """Returns a stream that has begun, and the event that lets it finish."""
     finish = threading.Event()
@@ -109,7 +126,7 @@ def open_stream(gateway, provider):
     def chunks():
         yield PING
         finish.wait(2 * PATIENCE)
-        yield b"data: [DONE]\n\n"
+        yield DONE
 
     provider.answer = lambda _: Reply(chunks(), headers=EVENT_STREAM)
     reply = gateway.send(CHAT, hello(CHAT, stream=True)).getresponse()
@@ -130,7 +147,7 @@ def test_sigterm_lets_open_requests_finish(gateway, provider):
         gateway.process.send_signal(signal.SIGTERM)
         wait_for(lambda: refuses_connections(gateway))
         finish.set()
-        assert reply.read() == b"data: [DONE]\n\n"
+        assert reply.read() == DONE
         assert gateway.process.wait(PATIENCE) == 0
 
 

@@ -1,6 +1,7 @@
 """Each limit, from both sides."""
 
 import json
+import select
 import socket
 
 import pytest
@@ -94,3 +95,37 @@ def test_a_client_that_stops_sending_is_timed_out(serve):
     assert gateway.send(CHAT, b"{", {"content-length": "2"}).getresponse().status == 408
     with socket.create_connection(("127.0.0.1", gateway.port), PATIENCE) as silent:
         assert silent.recv(1) == b""
+
+
+def begin_upload(gateway, size, start):
+    """The gateway answers `100 Continue` only once it has begun to take the body."""
+    upload = gateway.send(CHAT, None, {"content-length": str(size), "expect": "100-continue"})
+    assert upload.sock.recv(1024).startswith(b"HTTP/1.1 100")
+    upload.send(start)
+    return upload
+
+
+def test_bytes_that_are_only_announced_take_no_memory_in_flight(serve):
+    gateway, body = serve(config="max_body_mb = 1\nmax_in_flight_mb = 2"), body_of(MIB)
+    uploads = [begin_upload(gateway, MIB, body[:10]) for _ in range(8)]
+    assert gateway.request(CHAT, body).status == 200
+    for upload in uploads:
+        upload.send(body[10:])
+        assert upload.getresponse().status == 200
+
+
+@pytest.mark.parametrize("drip", [b"", b" "])
+def test_an_upload_that_has_stalled_gives_up_its_room(serve, drip):
+    gateway, body = serve(config="max_body_mb = 1\nmax_in_flight_mb = 1"), body_of(MIB)
+
+    def is_answered():
+        if select.select([stalled.sock], [], [], 0.1)[0]:
+            return True
+        stalled.send(drip)
+        gateway.request(CHAT, body_of(MIB // 8))
+
+    stalled = begin_upload(gateway, MIB, body[: MIB - MIB // 16])
+    wait_for(is_answered)
+    # It is the one that finds no room, if another request gets in before all of it is read.
+    assert stalled.getresponse().status in (408, 503)
+    assert gateway.request(CHAT, body).status == 200

@@ -31,7 +31,7 @@ pub use items::{Item, Recall};
 pub use logs::{Chains, Found, Scanner};
 pub use opening::Opening;
 pub use prune::prune;
-pub use reply::{Called, Cut, Gist, Reply, Stop, Watch, error_body};
+pub use reply::{Called, Cut, Ending, Gist, Reply, Stop, Watch, error_body};
 pub use request::Fields;
 pub use scan::{Scanned, scan};
 pub use screen::{Screen, Screened, without_thinking};

@@ -8,23 +8,23 @@ use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use hyper::header::{self, HeaderMap};
 use leeway::config::GatewayConfig;
-use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::task::block_in_place;
 use tokio::time::timeout;
 
 use crate::SetupError;
+use crate::in_flight::{Claim, InFlight};
 use crate::refusal::Refusal;
 
-/// Memory in flight is counted in units of this many bytes.
-const UNIT: usize = 1 << 10;
 /// How long a refused body is read and thrown away, so that its sender gets to see the refusal.
 pub(crate) const LINGER: Duration = Duration::from_secs(5);
 /// How much is decompressed between two checks of the limits.
 const STEP: usize = 1 << 20;
+/// A buffer grows to this many times what has arrived, and so is seldom copied.
+const GROWTH: usize = 4;
 
 pub(crate) struct Intake {
     max_body: usize,
-    in_flight: Semaphore,
+    in_flight: InFlight,
     idle_timeout: Duration,
 }
 
@@ -37,18 +37,13 @@ pub(crate) struct Received<'a> {
     _claims: [Claim<'a>; 2],
 }
 
-struct Claim<'a> {
-    intake: &'a Intake,
-    permit: Option<SemaphorePermit<'a>>,
-}
-
 impl Intake {
     pub fn new(config: &GatewayConfig, idle_timeout: Duration) -> Result<Self, SetupError> {
         if config.max_in_flight_mb < config.max_body_mb {
             return Err(SetupError::InFlight);
         }
         let bytes = |mb: std::num::NonZeroU32| (mb.get() as usize).saturating_mul(1 << 20);
-        let in_flight = Semaphore::new(bytes(config.max_in_flight_mb) / UNIT);
+        let in_flight = InFlight::new(bytes(config.max_in_flight_mb));
         Ok(Self { max_body: bytes(config.max_body_mb), in_flight, idle_timeout })
     }
 
@@ -57,7 +52,7 @@ impl Intake {
         headers: &HeaderMap,
         mut body: Incoming,
     ) -> Result<Received<'_>, Refusal> {
-        let mut claims = [(); 2].map(|()| Claim { intake: self, permit: None });
+        let mut claims = [(); 2].map(|()| self.in_flight.claim());
         let raw = match self.read(&mut body, &mut claims[0]).await {
             Ok(raw) => raw,
             Err(refusal) => {
@@ -73,10 +68,10 @@ impl Intake {
         let plain = match encoding.as_deref() {
             None | Some(b"identity") => Ok(raw.clone()),
             Some(b"gzip" | b"x-gzip") => {
-                inflate(flate2::bufread::MultiGzDecoder::new(&raw[..]), claim)?
+                self.inflate(flate2::bufread::MultiGzDecoder::new(&raw[..]), claim).await?
             }
             Some(b"zstd") => match zstd::Decoder::with_buffer(&raw[..]) {
-                Ok(decoder) => inflate(decoder, claim)?,
+                Ok(decoder) => self.inflate(decoder, claim).await?,
                 Err(_) => Err("its compression is damaged"),
             },
             Some(_) => Err("its content-encoding is neither gzip nor zstd"),
@@ -86,52 +81,50 @@ impl Intake {
 
     async fn read(&self, body: &mut Incoming, claim: &mut Claim<'_>) -> Result<Bytes, Refusal> {
         let announced = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
-        claim.cover(announced)?;
-        let mut raw = Vec::with_capacity(announced);
+        self.admit(announced)?;
+        let mut raw = Vec::new();
         while !body.is_end_stream() {
-            let frame =
-                timeout(self.idle_timeout, body.frame()).await.map_err(|_| Refusal::Incomplete)?;
-            let Some(frame) = frame else { break };
+            let frame = tokio::select! {
+                biased;
+                frame = timeout(self.idle_timeout, body.frame()) => frame,
+                () = claim.evicted() => return Err(Refusal::Incomplete),
+            };
+            let Some(frame) = frame.map_err(|_| Refusal::Incomplete)? else { break };
             if let Some(data) = frame.map_err(|_| Refusal::Incomplete)?.data_ref() {
-                claim.cover(raw.len() + data.len())?;
+                let length = raw.len() + data.len();
+                self.admit(length)?;
+                claim.cover(length).await?;
+                if length > raw.capacity() && length <= announced {
+                    raw.reserve_exact(length.saturating_mul(GROWTH).min(announced) - raw.len());
+                }
                 raw.extend_from_slice(data);
             }
         }
+        claim.settle();
         Ok(raw.into())
     }
-}
 
-impl Claim<'_> {
-    /// Grows the claim to `bytes`.
-    fn cover(&mut self, bytes: usize) -> Result<(), Refusal> {
-        if bytes > self.intake.max_body {
-            return Err(Refusal::TooLarge(self.intake.max_body >> 20));
+    /// The outer error refuses the request. The inner one forwards it unread.
+    async fn inflate(
+        &self,
+        mut decoder: impl Read,
+        claim: &mut Claim<'_>,
+    ) -> Result<Result<Bytes, &'static str>, Refusal> {
+        let mut plain = Vec::new();
+        loop {
+            // A large body would hold up the other streams on this thread.
+            let is_large = plain.len() >= STEP;
+            let mut step = || decoder.by_ref().take(STEP as u64).read_to_end(&mut plain);
+            match if is_large { block_in_place(step) } else { step() } {
+                Ok(0) => return Ok(Ok(plain.into())),
+                Ok(_) => self.admit(plain.len())?,
+                Err(_) => return Ok(Err("its compression is damaged")),
+            }
+            claim.cover(plain.len()).await?;
         }
-        let held = self.permit.as_ref().map_or(0, SemaphorePermit::num_permits);
-        let more = u32::try_from(bytes.div_ceil(UNIT).saturating_sub(held)).unwrap_or(u32::MAX);
-        let more = self.intake.in_flight.try_acquire_many(more).map_err(|_| Refusal::Busy)?;
-        match &mut self.permit {
-            Some(permit) => permit.merge(more),
-            None => self.permit = Some(more),
-        }
-        Ok(())
     }
-}
 
-/// The outer error refuses the request. The inner one forwards it unread.
-fn inflate(
-    mut decoder: impl Read,
-    claim: &mut Claim<'_>,
-) -> Result<Result<Bytes, &'static str>, Refusal> {
-    let mut plain = Vec::new();
-    loop {
-        // A large body would hold up the other streams on this thread.
-        let is_large = plain.len() >= STEP;
-        let mut step = || decoder.by_ref().take(STEP as u64).read_to_end(&mut plain);
-        match if is_large { block_in_place(step) } else { step() } {
-            Ok(0) => return Ok(Ok(plain.into())),
-            Ok(_) => claim.cover(plain.len())?,
-            Err(_) => return Ok(Err("its compression is damaged")),
-        }
+    fn admit(&self, bytes: usize) -> Result<(), Refusal> {
+        (bytes <= self.max_body).then_some(()).ok_or(Refusal::TooLarge(self.max_body >> 20))
     }
 }

@@ -11,6 +11,7 @@ mod checkpoints;
 mod exchange;
 mod headers;
 mod histories;
+mod in_flight;
 mod intake;
 mod items;
 mod providers;
@@ -19,6 +20,7 @@ mod relay;
 mod repeats;
 mod route;
 mod server;
+mod stream;
 mod upstream;
 mod witness;
 

@@ -13,6 +13,7 @@ use leeway_formats::{Api, Cut, Reply, Watch};
 use tokio::time::{Instant, Sleep, sleep};
 
 use crate::refusal::Refusal;
+use crate::stream::Stream;
 
 /// A body that the gateway made, or the upstream's.
 pub(crate) type Outgoing = Either<Full<Bytes>, Relay>;
@@ -32,6 +33,8 @@ pub(crate) struct Relay {
     timer: Option<Pin<Box<Sleep>>>,
     is_waiting: bool,
     watcher: Option<Box<Watcher>>,
+    /// Set if the reply is a stream of one of the APIs.
+    stream: Option<Box<Stream>>,
 }
 
 /// Watches a reply, and reports once how it ended, even if the client hangs up.
@@ -69,8 +72,9 @@ impl Relay {
         api: Api,
         idle_timeout: Duration,
         watcher: Option<Watcher>,
+        stream: Option<Stream>,
     ) -> Self {
-        let watcher = watcher.map(Box::new);
+        let (watcher, stream) = (watcher.map(Box::new), stream.map(Box::new));
         Self {
             upstream: Some(upstream),
             api,
@@ -78,13 +82,17 @@ impl Relay {
             timer: None,
             is_waiting: false,
             watcher,
+            stream,
         }
     }
 
     /// The report is made before the bytes that end the reply go out, since the client's next
     /// request may depend on it.
     fn watch(&mut self, chunk: Bytes) -> Bytes {
-        let is_last = self.is_end_stream();
+        if let Some(stream) = &mut self.stream {
+            stream.push(&chunk);
+        }
+        let is_last = self.upstream.as_ref().is_none_or(Body::is_end_stream);
         let Some(watcher) = &mut self.watcher else { return chunk };
         let Some(cut) = watcher.watch.push(&chunk) else {
             if is_last || watcher.watch.is_finished() {
@@ -101,9 +109,13 @@ impl Relay {
     /// Some SDKs take a stream that merely stops for a finished one.
     fn fail(&mut self, refusal: Refusal) -> Result<Frame<Bytes>, Refusal> {
         tracing::warn!("{refusal}");
-        self.upstream = None;
-        let event = self.watcher.take().and_then(|w| w.watch.error_event(refusal.body(self.api)));
+        (self.upstream, self.watcher) = (None, None);
+        let event = self.stream.take().and_then(|it| it.error_event(refusal.body(self.api)));
         event.map(|event| Frame::data(event.into())).ok_or(refusal)
+    }
+
+    fn may_end(&self) -> bool {
+        self.stream.as_ref().is_none_or(|stream| stream.is_whole())
     }
 
     fn poll_idle(&mut self, context: &mut Context<'_>) -> Poll<()> {
@@ -133,6 +145,7 @@ impl Body for Relay {
         Poll::Ready(match frame {
             Some(Ok(frame)) => Some(Ok(frame.map_data(|chunk| this.watch(chunk)))),
             Some(Err(_)) => Some(this.fail(Refusal::BrokenOff)),
+            None if !this.may_end() => Some(this.fail(Refusal::BrokenOff)),
             None => {
                 (this.upstream, this.watcher) = (None, None);
                 None
@@ -141,7 +154,7 @@ impl Body for Relay {
     }
 
     fn is_end_stream(&self) -> bool {
-        self.upstream.as_ref().is_none_or(Body::is_end_stream)
+        self.upstream.as_ref().is_none_or(|upstream| upstream.is_end_stream() && self.may_end())
     }
 
     /// The length is left to the `content-length` header, which a stream that may be cut loses.

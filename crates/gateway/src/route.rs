@@ -14,6 +14,7 @@ use crate::headers::ANTHROPIC_VERSION;
 use crate::providers::is_anthropic_client;
 use crate::refusal::Refusal;
 use crate::relay::{Outgoing, Relay, Watcher, own_response};
+use crate::stream::{Stream, is_event_stream};
 
 impl Gateway {
     pub(crate) async fn handle(self: Arc<Self>, request: Request<Incoming>) -> Response<Outgoing> {
@@ -50,16 +51,22 @@ impl Gateway {
     ) -> Result<Response<Outgoing>, Refusal> {
         let upstream = self.providers.choose(api, &head)?;
         let reply = upstream.send(head, Either::Right(body), self.idle_timeout).await?;
-        Ok(self.relay(api, reply, None))
+        Ok(reply.map(|body| Either::Right(Relay::new(body, api, self.idle_timeout, None, None))))
     }
 
+    /// Passes on the reply to a request on a screened route.
     pub(crate) fn relay(
         &self,
         api: Api,
-        reply: Response<Incoming>,
+        mut reply: Response<Incoming>,
         watcher: Option<Watcher>,
     ) -> Response<Outgoing> {
-        reply.map(|body| Either::Right(Relay::new(body, api, self.idle_timeout, watcher)))
+        let is_stream = reply.status().is_success() && is_event_stream(reply.headers());
+        let stream = is_stream.then(|| Stream::new(api, reply.headers()));
+        if is_stream {
+            reply.headers_mut().remove(header::CONTENT_LENGTH);
+        }
+        reply.map(|body| Either::Right(Relay::new(body, api, self.idle_timeout, watcher, stream)))
     }
 }
 

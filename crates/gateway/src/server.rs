@@ -11,6 +11,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::time::timeout;
+use tokio_io_timeout::TimeoutWriter;
 
 use crate::intake::LINGER;
 use crate::{Gateway, SetupError};
@@ -68,12 +69,16 @@ impl Gateway {
             async { Ok::<_, Infallible>(response.await) }
         });
         let served = {
+            // A client that stops reading would keep its provider's call open for ever.
+            let mut stream = TimeoutWriter::new(&mut stream);
+            stream.set_timeout(Some(self.idle_timeout));
+            let stream = pin!(stream);
             let mut connection = pin!(
                 http1::Builder::new()
                     .timer(TokioTimer::new())
                     .header_read_timeout(self.idle_timeout)
                     .max_buf_size(BUFFER_BYTES)
-                    .serve_connection(TokioIo::new(&mut stream), service)
+                    .serve_connection(TokioIo::new(stream), service)
             );
             tokio::select! {
                 served = &mut connection => served,

@@ -6,7 +6,7 @@ use super::sse::unnamed;
 use super::{Gist, Heard, Marks, Stop, Usage};
 use crate::json::Object;
 
-const DONE: &str = "[DONE]";
+pub(super) const DONE: &str = "[DONE]";
 
 pub(super) fn whole(stop: &Stop<'_>) -> Value {
     let message = json!({"role": "assistant", "content": stop.text, "refusal": null});

@@ -1,6 +1,7 @@
 //! Replies: the ones that Leeway makes, and the provider's, which it watches.
 
 mod chat;
+mod ending;
 mod gist;
 mod messages;
 mod responses;
@@ -8,6 +9,7 @@ mod sse;
 mod stop;
 mod watch;
 
+pub use ending::Ending;
 pub use gist::{Called, Gist};
 use leeway_core::loops::{Alarm, Kind};
 use serde_json::{Value, json};
@@ -15,6 +17,9 @@ pub use stop::Stop;
 pub use watch::{Cut, Reply, Watch};
 
 use crate::Api;
+
+/// The most that is held of a reply in order to read it.
+const HELD_BYTES: usize = 16 << 20;
 
 /// An error in the provider's own shape, so that its SDKs show the message.
 pub fn error_body(api: Api, status: u16, code: &str, message: &str) -> Value {

@@ -113,7 +113,7 @@ pub(super) struct Stream {
     /// The text of the part that is being written.
     text: String,
     held: usize,
-    pub next_number: u64,
+    next_number: u64,
     has_called: bool,
     open_items: usize,
 }

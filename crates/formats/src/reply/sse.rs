@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 /// Finds the events in a stream without holding any of it back.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Events {
     line: Vec<u8>,
     data: Vec<u8>,
@@ -33,6 +33,13 @@ impl Events {
 
     pub fn held(&self) -> usize {
         self.line.len() + self.data.len()
+    }
+
+    /// Lets go of the event that is being read, and keeps its place in the stream.
+    pub fn forget(&mut self) {
+        // The rest of the line is then read as a comment.
+        self.line = if self.line.is_empty() { Vec::new() } else { b":".into() };
+        self.data = Vec::new();
     }
 
     pub fn is_between_events(&self) -> bool {

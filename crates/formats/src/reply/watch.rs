@@ -1,18 +1,15 @@
 //! Reads the provider's reply as it passes, without holding it back.
 
 use leeway_core::loops::Chant;
-use serde_json::Value;
 
-use super::sse::{self, Events};
-use super::{Gist, Marks, Usage, chat, messages, responses};
+use super::sse::Events;
+use super::{Gist, HELD_BYTES, Marks, Usage, chat, messages, responses};
 use crate::Api;
 use crate::json::Object;
 use crate::message::OWN_TEXT;
 
-/// Once watching would hold more than this, the rest of the reply passes unwatched.
-const HELD_BYTES: usize = 16 << 20;
-
-/// Watches one reply for its usage and its items and, in a stream, for chanting.
+/// Watches one reply for its usage and its items and, in a stream, for chanting. Once that would
+/// hold too much, the rest of the reply passes unwatched.
 #[derive(Debug)]
 pub struct Watch {
     reading: Reading,
@@ -148,18 +145,6 @@ impl Watch {
             _ => Reply { tokens: self.usage.total(), ..Reply::default() },
         });
         Reply { gist: self.gist.clone(), ..reply }
-    }
-
-    /// The event that tells the client of `error`, an [`error_body`](super::error_body), if the
-    /// stream is at a point where one can be sent.
-    pub fn error_event(&self, error: Value) -> Option<String> {
-        let event = match &self.reading {
-            Reading::Chat(_) => sse::unnamed(error),
-            Reading::Messages(_) => sse::named(error),
-            Reading::Responses(stream) => responses::error_event(&error, stream.next_number),
-            Reading::Whole(_) | Reading::Nothing => return None,
-        };
-        self.events.is_between_events().then_some(event)
     }
 
     fn listen(&mut self, data: &[u8]) -> Option<String> {

@@ -15,6 +15,7 @@ use crate::headers::{RunName, Tenant};
 use crate::histories::History;
 use crate::relay::{Outgoing, Watcher};
 use crate::repeats::Ticket;
+use crate::stream::is_event_stream;
 use crate::witness::Report;
 
 /// A stream keeps its request, in case it is cut and then continued from, up to this size.
@@ -34,7 +35,7 @@ impl Gateway {
     pub(super) fn follow(
         self: &Arc<Self>,
         exchange: Exchange,
-        mut reply: Response<Incoming>,
+        reply: Response<Incoming>,
         request: &Bytes,
     ) -> Response<Outgoing> {
         let api = exchange.api;
@@ -46,11 +47,8 @@ impl Gateway {
             self.file(exchange.into(), Reply::default(), None);
             return self.relay(api, reply, None);
         }
-        let media_type = reply.headers().get(header::CONTENT_TYPE);
-        let is_stream =
-            media_type.is_some_and(|name| name.as_bytes().starts_with(b"text/event-stream"));
+        let is_stream = is_event_stream(reply.headers());
         let mut watch = if is_stream {
-            reply.headers_mut().remove(header::CONTENT_LENGTH);
             let settings = self.detector.settings();
             let cuts = settings.watches(Kind::Chanting)
                 && !settings.observe_only
