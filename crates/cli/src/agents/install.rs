@@ -36,6 +36,7 @@ pub fn install(
         command.extend(["--config".into(), absolute(config)?]);
     }
     if let Some(store) = store {
+        store.check()?;
         let why = "only a SQLite store is written into an agent's settings; name any other in leeway.toml";
         command.extend([
             "--store".into(),

@@ -34,6 +34,9 @@ pub enum Command {
         /// Whose signature it must have. Without this, a forger's own key passes too
         #[arg(long, value_name = "HEX")]
         public_key: Option<PublicKey>,
+        /// Which run it must be of. Without this, an export of any run passes
+        #[arg(long, value_name = "RUN")]
+        run: Option<RunId>,
         /// Print the finding as JSON
         #[arg(long)]
         json: bool,
@@ -43,7 +46,9 @@ pub enum Command {
 pub fn run(command: Command, config: Config, out: &mut impl Write) -> anyhow::Result<ExitCode> {
     match command {
         Command::Export { run, output, key_file } => export(config, &run, output, key_file),
-        Command::Verify { file, public_key, json } => verify(&file, public_key, json, out),
+        Command::Verify { file, public_key, run, json } => {
+            verify(&file, public_key, run, json, out)
+        }
     }
 }
 
@@ -78,6 +83,7 @@ fn export(
 fn verify(
     file: &Path,
     signer: Option<PublicKey>,
+    run: Option<RunId>,
     json: bool,
     out: &mut impl Write,
 ) -> anyhow::Result<ExitCode> {
@@ -90,7 +96,12 @@ fn verify(
         )
     };
     let found = match found {
-        Ok(head) => Ok(head),
+        Ok(head) => match &run {
+            Some(run) if *run != head.run => {
+                Err(format!("it is an export of run `{}`, and not of `{run}`", head.run))
+            }
+            _ => Ok(head),
+        },
         Err(Error::Audit(fault)) if !matches!(fault, AuditError::NewerVersion(_)) => {
             Err(fault.to_string())
         }

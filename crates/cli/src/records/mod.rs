@@ -1,6 +1,7 @@
 //! The commands that read ledgers, and decide reviews.
 
 mod audit;
+mod effects;
 mod review;
 mod runs;
 mod show;
@@ -49,7 +50,9 @@ fn open(config: Config) -> anyhow::Result<Supervisor> {
 
 /// A misspelt path would make a new store, and report that nothing waits in it.
 pub fn ensure_store_exists(config: &Config) -> anyhow::Result<()> {
-    if let Some(file) = config.store.as_ref().and_then(|store| store.file()) {
+    let Some(store) = &config.store else { return Ok(()) };
+    store.check()?;
+    if let Some(file) = store.file() {
         anyhow::ensure!(file.exists(), "there is no store at {}", file.display());
     }
     Ok(())

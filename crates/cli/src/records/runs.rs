@@ -54,7 +54,7 @@ pub fn run(args: &Args, supervisor: &Supervisor, out: &mut impl Write) -> anyhow
     let Some(width) = runs.iter().map(|run| plain(run.id.as_str()).width().max(3)).max() else {
         return Ok(writeln!(out, "No runs.")?);
     };
-    let titles = "STATE        UPDATED              CALLS  EFFECTS  ALARMS  GOAL";
+    let titles = "STATE        UPDATED                     CALLS  EFFECTS  ALARMS  GOAL";
     writeln!(out, "{BOLD}{:width$}  {titles}{BOLD:#}", "RUN")?;
     for Row { id, state, summary } in rows {
         let Summary { calls, effects, alarms, .. } = summary;

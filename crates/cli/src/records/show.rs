@@ -4,11 +4,12 @@ use std::fmt::Display;
 use std::io::Write;
 
 use anstyle::Style;
-use leeway::effects::{EffectId, Journal};
-use leeway::ledger::Event;
+use leeway::effects::EffectId;
+use leeway::ledger::{Entry, Event};
 use leeway::reviews::Ruling;
 use leeway::{Arguments, Outcome, RunId, Supervisor};
 
+use super::effects::Effects;
 use super::words::{self, BRIEF, brief};
 use crate::terminal::{BAD, BOLD, DIM, GOOD, WARNING, count, plain};
 
@@ -25,9 +26,9 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, supervisor: &Supervisor, out: &mut impl Write) -> anyhow::Result<()> {
-    let (info, history) = (supervisor.run_info(&args.run)?, supervisor.history(&args.run)?);
+    let info = supervisor.run_info(&args.run)?;
     if args.json {
-        return history.iter().try_for_each(|entry| super::write_json(out, entry));
+        return each_entry(supervisor, &args.run, |entry| super::write_json(out, entry));
     }
     let (summary, state) = (&info.summary, supervisor.state_of(&info));
     let counts = [
@@ -48,19 +49,18 @@ pub fn run(args: &Args, supervisor: &Supervisor, out: &mut impl Write) -> anyhow
     }
 
     let most = if args.full { usize::MAX } else { BRIEF };
-    let (mut story, mut day) =
-        (Story { journal: Journal::new(args.run.clone()), most }, String::new());
-    for entry in &history {
-        story.journal.apply(entry);
-        let Some((style, label, text)) = story.tell(&entry.event) else { continue };
-        let time = words::time(entry.at);
-        let (date, time) = time.split_once(' ').unwrap_or_default();
-        if day != date {
-            writeln!(out, "\n{DIM}{date}{DIM:#}")?;
-            day = date.into();
+    let mut story = Story { effects: Effects::new(args.run.clone()), attempt: 0, most };
+    let mut last_day = String::new();
+    each_entry(supervisor, &args.run, |entry| {
+        story.apply(entry);
+        let Some((style, label, text)) = story.tell(&entry.event) else { return Ok(()) };
+        let (day, time) = words::day_and_time(entry.at);
+        if day != last_day {
+            writeln!(out, "\n{DIM}{day}{DIM:#}")?;
+            last_day = day;
         }
-        writeln!(out, "{DIM}{time}{DIM:#}  {style}{label:<10}{style:#}  {text}")?;
-    }
+        Ok(writeln!(out, "{DIM}{time}{DIM:#}  {style}{label:<10}{style:#}  {text}")?)
+    })?;
     let concerns = words::concerns(summary, state);
     if !concerns.is_empty() {
         writeln!(out, "\n{WARNING}It has {concerns}: see `leeway review list`.{WARNING:#}")?;
@@ -68,18 +68,39 @@ pub fn run(args: &Args, supervisor: &Supervisor, out: &mut impl Write) -> anyhow
     Ok(())
 }
 
+/// Prints each event as it is read, since a run may not fit in memory.
+fn each_entry(
+    supervisor: &Supervisor,
+    run: &RunId,
+    mut print: impl FnMut(&Entry) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    let mut printed = Ok(());
+    supervisor.each_entry(run, |entry| {
+        if printed.is_ok() {
+            printed = print(&entry);
+        }
+    })?;
+    printed
+}
+
 /// Puts events in words, by what the run knew when each happened.
 struct Story {
-    journal: Journal,
+    effects: Effects,
+    attempt: u64,
     most: usize,
 }
 
 type Line = (Style, String, String);
 
 impl Story {
+    fn apply(&mut self, entry: &Entry) {
+        self.attempt += u64::from(matches!(entry.event, Event::AttemptStarted { .. }));
+        self.effects.apply(entry);
+    }
+
     fn tell(&self, event: &Event) -> Option<Line> {
         let line = |style, label: &str, text| Some((style, label.to_owned(), text));
-        let (normal, attempt) = (Style::new(), self.journal.summary().attempts);
+        let (normal, attempt) = (Style::new(), self.attempt);
         match event {
             Event::AttemptStarted { worker, .. } => {
                 line(BOLD, "opened", format!("attempt {attempt}, by {}", self.quote(&worker.name)))
@@ -115,7 +136,7 @@ impl Story {
             Event::EffectEnded { effect, outcome } => {
                 let (style, label) = match outcome {
                     Outcome::Done(_) => (GOOD, "done"),
-                    _ if self.journal.effect(*effect)?.doubt().is_some() => (BAD, "unknown"),
+                    _ if self.effects.is_unknown(*effect) => (BAD, "unknown"),
                     _ => (WARNING, "failed"),
                 };
                 line(style, label, self.about(*effect, &self.ending(outcome)))
@@ -174,8 +195,7 @@ impl Story {
     }
 
     fn about(&self, id: EffectId, news: &str) -> String {
-        let tool = self.journal.effect(id).map_or("", |effect| &effect.intent.tool);
-        format!("effect {id}, {} {news}", self.quote(tool))
+        format!("effect {id}, {} {news}", self.quote(self.effects.tool(id)))
     }
 
     fn call(&self, tool: &str, arguments: &Arguments) -> String {

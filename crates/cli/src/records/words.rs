@@ -10,11 +10,20 @@ use crate::terminal::{count, plain};
 /// How many characters of a value a listing shows.
 pub const BRIEF: usize = 100;
 
-/// In the user's own time zone, to the second.
+/// In the user's own time zone, to the second, with the zone's offset.
 pub fn time(at: Timestamp) -> String {
+    local(at, "%F %T %:z")
+}
+
+/// The day with the zone's offset, and the time of day.
+pub fn day_and_time(at: Timestamp) -> (String, String) {
+    (local(at, "%F (UTC%:z)"), local(at, "%T"))
+}
+
+fn local(at: Timestamp, format: &str) -> String {
     let at = i64::try_from(at.0).ok().and_then(|it| jiff::Timestamp::from_millisecond(it).ok());
     let local = at.unwrap_or(jiff::Timestamp::MAX).to_zoned_datetime(jiff::tz::TimeZone::system());
-    local.strftime("%F %T").to_string()
+    local.strftime(format).to_string()
 }
 
 /// Anybody's text, made safe for a terminal and cut to `most` characters.

@@ -49,6 +49,26 @@ fn every_change_to_an_export_is_caught_and_named() {
 }
 
 #[test]
+fn an_export_of_another_run_is_not_taken_for_the_one_that_is_named() {
+    let desk = Desk::new();
+    let key = exported(&desk, 120).1;
+    let verify = |more| format!("audit verify r.jsonl --public-key {key} --run {more}");
+    desk.expect(&verify("r"), 0, &["Intact"]);
+    desk.expect(&verify("march"), 1, &["an export of run `r`, and not of `march`"]);
+    desk.expect(&verify("R --json"), 1, &[r#""intact":false"#]);
+}
+
+#[test]
+fn every_time_is_printed_with_its_zone() {
+    let desk = Desk::new();
+    exported(&desk, 120);
+    desk.open("doubtful").call("pay", sum(13)).unwrap_err();
+    for line in ["audit verify r.jsonl", "runs", "show r", "review list"] {
+        desk.expect(line, 0, &["+05:30"]);
+    }
+}
+
+#[test]
 fn an_export_is_intact_however_it_was_saved_and_with_no_store() {
     let (export, key) = exported(&Desk::new(), 120);
     let (auditor, resaved) = (Desk::new(), format!("\u{feff}{}", export.replace('\n', "\r\n\r\n")));

@@ -4,6 +4,7 @@
 
 mod audit;
 mod reviews;
+mod show;
 
 use std::process::Command;
 
@@ -37,15 +38,21 @@ impl Desk {
         supervisor.build().unwrap().run(run).goal("Pay the bills").open().unwrap()
     }
 
-    /// The exit code, and all that was printed.
-    fn leeway<'a>(&self, arguments: impl IntoIterator<Item = &'a str>) -> (i32, String) {
+    fn command(&self) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_leeway"));
         command
+            .current_dir(&self.0)
             .env_clear()
             .env("HOME", self.0.path())
             .env("USER", "ann")
+            .env("TZ", "IST-5:30")
             .env("LEEWAY_STORE", self.store());
-        let output = command.current_dir(&self.0).args(arguments).output().unwrap();
+        command
+    }
+
+    /// The exit code, and all that was printed.
+    fn leeway<'a>(&self, arguments: impl IntoIterator<Item = &'a str>) -> (i32, String) {
+        let output = self.command().args(arguments).output().unwrap();
         (
             output.status.code().unwrap(),
             String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
@@ -89,6 +96,28 @@ fn runs_are_listed_newest_first_with_what_needs_a_look() {
         let row: Value = serde_json::from_str(&desk.expect(line, 0, &[])).unwrap();
         assert_eq!(json!([row["id"], row["state"], row["unknown"]]), json!(["old", "closed", 1]));
     }
+}
+
+#[test]
+fn a_tilde_in_the_stores_path_is_the_home_folder_wherever_it_is_named() {
+    let desk = Desk::new();
+    drop(desk.open("march"));
+    let project = desk.0.path().join("project");
+    std::fs::create_dir(&project).unwrap();
+    std::fs::write(project.join("leeway.toml"), "store = 'sqlite:///~/store.db'").unwrap();
+    let runs = || {
+        let mut command = desk.command();
+        command.env_remove("LEEWAY_STORE").args(["--config", "project/leeway.toml", "runs"]);
+        let output = command.output().unwrap();
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+    };
+    assert!(runs().contains("march"));
+    desk.expect("runs --store sqlite:///~/store.db", 0, &["march"]);
+    desk.expect("runs --store sqlite:///$HOME/store.db", 2, &["`$HOME` is not expanded"]);
+
+    std::fs::create_dir(project.join("~")).unwrap();
+    std::fs::write(project.join("~/store.db"), "").unwrap();
+    assert!(runs().contains("a folder named `~`"));
 }
 
 #[test]

@@ -70,6 +70,12 @@ impl Supervisor {
         Ok(entries)
     }
 
+    /// Gives `take` each of a run's events as soon as it is checked, and keeps none.
+    #[doc(hidden)]
+    pub fn each_entry(&self, run: &RunId, mut take: impl FnMut(Entry)) -> Result<(), Error> {
+        self.archive().replay(run, |_, entry| take(entry)).map(drop)
+    }
+
     /// A run's effects and reviews.
     pub fn journal(&self, run: &RunId) -> Result<Journal, Error> {
         Ok(self.archive().journal(run)?.0)
