@@ -103,27 +103,30 @@ impl Handle {
     ) -> Result<(), StoreError> {
         let Files { main, log, locks, .. } = &*self.files;
         // The lock outlasts the transaction, and the checkpoint that its commit may run.
-        let (_held, transaction) = self.wait_for(|| self.begin())?;
+        let (_held, transaction) = self.wait_for(|| match self.begin()? {
+            // A try that had to wait has seen the head change. Just then, the way is free.
+            None => self.begin(),
+            begun => Ok(begun),
+        })?;
         self.files.check_in_place()?;
         // SQLite would write on past the gap, and recover nothing from beyond it.
-        if locks.log_length().is_some_and(|length| log.is_shorter_than(length)) {
+        if locks.head().log_length().is_some_and(|length| log.is_shorter_than(length)) {
             return Err(main.error(Fault::Corrupt, "its -wal file was cut short while in use"));
         }
         work(&transaction, main)?;
         transaction.commit().map_err(|cause| main.failure(cause))
     }
 
-    /// Gives nothing if SQLite's lock was dropped before it was taken over, since another writer
-    /// may then have got in.
+    /// Gives nothing if SQLite's lock could not be taken over.
     fn begin(&self) -> Result<Option<(Held<'_>, Transaction<'_>)>, StoreError> {
         let Files { main, locks, .. } = &*self.files;
+        let before = locks.head();
         let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)
             .map_err(|cause| match main.failure(cause) {
                 error if error.fault == Fault::Locked => self.files.locked(),
                 error => error,
             })?;
-        let held = locks.take_over_writing();
-        Ok(held.filter(|_| !self.canary.has_died(locks)).map(|held| (held, transaction)))
+        Ok(locks.take_over_writing(&self.canary, &before).map(|held| (held, transaction)))
     }
 
     fn wait_for<T>(

@@ -38,6 +38,9 @@ pub(super) struct Locks {
 /// A lock in the index, until this is dropped.
 pub(super) struct Held<'a>(&'a File, Bytes);
 
+/// The start of the index, which every commit changes.
+pub(super) struct Head(Option<[u8; 48]>);
+
 /// A lock of the process, on a byte of its own. It is dropped whenever SQLite's are.
 pub(super) struct Canary {
     byte: Bytes,
@@ -59,11 +62,24 @@ impl Locks {
         let _ = set_for_descriptor(&self.index, F_UNLCK, &MAPPED);
     }
 
-    /// Joins the write lock that SQLite has just taken. Its lock is made a shared one to allow
-    /// that, which keeps other writers out just as well.
-    pub(super) fn take_over_writing(&self) -> Option<Held<'_>> {
-        share_for_process(&self.index, &WRITING).ok()?;
-        self.hold_off_writers()
+    pub(super) fn head(&self) -> Head {
+        let mut bytes = [0; 48];
+        Head(self.index.read_exact_at(&mut bytes, 0).ok().map(|()| bytes))
+    }
+
+    /// Joins the write lock that SQLite has just taken, unless that was dropped and another writer
+    /// may have got in. `before` is the head from before SQLite took it.
+    pub(super) fn take_over_writing(&self, canary: &Canary, before: &Head) -> Option<Held<'_>> {
+        // Two locks cannot overlap unless both are shared, which keeps writers out just as well.
+        set_for_process(&self.index, F_RDLCK, &WRITING).ok()?;
+        let held = self.hold_off_writers()?;
+        let is_undisturbed = || {
+            set_for_process(&self.index, F_UNLCK, &WRITING).is_ok()
+                && holder(&self.index, &WRITING) == Ok(None)
+                && before.0.is_some()
+                && before.0 == self.head().0
+        };
+        (!canary.has_died(self) || is_undisturbed()).then_some(held)
     }
 
     pub(super) fn hold_off_writers(&self) -> Option<Held<'_>> {
@@ -89,12 +105,12 @@ impl Locks {
     pub(super) fn writer(&self) -> Option<i32> {
         holder(&self.index, &WRITING).ok()?.filter(|&id| id > 0)
     }
+}
 
-    /// How long the index says that the log is, if it holds anything.
+impl Head {
+    /// How long the log should be, if it holds anything.
     pub(super) fn log_length(&self) -> Option<u64> {
-        let mut fields = [0; 6];
-        self.index.read_exact_at(&mut fields, 14).ok()?;
-        let [a, b, frames @ ..] = fields;
+        let [a, b, frames @ ..] = *self.0?[14..].first_chunk::<6>()?;
         let (page, frames) = (u16::from_ne_bytes([a, b]), u32::from_ne_bytes(frames));
         (frames > 0).then(|| 32 + u64::from(frames) * (24 + u64::from(page)))
     }
@@ -117,7 +133,7 @@ impl Canary {
 
     fn revive(&self, locks: &Locks) {
         // If this fails, it counts as dead.
-        let _ = share_for_process(&locks.index, &self.byte);
+        let _ = set_for_process(&locks.index, F_RDLCK, &self.byte);
     }
 }
 
@@ -135,8 +151,8 @@ fn set_for_descriptor(file: &File, kind: c_int, bytes: &Bytes) -> nix::Result<()
     }
 }
 
-fn share_for_process(file: &File, bytes: &Bytes) -> nix::Result<()> {
-    fcntl(file, FcntlArg::F_SETLK(&request(F_RDLCK, bytes))).map(drop)
+fn set_for_process(file: &File, kind: c_int, bytes: &Bytes) -> nix::Result<()> {
+    fcntl(file, FcntlArg::F_SETLK(&request(kind, bytes))).map(drop)
 }
 
 /// Who holds a lock there. Asked for a descriptor, the system also tells of this process's locks.

@@ -13,6 +13,8 @@ pub(super) struct Locks(Option<File>);
 
 pub(super) struct Held<'a>(PhantomData<&'a Locks>);
 
+pub(super) struct Head;
+
 pub(super) struct Canary;
 
 impl Locks {
@@ -31,7 +33,11 @@ impl Locks {
         }
     }
 
-    pub(super) fn take_over_writing(&self) -> Option<Held<'_>> {
+    pub(super) fn head(&self) -> Head {
+        Head
+    }
+
+    pub(super) fn take_over_writing(&self, _canary: &Canary, _before: &Head) -> Option<Held<'_>> {
         Some(Held(PhantomData))
     }
 
@@ -50,7 +56,9 @@ impl Locks {
     pub(super) fn writer(&self) -> Option<i32> {
         None
     }
+}
 
+impl Head {
     pub(super) fn log_length(&self) -> Option<u64> {
         None
     }

@@ -8,6 +8,7 @@ use tempfile::TempDir;
 
 use super::file::File;
 use super::handle::{Durability, Handle};
+use super::locks::Locks;
 
 struct Scene {
     folder: TempDir,
@@ -48,6 +49,24 @@ fn no_rival_gets_into_a_write_during_which_the_files_are_read() {
     });
     written.unwrap();
     assert!(rival(&folder, "UPDATE t SET n = 1"));
+}
+
+#[test]
+fn a_write_lock_that_was_dropped_is_taken_over_only_if_nobody_got_in() {
+    let Scene { folder, writer: _open } = Scene::new();
+    let take = || Locks::take(&folder.path().join("db"), &folder.path().join("db-shm")).unwrap();
+    let (ours, theirs) = (take(), take());
+    let (canary, before) = (ours.canary(), ours.head());
+    let is_taken_over = || {
+        read_every_file(&folder);
+        ours.take_over_writing(&canary, &before).is_some()
+    };
+    assert!(is_taken_over());
+    let writing = theirs.hold_off_writers();
+    assert!(!is_taken_over());
+    drop(writing);
+    assert!(rival(&folder, "UPDATE t SET n = 1"));
+    assert!(!is_taken_over());
 }
 
 #[test]
