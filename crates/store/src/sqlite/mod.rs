@@ -8,7 +8,8 @@ mod handle;
 mod locks;
 mod notices;
 mod path;
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
+#[cfg(target_os = "linux")]
 mod tests;
 
 use std::path::{Path, PathBuf};
