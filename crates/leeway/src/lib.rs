@@ -25,6 +25,8 @@ pub use leeway_embed as embeddings;
 pub use leeway_formats::{ReadError, prune as prune_context};
 pub use leeway_store as store;
 pub use run::{Begin, Context, Permit, Reply, Rollback, Run, RunOptions, Wait};
+#[doc(hidden)]
+pub use schema::ArgumentCheck;
 pub use supervisor::{Builder, RunState, Supervisor};
 pub use template::{Template, mustache_schema};
 pub use tool::{Tool, ToolError};

@@ -1,12 +1,18 @@
 //! JSON Schemas of tools' arguments. References to files and URLs are never followed.
 
+use std::collections::BTreeMap;
+
+use jsonschema::{ValidationError, Validator};
 use leeway_core::json::{Arguments, Json};
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 use crate::config::nearest;
 
 /// How many of the faults in one set of arguments are named.
 const FAULTS_SHOWN: usize = 5;
+
+/// A fault quotes its value, which may take megabytes.
+const FAULT_BYTES: usize = 300;
 
 /// How many references and branches are followed in search of a property.
 const HOPS: usize = 8;
@@ -16,10 +22,71 @@ pub(crate) fn fits(schema: &Json, arguments: &Arguments) -> Result<(), String> {
     let schema: Value = schema.parse().map_err(|error| unusable(&error))?;
     let validator = jsonschema::validator_for(&schema).map_err(|error| unusable(&error))?;
     let arguments: Value = arguments.json().parse().map_err(|error| error.to_string())?;
-    let faults = validator.iter_errors(&arguments).take(FAULTS_SHOWN).map(|fault| {
+    in_words(validator.iter_errors(&arguments))
+}
+
+/// A check of calls against a schema that somebody else wrote, and that may be unsound.
+pub struct ArgumentCheck {
+    validator: Option<Validator>,
+    /// Why the schema cannot be used whole. Only required names and plain types are checked then.
+    pub flaw: Option<String>,
+}
+
+impl ArgumentCheck {
+    /// Compiles as much of `schema` as it can.
+    pub fn new(schema: &Json) -> Self {
+        let schema: Value = match schema.parse() {
+            Ok(schema) => schema,
+            Err(error) => return Self { validator: None, flaw: Some(error.to_string()) },
+        };
+        match compile(&schema) {
+            Ok(validator) => Self { validator: Some(validator), flaw: None },
+            Err(flaw) => Self { validator: compile(&outline(&schema)).ok(), flaw: Some(flaw) },
+        }
+    }
+
+    /// The error names each argument that does not fit, and why.
+    pub fn check(&self, arguments: &Arguments) -> Result<(), String> {
+        let Some(validator) = &self.validator else { return Ok(()) };
+        let members: BTreeMap<String, Json> =
+            arguments.json().parse().map_err(|error| error.to_string())?;
+        // A number beyond a float's range cannot be checked, and must not excuse its neighbours.
+        let mut unread = Vec::new();
+        let members = members.into_iter().map(|(name, value)| {
+            let value = value.parse::<Value>();
+            unread.extend(value.is_err().then(|| name.replace('~', "~0").replace('/', "~1")));
+            (name, value.unwrap_or_default())
+        });
+        let arguments = Value::Object(members.collect());
+        in_words(validator.iter_errors(&arguments).filter(|fault| {
+            let name = fault.instance_path().as_str().strip_prefix('/');
+            !unread.iter().any(|unread| name == Some(unread))
+        }))
+    }
+}
+
+/// A `format` is a hint, which each server reads in its own way.
+fn compile(schema: &Value) -> Result<Validator, String> {
+    let options = jsonschema::options().offline().should_validate_formats(false);
+    options.build(schema).map_err(|error| error.to_string())
+}
+
+/// The required names and the arguments' types, as far as they are sound by themselves.
+fn outline(schema: &Value) -> Value {
+    let sound = |part: Value| if compile(&part).is_ok() { part } else { json!({}) };
+    let properties = schema["properties"].as_object().into_iter().flatten();
+    let types: Map<_, _> =
+        properties.map(|(name, it)| (name.clone(), sound(json!({"type": it["type"]})))).collect();
+    json!({"allOf": [sound(json!({"required": schema["required"]})), {"properties": types}]})
+}
+
+fn in_words<'a>(faults: impl Iterator<Item = ValidationError<'a>>) -> Result<(), String> {
+    let faults = faults.take(FAULTS_SHOWN).map(|fault| {
+        let why = Some(fault.to_string()).filter(|why| why.len() <= FAULT_BYTES);
+        let why = why.unwrap_or_else(|| fault.masked().to_string());
         match fault.instance_path().as_str() {
-            "" => fault.to_string(),
-            path => format!("{path}: {fault}"),
+            "" => why,
+            path => format!("{path}: {why}"),
         }
     });
     let faults: Vec<_> = faults.collect();

@@ -107,6 +107,13 @@ impl Run {
         Ok(())
     }
 
+    /// Notes that an effect's result did not reach the agent after all, so that a retry gets it.
+    #[doc(hidden)]
+    pub fn undelivered(&self, effect: crate::effects::EffectId) -> Result<(), Error> {
+        self.session.view()?.attempt.undelivered(effect);
+        Ok(())
+    }
+
     /// Which results the agent has now. Save it with the agent's state, for [`RunOptions::checkpoint`].
     pub fn checkpoint(&self) -> Result<Checkpoint, Error> {
         Ok(self.session.whole()?.attempt.checkpoint())

@@ -44,6 +44,12 @@ impl Context {
         self.idempotency_key.as_deref()
     }
 
+    /// The effect that it works on. A read-only call has none.
+    #[doc(hidden)]
+    pub fn effect(&self) -> Option<crate::effects::EffectId> {
+        self.task.work.effect()
+    }
+
     /// For a `compensate` hook, what the tool returned, if it is known to have returned.
     pub fn result(&self) -> Option<&Json> {
         self.result.as_ref()

@@ -75,6 +75,15 @@ impl Supervisor {
         self.rules().misnamed.clone().map_or(Ok(()), |why| Err(Error::Invalid(why)))
     }
 
+    /// The same, as if the only tools were those whose names `exists` accepts.
+    #[doc(hidden)]
+    pub fn check_names_among(&self, exists: impl Fn(&str) -> bool) -> Result<(), Error> {
+        let rules = self.rules();
+        let tools = rules.toolset.iter().filter(|tool| exists(&tool.name)).cloned();
+        let tools = leeway_core::effects::Toolset::new(tools)?;
+        rules::check_names(&tools, &self.0.config).map_err(Error::Invalid)
+    }
+
     /// Does from now on what [`Builder::accept_any_tool`] does.
     pub fn accept_any_tool(&self) {
         self.0.accepts_any_tool.store(true, Ordering::Relaxed);

@@ -79,7 +79,7 @@ fn check(tool: &Tool, rule: Option<&Interrupt>, config: &Config) -> Result<(), S
     template.iter().try_for_each(|it| it.check(&arguments)).map_err(place("`emulate`"))
 }
 
-fn check_names(tools: &Toolset, config: &Config) -> Result<(), String> {
+pub(super) fn check_names(tools: &Toolset, config: &Config) -> Result<(), String> {
     let place = |place: &'static str| move |why| format!("in `{place}`, {why}");
     let exists =
         |name: &String| tools.require(name).map(drop).map_err(|it: UnknownTool| it.to_string());
