@@ -1,5 +1,5 @@
 import pytest
-from world import MODERN, World
+from world import MODERN, TILL, World, tool
 
 
 @pytest.fixture
@@ -12,6 +12,13 @@ def world(tmp_path):
     world = World(tmp_path)
     yield world
     world.close()
+
+
+@pytest.fixture
+def till(world):
+    world.server = ["--", *TILL, "stdio"]
+    world.offer(tool("pay"))
+    return world
 
 
 @pytest.fixture(params=[MODERN, "2025-11-25"])

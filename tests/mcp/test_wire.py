@@ -160,3 +160,11 @@ def test_a_stream_that_can_be_resumed_is(world, endpoint):
     endpoint.replies = [(200, "id: e7\nretry: 10\ndata:\n\n"), (200, answer)]
     assert world.wire().ask("pay", INVOICE) == "paid"
     assert endpoint.seen[1]["last-event-id"] == "e7"
+
+
+def test_a_result_with_only_structured_content_is_replayed_in_its_shape(world, endpoint):
+    world.configure(IRREVERSIBLE + 'key = ["invoice"]')
+    endpoint.replies = [(200, 'data: {"id": 1, "result": {"structuredContent": {"id": 7}}}\n\n')]
+    proxy = world.wire()
+    results = [proxy.call("pay", INVOICE)["result"] for _ in range(2)]
+    assert [result["structuredContent"]["id"] for result in results] == [7, 7]

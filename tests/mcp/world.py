@@ -14,6 +14,7 @@ from mcp import Client, StdioServerParameters
 HERE = Path(__file__).parent
 LEEWAY = os.environ.get("LEEWAY_BIN", str(HERE.parents[1] / "target/debug/leeway"))
 SHOP = [sys.executable, str(HERE / "shop.py")]
+TILL = [sys.executable, str(HERE / "till.py")]
 MODERN = "2026-07-28"
 # The longest that a test waits for something that should happen at once.
 PATIENCE = 60
@@ -52,6 +53,12 @@ def text(result):
     return "\n".join(block.text for block in result.content)
 
 
+def tool(name, **properties):
+    """A tool as a server lists it. With no properties, it takes any."""
+    schema = {"type": "object"} | ({"properties": properties} if properties else {})
+    return {"name": name, "inputSchema": schema}
+
+
 class World:
     def __init__(self, folder):
         self.folder, self.processes = folder, []
@@ -65,6 +72,10 @@ class World:
 
     def configure(self, settings):
         (self.folder / "leeway.toml").write_text(f'store = "sqlite:///leeway.db"\n{settings}')
+
+    def offer(self, *tools):
+        """Sets what till.py lists."""
+        (self.folder / "tools.json").write_text(json.dumps(tools))
 
     def serve_http(self, style="sse", port=None, program=SHOP):
         port = port or free_port()

@@ -116,7 +116,10 @@ impl Proxy {
         }
         let outcome = match &end {
             End::Server(why) => Outcome::CutOff(format!("{why} in mid-call")),
-            End::ClientLeft | End::Stopped => server.interruption(),
+            // Even a child process may only be the near end of a server that lives on.
+            End::ClientLeft | End::Stopped => Outcome::Abandoned(
+                "the client left in mid-call, and the tool may be running still".into(),
+            ),
         };
         server.close();
         board.tell_all(|| Mail::Lost(outcome.clone()));
@@ -158,6 +161,7 @@ impl Session {
     }
 
     fn route(self: &Arc<Self>, message: Message) {
+        message.asks().inspect(|id| self.calls.receipts.forget(id));
         if message.is(CALL) {
             return Calls::accept(self, message);
         } else if message.is(LIST) {
@@ -169,8 +173,13 @@ impl Session {
             if let Some(mailbox) = self.board.mailbox(id) {
                 let _ = mailbox.send(Mail::Answer(message));
             }
-        } else if let Some(mailbox) = message.cancels().and_then(|id| self.board.mailbox(&id)) {
-            let _ = mailbox.send(Mail::Cancelled(message));
+        } else if let Some(id) = message.cancels() {
+            let mailbox = self.board.mailbox(&id);
+            mailbox.iter().for_each(|mailbox| drop(mailbox.send(Mail::Cancelled(message.clone()))));
+            self.calls.receipts.cancel(&id);
+            if mailbox.is_none() {
+                self.tell_server(&message);
+            }
         } else {
             self.tell_server(&message);
         }

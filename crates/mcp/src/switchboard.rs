@@ -24,7 +24,7 @@ pub(crate) enum Mail {
     Cancelled(Message),
     /// The client has repeated the call, with the input that it was asked for.
     Retry(Box<Leg>),
-    /// The client has started the same call afresh, or has gone.
+    /// The client has given up on the call, or has gone.
     Forsaken,
 }
 
@@ -89,14 +89,19 @@ impl Switchboard {
     }
 
     pub fn tell_client(&self, message: &Message) {
-        self.write(message.text.as_bytes());
+        self.reaches_client(message);
+    }
+
+    /// Tells the client, and says whether that could be done.
+    pub fn reaches_client(&self, message: &Message) -> bool {
+        self.write(message.text.as_bytes())
     }
 
     /// Routes a line from the server. What is not a message is the client's to make sense of.
     pub fn hear_line(&self, line: &[u8]) {
         match Message::parse(String::from_utf8_lossy(line).trim_start_matches('\u{FEFF}')) {
             Ok(message) => self.hear(message),
-            Err(_) => self.write(line),
+            Err(_) => drop(self.write(line)),
         }
     }
 
@@ -123,8 +128,8 @@ impl Switchboard {
         }
     }
 
-    fn write(&self, line: &[u8]) {
+    fn write(&self, line: &[u8]) -> bool {
         // A client that has gone is noticed by the end of its input.
-        let _ = write_line(&mut *self.client.lock(), line);
+        write_line(&mut *self.client.lock(), line).is_ok()
     }
 }

@@ -3,13 +3,16 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::mpsc::{Receiver, Sender};
+use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
-use leeway::{Begin, Notes, Outcome, Refusal};
+use leeway::effects::Effect;
+use leeway::{Begin, Notes, Outcome, Refusal, Run, Source};
 
+use super::receipts::Receipt;
 use super::result::ToolResult;
 use super::{Leg, Parked, Request, log};
+use crate::catalogue::Obstacle;
 use crate::message::Message;
 use crate::proxy::Session;
 use crate::switchboard::{Claim, Mail};
@@ -28,7 +31,7 @@ pub(super) struct Exchange {
     pub request: Request,
     /// None once that is answered or cancelled.
     pub claim: Option<Claim>,
-    pub mailbox: Sender<Mail>,
+    pub receipt: Arc<Receipt>,
     pub mail: Receiver<Mail>,
     pub progress_sent: u32,
 }
@@ -43,30 +46,61 @@ impl Exchange {
     pub fn new(
         session: Arc<Session>,
         leg: Leg,
-        mailbox: Sender<Mail>,
+        receipt: Arc<Receipt>,
         mail: Receiver<Mail>,
     ) -> Self {
         let Leg { request, claim } = leg;
-        Self { session, request, claim: Some(claim), mailbox, mail, progress_sent: 0 }
+        Self { session, request, claim: Some(claim), receipt, mail, progress_sent: 0 }
     }
 
     pub fn conduct(mut self) {
-        let prepared = self.session.catalogue.prepare(&self.session, &self.request);
-        let judged = prepared.and_then(|()| self.judge().map_err(|error| error.to_string()));
+        let judged = match self.session.catalogue.prepare(&self.session, &self.request) {
+            Ok(misfit) => self.judge(misfit.as_deref()).map_err(|error| error.to_string()),
+            Err(Obstacle::Version(error)) => {
+                return self.send(&Message::error(Some(&self.request.id), &error));
+            }
+            Err(Obstacle::Settings(why)) => Err(why),
+        };
         if let Err(why) = judged {
             tracing::warn!("{why}");
             self.decline(&format!("Leeway could not carry out the call: {why}"));
         }
     }
 
-    fn judge(&mut self) -> Result<(), leeway::Error> {
-        let run = self.session.run()?;
+    /// `misfit` says why the arguments do not fit the tool's schema, if they do not.
+    fn judge(&mut self, misfit: Option<&str>) -> Result<(), leeway::Error> {
+        let (run, receipt) = (self.session.run()?, Arc::clone(&self.receipt));
+        if let Some(why) = misfit
+            && !self.is_recorded(&run)?
+        {
+            // As a failed step, it is a loop like any other if the model insists.
+            let notes = run.report(&self.request.call, Outcome::Failed(why.into()))?;
+            log(notes.alarm.as_ref());
+            self.reply(ToolResult::error(why), &notes);
+            return Ok(());
+        }
         loop {
+            self.session.calls.receipts.take_back(&self.request.call.tool, &run)?;
+            let mut given = receipt.given.lock();
+            if self.is_cancelled() {
+                return Ok(());
+            }
             let (begin, alarm) = run.begin_with_alarm(&self.request.call)?;
             let flow = match begin {
-                Begin::Run(permit) => self.forward(permit),
-                Begin::Wait(wait) => self.wait(&run, &wait),
+                Begin::Run(permit) if let Some(why) = misfit => {
+                    let notes = permit.finish(Outcome::NotApplied(why.into()))?;
+                    self.reply(ToolResult::error(why), &notes);
+                    OVER
+                }
+                Begin::Run(permit) => self.forward(permit, given),
+                Begin::Wait(wait) => {
+                    drop(given);
+                    self.wait(&run, &wait)
+                }
                 Begin::Reply(reply) => {
+                    if let Source::Replayed(effect) = reply.source {
+                        *given = Some(effect);
+                    }
                     let schema = self.session.catalogue.output_schema(&self.request.call.tool);
                     self.reply(ToolResult::restore(&reply.result, schema.as_deref()), &reply.notes);
                     OVER
@@ -96,11 +130,27 @@ impl Exchange {
         }
     }
 
+    /// A call that ran under another schema must get its result, or the model would correct it
+    /// into a second effect.
+    fn is_recorded(&self, run: &Run) -> Result<bool, leeway::Error> {
+        let call = &self.request.call;
+        let Some(tool) = self.session.supervisor.tool(&call.tool) else { return Ok(false) };
+        let terms = |arguments| tool.declaration().terms(arguments);
+        let (effects, wanted) = (run.effects()?, terms(&call.arguments));
+        let stands = |it: &&Effect| it.stands() && it.intent.tool == call.tool;
+        Ok(effects.iter().filter(stands).any(|it| terms(&it.intent.arguments) == wanted))
+    }
+
+    /// For use only while no answer is awaited, since it drops all other mail.
+    pub fn is_cancelled(&self) -> bool {
+        self.mail.try_iter().any(|mail| matches!(mail, Mail::Cancelled(_)))
+    }
+
     /// Answers the client's latest request, unless that needs no answer any more.
     pub fn send(&mut self, answer: &Message) {
         // The claim goes first, since the client may use the id again as soon as it has the answer.
-        if self.claim.take().map(drop).is_some() {
-            self.session.board.tell_client(answer);
+        if self.claim.take().map(drop).is_some() && !self.session.board.reaches_client(answer) {
+            self.session.calls.receipts.cancel(&self.request.id);
         }
     }
 
@@ -121,9 +171,10 @@ impl Exchange {
     /// request that was answered, if it does.
     pub fn park(&mut self, answer: &Message, state: Option<String>) -> Option<Request> {
         let session = Arc::clone(&self.session);
-        let (claim, call) = (session.board.claim_new(&self.mailbox), self.request.call.clone());
-        let (id, mailbox) = (claim.id.clone(), self.mailbox.clone());
-        session.calls.parked.lock().push(Parked { claim, call, state, mailbox });
+        let (receipt, call) = (Arc::clone(&self.receipt), self.request.call.clone());
+        let claim = session.board.claim_new(&receipt.mailbox);
+        let id = claim.id.clone();
+        session.calls.parked.lock().push(Parked { claim, call, state, receipt });
         self.send(answer);
 
         let deadline = Instant::now() + FORM_PATIENCE;

@@ -1,66 +1,68 @@
 //! Letting the server run a call, and recording how that ended before the client hears of it.
+//!
+//! Nothing that a server answers shows that its tool did not run. The SDKs pass on whatever error a
+//! tool raises, with any code, and a tool may act before it asks for input.
 
 use std::time::{Duration, Instant};
 
+use leeway::effects::EffectId;
 use leeway::{Context, Json, Notes, Outcome, Permit};
+use parking_lot::MutexGuard;
 
 use super::exchange::{Exchange, Flow, OVER};
 use super::log;
 use super::result::ToolResult;
-use crate::message::{
-    INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, Message, PARSE_ERROR,
-};
+use crate::message::{INTERNAL_ERROR, Message};
 use crate::switchboard::Mail;
 
-/// The errors with which a server turns a request away: JSON-RPC's own, a header that does not
-/// match, a missing capability, an unsupported version, and a visit to a URL that must come first.
-const TURNED_AWAY: [i32; 8] = [
-    PARSE_ERROR,
-    INVALID_REQUEST,
-    METHOD_NOT_FOUND,
-    INVALID_PARAMS,
-    -32020,
-    -32021,
-    -32022,
-    -32042,
-];
+/// The call's [receipt](super::receipts::Receipt::given), held until the call's end is recorded.
+type Given<'a> = MutexGuard<'a, Option<EffectId>>;
 
 /// How long the result of a write that was given up on is still taken as evidence.
 const LATE_RESULTS: Duration = Duration::from_secs(60);
 
 impl Exchange {
-    pub(super) fn forward(&mut self, permit: Permit) -> Flow {
-        let mut is_first_round = true;
+    pub(super) fn forward(&mut self, permit: Permit, given: Given) -> Flow {
+        if self.is_cancelled() {
+            permit.finish(Outcome::NotApplied("it was cancelled before it started".into()))?;
+            return OVER;
+        }
+        let mut has_reached_the_tool = false;
         loop {
-            if is_first_round && self.mail.try_iter().any(|mail| matches!(mail, Mail::Cancelled(_)))
-            {
-                permit.finish(Outcome::NotApplied("it was cancelled before it started".into()))?;
-                return OVER;
-            }
-            is_first_round = false;
             self.session.tell_server(&self.request.as_call_to(permit.tool(), permit.arguments()));
             let answer = match self.next_mail(permit.timeout(), false) {
                 Some(Mail::Answer(answer)) => answer,
+                Some(Mail::Lost(Outcome::NotApplied(why))) if has_reached_the_tool => {
+                    return self.report_loss(permit, Outcome::Failed(why));
+                }
                 Some(Mail::Lost(outcome)) => return self.report_loss(permit, outcome),
-                Some(Mail::Cancelled(notice)) => return self.give_up(permit, Some(&notice)),
-                Some(Mail::Retry(_) | Mail::Forsaken) | None => return self.give_up(permit, None),
+                Some(Mail::Cancelled(notice)) => return self.give_up(permit, Some(&notice), given),
+                Some(Mail::Retry(_) | Mail::Forsaken) | None => {
+                    return self.give_up(permit, None, given);
+                }
             };
             let result = ToolResult::of(&answer);
             let Some(round) = result.as_ref().filter(|result| result.needs_input()) else {
-                return self.conclude(permit, &answer, result);
+                return self.conclude(permit, &answer, result, given);
             };
-            let state = round.state();
-            // A server that carries no state into the next round has done nothing in this one.
-            let outcome = if state.is_some() { Outcome::Failed } else { Outcome::NotApplied };
-            if self.park(&answer, state).is_none() {
-                permit.finish(outcome("the server asked for input, and got none".into()))?;
+            has_reached_the_tool = true;
+            if self.park(&answer, round.state()).is_none() {
+                permit
+                    .finish(Outcome::Failed("the server asked for input, and got none".into()))?;
                 return OVER;
             }
         }
     }
 
-    fn conclude(&mut self, permit: Permit, answer: &Message, result: Option<ToolResult>) -> Flow {
+    fn conclude(
+        &mut self,
+        permit: Permit,
+        answer: &Message,
+        result: Option<ToolResult>,
+        mut given: Given,
+    ) -> Flow {
         let outcome = self.outcome(answer, result.as_ref());
+        *given = permit.effect().filter(|_| outcome.error().is_none());
         let notes = match permit.finish(outcome) {
             Ok(notes) => notes,
             Err(error) => {
@@ -89,14 +91,8 @@ impl Exchange {
         let schema = self.session.catalogue.output_schema(&self.request.call.tool);
         match (result, &answer.error) {
             (_, Some(error)) => {
-                let why = error
-                    .member("message")
-                    .as_ref()
-                    .map_or(error.text().into(), Json::as_prose)
-                    .into();
-                let code = error.member("code").and_then(|code| code.parse().ok());
-                let is_turned_away = code.is_some_and(|code| TURNED_AWAY.contains(&code));
-                if is_turned_away { Outcome::NotApplied(why) } else { Outcome::Failed(why) }
+                let message = error.member("message");
+                Outcome::Failed(message.as_ref().map_or(error.text().into(), Json::as_prose).into())
             }
             (Some(result), None) => result.outcome(schema.as_deref()),
             (None, None) => Outcome::CutOff("the server's answer is not a result".into()),
@@ -116,7 +112,7 @@ impl Exchange {
     }
 
     /// Cancels the call at the server, on the client's `notice` or else for taking too long.
-    fn give_up(&mut self, permit: Permit, notice: Option<&Message>) -> Flow {
+    fn give_up(&mut self, permit: Permit, notice: Option<&Message>, given: Given) -> Flow {
         let why = match notice {
             Some(_) => "the client cancelled it".to_owned(),
             None => format!("it timed out after {:?}", permit.timeout().unwrap_or_default()),
@@ -127,6 +123,7 @@ impl Exchange {
         // The claim is kept, so that a late answer comes here and not to the client.
         let _claim = self.claim.take();
         let notes = permit.finish(Outcome::Abandoned(why.clone())).unwrap_or_default();
+        drop(given);
         if notice.is_none() {
             let failure =
                 Message::failure(Some(&self.request.id), INTERNAL_ERROR, &notes.around(&why));
@@ -143,12 +140,13 @@ impl Exchange {
     }
 
     /// The next mail about the request that is with the server.
-    fn next_mail(&self, patience: Option<Duration>, ends_with_client: bool) -> Option<Mail> {
+    fn next_mail(&self, patience: Option<Duration>, is_given_up: bool) -> Option<Mail> {
         let (started, patience) = (Instant::now(), patience.unwrap_or(Duration::MAX));
         loop {
             match self.mail.recv_timeout(patience.saturating_sub(started.elapsed())).ok()? {
                 Mail::Answer(answer) if answer.answers() != Some(&self.request.id) => {}
-                Mail::Forsaken if !ends_with_client => {}
+                Mail::Forsaken if !is_given_up || !self.session.calls.is_closed() => {}
+                Mail::Cancelled(_) if is_given_up => {}
                 mail => return Some(mail),
             }
         }

@@ -3,13 +3,14 @@
 mod exchange;
 mod form;
 mod forward;
+mod receipts;
 mod request;
 mod result;
 mod review;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::mpsc::{Sender, channel};
+use std::sync::mpsc::channel;
 use std::thread;
 
 use leeway::Call;
@@ -18,6 +19,7 @@ use parking_lot::Mutex;
 pub(crate) use request::Request;
 
 use self::exchange::Exchange;
+use self::receipts::{Receipt, Receipts};
 use crate::message::{INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, Message};
 use crate::proxy::Session;
 use crate::switchboard::{Claim, Mail};
@@ -32,6 +34,7 @@ pub(crate) struct Calls {
     running: AtomicUsize,
     is_closed: AtomicBool,
     parked: Mutex<Vec<Parked>>,
+    pub receipts: Receipts,
 }
 
 /// A call that was answered with `input_required`, and waits for the client to repeat it.
@@ -40,7 +43,7 @@ struct Parked {
     claim: Claim,
     call: Call,
     state: Option<String>,
-    mailbox: Sender<Mail>,
+    receipt: Arc<Receipt>,
 }
 
 /// A request, and the right to the messages about it.
@@ -85,15 +88,16 @@ impl Calls {
         };
         match parked.iter().position(is_continued) {
             Some(place) if request.is_retry() => {
-                let mailbox = parked[place].mailbox.clone();
-                let claim = claim(&request, &mailbox)?;
+                let receipt = Arc::clone(&parked[place].receipt);
+                let claim = claim(&request, &receipt.mailbox)?;
                 parked.remove(place);
-                let _ = mailbox.send(Mail::Retry(Box::new(Leg { request, claim })));
+                self.receipts.file(&request.id, &receipt);
+                let _ = receipt.mailbox.send(Mail::Retry(Box::new(Leg { request, claim })));
                 return Ok(());
             }
             // Only a call that holds an effect is in the way of the same call made afresh.
             Some(place) if !parked[place].state.as_deref().is_some_and(is_own_state) => {
-                let _ = parked.remove(place).mailbox.send(Mail::Forsaken);
+                self.receipts.forsake(parked.remove(place).receipt);
             }
             _ => {}
         }
@@ -108,7 +112,9 @@ impl Calls {
         let (mailbox, mail) = channel();
         let leg = Leg { claim: claim(&request, &mailbox)?, request };
         self.running.fetch_add(1, Ordering::SeqCst);
-        let exchange = Exchange::new(Arc::clone(session), leg, mailbox, mail);
+        let receipt = Receipt::new(&leg.request.call.tool, mailbox);
+        self.receipts.file(&leg.request.id, &receipt);
+        let exchange = Exchange::new(Arc::clone(session), leg, receipt, mail);
         let started = thread::Builder::new().spawn(move || exchange.conduct());
         started
             .map(drop)

@@ -74,7 +74,8 @@ impl ToolResult {
             let blocks = it.get::<Vec<Object>>("content");
             blocks.is_some_and(|blocks| blocks.iter().all(|block| block.0.contains_key("type")))
         };
-        if let Some(whole) = value.parse().ok().filter(|it| has_blocks(it) || is_task(it)) {
+        let is_whole = |it: &Object| has_blocks(it) || it.0.contains_key(STRUCTURED) || is_task(it);
+        if let Some(whole) = value.parse().ok().filter(is_whole) {
             return Self(whole);
         }
         let text = value.as_prose();
@@ -95,14 +96,16 @@ impl ToolResult {
     pub fn annotate(&mut self, notes: &Notes, output_schema: Option<&Value>) {
         let note = notes.around("");
         let blocks = self.0.get::<Vec<Json>>("content");
+        let blocks = blocks.or_else(|| self.0.0.contains_key(STRUCTURED).then(Vec::new));
         let Some(mut blocks) = blocks.filter(|_| !note.is_empty()) else { return };
         blocks.push(block(note.trim()).into());
         self.0.set("content", &blocks);
         // Where there is structured content, some clients show the model nothing else.
         let structured = self.0.get::<Object>(STRUCTURED).filter(|it| !it.0.contains_key("leeway"));
         let noted = structured.map(|it| to_json(&it.with("leeway", note.trim())));
-        if let Some(noted) = noted.filter(|it| output_schema.is_none_or(|schema| fits(schema, it)))
-        {
+        let has_room =
+            |it: &Json| output_schema.is_none_or(|schema| !is_map(schema) && fits(schema, it));
+        if let Some(noted) = noted.filter(has_room) {
             self.0.set(STRUCTURED, &noted);
         }
     }
@@ -123,6 +126,12 @@ fn block(text: &str) -> Value {
 fn wrapper(schema: &Value) -> Option<&str> {
     let properties = schema["properties"].as_object().filter(|it| it.len() == 1)?;
     properties.keys().next().map(String::as_str)
+}
+
+/// Whether members that the schema does not list are data, so that a note would pass for an entry.
+fn is_map(schema: &Value) -> bool {
+    let describes = |key: &str| schema[key].as_object().is_some_and(|it| !it.is_empty());
+    describes("additionalProperties") || describes("patternProperties")
 }
 
 fn fits(schema: &Value, value: &Json) -> bool {

@@ -25,7 +25,7 @@ impl Exchange {
         }
         let form = form::of(review);
         if !self.request.is_stateless() {
-            let claim = self.session.board.claim_new(&self.mailbox);
+            let claim = self.session.board.claim_new(&self.receipt.mailbox);
             self.session.board.tell_client(&Message::request(&claim.id, ELICIT, &form));
             return self.hold(run, wait, Some(claim));
         }

@@ -8,7 +8,6 @@ use std::sync::mpsc::Sender;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use leeway::Outcome;
 use parking_lot::Mutex;
 
 use self::family::Family;
@@ -83,10 +82,6 @@ impl Server for Child {
 
     fn is_answering(&self) -> bool {
         false
-    }
-
-    fn interruption(&self) -> Outcome {
-        Outcome::CutOff("the client left, and the server was ended in mid-call".into())
     }
 
     fn close(&self) {

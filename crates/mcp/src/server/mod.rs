@@ -6,7 +6,7 @@ mod http;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
-use leeway::{Outcome, Supervisor};
+use leeway::Supervisor;
 
 use crate::message::Message;
 use crate::proxy::End;
@@ -19,9 +19,6 @@ pub(crate) trait Server: Send + Sync {
 
     /// Whether closing now would lose an answer that the server could still give.
     fn is_answering(&self) -> bool;
-
-    /// What closing means for a call in flight.
-    fn interruption(&self) -> Outcome;
 
     /// Returns once the server can be heard no more.
     fn close(&self);

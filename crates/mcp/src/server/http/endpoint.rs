@@ -1,20 +1,22 @@
 //! Requests to the endpoint, and the session that the earlier era keeps there.
 //!
-//! A request is sent a second time only if the server has said that it did not take the first.
+//! A call that may write is never sent a second time.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use hyper::header::WWW_AUTHENTICATE;
 use hyper::{HeaderMap, Method, StatusCode};
-use leeway::{Json, Outcome};
+use leeway::Outcome;
 use parking_lot::Mutex;
 use tokio::task::AbortHandle;
+use tokio::time::timeout;
 
 use super::connection::{Connection, Response};
 use super::headers::VERSION;
 use super::stream::{self, Place};
 use crate::Error;
-use crate::message::{INITIALIZE, Id, METHOD_NOT_FOUND, Message, Object};
+use crate::message::{CALL, INITIALIZE, Id, METHOD_NOT_FOUND, Message, Object, unique};
 use crate::switchboard::Switchboard;
 
 const SESSION: &str = "mcp-session-id";
@@ -22,6 +24,7 @@ const INITIALIZED: &str = "notifications/initialized";
 /// How often in a row a stream is reopened without anything new coming of it.
 const RECONNECTIONS: usize = 5;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
+const PING_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(super) struct Endpoint {
     connection: Connection,
@@ -50,10 +53,17 @@ impl Endpoint {
     }
 
     /// Sends a request, and sees to it that the switchboard hears of its end.
-    pub async fn exchange(self: Arc<Self>, id: Id, request: Message, mirrored: Option<HeaderMap>) {
+    pub async fn exchange(
+        self: Arc<Self>,
+        id: Id,
+        request: Message,
+        mirrored: Option<HeaderMap>,
+        may_write: bool,
+    ) {
         let answer = match mirrored {
             Some(headers) => self.ask(&request, headers).await,
             None if request.is(INITIALIZE) => self.shake_hands(&request).await,
+            None if may_write => self.ask_once_in_session(&request).await,
             None => self.ask_in_session(&request).await,
         };
         match answer {
@@ -115,17 +125,39 @@ impl Endpoint {
         if response.status() != StatusCode::NOT_FOUND || !headers.contains_key(SESSION) {
             return self.answer(request, response, headers).await;
         }
-        let alone = self.renewing.lock().await;
-        let expired = self.handshake.lock().clone().filter(|it| it.headers == headers);
-        if let Some(expired) = expired {
-            let unsent = |why: &str| Outcome::NotApplied(format!("the session expired, and {why}"));
-            let renewed = self.shake_hands(&expired.request).await;
-            renewed.map_err(|outcome| unsent(outcome.error().unwrap_or_default()))?;
-            let initialized = Message::notification(INITIALIZED, &Object::default());
-            self.notify(&initialized, None).await.map_err(|why| unsent(&why))?;
-        }
-        drop(alone);
+        self.renew(&headers).await?;
         self.ask(request, self.session()).await
+    }
+
+    /// A session can end while a tool runs, so a 404 is no leave to send a call again. A ping finds
+    /// out beforehand whether the session has expired.
+    async fn ask_once_in_session(self: &Arc<Self>, request: &Message) -> Result<Message, Outcome> {
+        let headers = self.session();
+        if headers.contains_key(SESSION) {
+            let ping = Message::request(&unique("leeway-").into(), "ping", &Object::default());
+            let pinged = timeout(PING_PATIENCE, async {
+                let response = self.post(&ping, headers.clone()).await.ok()?;
+                let status = response.status();
+                stream::read(response, ping.asks(), &self.board, &mut Place::default()).await;
+                Some(status)
+            });
+            if pinged.await == Ok(Some(StatusCode::NOT_FOUND)) {
+                self.renew(&headers).await?;
+            }
+        }
+        self.ask(request, self.session()).await
+    }
+
+    /// Replaces the session that has these headers, unless another request has done so.
+    async fn renew(self: &Arc<Self>, headers: &HeaderMap) -> Result<(), Outcome> {
+        let _alone = self.renewing.lock().await;
+        let expired = self.handshake.lock().clone().filter(|it| it.headers == *headers);
+        let Some(expired) = expired else { return Ok(()) };
+        let unsent = |why: &str| Outcome::NotApplied(format!("the session expired, and {why}"));
+        let renewed = self.shake_hands(&expired.request).await;
+        renewed.map_err(|outcome| unsent(outcome.error().unwrap_or_default()))?;
+        let initialized = Message::notification(INITIALIZED, &Object::default());
+        self.notify(&initialized, None).await.map_err(|why| unsent(&why))
     }
 
     async fn ask(&self, request: &Message, headers: HeaderMap) -> Result<Message, Outcome> {
@@ -142,10 +174,9 @@ impl Endpoint {
         response: Response,
         headers: HeaderMap,
     ) -> Result<Message, Outcome> {
-        let (id, status, mut place) = (request.asks(), response.status(), Place::default());
-        if !status.is_success() {
-            let error = stream::whole(response).await.and_then(|message| message.error);
-            return rejection(id, status, error);
+        let (id, mut place) = (request.asks(), Place::default());
+        if !response.status().is_success() {
+            return rejection(request, response, headers.contains_key(SESSION)).await;
         }
         let mut answer = stream::read(response, id, &self.board, &mut place).await;
         if answer.is_none() && place.last_event.is_some() {
@@ -189,18 +220,36 @@ impl Endpoint {
 }
 
 /// What a status other than success means for a request.
-fn rejection(id: Option<&Id>, status: StatusCode, error: Option<Json>) -> Result<Message, Outcome> {
+async fn rejection(
+    request: &Message,
+    response: Response,
+    is_in_session: bool,
+) -> Result<Message, Outcome> {
+    let (id, status) = (request.asks(), response.status());
+    let is_challenge = response.headers().contains_key(WWW_AUTHENTICATE);
+    let body = stream::whole(response).await.unwrap_or_default();
+    let error = body.error.filter(|error| error.member("code").is_some());
     let why = format!("the server answered HTTP {status}");
-    match error.filter(|error| error.member("code").is_some()) {
-        Some(error) => Ok(Message::error(id, &error)),
-        // This is how a client that probes for the stateless era learns to fall back.
-        None if status == StatusCode::NOT_FOUND => Ok(Message::failure(id, METHOD_NOT_FOUND, &why)),
-        None if status.is_server_error()
-            || status.is_redirection()
-            || status == StatusCode::REQUEST_TIMEOUT =>
-        {
-            Err(Outcome::Abandoned(why))
+    let why = match error {
+        // An error that does not name the call may be a gateway's, and so is not the call's end.
+        Some(error) if body.id.as_ref() == id || !request.is(CALL) => {
+            return Ok(Message::error(id, &error));
         }
-        None => Err(Outcome::NotApplied(why)),
-    }
+        Some(error) => format!("{why}: {error}"),
+        // This is how a client that probes for the stateless era learns to fall back.
+        None if status == StatusCode::NOT_FOUND && !request.is(CALL) => {
+            return Ok(Message::failure(id, METHOD_NOT_FOUND, &why));
+        }
+        None => why,
+    };
+    Err(match status.as_u16() {
+        // These fault the credentials or the HTTP request itself, which is judged before any tool
+        // starts. Any other status may also come after one has run.
+        401 | 405 | 407 | 411 | 414 | 415 | 421 | 426 | 431 => Outcome::NotApplied(why),
+        403 if is_challenge => Outcome::NotApplied(why),
+        404 if is_in_session => Outcome::Abandoned(why),
+        408 | 499 => Outcome::Abandoned(why),
+        400..500 => Outcome::Failed(why),
+        _ => Outcome::Abandoned(why),
+    })
 }

@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use leeway::{Outcome, Supervisor};
+use leeway::Supervisor;
 use parking_lot::Mutex;
 use tokio::runtime::{self, Runtime};
 use tokio::task::AbortHandle;
@@ -18,7 +18,7 @@ use tokio::time::timeout;
 use self::endpoint::Endpoint;
 use super::Server;
 use crate::Error;
-use crate::message::{Id, Message};
+use crate::message::{CALL, Id, Message};
 use crate::switchboard::Switchboard;
 
 /// How long the server may take to accept a message that has no answer.
@@ -64,8 +64,15 @@ impl Server for Http {
         if let Some(id) = message.asks() {
             let (is_stateless, is_endless) =
                 (mirrored.is_some(), message.is("subscriptions/listen"));
-            let exchange =
-                Arc::clone(&self.endpoint).exchange(id.clone(), message.clone(), mirrored);
+            let tool = || self.supervisor.tool(&message.params().get::<String>("name")?);
+            let may_write =
+                message.is(CALL) && !tool().is_some_and(|it| it.declaration().is_read_only());
+            let exchange = Arc::clone(&self.endpoint).exchange(
+                id.clone(),
+                message.clone(),
+                mirrored,
+                may_write,
+            );
             let task = self.runtime.spawn(exchange).abort_handle();
             requests.insert(id.clone(), InFlight { task, is_stateless, is_endless });
             return Ok(());
@@ -85,10 +92,6 @@ impl Server for Http {
     fn is_answering(&self) -> bool {
         let requests = self.requests.lock();
         requests.iter().flatten().any(|(_, it)| !it.is_endless && !it.task.is_finished())
-    }
-
-    fn interruption(&self) -> Outcome {
-        Outcome::Abandoned("the client left in mid-call, and the tool may be running still".into())
     }
 
     fn close(&self) {

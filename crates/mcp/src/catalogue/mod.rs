@@ -1,0 +1,185 @@
+//! The server's tools, which the proxy asks for by itself: a client need not list before it calls.
+
+mod listing;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use leeway::effects::Declaration;
+use leeway::{ArgumentCheck, Call, EffectKind, Json, Supervisor, Tool};
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use self::listing::{Listed, Listing, Unlisted};
+use crate::call::Request;
+use crate::proxy::Session;
+
+/// In the stateless era this may be the first request, to a server that is still starting.
+const PATIENCE: Duration = Duration::from_secs(60);
+/// For a list that is only checked for changes. A server that is busy with a call may not answer.
+const SHORT_PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub(crate) struct Catalogue {
+    /// Held while the server is asked, so that parallel calls ask once.
+    known: Mutex<Known>,
+    output_schemas: Mutex<HashMap<String, Arc<Value>>>,
+}
+
+/// Why a call cannot be judged.
+pub(crate) enum Obstacle {
+    /// The server's error for the client's version of the protocol. Had the call itself got that,
+    /// its outcome would be unknown.
+    Version(Json),
+    /// The model is told this.
+    Settings(String),
+}
+
+#[derive(Default)]
+struct Known {
+    listing: Listing,
+    /// When the server was last asked, and why it did not list its tools then.
+    asked: Option<(Instant, Option<String>)>,
+    /// For the tools that have been called.
+    checks: HashMap<String, ArgumentCheck>,
+}
+
+impl Catalogue {
+    /// Makes sure that the supervisor knows the tool that `request` calls. If the arguments do not
+    /// fit it, this returns what the model is to be told.
+    pub fn prepare(
+        &self,
+        session: &Session,
+        request: &Request,
+    ) -> Result<Option<String>, Obstacle> {
+        let (supervisor, call, arrival) = (&session.supervisor, &request.call, Instant::now());
+        let known = &mut *self.known.lock();
+        let has_changed = session.board.tools_may_have_changed.swap(false, Ordering::Relaxed);
+        let tool = supervisor.tool(&call.tool);
+        if has_changed || tool.is_none() {
+            let listed = self.refresh(known, session, request, PATIENCE);
+            if !matches!(listed, Ok(true)) {
+                session.board.tools_may_have_changed.store(true, Ordering::Relaxed);
+            }
+            listed?;
+        }
+        // A change need not be announced, and these are the calls that an old list would wrong.
+        let effect = tool.and_then(|tool| tool.declaration().effect);
+        let is_due = effect.is_some_and(|kind| kind != EffectKind::ReadOnly)
+            && known.listing.expiry.is_some_and(|expiry| expiry <= arrival);
+        let is_fresh = known.asked.as_ref().is_some_and(|(asked, _)| *asked >= arrival);
+        let misfit = known.misfit(supervisor, call);
+        let is_in_doubt = !is_fresh && (is_due || misfit.is_some());
+        if is_in_doubt {
+            self.refresh(known, session, request, SHORT_PATIENCE)?;
+        }
+        known.check_settings(session, &call.tool).map_err(Obstacle::Settings)?;
+        Ok(if is_in_doubt { known.misfit(supervisor, call) } else { misfit })
+    }
+
+    pub fn output_schema(&self, tool: &str) -> Option<Arc<Value>> {
+        self.output_schemas.lock().get(tool).cloned()
+    }
+
+    /// False if the server did not list its tools. The last list then holds.
+    fn refresh(
+        &self,
+        known: &mut Known,
+        session: &Session,
+        request: &Request,
+        patience: Duration,
+    ) -> Result<bool, Obstacle> {
+        let listing = match Listing::fetch(session, request, patience) {
+            Ok(listing) => listing,
+            Err(Unlisted::Version(error)) => return Err(Obstacle::Version(error)),
+            Err(Unlisted::Other(why)) => {
+                tracing::warn!(
+                    "the server did not list its tools, so only the hints and schemas that it gave before count: {why}"
+                );
+                known.asked = Some((Instant::now(), Some(why)));
+                return Ok(false);
+            }
+        };
+        if listing.tools != known.listing.tools {
+            session.supervisor.register(listing.tools.values().map(Listed::tool)).map_err(
+                |error| {
+                    session.board.tools_may_have_changed.store(true, Ordering::Relaxed);
+                    Obstacle::Settings(error.to_string())
+                },
+            )?;
+            let schemas = listing.tools.values();
+            let schemas =
+                schemas.filter_map(|it| Some((it.name.clone(), it.output_schema.clone()?.into())));
+            *self.output_schemas.lock() = schemas.collect();
+            known.checks.clear();
+        }
+        (known.listing, known.asked) = (listing, Some((Instant::now(), None)));
+        Ok(true)
+    }
+}
+
+impl Known {
+    fn check_settings(&self, session: &Session, called: &str) -> Result<(), String> {
+        let (supervisor, tools) = (&session.supervisor, &self.listing.tools);
+        if tools.get(called).is_some_and(|tool| tool.has_namesake) {
+            return Err(format!(
+                "the server lists two different tools called `{called}`, and either might run"
+            ));
+        }
+        if supervisor.tool(called).is_none() {
+            supervisor.register([Listed::absent(called).tool()]).map_err(|it| it.to_string())?;
+        }
+        if session.options.allow_unknown_tools {
+            return Ok(());
+        }
+        // The supervisor still knows the tools that are gone, and each name that was ever called.
+        let exists = |name: &str| name == called || tools.contains_key(name);
+        supervisor.check_names_among(exists).map_err(|error| {
+            let why = self.asked.as_ref().and_then(|(_, why)| why.as_ref());
+            let unlisted = why.map(|why| format!(" (the server did not list its tools: {why})"));
+            format!(
+                "the settings do not fit this server: {error}{}. If they are also for other tools, \
+                 start `leeway mcp` with --allow-unknown-tools",
+                unlisted.unwrap_or_default()
+            )
+        })
+    }
+
+    /// A read is left to the server, which may take more than its schema says: no harm can come of it.
+    fn misfit(&mut self, supervisor: &Supervisor, call: &Call) -> Option<String> {
+        let schema = self.listing.tools.get(&call.tool)?.input_schema.as_ref()?;
+        let tool = supervisor.tool(&call.tool);
+        let tool = tool.as_ref().map(Tool::declaration).filter(|tool| !tool.is_read_only())?;
+        let check = self.checks.entry(call.tool.clone()).or_insert_with(|| compile(tool, schema));
+        let why = check.check(&call.arguments).err()?;
+        Some(format!(
+            "`{}` was not run, since its arguments do not fit its input schema: {why}. Correct them, \
+             and call it again.",
+            call.tool
+        ))
+    }
+}
+
+/// Logs what cannot be checked.
+fn compile(Declaration { name, key, volatile, .. }: &Declaration, schema: &Json) -> ArgumentCheck {
+    let check = ArgumentCheck::new(schema);
+    if let Some(flaw) = &check.flaw {
+        tracing::warn!(
+            "only required names and plain types are checked for `{name}`, since its input schema \
+             cannot be used: {flaw}"
+        );
+    }
+    // The supervisor has refused such a name, unless the schema leaves room for any.
+    let listed = schema.member("properties");
+    let is_listed =
+        |argument: &&String| listed.as_ref().is_some_and(|it| it.member(argument).is_some());
+    for argument in key.iter().chain(volatile).filter(|argument| !is_listed(argument)) {
+        tracing::warn!(
+            "`key` or `volatile` names `{argument}`, which is not among the properties in the input \
+             schema of `{name}`: check its spelling"
+        );
+    }
+    check
+}
