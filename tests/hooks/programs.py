@@ -3,11 +3,16 @@
 import json
 import os
 import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
 
 from rig import codex, replies
 from rig.models import Prompt, Turn
 from rig.provider import EVENT_STREAM, Reply
 from session import LEEWAY
+
+BANK = {"command": sys.executable, "args": [str(Path(__file__).with_name("bank.py"))]}
 
 
 class Program:
@@ -28,6 +33,26 @@ class Program:
             command, cwd=self.work, env=self.env, timeout=180, check=False, **options
         )
 
+    def launch(self, *command, **options):
+        return subprocess.Popen(command, cwd=self.work, env=self.env, **options)
+
+    def write(self, file, text):
+        (self.home / file).parent.mkdir(exist_ok=True)
+        (self.home / file).write_text(text)
+        return self.home / file
+
+    @contextmanager
+    def editing(self, file):
+        settings = json.loads((self.home / file).read_text())
+        yield settings
+        self.write(file, json.dumps(settings))
+
+    def listing(self, *words):
+        return [json.loads(line) for line in self.leeway(*words, "--json").splitlines()]
+
+    def reviews(self):
+        return self.listing("review", "list")
+
     def leeway(self, *words):
         ran = self.execute(LEEWAY, *words)
         assert ran.returncode == 0, ran.stderr
@@ -44,6 +69,15 @@ class Program:
 
 class ClaudeCode(Program):
     name, shell_tool = "claude-code", "Bash"
+    hooks_file, pay_tool = ".claude/settings.json", "mcp__bank__pay"
+
+    def add_bank(self):
+        self.write(".claude.json", json.dumps({"mcpServers": {"bank": BANK}}))
+        return self.pay_tool
+
+    def forbid(self, program):
+        rules = {"permissions": {"deny": [f"Bash({program}:*)"]}}
+        return self.write(self.work / ".claude/settings.json", json.dumps(rules))
 
     def set_up(self, url):
         self.env |= {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "none"}
@@ -60,19 +94,44 @@ class ClaudeCode(Program):
         turn = self.play(prompt) if request.json.get("tools") else Turn("A title")
         return self.stream(replies.message_events(replies.message(turn, "")))
 
-    def run(self, task, allowed=("Bash",), resume=False):
+    def run(self, task, allowed=("Bash", pay_tool), resume=False):
         options = [*(["--continue"] * resume), "--permission-mode", "default"]
         return self.execute("claude", "-p", task, *options, "--allowedTools", "Read", *allowed)
 
 
 class Codex(Program):
     name, shell_tool = "codex", "Bash"
+    hooks_file, pay_tool = ".codex/hooks.json", "mcp__bank__pay"
+    # A person would trust the hooks in /hooks. This is Codex's way to do so unattended.
+    unattended = ("codex", "exec", "--skip-git-repo-check", "--dangerously-bypass-hook-trust")
+
+    def add_bank(self, approval="approve"):
+        file = self.home / ".codex/config.toml"
+        server = BANK | {"default_tools_approval_mode": approval, "required": True}
+        lines = "".join(f"mcp_servers.bank.{k} = {json.dumps(v)}\n" for k, v in server.items())
+        # With full access, Codex approves every call.
+        file.write_text(file.read_text().replace("danger-full-access", "read-only") + lines)
+        return self.pay_tool
+
+    def forbid(self, program):
+        rule = f'prefix_rule(pattern=["{program}"], decision="forbidden")'
+        return self.write(".codex/rules/test.rules", rule)
 
     def set_up(self, url):
         (self.home / ".codex").mkdir()
         (self.home / ".codex/config.toml").write_text(codex.with_own_provider(url))
         self.env["OPENAI_API_KEY"] = "none"
         self.provider.model = self.play
+        respond = self.provider.responses
+
+        def with_namespaces(request):
+            reply, _ = respond(request)
+            for item in reply["output"]:
+                if item.get("name") == self.pay_tool:
+                    item["namespace"], item["name"] = self.pay_tool.rsplit("__", 1)
+            return reply, replies.response_events(reply)
+
+        self.provider.responses = with_namespaces
 
     def shell(self, command):
         return "exec_command", {"cmd": command, "login": False}
@@ -81,13 +140,21 @@ class Codex(Program):
         return self.provider.play_model(request)
 
     def run(self, task, resume=False):
-        # A person would trust the hooks in /hooks. This is Codex's way to do so unattended.
-        options = ["--skip-git-repo-check", "--dangerously-bypass-hook-trust"]
-        return self.execute("codex", "exec", *options, *(["resume", "--last"] * resume), task)
+        return self.execute(*self.unattended, *(["resume", "--last"] * resume), task)
 
 
 class Gemini(Program):
     name, shell_tool = "gemini", "run_shell_command"
+    hooks_file, pay_tool = ".gemini/settings.json", "mcp_bank_pay"
+
+    def add_bank(self):
+        with self.editing(self.hooks_file) as settings:
+            settings["mcpServers"] = {"bank": BANK}
+        return self.pay_tool
+
+    def forbid(self, program):
+        rule = f'toolName = "{self.shell_tool}"\ncommandPrefix = "{program}"\ndecision = "deny"'
+        return self.write(".gemini/policies/test.toml", f"[[rule]]\n{rule}\npriority = 900")
 
     def set_up(self, url):
         settings = {

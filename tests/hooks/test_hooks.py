@@ -206,9 +206,17 @@ def test_a_call_with_no_reported_end_needs_a_person_only_if_its_kind_is_declared
     session.before(session.call("make"))
     assert "already started" in denial(session.before(session.call(tool="pay", invoice="inv-7")))
     session.send("UserPromptSubmit", prompt="Go on.")
-    assert "is unknown" in denial(session.before(session.call(tool="pay", invoice="inv-7")))
+    told = denial(session.before(session.call(tool="pay", invoice="inv-7")))
+    assert "is unknown" in told and "may be running still" in told
     assert session.before(session.call("make")) == {}
     assert len(session.listing("review", "list")) == 1
+
+
+def test_a_volatile_name_that_looks_misspelt_is_reported(session):
+    session.configure(PAY + 'volatile = ["mmeo", "note"]')
+    said = session.before(session.call(tool="pay", invoice=7, memo="March"))
+    assert "did you mean `memo`?" in said["systemMessage"] and not denial(said)
+    assert session.before(session.call(tool="pay", invoice=8)) == {}
 
 
 def test_an_approval_is_for_one_call_once(session):

@@ -1,33 +1,12 @@
 """The real agents, with the hooks that `leeway hook install` gave them."""
 
-import fcntl
 import json
-import socket
-import struct
 
 import pytest
 from programs import ClaudeCode, Codex, Gemini
 from rig.models import Turn
-from rig.provider import Provider
 
-SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 DONE = Turn("Done.")
-
-
-@pytest.fixture
-def start(tmp_path):
-    # They are other people's programs, and must have nothing else to reach.
-    assert [name for _, name in socket.if_nameindex()] == ["lo"], "run tests/hooks/suite"
-    with socket.socket() as control:
-        fcntl.ioctl(control, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
-
-    def start(kind):
-        agent = kind(tmp_path, provider)
-        agent.leeway("hook", "install", agent.name)
-        return agent
-
-    with Provider() as provider:
-        yield start
 
 
 @pytest.mark.parametrize("kind", [ClaudeCode, Codex, Gemini])
@@ -64,19 +43,16 @@ def test_a_call_waits_for_a_person_and_runs_as_they_edited_it(start, kind):
     argument = json.dumps({"command": "echo edited >> deployed"})
     deploy = Turn(calls=[agent.shell("echo original >> deployed")])
 
-    def reviews():
-        return [json.loads(it) for it in agent.leeway("review", "list", "--json").splitlines()]
-
     def script(calls):
         if calls == 1:
             assert not (agent.work / "deployed").exists()
-            agent.leeway("review", "edit", reviews()[0]["id"], "--args", argument)
+            agent.leeway("review", "edit", agent.reviews()[0]["id"], "--args", argument)
         return deploy if calls < 2 else DONE
 
     agent.script = script
     assert "Done." in agent.run("Deploy.").stdout
     assert (agent.work / "deployed").read_text() == "edited\n"
-    assert reviews() == []
+    assert agent.reviews() == []
     [run] = map(json.loads, agent.leeway("runs", "--json").splitlines())
     assert "never said how it ended" not in agent.leeway("show", run["id"])
 

@@ -96,11 +96,18 @@ impl Agent {
         }
     }
 
-    pub(crate) fn shell(self) -> &'static str {
+    fn shell(self) -> &'static str {
         match self {
             Self::ClaudeCode | Self::Codex => "Bash",
             Self::Gemini => "run_shell_command",
         }
+    }
+
+    /// The arguments of `tool` that say nothing of what it does, and that a model sets anew each
+    /// time: a caption for the user, and an order among parallel calls.
+    pub(crate) fn asides(self, tool: &str) -> impl Iterator<Item = &'static str> {
+        let caption = (tool == self.shell()).then_some("description");
+        caption.into_iter().chain((self == Self::Gemini).then_some("wait_for_previous"))
     }
 
     /// Its built-in tools that start a subagent.

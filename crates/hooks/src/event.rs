@@ -1,6 +1,7 @@
 //! A hook's input, in words that are the same for every agent.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use leeway::json::ArgumentsError;
@@ -52,6 +53,8 @@ pub(crate) struct Event {
     pub moment: Moment,
     /// Whether a hook can have the agent ask its user.
     pub can_ask: bool,
+    /// The agent's own log of this run.
+    pub transcript: Option<PathBuf>,
 }
 
 pub(crate) enum Moment {
@@ -72,6 +75,7 @@ struct Input {
     hook_event_name: String,
     session_id: String,
     agent_id: Option<String>,
+    transcript_path: Option<Json>,
     permission_mode: Option<String>,
     prompt: Option<Json>,
     source: Option<Json>,
@@ -143,12 +147,26 @@ impl Event {
             Occasion::End if name == "SubagentStop" && input.agent_id.is_none() => return Ok(None),
             Occasion::End => Moment::End,
         };
+        let transcript = input.transcript_path.and_then(|it| it.parse::<PathBuf>().ok());
+        let transcript = transcript.map(|path| match (agent, &input.agent_id) {
+            (Agent::ClaudeCode, Some(id)) => {
+                path.with_extension("").join(format!("subagents/agent-{id}.jsonl"))
+            }
+            _ => path,
+        });
         let subagent = input.agent_id.map(|id| format!("/{id}")).unwrap_or_default();
         let is_unattended =
             matches!(input.permission_mode.as_deref(), Some("bypassPermissions" | "dontAsk"));
         let can_ask = agent == Agent::ClaudeCode && !is_unattended;
         let session = format!("{agent}-{}", input.session_id);
-        Ok(Some(Self { name, run: format!("{session}{subagent}"), session, moment, can_ask }))
+        Ok(Some(Self {
+            name,
+            run: format!("{session}{subagent}"),
+            session,
+            moment,
+            can_ask,
+            transcript,
+        }))
     }
 }
 
@@ -156,21 +174,25 @@ impl ToolUse {
     fn call(&self, agent: Agent) -> Result<Call, InputError> {
         let tool =
             self.tool_name.as_deref().filter(|name| !name.is_empty()).ok_or(InputError::NoTool)?;
-        let arguments = match &self.tool_input {
-            None => Arguments::from_text("{}")?,
-            Some(input) if !input.text().starts_with('{') => {
-                Arguments::of(&BTreeMap::from([("input", input)]))?
-            }
-            // A caption for the user, which the model words anew each time, makes no new command.
-            Some(input) if tool == agent.shell() => {
-                let mut members: BTreeMap<String, Json> = input.parse()?;
-                members.remove("description");
-                Arguments::of(&members)?
-            }
-            Some(input) => input.clone().try_into()?,
-        };
-        let mut call = Call::new(tool, arguments);
+        let mut call = call_of(agent, tool, self.tool_input.as_ref())?;
         call.id.clone_from(&self.tool_use_id);
         Ok(call)
     }
+}
+
+/// The call that an agent makes with this input.
+pub(crate) fn call_of(agent: Agent, tool: &str, input: Option<&Json>) -> Result<Call, InputError> {
+    let arguments = match input {
+        None => Arguments::from_text("{}")?,
+        Some(input) if !input.text().starts_with('{') => {
+            Arguments::of(&BTreeMap::from([("input", input)]))?
+        }
+        Some(input) if agent.asides(tool).any(|name| input.member(name).is_some()) => {
+            let mut members: BTreeMap<String, Json> = input.parse()?;
+            agent.asides(tool).for_each(|name| drop(members.remove(name)));
+            Arguments::of(&members)?
+        }
+        Some(input) => input.clone().try_into()?,
+    };
+    Ok(Call::new(tool, arguments))
 }

@@ -12,10 +12,15 @@ use leeway::{
 
 use crate::answer::{Answer, Permission};
 use crate::event::{Event, Moment};
-use crate::{Agent, chain, report};
+use crate::{Agent, chain, refusals, report};
 
 /// The hooks of parallel calls take turns. This is well within every agent's timeout.
 const TURN: Duration = Duration::from_secs(10);
+
+/// How long a transcript may take to show a call that is over.
+const TRANSCRIPT_LAG: Duration = Duration::from_secs(3);
+/// The same at a session's end, where Claude Code gives a hook 1.5 seconds.
+const LAST_LAG: Duration = Duration::from_millis(300);
 
 /// How Claude Code opens its complaint about a call that it shows to no other hook.
 const INVALID_CALL: &str = "<tool_use_error>";
@@ -51,14 +56,17 @@ impl Judge<'_> {
         }
         let run = options.open()?;
         let answer = match &self.event.moment {
-            Moment::Prompt(_) => {
-                settle(&run).and_then(|()| run.person_spoke()).map(|()| Answer::default())
-            }
+            Moment::Prompt(_) => self
+                .settle(&run, TRANSCRIPT_LAG)
+                .and_then(|()| run.person_spoke())
+                .map(|()| Answer::default()),
             Moment::Task(_) => run.new_task().map(|()| Answer::default()),
             Moment::Before(call) => self.before_any(&run, call),
             Moment::After(call, outcome, took) => self.after(&run, call, outcome.clone(), *took),
             Moment::Batch(calls) => self.after_batch(&run, calls),
-            Moment::End => settle(&run).and_then(|()| run.close()).map(|()| Answer::default()),
+            Moment::End => {
+                self.settle(&run, LAST_LAG).and_then(|()| run.close()).map(|()| Answer::default())
+            }
         }?;
         run.detach()?;
         Ok(answer)
@@ -86,6 +94,7 @@ impl Judge<'_> {
 
     /// A call that hands a task down too long a chain is judged for that first.
     fn before_any(&self, run: &Run, call: &Call) -> Result<Answer, Error> {
+        self.end_refused(run, |earlier| earlier.tool == call.tool, Duration::ZERO)?;
         let alarm = chain::alarm(self.agent, run, &self.event.session, call)?;
         let Some(alarm) = alarm.map(|alarm| run.raise(alarm)).transpose()?.flatten() else {
             return self.before(run, call);
@@ -139,7 +148,7 @@ impl Judge<'_> {
             // A hook that is installed twice is asked twice.
             Begin::Wait(Wait::Effect(_)) if is_in_flight(run, call)? => Answer::default(),
             Begin::Wait(Wait::Effect(_)) => Answer::deny(
-                "The same call has already started, and no result has come. Wait for that, or tell the user.".into(),
+                "Leeway did not run this call. The same call has already started, and no result has come. Wait for that, or tell the user.".into(),
             ),
             Begin::Compensate(permit) | Begin::Reconcile(permit) => {
                 permit.finish(Outcome::Failed(format!("{} has no hook for that", self.agent)))?;
@@ -150,8 +159,8 @@ impl Judge<'_> {
 
     fn let_run(&self, call: &Call, permit: Permit) -> Result<Answer, Error> {
         if permit.tool() == call.tool && *permit.arguments() == call.arguments {
-            permit.hand_over();
-            return Ok(Answer::default());
+            let note = note(&permit.hand_over());
+            return Ok(Answer { note, warning: self.misspelling(call), ..Answer::default() });
         }
         let arguments = permit.arguments().clone();
         // Gemini CLI merges new arguments into the old, and so cannot drop one.
@@ -167,6 +176,28 @@ impl Judge<'_> {
         }
         let note = note(&permit.hand_over());
         Ok(Answer { permission: Some(Permission::Rewrite(arguments)), note, ..Answer::default() })
+    }
+
+    /// A hook sees no schema, so only a call can show that a `volatile` name is misspelt.
+    fn misspelling(&self, call: &Call) -> Option<String> {
+        let tool = self.supervisor.tool(&call.tool)?;
+        let volatile = Some(&tool.declaration().volatile).filter(|it| !it.is_empty())?;
+        let given = names(&call.arguments);
+        volatile.iter().filter(|name| !given.contains_key(*name)).find_map(|name| {
+            let is_near = |it: &&String| {
+                !volatile.contains(it)
+                    && strsim::normalized_damerau_levenshtein(
+                        &it.to_lowercase(),
+                        &name.to_lowercase(),
+                    ) > 0.7
+            };
+            Some(format!(
+                "Leeway's settings name `{name}` in `volatile`, and this call to `{}` has no such \
+                 argument; did you mean `{}`?",
+                call.tool,
+                given.keys().find(is_near)?
+            ))
+        })
     }
 
     /// A call that the user allows at the agent's prompt starts before any hook hears of it. That
@@ -219,7 +250,8 @@ impl Judge<'_> {
 
     /// Records the calls that never ran: those that were invalid, and those that the user denied.
     fn after_batch(&self, run: &Run, calls: &[(Call, String)]) -> Result<Answer, Error> {
-        let mut answer = Answer::default();
+        let is_over = |it: &Call| calls.iter().any(|(call, _)| call.id == it.id);
+        let mut answer = self.noting(&self.end_refused(run, is_over, TRANSCRIPT_LAG)?);
         for (call, told) in calls {
             if told.starts_with(INVALID_CALL) || is_in_flight(run, call)? {
                 let notes = run.report(call, report::abridge(Outcome::Failed(told.clone())))?;
@@ -227,6 +259,46 @@ impl Judge<'_> {
             }
         }
         Ok(answer)
+    }
+
+    /// Ends the calls whose end the agent will not report now. For a tool of a declared kind, that
+    /// leaves the outcome unknown, unless the agent refused the call.
+    fn settle(&self, run: &Run, patience: Duration) -> Result<(), Error> {
+        self.end_refused(run, |_| true, patience)?;
+        for call in run.calls_in_flight()? {
+            let why = "the agent never said how it ended";
+            let outcome = match is_declared_write(self.supervisor, &call.tool) {
+                true => Outcome::Abandoned(format!("{why}, and it may be running still")),
+                false => Outcome::Failed(why.into()),
+            };
+            run.report(&call, outcome)?;
+        }
+        Ok(())
+    }
+
+    /// Records as not applied those `wanted` calls in flight that the agent refused, and that would
+    /// stand in the way of a retry. Returns the notes of the last that raised an alarm.
+    fn end_refused(
+        &self,
+        run: &Run,
+        wanted: impl Fn(&Call) -> bool,
+        patience: Duration,
+    ) -> Result<Notes, Error> {
+        let (mut calls, mut notes) = (run.calls_in_flight()?, Notes::default());
+        calls.retain(wanted);
+        self.introduce(calls.iter().map(|call| call.tool.as_str()))?;
+        let has_key =
+            |tool| self.supervisor.tool(tool).is_some_and(|it| !it.declaration().key.is_empty());
+        let calls: Vec<_> = calls
+            .iter()
+            .filter(|it| is_declared_write(self.supervisor, &it.tool) || has_key(&it.tool))
+            .cloned()
+            .collect();
+        for (call, told) in refusals::among(&calls, self.agent, self.event, run, patience)? {
+            let raised = run.report(&call, Outcome::NotApplied(told))?;
+            notes = if raised.alarm.is_some() { raised } else { notes };
+        }
+        Ok(notes)
     }
 
     fn noting(&self, notes: &Notes) -> Answer {
@@ -260,13 +332,4 @@ fn is_declared_write(supervisor: &Supervisor, tool: &str) -> bool {
 
 fn is_in_flight(run: &Run, call: &Call) -> Result<bool, Error> {
     Ok(call.id.is_some() && run.calls_in_flight()?.iter().any(|it| it.id == call.id))
-}
-
-/// Ends the calls whose end the agent will not report now. For a tool of a declared kind, that
-/// leaves the outcome unknown.
-fn settle(run: &Run) -> Result<(), Error> {
-    for call in run.calls_in_flight()? {
-        run.report(&call, Outcome::Failed("the agent never said how it ended".into()))?;
-    }
-    Ok(())
 }

@@ -9,6 +9,7 @@ mod chain;
 mod event;
 mod install;
 mod judge;
+mod refusals;
 mod report;
 
 pub use agent::{Agent, UnknownAgent};

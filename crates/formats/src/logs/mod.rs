@@ -7,6 +7,7 @@ mod chains;
 mod claude_code;
 mod codex;
 mod embedded;
+mod endings;
 mod gemini;
 mod node;
 mod openhands;
@@ -18,6 +19,7 @@ mod swe_agent;
 
 pub use chains::Chains;
 pub(crate) use chains::Errand;
+pub use endings::Ending;
 pub use scanner::{Found, Scanner};
 
 use self::node::{Lines, Object};
