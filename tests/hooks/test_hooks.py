@@ -182,7 +182,8 @@ def test_parallel_calls_each_get_their_own_result(session):
         assert list(pool.map(session.before, calls)) == [{}] * 12
         list(pool.map(lambda n: session.after(calls[n], f"receipt {word(-n)}"), range(11, -1, -1)))
     for n in range(12):
-        assert word(-n) in denial(session.before(session.call(tool="pay", invoice=word(n))))
+        told = denial(session.before(session.call(tool="pay", invoice=word(n))))
+        assert word(-n) in told and told.count("was not run again") == 1
 
 
 def test_a_change_in_the_middle_of_a_long_result_is_news(claude):

@@ -23,16 +23,16 @@ def test_a_killed_proxy_repeats_nothing(world, transport):
 
     proxy = world.wire("--run", "march")
     replayed = proxy.call("pay", earlier)["result"]
-    assert all(replayed[part] == first[part] for part in ("content", "structuredContent"))
+    *blocks, note = replayed["content"]
+    assert (blocks, replayed["structuredContent"]) == (first["content"], first["structuredContent"])
+    assert "was not run again" in note["text"]
     assert "review march:1 waits" in proxy.ask("pay", INVOICE)
     filled = {"action": "accept", "content": {"decision": "happened", "message": "receipt 4411"}}
     forms = {"elicitation": {}}
     state = proxy.call("pay", INVOICE, forms)["result"]["requestState"]
     answers = {"leeway_review": filled}
-    assert (
-        proxy.ask("pay", INVOICE, forms, requestState=state, inputResponses=answers)
-        == "receipt 4411"
-    )
+    told = proxy.ask("pay", INVOICE, forms, requestState=state, inputResponses=answers)
+    assert told.splitlines()[0] == "receipt 4411"
     assert [it for it in world.effects if it != "cancelled"] == ["pay inv-6 80", "pay inv-7 120"]
 
 

@@ -130,7 +130,7 @@ async def test_a_reworded_call_after_a_restart_is_put_to_a_person(world):
     for invoice in ("inv-7", "INV 7"):
         async with world.client("--run", "r", elicitation_callback=fill) as client:
             paid = await client.call_tool("pay", {"invoice": invoice, "amount": 120})
-            assert text(paid) == "paid 120 for inv-7"
+            assert paid.content[0].text == "paid 120 for inv-7"
     assert len(world.effects) == 1
 
 

@@ -134,7 +134,7 @@ async def test_a_nudge_leaves_images_and_structured_content_as_they_are(till, er
     call = {"invoice": 7, "then": {"content": [image], "structuredContent": {"tea": "green"}}}
     async with till.client(era=era) as client:
         results = [await client.call_tool("pay", call) for _ in range(12)]
-    assert len(results[0].content) == 1 and any(len(it.content) == 2 for it in results)
+    assert len(results[0].content) == 1 and len({it.content[-1].text for it in results[1:]}) > 1
     for result in results:
         assert not result.is_error and result.content[0] == results[0].content[0]
         assert result.structured_content == {"tea": "green"}

@@ -100,6 +100,10 @@ impl ToolResult {
         let Some(mut blocks) = blocks.filter(|_| !note.is_empty()) else { return };
         blocks.push(block(note.trim()).into());
         self.0.set("content", &blocks);
+        // A program that asks again must get the very data that was sealed.
+        if notes.alarm.is_none() && notes.edited.is_none() {
+            return;
+        }
         // Where there is structured content, some clients show the model nothing else.
         let structured = self.0.get::<Object>(STRUCTURED).filter(|it| !it.0.contains_key("leeway"));
         let noted = structured.map(|it| to_json(&it.with("leeway", note.trim())));
