@@ -182,7 +182,8 @@ def test_parallel_calls_each_get_their_own_result(session):
         assert list(pool.map(session.before, calls)) == [{}] * 12
         list(pool.map(lambda n: session.after(calls[n], f"receipt {word(-n)}"), range(11, -1, -1)))
     for n in range(12):
-        assert word(-n) in denial(session.before(session.call(tool="pay", invoice=word(n))))
+        told = denial(session.before(session.call(tool="pay", invoice=word(n))))
+        assert word(-n) in told and told.count("was not run again") == 1
 
 
 def test_a_change_in_the_middle_of_a_long_result_is_news(claude):
@@ -206,9 +207,17 @@ def test_a_call_with_no_reported_end_needs_a_person_only_if_its_kind_is_declared
     session.before(session.call("make"))
     assert "already started" in denial(session.before(session.call(tool="pay", invoice="inv-7")))
     session.send("UserPromptSubmit", prompt="Go on.")
-    assert "is unknown" in denial(session.before(session.call(tool="pay", invoice="inv-7")))
+    told = denial(session.before(session.call(tool="pay", invoice="inv-7")))
+    assert "is unknown" in told and "may be running still" in told
     assert session.before(session.call("make")) == {}
     assert len(session.listing("review", "list")) == 1
+
+
+def test_a_volatile_name_that_looks_misspelt_is_reported(session):
+    session.configure(PAY + 'volatile = ["mmeo", "note"]')
+    said = session.before(session.call(tool="pay", invoice=7, memo="March"))
+    assert "did you mean `memo`?" in said["systemMessage"] and not denial(said)
+    assert session.before(session.call(tool="pay", invoice=8)) == {}
 
 
 def test_an_approval_is_for_one_call_once(session):
