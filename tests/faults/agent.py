@@ -29,7 +29,12 @@ def supervisor_for(orders, bank):
             raise Refusal("the mail server is down")
 
     def act(
-        number: int, id: uuid.UUID, amount: Decimal, tags: set[str], memo: str, currency: str = "EUR"
+        number: int,
+        id: uuid.UUID,
+        amount: Decimal,
+        tags: set[str],
+        memo: str,
+        currency: str = "EUR",
     ) -> str:
         call = leeway.current_call()
         is_keyed = call.tool in ("put", "book")
@@ -47,7 +52,10 @@ def supervisor_for(orders, bank):
         "pay": keyed,
         "checkout": keyed,
         "mail": {"effect": "irreversible"},
-        "wire": {"effect": "irreversible", "reconcile": lambda number, **_: bank.world.look_up(number)},
+        "wire": {
+            "effect": "irreversible",
+            "reconcile": lambda number, **_: bank.world.look_up(number),
+        },
         "bump": {"effect": "read_then_write"},
         "put": {"effect": "idempotent"},
         "book": {"effect": "compensatable", "compensate": undo},

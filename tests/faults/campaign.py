@@ -1,6 +1,6 @@
 """Strikes agents in every host with seeded faults, and checks the promises after each attempt.
 
-    tests/faults/suite --faults 100000 [--seed N] [--host NAME]
+tests/faults/suite --faults 100000 [--seed N] [--host NAME]
 """
 
 import argparse
@@ -104,7 +104,9 @@ class Campaign:
         """Whether the agent got every result, or nothing if it was killed."""
         chance = self._random
         is_killed = is_struck and chance.random() < 0.25
-        steps = orders.steps(chance, self._host, operations, is_struck=is_struck, is_killed=is_killed)
+        steps = orders.steps(
+            chance, self._host, operations, is_struck=is_struck, is_killed=is_killed
+        )
         has_timeouts = chance.random() < 0.6
         for attempt in (it for step in steps for it in step["tries"]):
             if attempt["fault"] == "timeout" and not has_timeouts:
@@ -122,7 +124,9 @@ class Campaign:
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
             self._agent = subprocess.Popen(self._host.command, env=environment, bufsize=0, **pipes)
         self._agent.stdin.write(json.dumps(given).encode() + b"\n")
-        assert select.select([self._agent.stdout], [], [], PATIENCE_SECS)[0], f"{run}: the agent hangs"
+        assert select.select([self._agent.stdout], [], [], PATIENCE_SECS)[0], (
+            f"{run}: the agent hangs"
+        )
         if answer := self._agent.stdout.readline():
             return json.loads(answer)
         agent, self._agent = self._agent, None
@@ -148,7 +152,9 @@ class Campaign:
         reviews = self._supervisor.reviews(run) if effects else []
         asked = {review.details.get("effect") for review in reviews}
         for effect in effects if is_closed else ():
-            assert effect.state == "done" or effect.id in asked, f"{run}: nobody is asked of {effect}"
+            assert effect.state == "done" or effect.id in asked, (
+                f"{run}: nobody is asked of {effect}"
+            )
         return reviews
 
     def _answer(self, run, reviews, world):
@@ -159,7 +165,9 @@ class Campaign:
             number = _number(review.arguments)
             if review.kind == "unknown_outcome":
                 found = review.tool != "notify" and world.look_up(number)
-                resolve(review, "happened", result=found) if found else resolve(review, "did_not_happen")
+                resolve(review, "happened", result=found) if found else resolve(
+                    review, "did_not_happen"
+                )
             elif same := [it for it in self._effects(run) if _number(it.arguments) == number]:
                 resolve(review, "same", effect=same[0].id)
             else:
@@ -191,7 +199,10 @@ def main():
         folder = Path(tempfile.mkdtemp(prefix="leeway-faults-"))
         print(f"{host} in {folder}", flush=True)
         campaign = Campaign(host, folder, options.seed).strike(options.faults / len(hosts))
-        print(json.dumps({"faults": campaign.faults.total(), **campaign.tally, **campaign.faults}), flush=True)
+        print(
+            json.dumps({"faults": campaign.faults.total(), **campaign.tally, **campaign.faults}),
+            flush=True,
+        )
         shutil.rmtree(folder)
 
 

@@ -32,7 +32,16 @@ class Client:
         settings = Path(orders["world"]).with_name("leeway.toml")
         settings.write_text(SETTINGS)
         server = [sys.executable, "-S", Path(__file__).with_name("mcp_server.py"), orders["world"]]
-        command = [leeway, "--store", orders["store"], "--config", settings, "mcp", "--run", orders["run"]]
+        command = [
+            leeway,
+            "--store",
+            orders["store"],
+            "--config",
+            settings,
+            "mcp",
+            "--run",
+            orders["run"],
+        ]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         self.proxy = subprocess.Popen([*command, "--", *server], bufsize=0, **pipes)
         self._ids, self._answers = itertools.count(), queue.Queue()
@@ -72,7 +81,9 @@ def achieve(client, step, bank):
             break
         bank.arm(number, attempt)
         call = {"name": step["tool"], "arguments": attempt["arguments"], "_meta": attempt}
-        answer = client.ask("tools/call", call, attempt["delay"] if attempt["fault"] == "cancellation" else None)
+        answer = client.ask(
+            "tools/call", call, attempt["delay"] if attempt["fault"] == "cancellation" else None
+        )
         if answer is None:
             bank.world.note("fault", number, "cancellation")
         # A duplicate's refusal has the first result too.
@@ -91,7 +102,11 @@ def work(leeway, orders):
 
     bank, done = Bank(orders["world"], die), None
     try:
-        hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "agent"}}
+        hello = {
+            "protocolVersion": "2025-06-18",
+            "capabilities": {},
+            "clientInfo": {"name": "agent"},
+        }
         client.ask("initialize", hello)
         done = all([achieve(client, step, bank) for step in orders["steps"]])  # noqa: C419
     except Killed:

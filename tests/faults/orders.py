@@ -43,7 +43,9 @@ def _step(random, host, number, is_struck):
         memo = wording if tool in RUN_ONCE | {"bump"} else "as agreed"
         fault = random.choice(faults) if is_struck and random.random() < 0.7 else None
         arguments = _spelled(random, number) | {"memo": memo}
-        tries.append({"arguments": arguments, "fault": fault, "delay": random.random() ** 2 * 0.004})
+        tries.append(
+            {"arguments": arguments, "fault": fault, "delay": random.random() ** 2 * 0.004}
+        )
     repeats = tool in RUN_ONCE and random.random() < 0.3
     return {"number": number, "tool": tool, "tries": tries, "repeats": repeats}
 

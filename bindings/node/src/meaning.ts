@@ -25,7 +25,8 @@ export function meaningOf(converted: unknown, given: Record<string, unknown>): s
 function settled(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(settled);
   if (value instanceof Set || value instanceof Map) {
-    return [...value].map((item) => encodeArguments(settled(item))).sort();
+    const items = [...value].map(settled).map((item) => [encodeArguments(item), item] as const);
+    return items.sort(([a], [b]) => (a < b ? -1 : 1)).map(([, item]) => item);
   }
   if (isPlain(value)) {
     return Object.fromEntries(Object.entries(value).map(([name, it]) => [name, settled(it)]));

@@ -3,7 +3,9 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use leeway::{Arguments, Begin, Context, EffectKind, Error, Json, Notes, Outcome, Run, Source, Wait};
+use leeway::{
+    Arguments, Begin, Context, EffectKind, Error, Json, Notes, Outcome, Run, Source, Wait,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::ticket::{Slot, Ticket};

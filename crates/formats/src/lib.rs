@@ -28,7 +28,7 @@ pub use conversation::Conversation;
 pub use error::{MAX_ITEMS, MAX_NESTING, ReadError};
 pub use held::{Continues, Unsent};
 pub use items::{Item, Recall};
-pub use logs::{Chains, Ending, Found, Scanner};
+pub use logs::{CallEnding, Chains, Found, Scanner};
 pub use opening::Opening;
 pub use prune::prune;
 pub use reply::{Called, Cut, Ending, Gist, Reply, Stop, Watch, error_body};

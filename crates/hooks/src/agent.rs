@@ -31,13 +31,14 @@ pub(crate) enum Occasion {
     After,
     Failure,
     Batch,
+    Compaction,
     End,
 }
 
 impl Agent {
     /// The events that Leeway answers, by this agent's names for them.
     pub(crate) fn occasions(self) -> &'static [(&'static str, Occasion)] {
-        use Occasion::{After, Batch, Before, End, Failure, Prompt};
+        use Occasion::{After, Batch, Before, Compaction, End, Failure, Prompt};
         match self {
             Self::ClaudeCode => &[
                 ("UserPromptSubmit", Prompt),
@@ -45,6 +46,7 @@ impl Agent {
                 ("PostToolUse", After),
                 ("PostToolUseFailure", Failure),
                 ("PostToolBatch", Batch),
+                ("PreCompact", Compaction),
                 ("SubagentStop", End),
                 ("SessionEnd", End),
             ],
@@ -52,9 +54,11 @@ impl Agent {
                 ("UserPromptSubmit", Prompt),
                 ("PreToolUse", Before),
                 ("PostToolUse", After),
+                ("PreCompact", Compaction),
                 ("SubagentStop", End),
                 ("SessionEnd", End),
             ],
+            // Its `PreCompress` comes before every turn, whether or not anything is compressed.
             Self::Gemini => &[
                 ("BeforeAgent", Prompt),
                 ("BeforeTool", Before),

@@ -67,6 +67,7 @@ pub(crate) enum Moment {
     After(Call, Outcome, Option<Duration>),
     /// A turn's calls are over, and the model is about to be told these things.
     Batch(Vec<(Call, String)>),
+    Compaction,
     End,
 }
 
@@ -144,6 +145,7 @@ impl Event {
                         .collect(),
                 )
             }
+            Occasion::Compaction => Moment::Compaction,
             Occasion::End if name == "SubagentStop" && input.agent_id.is_none() => return Ok(None),
             Occasion::End => Moment::End,
         };

@@ -12,6 +12,7 @@ use leeway::{
 
 use crate::answer::{Answer, Permission};
 use crate::event::{Event, Moment};
+use crate::keys::with_key_converted;
 use crate::{Agent, chain, refusals, report};
 
 /// The hooks of parallel calls take turns. This is well within every agent's timeout.
@@ -48,11 +49,13 @@ impl Judge<'_> {
             Moment::Batch(calls) => {
                 self.introduce(calls.iter().map(|(call, _)| call.tool.as_str()))?
             }
-            Moment::End => match self.supervisor.run_info(&self.event.run.parse()?) {
-                Ok(run) if !run.summary.closed => {}
-                Ok(_) | Err(Error::RunNotFound(_)) => return Ok(Answer::default()),
-                Err(error) => return Err(error),
-            },
+            Moment::Compaction | Moment::End => {
+                match self.supervisor.run_info(&self.event.run.parse()?) {
+                    Ok(run) if !run.summary.closed => {}
+                    Ok(_) | Err(Error::RunNotFound(_)) => return Ok(Answer::default()),
+                    Err(error) => return Err(error),
+                }
+            }
         }
         let run = options.open()?;
         let answer = match &self.event.moment {
@@ -61,7 +64,10 @@ impl Judge<'_> {
                 .and_then(|()| run.person_spoke())
                 .map(|()| Answer::default()),
             Moment::Task(_) => run.new_task().map(|()| Answer::default()),
-            Moment::Before(call) => self.before_any(&run, call),
+            Moment::Compaction => run.compacted().map(|()| Answer::default()),
+            Moment::Before(call) => {
+                self.before_any(&run, &with_key_converted(call, self.supervisor))
+            }
             Moment::After(call, outcome, took) => self.after(&run, call, outcome.clone(), *took),
             Moment::Batch(calls) => self.after_batch(&run, calls),
             Moment::End => {

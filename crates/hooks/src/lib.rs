@@ -9,6 +9,7 @@ mod chain;
 mod event;
 mod install;
 mod judge;
+mod keys;
 mod refusals;
 mod report;
 

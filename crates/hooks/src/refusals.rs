@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use leeway::ledger::Event as Recorded;
 use leeway::{Call, Error, Json, Run};
-use leeway_formats::Ending;
+use leeway_formats::CallEnding;
 
 use crate::Agent;
 use crate::event::{Event, Moment, call_of};
@@ -46,7 +46,7 @@ pub(crate) fn among(
     }
 
     let history = run.history()?;
-    let refusal = |(call, mut endings): (&Call, Vec<Ending>)| {
+    let refusal = |(call, mut endings): (&Call, Vec<CallEnding>)| {
         let started = history.iter().rev().find_map(|entry| match &entry.event {
             Recorded::EffectStarted(intent) if intent.call() == *call => Some(entry.at),
             _ => None,
@@ -66,16 +66,16 @@ pub(crate) fn among(
     Ok(calls.iter().zip(endings).filter_map(refusal).collect())
 }
 
-fn endings(agent: Agent, log: &str, call: &Call) -> Vec<Ending> {
+fn endings(agent: Agent, log: &str, call: &Call) -> Vec<CallEnding> {
     match (agent, call.id.as_deref()) {
-        (Agent::ClaudeCode, Some(id)) => Ending::in_claude_code(log, id),
-        (Agent::Codex, Some(id)) => Ending::in_codex(log, id),
+        (Agent::ClaudeCode, Some(id)) => CallEnding::in_claude_code(log, id),
+        (Agent::Codex, Some(id)) => CallEnding::in_codex(log, id),
         (Agent::Gemini, _) => {
             let read =
                 |input: &str| call_of(agent, &call.tool, Some(&Json::from_text(input).ok()?)).ok();
             let Some(wanted) = read(call.arguments.json().text()) else { return Vec::new() };
             let mut endings =
-                Ending::in_gemini(log, &call.tool, |it| read(it).as_ref() == Some(&wanted));
+                CallEnding::in_gemini(log, &call.tool, |it| read(it).as_ref() == Some(&wanted));
             // What Leeway denied was a repeat, perhaps of a subagent's call that is running still.
             endings.retain(|it| !it.refusal.as_ref().is_some_and(|why| why.contains("Leeway")));
             endings

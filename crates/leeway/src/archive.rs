@@ -16,6 +16,9 @@ const PAGE: u32 = 256;
 /// How often an append may lose the race against the run's other writers.
 const RACES: usize = 10_000;
 
+/// What a ledger adds up to, and how far it was read.
+type Read = (Journal, Chain);
+
 /// A store, with the name that errors give it.
 #[derive(Clone)]
 pub(crate) struct Archive {
@@ -23,7 +26,7 @@ pub(crate) struct Archive {
     /// None if the store is the user's own.
     pub(crate) location: Option<Location>,
     /// The run that was last amended, so that answering its reviews one by one reads it once.
-    amended: Arc<PerProcess<Mutex<Option<(Journal, Chain)>>>>,
+    amended: Arc<PerProcess<Mutex<Option<Read>>>>,
 }
 
 impl Archive {
@@ -99,10 +102,7 @@ impl Archive {
     }
 
     /// Nothing if the store's ledger does not go on from this one, as when the run was deleted.
-    fn brought_up_to_date(
-        &self,
-        (mut journal, mut chain): (Journal, Chain),
-    ) -> Option<(Journal, Chain)> {
+    fn brought_up_to_date(&self, (mut journal, mut chain): Read) -> Option<Read> {
         let run = journal.run().clone();
         let last = self.store.read(&run, chain.length().checked_sub(1)?, 1).ok()?.pop()?;
         (last.hash == chain.head()).then_some(())?;

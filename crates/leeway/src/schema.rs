@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jsonschema::{ValidationError, Validator};
-use leeway_core::json::{Arguments, Json};
+use leeway_core::json::{self, Arguments, Json};
 use serde_json::{Map, Value, json};
 
 use crate::config::nearest;
@@ -13,9 +13,6 @@ const FAULTS_SHOWN: usize = 5;
 
 /// A fault quotes its value, which may take megabytes.
 const FAULT_BYTES: usize = 300;
-
-/// How many references and branches are followed in search of a property.
-const HOPS: usize = 8;
 
 pub(crate) fn fits(schema: &Json, arguments: &Arguments) -> Result<(), String> {
     let unusable = |error: &dyn std::fmt::Display| format!("the schema cannot be used: {error}");
@@ -93,16 +90,13 @@ fn in_words<'a>(faults: impl Iterator<Item = ValidationError<'a>>) -> Result<(),
     if faults.is_empty() { Ok(()) } else { Err(faults.join("; ")) }
 }
 
-/// The parts of a schema that may describe one value. With none, nothing is known of it.
+/// The parts of a schema that may describe one value, for checking the names that settings use.
 #[derive(Clone)]
-pub(crate) struct Shape<'a> {
-    root: &'a Value,
-    branches: Vec<&'a Value>,
-}
+pub(crate) struct Shape<'a>(json::Shape<'a>);
 
 impl<'a> Shape<'a> {
     pub(crate) fn of(root: &'a Value) -> Self {
-        Self::gather(root, [root])
+        Self(json::Shape::of(root))
     }
 
     /// The shape at a dotted path, or an error if the schema lists properties and not these.
@@ -112,41 +106,24 @@ impl<'a> Shape<'a> {
 
     /// What a section over this value pushes: its items if it is a list, or else itself.
     pub(crate) fn entered(&self) -> Self {
-        let items = self.branches.iter().map(|&branch| branch.get("items").unwrap_or(branch));
-        Self::gather(self.root, items)
+        Self(self.0.inner(self.0.branches().iter().map(|&it| it.get("items").unwrap_or(it))))
     }
 
     pub(crate) fn property(&self, name: &str) -> Result<Self, String> {
-        let lists = || self.branches.iter().filter_map(|branch| branch["properties"].as_object());
-        let found = Self::gather(self.root, lists().filter_map(|properties| properties.get(name)));
-        if !found.branches.is_empty()
-            || self.branches.is_empty()
-            || self.branches.iter().any(|it| is_open(it))
+        let branches = self.0.branches();
+        let lists = || branches.iter().filter_map(|branch| branch["properties"].as_object());
+        let found = self.0.inner(lists().filter_map(|properties| properties.get(name)));
+        if !found.branches().is_empty()
+            || branches.is_empty()
+            || branches.iter().any(|it| is_open(it))
         {
-            return Ok(found);
+            return Ok(Self(found));
         }
         let hint =
             nearest(name, lists().flat_map(|properties| properties.keys().map(String::as_str)));
         let hint = hint.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
         Err(format!("it has no argument `{name}`{hint}"))
     }
-
-    fn gather(root: &'a Value, schemas: impl IntoIterator<Item = &'a Value>) -> Self {
-        let (mut branches, mut level) =
-            (Vec::<&Value>::new(), schemas.into_iter().collect::<Vec<_>>());
-        for _ in 0..HOPS {
-            level.retain(|&schema| !branches.iter().any(|&seen| std::ptr::eq(seen, schema)));
-            branches.extend(&level);
-            level = level.into_iter().flat_map(|schema| parts(root, schema)).collect();
-        }
-        Self { root, branches }
-    }
-}
-
-fn parts<'a>(root: &'a Value, schema: &'a Value) -> impl Iterator<Item = &'a Value> {
-    let target = schema["$ref"].as_str().and_then(|to| root.pointer(to.strip_prefix('#')?));
-    let lists = ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|key| schema[key].as_array());
-    target.into_iter().chain(lists.flatten())
 }
 
 /// Whether a schema leaves room for properties that it does not list.

@@ -44,7 +44,7 @@ class Notes:
             noted.append(item)
             # The results of one turn must stay together.
             if waiting and not _answered_call(following):
-                noted.append({"role": "user", "content": "[leeway] " + "\n\n".join(waiting)})
+                noted.append({"role": "user", "content": "[Leeway] " + "\n\n".join(waiting)})
                 waiting = []
         items[:] = noted
 

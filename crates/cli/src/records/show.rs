@@ -107,6 +107,10 @@ impl Story {
             }
             Event::AttemptEnded {} => line(BOLD, "closed", format!("attempt {attempt}")),
             Event::PersonSpoke {} => line(normal, "person", "gave new instructions".into()),
+            Event::MessageReceived { id } => {
+                line(normal, "person", format!("sent message {}", self.quote(id)))
+            }
+            Event::ContextCompacted {} => line(normal, "compacted", "the earlier messages".into()),
             Event::TaskBegan {} => line(normal, "task", "the runtime began a new one".into()),
             Event::Skipped { name } => {
                 line(DIM, "skipped", format!("{}, an event of a newer Leeway", self.quote(name)))

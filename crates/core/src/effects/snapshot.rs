@@ -51,8 +51,8 @@ impl Omitted {
 
     /// Whether an effect of the call's tool may have had the same value for this argument.
     pub(super) fn has_argument(&self, call: &Call, name: &str) -> bool {
-        let member = call.arguments.members().find(|member| member.0 == name);
-        member.is_some_and(|member| self.has(print_of_argument(&call.tool, member)))
+        let mut members = members_of(call).filter(|member| member.0 == name);
+        members.any(|member| self.has(print_of_argument(&call.tool, member)))
     }
 
     fn has(&self, wanted: u32) -> bool {
@@ -185,9 +185,15 @@ fn is_over(effect: &Effect) -> bool {
 }
 
 fn trace(effect: &Effect) -> Trace {
-    let Intent { tool, arguments, .. } = &effect.intent;
-    let prints = arguments.members().map(|member| print_of_argument(tool, member)).collect();
-    Trace(effect.id(), print(Declaration::new(tool).identity(arguments)), prints, effect.stands())
+    let call = effect.intent.call();
+    let prints = members_of(&call).map(|member| print_of_argument(&call.tool, member)).collect();
+    let identity = Declaration::new(&call.tool).identity(&call.arguments);
+    Trace(effect.id(), print(identity), prints, effect.stands())
+}
+
+/// Its arguments as they are spelled, and as they are converted.
+fn members_of(call: &Call) -> impl Iterator<Item = (&str, &str)> {
+    call.arguments.members().chain(call.received.iter().flat_map(|it| it.values.members()))
 }
 
 /// The effect and the call id of an event that involves no other effect, no hook and no review.

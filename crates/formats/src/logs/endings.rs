@@ -10,14 +10,14 @@ use super::node::{Node, Object};
 
 /// What a log says of one call.
 #[derive(Debug)]
-pub struct Ending {
+pub struct CallEnding {
     /// When it ended, since 1970. None if the log does not say, as of a call that is not over.
     pub at: Option<Duration>,
     /// What the model was told, if the call was refused before it started.
     pub refusal: Option<String>,
 }
 
-impl Ending {
+impl CallEnding {
     /// Those of the call with this id in Claude Code's transcript.
     pub fn in_claude_code(log: &str, id: &str) -> Vec<Self> {
         let read = |record: Object<'_>| {

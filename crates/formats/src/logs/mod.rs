@@ -19,7 +19,7 @@ mod swe_agent;
 
 pub use chains::Chains;
 pub(crate) use chains::Errand;
-pub use endings::Ending;
+pub use endings::CallEnding;
 pub use scanner::{Found, Scanner};
 
 use self::node::{Lines, Object};

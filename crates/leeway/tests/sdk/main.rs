@@ -3,13 +3,17 @@
 #![cfg(test)]
 
 mod approvals;
+mod cut_short;
 mod emulation;
+mod identities;
 mod joining;
 mod middleware;
 mod outages;
 mod prior_art;
 mod probe;
 mod resting;
+mod rewording;
 mod rules;
 mod settings;
+mod upkeep;
 mod world;

@@ -21,6 +21,8 @@ pub struct Probe {
     inner: Arc<dyn Store>,
     pub records_read: AtomicUsize,
     pub loses_snapshots: AtomicBool,
+    /// The answer to taking a lease does not arrive, and nor does a request to release one.
+    pub loses_word_of_leases: AtomicBool,
     /// Whoever holds this holds up every append.
     pub outage: Mutex<Option<Outage>>,
 }
@@ -28,8 +30,8 @@ pub struct Probe {
 impl Probe {
     pub fn new() -> Arc<Self> {
         let inner = "memory:".parse::<Location>().unwrap().open().unwrap();
-        let (records_read, loses_snapshots, outage) = Default::default();
-        Arc::new(Self { inner, records_read, loses_snapshots, outage })
+        let (records_read, loses_snapshots, loses_word_of_leases, outage) = Default::default();
+        Arc::new(Self { inner, records_read, loses_snapshots, loses_word_of_leases, outage })
     }
 
     pub fn builder(self: &Arc<Self>) -> Builder {
@@ -39,6 +41,10 @@ impl Probe {
 
 type Answer<T> = Result<T, StoreError>;
 
+fn lost<T>() -> Answer<T> {
+    Err(StoreError::new(Fault::Unavailable, "probe", "the line is down"))
+}
+
 impl Store for Probe {
     fn acquire(
         &self,
@@ -47,7 +53,8 @@ impl Store for Probe {
         term: Duration,
         over: Option<Epoch>,
     ) -> Answer<Option<Epoch>> {
-        self.inner.acquire(run, by, term, over)
+        let epoch = self.inner.acquire(run, by, term, over)?;
+        if self.loses_word_of_leases.load(SeqCst) { lost() } else { Ok(epoch) }
     }
 
     fn renew(&self, run: &RunId, epoch: Epoch, term: Duration) -> Answer<bool> {
@@ -55,15 +62,14 @@ impl Store for Probe {
     }
 
     fn release(&self, run: &RunId, epoch: Epoch) -> Answer<()> {
-        self.inner.release(run, epoch)
+        if self.loses_word_of_leases.load(SeqCst) { lost() } else { self.inner.release(run, epoch) }
     }
 
     fn append(&self, batch: Batch) -> Answer<Appended> {
-        let lost = Err(StoreError::new(Fault::Unavailable, "probe", "the line is down"));
         match *self.outage.lock().unwrap() {
             None => self.inner.append(batch),
-            Some(Outage::Request) => lost,
-            Some(Outage::Answer) => self.inner.append(batch).and(lost),
+            Some(Outage::Request) => lost(),
+            Some(Outage::Answer) => self.inner.append(batch).and(lost()),
         }
     }
 

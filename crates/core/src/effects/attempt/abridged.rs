@@ -46,9 +46,8 @@ impl Attempt {
         if was_reviewed || tool.emulated || tool.is_read_only() {
             return was_reviewed;
         }
-        // A trace tells only how an effect was spelled.
-        if call.received.is_some()
-            || self.tools.schema(&call.tool).is_some()
+        // A trace does not tell what a schema makes of an effect's arguments.
+        if self.tools.schema(&call.tool).is_some()
             || call.id.as_deref().is_some_and(|id| self.omitted.has_call_id(id))
         {
             return true;
@@ -59,6 +58,7 @@ impl Attempt {
         let identity = tool.identity(&call.arguments);
         let latest_known = self.claims.with_identity(&identity).last().copied();
         !tool.volatile.is_empty()
+            || call.received.is_some()
             || (tool.runs_once() && self.journal.has_had_a_break_since_the_person_spoke())
             || (self.omitted.namesakes(identity).last()).is_some_and(|(id, stands)| {
                 tool.runs_once() || (!stands && Some(id) > latest_known)
