@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime, timezone
 from decimal import Decimal
 from enum import Enum
+from pathlib import PurePath
 from typing import Any
 
 from pydantic import BaseModel, RootModel
@@ -34,6 +35,8 @@ class Meaning:
             return self._number(value)
         if isinstance(value, datetime) and value.utcoffset() is not None:
             return encode(value.astimezone(timezone.utc))
+        if isinstance(value, PurePath):
+            return encode(str(value))
         if isinstance(value, set | frozenset):
             return b"[%b]" % b",".join(sorted(map(self.of, value)))
         if isinstance(value, list | tuple | deque):

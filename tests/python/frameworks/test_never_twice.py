@@ -4,16 +4,21 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from decimal import Decimal
-from typing import Annotated
 
 import pytest
 from drivers import converse
 from leeway import InvalidSetting, Supervisor
-from pydantic import AfterValidator
+from pydantic_core import core_schema
 
 from scripts import PAY, follows, results
 
-Code = Annotated[str, AfterValidator(str.lower)]
+
+class Code(str):
+    """It is not `Annotated`, which AutoGen takes only for descriptions."""
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_):
+        return core_schema.no_info_after_validator_function(str.lower, core_schema.str_schema())
 
 
 def test_a_key_is_compared_as_the_tool_receives_it_and_a_replay_says_so(

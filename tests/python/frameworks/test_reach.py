@@ -6,11 +6,20 @@ import sys
 from pathlib import Path
 
 import pytest
-from agents import Handoff, Runner, ToolOutputImage, WebSearchTool, function_tool, handoff
+from agents import (
+    Handoff,
+    OpenAIResponsesModel,
+    Runner,
+    ToolOutputImage,
+    WebSearchTool,
+    function_tool,
+    handoff,
+)
 from agents.mcp import MCPServerStdio
 from drivers import openai_agents, pydantic_ai
 from leeway import Call, InvalidSetting, Middleware, Supervisor
 from leeway.adapters.openai_agents import supervise
+from openai import AsyncOpenAI
 from pydantic import BaseModel
 from pydantic_ai import BinaryContent, DeferredToolResults, ExternalToolset, ToolDefinition
 from pydantic_ai.messages import ToolReturnPart
@@ -18,6 +27,7 @@ from rig.models import Turn
 
 from scripts import ADVICE, PAY, follows, results
 
+RESPONSES = "openai-responses:scripted"
 LOOK = ("look", {})
 PICTURE = b"\x89PNG" + bytes(3000)
 
@@ -96,6 +106,7 @@ def test_a_nudge_leaves_the_type_of_an_agents_sdk_result_alone(supervisor, provi
     image = ToolOutputImage(image_url="data:image/png;base64,AAAA")
     value = image if kind == "image" else Page(text="No results.")
     agent = openai_agents.agent([])
+    agent.model = OpenAIResponsesModel("scripted", AsyncOpenAI(max_retries=0))
     options = {"output_type": Page} if kind == "typed" else {}
     agent.tools = [function_tool(lambda: value, name_override="look", **options)]
     supervisor.declare("look", effect="read_only")
@@ -115,7 +126,9 @@ def test_a_nudge_leaves_the_type_of_a_pydantic_ai_result_alone(supervisor, provi
         return value
 
     provider.model = follows(*[LOOK] * 6)
-    messages = pydantic_ai.agent(supervisor, [look]).run_sync("Look.").all_messages()
+    messages = (
+        pydantic_ai.agent(supervisor, [look]).run_sync("Look.", model=RESPONSES).all_messages()
+    )
     parts = [part for it in messages for part in it.parts if isinstance(part, ToolReturnPart)]
     assert [part.content for part in parts] == [value] * 6
     assert ADVICE in json.dumps(provider.prompts[-1].messages)
@@ -128,7 +141,9 @@ def test_pydantic_ai_gets_a_replayed_picture_as_a_picture(supervisor, provider):
 
     supervisor.declare("look", effect="irreversible", key="page")
     provider.model = follows(*[("look", {"page": 1})] * 2)
-    messages = pydantic_ai.agent(supervisor, [look]).run_sync("Look.").all_messages()
+    messages = (
+        pydantic_ai.agent(supervisor, [look]).run_sync("Look.", model=RESPONSES).all_messages()
+    )
     parts = [part for it in messages for part in it.parts if isinstance(part, ToolReturnPart)]
     assert [part.content.data for part in parts] == [PICTURE] * 2
 

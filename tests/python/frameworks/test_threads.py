@@ -43,10 +43,10 @@ def test_a_reworded_call_goes_to_a_person_after_a_break_and_another_does_not(
 ):
     sent, saver = [], InMemorySaver()
     provider.model = in_turn(FIRST, OTHER, REWORDED)
-    supervisor, graph = office(store, sent, saver)
+    _, graph = office(store, sent, saver)
     graph.invoke(TASK, THREAD, interrupt_after=["tools"])
     if event == "restart":
-        supervisor, graph = office(store, sent, saver)
+        _, graph = office(store, sent, saver)
     else:
         graph.invoke(None, THREAD, interrupt_after=["tools"])
         gone = [RemoveMessage(it.id) for it in graph.get_state(THREAD).values["messages"][1:3]]

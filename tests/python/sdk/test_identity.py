@@ -228,7 +228,7 @@ def test_a_mask_is_never_given_for_a_secret(supervisor, is_annotated):
     if is_annotated:
         issue.__annotations__, wire.__annotations__ = {"return": SecretStr}, {"iban": SecretStr}
     issue = supervisor.tool(issue, effect="irreversible")
-    finds_nothing = lambda iban: print(getattr(iban, "get_secret_value", str)())  # noqa: E731
+    finds_nothing = lambda iban: print(getattr(iban, "get_secret_value", str)())
     wire = supervisor.tool(wire, effect="irreversible", reconcile=finds_nothing)
     with supervisor.run("run"):
         assert issue().get_secret_value() == "token"
@@ -277,3 +277,15 @@ def test_a_function_may_be_decorated_again_and_keeps_an_earlier_declaration(supe
         assert (first(7), pay()) == (1, "paid")
         with pytest.raises(Duplicate):
             pay()
+
+
+def test_a_persons_word_on_a_diverged_call_holds_for_its_other_spellings(supervisor):
+    _, received = taking(supervisor, Code, key=())
+    with supervisor.run("run") as run:
+        run.call("act", {"value": "rent"})
+    with supervisor.run("run") as run:
+        with pytest.raises(NeedsReview) as needs:
+            run.call("act", {"value": "The rent"})
+        supervisor.resolve(needs.value.review, "same", effect=1)
+        assert run.call("act", {"value": "THE RENT"}) == 1
+    assert received == ["rent"]

@@ -59,6 +59,11 @@ impl Call {
         Self { id: Some(id.into()), ..self }
     }
 
+    /// What it was converted to, unless its arguments say the same.
+    pub(super) fn conversion(&self) -> Option<Received> {
+        self.received.clone().filter(|it| it.masked || it.values != self.arguments)
+    }
+
     pub(super) fn edited(&self, action: &Action) -> Self {
         let (tool, arguments) = (action.name.clone(), action.args.clone());
         Self { tool, arguments, received: self.received_after(action), ..self.clone() }

@@ -32,7 +32,7 @@ pub struct Intent {
     pub kind: Option<EffectKind>,
     /// The arguments that the tool is given.
     pub arguments: Arguments,
-    /// What a binding converted them to, if that tells more than the tool's schema does.
+    /// What a binding converted them to, if that differs.
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub received: Option<Received>,

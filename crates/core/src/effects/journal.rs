@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use super::snapshot::Omitted;
 use super::spoken::Spoken;
-use super::{Doubt, Effect, EffectId, EffectState, Intent};
+use super::{Doubt, Effect, EffectId, EffectState, Intent, Received};
 use crate::drift::{NewGoal, NodeId};
 use crate::ledger::{Entry, Event, Outcome, RunId, Spending, Summary, Timestamp, Worker};
 use crate::reviews::{
@@ -23,6 +23,8 @@ pub struct Journal {
     effects: Vec<Effect>,
     reviews: Vec<Review>,
     open_reviews: BTreeSet<ReviewNumber>,
+    /// For the next review.
+    conversion: Option<Received>,
     offers: Vec<Offer>,
     worker: Option<Worker>,
     is_joined: bool,
@@ -53,6 +55,7 @@ impl Journal {
             effects: Vec::new(),
             reviews: Vec::new(),
             open_reviews: BTreeSet::new(),
+            conversion: None,
             offers: Vec::new(),
             worker: None,
             is_joined: false,
@@ -233,6 +236,7 @@ impl Journal {
             Event::ToolsOffered { tools } => self.offers.clone_from(tools),
             Event::LateResult { effect, outcome } => self.keep_late_result(*effect, outcome),
             Event::ReviewOpened { review, question } => self.open_review(*review, question, *at),
+            Event::CallConverted { received } => self.conversion = Some(received.clone()),
             Event::ReviewDecided { review, ruling } => self.decide_review(*review, ruling, *at),
             Event::ReviewExpired { review } => {
                 self.close_review(*review, ReviewStatus::Expired);
@@ -339,6 +343,7 @@ impl Journal {
             question: question.clone(),
             status: ReviewStatus::Open,
             late_result,
+            received: self.conversion.take(),
             starts_seen: self.starts,
             used: false,
             effect: None,

@@ -74,12 +74,11 @@ fn leaves(arguments: &Arguments, tool: &Declaration) -> BTreeMap<String, Value> 
 
 /// Whether `recorded`, a call to a tool that is gone, may be `call` to `tool` under its old name.
 pub(super) fn may_be_renamed(recorded: &Arguments, call: &Arguments, tool: &Declaration) -> bool {
-    let has_same_names = recorded.members().map(|it| it.0).eq(call.members().map(|it| it.0));
     let is_alike = || match tool.key.is_empty() {
         true => may_be_reworded(recorded, call, tool),
         false => tool.identity(recorded) == tool.identity(call),
     };
-    values(recorded) == values(call) || (has_same_names && is_alike())
+    values(recorded) == values(call) || (recorded.has_the_names_of(call) && is_alike())
 }
 
 /// Whether `recorded`, which lacks part of what is now its tool's key, has a value of `call`'s key.

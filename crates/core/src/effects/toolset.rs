@@ -131,7 +131,10 @@ impl Toolset {
         let key = self.get(tool).map_or(&[][..], |tool| &tool.key);
         // A converter may rename arguments, and must not leave every call with the same empty key.
         let received = received.filter(|it| key.iter().all(|name| it.values.has(name)));
-        let (values, age) = received.map_or((arguments, age), |it| (&it.values, Age::Fresh));
+        let values = received.map_or(arguments, |it| &it.values);
+        // Nor are the names that it gives ones which the tool has ceased to take.
+        let is_renamed = received.is_some_and(|it| !it.values.has_the_names_of(arguments));
+        let age = if is_renamed { Age::Fresh } else { age };
         let meant =
             self.schema(tool).map_or_else(|| values.clone(), |it| respelled(values, it, age));
         Reading {
@@ -139,12 +142,6 @@ impl Toolset {
             meant,
             is_masked: received.is_some_and(|it| it.masked),
         }
-    }
-
-    /// What a call was converted to, unless its schema gives the same.
-    pub(super) fn worth_storing(&self, call: &Call) -> Option<Received> {
-        let by_schema = || self.read(&call.tool, &call.arguments, None, Age::Fresh).meant;
-        call.received.clone().filter(|it| it.masked || self.meaning(call) != by_schema())
     }
 
     pub(super) fn schema(&self, tool: &str) -> Option<&Value> {

@@ -79,6 +79,10 @@ impl Arguments {
         })
     }
 
+    pub(crate) fn has_the_names_of(&self, other: &Self) -> bool {
+        self.members().map(|it| it.0).eq(other.members().map(|it| it.0))
+    }
+
     /// Whether `name` is there, and not null.
     pub(crate) fn has(&self, name: &str) -> bool {
         self.members().any(|(member, value)| member == name && value != "null")

@@ -147,6 +147,13 @@ pub enum Event {
         /// What is asked.
         question: Question,
     },
+    /// What a binding converted the arguments of a call to. The next review to be opened asks
+    /// whether that call has diverged.
+    CallConverted {
+        /// The values.
+        #[doc(hidden)]
+        received: Received,
+    },
     /// A person answered.
     ReviewDecided {
         /// The review.

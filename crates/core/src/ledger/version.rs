@@ -43,6 +43,7 @@ impl Event {
             Self::TaskBegan {}
             | Self::MessageReceived { .. }
             | Self::ContextCompacted {}
+            | Self::CallConverted { .. }
             | Self::Skipped { .. } => 2,
         }
     }

@@ -61,7 +61,7 @@ pub struct Gate {
 pub struct Approval {
     /// The call. An approval holds for these arguments and no others.
     pub action: Action,
-    /// What a binding converted them to, if that tells more than the tool's schema does.
+    /// What a binding converted them to, if that differs.
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub received: Option<Received>,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Approval, Ruling};
 use crate::drift::Escalation;
-use crate::effects::EffectId;
+use crate::effects::{EffectId, Received};
 use crate::json::Arguments;
 use crate::ledger::{Outcome, RunId, Timestamp};
 
@@ -170,6 +170,9 @@ pub struct Review {
     pub status: ReviewStatus,
     /// What the effect's worker reported after it had lost the run.
     pub late_result: Option<Outcome>,
+    /// What a diverged call was converted to.
+    #[serde(skip)]
+    pub(crate) received: Option<Received>,
     /// How many starts the run had seen by then. An answer says nothing about later ones.
     #[serde(skip)]
     pub(crate) starts_seen: u64,

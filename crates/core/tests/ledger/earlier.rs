@@ -13,6 +13,8 @@ const VERSION_1: &str = include_str!("version-1.txt");
 
 /// The variants and fields that came later, each with the version of a record that has it.
 const ADDED: &[(&str, u64)] = &[
+    ("Event::call_converted", 2),
+    ("Event::call_converted.received", 2),
     ("Event::context_compacted", 2),
     ("Event::message_received", 2),
     ("Event::message_received.id", 2),

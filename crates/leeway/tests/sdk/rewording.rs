@@ -92,7 +92,8 @@ fn a_replay_says_so_unless_the_call_is_only_delivered_again() {
     let told = |id| run.dispatch(call("pay", &memo("rent")).with_id(id)).unwrap().text();
     let first = told("first");
     assert_eq!(told("first"), first);
-    assert!(told("second").contains("was not run again") && told("third").ends_with(&first));
+    let second = told("second");
+    assert!(second.contains("was not run again") && second.ends_with(&first), "{second}");
 }
 
 #[test]

@@ -212,7 +212,7 @@ impl Attempt {
         let tool = self.tools.get(&call.tool);
         let approval = Approval {
             action: Action { name: call.tool.clone(), args: call.arguments.clone() },
-            received: self.tools.worth_storing(call),
+            received: call.conversion(),
             call_id: call.id.clone(),
             description: gate.description.clone(),
             allowed_decisions: gate.allowed_decisions.clone(),

@@ -1,9 +1,9 @@
 //! Finds the reviews that were opened about a call.
 
-use crate::effects::reading::{Identity, Operations};
-use crate::effects::{Call, Declaration, Toolset};
-use crate::json::{Age, Arguments};
-use crate::reviews::{Question, ReviewNumber};
+use crate::effects::reading::Operations;
+use crate::effects::{Call, Toolset};
+use crate::json::Age;
+use crate::reviews::{Question, Review, ReviewNumber};
 
 /// Each is by the operation that the call names.
 #[derive(Clone, Debug, Default)]
@@ -13,31 +13,35 @@ pub(super) struct Asked {
 }
 
 impl Asked {
-    pub(super) fn note(&mut self, review: ReviewNumber, question: &Question, tools: &Toolset) {
-        let Some(tool) = tools.get(question.tool()) else { return };
-        match question {
+    pub(super) fn note(&mut self, review: &Review, tools: &Toolset) {
+        let Some(tool) = tools.get(review.question.tool()) else { return };
+        match &review.question {
             Question::Diverged { arguments, .. } => {
-                self.divergences.add(unconverted(tool, arguments, tools), review);
+                let reading =
+                    tools.read(&tool.name, arguments, review.received.as_ref(), Age::Fresh);
+                self.divergences.add(reading.identity(tool), review.id.number);
             }
             Question::Approval(approval) => {
-                self.approvals.add(tools.read_approval(approval).identity(tool), review);
+                self.approvals.add(tools.read_approval(approval).identity(tool), review.id.number);
             }
             Question::UnknownOutcome { .. } | Question::Drift(_) => {}
         }
     }
 
     pub(super) fn divergences(&self, call: &Call, tools: &Toolset) -> &[ReviewNumber] {
-        let tool = tools.get(&call.tool).filter(|_| !self.divergences.is_empty());
-        tool.map_or(&[], |tool| self.divergences.of(unconverted(tool, &call.arguments, tools)))
+        about(&self.divergences, call, tools)
     }
 
     pub(super) fn approvals(&self, call: &Call, tools: &Toolset) -> &[ReviewNumber] {
-        let tool = tools.get(&call.tool).filter(|_| !self.approvals.is_empty());
-        tool.map_or(&[], |tool| self.approvals.of(tools.read_call(call).identity(tool)))
+        about(&self.approvals, call, tools)
     }
 }
 
-/// A question about a diverged call keeps only the arguments that a person is shown.
-fn unconverted(tool: &Declaration, arguments: &Arguments, tools: &Toolset) -> Identity {
-    tools.read(&tool.name, arguments, None, Age::Fresh).identity(tool)
+fn about<'a>(
+    reviews: &'a Operations<ReviewNumber>,
+    call: &Call,
+    tools: &Toolset,
+) -> &'a [ReviewNumber] {
+    let tool = tools.get(&call.tool).filter(|_| !reviews.is_empty());
+    tool.map_or(&[], |tool| reviews.of(tools.read_call(call).identity(tool)))
 }

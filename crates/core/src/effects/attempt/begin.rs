@@ -167,6 +167,9 @@ impl Attempt {
             Plan::Respond(message) => Verdict::Answer(Json::from(message.as_str()), Source::Person),
             Plan::Recover(effect, recovery) => self.recover(effect, recovery, now),
             Plan::Diverge(candidates) => {
+                if let Some(received) = call.conversion() {
+                    self.record(Event::CallConverted { received }, now);
+                }
                 let Call { tool, arguments, .. } = call;
                 Verdict::Wait(self.ask(Question::Diverged { tool, arguments, candidates }, now))
             }

@@ -92,7 +92,7 @@ impl Attempt {
 
     pub(super) fn record_step(&mut self, call: Call, outcome: Outcome, work: Work, now: Timestamp) {
         let emulated = work == Work::Emulate;
-        let received = emulated.then(|| self.tools.worth_storing(&call)).flatten();
+        let received = call.conversion().filter(|_| emulated);
         let Call { tool, arguments, id: call_id, .. } = call;
         self.record(
             Event::StepTaken(Step { tool, arguments, received, call_id, outcome, emulated }),

@@ -88,7 +88,7 @@ impl Attempt {
         self.rehearsals.retool(tools);
         self.asked = Asked::default();
         for review in self.journal.reviews() {
-            self.asked.note(review.id.number, &review.question, tools);
+            self.asked.note(review, tools);
         }
     }
 
@@ -139,8 +139,8 @@ impl Attempt {
             ) => {
                 self.rehearsals.keep(step.call(), result.clone(), &self.journal, &self.tools);
             }
-            Event::ReviewOpened { review, question } => {
-                self.asked.note(*review, question, &self.tools)
+            Event::ReviewOpened { review, .. } => {
+                self.journal.review(*review).inspect(|it| self.asked.note(it, &self.tools));
             }
             _ => {}
         }

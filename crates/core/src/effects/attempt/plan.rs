@@ -70,7 +70,7 @@ impl Attempt {
                 tool: tool.name.clone(),
                 kind: tool.effect,
                 arguments: source.arguments.clone(),
-                received: tools.worth_storing(source),
+                received: source.conversion(),
                 idempotency_key,
                 call_id: call.id.clone(),
                 parent: call.parent,
