@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import type { StructuredToolInterface } from "@langchain/core/tools";
 import { MemorySaver } from "@langchain/langgraph";
 import { dynamicTool, generateText, jsonSchema, stepCountIs, type ToolSet, tool } from "ai";
 import { createAgent, tool as langchainTool } from "langchain";
@@ -34,7 +35,7 @@ function generate(supervisor: Supervisor, tools: ToolSet, ...turns: Calls[]) {
   return generateText({ model: sdkModel(replies(...turns)), prompt: "Pay.", ...settings });
 }
 
-function agent(supervisor: Supervisor, pay: ReturnType<typeof langchainTool>, ...turns: Calls[]) {
+function agent(supervisor: Supervisor, pay: StructuredToolInterface, ...turns: Calls[]) {
   const [model, middleware] = [new ChatModel(replies(...turns)), [leewayMiddleware(supervisor)]];
   return createAgent({ model, tools: [pay], middleware, checkpointer: new MemorySaver() });
 }

@@ -71,7 +71,9 @@ def test_a_misspelt_ignore_of_a_declared_tool_is_refused(framework, supervisor, 
         converse(framework, supervisor, [pay])
 
 
-def test_an_agent_never_gets_the_run_that_another_thread_has_open(framework, supervisor, provider):
+def test_an_agent_never_gets_the_run_that_another_thread_has_open(
+    framework, supervisor, provider, caplog
+):
     @supervisor.tool(effect="irreversible", key="invoice")
     def pay(invoice: str, amount: int) -> str:
         """Pay an invoice."""
@@ -85,6 +87,7 @@ def test_an_agent_never_gets_the_run_that_another_thread_has_open(framework, sup
         pool.submit(converse, framework, supervisor, [pay]).result()
         assert [it.kind for it in run.history()].count("effect_replayed") == 0
     assert results(provider.prompts[-1]) == ["paid by bob"]
+    assert "run.bind" in caplog.text
 
 
 def test_reconcile_is_asked_when_a_tool_raises(framework, supervisor, provider):

@@ -1,12 +1,13 @@
 """What every adapter does: find the run, show it the turn, and let the framework run the tool."""
 
+import logging
 import uuid
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 from leeway import _scope
 from leeway._call import Call, CallContext, Reply
@@ -38,6 +39,9 @@ FrameworkJob = Callable[[CallContext, dict[str, Any]], Job | None]
 
 _untold: WeakKeyDictionary[Supervisor, dict[str, Alarm]] = WeakKeyDictionary()
 """By run, what a reply of the model raised by itself. It goes out with the next result."""
+
+
+_warned: WeakSet[Supervisor] = WeakSet()
 
 
 def heard(
@@ -157,6 +161,7 @@ async def holding(
     """The run that the user has opened, or else the one called `id`."""
     run, handle = supervisor._run_in_context(), None
     if run is None:
+        _warn_of_a_run_elsewhere(supervisor)
         run = Run(supervisor, id)
         hold = partial(supervisor._handle.make, "hold", id=id, turn=turn)
         run._handle = handle = await io.store(hold, _release)
@@ -191,6 +196,17 @@ async def close(io: Io, supervisor: Supervisor, id: str) -> None:
     """Ends the attempt of a run that was held, if it ever was. All that matters is stored already."""
     with suppress(StoreError):
         await io.store(partial(supervisor._handle.ask, "close", id=id))
+
+
+def _warn_of_a_run_elsewhere(supervisor: Supervisor) -> None:
+    other = supervisor.current_run
+    if other and supervisor not in _warned:
+        _warned.add(supervisor)
+        logging.getLogger("leeway").warning(
+            "an agent has a run of its own, and not %r, which another thread has open;"
+            " if it belongs there, start it through `run.bind`",
+            other.id,
+        )
 
 
 def _check(tool: str, arguments: dict[str, Any], offer: Offer) -> None:

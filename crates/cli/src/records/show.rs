@@ -193,7 +193,9 @@ impl Story {
             Event::GoalSet(goal) => line(normal, "goal", plain(&goal.to_string())),
             Event::GoalChecked(check) => line(normal, "checked", plain(&check.to_string())),
             Event::TeamSpoke(turn) => line(normal, "team", plain(&turn.to_string())),
-            Event::ToolsOffered { .. } | Event::DecisionUsed { .. } => None,
+            Event::ToolsOffered { .. }
+            | Event::DecisionUsed { .. }
+            | Event::CallConverted { .. } => None,
             other => line(normal, "event", self.quote(serde_json::to_string(other).ok()?)),
         }
     }

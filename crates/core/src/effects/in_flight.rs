@@ -7,7 +7,7 @@ use crate::ledger::Outcome;
 
 /// As the common clients name and word it, without spaces, punctuation or letter case. A sign can
 /// only have a person asked, so a false one costs a question and never a repeat.
-const SIGNS: [&str; 23] = [
+const SIGNS: [&str; 22] = [
     "timeout",
     "timedout",
     "deadline",
@@ -21,7 +21,6 @@ const SIGNS: [&str; 23] = [
     "connectionreseterror",
     "disconnected",
     "econnreset",
-    "epipe",
     "hangup",
     "incompletemessage",
     "incompleteread",
@@ -33,8 +32,8 @@ const SIGNS: [&str; 23] = [
     "unexpectedeof",
 ];
 
-/// The statuses with which a proxy says that it lost touch with the service.
-const STATUSES: [&str; 4] = ["408", "502", "504", "524"];
+/// Signs that count only as whole words, such as the statuses of a proxy that has lost touch.
+const CODES: [&str; 5] = ["408", "502", "504", "524", "epipe"];
 
 /// How much of an error's text is read.
 const READ_CHARS: usize = 4096;
@@ -43,7 +42,7 @@ pub(super) fn may_be_in_flight(error: &str) -> bool {
     let error: String = error.chars().take(READ_CHARS).collect::<String>().to_ascii_lowercase();
     let words: Vec<_> = error.split(|c: char| !c.is_ascii_alphanumeric()).collect();
     let joined = words.concat();
-    words.iter().any(|word| STATUSES.contains(word)) || SIGNS.iter().any(|it| joined.contains(it))
+    words.iter().any(|word| CODES.contains(word)) || SIGNS.iter().any(|it| joined.contains(it))
 }
 
 impl Outcome {

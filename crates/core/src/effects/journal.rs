@@ -152,6 +152,11 @@ impl Journal {
         effect.breaks < self.breaks.count && self.is_since_the_person_spoke(effect.person_turn)
     }
 
+    /// Whether the effect ended, or was last replayed, with no break or person's word since.
+    pub(super) fn is_fresh(&self, effect: &Effect) -> bool {
+        (effect.breaks, effect.person_turn) == (self.breaks.count, self.spoken.turn())
+    }
+
     pub(super) fn has_had_a_break_since_the_person_spoke(&self) -> bool {
         self.breaks.count > 1 && self.is_since_the_person_spoke(self.breaks.person_turn)
     }

@@ -18,7 +18,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 pub use arguments::{Arguments, ArgumentsError};
-#[doc(hidden)]
 pub use shape::Shape;
 pub(crate) use typed::{Age, respelled};
 

@@ -8,6 +8,7 @@ const HOPS: usize = 8;
 const COMBINATORS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 
 /// The parts of a schema that may describe one value. With none, nothing is known of it.
+#[doc(hidden)]
 #[derive(Clone, Debug)]
 pub struct Shape<'a> {
     root: &'a Value,

@@ -5,9 +5,12 @@ use std::io;
 use serde_json::Value;
 
 use super::sse::{self, Events};
-use super::{HELD_BYTES, chat, responses};
+use super::{chat, responses};
 use crate::Api;
 use crate::json::Object;
+
+/// The largest event that is read. The reply's watcher may be holding the same one.
+const HELD_BYTES: usize = 1 << 20;
 
 /// Follows a stream of events, however long, to tell whether it is whole.
 #[derive(Clone, Debug)]

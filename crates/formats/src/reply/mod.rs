@@ -18,9 +18,6 @@ pub use watch::{Cut, Reply, Watch};
 
 use crate::Api;
 
-/// The most that is held of a reply in order to read it.
-const HELD_BYTES: usize = 16 << 20;
-
 /// An error in the provider's own shape, so that its SDKs show the message.
 pub fn error_body(api: Api, status: u16, code: &str, message: &str) -> Value {
     let message = format!("Leeway: {message}");

@@ -3,13 +3,15 @@
 use leeway_core::loops::Chant;
 
 use super::sse::Events;
-use super::{Gist, HELD_BYTES, Marks, Usage, chat, messages, responses};
+use super::{Gist, Marks, Usage, chat, messages, responses};
 use crate::Api;
 use crate::json::Object;
 use crate::message::OWN_TEXT;
 
-/// Watches one reply for its usage and its items and, in a stream, for chanting. Once that would
-/// hold too much, the rest of the reply passes unwatched.
+/// Once watching would hold more than this, the rest of the reply passes unwatched.
+const HELD_BYTES: usize = 16 << 20;
+
+/// Watches one reply for its usage and its items and, in a stream, for chanting.
 #[derive(Debug)]
 pub struct Watch {
     reading: Reading,

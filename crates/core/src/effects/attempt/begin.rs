@@ -104,16 +104,12 @@ impl Attempt {
         }
     }
 
-    /// Whether the model could take a replay for one more effect. It cannot if it never had the
-    /// result, is redoing lost work call for call, or if a framework only delivers the call again.
+    /// Whether the model could take a replay for one more effect. It cannot if middleware or a
+    /// framework only delivers the same call again, with nothing in between.
     fn looks_new(&self, call: &Call, plan: &Plan) -> bool {
         let Plan::Replay { effect, .. } = plan else { return matches!(plan, Plan::Rehearsed(_)) };
-        let effect = self.journal.effect(*effect).filter(|effect| effect.delivered);
-        let is_keyed = self.tools.get(&call.tool).is_some_and(|tool| !tool.key.is_empty());
-        effect.is_some_and(|effect| {
-            let is_redelivered = call.id.is_some() && call.id == effect.intent.call_id;
-            let is_repeat = is_keyed || !self.claims.is_unclaimed(effect);
-            effect.person_turn != self.journal.person_turn() || (is_repeat && !is_redelivered)
+        !self.journal.effect(*effect).is_some_and(|effect| {
+            call.id.is_some() && call.id == effect.intent.call_id && self.journal.is_fresh(effect)
         })
     }
 
