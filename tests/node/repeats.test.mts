@@ -75,15 +75,16 @@ test("`reconcile` is not believed after a client's own timeout", async () => {
   }
 });
 
-test("a call that is given up while its result is stored is replayed", async () => {
-  const [supervisor, cancel, ran] = [inMemory(), new AbortController(), [] as number[]];
-  const topUp = supervisor.tool("top_up", { effect: "read_then_write" }, () => ({
-    toJSON: () => cancel.abort() ?? "done",
-    count: ran.push(1),
-  }));
+test("a call that is given up once its tool has finished is replayed", async () => {
+  const [cancel, ran] = [new AbortController(), [] as number[]];
+  const impatient: Middleware = {
+    wrapToolCall: (request, handler) => handler(request).finally(() => cancel.abort()),
+  };
+  const supervisor = inMemory({ middleware: [impatient] });
+  const topUp = supervisor.tool("top_up", { effect: "read_then_write" }, () => ran.push(1));
   await supervisor.run(async () => {
     await assert.rejects(topUp({}, { signal: cancel.signal }), { name: "AbortError" });
-    assert.equal(await topUp({}), "done");
+    assert.equal(await topUp({}), 1);
   });
   assert.deepEqual(ran, [1]);
 });

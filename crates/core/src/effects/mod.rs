@@ -23,6 +23,7 @@ mod rivals;
 mod snapshot;
 mod spoken;
 mod toolset;
+mod traces;
 mod verdict;
 mod watch;
 

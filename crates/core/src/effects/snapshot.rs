@@ -1,16 +1,18 @@
 //! A run's early events in brief, so that joining a long run need not read them all.
 //!
 //! A snapshot is derived from the ledger, and may be thrown away at any time. It leaves out steps,
-//! and effects that are over and that nothing else refers to. Of each such effect it keeps just
-//! enough to tell when a call may concern it, and the whole ledger is read to judge that call.
+//! and effects that are over and that nothing else refers to. Of each such effect it keeps a
+//! trace, and the whole ledger is read to judge a call that may concern it.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::recall::{self, Bookmark, RECALLED_TURNS};
-use super::{Call, Declaration, Effect, EffectId, EffectState, Intent, Journal};
-use crate::ledger::{Chain, Digest, Entry, Event, FORMAT_VERSION, RunId};
+use super::traces::Traces;
+use super::{Effect, EffectId, EffectState, Intent, Journal};
+use crate::ledger::{Chain, Entry, Event, FORMAT_VERSION, RunId};
 use crate::reviews::Question;
 use crate::standing::Standing;
 
@@ -34,37 +36,7 @@ pub(super) struct Omitted {
     pub(super) alarms: u64,
     /// Those of the alarms that may go on.
     pub(super) standing: Standing,
-    /// In the order of their ids.
-    pub(super) effects: Vec<Trace>,
-}
-
-/// An effect's id, a print of its tool and arguments, a short one of each of its call ids and
-/// arguments, and whether it stands. Two prints that collide cost only a reading of the whole
-/// ledger, or a skipped number.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Trace(EffectId, u64, Vec<u32>, bool);
-
-impl Omitted {
-    pub(super) fn has_call_id(&self, call_id: &str) -> bool {
-        self.has(print_of_id(call_id))
-    }
-
-    /// Whether an effect of the call's tool may have had the same value for this argument.
-    pub(super) fn has_argument(&self, call: &Call, name: &str) -> bool {
-        let mut members = members_of(call).filter(|member| member.0 == name);
-        members.any(|member| self.has(print_of_argument(&call.tool, member)))
-    }
-
-    fn has(&self, wanted: u32) -> bool {
-        self.effects.iter().any(|Trace(_, _, prints, _)| prints.contains(&wanted))
-    }
-
-    /// The effects that have this identity if their tool has no `key` and nothing `volatile`,
-    /// oldest first, each with whether it stands.
-    pub(super) fn namesakes(&self, identity: Digest) -> impl Iterator<Item = (EffectId, bool)> {
-        let same = self.effects.iter().filter(move |trace| trace.1 == print(identity));
-        same.map(|&Trace(id, _, _, stands)| (id, stands))
-    }
+    pub(super) effects: Traces,
 }
 
 impl Snapshot {
@@ -102,8 +74,7 @@ impl Snapshot {
 
     /// Whether a later event can be applied to it, as one about an omitted effect cannot.
     pub fn admits(&self, event: &Event) -> bool {
-        let omitted = &self.omitted.effects;
-        mentions(event).all(|id| omitted.binary_search_by_key(&id, |trace| trace.0).is_err())
+        !mentions(event).any(|id| self.omitted.effects.has(id))
     }
 
     /// A later snapshot, if one is due. `tail` is every event after this one, each with the chain
@@ -131,31 +102,28 @@ impl Snapshot {
             .chain(recent.iter().map(|(_, entry)| entry));
         let needed: HashSet<_> = needed.flat_map(|entry| mentions(&entry.event)).collect();
         let spent = journal.effects().iter().filter(|it| is_over(it) && !needed.contains(&it.id()));
-        let mut traces: BTreeMap<_, _> = spent.map(|it| (it.id(), trace(it))).collect();
-        let mut places = 0..;
+        let spent_ids: HashSet<_> = spent.clone().map(Effect::id).collect();
+        let (mut places, mut call_ids) = (0.., Vec::new());
         kept.retain(|Entry { event, .. }| {
             if places.next().is_some_and(|place| recalled.contains(&place)) {
                 return true;
             }
-            let trace =
-                plain_use(event).and_then(|(id, call_id)| Some((traces.get_mut(&id)?, call_id)));
-            match (event, trace) {
+            match (event, plain_use(event).filter(|(id, _)| spent_ids.contains(id))) {
                 (Event::AlarmRaised(_), _) => omitted.alarms += 1,
                 // An emulator is reminded of the results that it made up.
                 (Event::StepTaken(step), _) if !step.emulated => omitted.calls += 1,
                 (Event::CallRefused { .. }, _) => omitted.calls += 1,
                 (Event::EffectEnded { .. }, Some(_))
                 | (Event::TaskBegan {} | Event::Skipped { .. }, _) => {}
-                (_, Some((trace, call_id))) => {
+                (_, Some((_, call_id))) => {
                     omitted.calls += 1;
-                    trace.2.extend(call_id.map(print_of_id));
+                    call_ids.extend(call_id.map(String::from));
                 }
                 (_, None) => return true,
             }
             false
         });
-        omitted.effects.extend(traces.into_values());
-        omitted.effects.sort_by_key(|trace| trace.0);
+        omitted.effects.add(spent, &call_ids);
         let bookmark = Some((recent.len(), bookmark));
         Some(Self { chain: recent.first()?.0, kept, omitted, bookmark })
     }
@@ -182,18 +150,6 @@ fn still_recalled(earlier: &[Entry], recent: &[(Chain, Entry)]) -> HashSet<usize
 /// Whether it needs no recovery, and the agent has heard how it ended.
 fn is_over(effect: &Effect) -> bool {
     effect.delivered || matches!(effect.state, EffectState::Failed | EffectState::NotApplied)
-}
-
-fn trace(effect: &Effect) -> Trace {
-    let call = effect.intent.call();
-    let prints = members_of(&call).map(|member| print_of_argument(&call.tool, member)).collect();
-    let identity = Declaration::new(&call.tool).identity(&call.arguments);
-    Trace(effect.id(), print(identity), prints, effect.stands())
-}
-
-/// Its arguments as they are spelled, and as they are converted.
-fn members_of(call: &Call) -> impl Iterator<Item = (&str, &str)> {
-    call.arguments.members().chain(call.received.iter().flat_map(|it| it.values.members()))
 }
 
 /// The effect and the call id of an event that involves no other effect, no hook and no review.
@@ -226,18 +182,7 @@ fn mentions(event: &Event) -> impl Iterator<Item = EffectId> {
     effects.into_iter().flatten()
 }
 
+/// The number stands for the layout, which may change within one version of the package.
 fn seal_of(json: &str) -> String {
-    Digest::of_fields([env!("CARGO_PKG_VERSION"), &FORMAT_VERSION.to_string(), json]).to_string()
-}
-
-fn print_of_id(call_id: &str) -> u32 {
-    print(Digest::of_fields([call_id])) as u32
-}
-
-fn print_of_argument(tool: &str, (name, value): (&str, &str)) -> u32 {
-    print(Digest::of_fields([tool, name, value])) as u32
-}
-
-fn print(digest: Digest) -> u64 {
-    digest.0[..8].iter().fold(0, |print, &byte| print << 8 | u64::from(byte))
+    format!("{} {FORMAT_VERSION} 2 {:x}", env!("CARGO_PKG_VERSION"), xxh3_128(json.as_bytes()))
 }

@@ -33,7 +33,7 @@ fn a_kill_between_request_and_decision_ends_in_one_execution() {
     person.decide(&asked.id, Decision::Approve.by("ann").because("it is due")).unwrap();
     for _ in 0..2 {
         assert_eq!(
-            gated(&world, world.pay()).call("pay", to("a")).unwrap().text(),
+            gated(&world, world.pay()).call("pay", to("a")).unwrap().result.as_prose(),
             receipt(&to("a"))
         );
     }

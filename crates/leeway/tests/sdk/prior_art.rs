@@ -91,7 +91,7 @@ fn a_swapped_order_does_not_swap_the_receipts() {
     let world = paid_then_killed(&["a", "b"]);
     let run = world.open([world.pay()]);
     for payee in ["b", "a"] {
-        assert_eq!(run.call("pay", to(payee)).unwrap().text(), receipt(&to(payee)));
+        assert_eq!(run.call("pay", to(payee)).unwrap().result.as_prose(), receipt(&to(payee)));
     }
     assert_eq!(world.effects().len(), 2);
 }
@@ -148,7 +148,7 @@ fn an_async_tool_runs_between_begin_and_finish() {
         permit.finish(Outcome::Done(paid)).unwrap();
     });
     let again = world.open(declared()).begin(&call).unwrap();
-    assert!(matches!(again, Begin::Reply(reply) if reply.text() == "paid"));
+    assert!(matches!(again, Begin::Reply(reply) if reply.result.as_prose() == "paid"));
 }
 
 #[test]

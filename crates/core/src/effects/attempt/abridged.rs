@@ -32,7 +32,7 @@ impl Attempt {
 
     /// Whether its journal lacks any effect.
     pub fn is_abridged(&self) -> bool {
-        !self.omitted.effects.is_empty()
+        self.omitted.effects.len() > 0
     }
 
     /// Whether an effect that it lacks could bear on `call`. If so, [complete](Self::complete) it first.
@@ -48,19 +48,19 @@ impl Attempt {
         }
         // A trace does not tell what a schema makes of an effect's arguments.
         if self.tools.schema(&call.tool).is_some()
-            || call.id.as_deref().is_some_and(|id| self.omitted.has_call_id(id))
+            || call.id.as_deref().is_some_and(|id| self.omitted.effects.has_call_id(id))
         {
             return true;
         }
         if !tool.key.is_empty() {
-            return tool.key.iter().all(|name| self.omitted.has_argument(call, name));
+            return tool.key.iter().all(|name| self.omitted.effects.has_argument(call, name));
         }
         let identity = tool.identity(&call.arguments);
         let latest_known = self.claims.with_identity(&identity).last().copied();
         !tool.volatile.is_empty()
             || call.received.is_some()
             || (tool.runs_once() && self.journal.has_had_a_break_since_the_person_spoke())
-            || (self.omitted.namesakes(identity).last()).is_some_and(|(id, stands)| {
+            || (self.omitted.effects.namesakes(identity).last()).is_some_and(|(id, stands)| {
                 tool.runs_once() || (!stands && Some(id) > latest_known)
             })
     }

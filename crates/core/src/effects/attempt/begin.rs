@@ -104,12 +104,13 @@ impl Attempt {
         }
     }
 
-    /// Whether the model could take a replay for one more effect. It cannot if middleware or a
-    /// framework only delivers the same call again, with nothing in between.
+    /// Whether the model could take a replay for one more effect. It cannot if nobody has had the
+    /// result yet, or if the same call is only delivered again with nothing in between.
     fn looks_new(&self, call: &Call, plan: &Plan) -> bool {
         let Plan::Replay { effect, .. } = plan else { return matches!(plan, Plan::Rehearsed(_)) };
         !self.journal.effect(*effect).is_some_and(|effect| {
-            call.id.is_some() && call.id == effect.intent.call_id && self.journal.is_fresh(effect)
+            let is_redelivered = call.id.is_some() && call.id == effect.intent.call_id;
+            !effect.delivered || (is_redelivered && self.journal.is_fresh(effect))
         })
     }
 

@@ -139,7 +139,7 @@ impl Attempt {
     /// A UUID (version 8) for the next effect of this identity. It is derived rather than drawn, so
     /// that the other end can still spot a repeat if the whole store is lost.
     fn idempotency_key(&self, identity: Digest) -> String {
-        let omitted = self.omitted.namesakes(identity).count();
+        let omitted = self.omitted.effects.namesakes(identity).count();
         let occurrence = (omitted + self.claims.with_identity(&identity).len()).to_string();
         let fields = [self.journal.run().as_str(), &identity.to_string(), &occurrence];
         let mut bytes = [0; 16];
