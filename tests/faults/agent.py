@@ -4,23 +4,29 @@ Its argument is how it calls: `sync`, `threads` or `async`.
 """
 
 import asyncio
+import functools
 import json
 import logging
 import signal
 import sys
 import uuid
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import leeway
 from bank import TIMEOUT, Bank, GaveUpWaiting, Refusal
+from world import World
 
 SURVIVABLE = (leeway.Refused, leeway.ToolTimeout, Refusal, GaveUpWaiting, RuntimeError)
 
 
-def supervisor_for(orders, bank):
-    retry = [leeway.Retry(1, first_delay=0.001)] if orders["retries"] else []
-    supervisor = leeway.Supervisor(orders["store"], middleware=retry, lease=600)
+bank = Bank(None)
+
+
+def supervisor_for(store, retries, has_timeouts):
+    retry = [leeway.Retry(1, first_delay=0.001)] if retries else []
+    supervisor = leeway.Supervisor(store, middleware=retry, lease=600)
 
     @supervisor.tool(effect="idempotent", not_applied=Refusal)
     def notify(number: int, fails: bool) -> None:
@@ -61,12 +67,15 @@ def supervisor_for(orders, bank):
         "book": {"effect": "compensatable", "compensate": undo},
     }.items():
         # A tool with a timeout runs on a thread of its own, which Ctrl-C leaves running.
-        timeout = {"timeout": TIMEOUT} if orders["has_timeouts"] else {}
+        timeout = {"timeout": TIMEOUT} if has_timeouts else {}
         supervisor.tool(act, name=name, not_applied=Refusal, **options, **timeout)
     return supervisor
 
 
-def tries_of(step, bank, results):
+kept_supervisor_for = functools.cache(supervisor_for)
+
+
+def tries_of(step, results):
     """Each try that the agent makes, which ends once it has a result, or one more."""
     for attempt in step["tries"]:
         if len(results) > step["repeats"]:
@@ -75,9 +84,9 @@ def tries_of(step, bank, results):
         yield attempt
 
 
-def achieve(run, step, bank):
+def achieve(run, step):
     results = []
-    for attempt in tries_of(step, bank, results):
+    for attempt in tries_of(step, results):
         try:
             if attempt["fault"] == "interrupt":
                 signal.setitimer(signal.ITIMER_REAL, attempt["delay"] + 1e-5)
@@ -105,9 +114,9 @@ def interrupt(_signal, frame):
         raise KeyboardInterrupt
 
 
-async def achieve_async(run, step, bank):
+async def achieve_async(run, step):
     results = []
-    for attempt in tries_of(step, bank, results):
+    for attempt in tries_of(step, results):
         call = asyncio.ensure_future(run.acall(step["tool"], attempt["arguments"]))
         if attempt["fault"] == "cancellation":
             asyncio.get_running_loop().call_later(attempt["delay"], call.cancel)
@@ -125,9 +134,9 @@ async def achieve_async(run, step, bank):
     return bool(results)
 
 
-async def work_async(run, steps, bank):
+async def work_async(run, steps):
     async def lane(steps):
-        return [await achieve_async(run, step, bank) for step in steps]
+        return [await achieve_async(run, step) for step in steps]
 
     async with run:
         lanes = await asyncio.gather(lane(steps[::2]), lane(steps[1::2]))
@@ -135,22 +144,25 @@ async def work_async(run, steps, bank):
 
 
 def work(style, orders):
-    bank, steps = Bank(orders["world"]), orders["steps"]
-    run = supervisor_for(orders, bank).run(orders["run"])
+    bank.world, bank.faults, steps = World(orders["world"]), {}, orders["steps"]
+    make = supervisor_for if orders["store"] == "memory:" else kept_supervisor_for
+    run = make(orders["store"], orders["retries"], orders["has_timeouts"]).run(orders["run"])
     if style == "async":
-        done = asyncio.run(work_async(run, steps, bank))
+        done = asyncio.run(work_async(run, steps))
     elif style == "threads":
         with run, ThreadPoolExecutor(3) as pool:
-            done = list(pool.map(run.bind(lambda step: achieve(run, step, bank)), steps))
+            done = list(pool.map(run.bind(lambda step: achieve(run, step)), steps))
     else:
         with run:
-            done = [achieve(run, step, bank) for step in steps]
+            done = [achieve(run, step) for step in steps]
     bank.wait_until_idle()
     return all(done)
 
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
+    # Ctrl-C may strike between the making of a coroutine and its start.
+    warnings.filterwarnings("ignore", "coroutine .* was never awaited")
     signal.signal(signal.SIGALRM, interrupt)
     for line in sys.stdin:
         print(json.dumps(work(sys.argv[1], json.loads(line))), flush=True)

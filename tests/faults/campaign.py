@@ -24,8 +24,9 @@ from world import World, receipt
 HERE = Path(__file__).parent
 ROOT = HERE.parent.parent
 
-STRUCK_ATTEMPTS = 8
-"""The agent finds two more operations to do with each."""
+STRUCK_ATTEMPTS = 3
+NEW_OPERATIONS = 7
+"""How many more the agent finds to do with each of those attempts."""
 
 MOST_ATTEMPTS = 40
 PATIENCE_SECS = 120
@@ -76,6 +77,7 @@ class Campaign:
             if self._agent:
                 self._agent.kill()
                 self._agent.communicate()
+                self._agent = None
         return self
 
     def _see_a_run_through(self):
@@ -84,7 +86,7 @@ class Campaign:
         world = World(self._folder / run)
         world.path.touch()
         for attempt in range(MOST_ATTEMPTS):
-            operations = 2 * min(attempt + 1, STRUCK_ATTEMPTS)
+            operations = NEW_OPERATIONS * min(attempt + 1, STRUCK_ATTEMPTS)
             is_done = self._attempt(run, world, operations, attempt < STRUCK_ATTEMPTS)
             for number, serials in world.standing().items():
                 assert len(serials) <= 1, f"{run}: operation {number} happened more than once"
@@ -103,7 +105,7 @@ class Campaign:
     def _attempt(self, run, world, operations, is_struck):
         """Whether the agent got every result, or nothing if it was killed."""
         chance = self._random
-        is_killed = is_struck and chance.random() < 0.25
+        is_killed = is_struck and chance.random() < 0.15
         steps = orders.steps(
             chance, self._host, operations, is_struck=is_struck, is_killed=is_killed
         )
@@ -159,19 +161,21 @@ class Campaign:
 
     def _answer(self, run, reviews, world):
         """As a person who looks at the world, and answers truthfully."""
-        resolve = self._supervisor.resolve
-        for review in reviews:
+        resolve, standing, effects = self._supervisor.resolve, world.standing(), None
+        # Whether an effect happened decides whether a call can be the same as it.
+        for review in sorted(reviews, key=lambda it: it.kind != "unknown_outcome"):
             self.tally["reviews"] += 1
             number = _number(review.arguments)
-            if review.kind == "unknown_outcome":
-                found = review.tool != "notify" and world.look_up(number)
-                resolve(review, "happened", result=found) if found else resolve(
-                    review, "did_not_happen"
-                )
-            elif same := [it for it in self._effects(run) if _number(it.arguments) == number]:
-                resolve(review, "same", effect=same[0].id)
+            if review.kind != "unknown_outcome":
+                effects = effects or {_number(it.arguments): it.id for it in self._effects(run)}
+                if number in effects:
+                    resolve(review, "same", effect=effects[number])
+                else:
+                    resolve(review, "new")
+            elif review.tool != "notify" and standing.get(number):
+                resolve(review, "happened", result=receipt(number, standing[number][0]))
             else:
-                resolve(review, "new")
+                resolve(review, "did_not_happen")
 
 
 def _number(arguments):

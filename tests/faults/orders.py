@@ -41,7 +41,7 @@ def _step(random, host, number, is_struck):
         if tool in KEYED:
             wording = _wording(random)
         memo = wording if tool in RUN_ONCE | {"bump"} else "as agreed"
-        fault = random.choice(faults) if is_struck and random.random() < 0.7 else None
+        fault = random.choice(faults) if is_struck and random.random() < 0.85 else None
         arguments = _spelled(random, number) | {"memo": memo}
         tries.append(
             {"arguments": arguments, "fault": fault, "delay": random.random() ** 2 * 0.004}
@@ -51,7 +51,7 @@ def _step(random, host, number, is_struck):
 
 
 def _wording(random):
-    return random.choice(["as agreed"] * 3 + ["as we agreed", "per our agreement"])
+    return random.choice(["as agreed"] * 10 + ["as we agreed", "per our agreement"])
 
 
 def _spelled(random, number):

@@ -6,10 +6,12 @@ from campaign import HOSTS, Campaign
 
 @pytest.mark.parametrize("host", HOSTS)
 def test_no_fault_makes_an_effect_happen_twice(host, tmp_path):
-    campaign = Campaign(host, tmp_path, seed=1).strike(300)
-    assert set(HOSTS[host].faults) - {"nested refusal"} <= campaign.faults.keys()
-    assert any(kind.startswith("killed") for kind in campaign.faults)
-    assert campaign.tally["reviews"] > 0
+    campaign, kinds = Campaign(host, tmp_path, seed=1), {*HOSTS[host].faults, "killed after"}
+    # Whether a fault strikes depends on timing too, so it goes on until each kind has.
+    for faults in range(300, 3000, 100):
+        if kinds <= campaign.strike(faults).faults.keys():
+            break
+    assert kinds <= campaign.faults.keys() and campaign.tally["reviews"] > 0
 
 
 @pytest.mark.parametrize("host", HOSTS)

@@ -22,10 +22,7 @@ def test_a_killed_proxy_repeats_nothing(world, transport):
     world.hold.unlink()
 
     proxy = world.wire("--run", "march")
-    replayed = proxy.call("pay", earlier)["result"]
-    *blocks, note = replayed["content"]
-    assert (blocks, replayed["structuredContent"]) == (first["content"], first["structuredContent"])
-    assert "was not run again" in note["text"]
+    assert proxy.call("pay", earlier)["result"] == first
     assert "review march:1 waits" in proxy.ask("pay", INVOICE)
     filled = {"action": "accept", "content": {"decision": "happened", "message": "receipt 4411"}}
     forms = {"elicitation": {}}

@@ -173,7 +173,7 @@ test("an artifact and a command are replayed whole", async () => {
       const [, reply, result] = (await agent.invoke(ASK, THREAD)).messages;
       assert(ToolMessage.isInstance(result));
       assert.deepEqual(
-        [result.text.split("\n").at(-1), result.artifact, result.tool_call_id],
+        [result.text, result.artifact, result.tool_call_id],
         ["receipt 1", { pdf: 1 }, Object(reply).tool_calls[0].id],
       );
     }

@@ -71,9 +71,12 @@ class _Async:
     async def store(self, request: Callable[[], T], undo: Callable[[T], object] | None = None) -> T:
         pool = _store_pool(os.getpid())
         future = pool.submit(contextvars.copy_context().run, request)
+        answer = asyncio.wrap_future(future)
         try:
-            return await asyncio.shield(asyncio.wrap_future(future))
+            return await asyncio.shield(answer)
         except asyncio.CancelledError:
+            # Nobody is left to hear of a refusal, and asyncio would log that as an oversight.
+            answer.add_done_callback(lambda it: it.cancelled() or it.exception())
             if undo:
                 future.add_done_callback(
                     lambda it: it.exception() or pool.submit(undo, it.result())

@@ -31,6 +31,8 @@ pub struct Journal {
     starts: u64,
     spoken: Spoken,
     breaks: Breaks,
+    /// Their count when an attempt last ended in good order.
+    breaks_when_closed: u64,
     /// The effects that count as not made, although a late result shows that they were.
     contradicted: BTreeSet<EffectId>,
     /// Whether a person has denied an effect whose tool might still have been running.
@@ -62,6 +64,7 @@ impl Journal {
             starts: 0,
             spoken: Spoken::default(),
             breaks: Breaks::default(),
+            breaks_when_closed: 0,
             contradicted: BTreeSet::new(),
             awaits_late_results: false,
             spending: Spending::default(),
@@ -152,9 +155,9 @@ impl Journal {
         effect.breaks < self.breaks.count && self.is_since_the_person_spoke(effect.person_turn)
     }
 
-    /// Whether the effect ended, or was last replayed, with no break or person's word since.
-    pub(super) fn is_fresh(&self, effect: &Effect) -> bool {
-        (effect.breaks, effect.person_turn) == (self.breaks.count, self.spoken.turn())
+    /// Whether a person has spoken, or an attempt has ended in good order, since the agent got it.
+    pub(super) fn has_moved_on_from(&self, effect: &Effect) -> bool {
+        effect.person_turn != self.spoken.turn() || effect.breaks <= self.breaks_when_closed
     }
 
     pub(super) fn has_had_a_break_since_the_person_spoke(&self) -> bool {
@@ -194,7 +197,9 @@ impl Journal {
                 self.is_joined = *joined;
                 self.start_attempt(worker, goal.as_deref());
             }
-            Event::AttemptEnded {} => self.summary.closed = true,
+            Event::AttemptEnded {} => {
+                (self.summary.closed, self.breaks_when_closed) = (true, self.breaks.count)
+            }
             Event::PersonSpoke {} => self.spoken.note(None),
             Event::MessageReceived { id } => self.spoken.note(Some(id)),
             Event::ContextCompacted {} => self.note_break(),

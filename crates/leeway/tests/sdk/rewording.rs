@@ -97,6 +97,18 @@ fn a_replay_says_so_unless_the_call_is_only_delivered_again() {
 }
 
 #[test]
+fn a_keyless_replay_says_so_if_the_earlier_attempt_was_finished() {
+    for is_finished in [true, false] {
+        let world = World::new();
+        let run = world.open([world.pay()]);
+        run.call("pay", memo("rent")).unwrap();
+        if is_finished { run.close() } else { run.detach() }.unwrap();
+        let told = world.open([world.pay()]).call("pay", memo("rent")).unwrap().text();
+        assert_eq!(told.contains("was not run again"), is_finished);
+    }
+}
+
+#[test]
 fn a_dry_run_meets_the_refusals_of_a_real_one() {
     let outcomes = |is_emulated: bool| {
         let world = World::new();

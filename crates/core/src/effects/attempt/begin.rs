@@ -105,12 +105,15 @@ impl Attempt {
     }
 
     /// Whether the model could take a replay for one more effect. It cannot if nobody has had the
-    /// result yet, or if the same call is only delivered again with nothing in between.
+    /// result, if the same call is only delivered again, or if lost work is redone call for call.
     fn looks_new(&self, call: &Call, plan: &Plan) -> bool {
         let Plan::Replay { effect, .. } = plan else { return matches!(plan, Plan::Rehearsed(_)) };
-        !self.journal.effect(*effect).is_some_and(|effect| {
+        let effect = self.journal.effect(*effect).filter(|effect| effect.delivered);
+        let is_keyed = self.tools.get(&call.tool).is_some_and(|tool| !tool.key.is_empty());
+        effect.is_some_and(|effect| {
             let is_redelivered = call.id.is_some() && call.id == effect.intent.call_id;
-            !effect.delivered || (is_redelivered && self.journal.is_fresh(effect))
+            let is_repeat = is_keyed || !self.claims.is_unclaimed(effect);
+            self.journal.has_moved_on_from(effect) || (is_repeat && !is_redelivered)
         })
     }
 
