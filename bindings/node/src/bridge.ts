@@ -64,7 +64,7 @@ export class Held {
   ): Promise<Reply> {
     const runner: Runner = async (running) => {
       const tool = this.run.supervisor.tools.get(running.context.tool);
-      if (tool.offer?.isRemote) check(running.context, tool.offer);
+      if (tool.offer?.isRemote && running.isGuarded) check(running.context, tool.offer);
       const found = await job(running.context);
       running.isForAFramework = found !== undefined;
       return found ?? tool.job(running.context);

@@ -72,7 +72,7 @@ export class Execution {
       },
     };
     this.#task = task;
-    this.#running = { context, permit };
+    this.#running = { context, permit, isGuarded: task.is_guarded };
   }
 
   async settle(runner: Runner, signal: AbortSignal | undefined): Promise<Settled> {

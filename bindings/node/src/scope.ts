@@ -14,6 +14,8 @@ export interface Scope {
 export interface Running {
   context: CallContext;
   permit: Handle;
+  /** Whether a call that gives no result to store leaves a doubt. */
+  isGuarded: boolean;
   /** A framework is yet to call the supervised function, which must then simply run. */
   isForAFramework?: boolean;
   /** What that function threw, in case the framework turns it into a result. */

@@ -61,6 +61,8 @@ class CallContext:
     result: Any
     """For a `compensate` hook, what the tool returned, if it is known to have returned."""
     _permit: Handle = field(repr=False)
+    _is_guarded: bool = field(repr=False)
+    """Whether a call that gives no result to store leaves a doubt."""
     _is_for_a_framework: bool = field(default=False, repr=False)
     """A framework is yet to call the decorated function, which must then simply run."""
     _raised: BaseException | None = field(default=None, repr=False)

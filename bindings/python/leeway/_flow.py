@@ -121,8 +121,9 @@ class Flow:
             idempotency_key=task["idempotency_key"],
             result=task["result"],
             _permit=permit,
+            _is_guarded=task["is_guarded"],
         )
-        judge = Judge(context, is_hook=task["next"] != "run", is_guarded=task["is_guarded"])
+        judge = Judge(context, is_hook=task["next"] != "run")
         token = running_call.set(context)
         try:
             judge.job = runner(context)

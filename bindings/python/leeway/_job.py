@@ -51,7 +51,6 @@ class Judge:
 
     context: CallContext
     is_hook: bool
-    is_guarded: bool
     job: Job | None = None
     threads: Threads = field(default_factory=list)
     _started_at: int = field(default_factory=_clock.__next__)
@@ -62,8 +61,7 @@ class Judge:
             return self.of_error(self.context._raised)
         try:
             outcome, content = self.job.read(value)
-            encoded = encode_result(content) if self.is_guarded else encode_or_describe(content)
-            return members(outcome=members(**{outcome: encoded}))
+            return members(outcome=members(**{outcome: self._encoded(content)}))
         except ValueError as error:
             return members(outcome={"cut_off": f"its result cannot be stored: {error}"})
 
@@ -87,13 +85,21 @@ class Judge:
                 if not (thread.done() and thread.exception() is error):
                     thread.add_done_callback(self._report_late)
 
+    def _encoded(self, content: object) -> Json:
+        try:
+            return encode_result(content)
+        except ValueError:
+            if self.context._is_guarded:
+                raise
+            return encode_or_describe(content)
+
     def _changed_nothing(self, error: BaseException) -> bool:
         if self.job is None:
             return True
         explained = self.job.explain(error)
         # A framework runs an interrupted tool again from its start, which only an undeclared one may.
         if self._is_from_another_call(explained) or (
-            self.is_guarded and self._is_from_another_call(error)
+            self.context._is_guarded and self._is_from_another_call(error)
         ):
             return False
         declared = self.context.run.supervisor._tools[self.context.tool].not_applied

@@ -17,6 +17,7 @@ from leeway._errors import InvalidCall, InvalidSetting
 from leeway._inference import Inference
 from leeway._job import Ending, Job, done
 from leeway._meaning import Meaning, object_of
+from leeway._parts import inner_objects
 from leeway._records import EffectKind
 from leeway._signature import JSON_TYPES, Signature
 from leeway._values import Json, encode
@@ -219,7 +220,9 @@ class Tool:
         return {**self._given_schema, "properties": kept, "additionalProperties": False}
 
     def _converted(self, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
-        if self.offer and self.offer.convert:
+        # A program's own objects are converted already, and JSON might hide part of them.
+        is_json = all(type(part) in (dict, list) for part in inner_objects(dict(arguments)))
+        if is_json and self.offer and self.offer.convert:
             # Arguments that do not fit are refused when the call is made.
             with suppress(Exception):
                 return {**arguments, **self.offer.convert(dict(arguments))}

@@ -52,7 +52,10 @@ pub(crate) fn among(
             _ => None,
         });
         // Gemini CLI has already logged the call that it is asking about, as not over.
-        if matches!(&event.moment, Moment::Before(next) if next == call) {
+        let is_this = |it: &Call| {
+            (&it.tool, &it.arguments, &it.id) == (&call.tool, &call.arguments, &call.id)
+        };
+        if matches!(&event.moment, Moment::Before(next) if is_this(next)) {
             endings.iter().position(|it| it.at.is_none()).map(|place| endings.remove(place));
         }
         // An earlier call may have had the same arguments, or even the same id.

@@ -68,6 +68,20 @@ def test_an_agent_that_another_leads_to_is_supervised(store, provider, way):
     assert [it.tool for it in supervisor.reviews()] == ["pay"]
 
 
+@pytest.mark.parametrize("is_cloned", [True, False])
+def test_a_tool_that_is_added_later_is_supervised(store, provider, is_cloned):
+    supervisor, provider.model = (
+        Supervisor(store, interrupt_on={"effect:write": True}),
+        follows(PAY),
+    )
+    agent = supervise(supervisor, openai_agents.agent([]))
+    if is_cloned:
+        agent = agent.clone(tools=[function_tool(pay)])
+    else:
+        agent.tools.append(function_tool(pay))
+    assert asyncio.run(Runner.run(agent, "Pay.")).interruptions
+
+
 def test_a_tool_that_is_named_and_out_of_reach_is_refused(store, provider):
     agent = openai_agents.agent([])
     agent.tools, agent.handoffs = [WebSearchTool()], [openai_agents.agent([])]

@@ -239,6 +239,14 @@ def test_a_mask_is_never_given_for_a_secret(supervisor, is_annotated):
     assert "could not tell" in supervisor.reviews()[0].message
 
 
+def test_nor_is_it_by_a_tool_that_declares_nothing(supervisor):
+    issue = supervisor.tool(lambda: {"token": SecretStr("token")}, name="issue")
+    with supervisor.run("run"):
+        issue()
+    with supervisor.run("run"), pytest.raises(Refused, match="was not stored"):
+        issue()
+
+
 def test_a_misspelt_ignore_is_refused(supervisor):
     with pytest.raises(InvalidSetting, match="api_token"):
         supervisor.tool(lambda token: None, name="pay", ignore="api_token")

@@ -102,7 +102,7 @@ class Held:
         def framework_job(_: Call, context: CallContext) -> Job:
             passed = ignored if context.tool == call.tool else {}
             arguments, offer = {**context.arguments, **passed}, tools[context.tool].offer
-            if offer and offer.is_remote:
+            if offer and offer.is_remote and context._is_guarded:
                 _check(context.tool, arguments, offer)
             found = job(context, arguments)
             context._is_for_a_framework = found is not None

@@ -133,7 +133,7 @@ def _describe(tool: BaseTool) -> Offer:
         convert_to_openai_function(tool).get("parameters", {}),
         Inference.from_mcp_annotations(hints) if "readOnlyHint" in hints else None,
         None if isinstance(model, dict) else partial(_converted, tool.args_schema, model),
-        is_remote=isinstance(model, dict) and "readOnlyHint" in hints,
+        is_remote=isinstance(model, dict),
     )
 
 

@@ -48,35 +48,34 @@ def supervise(supervisor: Supervisor, target: T) -> T:
     are out of reach, and it is an error to declare or gate one.
     """
     if isinstance(target, FunctionTool):
-        return cast(T, _Tools(supervisor).wrap([target])[0])
+        return cast(T, _Tools(supervisor).wrap([target], set())[0])
     if not isinstance(target, Agent):
         raise InvalidSetting("`supervise` takes an Agent or a FunctionTool")
-    if not isinstance(target.hooks, _Hooks):
-        target.hooks = _Hooks(supervisor, target.hooks)
-        try:
-            _take_in(supervisor, target)
-        except InvalidSetting:
-            target.hooks = target.hooks.own
-            raise
-        if target.mcp_servers:
-            _wrap_mcp_tools(target, supervisor)
+    _take_in(supervisor, target, set())
     return cast(T, target)
 
 
-def _take_in(supervisor: Supervisor, agent: Agent[Any]) -> None:
-    """Supervises whichever of an agent's tools and handoffs are not yet. More may be added later."""
-    tools = _Tools(supervisor).wrap(agent.tools)
+def _take_in(supervisor: Supervisor, agent: Agent[Any], seen: set[int]) -> None:
+    """Supervises whatever an agent can reach that is not supervised yet."""
+    if id(agent) in seen:
+        return
+    seen.add(id(agent))
+    if isinstance(agent.hooks, _Hooks):
+        supervisor = agent.hooks.supervisor
+    tools = _Tools(supervisor).wrap(agent.tools, seen)
     if any(new is not old for new, old in zip(tools, agent.tools, strict=True)):
         agent.tools = tools
     for other in agent.handoffs:
-        is_agent = isinstance(other, Agent)
         name = Handoff.default_tool_name(other) if isinstance(other, Agent) else other.tool_name
         supervisor._tools.refuse([name], "it is a handoff")
-        target = other if is_agent else other._agent_ref and other._agent_ref()  # type: ignore[union-attr]
+        target = other if isinstance(other, Agent) else other._agent_ref and other._agent_ref()
         if isinstance(target, Agent):
-            supervise(supervisor, target)
+            _take_in(supervisor, target, seen)
         elif isinstance(other, Handoff):
             _supervise_on_arrival(supervisor, other)
+    if not isinstance(agent.hooks, _Hooks):
+        agent.hooks = _Hooks(supervisor, agent.hooks)
+        _follow_changes(agent, supervisor)
 
 
 def _supervise_on_arrival(supervisor: Supervisor, handoff: Handoff[Any, Any]) -> None:
@@ -113,15 +112,15 @@ class _Tools:
         self._supervisor = supervisor
         self._plain: dict[str, FunctionTool] = {}
 
-    def wrap(self, tools: Iterable[Any]) -> list[Any]:
+    def wrap(self, tools: Iterable[Any], seen: set[int]) -> list[Any]:
         tools, registry = list(tools), self._supervisor._tools
         others = (name for it in tools if not isinstance(it, FunctionTool) for name in _names(it))
         registry.refuse(others, "it is no function tool")
         wrapped = [self._wrap(it) if isinstance(it, FunctionTool) else it for it in tools]
         registry.adopt({name: partial(_describe, it) for name, it in self._plain.items()})
-        for tool in self._plain.values():
-            if isinstance(tool._agent_instance, Agent):
-                supervise(self._supervisor, tool._agent_instance)
+        for tool in tools:
+            if isinstance(inner := getattr(tool, "_agent_instance", None), Agent):
+                _take_in(self._supervisor, inner, seen)
         return wrapped
 
     def _wrap(self, tool: FunctionTool) -> FunctionTool:
@@ -190,13 +189,9 @@ class _Hooks(AgentHooks[Any]):
     """Watches the transcript, and passes everything on to the agent's own hooks."""
 
     def __init__(self, supervisor: Supervisor, own: AgentHooks[Any] | None) -> None:
-        self.own, self._supervisor, self._own = own, supervisor, own or AgentHooks()
-        for name in ("on_handoff", "on_tool_start", "on_tool_end"):
+        self.supervisor, self._own = supervisor, own or AgentHooks()
+        for name in ("on_start", "on_handoff", "on_tool_start", "on_tool_end"):
             setattr(self, name, getattr(self._own, name))
-
-    async def on_start(self, context: Any, agent: Any) -> None:
-        _take_in(self._supervisor, agent)
-        await self._own.on_start(context, agent)
 
     async def on_llm_start(
         self, context: Any, agent: Any, system_prompt: str | None, input_items: list[Any]
@@ -205,7 +200,7 @@ class _Hooks(AgentHooks[Any]):
         progress.stop.raise_once()
         progress.earlier = list(filter(None, map(_summary, input_items)))
         if any("result" in message for message in progress.earlier[-1:]):
-            async with _bridge.holding(ASYNC, self._supervisor, progress.id) as held:
+            async with _bridge.holding(ASYNC, self.supervisor, progress.id) as held:
                 await held.take_rejections(partial(_is_rejected, context))
         progress.notes.add_to(input_items)
         await self._own.on_llm_start(context, agent, system_prompt, input_items)
@@ -215,31 +210,36 @@ class _Hooks(AgentHooks[Any]):
         calls = [it for it in items if it.type == "function_call"]
         parts = [part for it in items if it.type == "message" for part in it.content]
         progress.turn = _bridge.turn(
-            self._supervisor,
+            self.supervisor,
             progress.earlier,
             "\n".join(getattr(part, "text", "") for part in parts),
             # A handoff is a call too, but no result of it is ever seen here.
             (
                 Call(it.name, _parsed(it.arguments), it.call_id)
                 for it in calls
-                if it.name in self._supervisor._tools
+                if it.name in self.supervisor._tools
             ),
         )
         await self._own.on_llm_end(context, agent, response)
 
     async def on_end(self, context: Any, agent: Any, output: Any) -> None:
-        await _bridge.close(ASYNC, self._supervisor, _Progress.of(context).id)
+        await _bridge.close(ASYNC, self.supervisor, _Progress.of(context).id)
         await self._own.on_end(context, agent, output)
 
 
-def _wrap_mcp_tools(agent: Agent[Any], supervisor: Supervisor) -> None:
-    """They are listed anew for each turn. A subclass survives the clones that the runner makes."""
+def _follow_changes(agent: Agent[Any], supervisor: Supervisor) -> None:
+    """Tools are listed anew for each turn. A subclass survives the clones that are made of it."""
     base = type(agent)
 
-    async def get_mcp_tools(self: Agent[Any], run_context: RunContextWrapper[Any]) -> list[Any]:
-        return _Tools(supervisor).wrap(await base.get_mcp_tools(self, run_context))
+    async def get_all_tools(self: Agent[Any], run_context: RunContextWrapper[Any]) -> list[Any]:
+        _take_in(supervisor, self, set())
+        return await base.get_all_tools(self, run_context)
 
-    agent.__class__ = type(base.__name__, (base,), {"get_mcp_tools": get_mcp_tools})
+    async def get_mcp_tools(self: Agent[Any], run_context: RunContextWrapper[Any]) -> list[Any]:
+        return _Tools(supervisor).wrap(await base.get_mcp_tools(self, run_context), set())
+
+    members = {"get_all_tools": get_all_tools, "get_mcp_tools": get_mcp_tools}
+    agent.__class__ = type(base.__name__, (base,), members)
 
 
 def _watch_for_errors(server: Any) -> None:
