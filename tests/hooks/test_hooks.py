@@ -183,7 +183,7 @@ def test_parallel_calls_each_get_their_own_result(session):
         list(pool.map(lambda n: session.after(calls[n], f"receipt {word(-n)}"), range(11, -1, -1)))
     for n in range(12):
         told = denial(session.before(session.call(tool="pay", invoice=word(n))))
-        assert word(-n) in told and told.count("was not run again") == 1
+        assert word(-n) in told and told.startswith("This call has already run.")
 
 
 def test_a_change_in_the_middle_of_a_long_result_is_news(claude):

@@ -22,7 +22,8 @@ def test_a_killed_proxy_repeats_nothing(world, transport):
     world.hold.unlink()
 
     proxy = world.wire("--run", "march")
-    assert proxy.call("pay", earlier)["result"] == first
+    replayed = proxy.call("pay", earlier)["result"]
+    assert all(replayed[part] == first[part] for part in ("content", "structuredContent"))
     assert "review march:1 waits" in proxy.ask("pay", INVOICE)
     filled = {"action": "accept", "content": {"decision": "happened", "message": "receipt 4411"}}
     forms = {"elicitation": {}}

@@ -157,7 +157,7 @@ test("LangChain: a key is compared as the tool receives it, and a replay says so
   const turns: Calls[] = [[["pay", { invoice: "inv-7" }]], [["pay", { invoice: " INV-7" }]]];
   const { messages } = await agent(supervisor, pay, ...turns).invoke(ASK, THREAD);
   assert.deepEqual(paid, ["inv-7"]);
-  assert.match(messages.at(-2)?.text ?? "", /was not run again.*receipt 1/s);
+  assert.match(messages.at(-2)?.text ?? "", /^receipt 1.*was not run again/s);
 });
 
 test("LangChain: `reconcile` is asked when a tool throws, and `waitMs` waits", async () => {

@@ -127,8 +127,7 @@ impl Judge<'_> {
             // No agent lets a hook give a result, so it goes as the reason for a denial.
             Begin::Reply(reply) => {
                 let why = match reply.source {
-                    // Its notes say so.
-                    Source::Replayed(_) => return Ok(Answer::deny(reply.text())),
+                    Source::Replayed(_) => "This call has already run",
                     Source::Person => "A person answered in the tool's place",
                     _ => "This call was answered without running it",
                 };

@@ -8,7 +8,7 @@ use crate::ledger::Timestamp;
 use crate::loops::Alarm;
 use crate::reviews::{Action, ReviewNumber};
 
-const REPLAY: &str = "[This call has already run, and was not run again. Nothing new was done. This is its first result.]\n\n";
+const REPLAY: &str = "\n\n[This call had already run, and was not run again. Nothing new was done: that is its first result.]";
 
 /// A verdict, with what goes with it.
 #[derive(Clone, Debug, PartialEq)]
@@ -78,7 +78,7 @@ impl Notes {
         });
         let replay = if self.is_replay { REPLAY } else { "" };
         let advice = self.alarm.as_ref().map(|alarm| format!("\n\n{}", alarm.advice));
-        format!("{replay}{}{result}{}", edit.unwrap_or_default(), advice.unwrap_or_default())
+        format!("{}{result}{replay}{}", edit.unwrap_or_default(), advice.unwrap_or_default())
     }
 }
 

@@ -93,7 +93,7 @@ fn a_replay_says_so_unless_the_call_is_only_delivered_again() {
     let first = told("first");
     assert_eq!(told("first"), first);
     let second = told("second");
-    assert!(second.contains("was not run again") && second.ends_with(&first), "{second}");
+    assert!(second.contains("was not run again") && second.starts_with(&first), "{second}");
 }
 
 #[test]
