@@ -246,9 +246,13 @@ fn a_loop_is_nudged_then_blocked_and_replays_are_no_loop() {
         let run = open(world.configured(settings).tool(world.tool("put", Idempotent)));
         [(); 9].map(|()| run.call("put", to("a")).map(|reply| reply.text()).map_err(|it| it.code()))
     };
-    let is_quiet = |said: &Result<String, _>| {
-        said.as_deref().is_ok_and(|it| it.ends_with(r#"receipt {"to":"a"}"#))
-    };
+    let receipt = r#"receipt {"to":"a"}"#;
+    let replay = format!(
+        "{receipt}\n\n[This call had already run, and was not run again. \
+         Nothing new was done: that is its first result.]"
+    );
+    let is_quiet =
+        |said: &Result<String, _>| said.as_ref().is_ok_and(|it| it == receipt || *it == replay);
     let first = attempt(r#"advice.put = "Ask {{to}} instead.""#);
     assert!(first.iter().flatten().any(|text| text.ends_with("Ask a instead.")), "{first:?}");
     assert_eq!(first[8], Err("loop_blocked"));
