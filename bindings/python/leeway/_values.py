@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_core import PydanticSerializationError, to_json, to_jsonable_python
 
-from leeway._parts import inner_objects, is_flat
+from leeway._parts import LEAF_TYPES, inner_objects, is_flat
 
 
 class Json(bytes):
@@ -37,7 +37,7 @@ def encode_or_describe_each(*values: object) -> Json:
     """A JSON list of what `encode_or_describe` gives for each value."""
     try:
         # A call to Pydantic costs more than a short value does.
-        return Json(_to_json(list(map(_settled, values))))
+        return Json(_to_json([it if type(it) in LEAF_TYPES else _settled(it) for it in values]))
     except ValueError:
         return Json(b"[%b]" % b",".join(map(encode_or_describe, values)))
 
