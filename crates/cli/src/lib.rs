@@ -9,6 +9,7 @@ mod records;
 mod scan;
 mod serve;
 mod setup;
+mod signals;
 mod terminal;
 
 use std::ffi::OsString;

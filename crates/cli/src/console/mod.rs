@@ -13,7 +13,8 @@ use leeway::store::Location;
 use leeway_console::{Console, Served, SetupError, Token};
 
 pub use self::recording::Recording;
-use crate::serve::{LogFlags, signals};
+use crate::serve::LogFlags;
+use crate::signals::StopSignals;
 use crate::terminal::count;
 
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:8001";
@@ -91,9 +92,9 @@ pub fn beside_gateway(console: &Console, address: Option<&str>) -> anyhow::Resul
 /// Calls `start`, and then waits for a signal.
 pub fn until_stopped(start: impl FnOnce() -> anyhow::Result<()>) -> anyhow::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let stop = runtime.block_on(async { signals(1) })?;
+    let mut signals = runtime.block_on(async { StopSignals::listen() })?;
     start()?;
-    runtime.block_on(stop);
+    runtime.block_on(signals.next());
     Ok(())
 }
 

@@ -3,7 +3,6 @@
 mod log;
 mod loopshield;
 
-use std::io;
 use std::num::NonZeroU64;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -11,10 +10,12 @@ use std::sync::Arc;
 use leeway::config::Config;
 use leeway_console::Console;
 use leeway_gateway::Gateway;
+use tokio::sync::Notify;
 
 pub use self::log::LogFlags;
 use crate::console::{self, Recording};
 use crate::loop_flags::LoopFlags;
+use crate::signals::StopSignals;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -73,45 +74,22 @@ async fn serve(config: Config) -> anyhow::Result<()> {
     let gateway = Gateway::new(&config, Some(recording.clone()))?;
     let listener = gateway.listen(&config.gateway.listen).await?;
     let address = listener.local_addr()?;
-    let (first_signal, second_signal) = (signals(1)?, signals(2)?);
+    let mut signals = StopSignals::listen()?;
     console::beside_gateway(&console, config.console.listen.as_deref())?;
     tracing::info!("listening on http://{address}");
     tracing::info!(
         "point agents here: OPENAI_BASE_URL=http://{address}/v1 ANTHROPIC_BASE_URL=http://{address}"
     );
-    let shutdown = async {
-        first_signal.await;
+    let drain = Notify::new();
+    let second_signal = async {
+        signals.next().await;
         tracing::info!("finishing open requests; signal again to quit at once");
+        drain.notify_one();
+        signals.next().await;
     };
     tokio::select! {
-        () = gateway.serve(listener, shutdown) => recording.0.flush(),
+        () = gateway.serve(listener, drain.notified()) => recording.0.flush(),
         () = second_signal => {}
     }
     Ok(())
-}
-
-/// Completes once the process has been asked to stop `times` times.
-#[cfg(unix)]
-pub fn signals(times: usize) -> io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    Ok(async move {
-        for _ in 0..times {
-            tokio::select! {
-                _ = interrupt.recv() => {}
-                _ = terminate.recv() => {}
-            }
-        }
-    })
-}
-
-#[cfg(windows)]
-pub fn signals(times: usize) -> io::Result<impl Future<Output = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move {
-        for _ in 0..times {
-            interrupt.recv().await;
-        }
-    })
 }
