@@ -3,6 +3,7 @@
 mod archive;
 pub mod audit;
 pub mod config;
+pub mod conversation;
 pub mod drift;
 pub mod emulation;
 mod error;
@@ -24,6 +25,8 @@ pub use leeway_core::{json, ledger, loops, reviews};
 pub use leeway_embed as embeddings;
 pub use leeway_formats::{ReadError, prune as prune_context};
 pub use leeway_store as store;
+#[doc(hidden)]
+pub use run::ticket;
 pub use run::{Begin, Context, Permit, Reply, Rollback, Run, RunOptions, Wait};
 #[doc(hidden)]
 pub use schema::ArgumentCheck;

@@ -1,5 +1,6 @@
 //! The act layer: what follows from each verdict. The host runs the steps and the callbacks.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Checked, Escalation, Reason};
@@ -34,7 +35,7 @@ pub struct Act {
 }
 
 /// What the host does after a step.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Next {
     /// Nothing: the agent is on track.
@@ -46,7 +47,7 @@ pub enum Next {
 }
 
 /// What a person makes of drift that will not return.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", tag = "decision", content = "note")]
 #[non_exhaustive]
 pub enum Resolution {

@@ -2,13 +2,14 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Progress, Reason, Tools, Verdict};
 use crate::loops::excerpt;
 
 /// A goal's place in its [`Tree`](super::Tree), in the order of opening.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct NodeId(pub usize);
 
 impl NodeId {
@@ -17,7 +18,7 @@ impl NodeId {
 }
 
 /// A check, as it was read and judged.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Checked {
     /// The goal that it was checked against.
@@ -41,7 +42,7 @@ pub struct Checked {
 }
 
 /// A person moved the ground.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct NewGoal {
     /// Whose ground.
@@ -51,7 +52,7 @@ pub struct NewGoal {
 }
 
 /// Drift that will not return, as a person is asked about it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Escalation {
     /// Whose drift.

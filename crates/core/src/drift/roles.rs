@@ -1,5 +1,6 @@
 //! A team's roles: what each tolerates, and what it says when it will not.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Reason;
@@ -9,7 +10,7 @@ pub const PRESETS: [&str; 3] = ["deep-search", "iterative-refinement", "adversar
 const NOTE: &str = "Return to the shared goal, and take the step that serves it most directly.";
 
 /// How far a role may wander before it calls the team back.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Depth {
     /// Only when the goal is lost.
@@ -22,7 +23,7 @@ pub enum Depth {
 }
 
 /// One member of a team.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Role {
     /// Its name.

@@ -1,5 +1,6 @@
 //! One goal's ground, and the rules that judge a check against it.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::check::trimmed;
@@ -13,7 +14,7 @@ const PATIENCE: usize = 3;
 const DESCENTS: u8 = 2;
 
 /// What an agent's tools have shown since its last check.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Tools {
     /// No call was seen.

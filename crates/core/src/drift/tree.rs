@@ -1,5 +1,6 @@
 //! A run's goal and its subgoals, as its events leave them.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::check::{MIDWAY, trimmed};
@@ -57,7 +58,7 @@ pub(super) struct Node {
 }
 
 /// A tree at a glance.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct TreeStatus {
     /// The root's goal.

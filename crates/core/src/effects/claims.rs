@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::reading::{Identity, Operations};
@@ -13,7 +14,7 @@ use crate::ledger::{Digest, RunId};
 
 /// Which results an agent had at some moment. Save it with the agent's own state, and give it
 /// back when the run is opened from that state.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Checkpoint {
     run: RunId,
     through: EffectId,

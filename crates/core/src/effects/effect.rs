@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Call, EffectKind, Origin, Received};
@@ -10,7 +11,9 @@ use crate::ledger::{Outcome, Timestamp};
 use crate::reviews::ReviewNumber;
 
 /// An effect's place among those of its run, from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 pub struct EffectId(pub u64);
 
 impl fmt::Display for EffectId {
@@ -20,7 +23,7 @@ impl fmt::Display for EffectId {
 }
 
 /// What is written down before a tool starts.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Intent {
     /// The effect.
@@ -64,7 +67,7 @@ impl Intent {
 }
 
 /// Where an effect stands.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum EffectState {
@@ -90,7 +93,7 @@ pub enum EffectState {
 }
 
 /// Why an effect's outcome is unknown, as far as recovery cares.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Doubt {
@@ -103,7 +106,7 @@ pub enum Doubt {
 }
 
 /// A journalled call.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Effect {
     /// What was last written down before its tool started.

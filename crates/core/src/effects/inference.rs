@@ -1,5 +1,6 @@
 //! What a tool does, as far as its metadata tell. A name is never evidence.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -9,7 +10,7 @@ use super::EffectKind;
 ///
 /// A tool that is inferred to be read-only is treated so. One that is inferred to write is
 /// journalled like a tool of no declared kind, and its kind serves only to pick an approval rule.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Inference {
     /// The likely kind.

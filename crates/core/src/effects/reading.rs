@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Declaration;
@@ -12,7 +13,7 @@ use crate::json::Arguments;
 use crate::ledger::Digest;
 
 /// What a tool is given, once the language that it is written in has converted its arguments.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Received {
     /// The values, each in one spelling.
     pub values: Arguments,

@@ -1,5 +1,6 @@
 //! What is to be done about a call.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Call, EffectId, Refusal};
@@ -37,7 +38,7 @@ pub enum Verdict {
 }
 
 /// Where a result comes from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Source {
@@ -54,7 +55,7 @@ pub enum Source {
 }
 
 /// What the model is to be told beside a result.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Notes {
     /// The alarm that the call raised.

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Json, MAX_BYTES, MAX_DEPTH, canonical, members};
@@ -11,7 +12,7 @@ use super::{Json, MAX_BYTES, MAX_DEPTH, canonical, members};
 ///
 /// Two are equal when they hold the same values: key order, spacing, escapes, how an accent is
 /// composed and the spelling of a number do not count. Letter case and every digit do.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Json", into = "Json")]
 pub struct Arguments {
     json: Json,

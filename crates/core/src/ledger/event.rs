@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Relayed, Worker};
@@ -12,7 +13,9 @@ use crate::loops::Alarm;
 use crate::reviews::{Offer, Question, ReviewNumber, Ruling};
 
 /// Milliseconds since the Unix epoch, by the clock of whoever wrote the event.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub struct Timestamp(pub u64);
 
 impl Timestamp {
@@ -24,7 +27,7 @@ impl Timestamp {
 }
 
 /// An event, and when it happened.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Entry {
     /// When it happened.
     pub at: Timestamp,
@@ -36,7 +39,7 @@ pub struct Entry {
 ///
 /// Only the holder of the run's lease writes events, except for [`Event::ReviewDecided`] and
 /// [`Event::LateResult`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Event {
@@ -190,7 +193,7 @@ impl Event {
 }
 
 /// A call that changed nothing, and how it ended.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Step {
     /// The tool.
@@ -219,7 +222,7 @@ impl Step {
 }
 
 /// How a tool, or one of its hooks, ended.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Outcome {

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -11,7 +12,7 @@ use crate::loops::Alarm;
 const RECALLED_TURNS: usize = 256;
 
 /// A request to the model. The gateway runs no tools, so this is a record and never an effect.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Relayed {
     /// The model that it named.
@@ -36,7 +37,7 @@ pub struct Relayed {
 }
 
 /// A tool call, as a transcript shows it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct RelayedCall {
     /// The tool. It is empty if the provider holds the call, and the request has only its result.
@@ -57,8 +58,12 @@ pub struct RelayedCall {
 }
 
 /// A short hash that tells calls apart. It is not cryptographic.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Fingerprint(#[serde(with = "hex")] [u8; 8]);
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Fingerprint(
+    #[serde(with = "hex")]
+    #[schemars(with = "String")]
+    [u8; 8],
+);
 
 impl Fingerprint {
     /// Equal for two lists of the very same texts.

@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Timestamp;
@@ -11,7 +12,9 @@ use super::Timestamp;
 const MAX_ID_BYTES: usize = 256;
 
 /// A run's id: 1 to 256 bytes of text, with no control characters.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(try_from = "String")]
 pub struct RunId(Arc<str>);
 
@@ -51,12 +54,13 @@ impl fmt::Display for RunId {
 }
 
 /// Whoever makes an attempt.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Worker {
     /// For people: the host and the process.
     pub name: String,
     /// Random, and new for each attempt.
     #[serde(with = "hex")]
+    #[schemars(with = "String")]
     pub token: [u8; 16],
     /// The process that runs its tools, if another on its machine can tell when it has died.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -64,7 +68,7 @@ pub struct Worker {
 }
 
 /// A process, told apart from any that has its id elsewhere or later.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Process {
     /// Equal for two processes only if they see the same process ids.
     pub machine: String,
@@ -76,7 +80,7 @@ pub struct Process {
 }
 
 /// A run at a glance. Stores keep it beside the events, so that a listing reads no ledger.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Summary {

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::effects::Received;
@@ -10,7 +11,7 @@ use crate::json::{Arguments, Json};
 use crate::ledger::Timestamp;
 
 /// A tool and its arguments. It has LangChain's shape, and reads `arguments` as well as `args`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Action {
     /// The tool.
     pub name: String,
@@ -20,7 +21,7 @@ pub struct Action {
 }
 
 /// A way to answer a request for approval.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum DecisionType {
     /// Run the call as it is.
@@ -56,7 +57,7 @@ pub struct Gate {
 }
 
 /// A call that waits for a person's word.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Approval {
     /// The call. An approval holds for these arguments and no others.
@@ -93,7 +94,7 @@ impl Approval {
 
 /// A tool as an edit may name it. The ledger keeps these, so that whoever decides can check an
 /// edit without the agent's code.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Offer {
     /// The tool.

@@ -1,12 +1,13 @@
 //! Requests for approval, and the answers to them, in LangChain's shapes.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Action, Decision, DecisionType, Question, Review, ReviewId};
 use crate::json::{Arguments, Json};
 
 /// Several calls that wait for a person. It serialises as LangChain's `HITLRequest`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct ApprovalRequest {
     action_requests: Vec<ActionRequest>,
     review_configs: Vec<ReviewConfig>,
@@ -14,7 +15,7 @@ pub struct ApprovalRequest {
     reviews: Vec<ReviewId>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 struct ActionRequest {
     name: String,
     args: Arguments,
@@ -22,7 +23,7 @@ struct ActionRequest {
     description: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 struct ReviewConfig {
     action_name: String,
     allowed_decisions: Vec<DecisionType>,
@@ -56,20 +57,20 @@ impl ApprovalRequest {
 }
 
 /// One decision for each action of a request. It deserialises from LangChain's `HITLResponse`.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "WireResponse")]
 pub struct ApprovalResponse {
     /// In the order of the request.
     pub decisions: Vec<Decision>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct WireResponse {
     decisions: Vec<WireDecision>,
 }
 
 // Not an internally tagged enum: serde would buffer the arguments, and round their numbers.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct WireDecision {
     r#type: DecisionType,

@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::LazyLock;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Approval, Ruling};
@@ -13,11 +14,13 @@ use crate::json::Arguments;
 use crate::ledger::{Outcome, RunId, Timestamp};
 
 /// A review's place among those of its run, from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 pub struct ReviewNumber(pub u64);
 
 /// Names a review in the whole store. It is written `RUN:NUMBER`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 #[serde(into = "String")]
 pub struct ReviewId {
     /// The run that asks.
@@ -56,7 +59,7 @@ impl From<ReviewId> for String {
 }
 
 /// What a person is asked.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Question {
@@ -90,7 +93,7 @@ pub enum Question {
 }
 
 /// A recorded effect that a diverged call may be.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Candidate {
     /// The effect.
@@ -137,7 +140,7 @@ impl fmt::Display for Question {
 }
 
 /// Where a review stands.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ReviewStatus {
@@ -157,7 +160,7 @@ pub enum ReviewStatus {
 }
 
 /// A question for a person, and where it stands.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Review {
     /// Its id.

@@ -11,6 +11,8 @@ mod open;
 mod permit;
 mod session;
 mod shown;
+#[doc(hidden)]
+pub mod ticket;
 
 use std::fmt;
 use std::sync::Arc;

@@ -1,0 +1,1 @@
+//! Following the transcript of an agent that a framework runs.

@@ -1,0 +1,1 @@
+//! Knowing whether a caller still waits for its result.
