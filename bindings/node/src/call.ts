@@ -3,7 +3,6 @@
 import { InvalidCall, messageOf } from "./errors.js";
 import { asText, encode, encodeArguments, isRecord, type Json } from "./json.js";
 import type { Alarm } from "./records.js";
-import type { Run } from "./run.js";
 
 /** An agent's request to run a tool. */
 export interface Call {
@@ -21,7 +20,7 @@ export interface CallOptions {
 }
 
 /** What a running tool, or one of its hooks, was asked to do. */
-export interface CallContext {
+export interface CallContext<Run = unknown> {
   readonly run: Run;
   readonly tool: string;
   /** As they are stored. They are a person's after an edit, and the recorded ones in recovery. */

@@ -3,11 +3,12 @@
 import type { Call, Reply } from "./call.js";
 import { Refused } from "./errors.js";
 import { noteLeavingACall, type Runner } from "./execution.js";
-import { Flow } from "./flow.js";
-import { aroundTool, isOwn } from "./middleware.js";
-import type { Run } from "./run.js";
+import { type CallingRun, Flow } from "./flow.js";
+import { aroundTool, isOwn, type Middleware } from "./middleware.js";
 import { runningIn } from "./scope.js";
 import type { Handle } from "./wire.js";
+
+type Run = CallingRun & { supervisor: { middleware: readonly Middleware<unknown>[] } };
 
 export interface Route {
   runner: Runner;

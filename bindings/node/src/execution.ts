@@ -3,7 +3,6 @@
 import type { CallContext } from "./call.js";
 import { messageOf, NotApplied, ToolTimeout } from "./errors.js";
 import { encode, encodeOrDescribe } from "./json.js";
-import type { Run } from "./run.js";
 import { type Running, within } from "./scope.js";
 import { LONGEST_TIMER_MS } from "./waiting.js";
 import type { Handle } from "./wire.js";
@@ -52,13 +51,15 @@ interface Settled {
 
 /** Runs the job of one permit. */
 export class Execution {
+  readonly #run: object;
   readonly #task: Task;
+  readonly #notApplied: ((error: unknown) => boolean) | undefined;
   readonly #running: Running;
   readonly #controller = new AbortController();
   readonly #startedAt = ++clock;
   #job: Job | undefined;
 
-  constructor(run: Run, task: Task, permit: Handle) {
+  constructor(run: object, task: Task, permit: Handle, notApplied?: (error: unknown) => boolean) {
     const controller = this.#controller;
     const context: CallContext = {
       run,
@@ -71,7 +72,9 @@ export class Execution {
         return controller.signal;
       },
     };
+    this.#run = run;
     this.#task = task;
+    this.#notApplied = notApplied;
     this.#running = { context, permit, isGuarded: task.is_guarded };
   }
 
@@ -84,7 +87,7 @@ export class Execution {
       return this.#threw(thrown);
     }
     this.#job = job;
-    const scope = { run: this.#running.context.run, running: this.#running };
+    const scope = { run: this.#run, running: this.#running };
     const start = () =>
       within(scope, async () => job.perform()).then(
         (value) => this.#returned(value),
@@ -148,9 +151,8 @@ export class Execution {
     // A framework runs an interrupted tool again from its start, which only an undeclared one may.
     if (isFromAnotherCall(error) || (this.#task.is_guarded && isFromAnotherCall(thrown)))
       return false;
-    const tool = this.#running.context.run.supervisor.tools.get(this.#task.tool);
     try {
-      return error instanceof NotApplied || tool.options.notApplied?.(error) === true;
+      return error instanceof NotApplied || this.#notApplied?.(error) === true;
     } catch {
       // A predicate that fails has vouched for nothing.
       return false;

@@ -4,11 +4,20 @@ import { type Notes, Reply } from "./call.js";
 import { errorOf, type Fault, Refused } from "./errors.js";
 import { Execution, type Runner, type Task } from "./execution.js";
 import type { Json } from "./json.js";
-import { type Tagged, variant } from "./records.js";
-import type { Run } from "./run.js";
+import { type Alarm, type Tagged, variant } from "./records.js";
+import type { Registry } from "./registry.js";
 import { runningIn } from "./scope.js";
 import { tries } from "./waiting.js";
 import type { Handle, Made } from "./wire.js";
+
+/** What a call needs of its run. */
+export interface CallingRun {
+  readonly supervisor: { readonly tools: Registry };
+  readonly handle: Handle;
+  readonly waitMs: number;
+  readonly isClosing: boolean;
+  raised(alarm: Alarm | null): unknown;
+}
 
 type Step =
   | Task
@@ -28,11 +37,11 @@ export function failureOf(error: unknown): Finished | undefined {
 }
 
 export class Flow {
-  readonly #run: Run;
+  readonly #run: CallingRun;
   readonly #signal: AbortSignal | undefined;
   readonly #started = performance.now();
 
-  constructor(run: Run, signal?: AbortSignal) {
+  constructor(run: CallingRun, signal?: AbortSignal) {
     this.#run = run;
     this.#signal = signal;
   }
@@ -100,7 +109,8 @@ export class Flow {
   }
 
   async #attempt(task: Task, permit: Handle, runner: Runner) {
-    const execution = new Execution(this.#run, task, permit);
+    const notApplied = this.#run.supervisor.tools.find(task.tool)?.options.notApplied;
+    const execution = new Execution(this.#run, task, permit, notApplied);
     const { outcome, late, ...settled } = await execution.settle(runner, this.#signal);
     const finish = (ending: string) => permit.ask<Finished>("finish", ending);
     try {

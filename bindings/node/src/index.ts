@@ -1,7 +1,13 @@
 /** Leeway supervises AI agents: it stops loops, drift and repeated side effects. */
 
 export { type AuditHead, verifyAudit } from "./audit.js";
-export type { Call, CallContext, CallOptions, Reply } from "./call.js";
+export type { Approvals, Rollback, RunOptions } from "./base-run.js";
+export {
+  callLimit,
+  type RetryOptions,
+  retry,
+} from "./built-in.js";
+export type { Call, CallOptions, Reply } from "./call.js";
 export { Detector, type DetectorOptions } from "./detector.js";
 export type {
   Calibration,
@@ -32,16 +38,7 @@ export {
 } from "./errors.js";
 export type { Json, Stored } from "./json.js";
 export type { Decision, Resolution, Ruling } from "./ledgers.js";
-export {
-  callLimit,
-  type Middleware,
-  type ModelRequest,
-  type RetryOptions,
-  retry,
-  type ToolRequest,
-} from "./middleware.js";
 export type { Alarm, Effect, EffectKind, LedgerEvent, Level, Review, RunInfo } from "./records.js";
-export type { Approvals, Rollback, Run, RunOptions } from "./run.js";
 export type { JsonSchema, StandardSchema } from "./schema.js";
 export type {
   Embedder,
@@ -53,6 +50,17 @@ export type {
   LoopSettings,
   StoredCall,
 } from "./settings.js";
-export { type Supervised, Supervisor, type SupervisorOptions } from "./supervisor.js";
+export {
+  type CallContext,
+  type Middleware,
+  type ModelRequest,
+  type Run,
+  type Supervised,
+  Supervisor,
+  type SupervisorOptions,
+  type ToolFunction,
+  type ToolOptions,
+  type ToolRequest,
+} from "./supervisor.js";
 export { mustacheSchema, pruneContext } from "./text.js";
-export type { Evidence, ToolFunction, ToolOptions } from "./tool.js";
+export type { Evidence } from "./tool.js";

@@ -2,11 +2,10 @@
 
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { CallContext } from "./call.js";
-import type { Run } from "./run.js";
 import type { Handle } from "./wire.js";
 
 export interface Scope {
-  run: Run;
+  run: object;
   running?: Running;
 }
 
@@ -34,6 +33,6 @@ export function innermost(matches: (scope: Scope) => boolean): Scope | undefined
 }
 
 /** The call of `run` that the code at hand is inside. */
-export function runningIn(run: Run): Running | undefined {
+export function runningIn(run: object): Running | undefined {
   return innermost((scope) => scope.run === run && scope.running !== undefined)?.running;
 }

@@ -1,15 +1,15 @@
 /** The supervisor: a store, tools and policy, shared by any number of runs. */
 
 import { randomUUID } from "node:crypto";
-import type { CallOptions } from "./call.js";
+import * as runs from "./base-run.js";
+import type * as call from "./call.js";
 import type { Calibration } from "./drift.js";
 import { InvalidSetting, messageOf, RunClosed } from "./errors.js";
 import type { Stored } from "./json.js";
 import { Ledgers } from "./ledgers.js";
-import type { Middleware } from "./middleware.js";
+import type * as middleware from "./middleware.js";
 import type { Alarm } from "./records.js";
 import { Registry } from "./registry.js";
-import { Run, type RunOptions } from "./run.js";
 import type { StandardSchema } from "./schema.js";
 import { innermost, type Running, runningIn } from "./scope.js";
 import {
@@ -26,8 +26,22 @@ import {
   wireInterrupts,
   wireTable,
 } from "./settings.js";
-import type { AnyFunction, AnyOptions, Tool, ToolFunction, ToolOptions } from "./tool.js";
+import type * as tools from "./tool.js";
+import type { AnyFunction, AnyOptions, Tool } from "./tool.js";
 import { root } from "./wire.js";
+
+// These all lead back to a supervisor. The modules that it imports take that part as a parameter.
+export type Run = runs.Run<Supervisor>;
+export type CallContext = call.CallContext<Run>;
+export type Middleware = middleware.Middleware<Run>;
+export type ToolRequest = middleware.ToolRequest<Run>;
+export type ModelRequest = middleware.ModelRequest<Run>;
+export type ToolFunction<Arguments, Result> = tools.ToolFunction<Arguments, Result, Run>;
+export type ToolOptions<Arguments = Record<string, unknown>, Result = unknown> = tools.ToolOptions<
+  Arguments,
+  Result,
+  Run
+>;
 
 /** What is given here beats the `LEEWAY_*` variables, which beat `leeway.toml`. */
 export interface SupervisorOptions {
@@ -73,7 +87,7 @@ const OPTIONS: (keyof SupervisorOptions)[] = [
 /** A supervised function. A result that is replayed comes back as it was stored. */
 export type Supervised<Arguments, Result> = (
   args: Arguments,
-  options?: CallOptions,
+  options?: call.CallOptions,
 ) => Promise<Result | Stored<Result>>;
 
 type Work<T> = (run: Run) => T | PromiseLike<T>;
@@ -130,11 +144,11 @@ export class Supervisor extends Ledgers {
     options: { schema?: undefined } & NoInfer<ToolOptions<Arguments, Result>>,
     code: ToolFunction<Arguments, Result>,
   ): Supervised<Arguments, Result>;
-  tool(name: string, options: AnyOptions, code: AnyFunction): Supervised<never, unknown> {
+  tool(name: string, options: object, code: unknown): Supervised<never, unknown> {
     if (typeof code !== "function") {
       throw new InvalidSetting("`tool` takes a name, options and a function");
     }
-    const tool = this.tools.add(name, options, code);
+    const tool = this.tools.add(name, options, code as AnyFunction);
     return async (args: Record<string, unknown> = {}, { id, signal } = {}) => {
       tool.checkIsStill(this.tools.get(name));
       const run = this.currentRun;
@@ -161,13 +175,13 @@ export class Supervisor extends Ledgers {
   /** Opens or resumes the run called `id`, calls `work` in it, and closes it. */
   run<T>(work: Work<T>): Promise<T>;
   run<T>(id: string | undefined, work: Work<T>): Promise<T>;
-  run<T>(id: string | undefined, options: RunOptions, work: Work<T>): Promise<T>;
+  run<T>(id: string | undefined, options: runs.RunOptions, work: Work<T>): Promise<T>;
   async run<T>(...given: unknown[]): Promise<T> {
     const work = given.pop() as Work<T>;
     if (typeof work !== "function") {
       throw new InvalidSetting("`run` takes a function last; `open` gives a run to close yourself");
     }
-    const run = await this.open(...(given as [string?, RunOptions?]));
+    const run = await this.open(...(given as [string?, runs.RunOptions?]));
     try {
       return await run.enter(() => work(run));
     } finally {
@@ -176,13 +190,13 @@ export class Supervisor extends Ledgers {
   }
 
   /** Opens or resumes a run, which the caller must close. With no id, it is a new one. */
-  open(id: string = randomUUID(), options: RunOptions = {}): Promise<Run> {
-    return Run.open(this, id, options);
+  open(id: string = randomUUID(), options: runs.RunOptions = {}): Promise<Run> {
+    return runs.Run.open(this, id, options);
   }
 
   /** The run that a supervised tool would belong to, if it were called here. */
   get currentRun(): Run | undefined {
-    return innermost(({ run }) => run.supervisor === this)?.run;
+    return innermost(({ run }) => (run as Run).supervisor === this)?.run as Run | undefined;
   }
 
   /** @internal */

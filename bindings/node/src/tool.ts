@@ -10,15 +10,15 @@ import type { EffectKind } from "./records.js";
 import { type JsonSchema, jsonSchemaOf, parse, type StandardSchema } from "./schema.js";
 import { checkKeys, seconds } from "./settings.js";
 
-export type ToolFunction<Arguments, Result> = (
+export type ToolFunction<Arguments, Result, Run> = (
   args: Arguments,
-  context: CallContext,
+  context: CallContext<Run>,
 ) => Result | PromiseLike<Result>;
 
 type Names<Arguments> = (keyof Arguments & string) | readonly (keyof Arguments & string)[];
 
 /** What a tool may declare. */
-export interface ToolOptions<Arguments = Record<string, unknown>, Result = unknown> {
+export interface ToolOptions<Arguments, Result, Run> {
   /** What it does to the world. With none, it is journalled as a write whose repeats run. */
   effect?: EffectKind;
   /** The arguments that name the operation, such as an invoice's number. */
@@ -32,9 +32,9 @@ export interface ToolOptions<Arguments = Record<string, unknown>, Result = unkno
   /** Whether an error means that it changed nothing, as `NotApplied` does. */
   notApplied?: (error: unknown) => boolean;
   /** Undoes it. The effect may not have happened, or be undone already. */
-  compensate?: ToolFunction<Arguments, unknown>;
+  compensate?: ToolFunction<Arguments, unknown, Run>;
   /** Returns its result if it happened, and `null` if it did not. */
-  reconcile?: ToolFunction<Arguments, Result | null>;
+  reconcile?: ToolFunction<Arguments, Result | null, Run>;
   /** What its effect can be inferred from. `effect` wins. */
   inferFrom?: Evidence;
   /** What it is for. */
@@ -64,10 +64,12 @@ const OPTIONS = [
 ];
 
 /** @internal */
-export type AnyOptions = ToolOptions & { schema?: StandardSchema };
+export type AnyOptions = ToolOptions<Record<string, unknown>, unknown, unknown> & {
+  schema?: StandardSchema;
+};
 
 /** @internal */
-export type AnyFunction = ToolFunction<Record<string, unknown>, unknown>;
+export type AnyFunction = ToolFunction<Record<string, unknown>, unknown, unknown>;
 
 /** A call's arguments as they are stored, and as the function takes them. @internal */
 export interface Prepared {

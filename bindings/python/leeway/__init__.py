@@ -1,7 +1,7 @@
 """Leeway supervises AI agents: it stops loops, drift and repeated side effects."""
 
 from leeway._audit import AuditHead, verify_audit
-from leeway._call import Call, CallContext, Reply, current_call
+from leeway._call import Call, Reply
 from leeway._detector import Detector
 from leeway._errors import (
     AuditError,
@@ -27,9 +27,8 @@ from leeway._inference import Inference
 from leeway._middleware import CallLimit, Middleware, ModelRequest, Retry, ToolRequest
 from leeway._observer import Observer, Session
 from leeway._records import Alarm, Approvals, Effect, EffectKind, Event, Review, Rollback, RunInfo
-from leeway._run import Run
 from leeway._settings import Emulation, EmulationRequest, Interrupt
-from leeway._supervisor import Supervisor
+from leeway._supervisor import CallContext, Run, Supervisor, current_call
 from leeway._team import PRESETS, Team
 from leeway._text import mustache_schema, prune_context
 from leeway._tool import ToolOptions

@@ -5,15 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from leeway._errors import InvalidCall, RunClosed
+from leeway._errors import InvalidCall
 from leeway._records import Alarm
 from leeway._values import Json, as_text, encode_arguments
 from leeway._wire import Handle, members
-
-if TYPE_CHECKING:
-    from leeway._run import Run
 
 
 @dataclass(frozen=True)
@@ -49,10 +46,10 @@ class Reply:
 
 
 @dataclass(kw_only=True, eq=False)
-class CallContext:
-    """What a running tool, or one of its hooks, was asked to do. `current_call` gives it."""
+class RunningCall:
+    """A call that is being carried out. Users see it as a `CallContext`, whose run has its type."""
 
-    run: Run
+    run: object
     tool: str
     arguments: dict[str, Any]
     """As JSON values. They are a person's after an edit, and the recorded ones in recovery."""
@@ -69,15 +66,9 @@ class CallContext:
     """What that function raised, in case the framework turns it into a result."""
 
 
-running_call: ContextVar[CallContext | None] = ContextVar("leeway_call", default=None)
+CallContext = RunningCall
 
-
-def current_call() -> CallContext:
-    """The call that the running tool or hook is carrying out."""
-    context = running_call.get()
-    if context is None:
-        raise RunClosed("current_call() works only inside a supervised tool or one of its hooks")
-    return context
+running_call: ContextVar[RunningCall | None] = ContextVar("leeway_call", default=None)
 
 
 def wire_call(

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from typing_extensions import Self
 
-from leeway._call import Call, CallContext, Reply, running_call
-from leeway._flow import Flow
+from leeway._base_supervisor import Handler, Layer
+from leeway._call import Call, Reply, RunningCall, running_call
+from leeway._flow import CallingRun, Flow
 from leeway._io import ASYNC, BLOCKING, Io, finish
 from leeway._job import Job, note_leaving_a_call
-from leeway._middleware import ToolRequest, through
 from leeway._wire import Handle
-
-if TYPE_CHECKING:
-    from leeway._run import Run
 
 
 class Delivery:
@@ -44,9 +41,9 @@ class Delivery:
 
     async def supervise(
         self,
-        run: Run,
+        run: CallingRun,
         call: Call,
-        job: Callable[[Call, CallContext], Job],
+        job: Callable[[Call, RunningCall], Job],
         amend: Callable[[Call], Call] | None = None,
     ) -> Reply:
         """`amend` may block, and has the last word on the call after the middleware."""
@@ -67,19 +64,25 @@ class Delivery:
         tries = run._open_handle().send("tries", run.supervisor._tools.wire(call), run._parent())[1]
         assert tries is not None
 
-        async def innermost(request: ToolRequest) -> Reply:
+        async def innermost(call: Call) -> Reply:
             worked = False
             try:
-                reply = await execute(request.call, tries)
+                reply = await execute(call, tries)
                 worked = True
                 return reply
             finally:
                 tries.ask("note", worked=worked)
 
-        reply: Reply = await through(
-            io, run.supervisor._middleware, ToolRequest(run, call), innermost
-        )
-        return reply
+        return await _through(io, run, run.supervisor._middleware, innermost, call)
+
+
+async def _through(
+    io: Io, run: CallingRun, layers: Sequence[Layer], handler: Handler, call: Call
+) -> Reply:
+    for layer in reversed(layers):
+        handler = partial(layer._around_tool, io, run, handler)
+    reply: Reply = await handler(call)
+    return reply
 
 
 def deliver(flow: Callable[[Delivery], Coroutine[Any, Any, Reply]]) -> Reply:
@@ -104,17 +107,17 @@ class _Reached(BaseException):
         self.call = call
 
 
-async def after_middleware(io: Io, run: Run, call: Call) -> Call | None:
+async def after_middleware(io: Io, run: CallingRun, call: Call) -> Call | None:
     """`call` as the user's own middleware would hand it on, if it would. Nothing is run."""
 
-    async def stop(request: ToolRequest) -> Reply:
-        raise _Reached(request.call)
+    async def stop(call: Call) -> Reply:
+        raise _Reached(call)
 
     layers = [layer for layer in run.supervisor._middleware if layer._wraps_tool_calls()]
     try:
         # A failure comes again when the call is made, and is reported then.
         with suppress(Exception):
-            await through(io, layers, ToolRequest(run, call), stop)
+            await _through(io, run, layers, stop, call)
     except _Reached as reached:
         return reached.call
     return None

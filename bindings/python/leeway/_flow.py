@@ -9,9 +9,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
-from leeway._call import Call, CallContext, Reply, running_call
+from leeway._base_supervisor import BaseSupervisor
+from leeway._call import Call, Reply, RunningCall, running_call
 from leeway._errors import (
     LeewayError,
     NeedsReview,
@@ -21,18 +22,30 @@ from leeway._errors import (
 )
 from leeway._io import Io, Overran, poll
 from leeway._job import Job, Judge
-from leeway._records import Review, alarm_of, variant
+from leeway._records import Alarm, Review, alarm_of, variant
+from leeway._scope import Scope
 from leeway._values import Json
 from leeway._wire import Handle
-
-if TYPE_CHECKING:
-    from leeway._run import Run
 
 Step = tuple[Any, "Handle | None"]
 """What `begin` answered."""
 
 
-Runner = Callable[[CallContext], Job]
+Runner = Callable[[RunningCall], Job]
+
+
+class CallingRun(Protocol):
+    """What a call needs of its run."""
+
+    _wait: float
+    _context_class: type[RunningCall]
+
+    @property
+    def supervisor(self) -> BaseSupervisor: ...
+    def _open_handle(self) -> Handle: ...
+    def _scope(self) -> Scope: ...
+    def _parent(self) -> Handle | None: ...
+    def _raised(self, alarm: Alarm | None) -> Alarm | None: ...
 
 
 @dataclass(frozen=True)
@@ -48,7 +61,7 @@ def failure_of(error: BaseException) -> Failure | None:
     return failure
 
 
-def wait_left(run: Run, review: Review) -> float:
+def wait_left(run: CallingRun, review: Review) -> float:
     """A framework makes a call again when it resumes, and that must not wait all over again."""
     return run._wait - (datetime.now(timezone.utc) - review.opened_at).total_seconds()
 
@@ -56,11 +69,15 @@ def wait_left(run: Run, review: Review) -> float:
 class Flow:
     """Carries out what Rust says to do about one call."""
 
-    def __init__(self, io: Io, run: Run) -> None:
-        self._io, self._run, self._started = io, run, time.monotonic()
+    def __init__(self, io: Io, run: CallingRun) -> None:
+        self._io = io
+        self._run = run
+        self._tools = run.supervisor._tools
+        self._started = time.monotonic()
 
     async def execute(self, call: Call, runner: Runner, *peers: Handle) -> Reply:
-        request, parent = self._run.supervisor._tools.wire(call), self._run._parent()
+        request = self._tools.wire(call)
+        parent = self._run._parent()
         while True:
             try:
                 step = await self.begin("begin", request, parent, *peers)
@@ -87,10 +104,12 @@ class Flow:
             assert runner is not None
             return await self._perform(answer, handle, runner)
         elif answer["next"] == "compensate":
-            await self._perform(answer, handle, self._run.supervisor._compensation)
+            await self._perform(answer, handle, lambda it: self._tools[it.tool].compensation(it))
         else:
             try:
-                await self._perform(answer, handle, self._run.supervisor._reconciliation)
+                await self._perform(
+                    answer, handle, lambda it: self._tools[it.tool].reconciliation(it)
+                )
             except Exception as error:
                 # The hook's failure is recorded, and a person is asked instead.
                 if failure_of(error) is None:
@@ -114,7 +133,7 @@ class Flow:
         await self._io.store(partial(ask, error.review))
 
     async def _perform(self, task: dict[str, Any], permit: Handle, runner: Runner) -> Reply:
-        context = CallContext(
+        context = self._run._context_class(
             run=self._run,
             tool=task["tool"],
             arguments=task["arguments"],
@@ -127,6 +146,7 @@ class Flow:
         token = running_call.set(context)
         try:
             judge.job = runner(context)
+            judge.not_applied = self._tools[context.tool].not_applied
             value = await self._invoke(judge, task["timeout_secs"])
         except BaseException as error:
             await self._fail(judge, error)

@@ -4,23 +4,23 @@ from __future__ import annotations
 
 import copy
 import os
+import uuid
 import weakref
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from typing_extensions import Self
 
 from leeway._audit import AuditHead
+from leeway._base_run import BaseRun
+from leeway._base_supervisor import BaseSupervisor
 from leeway._errors import NeedsReview
 from leeway._io import ASYNC, BLOCKING, Io, call_now, finish, poll
 from leeway._records import Event, Review, review_of
-from leeway._settings import Callables
+from leeway._settings import Callables, wire_embedder
 from leeway._verdict import UNSTATED, Calibration, Verdict, state_of, wire_calibration, wire_check
-from leeway._wire import members
-
-if TYPE_CHECKING:
-    from leeway._run import Run
+from leeway._wire import members, root
 
 Context = dict[str, Any]
 Listener = Callable[[Verdict, Context], Any]
@@ -56,12 +56,20 @@ class Harness:
         run_id: str | None = None,
         wait: float = 0,
     ) -> None:
-        from leeway._supervisor import Supervisor  # It imports this module, through `Run`.
-
-        supervisor = Supervisor(
-            store or "memory:", embedder=embedder, embedding_model=embedding_model
+        callables: Callables = {}
+        embeddings = wire_embedder(embedder, embedding_model, callables)
+        handle = root.make(
+            "supervisor",
+            callables,
+            store=store or "memory:",
+            embeddings=embeddings,
+            advice={},
+            interrupt_on={},
+            has_emulator=False,
+            has_embedder=bool(callables),
         )
-        run = supervisor.run(run_id, goal=goal, wait=wait).open()
+        run_id = str(uuid.uuid4()) if run_id is None else run_id
+        run = BaseRun(BaseSupervisor(handle), run_id, goal=goal, wait=wait).open()
         weakref.finalize(run, run._open_handle().ask, "close")
         self._attach(run, calibration, similarity, has_inbox=store is not None)
 
@@ -187,7 +195,7 @@ class Harness:
 
     def _attach(
         self,
-        run: Run,
+        run: BaseRun,
         calibration: Calibration | None,
         similarity: Similarity | None,
         *,

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from leeway._call import CallContext
+from leeway._call import RunningCall
 from leeway._errors import LeewayError, NotApplied, ToolTimeout
 from leeway._io import Threads
 from leeway._secrets import encode_result
@@ -49,9 +49,10 @@ def note_leaving_a_call(error: BaseException) -> None:
 class Judge:
     """Says how one job ended."""
 
-    context: CallContext
+    context: RunningCall
     is_hook: bool
     job: Job | None = None
+    not_applied: tuple[type[BaseException], ...] = ()
     threads: Threads = field(default_factory=list)
     _started_at: int = field(default_factory=_clock.__next__)
 
@@ -102,8 +103,7 @@ class Judge:
             self.context._is_guarded and self._is_from_another_call(error)
         ):
             return False
-        declared = self.context.run.supervisor._tools[self.context.tool].not_applied
-        return isinstance(explained, (NotApplied, *declared))
+        return isinstance(explained, (NotApplied, *self.not_applied))
 
     def _is_from_another_call(self, error: BaseException) -> bool:
         return bool(vars(error).get("__leeway_left_at__", 0) > self._started_at)

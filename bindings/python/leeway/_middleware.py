@@ -8,21 +8,18 @@ from __future__ import annotations
 
 import asyncio
 import itertools
-from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from leeway._base_supervisor import Handler
 from leeway._call import Call, Reply
 from leeway._errors import InvalidSetting, LeewayError
 from leeway._flow import failure_of
 from leeway._io import ASYNC, BLOCKING, Io, finish
+from leeway._supervisor import Run
 from leeway._wire import members, root
-
-if TYPE_CHECKING:
-    from leeway._run import Run
-
-_Handler = Callable[[Any], Coroutine[Any, Any, Any]]
 
 
 @dataclass(frozen=True)
@@ -77,7 +74,14 @@ class Middleware:
     ) -> Any:
         return await handler(request)
 
-    async def _wrap(self, io: Io, request: ToolRequest | ModelRequest, handler: _Handler) -> Any:
+    async def _around_tool(self, io: Io, run: Run, handler: Handler, call: Call) -> Reply:
+        result = await self._wrap(io, ToolRequest(run, call), lambda it: handler(it.call))
+        return result if isinstance(result, Reply) else Reply(result=result)
+
+    async def _around_model(self, io: Io, run: Run, handler: Handler, body: Any) -> Any:
+        return await self._wrap(io, ModelRequest(run, body), lambda it: handler(it.body))
+
+    async def _wrap(self, io: Io, request: ToolRequest | ModelRequest, handler: Handler) -> Any:
         name = "wrap_tool_call" if isinstance(request, ToolRequest) else "wrap_model_call"
         has_sync, has_async = self._overrides(name), self._overrides(f"a{name}")
         if has_async and (io is ASYNC or not has_sync):
@@ -118,7 +122,7 @@ class Retry(Middleware):
         )
         self._delay(retried=0)
 
-    async def _wrap(self, io: Io, request: ToolRequest | ModelRequest, handler: _Handler) -> Any:
+    async def _wrap(self, io: Io, request: ToolRequest | ModelRequest, handler: Handler) -> Any:
         for retried in itertools.count():
             try:
                 return await handler(request)
@@ -142,25 +146,14 @@ class CallLimit(Middleware):
             "model_call_limit" if model else "tool_call_limit", limit=limit, tool=tool
         )
 
-    async def _wrap(self, io: Io, request: ToolRequest | ModelRequest, handler: _Handler) -> Any:
+    async def _wrap(self, io: Io, request: ToolRequest | ModelRequest, handler: Handler) -> Any:
         tool = request.call.tool if isinstance(request, ToolRequest) else None
         run = request.run._open_handle()
         await io.store(partial(self._handle.send, "admit", members(tool=tool), run))
         return await handler(request)
 
 
-async def through(
-    io: Io, layers: Sequence[Middleware], request: ToolRequest | ModelRequest, innermost: _Handler
-) -> Any:
-    if not layers:
-        return await innermost(request)
-    inner = partial(through, io, layers[1:], innermost=innermost)
-    result = await layers[0]._wrap(io, request, inner)
-    is_bare = isinstance(request, ToolRequest) and not isinstance(result, Reply)
-    return Reply(result=result) if is_bare else result
-
-
-def _blocking(io: Io, handler: _Handler) -> Callable[[Any], Any]:
+def _blocking(io: Io, handler: Handler) -> Callable[[Any], Any]:
     if io is BLOCKING:
         return lambda request: finish(handler(request))
     loop = asyncio.get_running_loop()

@@ -1,24 +1,20 @@
 """Which run the code at hand belongs to."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Any
 
-if TYPE_CHECKING:
-    from leeway._call import Call
-    from leeway._records import Review
-    from leeway._run import Run
+from leeway._call import Call
+from leeway._records import Review
 
 
 @dataclass(frozen=True, eq=False)
 class Scope:
     """A run, and how a framework takes part in its calls. The callables may block."""
 
-    run: Run
+    run: Any
     prepare: Callable[[Call], Call] | None = field(default=None, kw_only=True)
     """Sees each call before the middleware does."""
     admit: Callable[[Call], None] | None = field(default=None, kw_only=True)
@@ -52,5 +48,5 @@ def within(scope: Scope) -> Iterator[None]:
         leave(scope)
 
 
-def innermost(matches: Callable[[Run], bool]) -> Scope | None:
+def innermost(matches: Callable[[Any], bool]) -> Scope | None:
     return next((scope for scope in _entered.get() if matches(scope.run)), None)

@@ -1,26 +1,27 @@
-"""The supervisor: a store, tools and policy, shared by any number of runs."""
+"""The supervisor, its runs and their calls' contexts: the public classes that refer to each other."""
+
+from __future__ import annotations
 
 import functools
-import logging
+import inspect
 import os
 import threading
 import uuid
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeVar, overload
 
-from typing_extensions import Unpack
+from typing_extensions import Self, Unpack
 
 from leeway import _scope
-from leeway._call import Call, CallContext, Reply, running_call
+from leeway._base_run import BaseRun
+from leeway._base_supervisor import BaseSupervisor, Layer
+from leeway._call import Call, Reply, RunningCall, running_call
 from leeway._delivery import Delivery, adeliver, deliver
 from leeway._errors import InvalidSetting, RunClosed
+from leeway._harness import Harness, Similarity
 from leeway._io import ASYNC, BLOCKING, Io, finish, is_async
-from leeway._job import Job
-from leeway._ledgers import Ledgers
-from leeway._middleware import Middleware
 from leeway._records import Alarm
-from leeway._registry import Registry
-from leeway._run import Run
 from leeway._settings import (
     Callables,
     Emulation,
@@ -36,7 +37,67 @@ from leeway._wire import root
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-class Supervisor(Ledgers):
+@dataclass(kw_only=True, eq=False)
+class CallContext(RunningCall):
+    """What a running tool, or one of its hooks, was asked to do. `current_call` gives it."""
+
+    run: Run
+
+
+def current_call() -> CallContext:
+    """The call that the running tool or hook is carrying out."""
+    context = running_call.get()
+    if not isinstance(context, CallContext):
+        raise RunClosed("current_call() works only inside a supervised tool or one of its hooks")
+    return context
+
+
+class Run(BaseRun):
+    """One attempt at a task. `Supervisor.run` gives one, to use in `with` or `async with`.
+
+    It may be called from many threads and tasks at once. Each method that can wait has an async
+    twin, whose name starts with `a`.
+    """
+
+    supervisor: Supervisor
+    _context_class: type[RunningCall] = CallContext
+
+    def __enter__(self) -> Self:
+        return self.open()._enter()
+
+    def __exit__(self, *_: object) -> None:
+        self._leave().close()
+
+    async def __aenter__(self) -> Self:
+        return (await self.aopen())._enter()
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._leave().aclose()
+
+    def set_goal(self, goal: str) -> None:
+        """Move the ground, on a person's word. Never let the agent call this."""
+        self.harness().set_goal(goal)
+
+    def harness(
+        self, *, calibration: Calibration | None = None, similarity: Similarity | None = None
+    ) -> Harness:
+        """The harness of the run's goal, for subgoals, the act layer and reports."""
+        harness = Harness.__new__(Harness)
+        harness._attach(self, calibration, similarity, has_inbox=True)
+        return harness
+
+    def _enter(self) -> Self:
+        _scope.enter(self._own_scope)
+        self.supervisor._entered[self] = threading.get_ident()
+        return self
+
+    def _leave(self) -> Self:
+        _scope.leave(self._own_scope)
+        self.supervisor._entered.pop(self, None)
+        return self
+
+
+class Supervisor(BaseSupervisor):
     """Opens runs, and answers their reviews. It is safe in threads, and after a fork.
 
     What is given here beats the `LEEWAY_*` variables, which beat `leeway.toml`.
@@ -64,7 +125,7 @@ class Supervisor(Ledgers):
         config: str | os.PathLike[str] | None = None,
         interrupt_on: Mapping[str, bool | Interrupt] | None = None,
         emulate: Emulation | None = None,
-        middleware: Sequence[Middleware] = (),
+        middleware: Sequence[Layer] = (),
         loops: Mapping[str, Any] | None = None,
         drift: Calibration | Mapping[str, Any] | None = None,
         advice: Mapping[str, str] | None = None,
@@ -73,11 +134,11 @@ class Supervisor(Ledgers):
         lease: float | None = None,
         on_alarm: Callable[[Alarm, Run], object] | None = None,
     ) -> None:
-        if not all(isinstance(layer, Middleware) for layer in middleware):
+        if not all(inspect.ismethod(getattr(layer, "_around_tool", None)) for layer in middleware):
             raise InvalidSetting("each item of `middleware` must be a `leeway.Middleware`")
         callables: Callables = {}
         embeddings = wire_embedder(embedder, embedding_model, callables)
-        self._handle = root.make(
+        handle = root.make(
             "supervisor",
             callables,
             store=store,
@@ -92,8 +153,7 @@ class Supervisor(Ledgers):
             has_emulator="emulate" in callables,
             has_embedder="embed" in callables,
         )
-        self._middleware, self._on_alarm = tuple(middleware), on_alarm
-        self._tools = Registry(self._handle)
+        super().__init__(handle, middleware, on_alarm)
         self._entered: dict[Run, int] = {}
 
     def run(
@@ -193,8 +253,9 @@ class Supervisor(Ledgers):
         """Raises unless `tool` may run. Gives the call, if a framework has come to its function."""
         tool.check_is_still(self._tools[tool.name])
         context = running_call.get()
-        is_own = context and context.run.supervisor is self and context.tool == tool.name
-        return context if context and is_own and context._is_for_a_framework else None
+        if not isinstance(context, CallContext) or not context._is_for_a_framework:
+            return None
+        return context if context.run.supervisor is self and context.tool == tool.name else None
 
     async def _called(
         self, tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any], delivery: Delivery
@@ -207,20 +268,6 @@ class Supervisor(Ledgers):
             )
         stored, ignored = tool.bind(*args, **kwargs)
         return await run._call(Call(tool.name, stored), delivery, own=tool, ignored=ignored)
-
-    def _tell(self, alarm: Alarm, run: Run) -> None:
-        try:
-            if self._on_alarm:
-                self._on_alarm(alarm, run)
-        except Exception:
-            # It must not cost the caller the result of a call that has run.
-            logging.getLogger("leeway").exception("`on_alarm` failed")
-
-    def _compensation(self, context: CallContext) -> Job:
-        return self._tools[context.tool].compensation(context)
-
-    def _reconciliation(self, context: CallContext) -> Job:
-        return self._tools[context.tool].reconciliation(context)
 
 
 async def _for_framework(io: Io, context: CallContext, function: Callable[[], Any]) -> Any:

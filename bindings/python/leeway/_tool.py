@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from typing_extensions import TypedDict
 
 from leeway import _secrets
-from leeway._call import CallContext
+from leeway._call import RunningCall
 from leeway._errors import InvalidCall, InvalidSetting
 from leeway._inference import Inference
 from leeway._job import Ending, Job, done
@@ -159,7 +159,7 @@ class Tool:
                 values[name] = encode(value)
         return members(values=Json(object_of(values)), masked=meaning.is_masked)
 
-    def job(self, context: CallContext, live: Mapping[str, Any], as_json: bool) -> Job:
+    def job(self, context: RunningCall, live: Mapping[str, Any], as_json: bool) -> Job:
         """`live` has the caller's own objects, which are used where the permit agrees with them."""
         if self.function is None:
             raise InvalidCall(f"`{self.name}` was declared with no function, so it cannot run here")
@@ -173,11 +173,11 @@ class Tool:
         except TypeError as error:
             raise InvalidCall(f"`{self.name}` was not run: {error}") from error
 
-    def compensation(self, context: CallContext) -> Job:
+    def compensation(self, context: RunningCall) -> Job:
         context.result = self._typed(context.result)
         return Job(self._hook("compensate", context), lambda _: done(None))
 
-    def reconciliation(self, context: CallContext) -> Job:
+    def reconciliation(self, context: RunningCall) -> Job:
         def read(result: object) -> Ending:
             return Ending("not_applied", "it did not happen") if result is None else done(result)
 
@@ -235,7 +235,7 @@ class Tool:
             problem = error.errors()[0]["msg"]
             raise InvalidCall(f"`{self.name}` was not run: `{name}`: {problem}") from error
 
-    def _hook(self, name: str, context: CallContext) -> Callable[[], Any]:
+    def _hook(self, name: str, context: RunningCall) -> Callable[[], Any]:
         hook: Any = self.options.get(name)
         if hook is None:
             raise InvalidSetting(f"tool `{self.name}` has no `{name}` hook")

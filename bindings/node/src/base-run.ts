@@ -1,0 +1,334 @@
+/** A run, in the hands of its one writer. */
+
+import { type Call, type CallOptions, type Reply, wireCall, wireCalls } from "./call.js";
+import { deliver, type Route } from "./delivery.js";
+import { type Check, Harness, type HarnessOptions, judge, type Verdict } from "./drift.js";
+import { InvalidSetting, RunBusy, RunClosed } from "./errors.js";
+import type { Runner } from "./execution.js";
+import { Flow } from "./flow.js";
+import { encode, type Json } from "./json.js";
+import { meaningOf } from "./meaning.js";
+import { aroundModel, type Middleware } from "./middleware.js";
+import {
+  type Alarm,
+  type Effect,
+  effectOf,
+  eventOf,
+  type LedgerEvent,
+  type Review,
+  reviewOf,
+  type WireEffect,
+  type WireEvent,
+  type WireReview,
+} from "./records.js";
+import type { Registry } from "./registry.js";
+import { runningIn, within } from "./scope.js";
+import { checkKeys } from "./settings.js";
+import type { Tool } from "./tool.js";
+import { anyOf, tries } from "./waiting.js";
+import type { Handle } from "./wire.js";
+
+const KEPT_ALARMS = 100;
+
+export interface RunOptions {
+  /** What the run is for. */
+  goal?: string | undefined;
+  /** Says that the agent continues from the state saved with `Run.checkpoint`. */
+  checkpoint?: string | undefined;
+  /** How long a call waits for a person, before it throws `NeedsReview`. */
+  waitMs?: number;
+  /** How long to wait for another worker to let go, before `RunBusy`. */
+  waitForLeaseMs?: number;
+  /** Gives up every call and wait of the run. */
+  signal?: AbortSignal | undefined;
+}
+
+/** What a rollback did. */
+export interface Rollback {
+  /** The ids of the effects that it undid, in that order. */
+  undone: number[];
+  /** The effects that stand, or may, since their tools cannot be undone. */
+  standing: Effect[];
+}
+
+/** The calls of one turn that wait for a person, in the shape of LangChain's `HITLRequest`. */
+export interface Approvals {
+  /** The id of each call's review, for `Supervisor.decide`. Empty if no call waits. */
+  reviews: string[];
+  actionRequests: { name: string; args: Record<string, Json>; description?: string }[];
+  reviewConfigs: { actionName: string; allowedDecisions: string[]; argsSchema?: Json }[];
+}
+
+interface WireApprovals {
+  action_requests: Approvals["actionRequests"];
+  review_configs: { action_name: string; allowed_decisions: string[]; args_schema?: Json }[];
+}
+
+/** What a run needs of its supervisor. */
+export interface RunOwner {
+  /** @internal */
+  readonly tools: Registry;
+  /** @internal */
+  readonly middleware: readonly Middleware<unknown>[];
+  /** @internal */
+  tell(alarm: Alarm, run: object): unknown;
+}
+
+/** One attempt at a task. `Supervisor.run` gives one. Any number of calls may be made at once. */
+export class Run<Supervisor extends RunOwner> {
+  readonly supervisor: Supervisor;
+  readonly id: string;
+  /** @internal */
+  readonly handle: Handle;
+  /** @internal */
+  readonly waitMs: number;
+  /** @internal */
+  isClosing = false;
+  readonly #signal: AbortSignal | undefined;
+  readonly #alarms: Alarm[] = [];
+  readonly #inFlight = new Set<Promise<unknown>>();
+
+  /** @internal */
+  constructor(supervisor: Supervisor, id: string, handle: Handle, options: RunOptions = {}) {
+    this.supervisor = supervisor;
+    this.id = id;
+    this.handle = handle;
+    this.waitMs = options.waitMs ?? 0;
+    this.#signal = options.signal;
+  }
+
+  /** @internal */
+  static async open<Supervisor extends RunOwner>(
+    supervisor: Supervisor,
+    id: string,
+    options: RunOptions,
+  ) {
+    checkKeys("a run", options, ["goal", "checkpoint", "waitMs", "waitForLeaseMs", "signal"]);
+    const run = new Run(supervisor, id, await take(supervisor, id, options), options);
+    try {
+      await run.reconcile(run.#signalFor());
+    } catch (error) {
+      await run.handle.ask("close");
+      throw error;
+    }
+    return run;
+  }
+
+  /** Calls `work` so that the supervised tools which it calls, even later, belong to this run. */
+  enter<T>(work: () => T): T {
+    return within({ run: this }, work);
+  }
+
+  /**
+   * Ends the attempt, once the calls that have started are over. Each outcome that is still unknown
+   * is reconciled, or gets a review.
+   */
+  async close(): Promise<void> {
+    this.isClosing = true;
+    // When one call of a `Promise.all` fails, the others would be cut off with no outcome.
+    if (!runningIn(this)) await Promise.allSettled(this.#inFlight);
+    try {
+      if (!this.#signal?.aborted) await this.reconcile(this.#signalFor());
+    } catch (error) {
+      if (!(error instanceof RunClosed)) throw error;
+    } finally {
+      await this.handle.ask("close");
+    }
+  }
+
+  /** Calls a tool by its name, and gives its result. */
+  async call(
+    tool: string,
+    args: Call["arguments"] = {},
+    options: CallOptions = {},
+  ): Promise<unknown> {
+    return (await this.dispatch({ tool, arguments: args, id: options.id }, options)).result;
+  }
+
+  /** The same as `call`, but with the notes for the model, such as a nudge. */
+  dispatch(call: Call, options: Pick<CallOptions, "signal"> = {}): Promise<Reply> {
+    return this.callTool(this.supervisor.tools.find(call.tool), call, options.signal);
+  }
+
+  /** Calls `send(body)` through the middleware. */
+  async callModel<Body, T>(body: Body, send: (body: Body) => T | PromiseLike<T>): Promise<T> {
+    const handler = aroundModel(this.supervisor.middleware, async (it) => send(it.body as Body));
+    return (await handler({ run: this, body, signal: this.#signalFor() })) as T;
+  }
+
+  /** Undoes every compensatable effect, newest first. After a failure or crash, call it again. */
+  async rollback(): Promise<Rollback> {
+    const flow = new Flow(this, this.#signalFor());
+    const undone = await this.handle.ask<number[]>("rollback_order");
+    for (const effect of undone) await flow.drain("begin_undo", { effect });
+    return { undone, standing: (await this.handle.ask<WireEffect[]>("standing")).map(effectOf) };
+  }
+
+  /** Asks about all of a turn's calls that need approval, at once and before any runs. */
+  async requestApprovals(calls: readonly Call[]): Promise<Approvals> {
+    return this.approvalsFor(await this.#completed(calls));
+  }
+
+  /** The same, for calls that are made just as they are. @internal */
+  async approvalsFor(calls: readonly Call[]): Promise<Approvals> {
+    const [reviews, request] = await this.handle.ask<[string[], WireApprovals]>(
+      "request_approvals",
+      `{"calls":${await this.supervisor.tools.wireAll(calls)}}`,
+    );
+    const reviewConfigs = request.review_configs.map((it) => ({
+      actionName: it.action_name,
+      allowedDecisions: it.allowed_decisions,
+      ...(it.args_schema !== undefined && { argsSchema: it.args_schema }),
+    }));
+    return { reviews, actionRequests: request.action_requests, reviewConfigs };
+  }
+
+  /** Notes a reply of the model, so that its calls count as one turn. This is optional. */
+  async startTurn(thought = "", calls: readonly Call[] = []): Promise<Alarm | null> {
+    const turn = `{"thought":${encode(thought)},"calls":${wireCalls(await this.#completed(calls))}}`;
+    return this.raised(await this.handle.ask<Alarm | null>("start_turn", turn));
+  }
+
+  /** Judges what the agent says of itself against the run's goal. */
+  check(state: Check): Promise<Verdict> {
+    return judge(this.handle, state);
+  }
+
+  /** The harness of the run's goal, to move it, and for subgoals, escalation and reports. */
+  harness(options: HarnessOptions = {}): Promise<Harness> {
+    return Harness.of(this.handle, options);
+  }
+
+  /**
+   * Notes new instructions: loop checks start afresh, and an irreversible call may recur. A message
+   * whose id the run has had before, as when a queue delivers it again, allows nothing.
+   */
+  async personSpoke(messageId?: string): Promise<void> {
+    await this.handle.ask("person_spoke", { message_id: messageId });
+  }
+
+  /** Notes that earlier messages were summarised or dropped, so that a call may recur reworded. */
+  async compacted(): Promise<void> {
+    await this.handle.ask("compacted");
+  }
+
+  /** Notes a new task that no person set, such as a timer's tick: loop checks start afresh. */
+  async newTask(): Promise<void> {
+    await this.handle.ask("new_task");
+  }
+
+  /** Notes that the agent still has the results of these calls of earlier attempts. */
+  async remember(callIds: Iterable<string>): Promise<void> {
+    await this.handle.ask("remember", { call_ids: [...callIds] });
+  }
+
+  /** Which results the agent has now. Save it with the agent's state, and open from it. */
+  async checkpoint(): Promise<string> {
+    return encode(await this.handle.ask<Json>("checkpoint"));
+  }
+
+  /** The latest 100 alarms of this attempt, oldest first. */
+  get alarms(): Alarm[] {
+    return [...this.#alarms];
+  }
+
+  /** The alarm that says to hand back to a person, until there is progress or one speaks. */
+  stopped(): Promise<Alarm | null> {
+    return this.handle.ask("stopped");
+  }
+
+  /** Every effect of every attempt, oldest first. */
+  async effects(): Promise<Effect[]> {
+    return (await this.handle.ask<WireEffect[]>("effects")).map(effectOf);
+  }
+
+  /** Every review of every attempt, open or not, oldest first. */
+  async reviews(): Promise<Review[]> {
+    return (await this.handle.ask<WireReview[]>("reviews")).map(reviewOf);
+  }
+
+  /** Every event of every attempt, oldest first. */
+  async history(): Promise<LedgerEvent[]> {
+    return (await this.handle.ask<WireEvent[]>("history")).map(eventOf);
+  }
+
+  /** Calls `own`, even if the same function has been declared again since. @internal */
+  callTool(own: Tool | undefined, call: Call, signal?: AbortSignal): Promise<Reply> {
+    return this.track(this.#callTool(own, call, signal));
+  }
+
+  /** Has `close` wait for a call. @internal */
+  track(reply: Promise<Reply>): Promise<Reply> {
+    const forget = () => this.#inFlight.delete(reply);
+    this.#inFlight.add(reply);
+    return reply.finally(forget);
+  }
+
+  /** Passes a call through the middleware and every check. @internal */
+  supervise(call: Call, route: Route): Promise<Reply> {
+    return deliver(this, call, { ...route, signal: this.#signalFor(route.signal) });
+  }
+
+  /** @internal */
+  async reconcile(signal?: AbortSignal): Promise<void> {
+    if (this.supervisor.tools.reconciles)
+      await new Flow(this, signal).drain("begin_reconciliation");
+  }
+
+  /** @internal */
+  raised(alarm: Alarm | null): Alarm | null {
+    if (!alarm || alarm.ongoing) return alarm;
+    if (this.#alarms.push(alarm) > KEPT_ALARMS) this.#alarms.shift();
+    this.supervisor.tell(alarm, this);
+    return alarm;
+  }
+
+  async #callTool(own: Tool | undefined, call: Call, signal?: AbortSignal): Promise<Reply> {
+    const prepared = await own?.prepare(call.arguments);
+    const runner: Runner = ({ context }) =>
+      own?.name === context.tool
+        ? own.job(context, prepared)
+        : this.supervisor.tools.get(context.tool).job(context);
+    if (!prepared) return this.supervise(call, { runner, signal });
+    const stored = { ...call, arguments: prepared.stored };
+    const received = own?.options.schema && meaningOf(prepared.live, prepared.stored);
+    return this.supervise(stored, { runner, signal, wired: wireCall(stored, received) });
+  }
+
+  /** With their defaults, as they will be made. */
+  #completed(calls: readonly Call[]): Promise<Call[]> {
+    const completed = calls.map(async (call) => {
+      const prepared = await this.supervisor.tools.find(call.tool)?.prepare(call.arguments);
+      return { ...call, arguments: prepared?.stored ?? call.arguments };
+    });
+    return Promise.all(completed);
+  }
+
+  /** A call from inside a tool is given up with that tool. */
+  #signalFor(given?: AbortSignal): AbortSignal | undefined {
+    return anyOf(given, this.#signal, runningIn(this)?.context.signal);
+  }
+}
+
+async function take(supervisor: RunOwner, id: string, options: RunOptions): Promise<Handle> {
+  const parameters = { id, goal: options.goal, checkpoint: readCheckpoint(options.checkpoint) };
+  let busy: unknown;
+  options.signal?.throwIfAborted();
+  for await (const _ of tries(options.waitForLeaseMs ?? 0, anyOf(options.signal))) {
+    try {
+      return await (await supervisor.tools.connect()).make("open", parameters);
+    } catch (error) {
+      if (!(error instanceof RunBusy)) throw error;
+      busy = error;
+    }
+  }
+  throw busy;
+}
+
+function readCheckpoint(checkpoint = "null"): unknown {
+  try {
+    return JSON.parse(checkpoint);
+  } catch (cause) {
+    throw new InvalidSetting("the checkpoint is not one that `Run.checkpoint` gave", { cause });
+  }
+}
