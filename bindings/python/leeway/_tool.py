@@ -17,7 +17,7 @@ from leeway._errors import InvalidCall, InvalidSetting
 from leeway._inference import Inference
 from leeway._job import Ending, Job, done
 from leeway._meaning import Meaning, object_of
-from leeway._parts import inner_objects
+from leeway._parts import fields_of, inner_objects
 from leeway._records import EffectKind
 from leeway._signature import JSON_TYPES, Signature
 from leeway._values import Json, encode
@@ -64,6 +64,8 @@ class Offer:
     """Gives the arguments that the framework would pass to the tool, or raises."""
     is_remote: bool = False
     """Whether a server runs it, whose refusal of bad arguments looks like any other failure."""
+    function: Callable[..., Any] | None = None
+    """The function behind the tool, whose annotations convert the arguments if there is no `convert`."""
 
 
 class Tool:
@@ -91,6 +93,9 @@ class Tool:
         self._ignore = _names(options.get("ignore", ()))
         self._signature = Signature(function, self._ignore)
         self._given_schema = options.get("schema") or (offer and offer.schema) or {}
+        self._convert = offer.convert if offer else None
+        if offer and offer.function and not offer.convert:
+            self._convert = Signature(offer.function).converted
         self._check_ignored_names()
 
     def wire(self) -> Json:
@@ -222,10 +227,10 @@ class Tool:
     def _converted(self, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
         # A program's own objects are converted already, and JSON might hide part of them.
         is_json = all(type(part) in (dict, list) for part in inner_objects(dict(arguments)))
-        if is_json and self.offer and self.offer.convert:
+        if is_json and self._convert:
             # Arguments that do not fit are refused when the call is made.
             with suppress(Exception):
-                return {**arguments, **self.offer.convert(dict(arguments))}
+                return {**arguments, **_spread(self._convert(dict(arguments)), arguments)}
         return self._signature.converted(arguments)
 
     def _argument(self, name: str, value: Any) -> Any:
@@ -242,6 +247,12 @@ class Tool:
         arguments = {k: self._argument(k, v) for k, v in context.arguments.items()}
         _secrets.refuse_if_bare(arguments, _secrets.MASK)
         return partial(hook, **arguments)
+
+
+def _spread(converted: Mapping[str, Any], given: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A tool whose only parameter is a model may be offered with that model's fields."""
+    fields = fields_of(*converted.values()) if len(converted) == 1 else None
+    return fields if fields is not None and converted.keys().isdisjoint(given) else converted
 
 
 def _names(names: str | Sequence[str]) -> list[str]:
