@@ -105,7 +105,7 @@ impl Cli {
         let mut config = Config::load(self.config.as_deref())?;
         // Parsed here, since clap would quote a bad URL, password and all.
         if let Some(store) = &self.store {
-            config.store = Some(store.parse()?);
+            config.choose_store(store.parse()?);
         }
         Ok(config)
     }

@@ -7,11 +7,11 @@ use ureq::Agent;
 use ureq::http::{HeaderValue, StatusCode, Uri};
 
 use crate::error::Cause;
+use crate::settings::LONGEST_TIMEOUT_SECS;
 use crate::{Api, EmbedError, Settings, http};
 
 /// Room for a vector of 16,384 numbers, however it is laid out.
 const ANSWER_BYTES: u64 = 1024 * 1024;
-const LONGEST_TIMEOUT_SECONDS: u64 = 3_600;
 
 pub(crate) struct Endpoint {
     agent: Agent,
@@ -45,8 +45,8 @@ impl Endpoint {
             .ok_or_else(|| invalid("url", "must be an http:// or https:// address"))?;
         let model = settings.model.clone();
         let model = model.ok_or_else(|| invalid("model", "must name the endpoint's model"))?;
-        if !(1..=LONGEST_TIMEOUT_SECONDS).contains(&settings.timeout_secs) {
-            let problem = format!("must be from 1 to {LONGEST_TIMEOUT_SECONDS}");
+        if !(1..=LONGEST_TIMEOUT_SECS).contains(&settings.timeout_secs) {
+            let problem = format!("must be from 1 to {LONGEST_TIMEOUT_SECS}");
             return Err(invalid("timeout_secs", &problem));
         }
         // The variable's name is not quoted, since a key is easily pasted in its place.

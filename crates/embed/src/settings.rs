@@ -2,15 +2,19 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// The local model that is used when none is named.
 #[cfg(feature = "local")]
 pub(crate) const DEFAULT_MODEL: &str = "sentence-transformers/all-MiniLM-L6-v2";
 
+pub(crate) const LONGEST_TIMEOUT_SECS: u64 = 3_600;
+
 /// Which model to use, and where it runs.
-#[derive(Clone, PartialEq, Eq, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(rename = "EmbeddingSettings")]
 #[non_exhaustive]
 pub struct Settings {
     /// With a `url`, the endpoint's name for the model. Without one, a folder or a name on the
@@ -23,13 +27,15 @@ pub struct Settings {
     pub api: Api,
     /// The environment variable that holds the endpoint's key. No key is sent unless it is named.
     pub key_env: Option<String>,
-    /// How long to wait for the endpoint's answer.
+    /// How long to wait for the endpoint's answer, in seconds.
+    #[schemars(range(min = 1, max = LONGEST_TIMEOUT_SECS))]
     pub timeout_secs: u64,
 }
 
 /// An endpoint's API.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(rename = "EmbeddingApi")]
 #[non_exhaustive]
 pub enum Api {
     /// `POST {url}/embeddings`.

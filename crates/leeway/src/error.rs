@@ -11,7 +11,7 @@ use leeway_core::reviews::{DecisionError, InvalidReviewId, Review};
 use leeway_embed::EmbedError;
 use leeway_store::StoreError;
 
-use crate::config::ConfigError;
+use crate::config::{ConfigError, SettingError};
 
 /// Any error, as a tool, a model or an emulator may return it.
 pub type Cause = Box<dyn std::error::Error + Send + Sync>;
@@ -148,7 +148,7 @@ macro_rules! invalid_from {
     )*};
 }
 
-invalid_from!(DeclarationError, InvalidRunId, InvalidReviewId);
+invalid_from!(DeclarationError, InvalidRunId, InvalidReviewId, SettingError);
 invalid_from!(InvalidCalibration, InvalidTeam, TreeError, EmbedError);
 
 impl From<ConfigError> for Error {

@@ -96,6 +96,8 @@ fn respond(
 fn of_project(folder: PathBuf, store: Option<String>) -> anyhow::Result<Config> {
     let file = folder.join("leeway.toml");
     let mut config = if file.exists() { Config::load(Some(&file))? } else { Config::default() };
-    config.store = store.map(|url| url.parse()).transpose()?.or(config.store);
+    if let Some(url) = store {
+        config.choose_store(url.parse()?);
+    }
     Ok(config)
 }

@@ -1,5 +1,7 @@
 //! The commands that help to set Leeway up. They work whatever state the configuration is in.
 
+mod schema;
+
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
@@ -11,7 +13,6 @@ use clap_complete::Shell;
 use crate::terminal;
 
 const TEMPLATE: &str = include_str!("template.toml");
-const SCHEMA: &str = include_str!("leeway.schema.json");
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -36,7 +37,7 @@ pub fn run(
 ) -> anyhow::Result<ExitCode> {
     let mut text = Vec::new();
     match command {
-        Command::Init { schema: true } => text.extend(SCHEMA.bytes()),
+        Command::Init { schema: true } => text.extend(schema::text().bytes()),
         Command::Init { schema: false } => {
             let path = config.unwrap_or(Path::new("leeway.toml"));
             init(path)?;
@@ -59,6 +60,6 @@ fn init(path: &Path) -> anyhow::Result<()> {
         }
         written => written.with_context(|| format!("cannot write {}", path.display()))?,
     }
-    let schema = path.with_file_name("leeway.schema.json");
-    fs::write(&schema, SCHEMA).with_context(|| format!("cannot write {}", schema.display()))
+    let file = path.with_file_name("leeway.schema.json");
+    fs::write(&file, schema::text()).with_context(|| format!("cannot write {}", file.display()))
 }

@@ -1,14 +1,19 @@
 //! The thresholds and weights. This is also the `[drift]` table of `leeway.toml`.
 
+use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
-const LONGEST_WINDOW: usize = 1_000;
+/// The least and the most that a number may be.
+type Range = (u16, u16);
+
+const FRACTION: Range = (0, 1);
+const WINDOW: Range = (1, 1_000);
 
 /// The numbers and rules of laserbrain 0.4.1, faults included.
 pub const PUBLISHED: Calibration = Calibration { rules: Rules::Published, ..Calibration::DEFAULT };
 
 /// Which rules judge a check.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Rules {
@@ -18,9 +23,10 @@ pub enum Rules {
     Published,
 }
 
-/// How drift is judged. See [`validate`](Self::validate).
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+/// How drift is judged. The three weights must sum to 1.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(transform = add_ranges)]
 #[non_exhaustive]
 pub struct Calibration {
     /// Which rules apply.
@@ -33,7 +39,7 @@ pub struct Calibration {
     pub reversal_max: f64,
     /// The Φ above which a report of `stuck` or `circling` counts.
     pub self_report_min: f64,
-    /// Checks that come no closer before a stall. Under [`Rules::Leeway`] it takes three times as
+    /// Checks that come no closer before a stall. Under Leeway's rules it takes three times as
     /// many, unless the tools too show that nothing is gained.
     pub stall_window: usize,
     /// The weight of the goal in Φ.
@@ -87,36 +93,45 @@ impl Calibration {
 
     /// Checks that each number is in range, and that the weights sum to 1, so that Φ runs from 0 to 1.
     pub fn validate(&self) -> Result<(), InvalidCalibration> {
-        let fractions = [
-            ("goal_min", self.goal_min),
-            ("embedding_min", self.embedding_min),
-            ("reversal_max", self.reversal_max),
-            ("self_report_min", self.self_report_min),
-            ("w_goal", self.w_goal),
-            ("w_distance", self.w_distance),
-            ("w_progress", self.w_progress),
-            ("echo_min", self.echo_min),
-            ("unspelled_min", self.unspelled_min),
-        ];
-        let windows = [
-            ("stall_window", self.stall_window),
-            ("dialogue_window", self.dialogue_window),
-            ("tree_window", self.tree_window),
-            ("unspelled_window", self.unspelled_window),
-        ];
-        let sum = self.w_goal + self.w_distance + self.w_progress;
-        let fraction = fractions.iter().find(|(_, value)| !(0.0..=1.0).contains(value));
-        let window = windows.iter().find(|(_, value)| !(1..=LONGEST_WINDOW).contains(value));
-        Err(InvalidCalibration(match (fraction, window) {
-            (Some((name, value)), _) => format!("`{name}` must be from 0 to 1, not {value}"),
-            (_, Some((name, value))) => {
-                format!("`{name}` must be from 1 to {LONGEST_WINDOW}, not {value}")
+        for (name, value, (least, most)) in self.numbers() {
+            if !(least.into()..=most.into()).contains(&value) {
+                let problem = format!("`{name}` must be from {least} to {most}, not {value}");
+                return Err(InvalidCalibration(problem));
             }
-            _ if (sum - 1.0).abs() > 1e-9 => format!(
+        }
+        let sum = self.w_goal + self.w_distance + self.w_progress;
+        if (sum - 1.0).abs() > 1e-9 {
+            return Err(InvalidCalibration(format!(
                 "the weights `w_goal`, `w_distance` and `w_progress` must sum to 1, not {sum:.6}"
-            ),
-            _ => return Ok(()),
-        }))
+            )));
+        }
+        Ok(())
+    }
+
+    fn numbers(&self) -> [(&'static str, f64, Range); 13] {
+        [
+            ("goal_min", self.goal_min, FRACTION),
+            ("embedding_min", self.embedding_min, FRACTION),
+            ("reversal_max", self.reversal_max, FRACTION),
+            ("self_report_min", self.self_report_min, FRACTION),
+            ("w_goal", self.w_goal, FRACTION),
+            ("w_distance", self.w_distance, FRACTION),
+            ("w_progress", self.w_progress, FRACTION),
+            ("echo_min", self.echo_min, FRACTION),
+            ("unspelled_min", self.unspelled_min, FRACTION),
+            ("stall_window", self.stall_window as f64, WINDOW),
+            ("dialogue_window", self.dialogue_window as f64, WINDOW),
+            ("tree_window", self.tree_window as f64, WINDOW),
+            ("unspelled_window", self.unspelled_window as f64, WINDOW),
+        ]
+    }
+}
+
+fn add_ranges(table: &mut Schema) {
+    for (name, _, (least, most)) in Calibration::DEFAULT.numbers() {
+        let number = &mut table.ensure_object()["properties"][name];
+        number["minimum"] = least.into();
+        number["maximum"] = most.into();
     }
 }
 

@@ -1,11 +1,12 @@
 //! The detector's thresholds. This is also the `[loops]` table of `leeway.toml`.
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
 use std::ops::RangeInclusive;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, IntoDeserializer};
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, json};
 use wildmatch::WildMatch;
 
 use super::window::WINDOW;
@@ -31,8 +32,9 @@ const SIGNS: &[&str] = &[
 ];
 
 /// When to raise an alarm, and how far to take it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(rename = "LoopSettings", transform = add_ranges)]
 #[non_exhaustive]
 pub struct Settings {
     /// Report alarms, but change and refuse nothing.
@@ -64,6 +66,7 @@ pub struct Settings {
     pub chanting: bool,
     /// Switches signs off by their kind, as `cycle = false` does.
     #[serde(deserialize_with = "switches")]
+    #[schemars(schema_with = "switches_schema")]
     pub signs: BTreeMap<Kind, bool>,
     /// The plain rule that counts identical calls whatever they return. Off unless set.
     pub doom_loop: Option<DoomLoop>,
@@ -72,8 +75,9 @@ pub struct Settings {
 }
 
 /// The plain doom-loop rule.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(transform = add_ranges)]
 #[non_exhaustive]
 pub struct DoomLoop {
     /// How many identical calls in a row raise the alarm.
@@ -83,19 +87,20 @@ pub struct DoomLoop {
 }
 
 /// What differs for one tool.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(transform = add_ranges)]
 #[non_exhaustive]
 pub struct ToolSettings {
     /// Never count this tool's calls towards a loop.
     pub exempt: bool,
-    /// Replaces [`Settings::laps`].
+    /// Replaces `laps` for this tool.
     pub laps: Option<usize>,
-    /// Replaces [`Settings::attempts`].
+    /// Replaces `attempts` for this tool.
     pub attempts: Option<usize>,
-    /// Replaces [`Settings::patience`].
+    /// Replaces `patience` for this tool.
     pub patience: Option<usize>,
-    /// Replaces [`Settings::patience_secs`].
+    /// Replaces `patience_secs` for this tool.
     pub patience_secs: Option<u64>,
 }
 
@@ -149,31 +154,16 @@ impl Default for DoomLoop {
 impl Settings {
     /// Checks that every threshold can be reached within the detector's window.
     pub fn validate(&self) -> Result<(), InvalidSetting> {
-        const LAPS: RangeInclusive<usize> = 0..=WINDOW - 2;
-        const TURNS: RangeInclusive<usize> = 2..=WINDOW;
-        const SECONDS: RangeInclusive<u64> = 1..=365 * 86_400;
-        within("grace", self.grace, 1..=WINDOW)?;
-        within("laps", self.laps, LAPS)?;
-        within("attempts", self.attempts, TURNS)?;
-        within("patience", self.patience, TURNS)?;
-        within("patience_secs", self.patience_secs, SECONDS)?;
-        within("idle_turns", self.idle_turns, TURNS)?;
-        within("similarity", self.similarity, 0.0..=1.0)?;
-        within("embedding_similarity", self.embedding_similarity, 0.0..=1.0)?;
-        within("streak", self.streak, 1..=WINDOW - 1)?;
-        if let Some(rule) = self.doom_loop {
-            within("doom_loop.calls", rule.calls, 2..=WINDOW - 1)?;
-        }
+        self.check_ranges("")?;
         for (tool, own) in &self.tools {
-            let name = |setting| format!("tools.{tool}.{setting}");
-            within(&name("laps"), own.laps.unwrap_or(self.laps), LAPS)?;
-            within(&name("attempts"), own.attempts.unwrap_or(self.attempts), TURNS)?;
-            within(&name("patience"), own.patience.unwrap_or(self.patience), TURNS)?;
-            within(
-                &name("patience_secs"),
-                own.patience_secs.unwrap_or(self.patience_secs),
-                SECONDS,
-            )?;
+            let for_tool = Self {
+                laps: own.laps.unwrap_or(self.laps),
+                attempts: own.attempts.unwrap_or(self.attempts),
+                patience: own.patience.unwrap_or(self.patience),
+                patience_secs: own.patience_secs.unwrap_or(self.patience_secs),
+                ..Self::default()
+            };
+            for_tool.check_ranges(&format!("tools.{tool}."))?;
         }
         if let Some(kind) = self.signs.keys().find(|kind| !SIGNS.contains(&kind.name())) {
             let problem = "has no switch, but settings of its own".into();
@@ -182,6 +172,35 @@ impl Settings {
         if self.first_level > self.highest_level {
             let problem = format!("is above `highest_level`, which is {}", self.highest_level);
             return Err(InvalidSetting { name: "first_level".into(), problem });
+        }
+        Ok(())
+    }
+
+    /// Each number, with its name and the range that it must lie in.
+    fn numbers(&self) -> [(&'static str, f64, RangeInclusive<usize>); 10] {
+        [
+            ("grace", self.grace as f64, 1..=WINDOW),
+            ("laps", self.laps as f64, 0..=WINDOW - 2),
+            ("attempts", self.attempts as f64, 2..=WINDOW),
+            ("patience", self.patience as f64, 2..=WINDOW),
+            ("patience_secs", self.patience_secs as f64, 1..=365 * 86_400),
+            ("idle_turns", self.idle_turns as f64, 2..=WINDOW),
+            ("similarity", self.similarity.into(), 0..=1),
+            ("embedding_similarity", self.embedding_similarity.into(), 0..=1),
+            ("streak", self.streak as f64, 1..=WINDOW - 1),
+            ("doom_loop.calls", self.doom_loop.unwrap_or_default().calls as f64, 2..=WINDOW - 1),
+        ]
+    }
+
+    fn check_ranges(&self, prefix: &str) -> Result<(), InvalidSetting> {
+        for (name, value, range) in self.numbers() {
+            let (least, most) = range.into_inner();
+            if !(least as f64..=most as f64).contains(&value) {
+                // A similarity has gained false digits on its way to an `f64`.
+                let value = (value * 1e6).round() / 1e6;
+                let problem = format!("must be from {least} to {most}, not {value}");
+                return Err(InvalidSetting { name: format!("{prefix}{name}"), problem });
+            }
         }
         Ok(())
     }
@@ -228,14 +247,18 @@ fn switches<'de, D: Deserializer<'de>>(table: D) -> Result<BTreeMap<Kind, bool>,
     Ok(switches.into_iter().map(|(Sign(kind), is_on)| (kind, is_on)).collect())
 }
 
-fn within<T: PartialOrd + Display>(
-    name: &str,
-    value: T,
-    range: RangeInclusive<T>,
-) -> Result<(), InvalidSetting> {
-    if range.contains(&value) {
-        return Ok(());
+fn switches_schema(_: &mut SchemaGenerator) -> Schema {
+    let switch = |&sign: &&str| (sign.to_owned(), json!({"type": "boolean"}));
+    let switches: Map<_, _> = SIGNS.iter().map(switch).collect();
+    json_schema!({"type": "object", "properties": switches, "additionalProperties": false})
+}
+
+fn add_ranges(table: &mut Schema) {
+    for (name, _, range) in Settings::default().numbers() {
+        let key = name.trim_start_matches("doom_loop.");
+        if let Some(number) = table.pointer_mut(&format!("/properties/{key}")) {
+            number["minimum"] = json!(range.start());
+            number["maximum"] = json!(range.end());
+        }
     }
-    let problem = format!("must be from {} to {}, not {value}", range.start(), range.end());
-    Err(InvalidSetting { name: name.into(), problem })
 }

@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
 
 use crate::ledger::Digest;
 use crate::loops::Level;
 
 /// Who may use the console, what is recorded for it, and whom it tells.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ConsoleConfig {
@@ -30,7 +32,7 @@ pub struct ConsoleConfig {
 }
 
 /// What the gateway keeps of its traffic.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Recording {
@@ -44,11 +46,13 @@ pub enum Recording {
 }
 
 /// One person's or program's token.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct TokenConfig {
     /// What `leeway console token` printed. The token cannot be found from it.
+    #[serde(deserialize_with = "digest")]
+    #[schemars(with = "String", pattern("^[0-9a-fA-F]{64}$"))]
     pub digest: Digest,
     /// Whether it may only look.
     #[serde(default)]
@@ -56,7 +60,7 @@ pub struct TokenConfig {
 }
 
 /// One receiver of alarms and reviews. Its secrets stay in the environment.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct WebhookConfig {
@@ -79,7 +83,7 @@ pub struct WebhookConfig {
 }
 
 /// The shape of a webhook's messages.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum WebhookFormat {
@@ -88,6 +92,12 @@ pub enum WebhookFormat {
     Json,
     /// A message for Slack's incoming webhooks.
     Slack,
+}
+
+/// The decoder's own error quotes a character, and people do paste the token itself here.
+fn digest<'de, D: Deserializer<'de>>(text: D) -> Result<Digest, D::Error> {
+    Digest::deserialize(text)
+        .map_err(|_| Error::custom("must be the 64 hex digits that `leeway console token` printed"))
 }
 
 fn lowest() -> Level {

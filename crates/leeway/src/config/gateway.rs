@@ -2,10 +2,13 @@
 
 use std::num::{NonZeroU32, NonZeroU64};
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::Seconds;
+
 /// How `leeway serve` listens, forwards and limits.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct GatewayConfig {
@@ -26,13 +29,15 @@ pub struct GatewayConfig {
     /// The most that the bodies of screened requests may take up together, in MiB.
     pub max_in_flight_mb: NonZeroU32,
     /// How long the upstream or a client may send nothing, in seconds.
+    #[schemars(with = "Seconds")]
     pub idle_timeout_secs: f64,
     /// How long open requests get to finish after a signal to stop, in seconds.
+    #[schemars(with = "Seconds")]
     pub drain_secs: f64,
 }
 
 /// Caps on one run. A run that has reached either is stopped.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Budget {

@@ -2,6 +2,7 @@
 
 mod console;
 mod gateway;
+mod reading;
 mod tools;
 mod values;
 
@@ -13,12 +14,17 @@ use std::path::{Path, PathBuf};
 pub use console::{ConsoleConfig, Recording, TokenConfig, WebhookConfig, WebhookFormat};
 use encoding_rs_io::DecodeReaderBytes;
 pub use gateway::{Budget, GatewayConfig};
-use leeway_store::Location;
+use leeway_store::{Location, StoreError};
+pub(crate) use reading::expected;
+#[doc(hidden)]
+pub use reading::{SettingError, read_json};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 pub use tools::ToolConfig;
 pub(crate) use values::OneOrMany;
 pub use values::Seconds;
 
+use crate::effects::UnknownTool;
 use crate::emulation::Emulation;
 use crate::loops::{Access, Detector};
 use crate::policy::InterruptOn;
@@ -27,15 +33,23 @@ use crate::{EffectKind, Template, drift, embeddings, loops};
 /// The file that is read from the current folder when none is named.
 const DEFAULT_FILE: &str = "leeway.toml";
 
+pub(crate) const SHORTEST_LEASE_SECS: f64 = 0.1;
+
 /// All that `leeway.toml` can set. Every key is optional, and an unknown one is an error.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(title = "leeway.toml")]
 #[non_exhaustive]
 pub struct Config {
-    /// Where ledgers are kept. A relative path starts from the folder of the file.
+    /// Where ledgers are kept: `memory:`, `sqlite:///FILE` or `postgres://…`. A relative path starts
+    /// from the folder of the file.
     #[serde(deserialize_with = "location")]
+    #[schemars(with = "Option<String>")]
     pub store: Option<Location>,
+    #[serde(skip)]
+    store_is_chosen: bool,
     /// How long a silent worker keeps a run.
+    #[schemars(range(min = SHORTEST_LEASE_SECS))]
     pub lease_secs: Option<Seconds>,
     /// What tools do, by name.
     pub tools: BTreeMap<String, ToolConfig>,
@@ -96,14 +110,31 @@ impl Config {
 
     /// Reads the text of a file. The error says what is wrong, and on which line.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let config: Self = toml::from_str(text).map_err(|error| {
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            let line = before.matches('\n').count() + 1;
-            format!("line {line}: {}", with_suggestion(error.message()))
-        })?;
+        let config: Self = reading::read_toml(text).map_err(|error| error.to_string())?;
         config.loops.validate().map_err(|error| format!("in [loops], {error}"))?;
         config.drift.validate().map_err(|error| format!("in [drift], {error}"))?;
         Ok(config)
+    }
+
+    /// Names the store as a flag does, so that `LEEWAY_STORE` no longer counts.
+    #[doc(hidden)]
+    pub fn choose_store(&mut self, store: Location) {
+        self.store = Some(store);
+        self.store_is_chosen = true;
+    }
+
+    /// The same store and nothing else, for a command that only reads ledgers.
+    #[doc(hidden)]
+    pub fn only_store(self) -> Self {
+        Self { store: self.store, store_is_chosen: self.store_is_chosen, ..Self::default() }
+    }
+
+    /// The store that was chosen, or else that of `LEEWAY_STORE`, of the file, or of the user.
+    pub(crate) fn locate_store(&self) -> Result<Location, StoreError> {
+        match std::env::var("LEEWAY_STORE") {
+            Ok(url) if !url.is_empty() && !self.store_is_chosen => url.parse(),
+            _ => self.store.clone().map_or_else(Location::shared, Ok),
+        }
     }
 
     /// A loop detector with the settings of `[loops]`, which knows the effects in `[tools]`.
@@ -141,11 +172,16 @@ pub fn with_suggestion(message: &str) -> String {
 }
 
 /// The name that `typed` most likely meant, if any is close.
-pub(crate) fn nearest<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let typed = typed.to_lowercase();
-    let scored = names.map(|name| (strsim::jaro_winkler(&typed, &name.to_lowercase()), name));
-    scored
-        .filter(|(score, _)| *score > 0.7)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, name)| name)
+pub(crate) fn nearest<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> Option<String> {
+    let close: Vec<_> = names.filter(|name| resembles(typed, name)).map(String::from).collect();
+    UnknownTool::among(typed, close.iter()).nearest
+}
+
+/// Whether one name may well have been written for the other.
+pub(crate) fn resembles(one: &str, other: &str) -> bool {
+    let one = one.to_lowercase();
+    let other = other.to_lowercase();
+    one.contains(&other)
+        || other.contains(&one)
+        || strsim::normalized_damerau_levenshtein(&one, &other) > 0.6
 }

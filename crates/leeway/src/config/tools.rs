@@ -1,25 +1,26 @@
 //! The `[tools]` table.
 
 use leeway_core::effects::EffectKind;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Seconds;
 use crate::Tool;
 
 /// Declares what a tool does, for one whose code does not. What the code declares wins.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ToolConfig {
-    /// See [`Tool::effect`].
+    /// What it does to the world.
     pub effect: Option<EffectKind>,
-    /// See [`Tool::key`].
+    /// The arguments that name the operation, such as an invoice's number.
     pub key: Vec<String>,
-    /// See [`Tool::volatile`].
+    /// The arguments that may differ between two calls for the same operation.
     pub volatile: Vec<String>,
-    /// See [`Tool::repeatable`].
+    /// Whether an irreversible call may be made twice in one attempt, on purpose.
     pub repeatable: bool,
-    /// See [`Tool::timeout`].
+    /// When to give up on a call, whose outcome is then unknown.
     pub timeout_secs: Option<Seconds>,
 }
 

@@ -4,13 +4,15 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::time::Duration;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::value::{SeqAccessDeserializer, StrDeserializer};
 use serde::de::{self, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 /// A length of time, written as a number of seconds above zero.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(try_from = "f64")]
+#[schemars(with = "f64", extend("exclusiveMinimum" = 0))]
 pub struct Seconds(pub Duration);
 
 impl TryFrom<f64> for Seconds {
@@ -18,13 +20,18 @@ impl TryFrom<f64> for Seconds {
 
     fn try_from(seconds: f64) -> Result<Self, Self::Error> {
         let duration = Duration::try_from_secs_f64(seconds).ok().filter(|it| !it.is_zero());
-        duration.map(Self).ok_or("expected a number of seconds above zero")
+        duration.map(Self).ok_or("must be a number of seconds above zero")
     }
 }
 
 /// A list, which may be written as its one string.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, JsonSchema)]
+#[schemars(inline, schema_with = "one_or_many::<T>", bound = "T: JsonSchema")]
 pub(crate) struct OneOrMany<T>(pub(crate) Vec<T>);
+
+fn one_or_many<T: JsonSchema>(generator: &mut SchemaGenerator) -> Schema {
+    json_schema!({"anyOf": [generator.subschema_for::<T>(), generator.subschema_for::<Vec<T>>()]})
+}
 
 impl<T> Default for OneOrMany<T> {
     fn default() -> Self {

@@ -17,6 +17,7 @@ use leeway_core::ledger::RunId;
 pub use model::{Api, Model};
 pub(crate) use request::Recollection;
 pub use request::{Exchange, Request};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
 use self::recording::Recording;
@@ -31,14 +32,18 @@ type Callable = Arc<dyn Fn(&Request) -> Result<Json, Cause> + Send + Sync>;
 ///
 /// A result comes from the first of these that has one: the tool's fixture, its template, the
 /// recorded run, the callable, the model.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Emulation {
+    /// Names, patterns, `effect:KIND` or `effect:write`.
     tools: OneOrMany<Selector>,
+    /// A result for each tool.
     #[serde(default, deserialize_with = "values")]
     fixtures: BTreeMap<String, Json>,
+    /// A Mustache template for each tool, over its arguments.
     #[serde(default)]
     templates: BTreeMap<String, Template>,
+    /// The run whose results are given again.
     recorded_run: Option<RunId>,
     model: Option<Model>,
     #[serde(skip)]

@@ -4,6 +4,7 @@ use std::fmt;
 use std::net::IpAddr;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use ureq::http::Uri;
@@ -16,8 +17,9 @@ const MAX_TOKENS: u32 = 4096;
 const QUOTED_CHARS: usize = 300;
 
 /// Which protocol a provider speaks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(rename = "ModelApi")]
 #[non_exhaustive]
 pub enum Api {
     /// OpenAI's Chat Completions, which most providers and local servers speak too.
@@ -27,12 +29,15 @@ pub enum Api {
 }
 
 /// A model that makes up results. This is the `[emulate.model]` table.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Model {
     api: Api,
+    /// The provider's name for it.
     name: String,
+    /// The base URL, as the provider's own SDK takes it.
     url: Option<String>,
+    /// The environment variable that holds the key.
     key_env: Option<String>,
     timeout_secs: Option<Seconds>,
 }

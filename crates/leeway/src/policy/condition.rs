@@ -5,10 +5,14 @@
 use std::cmp::Ordering;
 
 use leeway_core::json::{Arguments, Json};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
 use crate::Error;
+
+const FORMS: &str = "`when` takes a condition such as `amount > 500`, `env == 'prod'` or \
+    `path matches '/etc/*'`";
 
 const OPERATORS: [(&str, Operator); 7] = [
     (">=", Operator::Order(Ordering::is_ge)),
@@ -20,8 +24,9 @@ const OPERATORS: [(&str, Operator); 7] = [
     ("matches", Operator::Matches),
 ];
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(inline, with = "String")]
 pub(super) struct Condition {
     /// An argument's name, with dots to reach inside it.
     pub(super) path: String,
@@ -110,10 +115,7 @@ impl TryFrom<String> for Condition {
             };
             (fits && !path.is_empty()).then(|| Self { path: path.to_owned(), operator, operand })
         });
-        parsed.ok_or_else(|| {
-            Error::Invalid(format!(
-                "`{text}` is not a condition such as `amount > 500`, `env == 'prod'` or `path matches '/etc/*'`"
-            ))
-        })
+        // The text is not quoted, since it may compare an argument with a secret.
+        parsed.ok_or_else(|| Error::Invalid(FORMS.into()))
     }
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use leeway_core::effects::{Call, Toolset};
 use leeway_core::reviews::{DecisionType, Gate};
+use schemars::JsonSchema;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
@@ -21,20 +22,26 @@ type Callable<T> = Arc<dyn Fn(&Call) -> Result<T, Cause> + Send + Sync>;
 /// When a call needs approval, and on what terms. It converts from `true` and `false`.
 ///
 /// If one of its callables fails, so does the call, and the tool does not run.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, JsonSchema)]
+#[schemars(with = "Terms", extend("type" = ["boolean", "object"]))]
+#[schemars(description = "Whether a call needs approval, or the terms of that approval.")]
 pub struct Interrupt {
     is_off: bool,
-    table: Table,
+    terms: Terms,
     predicate: Option<Callable<bool>>,
     describer: Option<Callable<String>>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-struct Table {
+struct Terms {
+    /// What the person may answer. Unset, anything.
     allowed_decisions: Option<Vec<DecisionType>>,
+    /// What the person is told: a Mustache template over the arguments.
     description: Option<Template>,
+    /// A condition such as `amount > 500`, or several of which one must hold.
     when: OneOrMany<Condition>,
+    /// How long a request, and an approval of it, last.
     expires_secs: Option<Seconds>,
 }
 
@@ -47,13 +54,13 @@ impl Interrupt {
     /// Allows only these decisions.
     #[must_use]
     pub fn allowed_decisions(mut self, allowed: impl IntoIterator<Item = DecisionType>) -> Self {
-        self.table.allowed_decisions = Some(allowed.into_iter().collect());
+        self.terms.allowed_decisions = Some(allowed.into_iter().collect());
         self
     }
 
     /// Tells the person this: text, or a Mustache template over the arguments.
     pub fn description(mut self, template: &str) -> Result<Self, Error> {
-        self.table.description = Some(template.parse()?);
+        self.terms.description = Some(template.parse()?);
         Ok(self)
     }
 
@@ -69,7 +76,7 @@ impl Interrupt {
 
     /// Asks only if a condition such as `amount > 500` holds. Of several, any one is enough.
     pub fn when(mut self, condition: &str) -> Result<Self, Error> {
-        self.table.when.0.push(condition.to_owned().try_into()?);
+        self.terms.when.0.push(condition.to_owned().try_into()?);
         Ok(self)
     }
 
@@ -86,7 +93,7 @@ impl Interrupt {
     /// Lets a request, and an approval of it, lapse this long after the request was made.
     #[must_use]
     pub fn expires_after(mut self, duration: Duration) -> Self {
-        self.table.expires_secs = Some(Seconds(duration));
+        self.terms.expires_secs = Some(Seconds(duration));
         self
     }
 
@@ -95,26 +102,26 @@ impl Interrupt {
     }
 
     pub(crate) fn allowed(&self) -> &[DecisionType] {
-        self.table.allowed_decisions.as_deref().unwrap_or(&DecisionType::ALL)
+        self.terms.allowed_decisions.as_deref().unwrap_or(&DecisionType::ALL)
     }
 
     /// The terms on which `call` is put to a person, unless it need not be.
     pub(crate) fn gate(&self, call: &Call, tools: &Toolset) -> Result<Option<Gate>, Cause> {
         let meant = LazyCell::new(|| tools.meaning(call));
-        let is_met = self.table.when.0.iter().any(|it| it.holds(&call.arguments, &meant));
+        let is_met = self.terms.when.0.iter().any(|it| it.holds(&call.arguments, &meant));
         let applies = is_met
             || match &self.predicate {
                 Some(predicate) => predicate(call)?,
-                None => self.table.when.0.is_empty(),
+                None => self.terms.when.0.is_empty(),
             };
         if !applies {
             return Ok(None);
         }
         let description = match &self.describer {
             Some(describe) => Some(describe(call)?),
-            None => self.table.description.as_ref().map(|it| it.render(call.arguments.json())),
+            None => self.terms.description.as_ref().map(|it| it.render(call.arguments.json())),
         };
-        let expires_after = self.table.expires_secs.map(|seconds| seconds.0);
+        let expires_after = self.terms.expires_secs.map(|seconds| seconds.0);
         Ok(Some(Gate { allowed_decisions: self.allowed().to_vec(), description, expires_after }))
     }
 
@@ -123,12 +130,12 @@ impl Interrupt {
         if self.allowed().is_empty() {
             return Err("`allowed_decisions` is empty, so nobody could answer".into());
         }
-        self.table
+        self.terms
             .when
             .0
             .iter()
             .try_for_each(|condition| arguments.at(&condition.path).map(drop))?;
-        self.table.description.iter().try_for_each(|template| template.check(arguments))
+        self.terms.description.iter().try_for_each(|template| template.check(arguments))
     }
 }
 
@@ -155,8 +162,8 @@ impl<'de> Deserialize<'de> for Interrupt {
             }
 
             fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Interrupt, A::Error> {
-                let table = Table::deserialize(MapAccessDeserializer::new(map))?;
-                Ok(Interrupt { table, ..Interrupt::default() })
+                let terms = Terms::deserialize(MapAccessDeserializer::new(map))?;
+                Ok(Interrupt { terms, ..Interrupt::default() })
             }
         }
 
@@ -168,7 +175,7 @@ impl fmt::Debug for Interrupt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Interrupt")
             .field("is_on", &self.is_on())
-            .field("table", &self.table)
+            .field("terms", &self.terms)
             .finish_non_exhaustive()
     }
 }

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 
 pub use interrupt::Interrupt;
 use leeway_core::effects::{Declaration, Toolset};
+use schemars::JsonSchema;
 pub(crate) use selector::Selector;
 use serde::Deserialize;
 
@@ -17,7 +18,7 @@ use crate::Error;
 /// `effect:KIND`, or `effect:write` for all that is not read-only.
 ///
 /// The most specific key that matches a tool is the one that counts.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct InterruptOn(BTreeMap<Selector, Interrupt>);
 

@@ -1,14 +1,17 @@
 //! Picks tools by name, pattern or effect kind.
 
 use leeway_core::effects::{Declaration, EffectKind, Toolset, UnknownTool};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::value::{Error as ValueError, StrDeserializer};
 use wildmatch::WildMatch;
 
 use crate::Error;
+use crate::config::expected;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(inline, with = "String")]
 pub(crate) enum Selector {
     Name(String),
     Pattern(String),
@@ -68,7 +71,10 @@ impl TryFrom<String> for Selector {
             Some("write") => Ok(Self::Write),
             Some(kind) => EffectKind::deserialize(StrDeserializer::<ValueError>::new(kind))
                 .map(Self::Kind)
-                .map_err(|error| Error::Invalid(format!("{error}, or `write`"))),
+                .map_err(|error| {
+                    let kinds = error.to_string();
+                    Error::Invalid(format!("`effect:` takes `write`, or {}", expected(&kinds)))
+                }),
             None if text.contains(['*', '?']) => Ok(Self::Pattern(text)),
             None => Ok(Self::Name(text)),
         }

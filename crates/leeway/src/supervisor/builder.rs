@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use leeway_core::loops::{self, Embedder};
-use leeway_store::{Location, Store};
+use leeway_store::Store;
 
 use super::{Shared, Supervisor};
 use crate::archive::Archive;
-use crate::config::Config;
+use crate::config::{Config, SHORTEST_LEASE_SECS};
 use crate::drift::{Calibration, Setup};
 use crate::emulation::Emulation;
 use crate::middleware::Middleware;
@@ -16,7 +16,6 @@ use crate::policy::{Interrupt, InterruptOn};
 use crate::{Error, Tool, embeddings};
 
 const DEFAULT_LEASE: Duration = Duration::from_secs(30);
-const SHORTEST_LEASE: Duration = Duration::from_millis(100);
 
 /// Sets a [`Supervisor`] up. What is set here beats `LEEWAY_STORE`, which beats `leeway.toml`.
 #[derive(Default)]
@@ -133,13 +132,15 @@ impl Builder {
         config.embeddings = self.embeddings.or(config.embeddings);
         config.loops.validate().map_err(|error| Error::Invalid(format!("in `loops`, {error}")))?;
         let lease = self.lease.or(config.lease_secs.map(|it| it.0)).unwrap_or(DEFAULT_LEASE);
-        if lease < SHORTEST_LEASE {
-            return Err(Error::Invalid(format!("a lease must last {SHORTEST_LEASE:?} at least")));
+        if lease.as_secs_f64() < SHORTEST_LEASE_SECS {
+            return Err(Error::Invalid(format!(
+                "`lease_secs` must be {SHORTEST_LEASE_SECS} or more"
+            )));
         }
         let archive = match self.own_store {
             Some(store) => Archive::new(store, None),
             None => {
-                let location = locate(self.url, &config)?;
+                let location = self.url.map_or_else(|| config.locate_store(), |url| url.parse())?;
                 Archive::new(location.open()?, Some(location))
             }
         };
@@ -165,13 +166,4 @@ impl Builder {
         }
         Ok(supervisor)
     }
-}
-
-fn locate(url: Option<String>, config: &Config) -> Result<Location, Error> {
-    let url = url.or_else(|| std::env::var("LEEWAY_STORE").ok().filter(|url| !url.is_empty()));
-    Ok(match (url, &config.store) {
-        (Some(url), _) => url.parse()?,
-        (None, Some(location)) => location.clone(),
-        (None, None) => Location::shared()?,
-    })
 }

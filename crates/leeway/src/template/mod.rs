@@ -11,6 +11,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use leeway_core::json::Json;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -23,8 +24,9 @@ const MAX_BYTES: usize = 64 << 10;
 
 /// A Mustache template, with dotted names, sections, inverted sections and comments. It has no
 /// partials, and escapes no HTML: whatever shows the text must treat it as text.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(inline, with = "String", description = "A Mustache template over the arguments.")]
 pub struct Template(Arc<ramhorns::Template<'static>>);
 
 /// The JSON Schema of the values that a Mustache template reads.
