@@ -13,23 +13,91 @@ PRIVATE = ["/", "/runs", "/run?id=r", "/run/audit?id=r", "/review?id=r:1", "/ove
 PRIVATE += [f"/api/v1/{path}" for path in ["runs", "runs/r/events", "reviews", "overview"]]
 
 
+def assert_described(description, schema, value):
+    Draft202012Validator({**schema, "components": description["components"]}).validate(value)
+
+
 def test_every_operation_answers_as_openapi_describes(console, store):
     review = ask(store, "a/b c", amount=1)
     loop(store, "circles")
     description = console.api("openapi.json")
     validate(description)
+
+    def call(method, path, body, run, status, headers):
+        url = "/api/v1" + path.format(run=run, review=f"{run}:1")
+        answer = request(console.port, method.upper(), url, body, headers)
+        assert answer.status == status, (path, answer.body)
+        responses = description["paths"][path][method]["responses"]
+        media_type = answer.headers["content-type"]
+        schema = responses.get(str(status), responses["default"])["content"][media_type]["schema"]
+        is_json = media_type == "application/json"
+        assert_described(description, schema, answer.json if is_json else answer.body.decode())
+
+    mine = bearer(console.token)
     for path, operations in description["paths"].items():
         for method, operation in operations.items():
-            url = "/api/v1" + path.format(run="a%2Fb%20c", review="a%2Fb%20c:1")
             body = {"type": "approve", "why": "fine"} if "requestBody" in operation else None
-            answer = request(console.port, method.upper(), url, body, bearer(console.token))
-            assert answer.status == 200, (path, answer.body)
-            content = operation["responses"]["200"]["content"][answer.headers["content-type"]]
-            if answer.headers["content-type"] == "application/json":
-                schema = {**content["schema"], "components": description["components"]}
-                Draft202012Validator(schema).validate(answer.json)
+            if body:
+                content = operation["requestBody"]["content"]["application/json"]
+                assert_described(description, content["schema"], body)
+            call(method, path, body, "a%2Fb%20c", 401 if "security" in operation else 200, {})
+            call(method, path, body, "a%2Fb%20c", 200, mine)
+            if "{" in path:
+                call(method, path, body, "none", 404, mine)
+    for path in ["/runs/{run}", "/runs/{run}/events"]:
+        call("get", path, None, "circles", 200, mine)
     ruling = console.api("reviews/a%2Fb%20c:1")["status"]["decided"]["ruling"]
     assert (review, ruling) == ("a/b c:1", {"decision": "approve", "by": "tester", "why": "fine"})
+
+
+def test_the_described_bounds_of_a_parameter_are_the_real_ones(console, store):
+    loop(store, "r")
+    bounded = [
+        (path.format(run="r"), it["name"], it["schema"])
+        for path, operations in console.api("openapi.json")["paths"].items()
+        for it in operations.get("get", {}).get("parameters", ())
+        if "maximum" in it["schema"]
+    ]
+    assert len(bounded) == 3
+    for path, name, schema in bounded:
+        values = [
+            schema["minimum"],
+            schema["maximum"],
+            schema["minimum"] - 1,
+            schema["maximum"] + 1,
+        ]
+        answers = [console.get(f"/api/v1{path}?{name}={it}") for it in [*values, "x"]]
+        assert [it.status for it in answers] == [200, 200, 400, 400, 400]
+        assert all(f"`{name}`" in it.json["error"]["message"] for it in answers[2:])
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "status", "media_type"),
+    [
+        ("GET", "/", 200, "text/html"),
+        ("HEAD", "/runs", 200, "text/html"),
+        ("GET", "/runs?search=&unsettled=&limit=&limit=2&limit=3", 200, "text/html"),
+        ("GET", "/sign-in", 200, "text/html"),
+        ("GET", "/console.js", 200, "text/javascript"),
+        ("POST", "/healthz", 200, "text/plain"),
+        ("GET", "/run", 400, "text/html"),
+        ("GET", "/run?id=none", 404, "text/html"),
+        ("GET", "/nowhere", 404, "text/html"),
+        ("GET", "/api/v1/session", 404, "application/json"),
+        ("POST", "/sign-in", 405, "text/html"),
+        ("PUT", "/api/v1/runs", 405, "application/json"),
+        ("POST", "/api/v1/session", 401, "application/json"),
+    ],
+)
+def test_every_answer_has_its_type_and_the_guarding_headers(
+    console, method, path, status, media_type
+):
+    answer = request(console.port, method, path, None, {})
+    assert (answer.status, answer.headers["content-type"].split(";")[0]) == (status, media_type)
+    assert answer.headers["content-security-policy"].startswith("default-src 'none'")
+    names = ["x-content-type-options", "referrer-policy", "cache-control"]
+    assert [answer.headers[it] for it in names] == ["nosniff", "same-origin", "no-store"]
+    assert answer.headers["www-authenticate"] == ("Bearer" if status == 401 else None)
 
 
 def test_runs_are_searched_filtered_and_paged(console, store):
@@ -76,6 +144,13 @@ def test_bad_addresses_and_sizes_are_refused(console):
     )
 
 
+def test_a_body_of_unknown_length_may_take_17_mib(console, store):
+    review, decision = ask(store, "r"), b'{"type": "approve"}'
+    for size, status in [((17 << 20) + 1, 413), (17 << 20, 200)]:
+        chunks = iter([decision.ljust(size)])
+        assert console.decide(review, chunks, **bearer(console.token)).status == status
+
+
 def test_of_two_people_who_decide_at_once_one_is_told_who_was_first(start, store):
     tokens = {name: new_token(name) for name in ["on call", "finance"]}
     console, review = start("".join(config for _, config in tokens.values())), ask(store, "r")
@@ -106,8 +181,9 @@ def test_nothing_in_the_configuration_the_cookie_or_the_log_can_decide(start, st
     (token, config), review = new_token("finance"), ask(store, "r")
     console = start(config)
     cookie = request(console.port, "POST", "/api/v1/session", None, bearer(token))
-    cookie = cookie.headers["set-cookie"].split(";")[0]
-    assert console.get("/runs", cookie=f"other=1; {cookie}").status == 200
+    cookie, *attributes = cookie.headers["set-cookie"].split("; ")
+    assert set(attributes) == {"Path=/", "Max-Age=2592000", "HttpOnly", "SameSite=Lax"}
+    assert console.get("/runs", cookie=f"other=é; {cookie}").status == 200
     digest = re.search('digest = "(.*)"', config)[1]
     for headers in [{"cookie": cookie}, bearer(cookie.split("=")[1]), bearer(digest)]:
         assert console.decide(review, {"type": "approve"}, **headers).status == 401

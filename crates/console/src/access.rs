@@ -4,42 +4,55 @@
 //! the digest. The cookie holds only the pass, which never decides anything: a browser sends its
 //! cookies to every port of a host, and so to any server that an agent starts there.
 
+use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
 
-use hyper::header::{self, HeaderMap};
-use hyper::http::request::Parts;
-use hyper::http::uri::Authority;
-use hyper::{Method, StatusCode, Uri};
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
+use cookie::{Cookie, SameSite};
 use leeway::config::ConsoleConfig;
 use leeway::ledger::Digest;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use crate::SetupError;
-use crate::reply::Problem;
+use crate::problem::Problem;
 
 /// A secret that lets its holder use the console.
 pub struct Token(String);
 
 pub(crate) struct Access {
-    holders: Vec<(Digest, Holder)>,
+    /// By digest.
+    holders: HashMap<[u8; 32], Holder>,
     origin: Option<String>,
     /// Whether this machine's users may look without a token.
     is_open: bool,
     /// Consoles on one host keep their cookies apart by it.
-    cookie: String,
+    cookie_name: String,
 }
 
-#[derive(Clone)]
+/// Whose token it is. Their cookie may look, but not decide.
+#[derive(Clone, Serialize, JsonSchema)]
 pub(crate) struct Holder {
     pub name: String,
     pub read_only: bool,
 }
 
 /// Whoever makes a request.
+#[derive(Clone)]
 pub(crate) struct Visitor {
     pub holder: Option<Holder>,
     /// The pass, if they showed the token itself.
     pass: Option<Digest>,
     pub may_look: bool,
+}
+
+/// A visitor whose token came with this very request.
+pub(crate) struct Bearer {
+    pub holder: Holder,
+    pass: Digest,
 }
 
 impl Token {
@@ -67,32 +80,29 @@ impl Access {
         let own = config.tokens.is_empty().then(Token::generate);
         let user = ["USER", "USERNAME"].into_iter().find_map(|name| std::env::var(name).ok());
         let user = user.filter(|name| !name.trim().is_empty()).unwrap_or_else(|| "operator".into());
-        let named = config.tokens.iter().map(|(name, it)| (it.digest, name.clone(), it.read_only));
-        let holders = named.chain(own.as_ref().map(|token| (token.digest(), user, false)));
-        let access = Self {
-            holders: holders
-                .map(|(it, name, read_only)| (it, Holder { name, read_only }))
-                .collect(),
-            origin: config.url.clone(),
-            is_open: own.is_some() && config.url.is_none() && address.ip().is_loopback(),
-            cookie: if own.is_some() {
-                format!("leeway{}", address.port())
-            } else {
-                "leeway".into()
-            },
-        };
-        (access, own)
+        let mut holders = HashMap::new();
+        for (name, token) in &config.tokens {
+            let holder = Holder { name: name.clone(), read_only: token.read_only };
+            holders.entry(token.digest.0).or_insert(holder);
+        }
+        let mut cookie_name = String::from("leeway");
+        if let Some(token) = &own {
+            holders.insert(token.digest().0, Holder { name: user, read_only: false });
+            cookie_name += &address.port().to_string();
+        }
+        let is_open = own.is_some() && config.url.is_none() && address.ip().is_loopback();
+        (Self { holders, origin: config.url.clone(), is_open, cookie_name }, own)
     }
 
     /// Refuses what another site has made a browser send, and finds out who asks.
-    pub fn admit(&self, request: &Parts) -> Result<Visitor, Problem> {
-        let headers = &request.headers;
+    pub fn admit(&self, method: &Method, headers: &HeaderMap) -> Result<Visitor, Problem> {
         let bearer = text(headers, "authorization").and_then(|it| it.split_once(' '));
         let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
         let pass = bearer.map(|(_, token)| sha256(token.trim().as_bytes()));
         let holder = pass.or_else(|| self.pass_in_cookie(headers)).and_then(|it| self.holder(it));
         if pass.is_some() && holder.is_none() {
-            return Err(unauthorized("this console does not know that token; sign in again"));
+            let why = "this console does not know that token; sign in again";
+            return Err(Problem::unauthorized(why));
         }
         // Whoever shows a token was not tricked into it, and a scraper may know us by any name.
         let host = text(headers, "host").unwrap_or_default();
@@ -100,7 +110,7 @@ impl Access {
             let why = "the console does not answer to this host name; set `url` in [console]";
             return Err(Problem::new(StatusCode::FORBIDDEN, "foreign_host", why));
         }
-        if self.is_cross_site(request, host) {
+        if self.is_cross_site(method, headers, host) {
             let why = "the console takes no requests from other sites";
             return Err(Problem::new(StatusCode::FORBIDDEN, "cross_site", why));
         }
@@ -110,26 +120,26 @@ impl Access {
     }
 
     /// The `Set-Cookie` that signs a visitor in, or with none, out.
-    pub fn cookie(&self, visitor: Option<&Visitor>) -> String {
-        let (pass, days) =
-            visitor.and_then(|it| it.pass).map_or((String::new(), 0), |it| (it.to_string(), 30));
+    pub fn cookie(&self, bearer: Option<&Bearer>) -> String {
+        let pass = bearer.map(|it| it.pass.to_string()).unwrap_or_default();
+        let age = cookie::time::Duration::days(if bearer.is_some() { 30 } else { 0 });
         let is_secure = self.origin.as_ref().is_some_and(|it| it.starts_with("https:"));
-        let (secure, seconds) = (if is_secure { "; Secure" } else { "" }, days * 86_400);
-        format!("{}={pass}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}", self.cookie)
+        let cookie = Cookie::build((&self.cookie_name, pass)).path("/").max_age(age);
+        cookie.http_only(true).same_site(SameSite::Lax).secure(is_secure).to_string()
     }
 
     /// Only hashes of secrets are compared, so the time that it takes gives nothing away.
     fn holder(&self, pass: Digest) -> Option<Holder> {
-        let digest = sha256(&pass.0);
-        self.holders.iter().find(|(known, _)| *known == digest).map(|(_, holder)| holder.clone())
+        self.holders.get(&sha256(&pass.0).0).cloned()
     }
 
+    /// Axum's `CookieJar` would drop the whole line if another server's cookie in it is not ASCII.
     fn pass_in_cookie(&self, headers: &HeaderMap) -> Option<Digest> {
         let lines = headers.get_all(header::COOKIE).iter();
-        let mut cookies = lines.flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
-        let prefix = format!("{}=", self.cookie);
-        let value = cookies.find_map(|it| it.trim_ascii().strip_prefix(prefix.as_bytes()))?;
-        hex::FromHex::from_hex(value).ok().map(Digest)
+        let cookies =
+            lines.flat_map(|it| Cookie::split_parse(String::from_utf8_lossy(it.as_bytes())));
+        let ours = cookies.flatten().find(|cookie| cookie.name() == self.cookie_name)?;
+        hex::FromHex::from_hex(ours.value()).ok().map(Digest)
     }
 
     /// Another site can point a name of its own at this address, but not an IP address or ours.
@@ -143,11 +153,10 @@ impl Access {
         })
     }
 
-    fn is_cross_site(&self, request: &Parts, host: &str) -> bool {
-        let header = |name| text(&request.headers, name);
+    fn is_cross_site(&self, method: &Method, headers: &HeaderMap, host: &str) -> bool {
+        let header = |name| text(headers, name);
         // A link in a chat message must still open.
-        let is_a_visit =
-            request.method == Method::GET && header("sec-fetch-dest") == Some("document");
+        let is_a_visit = method == Method::GET && header("sec-fetch-dest") == Some("document");
         let is_ours = |origin: &str| {
             Some(origin) == self.origin.as_deref()
                 || origin.split_once("://").is_some_and(|(_, it)| it.eq_ignore_ascii_case(host))
@@ -157,27 +166,28 @@ impl Access {
     }
 }
 
-impl Visitor {
-    /// The holder of the token that came with this very request.
-    pub fn bearer(&self) -> Result<&Holder, Problem> {
-        let holder = self.holder.as_ref().filter(|_| self.pass.is_some());
-        holder.ok_or_else(|| unauthorized("this takes a token: sign in, or send it as a bearer"))
-    }
+impl<S: Sync> FromRequestParts<S> for Bearer {
+    type Rejection = Problem;
 
-    /// The name in which they decide, if they may.
-    pub fn decider(&self) -> Result<&str, Problem> {
-        match self.bearer()? {
-            Holder { name, read_only: false } => Ok(name),
-            Holder { name, .. } => {
-                let why = format!("the token of {name} is read-only");
-                Err(Problem::new(StatusCode::FORBIDDEN, "read_only", why))
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        match parts.extensions.get::<Visitor>().cloned() {
+            Some(Visitor { holder: Some(holder), pass: Some(pass), .. }) => {
+                Ok(Self { holder, pass })
             }
+            _ => Err(Problem::unauthorized("this takes a token: sign in, or send it as a bearer")),
         }
     }
 }
 
-pub(crate) fn unauthorized(why: &str) -> Problem {
-    Problem::new(StatusCode::UNAUTHORIZED, "unauthorized", why)
+impl Bearer {
+    /// The name in which they decide, if they may.
+    pub fn into_decider(self) -> Result<String, Problem> {
+        if self.holder.read_only {
+            let why = format!("the token of {} is read-only", self.holder.name);
+            return Err(Problem::new(StatusCode::FORBIDDEN, "read_only", why));
+        }
+        Ok(self.holder.name)
+    }
 }
 
 /// The configured `url`, as a browser writes it in `Origin`.

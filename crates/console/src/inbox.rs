@@ -10,10 +10,10 @@ use leeway::{Error, Review, RunId, RunState, Supervisor};
 use crate::ledgers::now;
 
 /// Each run's open reviews, with its length and its last event's time when they were read.
-type Known = HashMap<RunId, ((u64, Timestamp), Arc<[Review]>)>;
+type ReviewCache = HashMap<RunId, ((u64, Timestamp), Arc<[Review]>)>;
 
 #[derive(Default)]
-pub(crate) struct Inbox(Mutex<Arc<Known>>);
+pub(crate) struct Inbox(Mutex<Arc<ReviewCache>>);
 
 #[derive(Default)]
 pub(crate) struct Waiting {
@@ -23,14 +23,15 @@ pub(crate) struct Waiting {
     /// Runs whose worker died in mid-effect. Their reviews open when they are resumed.
     pub cut_off: Vec<RunInfo>,
     /// Why some runs' reviews are missing. One damaged ledger must not hide the others.
-    pub faults: Vec<String>,
+    pub errors: Vec<String>,
 }
 
 impl Inbox {
     pub fn read(&self, supervisor: &Supervisor) -> Result<Waiting, Error> {
         let slot = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let before = Arc::clone(&slot());
-        let (mut known, mut waiting, now) = (Known::new(), Waiting::default(), now());
+        let mut cache = ReviewCache::new();
+        let mut waiting = Waiting::default();
         for run in supervisor.unsettled_runs()?.into_iter().rev() {
             let version = (run.length, run.summary.updated_at);
             if run.summary.open_reviews > 0 {
@@ -38,13 +39,12 @@ impl Inbox {
                 let read = || supervisor.reviews_of(&run.id).map(Arc::from);
                 match kept.map_or_else(read, |(_, reviews)| Ok(Arc::clone(reviews))) {
                     Ok(reviews) => {
-                        waiting
-                            .reviews
-                            .extend(reviews.iter().filter(|it| !it.has_expired(now)).cloned());
+                        let open = reviews.iter().filter(|it| !it.has_expired(now()));
+                        waiting.reviews.extend(open.cloned());
                         waiting.goals.extend(run.summary.goal.map(|goal| (run.id.clone(), goal)));
-                        known.insert(run.id, (version, reviews));
+                        cache.insert(run.id, (version, reviews));
                     }
-                    Err(error) => waiting.faults.push(error.to_string()),
+                    Err(error) => waiting.errors.push(error.to_string()),
                 }
             } else if run.summary.in_flight > 0
                 && supervisor.state_of(&run) == RunState::Interrupted
@@ -52,7 +52,7 @@ impl Inbox {
                 waiting.cut_off.push(run);
             }
         }
-        *slot() = Arc::new(known);
+        *slot() = Arc::new(cache);
         waiting.reviews.sort_by_key(|review| review.opened_at);
         Ok(waiting)
     }

@@ -6,13 +6,14 @@
 mod access;
 mod alerts;
 mod api;
+mod extract;
 mod inbox;
 mod ledgers;
 mod metrics;
 mod overview;
 mod pages;
+mod problem;
 mod recorder;
-mod reply;
 mod retention;
 mod routes;
 mod server;
@@ -94,11 +95,10 @@ impl Console {
         let address = listener.local_addr().map_err(failed)?;
         let url = self.config.url.clone().unwrap_or_else(|| own_url(address));
         let (access, own_token) = Access::new(&self.config, address);
-        let (ledgers, metrics) = (Arc::clone(&self.ledgers), Arc::clone(&self.metrics));
-        server::start(
-            listener,
-            routes::Site { access, ledgers, metrics, inbox: Default::default() },
-        )?;
+        let ledgers = Arc::clone(&self.ledgers);
+        let metrics = Arc::clone(&self.metrics);
+        let site = routes::Site { access, ledgers, metrics, inbox: Default::default() };
+        server::start(listener, routes::router(Arc::new(site)))?;
         let sign_in = own_token.map(|token| format!("{url}/sign-in#{}", token.secret()));
         Ok(Served { address, url, sign_in })
     }

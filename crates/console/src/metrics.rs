@@ -2,15 +2,17 @@
 
 use std::sync::atomic::AtomicU64;
 
-use prometheus_client::encoding::text::encode;
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
+use prometheus_client::encoding::text::{encode, encode_registry};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
 
-use crate::ledgers::Ledgers;
-use crate::reply::{self, Reply};
+use crate::problem::Problem;
+use crate::routes::Site;
 
 type Counters<const N: usize> = Family<[(&'static str, String); N], Counter>;
 
@@ -37,7 +39,8 @@ impl Default for Metrics {
             metric
         }
         let mut registry = Registry::with_prefix("leeway");
-        let (all, seconds) = (&mut registry, Histogram::new(exponential_buckets(0.001, 4.0, 10)));
+        let all = &mut registry;
+        let seconds = Histogram::new(exponential_buckets(0.001, 4.0, 10));
         all.register("gateway_response_seconds", "Time to a response's headers", seconds.clone());
         Self {
             responses: add(all, "gateway_responses", "Responses, by status"),
@@ -56,23 +59,23 @@ impl Default for Metrics {
     }
 }
 
-impl Metrics {
-    /// This process's counts, and what waits in the whole store.
-    pub fn scrape(&self, ledgers: &Ledgers) -> Reply {
-        let mut store = Registry::with_prefix("leeway");
-        let mut gauge =
-            |name, help, value: u64| store.register(name, help, ConstGauge::new(value as i64));
-        let runs = ledgers.open().and_then(|opened| opened.supervisor.unsettled_runs());
-        gauge("store_up", "Whether the store answered", runs.is_ok().into());
-        if let Ok(runs) = runs {
-            let summaries = || runs.iter().map(|run| &run.summary);
-            gauge("open_reviews", "Open reviews", summaries().map(|it| it.open_reviews).sum());
-            gauge("unknown_outcomes", "Effects in doubt", summaries().map(|it| it.unknown).sum());
-        }
-        let mut text = String::new();
-        prometheus_client::encoding::text::encode_registry(&mut text, &self.registry)
-            .and_then(|()| encode(&mut text, &store))
-            .expect("a string takes any text");
-        reply::of("application/openmetrics-text; version=1.0.0; charset=utf-8", text)
+/// This process's counts, and what waits in the whole store.
+pub(crate) fn scrape(site: &Site, (): ()) -> Result<Response, Problem> {
+    let mut store = Registry::with_prefix("leeway");
+    let mut gauge =
+        |name, help, value: u64| store.register(name, help, ConstGauge::new(value as i64));
+    let runs = site.ledgers.open().and_then(|opened| opened.supervisor.unsettled_runs());
+    let runs = runs.inspect_err(|error| tracing::warn!("cannot count open reviews: {error}"));
+    gauge("store_up", "Whether the store answered", runs.is_ok().into());
+    if let Ok(runs) = runs {
+        let summaries = || runs.iter().map(|run| &run.summary);
+        gauge("open_reviews", "Open reviews", summaries().map(|it| it.open_reviews).sum());
+        gauge("unknown_outcomes", "Effects in doubt", summaries().map(|it| it.unknown).sum());
     }
+    let mut text = String::new();
+    encode_registry(&mut text, &site.metrics.registry)
+        .and_then(|()| encode(&mut text, &store))
+        .expect("a string takes any text");
+    let media_type = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+    Ok(([(header::CONTENT_TYPE, media_type)], text).into_response())
 }

@@ -7,6 +7,7 @@ use leeway::ledger::{Entry, Event, Timestamp};
 use leeway::loops::{Alarm, Level};
 use leeway::store::Store;
 use leeway::{Error, RunId};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::ledgers::now;
@@ -16,30 +17,32 @@ const HOUR: u64 = 3_600_000;
 const TOOLS_SHOWN: usize = 8;
 const LATEST_SHOWN: usize = 6;
 
-#[derive(Default, Serialize)]
+/// What the alarms of a period add up to.
+#[derive(Default, Serialize, JsonSchema)]
 pub(crate) struct Overview {
     pub days: u32,
     /// Whether the period has more alarms than were read.
     pub truncated: bool,
     pub alarms: usize,
+    /// Runs with an alarm.
     pub runs: usize,
     pub loops: u64,
     /// Loops that never went past a nudge.
     pub nudged_only: u64,
     pub loop_tokens: u64,
-    pub tools: Vec<Tool>,
+    pub tools: Vec<LoopingTool>,
     pub periods: Vec<Period>,
     #[serde(skip)]
     pub latest: Vec<(RunId, Timestamp, Alarm)>,
 }
 
-#[derive(Serialize)]
-pub(crate) struct Tool {
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct LoopingTool {
     pub tool: String,
     pub loops: u64,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 pub(crate) struct Period {
     pub start: Timestamp,
     pub nudge: u64,
@@ -49,14 +52,11 @@ pub(crate) struct Period {
 
 impl Overview {
     pub fn of(store: &dyn Store, days: u32) -> Result<Self, Error> {
-        let width = HOUR
-            * if days <= 2 {
-                1
-            } else if days <= 14 {
-                6
-            } else {
-                24
-            };
+        let width = match days {
+            ..=2 => HOUR,
+            3..=14 => 6 * HOUR,
+            _ => 24 * HOUR,
+        };
         let count = u64::from(days) * 24 * HOUR / width;
         let since = (now().0 / width + 1).saturating_sub(count) * width;
         let period = |n| Period { start: Timestamp(since + n * width), ..Period::default() };
@@ -64,8 +64,9 @@ impl Overview {
             Self { days, periods: (0..count).map(period).collect(), ..Self::default() };
 
         let notices = store.alarms(Timestamp(since), ALARMS_READ)?;
-        let (mut tokens, mut loops) = (HashMap::new(), Vec::<(Level, Option<String>)>::new());
-        let mut going = HashMap::new();
+        let mut tokens = HashMap::new();
+        // By run and start, each loop's highest level and its first alarm's tool.
+        let mut loops = HashMap::new();
         for notice in notices.iter().rev() {
             let Ok(Entry { at, event: Event::AlarmRaised(alarm) }) =
                 notice.record.entry(notice.seq)
@@ -82,25 +83,27 @@ impl Overview {
                 Level::Stop => &mut period.stop,
             } += 1;
             if alarm.is_about_a_loop() {
-                let place = *going.entry((&notice.run, alarm.began)).or_insert(loops.len());
-                match loops.get_mut(place) {
-                    Some((level, _)) => *level = alarm.level.max(*level),
-                    None => loops.push((alarm.level, alarm.tool.clone())),
-                }
+                let first = (alarm.level, alarm.tool.clone());
+                let (level, _) = loops.entry((&notice.run, alarm.began)).or_insert(first);
+                *level = alarm.level.max(*level);
             }
             overview.latest.insert(0, (notice.run.clone(), at, alarm));
             overview.latest.truncate(LATEST_SHOWN);
         }
         let mut tools = BTreeMap::new();
-        for (level, tool) in loops {
+        for (level, tool) in loops.into_values() {
             overview.loops += 1;
             overview.nudged_only += u64::from(level == Level::Nudge);
-            tool.into_iter().for_each(|tool| *tools.entry(tool).or_default() += 1);
+            if let Some(tool) = tool {
+                *tools.entry(tool).or_default() += 1;
+            }
         }
-        overview.tools = tools.into_iter().map(|(tool, loops)| Tool { tool, loops }).collect();
+        overview.tools =
+            tools.into_iter().map(|(tool, loops)| LoopingTool { tool, loops }).collect();
         overview.tools.sort_by_key(|tool| Reverse(tool.loops));
         overview.tools.truncate(TOOLS_SHOWN);
-        (overview.alarms, overview.runs) = (notices.len(), tokens.len());
+        overview.alarms = notices.len();
+        overview.runs = tokens.len();
         overview.truncated = notices.len() == ALARMS_READ as usize;
         overview.loop_tokens = tokens.into_values().fold(0, u64::saturating_add);
         Ok(overview)

@@ -1,25 +1,31 @@
 //! Which path gives what, and to whom.
 
-use std::collections::HashMap;
-use std::fmt::Display;
-use std::str::FromStr;
 use std::sync::Arc;
 
-use hyper::http::request::Parts;
-use hyper::{StatusCode, header};
-use leeway::store::Listing;
-use percent_encoding::percent_decode_str;
-use serde_json::json;
+use axum::extract::{FromRequest, Request, State};
+use axum::http::{HeaderName, Method, StatusCode, header};
+use axum::middleware::{Next, from_fn, from_fn_with_state, map_response};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodFilter, MethodRouter, any, get, on};
+use axum::{Extension, Json, Router};
 
-use crate::access::{Access, Visitor, unauthorized};
+use crate::access::{Access, Visitor};
 use crate::inbox::Inbox;
 use crate::ledgers::Ledgers;
 use crate::metrics::Metrics;
-use crate::overview::Overview;
-use crate::reply::{self, Problem, Reply};
-use crate::{api, pages};
+use crate::pages::{self, Page};
+use crate::problem::Problem;
+use crate::{api, metrics};
 
-const MAX_PAGE: u32 = 1_000;
+/// Nothing loads from elsewhere, and no script runs but our own file.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+    connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+const HEADERS: [(HeaderName, &str); 4] = [
+    (header::CONTENT_SECURITY_POLICY, POLICY),
+    (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    (header::REFERRER_POLICY, "same-origin"),
+    (header::CACHE_CONTROL, "no-store"),
+];
 
 pub(crate) struct Site {
     pub access: Access,
@@ -28,148 +34,94 @@ pub(crate) struct Site {
     pub inbox: Inbox,
 }
 
-pub(crate) struct Query(HashMap<String, String>);
+pub(crate) type Handler<I, O> = fn(&Site, I) -> Result<O, Problem>;
 
-/// A probe has no token, and may know the console by any name.
-pub(crate) fn health(request: &Parts) -> Option<Reply> {
-    (request.uri.path() == "/healthz").then(|| reply::of("text/plain", "ok\n"))
+/// A layer guards the routes above it, and none below.
+pub(crate) fn router(site: Arc<Site>) -> Router {
+    let (api, description) = api::routes().finish();
+    let file = |media_type, text| get(([(header::CONTENT_TYPE, media_type)], text));
+    api.route("/", blocking(MethodFilter::GET, pages::inbox))
+        .route("/review", blocking(MethodFilter::GET, pages::review))
+        .route("/runs", blocking(MethodFilter::GET, pages::runs))
+        .route("/run", blocking(MethodFilter::GET, pages::run))
+        .route("/run/audit", blocking(MethodFilter::GET, api::export_audit))
+        .route("/overview", blocking(MethodFilter::GET, pages::overview))
+        .route("/metrics", blocking(MethodFilter::GET, metrics::scrape))
+        .fallback(no_route)
+        .method_not_allowed_fallback(no_route)
+        .layer(from_fn(guard_reading))
+        // These are the same on every console, and so need no token.
+        .route("/sign-in", get(pages::sign_in()))
+        .route("/console.css", file("text/css; charset=utf-8", pages::STYLES))
+        .route("/console.js", file("text/javascript; charset=utf-8", pages::SCRIPT))
+        .route("/icon.svg", file("image/svg+xml", pages::ICON))
+        .route("/api/v1/openapi.json", get(Json(Arc::new(description))))
+        .method_not_allowed_fallback(no_route)
+        .layer(from_fn(render_page))
+        .layer(from_fn_with_state(Arc::clone(&site), admit))
+        // A probe has no token, and may know the console by any name.
+        .route("/healthz", any(([(header::CONTENT_TYPE, "text/plain")], "ok\n")))
+        .layer(map_response(async |response: Response| (HEADERS, response)))
+        .with_state(site)
 }
 
-impl Site {
-    pub fn answer(&self, request: &Parts, visitor: &Visitor, body: &[u8]) -> Reply {
-        let path = request.uri.path();
-        self.route(request, visitor, body).unwrap_or_else(|problem| {
-            if path.starts_with("/api/") || path == "/metrics" {
-                problem.to_json()
-            } else {
-                problem.mark(reply::html(pages::problem(visitor, &problem)))
-            }
-        })
-    }
+/// Runs `handler` on a thread that may wait for the store.
+pub(crate) fn blocking<I, O, M>(
+    method: MethodFilter,
+    handler: Handler<I, O>,
+) -> MethodRouter<Arc<Site>>
+where
+    I: FromRequest<Arc<Site>, M> + Send + 'static,
+    O: IntoResponse + 'static,
+    M: 'static,
+{
+    on(method, move |State(site): State<Arc<Site>>, input: I| async move {
+        let response = tokio::task::spawn_blocking(move || handler(&site, input).into_response());
+        let why = "the console failed; see its log";
+        response.await.map_err(|_| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "internal", why))
+    })
+}
 
-    fn route(&self, request: &Parts, visitor: &Visitor, body: &[u8]) -> Result<Reply, Problem> {
-        let segments = request.uri.path().split('/').skip(1);
-        let segments: Vec<_> =
-            segments.map(|it| percent_decode_str(it).decode_utf8_lossy()).collect();
-        let path: Vec<&str> = segments.iter().map(AsRef::as_ref).collect();
-        let query = form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes());
-        let query = Query(query.into_owned().filter(|(_, value)| !value.is_empty()).collect());
-        let sign = |reply, who| reply::with(reply, header::SET_COOKIE, &self.access.cookie(who));
-        match (request.method.as_str(), path.as_slice()) {
-            ("POST", ["api", "v1", "session"]) => {
-                let holder = visitor.bearer()?;
-                let holder = json!({"name": holder.name, "read_only": holder.read_only});
-                Ok(sign(reply::json(&holder), Some(visitor)))
-            }
-            ("DELETE", ["api", "v1", "session"]) => Ok(sign(reply::json(&json!({})), None)),
-            ("POST", ["api", "v1", "reviews", review, "decision"]) => {
-                let by = visitor.decider()?;
-                let reply =
-                    api::decide(&self.ledgers.open()?.supervisor, &parse(review)?, by, body)?;
-                self.metrics.decisions.inc();
-                Ok(reply)
-            }
-            ("GET" | "HEAD", path) => match (public(path, visitor), path) {
-                (Some(reply), _) => Ok(reply),
-                _ if !visitor.may_look => Err(unauthorized("sign in, or send a token as a bearer")),
-                (None, ["metrics"]) => Ok(self.metrics.scrape(&self.ledgers)),
-                (None, ["api", "v1", path @ ..]) => self.api(path, &query),
-                (None, path) => self.page(path, &query, visitor),
-            },
-            (method, _) => {
-                let why = format!("this path does not take {method}");
-                Err(Problem::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", why))
-            }
-        }
-    }
+async fn admit(site: State<Arc<Site>>, mut request: Request, next: Next) -> impl IntoResponse {
+    let visitor = site.access.admit(request.method(), request.headers())?;
+    request.extensions_mut().insert(visitor);
+    Ok::<_, Problem>(next.run(request).await)
+}
 
-    fn api(&self, path: &[&str], query: &Query) -> Result<Reply, Problem> {
-        let opened = self.ledgers.open()?;
-        let supervisor = &opened.supervisor;
-        match path {
-            ["runs"] => api::runs(supervisor, &query.listing()?),
-            ["runs", run] => api::run(supervisor, &parse(run)?),
-            ["runs", run, "events"] => {
-                api::events(&opened, &parse(run)?, query.get("from")?.unwrap_or(0), query.limit()?)
-            }
-            ["runs", run, "audit"] => api::audit(supervisor, &parse(run)?),
-            ["reviews"] => Ok(api::reviews(&self.inbox.read(supervisor)?.reviews)),
-            ["reviews", review] => Ok(reply::json(&supervisor.review(&parse(review)?)?)),
-            ["overview"] => Ok(reply::json(&Overview::of(&*opened.store, query.days()?)?)),
-            _ => Err(not_found()),
-        }
+/// A handler that changes something asks for the token itself, by what it takes.
+async fn guard_reading(visitor: Extension<Visitor>, request: Request, next: Next) -> Response {
+    if is_read(request.method()) && !visitor.may_look {
+        return Problem::unauthorized("sign in, or send a token as a bearer").into_response();
     }
+    next.run(request).await
+}
 
-    fn page(&self, path: &[&str], query: &Query, visitor: &Visitor) -> Result<Reply, Problem> {
-        let opened = self.ledgers.open()?;
-        let supervisor = &opened.supervisor;
-        // Ids are in the query, since a browser would take a run called `..` out of a path.
-        let page = match path {
-            [""] => pages::inbox(&self.inbox.read(supervisor)?),
-            ["review"] => pages::review(&supervisor.review(&query.id()?)?),
-            ["runs"] => pages::runs(supervisor, &query.listing()?)?,
-            ["run"] => pages::run(supervisor, &query.id()?, query.get("until")?)?,
-            ["run", "audit"] => return api::audit(supervisor, &query.id()?),
-            ["overview"] => pages::overview(&Overview::of(&*opened.store, query.days()?)?),
-            _ => return Err(not_found()),
-        };
-        Ok(reply::html(page.framed(visitor)))
+/// Puts a page, or a problem that a person will read, in the frame that names the visitor.
+async fn render_page(visitor: Extension<Visitor>, request: Request, next: Next) -> Response {
+    let path = request.uri().path();
+    let is_for_a_program = path.starts_with("/api/") || path == "/metrics";
+    let mut response = next.run(request).await;
+    if let Some(page) = response.extensions_mut().remove::<Page>() {
+        return page.framed(&visitor).into_response();
+    }
+    match response.extensions().get::<Problem>() {
+        Some(it) if !is_for_a_program => it.with_body(pages::problem(it).framed(&visitor)),
+        _ => response,
     }
 }
 
-/// What is the same on every console, and so needs no token.
-fn public(path: &[&str], visitor: &Visitor) -> Option<Reply> {
-    let (media_type, text) = match path {
-        ["sign-in"] => return Some(reply::html(pages::sign_in().framed(visitor))),
-        ["console.css"] => ("text/css; charset=utf-8", include_str!("../assets/console.css")),
-        ["console.js"] => ("text/javascript; charset=utf-8", include_str!("../assets/console.js")),
-        ["icon.svg"] => ("image/svg+xml", include_str!("../assets/icon.svg")),
-        ["api", "v1", "openapi.json"] => {
-            ("application/json", include_str!("../assets/openapi.json"))
-        }
-        _ => return None,
-    };
-    Some(reply::of(media_type, text))
+async fn no_route(method: Method) -> Problem {
+    if is_read(&method) {
+        return Problem::new(
+            StatusCode::NOT_FOUND,
+            "not_found",
+            "there is nothing at this address",
+        );
+    }
+    let why = format!("this path does not take {method}");
+    Problem::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", why)
 }
 
-impl Query {
-    fn get<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>, Problem> {
-        let value = self.0.get(name).map(|text| text.parse()).transpose();
-        value.map_err(|error| Problem::invalid(format!("in `{name}`, {error}")))
-    }
-
-    fn id<T: FromStr<Err: Display>>(&self) -> Result<T, Problem> {
-        self.get("id")?.ok_or_else(|| Problem::invalid("`id` is missing"))
-    }
-
-    fn count(&self, name: &str, default: u32, most: u32) -> Result<u32, Problem> {
-        let count = Some(self.get(name)?.unwrap_or(default)).filter(|it| (1..=most).contains(it));
-        count.ok_or_else(|| Problem::invalid(format!("`{name}` must be from 1 to {most}")))
-    }
-
-    fn limit(&self) -> Result<u32, Problem> {
-        self.count("limit", pages::RUNS_SHOWN, MAX_PAGE)
-    }
-
-    fn days(&self) -> Result<u32, Problem> {
-        self.count("days", 7, 90)
-    }
-
-    fn listing(&self) -> Result<Listing, Problem> {
-        Ok(Listing {
-            unsettled: self.get("unsettled")?.unwrap_or(false),
-            alarmed: self.get("alarmed")?.unwrap_or(false),
-            search: self.0.get("search").map(|text| text.trim().to_owned()).unwrap_or_default(),
-            after: self.get("after")?,
-            limit: self.limit()?,
-        })
-    }
-}
-
-fn parse<T: FromStr<Err: Display>>(segment: &str) -> Result<T, Problem> {
-    segment.parse().map_err(Problem::invalid)
-}
-
-fn not_found() -> Problem {
-    Problem::new(StatusCode::NOT_FOUND, "not_found", "there is nothing at this address")
+fn is_read(method: &Method) -> bool {
+    matches!(*method, Method::GET | Method::HEAD)
 }

@@ -31,20 +31,20 @@ pub(crate) struct Timeline<'a> {
 }
 
 pub(crate) enum Row<'a> {
-    Call(Call<'a>),
+    Call(CallRow<'a>),
     Alarm(&'a Alarm),
     Review(ReviewNumber, String),
     Remark(String),
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Call<'a> {
+pub(crate) struct CallRow<'a> {
     /// From 1.
     pub number: usize,
     pub tool: &'a str,
     pub arguments: Option<&'a str>,
     pub result: Option<Cow<'a, str>>,
-    pub ending: Ending,
+    pub status: CallStatus,
     pub effect: Option<EffectId>,
     /// Whether it lies between the start of a loop and an alarm about it.
     pub is_in_loop: bool,
@@ -55,7 +55,7 @@ pub(crate) struct Call<'a> {
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) enum Ending {
+pub(crate) enum CallStatus {
     #[default]
     Done,
     Unfinished,
@@ -66,7 +66,7 @@ pub(crate) enum Ending {
 }
 
 /// One goal of a run, and its checks.
-pub(crate) struct Goal<'a> {
+pub(crate) struct GoalSummary<'a> {
     pub first: &'a Checked,
     pub last: &'a Checked,
     pub checks: usize,
@@ -82,19 +82,25 @@ impl<'a> Timeline<'a> {
         timeline
     }
 
-    pub fn goals(&self) -> HashMap<NodeId, Goal<'a>> {
-        let mut goals = HashMap::<NodeId, Goal<'a>>::new();
+    pub fn goals(&self) -> HashMap<NodeId, GoalSummary<'a>> {
+        let mut goals = HashMap::<NodeId, GoalSummary<'a>>::new();
         for &check in &self.checks {
-            let new =
-                Goal { first: check, last: check, checks: 0, drifts: 0, children: Vec::new() };
+            let new = GoalSummary {
+                first: check,
+                last: check,
+                checks: 0,
+                drifts: 0,
+                children: Vec::new(),
+            };
             let goal = goals.entry(check.node).or_insert(new);
-            (goal.last, goal.checks) = (check, goal.checks + 1);
+            goal.last = check;
+            goal.checks += 1;
             goal.drifts += usize::from(check.verdict.drifting);
         }
-        for check in
-            self.checks.iter().filter(|check| check.under.is_some_and(|it| it.0 < check.node.0))
-        {
-            if let Some(parent) = check.under.and_then(|parent| goals.get_mut(&parent)) {
+        for check in &self.checks {
+            if let Some(under) = check.under.filter(|under| under.0 < check.node.0)
+                && let Some(parent) = goals.get_mut(&under)
+            {
                 parent.children.push(check.node);
             }
         }
@@ -106,20 +112,27 @@ impl<'a> Timeline<'a> {
             Event::StepTaken(step) => {
                 let mut call = self.call(&step.tool, Some(step.arguments.json().text()));
                 self.end(&mut call, &step.outcome);
-                Row::Call(if step.emulated {
-                    Call { ending: Ending::Emulated, ..call }
-                } else {
-                    call
-                })
+                if step.emulated {
+                    call.status = CallStatus::Emulated;
+                }
+                Row::Call(call)
             }
             Event::CallRefused { tool, arguments, code } => {
                 let call = self.call(tool, Some(arguments.json().text()));
-                Row::Call(Call { result: Some(code.into()), ending: Ending::Refused, ..call })
+                Row::Call(CallRow {
+                    result: Some(code.into()),
+                    status: CallStatus::Refused,
+                    ..call
+                })
             }
             Event::EffectStarted(intent) => {
                 self.started.insert(intent.effect, self.rows.len());
                 let call = self.call(&intent.tool, Some(intent.arguments.json().text()));
-                Row::Call(Call { effect: Some(intent.effect), ending: Ending::Unfinished, ..call })
+                Row::Call(CallRow {
+                    effect: Some(intent.effect),
+                    status: CallStatus::Unfinished,
+                    ..call
+                })
             }
             Event::EffectEnded { effect, outcome } => {
                 if let Some((place, mut call)) = self.start_of(*effect) {
@@ -131,7 +144,7 @@ impl<'a> Timeline<'a> {
             Event::EffectReplayed { effect, .. } => {
                 let Some((_, call)) = self.start_of(*effect) else { return };
                 let number = self.call(call.tool, None).number;
-                Row::Call(Call { number, ending: Ending::Replayed, earlier: None, ..call })
+                Row::Call(CallRow { number, status: CallStatus::Replayed, earlier: None, ..call })
             }
             Event::TurnRelayed(turn) => {
                 self.tokens.extend(turn.tokens.map(|tokens| (tokens, turn.estimated)));
@@ -140,7 +153,7 @@ impl<'a> Timeline<'a> {
                     let mut call = self.call(&seen.tool, seen.arguments.as_deref());
                     call.result = seen.result.as_deref().map(Into::into);
                     self.compare(&mut call, seen.fingerprint, seen.result_fingerprint);
-                    call.ending = if seen.failed { Ending::Failed } else { Ending::Done };
+                    call.status = if seen.failed { CallStatus::Failed } else { CallStatus::Done };
                     self.rows.push((at, Row::Call(call)));
                 }
                 if let Some(began) = turn.loop_began {
@@ -175,21 +188,21 @@ impl<'a> Timeline<'a> {
         self.rows.push((at, row));
     }
 
-    fn call(&mut self, tool: &'a str, arguments: Option<&'a str>) -> Call<'a> {
+    fn call(&mut self, tool: &'a str, arguments: Option<&'a str>) -> CallRow<'a> {
         self.calls += 1;
-        Call { number: self.calls, tool, arguments, ..Call::default() }
+        CallRow { number: self.calls, tool, arguments, ..CallRow::default() }
     }
 
-    fn end(&mut self, call: &mut Call<'a>, outcome: &'a Outcome) {
+    fn end(&mut self, call: &mut CallRow<'a>, outcome: &'a Outcome) {
         let result = prose(outcome);
-        let print = Fingerprint::of(&[call.tool, call.arguments.unwrap_or_default()]);
-        self.compare(call, print, Fingerprint::of(&[&result]));
-        call.ending = if outcome.error().is_some() { Ending::Failed } else { Ending::Done };
+        let fingerprint = Fingerprint::of(&[call.tool, call.arguments.unwrap_or_default()]);
+        self.compare(call, fingerprint, Fingerprint::of(&[&result]));
+        call.status = if outcome.error().is_some() { CallStatus::Failed } else { CallStatus::Done };
         call.result = Some(result);
     }
 
-    fn compare(&mut self, call: &mut Call<'a>, print: Fingerprint, result: Fingerprint) {
-        let earlier = self.seen.insert(print, (call.number, result));
+    fn compare(&mut self, call: &mut CallRow<'a>, fingerprint: Fingerprint, result: Fingerprint) {
+        let earlier = self.seen.insert(fingerprint, (call.number, result));
         call.earlier = earlier.map(|(number, then)| (number, then == result));
     }
 
@@ -217,7 +230,7 @@ impl<'a> Timeline<'a> {
         }
     }
 
-    fn start_of(&self, effect: EffectId) -> Option<(usize, Call<'a>)> {
+    fn start_of(&self, effect: EffectId) -> Option<(usize, CallRow<'a>)> {
         let place = *self.started.get(&effect)?;
         let Row::Call(call) = &self.rows[place].1 else { return None };
         Some((place, call.clone()))

@@ -112,15 +112,12 @@ fn announce(console: &Console, served: Option<Served>) -> anyhow::Result<()> {
 fn token(name: &str, read_only: bool) -> anyhow::Result<()> {
     let is_fit = !name.trim().is_empty() && !name.contains(char::is_control);
     ensure!(is_fit, "a token's name must be one line of text");
-    let (token, out) = (Token::generate(), &mut std::io::stdout());
+    let token = Token::generate();
+    let mut out = std::io::stdout();
     writeln!(std::io::stderr(), "The token, which is shown only now: {}", token.secret())?;
     // A JSON string is a TOML key as well.
-    writeln!(
-        out,
-        "\n[console.tokens.{}]\ndigest = \"{}\"",
-        serde_json::json!(name),
-        token.digest()
-    )?;
+    writeln!(out, "\n[console.tokens.{}]", serde_json::json!(name))?;
+    writeln!(out, "digest = \"{}\"", token.digest())?;
     if read_only {
         writeln!(out, "read_only = true")?;
     }

@@ -6,8 +6,8 @@
 //! A console settles every notice that it claims, even one that it cannot read. So a recipient has a
 //! queue for each format version, and an older console never uses up what only a newer one can send.
 
+mod endpoint;
 mod otlp;
-mod outlet;
 mod webhook;
 
 use std::sync::Arc;
@@ -21,8 +21,8 @@ use leeway::store::{Claim, Notice};
 use leeway::{Error, ReviewId, RunId};
 use serde::Deserialize;
 
+use self::endpoint::{AlertEndpoint, TIMEOUT};
 pub(crate) use self::otlp::Spans;
-use self::outlet::{Outlet, TIMEOUT};
 use crate::ledgers::{Ledgers, now};
 use crate::metrics::Metrics;
 use crate::{SetupError, pages};
@@ -39,11 +39,11 @@ struct Alert {
     id: String,
     run: RunId,
     at: Timestamp,
-    about: About,
+    subject: Subject,
     link: Option<String>,
 }
 
-enum About {
+enum Subject {
     Alarm(Alarm),
     Review(ReviewId, Box<Question>),
 }
@@ -54,7 +54,7 @@ trait Recipient: Send + 'static {
     fn send(&self, alert: &Alert) -> Result<(), String>;
 }
 
-struct Courier {
+struct AlertSender {
     name: String,
     console: Option<String>,
     ledgers: Arc<Ledgers>,
@@ -76,20 +76,23 @@ pub(crate) fn start(
         recipients.push(("otlp".into(), Box::new(collector)));
     }
     for (name, recipient) in recipients {
-        let (ledgers, metrics) = (Arc::clone(ledgers), Arc::clone(metrics));
-        let courier = Courier { name, console: console.map(Into::into), ledgers, metrics };
-        crate::spawn("alerts", move || courier.run(&*recipient))?;
+        let ledgers = Arc::clone(ledgers);
+        let metrics = Arc::clone(metrics);
+        let sender = AlertSender { name, console: console.map(Into::into), ledgers, metrics };
+        crate::spawn("alerts", move || sender.run(&*recipient))?;
     }
     Ok(())
 }
 
-impl Courier {
+impl AlertSender {
     fn run(&self, recipient: &dyn Recipient) {
         let mut was_failing = false;
         loop {
             let round: Result<usize, _> =
                 (1..=FORMAT_VERSION).map(|version| self.deliver(recipient, version)).sum();
-            if let (Err(error), false) = (&round, was_failing) {
+            if let Err(error) = &round
+                && !was_failing
+            {
                 tracing::warn!(recipient = self.name, "cannot look for alerts: {error}");
             }
             was_failing = round.is_err();
@@ -140,22 +143,17 @@ impl Courier {
             tracing::warn!(recipient = self.name, %run, "cannot deliver an alert: {why}");
         });
         let Entry { at, event } = entry.ok()?;
-        let (path, about) = match event {
-            Event::AlarmRaised(alarm) => (pages::run_link(&run), About::Alarm(alarm)),
+        let (path, subject) = match event {
+            Event::AlarmRaised(alarm) => (pages::run_link(&run), Subject::Alarm(alarm)),
             Event::ReviewOpened { review: number, question } => {
                 let id = ReviewId { run: run.clone(), number };
-                (pages::review_link(&id), About::Review(id, Box::new(question)))
+                (pages::review_link(&id), Subject::Review(id, Box::new(question)))
             }
             _ => return None,
         };
         let link = self.console.as_ref().map(|console| format!("{console}{path}"));
-        Some(Alert {
-            id: format!("msg_{}", hex::encode(&notice.record.hash.0[..16])),
-            run,
-            at,
-            about,
-            link,
-        })
+        let id = format!("msg_{}", hex::encode(&notice.record.hash.0[..16]));
+        Some(Alert { id, run, at, subject, link })
     }
 }
 
@@ -171,18 +169,18 @@ fn queue_of(notice: &Notice) -> u32 {
 
 impl Alert {
     fn name(&self) -> &'static str {
-        match self.about {
-            About::Alarm(_) => "alarm.raised",
-            About::Review(..) => "review.opened",
+        match self.subject {
+            Subject::Alarm(_) => "alarm.raised",
+            Subject::Review(..) => "review.opened",
         }
     }
 
     /// One line, which holds no call's arguments.
     fn headline(&self) -> String {
-        match &self.about {
-            About::Alarm(Alarm { level, kind, why, .. }) => format!("{level}: {kind}: {why}"),
+        match &self.subject {
+            Subject::Alarm(Alarm { level, kind, why, .. }) => format!("{level}: {kind}: {why}"),
             // An unknown outcome quotes the tool's error, which may hold anything.
-            About::Review(_, question) => leeway::loops::excerpt(&question.to_string()),
+            Subject::Review(_, question) => leeway::loops::excerpt(&question.to_string()),
         }
     }
 }

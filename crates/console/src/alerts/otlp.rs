@@ -10,7 +10,7 @@ use leeway::ledger::Timestamp;
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
-use super::{About, Alert, Outlet, Recipient};
+use super::{Alert, AlertEndpoint, Recipient, Subject};
 use crate::SetupError;
 use crate::access::sha256;
 use crate::metrics::Metrics;
@@ -23,8 +23,8 @@ const KIND_CLIENT: u8 = 3;
 const STATUS_ERROR: u8 = 2;
 
 pub(super) struct Collector {
-    logs: Outlet,
-    traces: Outlet,
+    logs: AlertEndpoint,
+    traces: AlertEndpoint,
     headers: Vec<(String, String)>,
 }
 
@@ -38,15 +38,16 @@ impl Collector {
     pub fn new(config: &ConsoleConfig) -> Result<Option<Self>, SetupError> {
         let Some(base) = &config.otlp_endpoint else { return Ok(None) };
         let base = base.trim().trim_end_matches('/');
-        let outlet = |signal| Outlet::new(&format!("{base}/v1/{signal}"), "`otlp_endpoint`");
+        let endpoint =
+            |signal| AlertEndpoint::new(&format!("{base}/v1/{signal}"), "`otlp_endpoint`");
         let headers = std::env::var("OTEL_EXPORTER_OTLP_HEADERS").unwrap_or_default();
         let headers =
             headers.split(',').filter_map(|it| it.split_once('=')).map(|(name, value)| {
                 (name.trim().into(), percent_decode_str(value.trim()).decode_utf8_lossy().into())
             });
         Ok(Some(Self {
-            logs: outlet("logs")?,
-            traces: outlet("traces")?,
+            logs: endpoint("logs")?,
+            traces: endpoint("traces")?,
             headers: headers.collect(),
         }))
     }
@@ -60,13 +61,13 @@ impl Recipient for Collector {
     fn send(&self, alert: &Alert) -> Result<(), String> {
         let mut attributes =
             vec![text("leeway.run", &alert.run), text("log.record.uid", &alert.id)];
-        match &alert.about {
-            About::Alarm(alarm) => {
+        match &alert.subject {
+            Subject::Alarm(alarm) => {
                 attributes.push(text("leeway.alarm.kind", alarm.kind));
                 attributes.push(text("leeway.alarm.level", alarm.level));
                 attributes.extend(alarm.tool.as_ref().map(|tool| text("gen_ai.tool.name", tool)));
             }
-            About::Review(id, _) => attributes.push(text("leeway.review", id)),
+            Subject::Review(id, _) => attributes.push(text("leeway.review", id)),
         }
         let record = json!({
             "timeUnixNano": nanos(alert.at),
@@ -94,11 +95,11 @@ impl Spans {
         let dropped = metrics.spans_dropped.clone();
         crate::spawn("spans", move || {
             for spans in queued {
-                let (count, scopes) = (spans.len(), json!([{"scope": scope(), "spans": spans}]));
+                let scopes = json!([{"scope": scope(), "spans": spans}]);
                 let body =
                     json!({"resourceSpans": [{"resource": resource(), "scopeSpans": scopes}]});
                 if traces.post(&headers, &body).is_err() {
-                    dropped.inc_by(count as u64);
+                    dropped.inc_by(spans.len() as u64);
                 }
             }
         })?;

@@ -7,7 +7,7 @@ use leeway::reviews::Question;
 use ring::hmac;
 use serde_json::{Value, json};
 
-use super::{About, Alert, Outlet, Recipient};
+use super::{Alert, AlertEndpoint, Recipient, Subject};
 use crate::ledgers::now;
 use crate::{SetupError, pages};
 
@@ -18,7 +18,7 @@ const SLACK_CHARS: usize = 580;
 
 pub(super) struct Webhook {
     config: WebhookConfig,
-    outlet: Outlet,
+    endpoint: AlertEndpoint,
     key: Option<hmac::Key>,
 }
 
@@ -35,7 +35,7 @@ impl Webhook {
             std::env::var(variable).map_err(|_| unset())
         };
         let url = variable("url_env", &config.url_env)?;
-        let outlet = Outlet::new(&url, &format!("the URL of webhook `{name}`"))?;
+        let endpoint = AlertEndpoint::new(&url, &format!("the URL of webhook `{name}`"))?;
         let key = match &config.secret_env {
             None if config.format == WebhookFormat::Json => {
                 return Err(invalid("needs `secret_env`"));
@@ -50,15 +50,15 @@ impl Webhook {
                 Some(hmac::Key::new(hmac::HMAC_SHA256, &bytes))
             }
         };
-        Ok(Self { config: config.clone(), outlet, key })
+        Ok(Self { config: config.clone(), endpoint, key })
     }
 }
 
 impl Recipient for Webhook {
     fn wants(&self, alert: &Alert) -> bool {
-        match &alert.about {
-            About::Alarm(alarm) => self.config.alarms && alarm.level >= self.config.level,
-            About::Review(..) => self.config.reviews,
+        match &alert.subject {
+            Subject::Alarm(alarm) => self.config.alarms && alarm.level >= self.config.level,
+            Subject::Review(..) => self.config.reviews,
         }
     }
 
@@ -66,21 +66,22 @@ impl Recipient for Webhook {
         let body =
             if self.config.format == WebhookFormat::Slack { slack(alert) } else { plain(alert) };
         let sent_at = (now().0 / 1000).to_string();
-        let signature = self.key.as_ref().map(|key| {
+        let mut headers = vec![("webhook-id".into(), alert.id.clone())];
+        if let Some(key) = &self.key {
             let tag = hmac::sign(key, format!("{}.{sent_at}.{body}", alert.id).as_bytes());
-            ("webhook-signature".into(), format!("v1,{}", BASE64_STANDARD.encode(tag)))
-        });
-        let headers =
-            [("webhook-id".into(), alert.id.clone()), ("webhook-timestamp".into(), sent_at)];
-        self.outlet.post(&headers.into_iter().chain(signature).collect::<Vec<_>>(), &body)
+            headers
+                .push(("webhook-signature".into(), format!("v1,{}", BASE64_STANDARD.encode(tag))));
+        }
+        headers.push(("webhook-timestamp".into(), sent_at));
+        self.endpoint.post(&headers, &body)
     }
 }
 
 fn plain(alert: &Alert) -> Value {
     let mut data = json!({"run": alert.run, "text": alert.headline(), "url": alert.link});
-    match &alert.about {
-        About::Alarm(alarm) => data["alarm"] = json!(alarm),
-        About::Review(id, question) => {
+    match &alert.subject {
+        Subject::Alarm(alarm) => data["alarm"] = json!(alarm),
+        Subject::Review(id, question) => {
             let kind = match **question {
                 Question::Approval(_) => "approval",
                 Question::UnknownOutcome { .. } => "unknown_outcome",
@@ -97,9 +98,11 @@ fn plain(alert: &Alert) -> Value {
 
 /// All that comes from a run goes in `plain_text`, where Slack makes no link, mention or markup.
 fn slack(alert: &Alert) -> Value {
-    let (title, action) = match &alert.about {
-        About::Alarm(alarm) => (format!("Leeway raised an alarm: {}", alarm.level), "See the run"),
-        About::Review(..) => ("Leeway needs a person".into(), "Open the review"),
+    let (title, action) = match &alert.subject {
+        Subject::Alarm(alarm) => {
+            (format!("Leeway raised an alarm: {}", alarm.level), "See the run")
+        }
+        Subject::Review(..) => ("Leeway needs a person".into(), "Open the review"),
     };
     let escaped = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     let quoted = |text: &str| {

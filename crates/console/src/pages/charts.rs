@@ -4,29 +4,30 @@ use leeway::drift::Checked;
 use leeway::ledger::Timestamp;
 use maud::{Markup, html};
 
-use super::text::{brief, digits, sentence, time};
+use super::text::{capitalized, digits, time, truncated};
 use crate::overview::Period;
-use crate::timeline::{Call, Ending, Row};
+use crate::timeline::{CallStatus, Row};
 
 /// Tools past this many share the last lane.
 const LANES: usize = 9;
-const LANE: usize = 26;
+const LANE_HEIGHT: usize = 26;
 /// The room above the lanes for arcs and the names of alarms.
-const SKY: usize = 64;
+const TOP_MARGIN: usize = 64;
 /// A short run is not stretched over the whole width.
 const FEWEST_SLOTS: usize = 12;
 /// A longer series shares each bar among several values, and shows their highest.
 const BARS: usize = 120;
 
 pub fn tool_name(tool: &str, most: usize) -> String {
-    if tool.is_empty() { "(unnamed)".into() } else { brief(tool, most) }
+    if tool.is_empty() { "(unnamed)".into() } else { truncated(tool, most) }
 }
 
 /// A lane for each tool, and an arc from each repeat to the call that it repeats. So a loop is a
 /// row of arches, and progress is bare.
 pub fn calls(rows: &[(Timestamp, Row<'_>)]) -> Markup {
-    let (mut calls, mut alarms, mut tools) =
-        (Vec::<(&Call<'_>, usize)>::new(), Vec::new(), Vec::new());
+    let mut calls = Vec::new();
+    let mut alarms = Vec::new();
+    let mut tools = Vec::new();
     for (_, row) in rows {
         match row {
             Row::Call(call) => {
@@ -42,9 +43,10 @@ pub fn calls(rows: &[(Timestamp, Row<'_>)]) -> Markup {
     }
     let Some(first) = calls.first().map(|(call, _)| call.number) else { return html! {} };
     let slots = (calls.len() + 1).max(FEWEST_SLOTS);
-    let (lanes, percent) =
-        (tools.len().min(LANES), |slot: f64| format!("{:.3}%", 100.0 * slot / slots as f64));
-    let (height, size) = (SKY + lanes * LANE, (480 / slots).clamp(3, 7));
+    let lanes = tools.len().min(LANES);
+    let percent = |slot: f64| format!("{:.3}%", 100.0 * slot / slots as f64);
+    let height = TOP_MARGIN + lanes * LANE_HEIGHT;
+    let size = (480 / slots).clamp(3, 7);
     // Names that would overlap are left to the timeline.
     let is_named = |place: usize| {
         alarms.get(place + 1).is_none_or(|next| (next.0 - alarms[place].0) * 18 >= slots)
@@ -61,7 +63,7 @@ pub fn calls(rows: &[(Timestamp, Row<'_>)]) -> Markup {
                 } }
                 div.scrolls { svg width="100%" height=(height) role="img" aria-label="Each call by tool, with repeats joined by arcs. The timeline below has the same in words." {
                     @for lane in 0..lanes {
-                        @let y = SKY + lane * LANE + LANE / 2;
+                        @let y = TOP_MARGIN + lane * LANE_HEIGHT + LANE_HEIGHT / 2;
                         line.rule x1="0" x2="100%" y1=(y) y2=(y) {}
                     }
                     svg height=(height) viewBox={ "0 0 " (slots) " " (height) } preserveAspectRatio="none" {
@@ -70,25 +72,27 @@ pub fn calls(rows: &[(Timestamp, Row<'_>)]) -> Markup {
                         }
                         @for (call, lane) in &calls {
                             @if let Some(earlier) = call.repeats.filter(|it| (first..call.number).contains(it)) {
-                                @let (from, to) = ((earlier - first) as f64 + 0.5, (call.number - first) as f64 + 0.5);
-                                @let (foot, top) = (SKY + lane * LANE + LANE / 2, SKY - (10 + 5 * (call.number - earlier)).min(44));
-                                path.arc d={ "M" (from) " " (foot) "V" (SKY) "C" (from) " " (top) " " (to) " " (top) " " (to) " " (SKY) "V" (foot) } {}
+                                @let from = (earlier - first) as f64 + 0.5;
+                                @let to = (call.number - first) as f64 + 0.5;
+                                @let foot = TOP_MARGIN + lane * LANE_HEIGHT + LANE_HEIGHT / 2;
+                                @let top = TOP_MARGIN - (10 + 5 * (call.number - earlier)).min(44);
+                                path.arc d={ "M" (from) " " (foot) "V" (TOP_MARGIN) "C" (from) " " (top) " " (to) " " (top) " " (to) " " (TOP_MARGIN) "V" (foot) } {}
                             }
                         }
                     }
                     @for (place, (slot, alarm)) in alarms.iter().enumerate() {
                         @let x = percent(*slot as f64);
                         g class={ "flag " (alarm.level) } {
-                            title { (brief(&alarm.why, 300)) }
+                            title { (truncated(&alarm.why, 300)) }
                             line x1=(x) x2=(x) y1="18" y2=(height) {}
-                            @if is_named(place) { text x=(x) y="12" text-anchor="middle" { (sentence(&alarm.level.to_string())) } }
+                            @if is_named(place) { text x=(x) y="12" text-anchor="middle" { (capitalized(&alarm.level.to_string())) } }
                         }
                     }
                     @for (call, lane) in &calls {
-                        @let class = match (call.ending, call.repeats) { (Ending::Refused, _) => "refused", (_, Some(_)) => "repeat", _ => "new" };
+                        @let class = match (call.status, call.repeats) { (CallStatus::Refused, _) => "refused", (_, Some(_)) => "repeat", _ => "new" };
                         a href={ "#call-" (call.number) } tabindex="-1" {
-                            title { (call.number) ". " (tool_name(call.tool, 60)) " " (brief(call.arguments.unwrap_or_default(), 140)) }
-                            circle class=(class) cx=(percent((call.number - first) as f64 + 0.5)) cy=(SKY + lane * LANE + LANE / 2) r=(size) {}
+                            title { (call.number) ". " (tool_name(call.tool, 60)) " " (truncated(call.arguments.unwrap_or_default(), 140)) }
+                            circle class=(class) cx=(percent((call.number - first) as f64 + 0.5)) cy=(TOP_MARGIN + lane * LANE_HEIGHT + LANE_HEIGHT / 2) r=(size) {}
                         }
                     }
                 } }
@@ -116,10 +120,8 @@ pub fn phi(checks: &[&Checked]) -> Markup {
     let highest =
         checks.chunks(checks.len().div_ceil(BARS)).filter_map(|it| it.iter().max_by(by_phi));
     let stacks = highest.map(|Checked { verdict, .. }| {
-        (
-            verdict.to_string(),
-            vec![(if verdict.drifting { "nudge" } else { "new" }, verdict.phi.max(0.015))],
-        )
+        let class = if verdict.drifting { "nudge" } else { "new" };
+        (verdict.to_string(), vec![(class, verdict.phi.max(0.015))])
     });
     html! {
         section.card {

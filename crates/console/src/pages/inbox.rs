@@ -1,18 +1,22 @@
 //! The inbox, and one review by itself.
 
-use leeway::Review;
 use leeway::reviews::ReviewStatus;
+use leeway::{Review, ReviewId};
 use maud::{Markup, html};
 
-use super::text::{brief, count, time, visible};
+use super::text::{count, time, truncated, visible};
 use super::{Page, empty, question, review_link, run_link};
+use crate::extract::Id;
 use crate::inbox::Waiting;
 use crate::ledgers::now;
+use crate::problem::Problem;
+use crate::routes::Site;
 
 const SHOWN: usize = 50;
 
-pub(crate) fn inbox(waiting: &Waiting) -> Page {
-    let Waiting { reviews, goals, cut_off, faults } = waiting;
+pub(crate) fn inbox(site: &Site, (): ()) -> Result<Page, Problem> {
+    let waiting = &site.inbox.read(&site.ledgers.open()?.supervisor)?;
+    let Waiting { reviews, goals, cut_off, errors } = waiting;
     let body = html! {
         div.heading {
             h1 { "Inbox" }
@@ -23,7 +27,7 @@ pub(crate) fn inbox(waiting: &Waiting) -> Page {
             p.keys { kbd { "j" } kbd { "k" } " next and previous" }
         }
         p.error #offline hidden role="alert" { "The console cannot be reached, so this page may be out of date." }
-        div #faults data-live { @for fault in faults { p.error { (visible(fault)) } } }
+        div #faults data-live { @for error in errors { p.error { (visible(error)) } } }
         div #reviews {
             @for review in reviews.iter().take(SHOWN) { (card(review, goals.get(&review.id.run))) }
         }
@@ -48,16 +52,18 @@ pub(crate) fn inbox(waiting: &Waiting) -> Page {
     };
     let title =
         if reviews.is_empty() { "Inbox".into() } else { format!("({}) Inbox", reviews.len()) };
-    Page { title, section: "/", body }
+    Ok(Page { title, section: "/", body })
 }
 
-pub(crate) fn review(review: &Review) -> Page {
+pub(crate) fn review(site: &Site, Id(id): Id<ReviewId>) -> Result<Page, Problem> {
+    let review = &site.ledgers.open()?.supervisor.review(&id)?;
     let body = html! { div.heading { h1 { "Review" } a href="/" { "All open reviews" } } (card(review, None)) };
-    Page { title: "Review".into(), section: "/", body }
+    Ok(Page { title: "Review".into(), section: "/", body })
 }
 
 fn card(review: &Review, goal: Option<&String>) -> Markup {
-    let (id, (kind, tone)) = (&review.id, question::kind(&review.question));
+    let id = &review.id;
+    let (kind, tone) = question::kind(&review.question);
     let closed = match &review.status {
         ReviewStatus::Open if !review.has_expired(now()) => None,
         ReviewStatus::Decided { ruling, .. } => {
@@ -71,7 +77,7 @@ fn card(review: &Review, goal: Option<&String>) -> Markup {
             header {
                 span class={ "badge " (tone) } { (kind) }
                 a href=(run_link(&id.run)) { (visible(id.run.as_str())) }
-                @if let Some(goal) = goal { span.soft.goal { (brief(goal, 90)) } }
+                @if let Some(goal) = goal { span.soft.goal { (truncated(goal, 90)) } }
                 a.soft.when href=(review_link(id)) { (time(review.opened_at, "ago")) }
             }
             (question::asked(review))
@@ -80,7 +86,7 @@ fn card(review: &Review, goal: Option<&String>) -> Markup {
                 p.locked { a href="/sign-in" { "Sign in" } " with a token that may decide, to answer this." }
             }
             p.error role="alert" {}
-            p.outcome role="status" { @if let Some(closed) = closed { (brief(&closed, 2_000)) } }
+            p.outcome role="status" { @if let Some(closed) = closed { (truncated(&closed, 2_000)) } }
         }
     }
 }

@@ -8,20 +8,26 @@ mod run;
 mod runs;
 mod text;
 
-use hyper::StatusCode;
+use axum::Extension;
+use axum::http::StatusCode;
+use axum::response::{Html, IntoResponse, Response};
 use leeway::{ReviewId, RunId};
 use maud::{DOCTYPE, Markup, html};
 
 pub(crate) use self::inbox::{inbox, review};
 pub(crate) use self::overview::overview;
 pub(crate) use self::run::run;
-pub(crate) use self::runs::{RUNS_SHOWN, runs};
+pub(crate) use self::runs::runs;
 pub(crate) use self::text::instant;
 use crate::access::Visitor;
-use crate::reply::Problem;
+use crate::problem::Problem;
 
+pub(crate) const STYLES: &str = include_str!("../../assets/console.css");
+pub(crate) const SCRIPT: &str = include_str!("../../assets/console.js");
+pub(crate) const ICON: &str = include_str!("../../assets/icon.svg");
 const SECTIONS: [(&str, &str); 3] = [("Inbox", "/"), ("Runs", "/runs"), ("Overview", "/overview")];
 
+#[derive(Clone)]
 pub(crate) struct Page {
     title: String,
     /// The path of the section that it belongs to.
@@ -29,10 +35,17 @@ pub(crate) struct Page {
     body: Markup,
 }
 
+/// The router frames it, since that knows the visitor.
+impl IntoResponse for Page {
+    fn into_response(self) -> Response {
+        Extension(self).into_response()
+    }
+}
+
 impl Page {
-    pub fn framed(self, visitor: &Visitor) -> Markup {
+    pub fn framed(self, visitor: &Visitor) -> Html<String> {
         let decides = visitor.holder.as_ref().is_some_and(|holder| !holder.read_only);
-        html! {
+        let page = html! {
             (DOCTYPE)
             html lang="en" {
                 head {
@@ -64,7 +77,8 @@ impl Page {
                     main.width #main { (self.body) }
                 }
             }
-        }
+        };
+        Html(page.into_string())
     }
 }
 
@@ -84,13 +98,13 @@ pub(crate) fn sign_in() -> Page {
     Page { title: "Sign in".into(), section: "", body }
 }
 
-pub(crate) fn problem(visitor: &Visitor, problem: &Problem) -> Markup {
+pub(crate) fn problem(problem: &Problem) -> Page {
     if problem.status == StatusCode::UNAUTHORIZED {
-        return sign_in().framed(visitor);
+        return sign_in();
     }
     let title = problem.status.canonical_reason().unwrap_or_default();
-    let body = empty(title, html! { (text::sentence(&problem.message)) "." });
-    Page { title: title.into(), section: "", body }.framed(visitor)
+    let body = empty(title, html! { (text::capitalized(&problem.message)) "." });
+    Page { title: title.into(), section: "", body }
 }
 
 pub(crate) fn run_link(run: &RunId) -> String {

@@ -2,11 +2,16 @@
 
 use maud::html;
 
-use super::text::{alarm_title, brief, digits, time, visible};
+use super::text::{alarm_title, digits, time, truncated, visible};
 use super::{Page, charts, empty, figure, run_link};
+use crate::api::{OverviewQuery, get_overview};
+use crate::extract::Params;
 use crate::overview::{ALARMS_READ, Overview};
+use crate::problem::Problem;
+use crate::routes::Site;
 
-pub(crate) fn overview(overview: &Overview) -> Page {
+pub(crate) fn overview(site: &Site, query: Params<OverviewQuery>) -> Result<Page, Problem> {
+    let overview = &get_overview(site, query)?.0;
     let Overview { loops, nudged_only, tools, .. } = overview;
     let nudged = if *loops == 0 {
         "–".into()
@@ -40,7 +45,7 @@ pub(crate) fn overview(overview: &Overview) -> Page {
                     h2 { "Tools that loop most" }
                     @if let Some(most) = tools.first() {
                         table.ranking { @for tool in tools { tr {
-                            th scope="row" { code { (brief(&tool.tool, 40)) } }
+                            th scope="row" { code { (truncated(&tool.tool, 40)) } }
                             td { svg width="100%" height="8" aria-hidden="true" { rect.new rx="4" height="8" width={ (100 * tool.loops / most.loops) "%" } {} } }
                             td.number { (digits(tool.loops)) }
                         } } }
@@ -59,5 +64,5 @@ pub(crate) fn overview(overview: &Overview) -> Page {
             }
         }
     };
-    Page { title: "Overview".into(), section: "/overview", body }
+    Ok(Page { title: "Overview".into(), section: "/overview", body })
 }

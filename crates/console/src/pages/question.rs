@@ -10,7 +10,7 @@ use leeway::{Arguments, Json, Review};
 use maud::{Markup, html};
 use similar::{ChangeTag, TextDiff};
 
-use super::text::{brief, members, time, visible};
+use super::text::{members, time, truncated, visible};
 use crate::timeline::prose;
 
 /// Past either, a difference is marked more coarsely.
@@ -43,7 +43,7 @@ pub fn asked(review: &Review) -> Markup {
             (table(arguments))
             p.soft { "Look for the idempotency key " code { (visible(idempotency_key)) } " at the other end." }
             @if let Some(late) = &review.late_result {
-                p { "Its worker reported later: " code { (brief(&prose(late), 2_000)) } }
+                p { "Its worker reported later: " code { (truncated(&prose(late), 2_000)) } }
             }
         },
         Question::Diverged { arguments, candidates, .. } => html! {
@@ -72,7 +72,7 @@ pub fn answers(review: &Review) -> Markup {
         Question::Approval(approval) => html! {
             @for decision in &approval.allowed_decisions {
                 @match decision {
-                    DecisionType::Approve => { (at_once("approve", "Approve", true)) }
+                    DecisionType::Approve => { (button("approve", "Approve", true)) }
                     DecisionType::Edit => {
                         (with_form("edit", "Edit", "Approve as edited", html! {
                             (editor(&approval.action.args, approval.args_schema.as_ref()))
@@ -104,14 +104,14 @@ pub fn answers(review: &Review) -> Markup {
             (with_form("new", "A new call", "Let it run", html! { p { "It will run, in addition to what is recorded." } }))
         },
         _ => html! {
-            (at_once("approve", "Let it carry on", false))
+            (button("approve", "Let it carry on", false))
             (with_form("respond", "Redirect", "Send", message("What the agent is told", true)))
             (with_form("reject", "Stop", "Stop the agent", message("What the agent is told (optional)", false)))
         },
     }
 }
 
-fn at_once(decision: &str, label: &str, is_primary: bool) -> Markup {
+fn button(decision: &str, label: &str, is_primary: bool) -> Markup {
     html! { form data-type=(decision) { button.primary[is_primary] { (label) } } }
 }
 
@@ -168,13 +168,15 @@ fn shown(value: &Json) -> String {
 }
 
 fn comparison(title: &str, recorded: &Arguments, new: &Arguments) -> Markup {
-    let (recorded, new) = (members(recorded), members(new));
+    let recorded = members(recorded);
+    let new = members(new);
     let names: BTreeSet<_> = recorded.keys().chain(new.keys()).collect();
     html! {
         table.arguments.compared {
             tr { td {} th scope="col" { (title) } th scope="col" { "This call" } }
             @for name in names {
-                @let [old, now] = [&recorded, &new].map(|it| it.get(name).map(shown).unwrap_or_default());
+                @let old = recorded.get(name).map(shown).unwrap_or_default();
+                @let now = new.get(name).map(shown).unwrap_or_default();
                 @let parts = difference(&old, &now);
                 tr {
                     th scope="row" { (visible(name)) }

@@ -5,12 +5,16 @@ use std::collections::HashMap;
 use leeway::drift::{MAX_DEPTH, NodeId};
 use leeway::effects::{Effect, EffectState, Journal};
 use leeway::ledger::Timestamp;
-use leeway::{Error, ReviewId, RunId, Supervisor};
+use leeway::{ReviewId, RunId};
 use maud::{Markup, html};
 
-use super::text::{alarm_title, brief, count, digits, sentence, time, visible, wording};
+use super::text::{alarm_title, capitalized, count, digits, time, truncated, visible, wording};
 use super::{Page, charts, figure, link, review_link, runs};
-use crate::timeline::{Call, Ending, Goal, Row, Timeline};
+use crate::api::RunListing;
+use crate::extract::{Id, Params};
+use crate::problem::Problem;
+use crate::routes::Site;
+use crate::timeline::{CallRow, CallStatus, GoalSummary, Row, Timeline};
 
 const ROWS_SHOWN: usize = 150;
 const EFFECTS_SHOWN: usize = 50;
@@ -18,24 +22,32 @@ const SUBGOALS_SHOWN: usize = 200;
 /// The audit export and the API have the rest.
 const CHARS_SHOWN: usize = 4_000;
 
-/// It shows the rows of the timeline before `until`, or the last.
-pub(crate) fn run(
-    supervisor: &Supervisor,
-    id: &RunId,
+#[derive(serde::Deserialize)]
+pub(crate) struct RunQuery {
+    /// The page shows the rows of the timeline before this one, or else the last.
     until: Option<usize>,
-) -> Result<Page, Error> {
-    let (info, entries) = (supervisor.run_info(id)?, supervisor.history(id)?);
-    let (timeline, mut journal) = (Timeline::of(&entries), Journal::new(id.clone()));
+}
+
+pub(crate) fn run(site: &Site, input: (Id<RunId>, Params<RunQuery>)) -> Result<Page, Problem> {
+    let (Id(id), Params(query)) = &input;
+    let supervisor = site.ledgers.open()?.supervisor;
+    let listing = RunListing::of(&supervisor, supervisor.run_info(id)?);
+    let entries = supervisor.history(id)?;
+    let timeline = Timeline::of(&entries);
+    let mut journal = Journal::new(id.clone());
     entries.iter().for_each(|entry| journal.apply(entry));
-    let (summary, goals, total) = (journal.summary(), timeline.goals(), timeline.rows.len());
-    let end = until.unwrap_or(total).min(total);
-    let (start, name) = (end.saturating_sub(ROWS_SHOWN), visible(id.as_str()));
+    let summary = journal.summary();
+    let goals = timeline.goals();
+    let total = timeline.rows.len();
+    let end = query.until.unwrap_or(total).min(total);
+    let start = end.saturating_sub(ROWS_SHOWN);
+    let name = visible(id.as_str());
     let rows = &timeline.rows[start..end];
     let page =
         |until: usize| link("/run", [("id", id.as_str()), ("until", until.to_string().as_str())]);
     let body = html! {
         div.heading {
-            h1 { (name) } (runs::state(supervisor, &info))
+            h1 { (name) } (runs::state(&listing))
             a.button.aside href=(link("/run/audit", [("id", id.as_str())])) { "Download audit" }
         }
         @if let Some(goal) = &summary.goal { p.lead { (visible(goal)) } }
@@ -99,19 +111,19 @@ fn row(run: &RunId, at: Timestamp, row: &Row<'_>) -> Markup {
             } (when) } }
         },
         Row::Remark(text) => {
-            html! { li { div.line.soft { span.index {} span.what { (brief(text, 400)) } (when) } } }
+            html! { li { div.line.soft { span.index {} span.what { (truncated(text, 400)) } (when) } } }
         }
     }
 }
 
-fn call(call: &Call<'_>, when: Markup) -> Markup {
-    let ending = match call.ending {
-        Ending::Done => None,
-        Ending::Unfinished => Some(("No result", "block")),
-        Ending::Failed => Some(("Failed", "")),
-        Ending::Refused => Some(("Refused", "stop")),
-        Ending::Replayed => Some(("Replayed, not run", "good")),
-        Ending::Emulated => Some(("Emulated", "")),
+fn call(call: &CallRow<'_>, when: Markup) -> Markup {
+    let status = match call.status {
+        CallStatus::Done => None,
+        CallStatus::Unfinished => Some(("No result", "block")),
+        CallStatus::Failed => Some(("Failed", "")),
+        CallStatus::Refused => Some(("Refused", "stop")),
+        CallStatus::Replayed => Some(("Replayed, not run", "good")),
+        CallStatus::Emulated => Some(("Emulated", "")),
     };
     html! {
         details {
@@ -119,18 +131,18 @@ fn call(call: &Call<'_>, when: Markup) -> Markup {
                 span.index { (call.number) }
                 span.what.clipped {
                     code.tool { (charts::tool_name(call.tool, 60)) } " "
-                    code.soft { (brief(call.arguments.unwrap_or_default(), 140)) }
+                    code.soft { (truncated(call.arguments.unwrap_or_default(), 140)) }
                 }
                 span.badges {
                     @if let Some(earlier) = call.repeats { span.badge.nudge { "Repeats " (earlier) } }
-                    @if let Some((name, tone)) = ending { span class={ "badge " (tone) } { (name) } }
+                    @if let Some((name, tone)) = status { span class={ "badge " (tone) } { (name) } }
                     @if let Some(effect) = call.effect { span.badge.wide { "Effect " (effect) } }
                 }
                 (when)
             }
             div.content {
                 @for (title, text) in [("Arguments", call.arguments), ("Result", call.result.as_deref())] {
-                    @if let Some(text) = text { h3 { (title) } pre { (brief(text, CHARS_SHOWN)) } }
+                    @if let Some(text) = text { h3 { (title) } pre { (truncated(text, CHARS_SHOWN)) } }
                 }
                 @if call.arguments.is_none() && call.result.is_none() {
                     p.soft { "The gateway kept only a fingerprint. To keep more, set " code { "record = \"content\"" } " in " code { "[console]" } "." }
@@ -157,8 +169,8 @@ fn effects(all: &[Effect]) -> Markup {
                         @let kind = serde_json::json!(effect.intent.kind);
                         tr {
                             td.index { (effect.id()) }
-                            td { code.tool { (brief(&effect.intent.tool, 60)) } " " code.soft { (brief(effect.intent.arguments.json().text(), 100)) } }
-                            td.wide.soft { (sentence(&kind.as_str().unwrap_or("undeclared").replace('_', " "))) }
+                            td { code.tool { (truncated(&effect.intent.tool, 60)) } " " code.soft { (truncated(effect.intent.arguments.json().text(), 100)) } }
+                            td.wide.soft { (capitalized(&kind.as_str().unwrap_or("undeclared").replace('_', " "))) }
                             td { span class={ "badge " (tone) } { (state) } }
                         }
                     } }
@@ -180,11 +192,11 @@ fn state(state: &EffectState) -> (&'static str, &'static str) {
     }
 }
 
-fn branch(goals: &HashMap<NodeId, Goal<'_>>, node: NodeId, depth: usize) -> Markup {
+fn branch(goals: &HashMap<NodeId, GoalSummary<'_>>, node: NodeId, depth: usize) -> Markup {
     html! {
         @if let Some(goal) = goals.get(&node).filter(|_| depth <= MAX_DEPTH) {
             li {
-                (brief(&goal.first.goal, 160)) " "
+                (truncated(&goal.first.goal, 160)) " "
                 span.soft { (count(goal.checks as u64, "check")) ", " (count(goal.drifts as u64, "drift")) } " "
                 @if goal.last.verdict.drifting { span.badge.nudge { (goal.last.verdict.reason) } }
                 ul {

@@ -1,26 +1,24 @@
 //! The list of runs.
 
-use leeway::store::{Listing, RunInfo};
-use leeway::{Error, RunId, RunState, Supervisor};
+use leeway::{RunId, RunState};
 use maud::{Markup, html};
 
-use super::text::{brief, count, digits, time, visible};
+use super::text::{count, digits, time, truncated, visible};
 use super::{Page, empty, link, run_link};
-use crate::api::page_of_runs;
+use crate::api::{RunListing, RunPage, RunsQuery, list_runs};
+use crate::extract::Params;
+use crate::problem::Problem;
+use crate::routes::Site;
 
-pub(crate) const RUNS_SHOWN: u32 = 50;
-
-pub(crate) fn runs(supervisor: &Supervisor, listing: &Listing) -> Result<Page, Error> {
-    let (runs, next) = page_of_runs(supervisor, listing)?;
-    let Listing { unsettled, alarmed, ref search, ref after, .. } = *listing;
+pub(crate) fn runs(site: &Site, Params(query): Params<RunsQuery>) -> Result<Page, Problem> {
+    let RunPage { runs, next } = list_runs(site, Params(query.clone()))?.0;
+    let RunsQuery { unsettled, alarmed, after, .. } = query;
+    let search = query.search.trim();
     let filters = [("All", false, false), ("Unsettled", true, false), ("With alarms", false, true)];
     let to = |unsettled: bool, alarmed: bool, after: Option<&RunId>| {
         let flag = |is_set| if is_set { "true" } else { "" };
-        let query = [
-            ("search", search.as_str()),
-            ("unsettled", flag(unsettled)),
-            ("alarmed", flag(alarmed)),
-        ];
+        let query =
+            [("search", search), ("unsettled", flag(unsettled)), ("alarmed", flag(alarmed))];
         link("/runs", query.into_iter().chain(after.map(|run| ("after", run.as_str()))))
     };
     let body = html! {
@@ -42,7 +40,7 @@ pub(crate) fn runs(supervisor: &Supervisor, listing: &Listing) -> Result<Page, E
                     th { "Run" } th { "State" } th.number.wide { "Calls" } th.number.wide { "Effects" }
                     th.number { "Alarms" } th.number.wide { "Tokens" } th.number.wide { "Updated" }
                 } }
-                tbody { @for run in &runs { (row(supervisor, run)) } }
+                tbody { @for run in &runs { (row(run)) } }
             } }
         } @else if unsettled || alarmed || after.is_some() || !search.is_empty() {
             (empty("No run matches", html! { a href="/runs" { "Show all runs" } }))
@@ -60,16 +58,16 @@ pub(crate) fn runs(supervisor: &Supervisor, listing: &Listing) -> Result<Page, E
     Ok(Page { title: "Runs".into(), section: "/runs", body })
 }
 
-fn row(supervisor: &Supervisor, run: &RunInfo) -> Markup {
+fn row(run: &RunListing) -> Markup {
     let summary = &run.summary;
     let number = |value| html! { @if value == 0 { span.faint { "–" } } @else { (digits(value)) } };
     html! {
         tr {
             td {
                 a.name href=(run_link(&run.id)) { (visible(run.id.as_str())) }
-                @if let Some(goal) = &summary.goal { div.soft { (brief(goal, 90)) } }
+                @if let Some(goal) = &summary.goal { div.soft { (truncated(goal, 90)) } }
             }
-            td { (state(supervisor, run)) }
+            td { (state(run)) }
             td.number.wide { (number(summary.calls)) }
             td.number.wide { (number(summary.effects)) }
             td.number.alarming[summary.alarms > 0] { (number(summary.alarms)) }
@@ -79,9 +77,9 @@ fn row(supervisor: &Supervisor, run: &RunInfo) -> Markup {
     }
 }
 
-pub(super) fn state(supervisor: &Supervisor, run: &RunInfo) -> Markup {
+pub(super) fn state(run: &RunListing) -> Markup {
     let summary = &run.summary;
-    let (name, tone) = match supervisor.state_of(run) {
+    let (name, tone) = match run.state {
         RunState::Running => ("Running", "good"),
         RunState::Interrupted => ("Interrupted", "block"),
         RunState::Closed => ("Closed", ""),

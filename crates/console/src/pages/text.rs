@@ -27,7 +27,7 @@ pub fn visible(text: &str) -> String {
 }
 
 /// The same, cut to `most` characters.
-pub fn brief(text: &str, most: usize) -> String {
+pub fn truncated(text: &str, most: usize) -> String {
     match text.char_indices().nth(most) {
         Some((end, _)) => visible(&text[..end]) + "…",
         None => visible(text),
@@ -36,7 +36,7 @@ pub fn brief(text: &str, most: usize) -> String {
 
 /// Leeway's own words, which put names between backticks.
 pub fn wording(text: &str, most: usize) -> Markup {
-    let text = brief(text, most);
+    let text = truncated(text, most);
     html! {
         @if text.matches('`').count() % 2 == 1 { (text) } @else {
             @for (place, part) in text.split('`').enumerate() {
@@ -52,9 +52,9 @@ pub fn members(arguments: &Arguments) -> BTreeMap<String, Json> {
 }
 
 /// With a capital letter.
-pub fn sentence(name: &str) -> String {
+pub fn capitalized(name: &str) -> String {
     let mut letters = name.chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+    letters.next().map(|first| first.to_uppercase().chain(letters).collect()).unwrap_or_default()
 }
 
 pub fn count(number: u64, noun: &str) -> String {
@@ -83,7 +83,7 @@ pub fn time(at: Timestamp, style: &str) -> Markup {
 
 pub fn alarm_title(alarm: &Alarm) -> Markup {
     html! {
-        span class={ "badge " (alarm.level) } { (sentence(&alarm.level.to_string())) }
-        " " strong { (sentence(&alarm.kind.to_string().replace('_', " "))) }
+        span class={ "badge " (alarm.level) } { (capitalized(&alarm.level.to_string())) }
+        " " strong { (capitalized(&alarm.kind.to_string().replace('_', " "))) }
     }
 }

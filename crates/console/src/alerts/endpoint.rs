@@ -8,19 +8,18 @@ use crate::SetupError;
 
 pub(super) const TIMEOUT: Duration = Duration::from_secs(10);
 
-pub(super) struct Outlet {
+pub(super) struct AlertEndpoint {
     agent: ureq::Agent,
     url: String,
 }
 
-impl Outlet {
+impl AlertEndpoint {
     /// `setting` names where the URL came from.
     pub fn new(url: &str, setting: &str) -> Result<Self, SetupError> {
-        let uri = url.trim().parse::<hyper::Uri>().ok();
+        let uri = url.trim().parse::<axum::http::Uri>().ok();
         if !matches!(uri.as_ref().and_then(|uri| uri.scheme_str()), Some("http" | "https")) {
-            return Err(SetupError::Setting(format!(
-                "{setting} must be an http:// or https:// URL"
-            )));
+            let why = format!("{setting} must be an http:// or https:// URL");
+            return Err(SetupError::Setting(why));
         }
         let client = leeway::embeddings::http_client();
         Ok(Self {
@@ -30,8 +29,10 @@ impl Outlet {
     }
 
     pub fn post(&self, headers: &[(String, String)], body: &Value) -> Result<(), String> {
-        let request = self.agent.post(&self.url).content_type("application/json");
-        let request = headers.iter().fold(request, |it, (name, value)| it.header(name, value));
+        let mut request = self.agent.post(&self.url).content_type("application/json");
+        for (name, value) in headers {
+            request = request.header(name, value);
+        }
         match request.send(body.to_string()) {
             Ok(reply) if reply.status().is_success() => Ok(()),
             Ok(reply) => Err(format!("it answered {}", reply.status())),

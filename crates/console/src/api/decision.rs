@@ -1,0 +1,85 @@
+//! A decision, as a request writes it.
+
+use leeway::effects::EffectId;
+use leeway::reviews::Action;
+use leeway::{Arguments, Decision, Json, Review};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::problem::Problem;
+
+/// It is taken in the token's name. A closed review gives 409, and one that it does not fit 422.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct DecisionBody {
+    r#type: DecisionName,
+    /// For `edit`: another tool to run.
+    name: Option<String>,
+    /// For `edit`: the arguments to run with.
+    #[schemars(extend("type" = "object"))]
+    args: Option<Arguments>,
+    /// For `reject` and `respond`: what the model gets.
+    message: Option<String>,
+    /// For `happened`: what the agent gets.
+    result: Option<Json>,
+    /// For `same`: the recorded effect.
+    effect: Option<EffectId>,
+    /// A reason, for the ledger.
+    pub why: Option<String>,
+}
+
+/// An approval takes the first four, and drift all of those but `edit`. An unknown outcome takes
+/// the next two, and a diverged call the last two.
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum DecisionName {
+    Approve,
+    Edit,
+    Reject,
+    Respond,
+    Happened,
+    DidNotHappen,
+    Same,
+    New,
+}
+
+impl DecisionBody {
+    pub fn take_decision(&mut self, review: &Review) -> Result<Decision, Problem> {
+        let needs = |field: &str| Problem::invalid(format!("this decision needs `{field}`"));
+        let decision = match self.r#type {
+            DecisionName::Approve => Decision::Approve,
+            DecisionName::Edit => {
+                let name = self.name.take().unwrap_or_else(|| review.question.tool().into());
+                let args = self.args.take().ok_or_else(|| needs("args"))?;
+                Decision::Edit { action: Action { name, args } }
+            }
+            DecisionName::Reject => {
+                Decision::Reject { message: self.message.take().filter(|it| !it.trim().is_empty()) }
+            }
+            DecisionName::Respond => {
+                Decision::Respond { message: self.message.take().ok_or_else(|| needs("message"))? }
+            }
+            DecisionName::Happened => {
+                let result = self.result.take().unwrap_or_else(|| serde_json::Value::Null.into());
+                Decision::Happened { result }
+            }
+            DecisionName::DidNotHappen => Decision::DidNotHappen,
+            DecisionName::Same => {
+                Decision::Same { effect: self.effect.take().ok_or_else(|| needs("effect"))? }
+            }
+            DecisionName::New => Decision::New,
+        };
+        // To approve with `args` is to mean an edit, and must not run the call as it was.
+        let left = [
+            ("name", self.name.is_some()),
+            ("args", self.args.is_some()),
+            ("message", self.message.is_some()),
+            ("result", self.result.is_some()),
+            ("effect", self.effect.is_some()),
+        ];
+        match left.into_iter().find(|(_, is_given)| *is_given) {
+            Some((field, _)) => Err(Problem::invalid(format!("this decision takes no `{field}`"))),
+            None => Ok(decision),
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! The JSON API. The doc comments of its types go into its OpenAPI description.
+//!
+//! Arguments and results never pass through a parsed value, which would round their numbers.
+
+mod decision;
+mod openapi;
+
+use axum::Json;
+use axum::http::{HeaderName, Method, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use leeway::effects::Effect;
+use leeway::ledger::{Entry, Summary};
+use leeway::store::{Listing, RunInfo};
+use leeway::{Error, Review, ReviewId, RunId, RunState, Supervisor, audit};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use self::decision::DecisionBody;
+use self::openapi::Api;
+use crate::access::{Bearer, Holder};
+use crate::extract::{Id, Params, Submission};
+use crate::overview::Overview;
+use crate::problem::Problem;
+use crate::routes::Site;
+
+const DEFAULT_LIMIT: u32 = 50;
+const MAX_LIMIT: u32 = 1_000;
+const DEFAULT_DAYS: u32 = 7;
+const MAX_DAYS: u32 = 90;
+
+type Answer<T> = Result<Json<T>, Problem>;
+type SetCookie = [(HeaderName, String); 1];
+
+pub(crate) fn routes() -> Api {
+    Api::new()
+        .route(Method::GET, "/runs", "listRuns", list_runs)
+        .route(Method::GET, "/runs/{run}", "getRun", get_run)
+        .route(Method::GET, "/runs/{run}/events", "listEvents", list_events)
+        .route(Method::GET, "/runs/{run}/audit", "exportAudit", export_audit)
+        .route(Method::GET, "/reviews", "listReviews", list_reviews)
+        .route(Method::GET, "/reviews/{review}", "getReview", get_review)
+        .route(Method::POST, "/reviews/{review}/decision", "decide", decide)
+        .route(Method::GET, "/overview", "getOverview", get_overview)
+        .route(Method::POST, "/session", "signIn", sign_in)
+        .route(Method::DELETE, "/session", "signOut", sign_out)
+}
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct RunsQuery {
+    /// Text in the id or the goal, in any letter case.
+    pub search: String,
+    /// Only runs with an open review, or an effect whose outcome is not known.
+    pub unsettled: bool,
+    /// Only runs with an alarm.
+    pub alarmed: bool,
+    /// The last run of the page before.
+    pub after: Option<RunId>,
+    #[schemars(range(min = 1, max = MAX_LIMIT), extend("default" = DEFAULT_LIMIT))]
+    limit: Option<u32>,
+}
+
+/// A page of runs, the most recently created first.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct RunPage {
+    pub runs: Vec<RunListing>,
+    /// The `after` of the next page.
+    pub next: Option<RunId>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Run")]
+pub(crate) struct RunListing {
+    pub id: RunId,
+    #[schemars(with = "String")]
+    pub state: RunState,
+    #[serde(flatten)]
+    pub summary: Summary,
+}
+
+impl RunListing {
+    pub fn of(supervisor: &Supervisor, run: RunInfo) -> Self {
+        Self { state: supervisor.state_of(&run), id: run.id, summary: run.summary }
+    }
+}
+
+pub(crate) fn list_runs(site: &Site, Params(query): Params<RunsQuery>) -> Answer<RunPage> {
+    let RunsQuery { search, unsettled, alarmed, after, limit } = query;
+    let limit = in_range("limit", limit.unwrap_or(DEFAULT_LIMIT), MAX_LIMIT)?;
+    let search = search.trim().into();
+    let supervisor = site.ledgers.open()?.supervisor;
+    let found =
+        supervisor.runs(&Listing { search, unsettled, alarmed, after, limit: limit + 1 })?;
+    let next = (found.len() > limit as usize).then(|| found[limit as usize - 1].id.clone());
+    let runs = found.into_iter().take(limit as usize).map(|run| RunListing::of(&supervisor, run));
+    Ok(Json(RunPage { runs: runs.collect(), next }))
+}
+
+/// A run, with its effects and reviews.
+#[derive(Serialize, JsonSchema)]
+struct RunDetail {
+    run: RunListing,
+    effects: Vec<Effect>,
+    reviews: Vec<Review>,
+}
+
+fn get_run(site: &Site, Id(id): Id<RunId>) -> Answer<RunDetail> {
+    let supervisor = site.ledgers.open()?.supervisor;
+    let run = RunListing::of(&supervisor, supervisor.run_info(&id)?);
+    let journal = supervisor.journal(&id)?;
+    Ok(Json(RunDetail {
+        run,
+        effects: journal.effects().into(),
+        reviews: journal.reviews().into(),
+    }))
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct EventsQuery {
+    /// The position to start at.
+    from: u64,
+    #[schemars(range(min = 1, max = MAX_LIMIT), extend("default" = DEFAULT_LIMIT))]
+    limit: Option<u32>,
+}
+
+/// A page of a run's events, oldest first.
+#[derive(Serialize, JsonSchema)]
+struct EventPage {
+    /// As they are stored, so each also has its format's version `v` and its position `seq`.
+    #[schemars(with = "Vec<Entry>")]
+    events: Vec<leeway::Json>,
+    /// The `from` of the next page.
+    next: Option<u64>,
+}
+
+fn list_events(site: &Site, input: (Id<RunId>, Params<EventsQuery>)) -> Answer<EventPage> {
+    let (Id(id), Params(EventsQuery { from, limit })) = input;
+    let limit = in_range("limit", limit.unwrap_or(DEFAULT_LIMIT), MAX_LIMIT)?;
+    let opened = site.ledgers.open()?;
+    let length = opened.supervisor.run_info(&id)?.length;
+    let records = opened.store.read(&id, from, limit).map_err(Error::from)?;
+    let corrupt = |error| Problem::new(StatusCode::SERVICE_UNAVAILABLE, "store_corrupt", error);
+    let events = records.iter().map(|record| leeway::Json::from_text(&record.body));
+    let events = events.collect::<Result<Vec<_>, _>>().map_err(corrupt)?;
+    let next = Some(from.saturating_add(events.len() as u64)).filter(|&next| next < length);
+    Ok(Json(EventPage { events, next }))
+}
+
+/// A run's signed ledger, for `leeway audit verify`.
+#[derive(JsonSchema)]
+#[schemars(with = "String")]
+pub(crate) struct AuditFile(RunId, Vec<u8>);
+
+impl AuditFile {
+    const MEDIA_TYPE: &str = "application/jsonl";
+}
+
+impl IntoResponse for AuditFile {
+    fn into_response(self) -> Response {
+        let Self(run, export) = self;
+        let name = run.as_str().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        let name = format!("attachment; filename=\"{name}.audit.jsonl\"");
+        let headers =
+            [(header::CONTENT_TYPE, Self::MEDIA_TYPE), (header::CONTENT_DISPOSITION, &name)];
+        (headers, export).into_response()
+    }
+}
+
+pub(crate) fn export_audit(site: &Site, Id(id): Id<RunId>) -> Result<AuditFile, Problem> {
+    let file = std::env::var_os("LEEWAY_AUDIT_KEY_FILE").filter(|path| !path.is_empty());
+    let key = match file {
+        Some(path) => audit::read_key(path.as_ref())?,
+        None => audit::read_or_create_key(&audit::default_key_file()?)?,
+    };
+    let mut export = Vec::new();
+    audit::export(&site.ledgers.open()?.supervisor, &id, &key, &mut export)?;
+    Ok(AuditFile(id, export))
+}
+
+/// The open reviews, oldest first.
+#[derive(Serialize, JsonSchema)]
+struct OpenReviews {
+    reviews: Vec<Review>,
+}
+
+fn list_reviews(site: &Site, (): ()) -> Answer<OpenReviews> {
+    Ok(Json(OpenReviews { reviews: site.inbox.read(&site.ledgers.open()?.supervisor)?.reviews }))
+}
+
+fn get_review(site: &Site, Id(id): Id<ReviewId>) -> Answer<Review> {
+    Ok(Json(site.ledgers.open()?.supervisor.review(&id)?))
+}
+
+fn decide(site: &Site, input: (Id<ReviewId>, Submission<DecisionBody>)) -> Answer<Review> {
+    let (Id(id), Submission { by, mut body }) = input;
+    let supervisor = site.ledgers.open()?.supervisor;
+    let mut ruling = body.take_decision(&supervisor.review(&id)?)?.by(&by);
+    ruling.why = body.why.filter(|why| !why.trim().is_empty());
+    supervisor.decide(&id, ruling)?;
+    tracing::info!(review = %id, by, "a review was decided");
+    site.metrics.decisions.inc();
+    Ok(Json(supervisor.review(&id)?))
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct OverviewQuery {
+    /// How far back.
+    #[schemars(range(min = 1, max = MAX_DAYS), extend("default" = DEFAULT_DAYS))]
+    days: Option<u32>,
+}
+
+pub(crate) fn get_overview(site: &Site, Params(query): Params<OverviewQuery>) -> Answer<Overview> {
+    let days = in_range("days", query.days.unwrap_or(DEFAULT_DAYS), MAX_DAYS)?;
+    Ok(Json(Overview::of(&*site.ledgers.open()?.store, days)?))
+}
+
+fn sign_in(site: &Site, bearer: Bearer) -> Result<(SetCookie, Json<Holder>), Problem> {
+    Ok(([(header::SET_COOKIE, site.access.cookie(Some(&bearer)))], Json(bearer.holder)))
+}
+
+/// The cookie is cleared.
+#[derive(Serialize, JsonSchema)]
+struct SignedOut {}
+
+fn sign_out(site: &Site, (): ()) -> Result<(SetCookie, Json<SignedOut>), Problem> {
+    Ok(([(header::SET_COOKIE, site.access.cookie(None))], Json(SignedOut {})))
+}
+
+fn in_range(name: &str, value: u32, most: u32) -> Result<u32, Problem> {
+    let why = || Problem::invalid(format!("`{name}` must be from 1 to {most}"));
+    (1..=most).contains(&value).then_some(value).ok_or_else(why)
+}
