@@ -34,6 +34,8 @@ pub enum Fault {
     NewerVersion,
     /// It cannot be opened, reached or written.
     Unavailable,
+    /// It lacks the index or the outbox that the operation needs.
+    Unsupported,
 }
 
 impl StoreError {
@@ -57,6 +59,7 @@ impl StoreError {
             Fault::Corrupt => "store_corrupt",
             Fault::NewerVersion => "store_newer_version",
             Fault::Unavailable => "store_unavailable",
+            Fault::Unsupported => "store_unsupported",
         }
     }
 }
@@ -72,6 +75,7 @@ impl fmt::Display for StoreError {
             Fault::Corrupt => ("cannot be read", "; restore it from a backup, or name another"),
             Fault::NewerVersion => ("is from a newer Leeway", "; upgrade to use it"),
             Fault::Unavailable => ("is unavailable", ""),
+            Fault::Unsupported => ("cannot do this", "; use a store that has one"),
         };
         write!(f, "the store {} {state}: {}", self.place, self.cause)?;
         // Bindings show one line, so the whole chain of causes goes into it.

@@ -67,7 +67,8 @@ pub struct PerProcess<T>(Mutex<Option<(u32, Arc<T>)>>);
 impl<T> PerProcess<T> {
     /// This process's value, which `make` gives if there is none yet.
     pub fn get<E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<Arc<T>, E> {
-        let (_no_fork, pid) = (postpone(), std::process::id());
+        let _no_fork = postpone();
+        let pid = std::process::id();
         let mut slot = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         match &*slot {
             Some((owner, value)) if *owner == pid => Ok(Arc::clone(value)),

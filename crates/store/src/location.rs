@@ -1,80 +1,85 @@
 //! A store's URL.
 
+use std::fmt;
+use std::panic::RefUnwindSafe;
 use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::memory::Memory;
-use crate::postgres::{Address, Postgres};
-use crate::sqlite::{FilePath, Sqlite};
-use crate::{Fault, Store, StoreError};
+use crate::sqlite::FilePath;
+use crate::{Fault, SCHEMES, Store, StoreError};
 
-const FORMS: &str =
-    "write memory:, sqlite:///relative.db, sqlite:////absolute.db or postgres://user@host/database";
+/// A kind of URL.
+pub(crate) struct Scheme {
+    /// In lower case.
+    pub(crate) names: &'static [&'static str],
+    /// How its URLs are written, for an error.
+    pub(crate) example: &'static str,
+    /// Reads what follows the colon. It gives nothing if that does not look like the example.
+    /// The text may hold a password anywhere, so no error quotes it.
+    pub(crate) parse: fn(&str) -> Result<Option<Location>, String>,
+}
+
+/// What a scheme makes of a URL.
+pub(crate) trait Address: Send + Sync + RefUnwindSafe {
+    fn open(&self) -> Result<Arc<dyn Store>, StoreError>;
+
+    /// With no credentials.
+    fn url(&self) -> String;
+
+    fn is_remote(&self) -> bool {
+        false
+    }
+
+    fn path(&self) -> Option<&FilePath> {
+        None
+    }
+
+    /// Nothing if it has no path that could be relative.
+    fn within(&self, _folder: &Path) -> Option<Location> {
+        None
+    }
+}
 
 /// Where a store is. It prints without credentials.
 #[derive(Clone)]
-pub struct Location(Place);
-
-#[derive(Clone)]
-enum Place {
-    Memory,
-    Sqlite(FilePath),
-    Postgres(Box<Address>),
-}
+pub struct Location(pub(crate) Arc<dyn Address>);
 
 impl Location {
     /// `leeway/leeway.db` in the user's data folder.
     pub fn shared() -> Result<Self, StoreError> {
-        let folder = dirs::data_local_dir().ok_or_else(|| {
-            StoreError::new(
-                Fault::Unavailable,
-                "file",
-                "this user has no data folder; name a store",
-            )
-        })?;
-        Ok(Self(Place::Sqlite(FilePath::exact(folder.join("leeway").join("leeway.db")))))
+        let why = "this user has no data folder; name a store";
+        let folder = dirs::data_local_dir();
+        let folder = folder.ok_or_else(|| StoreError::new(Fault::Unavailable, "file", why))?;
+        Ok(Self(Arc::new(FilePath::exact(folder.join("leeway").join("leeway.db")))))
     }
 
     /// The same store, with a relative path taken to start from `folder`.
     #[must_use]
     pub fn within(self, folder: &Path) -> Self {
-        match self.0 {
-            Place::Sqlite(path) => Self(Place::Sqlite(path.within(folder))),
-            Place::Memory | Place::Postgres(_) => self,
-        }
+        self.0.within(folder).unwrap_or(self)
     }
 
     /// The file, if it is a SQLite store.
     pub fn file(&self) -> Option<&Path> {
-        match &self.0 {
-            Place::Sqlite(path) => Some(path.file()),
-            Place::Memory | Place::Postgres(_) => None,
-        }
+        self.0.path().map(FilePath::file)
     }
 
     /// Whether workers on other machines can use it.
     pub fn is_remote(&self) -> bool {
-        matches!(self.0, Place::Postgres(_))
+        self.0.is_remote()
     }
 
     /// Refuses a path that may not be the one that was meant, as [`open`](Self::open) does.
     #[doc(hidden)]
     pub fn check(&self) -> Result<(), StoreError> {
-        match &self.0 {
-            Place::Sqlite(path) => path.check(),
-            Place::Memory | Place::Postgres(_) => Ok(()),
-        }
+        self.0.path().map_or(Ok(()), FilePath::check)
     }
 
     /// Opens the store, and sets it up if it is new.
     pub fn open(&self) -> Result<Arc<dyn Store>, StoreError> {
         self.check()?;
-        Ok(match &self.0 {
-            Place::Memory => Arc::new(Memory::default()),
-            Place::Sqlite(path) => Arc::new(Sqlite::open(path.file())?),
-            Place::Postgres(address) => Arc::new(Postgres::open(Address::clone(address))?),
-        })
+        self.0.open()
     }
 }
 
@@ -82,38 +87,27 @@ impl FromStr for Location {
     type Err = StoreError;
 
     fn from_str(url: &str) -> Result<Self, StoreError> {
-        // The text may hold a password anywhere, so no error quotes it.
-        let invalid = |why: &str| StoreError::new(Fault::Url, "URL", why);
-        let (scheme, rest) = url.trim().split_once(':').ok_or_else(|| invalid(FORMS))?;
-        Ok(Self(match (scheme.to_ascii_lowercase().as_str(), rest.strip_prefix("//")) {
-            ("memory", _) if matches!(rest, "" | "//") => Place::Memory,
-            ("sqlite", Some("/:memory:")) => Place::Memory,
-            ("sqlite", Some(path)) => {
-                let path = path.strip_prefix('/').filter(|path| !path.is_empty());
-                Place::Sqlite(
-                    FilePath::parse(path.ok_or_else(|| invalid(FORMS))?).map_err(invalid)?,
-                )
-            }
-            ("postgres" | "postgresql", Some(rest)) => {
-                Place::Postgres(Box::new(Address::parse(rest).map_err(|why| invalid(&why))?))
-            }
-            _ => return Err(invalid(FORMS)),
-        }))
-    }
-}
-
-impl std::fmt::Display for Location {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match &self.0 {
-            Place::Memory => f.write_str("memory:"),
-            Place::Sqlite(path) => write!(f, "sqlite:///{}", path.file().display()),
-            Place::Postgres(address) => address.fmt(f),
+        let invalid = |why: String| StoreError::new(Fault::Url, "URL", why);
+        if let Some((name, rest)) = url.trim().split_once(':')
+            && let Some(scheme) =
+                SCHEMES.iter().find(|it| it.names.contains(&&*name.to_ascii_lowercase()))
+            && let Some(location) = (scheme.parse)(rest).map_err(invalid)?
+        {
+            return Ok(location);
         }
+        let examples: Vec<_> = SCHEMES.iter().map(|scheme| scheme.example).collect();
+        Err(invalid(format!("write {}", examples.join(" or "))))
     }
 }
 
-impl std::fmt::Debug for Location {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{self}")
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.url())
+    }
+}
+
+impl fmt::Debug for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.url())
     }
 }

@@ -2,29 +2,49 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use leeway_core::ledger::{Record, RunId, Summary, Timestamp, Worker};
 
-use crate::notice::{self, Mark};
+use crate::location::{Address, Scheme};
+use crate::outbox::{self, NoticeKey};
 use crate::{
-    Appended, Batch, Claim, Epoch, Lease, Listing, Notice, RunInfo, Store, StoreError, row,
+    Appended, Batch, Claim, Epoch, Index, Lease, Listing, Location, Log, Notice, Outbox, RunInfo,
+    StoreError, row,
 };
 
+pub(crate) const SCHEME: Scheme = Scheme {
+    names: &["memory"],
+    example: "memory:",
+    parse: |rest| Ok(matches!(rest, "" | "//").then(|| Location(Arc::new(InMemory)))),
+};
+
+pub(crate) struct InMemory;
+
+impl Address for InMemory {
+    fn open(&self) -> Result<Arc<dyn crate::Store>, StoreError> {
+        Ok(Arc::new(Memory::default()))
+    }
+
+    fn url(&self) -> String {
+        "memory:".into()
+    }
+}
+
 #[derive(Default)]
-pub(crate) struct Memory {
-    runs: Mutex<HashMap<RunId, Run>>,
+struct Memory {
+    runs: Mutex<HashMap<RunId, StoredRun>>,
     next_number: AtomicUsize,
 }
 
 #[derive(Default)]
-struct Run {
+struct StoredRun {
     number: usize,
     records: Vec<Record>,
     summary: Summary,
     snapshot: Option<String>,
-    marks: Vec<Mark>,
+    notice_keys: Vec<NoticeKey>,
     /// By recipient and position: how often it was tried, and when it is due again.
     deliveries: HashMap<(String, u64), (u32, Option<Instant>)>,
     epoch: i64,
@@ -32,7 +52,7 @@ struct Run {
     holder: Option<(Worker, Instant, Duration)>,
 }
 
-impl Run {
+impl StoredRun {
     fn lease(&self) -> Option<Lease> {
         let (holder, since, term) = self.holder.clone()?;
         let remaining = term.saturating_sub(since.elapsed());
@@ -43,32 +63,33 @@ impl Run {
         self.holder.as_ref().map(|_| Epoch(self.epoch))
     }
 
-    fn notice(&self, id: &RunId, seq: u64, tries: u32) -> Notice {
-        let (record, summary) = (self.records[seq as usize].clone(), self.summary.clone());
-        Notice { run: id.clone(), seq, record, summary, tries }
+    fn notice(&self, id: &RunId, key: NoticeKey) -> Notice {
+        let record = self.records[key.seq as usize].clone();
+        Notice::new(id.clone(), key.seq as u64, record, self.summary.clone(), 0)
     }
 
     fn info(&self, id: &RunId) -> RunInfo {
-        let (length, summary) = (self.records.len() as u64, self.summary.clone());
-        RunInfo { id: id.clone(), length, summary, lease: self.lease() }
+        let length = self.records.len() as u64;
+        RunInfo { id: id.clone(), length, summary: self.summary.clone(), lease: self.lease() }
     }
 }
 
 impl Memory {
-    fn lock(&self) -> MutexGuard<'_, HashMap<RunId, Run>> {
+    fn lock(&self) -> MutexGuard<'_, HashMap<RunId, StoredRun>> {
         self.runs.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 /// The notices from `since` on, oldest first.
-fn marks(runs: &HashMap<RunId, Run>, since: Timestamp) -> Vec<(RunId, Mark)> {
-    let all = runs.iter().flat_map(|(id, run)| run.marks.iter().map(move |mark| (id, run, mark)));
-    let mut marks: Vec<_> = all.filter(|(_, _, mark)| mark.at >= row::time(since)).collect();
-    marks.sort_by_key(|(_, run, mark)| (mark.at, run.number, mark.seq));
-    marks.into_iter().map(|(id, _, mark)| (id.clone(), *mark)).collect()
+fn notice_keys(runs: &HashMap<RunId, StoredRun>, since: Timestamp) -> Vec<(RunId, NoticeKey)> {
+    let all =
+        runs.iter().flat_map(|(id, run)| run.notice_keys.iter().map(move |key| (id, run, key)));
+    let mut notice_keys: Vec<_> = all.filter(|(_, _, key)| key.at >= row::time(since)).collect();
+    notice_keys.sort_by_key(|(_, run, key)| (key.at, run.number, key.seq));
+    notice_keys.into_iter().map(|(id, _, key)| (id.clone(), *key)).collect()
 }
 
-impl Store for Memory {
+impl Log for Memory {
     fn acquire(
         &self,
         run: &RunId,
@@ -78,7 +99,8 @@ impl Store for Memory {
     ) -> Result<Option<Epoch>, StoreError> {
         let mut runs = self.lock();
         let number = self.next_number.fetch_add(1, Ordering::Relaxed);
-        let run = runs.entry(run.clone()).or_insert_with(|| Run { number, ..Run::default() });
+        let run =
+            runs.entry(run.clone()).or_insert_with(|| StoredRun { number, ..StoredRun::default() });
         if run.lease().is_some_and(|it| !it.remaining.is_zero() && Some(it.epoch) != over) {
             return Ok(None);
         }
@@ -89,9 +111,11 @@ impl Store for Memory {
 
     fn renew(&self, run: &RunId, epoch: Epoch, term: Duration) -> Result<bool, StoreError> {
         let mut runs = self.lock();
-        let run = runs.get_mut(run).filter(|run| run.held() == Some(epoch));
-        let holder = run.and_then(|run| run.holder.as_mut());
-        Ok(holder.map(|holder| (holder.1, holder.2) = (Instant::now(), term)).is_some())
+        let Some(run) = runs.get_mut(run).filter(|run| run.held() == Some(epoch)) else {
+            return Ok(false);
+        };
+        run.holder = run.holder.take().map(|(worker, ..)| (worker, Instant::now(), term));
+        Ok(true)
     }
 
     fn release(&self, run: &RunId, epoch: Epoch) -> Result<(), StoreError> {
@@ -110,54 +134,10 @@ impl Store for Memory {
         if !is_held || run.records.len() as u64 != batch.position {
             return Ok(Appended::refused(batch.epoch, run.held()));
         }
-        run.marks.extend(notice::marks(batch.position, &batch.records));
+        run.notice_keys.extend(outbox::notice_keys(batch.position, &batch.records));
         run.records.extend(batch.records);
         run.summary = batch.summary;
         Ok(Appended::Stored)
-    }
-
-    fn alarms(&self, since: Timestamp, limit: u32) -> Result<Vec<Notice>, StoreError> {
-        let runs = self.lock();
-        let alarms = marks(&runs, since).into_iter().rev().filter(|(_, mark)| mark.is_alarm);
-        let notice = |(id, mark): (RunId, Mark)| runs[&id].notice(&id, mark.seq as u64, 0);
-        Ok(alarms.take(limit as usize).map(notice).collect())
-    }
-
-    fn claim(&self, claim: &Claim) -> Result<Vec<Notice>, StoreError> {
-        let (mut runs, now) = (self.lock(), Instant::now());
-        let taken = marks(&runs, claim.since).into_iter().filter_map(|(id, mark)| {
-            let (run, seq) = (runs.get_mut(&id)?, mark.seq as u64);
-            let delivery =
-                run.deliveries.entry((claim.recipient.clone(), seq)).or_insert((0, Some(now)));
-            delivery.1.filter(|&due| due <= now)?;
-            let tries = delivery.0 + 1;
-            *delivery = (tries, now.checked_add(claim.term));
-            Some(run.notice(&id, seq, tries))
-        });
-        Ok(taken.take(claim.limit as usize).collect())
-    }
-
-    fn settle(
-        &self,
-        to: &str,
-        notice: &Notice,
-        again_in: Option<Duration>,
-    ) -> Result<(), StoreError> {
-        let (mut runs, key) = (self.lock(), (to.to_owned(), notice.seq));
-        if let Some((_, due)) =
-            runs.get_mut(&notice.run).and_then(|run| run.deliveries.get_mut(&key))
-        {
-            *due = due.and(again_in).and_then(|wait| Instant::now().checked_add(wait));
-        }
-        Ok(())
-    }
-
-    fn forget(&self, before: Timestamp, limit: u32) -> Result<u64, StoreError> {
-        let is_old = |_: &RunId, run: &mut Run| {
-            let is_held = run.lease().is_some_and(|lease| !lease.remaining.is_zero());
-            run.summary.updated_at < before && !run.summary.is_unsettled() && !is_held
-        };
-        Ok(self.lock().extract_if(is_old).take(limit as usize).count() as u64)
     }
 
     fn read(&self, run: &RunId, from: u64, limit: u32) -> Result<Vec<Record>, StoreError> {
@@ -181,12 +161,37 @@ impl Store for Memory {
         Ok(())
     }
 
+    fn index(&self) -> Option<&dyn Index> {
+        Some(self)
+    }
+
+    fn outbox(&self) -> Option<&dyn Outbox> {
+        Some(self)
+    }
+}
+
+impl Index for Memory {
+    fn alarms(&self, since: Timestamp, limit: u32) -> Result<Vec<Notice>, StoreError> {
+        let runs = self.lock();
+        let alarms = notice_keys(&runs, since).into_iter().rev().filter(|(_, key)| key.is_alarm);
+        let notice = |(id, key): (RunId, NoticeKey)| runs[&id].notice(&id, key);
+        Ok(alarms.take(limit as usize).map(notice).collect())
+    }
+
+    fn forget(&self, before: Timestamp, limit: u32) -> Result<u64, StoreError> {
+        let is_old = |_: &RunId, run: &mut StoredRun| {
+            let is_held = run.lease().is_some_and(|lease| !lease.remaining.is_zero());
+            run.summary.updated_at < before && !run.summary.is_unsettled() && !is_held
+        };
+        Ok(self.lock().extract_if(is_old).take(limit as usize).count() as u64)
+    }
+
     fn runs(&self, listing: &Listing) -> Result<Vec<RunInfo>, StoreError> {
         let runs = self.lock();
-        let number_of = |id| runs.get(id).map_or(0, |run: &Run| run.number);
+        let number_of = |id| runs.get(id).map_or(0, |run: &StoredRun| run.number);
         let below = listing.after.as_ref().map_or(usize::MAX, number_of);
         let search = row::searchable(&listing.search);
-        let is_listed = |(id, run): &(&RunId, &Run)| {
+        let is_listed = |(id, run): &(&RunId, &StoredRun)| {
             run.number < below
                 && (!listing.unsettled || run.summary.is_unsettled())
                 && (!listing.alarmed || run.summary.alarms > 0)
@@ -195,5 +200,32 @@ impl Store for Memory {
         let mut listed: Vec<_> = runs.iter().filter(is_listed).collect();
         listed.sort_by_key(|(_, run)| std::cmp::Reverse(run.number));
         Ok(listed.into_iter().take(listing.limit as usize).map(|(id, run)| run.info(id)).collect())
+    }
+}
+
+impl Outbox for Memory {
+    fn claim(&self, claim: &Claim) -> Result<Vec<Notice>, StoreError> {
+        let mut runs = self.lock();
+        let now = Instant::now();
+        let taken = notice_keys(&runs, claim.since).into_iter().filter_map(|(id, key)| {
+            let run = runs.get_mut(&id)?;
+            let delivery = (claim.recipient.clone(), key.seq as u64);
+            let (tries, due) = run.deliveries.entry(delivery).or_insert((0, Some(now)));
+            due.filter(|&due| due <= now)?;
+            *due = now.checked_add(claim.term);
+            *tries += 1;
+            let tries = *tries;
+            Some(Notice { tries, ..run.notice(&id, key) })
+        });
+        Ok(taken.take(claim.limit as usize).collect())
+    }
+
+    fn settle(&self, to: &str, notice: &Notice, retry: Option<Duration>) -> Result<(), StoreError> {
+        if let Some(run) = self.lock().get_mut(&notice.run)
+            && let Some((_, due)) = run.deliveries.get_mut(&(to.to_owned(), notice.seq))
+        {
+            *due = due.and(retry).and_then(|wait| Instant::now().checked_add(wait));
+        }
+        Ok(())
     }
 }

@@ -2,28 +2,43 @@
 
 use std::error::Error;
 use std::fmt;
+use std::sync::Arc;
 
 use percent_encoding::percent_decode_str;
 use tokio_postgres::Config;
 use tokio_postgres::config::{Host, SslMode};
 
+use super::Postgres;
 use super::tls::Trust;
+use crate::location::{Address, Scheme};
+use crate::{Location, Store, StoreError};
+
+pub(crate) const SCHEME: Scheme = Scheme {
+    names: &["postgres", "postgresql"],
+    example: "postgres://user@host/database",
+    parse: |rest| {
+        let server = rest.strip_prefix("//").map(Server::parse).transpose()?;
+        Ok(server.map(|server| Location(Arc::new(server))))
+    },
+};
 
 #[derive(Clone)]
-pub(crate) struct Address {
+pub(super) struct Server {
     pub(super) config: Config,
     pub(super) trust: Trust,
 }
 
-impl Address {
+impl Server {
     /// `url` is what follows the scheme's `//`. No error quotes it.
-    pub(crate) fn parse(url: &str) -> Result<Self, String> {
+    fn parse(url: &str) -> Result<Self, String> {
         if url.matches('@').count() > 1 {
             return Err("write an `@` in a user's name or password as %40".into());
         }
         let (login, rest) = url.split_at(url.find('@').map_or(0, |at| at + 1));
         let (server, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let (mut mode, mut roots, mut others) = ("prefer", None, Vec::new());
+        let mut mode = "prefer";
+        let mut roots = None;
+        let mut others = Vec::new();
         // The driver knows neither the verifying modes nor `sslrootcert`.
         for option in query.split('&').filter(|option| !option.is_empty()) {
             match option.split_once('=') {
@@ -65,7 +80,21 @@ impl Address {
     }
 }
 
-impl fmt::Display for Address {
+impl Address for Server {
+    fn open(&self) -> Result<Arc<dyn Store>, StoreError> {
+        Ok(Arc::new(Postgres::open(self.clone())?))
+    }
+
+    fn url(&self) -> String {
+        self.to_string()
+    }
+
+    fn is_remote(&self) -> bool {
+        true
+    }
+}
+
+impl fmt::Display for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("postgres://")?;
         match self.config.get_hosts().first() {

@@ -4,11 +4,11 @@
 //! database's clock, so the workers' clocks need not agree.
 
 macro_rules! parameters {
-    ($($value:expr),*) => { vec![$(Box::new($value)),*] };
+    ($($value:expr),*) => { vec![$(Box::new($value) as $crate::postgres::pool::Parameter),*] };
 }
 
 mod address;
-mod notices;
+mod outbox;
 mod pool;
 mod tls;
 
@@ -17,13 +17,15 @@ use std::time::Duration;
 use leeway_core::ledger::{Record, RunId, Timestamp, Worker};
 use tokio_postgres::Row;
 
-pub(crate) use self::address::Address;
-use self::pool::{Parameters, Pool};
+pub(crate) use self::address::SCHEME;
+use self::address::Server;
+use self::pool::{Parameter, Pool};
 use crate::error::Cause;
 use crate::fork::PerProcess;
+use crate::outbox::notice_keys;
 use crate::row::{self, RunRow};
 use crate::{
-    Appended, Batch, Claim, Epoch, Fault, Listing, Notice, RunInfo, Store, StoreError, notice,
+    Appended, Batch, Epoch, Fault, Index, Listing, Log, Notice, Outbox, RunInfo, StoreError,
 };
 
 const SELECT_RUNS: &str = "
@@ -31,13 +33,13 @@ const SELECT_RUNS: &str = "
         ceil(1000 * extract(epoch FROM held_until - clock_timestamp()))::bigint
     FROM leeway_runs";
 
-pub(crate) struct Postgres {
-    address: Address,
+struct Postgres {
+    address: Server,
     pool: PerProcess<Pool>,
 }
 
 impl Postgres {
-    pub(crate) fn open(address: Address) -> Result<Self, StoreError> {
+    fn open(address: Server) -> Result<Self, StoreError> {
         let store = Self { address, pool: PerProcess::default() };
         store.pool.get(|| Pool::new(&store.address))?.set_up()?;
         Ok(store)
@@ -46,7 +48,7 @@ impl Postgres {
     fn query<T>(
         &self,
         sql: impl Into<String>,
-        parameters: Parameters,
+        parameters: Vec<Parameter>,
         decode: impl Fn(&Row) -> Result<T, Cause>,
     ) -> Result<Vec<T>, StoreError> {
         let rows = self.pool.get(|| Pool::new(&self.address))?.query(sql.into(), parameters)?;
@@ -55,7 +57,7 @@ impl Postgres {
     }
 }
 
-impl Store for Postgres {
+impl Log for Postgres {
     fn acquire(
         &self,
         run: &RunId,
@@ -70,8 +72,8 @@ impl Store for Postgres {
             SET epoch = run.epoch + 1, holder = $2, held_until = excluded.held_until
             WHERE run.holder IS NULL OR run.held_until <= clock_timestamp() OR run.epoch = $4
             RETURNING epoch";
-        let (holder, over) = (row::holder(worker), over.map(|epoch| epoch.0));
-        let parameters: Parameters = parameters![run.to_string(), holder, row::millis(term), over];
+        let over = over.map(|epoch| epoch.0);
+        let parameters = parameters![run.to_string(), row::holder(worker), row::millis(term), over];
         Ok(self.query(SQL, parameters, |row| Ok(Epoch(row.try_get(0)?)))?.pop())
     }
 
@@ -79,7 +81,7 @@ impl Store for Postgres {
         const SQL: &str = "
             UPDATE leeway_runs SET held_until = clock_timestamp() + $3::bigint * interval '1 ms'
             WHERE id = $1 AND epoch = $2 AND holder IS NOT NULL RETURNING epoch";
-        let parameters: Parameters = parameters![run.to_string(), epoch.0, row::millis(term)];
+        let parameters = parameters![run.to_string(), epoch.0, row::millis(term)];
         Ok(!self.query(SQL, parameters, |_| Ok(()))?.is_empty())
     }
 
@@ -113,10 +115,10 @@ impl Store for Postgres {
             FROM moved";
         let Batch { run, position, epoch, records, summary } = batch;
         let (seqs, times, are_alarms): (Vec<_>, Vec<_>, Vec<_>) =
-            notice::marks(position, &records).map(|it| (it.seq, it.at, it.is_alarm)).collect();
+            notice_keys(position, &records).map(|it| (it.seq, it.at, it.is_alarm)).collect();
         let (hashes, bodies): (Vec<_>, Vec<_>) =
             records.into_iter().map(|record| (record.hash.0.to_vec(), record.body)).unzip();
-        let parameters: Parameters = parameters![
+        let parameters = parameters![
             run.to_string(),
             row::position(position),
             epoch.map(|epoch| epoch.0),
@@ -138,45 +140,12 @@ impl Store for Postgres {
         Ok(Appended::refused(epoch, lease.map(|lease| lease.epoch)))
     }
 
-    fn alarms(&self, since: Timestamp, limit: u32) -> Result<Vec<Notice>, StoreError> {
-        self.latest_alarms(since, limit)
-    }
-
-    fn claim(&self, claim: &Claim) -> Result<Vec<Notice>, StoreError> {
-        self.claim_due(claim)
-    }
-
-    fn settle(
-        &self,
-        to: &str,
-        notice: &Notice,
-        again_in: Option<Duration>,
-    ) -> Result<(), StoreError> {
-        self.set_due(to, notice, again_in)
-    }
-
-    fn forget(&self, before: Timestamp, limit: u32) -> Result<u64, StoreError> {
-        const SQL: &str = "
-            WITH old AS (
-                SELECT number FROM leeway_runs WHERE updated_at < $1 AND NOT unsettled
-                    AND (holder IS NULL OR held_until <= clock_timestamp())
-                LIMIT $2 FOR UPDATE SKIP LOCKED
-            ), events AS (DELETE FROM leeway_events WHERE run = ANY (ARRAY (TABLE old))
-            ), notices AS (DELETE FROM leeway_notices WHERE run = ANY (ARRAY (TABLE old))
-            ), deliveries AS (DELETE FROM leeway_deliveries WHERE run = ANY (ARRAY (TABLE old))
-            ), snapshots AS (DELETE FROM leeway_snapshots WHERE run = ANY (ARRAY (TABLE old)))
-            DELETE FROM leeway_runs WHERE number = ANY (ARRAY (TABLE old)) RETURNING number";
-        let parameters: Parameters = parameters![row::time(before), i64::from(limit)];
-        Ok(self.query(SQL, parameters, |_| Ok(()))?.len() as u64)
-    }
-
     fn read(&self, run: &RunId, from: u64, limit: u32) -> Result<Vec<Record>, StoreError> {
         const SQL: &str = "
             SELECT hash, body FROM leeway_events
             WHERE run = (SELECT number FROM leeway_runs WHERE id = $1) AND seq >= $2
             ORDER BY seq LIMIT $3";
-        let parameters: Parameters =
-            parameters![run.to_string(), row::position(from), i64::from(limit)];
+        let parameters = parameters![run.to_string(), row::position(from), i64::from(limit)];
         self.query(SQL, parameters, |row| row::record(row.try_get(0)?, row.try_get(1)?))
     }
 
@@ -198,8 +167,45 @@ impl Store for Postgres {
         self.query(SQL, parameters![run.to_string(), text], |_| Ok(())).map(drop)
     }
 
+    fn index(&self) -> Option<&dyn Index> {
+        Some(self)
+    }
+
+    fn outbox(&self) -> Option<&dyn Outbox> {
+        Some(self)
+    }
+}
+
+impl Index for Postgres {
+    fn alarms(&self, since: Timestamp, limit: u32) -> Result<Vec<Notice>, StoreError> {
+        const SQL: &str = "
+            SELECT id, seq, hash, body, summary, 0::bigint
+            FROM (
+                SELECT run, seq, at FROM leeway_notices WHERE at >= $1 AND is_alarm
+                ORDER BY at DESC, run DESC, seq DESC LIMIT $2
+            ) AS notice JOIN leeway_events USING (run, seq) JOIN leeway_runs ON number = run
+            ORDER BY at DESC, run DESC, seq DESC";
+        self.query(SQL, parameters![row::time(since), i64::from(limit)], outbox::decode)
+    }
+
+    fn forget(&self, before: Timestamp, limit: u32) -> Result<u64, StoreError> {
+        const SQL: &str = "
+            WITH old AS (
+                SELECT number FROM leeway_runs WHERE updated_at < $1 AND NOT unsettled
+                    AND (holder IS NULL OR held_until <= clock_timestamp())
+                LIMIT $2 FOR UPDATE SKIP LOCKED
+            ), events AS (DELETE FROM leeway_events WHERE run = ANY (ARRAY (TABLE old))
+            ), notices AS (DELETE FROM leeway_notices WHERE run = ANY (ARRAY (TABLE old))
+            ), deliveries AS (DELETE FROM leeway_deliveries WHERE run = ANY (ARRAY (TABLE old))
+            ), snapshots AS (DELETE FROM leeway_snapshots WHERE run = ANY (ARRAY (TABLE old)))
+            DELETE FROM leeway_runs WHERE number = ANY (ARRAY (TABLE old)) RETURNING number";
+        let parameters = parameters![row::time(before), i64::from(limit)];
+        Ok(self.query(SQL, parameters, |_| Ok(()))?.len() as u64)
+    }
+
     fn runs(&self, listing: &Listing) -> Result<Vec<RunInfo>, StoreError> {
-        let (only, search) = (row::filters(listing), row::searchable(&listing.search));
+        let only = row::filters(listing);
+        let search = row::searchable(&listing.search);
         let below = "CASE WHEN $1::text IS NULL THEN $3::bigint
             ELSE (SELECT number FROM leeway_runs WHERE id = $1) END";
         let sql = format!(

@@ -12,17 +12,17 @@ use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::ToSql;
 
-use super::{Address, tls};
+use super::{Server, tls};
 use crate::error::Cause;
 use crate::row::SCHEMA_VERSION;
 use crate::{Fault, StoreError};
 
-pub(super) type Parameters = Vec<Box<dyn ToSql + Send + Sync>>;
+pub(super) type Parameter = Box<dyn ToSql + Send + Sync>;
 
 const CONNECTIONS: usize = 8;
 
 /// How long one operation may take, with the wait for a connection.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) struct Pool {
     connections: deadpool_postgres::Pool,
@@ -31,16 +31,16 @@ pub(super) struct Pool {
 }
 
 /// A connection that is closed unless its work ends well, since it may be stuck or in mid-transaction.
-struct Suspect(Option<Object>);
+struct CloseOnDrop(Option<Object>);
 
-impl Drop for Suspect {
+impl Drop for CloseOnDrop {
     fn drop(&mut self) {
         drop(self.0.take().map(Object::take));
     }
 }
 
 impl Pool {
-    pub(super) fn new(address: &Address) -> Result<Self, StoreError> {
+    pub(super) fn new(address: &Server) -> Result<Self, StoreError> {
         let build = || -> Result<Self, Cause> {
             let manager = Manager::new(address.config.clone(), tls::connector(&address.trust)?);
             let connections =
@@ -73,7 +73,7 @@ impl Pool {
     pub(super) fn query(
         &self,
         sql: String,
-        parameters: Parameters,
+        parameters: Vec<Parameter>,
     ) -> Result<Vec<Row>, StoreError> {
         self.block_on(|client| {
             Box::pin(async move {
@@ -88,18 +88,19 @@ impl Pool {
         &self,
         work: impl FnOnce(&Object) -> Work<'_, T> + Send + 'static,
     ) -> Result<T, StoreError> {
-        let ((answer, answered), connections) = (sync_channel(1), self.connections.clone());
+        let (answer, answered) = sync_channel(1);
+        let connections = self.connections.clone();
         let task = async move {
-            let mut suspect = Suspect(None);
-            let value = work(suspect.0.insert(connections.get().await?)).await?;
-            suspect.0 = None;
+            let mut connection = CloseOnDrop(None);
+            let value = work(connection.0.insert(connections.get().await?)).await?;
+            connection.0 = None;
             Ok(value)
         };
         if let Some(runtime) = &self.runtime {
-            runtime.spawn(async move { answer.send(tokio::time::timeout(PATIENCE, task).await) });
+            runtime.spawn(async move { answer.send(tokio::time::timeout(TIMEOUT, task).await) });
         }
         let Ok(Ok(result)) = answered.recv() else {
-            let why = format!("it gave no answer in {} seconds", PATIENCE.as_secs());
+            let why = format!("it gave no answer in {} seconds", TIMEOUT.as_secs());
             return Err(StoreError::new(Fault::Unavailable, &self.place, why));
         };
         result.map_err(|error| match error {

@@ -17,12 +17,12 @@ type Slots = Vec<(u32, Weak<Slot>)>;
 /// since a close drops the process's locks, and a connection that is opening has no others yet.
 static OPEN: Mutex<Slots> = Mutex::new(Vec::new());
 
-pub(super) struct Guarded {
+pub(super) struct ForkSafeConnection {
     file: File,
     slot: Arc<Slot>,
 }
 
-impl Guarded {
+impl ForkSafeConnection {
     /// The caller holds off a fork meanwhile.
     pub(super) fn open(
         file: &File,
@@ -49,10 +49,11 @@ impl Guarded {
     }
 }
 
-impl Drop for Guarded {
+impl Drop for ForkSafeConnection {
     /// Closing takes SQLite's process-wide mutexes, which a child would inherit locked.
     fn drop(&mut self) {
-        let (_no_fork, _alone) = (fork::postpone(), lock(&OPEN));
+        let _no_fork = fork::postpone();
+        let _alone = lock(&OPEN);
         if let Some(handle) = lock(&self.slot).take() {
             handle.close();
         }

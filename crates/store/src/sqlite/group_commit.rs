@@ -9,14 +9,14 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rusqlite::Connection;
 
-use super::connection::Guarded;
+use super::connection::ForkSafeConnection;
 use super::handle::Durability;
 use crate::StoreError;
 
 type Work = Box<dyn FnOnce(&Connection) -> rusqlite::Result<()> + Send>;
 
-pub(super) struct Writer {
-    connection: Guarded,
+pub(super) struct GroupCommit {
+    connection: ForkSafeConnection,
     queue: Mutex<Queue>,
 }
 
@@ -33,8 +33,8 @@ enum Signal {
     Committed(Result<(), StoreError>),
 }
 
-impl Writer {
-    pub(super) fn new(connection: Guarded) -> Self {
+impl GroupCommit {
+    pub(super) fn new(connection: ForkSafeConnection) -> Self {
         Self { connection, queue: Mutex::default() }
     }
 
@@ -44,7 +44,8 @@ impl Writer {
         durability: Durability,
         work: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, StoreError> {
-        let ((answer, answered), (signal, signalled)) = (sync_channel(1), sync_channel(1));
+        let (answer, answered) = sync_channel(1);
+        let (signal, signalled) = sync_channel(1);
         let work: Work = Box::new(move |db| work(db).map(|value| drop(answer.send(value))));
         let mut queue = self.queue();
         queue.waiting.push((work, signal));

@@ -191,7 +191,8 @@ impl Handle {
 
 impl Files {
     fn lock(main: &File) -> io::Result<Self> {
-        let (log, index) = (main.companion("-wal")?, main.companion("-shm")?);
+        let log = main.companion("-wal")?;
+        let index = main.companion("-shm")?;
         let locks = Locks::take(&main.path, &index.path)?;
         Ok(Self { main: main.clone(), log, index, locks })
     }

@@ -111,7 +111,8 @@ impl Head {
     /// How long the log should be, if it holds anything.
     pub(super) fn log_length(&self) -> Option<u64> {
         let [a, b, frames @ ..] = *self.0?[14..].first_chunk::<6>()?;
-        let (page, frames) = (u16::from_ne_bytes([a, b]), u32::from_ne_bytes(frames));
+        let page = u16::from_ne_bytes([a, b]);
+        let frames = u32::from_ne_bytes(frames);
         (frames > 0).then(|| 32 + u64::from(frames) * (24 + u64::from(page)))
     }
 }

@@ -6,7 +6,7 @@ mod group_commit;
 mod handle;
 #[cfg_attr(not(target_os = "linux"), path = "locks_elsewhere.rs")]
 mod locks;
-mod notices;
+mod outbox;
 mod path;
 #[cfg(test)]
 #[cfg(target_os = "linux")]
@@ -19,22 +19,23 @@ use std::time::{Duration, SystemTime};
 use leeway_core::ledger::{Record, RunId, Timestamp, Worker};
 use rusqlite::{Connection, OptionalExtension, Params, params};
 
-use self::connection::Guarded;
+use self::connection::ForkSafeConnection;
 pub(crate) use self::connection::close_inherited;
 use self::file::File;
-use self::group_commit::Writer;
+use self::group_commit::GroupCommit;
 use self::handle::{Durability, Handle};
-pub(crate) use self::path::FilePath;
+pub(crate) use self::path::{FilePath, SCHEME};
 use crate::error::Cause;
 use crate::fork::PerProcess;
-use crate::row::{self, RunRow};
+use crate::outbox::notice_keys;
+use crate::row::{self, NoticeRow, RunRow};
 use crate::{
-    Appended, Batch, Claim, Epoch, Fault, Listing, Notice, RunInfo, Store, StoreError, notice,
+    Appended, Batch, Epoch, Fault, Index, Listing, Log, Notice, Outbox, RunInfo, StoreError,
 };
 
 const RUN_COLUMNS: &str = "id, length, summary, epoch, holder, held_until";
 
-pub(crate) struct Sqlite {
+struct Sqlite {
     path: PathBuf,
     database: PerProcess<Database>,
 }
@@ -42,12 +43,12 @@ pub(crate) struct Sqlite {
 /// Reads have a connection of their own, so that none waits for a sync. It is closed first, since
 /// the writer clears the log away.
 struct Database {
-    reader: Guarded,
-    writer: Writer,
+    reader: ForkSafeConnection,
+    writer: GroupCommit,
 }
 
 impl Sqlite {
-    pub(crate) fn open(path: &Path) -> Result<Self, StoreError> {
+    fn open(path: &Path) -> Result<Self, StoreError> {
         // A later change of folder must not move the store.
         let path = std::path::absolute(path)
             .map_err(|cause| StoreError::new(Fault::Unavailable, path.display(), cause))?;
@@ -59,9 +60,9 @@ impl Sqlite {
     fn database(&self) -> Result<Arc<Database>, StoreError> {
         self.database.get(|| {
             let file = File::create(&self.path)?;
-            let writer = Guarded::open(&file, || Handle::writer(&file))?;
-            let reader = Guarded::open(&file, || writer.with(|it| it.reader()))?;
-            Ok(Database { reader, writer: Writer::new(writer) })
+            let writer = ForkSafeConnection::open(&file, || Handle::writer(&file))?;
+            let reader = ForkSafeConnection::open(&file, || writer.with(|it| it.reader()))?;
+            Ok(Database { reader, writer: GroupCommit::new(writer) })
         })
     }
 
@@ -105,7 +106,7 @@ impl Sqlite {
     }
 }
 
-impl Store for Sqlite {
+impl Log for Sqlite {
     fn acquire(
         &self,
         run: &RunId,
@@ -157,46 +158,6 @@ impl Store for Sqlite {
         })
     }
 
-    fn alarms(&self, since: Timestamp, limit: u32) -> Result<Vec<Notice>, StoreError> {
-        self.latest_alarms(since, limit)
-    }
-
-    fn claim(&self, claim: &Claim) -> Result<Vec<Notice>, StoreError> {
-        self.claim_due(claim)
-    }
-
-    fn settle(
-        &self,
-        to: &str,
-        notice: &Notice,
-        again_in: Option<Duration>,
-    ) -> Result<(), StoreError> {
-        self.set_due(to, notice, again_in)
-    }
-
-    fn forget(&self, before: Timestamp, limit: u32) -> Result<u64, StoreError> {
-        const OLD: &str =
-            "updated_at < ?1 AND NOT unsettled AND (holder IS NULL OR held_until <= ?2)";
-        // The search reads many rows, so it is kept out of the writers' way.
-        let (sql, before) =
-            (format!("SELECT number FROM runs WHERE {OLD} LIMIT ?3"), row::time(before));
-        let old: Vec<i64> = self.select(&sql, (before, now(), limit), |row| row.get(0), Ok)?;
-        self.database()?.writer.commit(Durability::Lazy, move |db| {
-            let mut delete =
-                db.prepare(&format!("DELETE FROM runs WHERE {OLD} AND number = ?3"))?;
-            let mut count = 0;
-            for number in old {
-                if delete.execute((before, now(), number))? == 1 {
-                    count += 1;
-                    for table in ["events", "notices", "deliveries", "snapshots"] {
-                        db.execute(&format!("DELETE FROM {table} WHERE run = ?1"), [number])?;
-                    }
-                }
-            }
-            Ok(count)
-        })
-    }
-
     fn read(&self, run: &RunId, from: u64, limit: u32) -> Result<Vec<Record>, StoreError> {
         const SQL: &str = "
             SELECT hash, body FROM events
@@ -220,8 +181,50 @@ impl Store for Sqlite {
         self.write(run, Durability::Lazy, move |db, run| db.execute(SQL, (run, text)).map(drop))
     }
 
+    fn index(&self) -> Option<&dyn Index> {
+        Some(self)
+    }
+
+    fn outbox(&self) -> Option<&dyn Outbox> {
+        Some(self)
+    }
+}
+
+impl Index for Sqlite {
+    fn alarms(&self, since: Timestamp, limit: u32) -> Result<Vec<Notice>, StoreError> {
+        const SQL: &str = "
+            SELECT id, seq, hash, body, summary, 0
+            FROM notices CROSS JOIN events USING (run, seq) CROSS JOIN runs ON number = run
+            WHERE at >= ?1 AND is_alarm ORDER BY at DESC, run DESC, seq DESC LIMIT ?2";
+        self.select(SQL, (row::time(since), limit), outbox::fetch, NoticeRow::decode)
+    }
+
+    fn forget(&self, before: Timestamp, limit: u32) -> Result<u64, StoreError> {
+        const OLD: &str =
+            "updated_at < ?1 AND NOT unsettled AND (holder IS NULL OR held_until <= ?2)";
+        // The search reads many rows, so it is kept out of the writers' way.
+        let sql = format!("SELECT number FROM runs WHERE {OLD} LIMIT ?3");
+        let before = row::time(before);
+        let old: Vec<i64> = self.select(&sql, (before, now(), limit), |row| row.get(0), Ok)?;
+        self.database()?.writer.commit(Durability::Lazy, move |db| {
+            let mut delete =
+                db.prepare(&format!("DELETE FROM runs WHERE {OLD} AND number = ?3"))?;
+            let mut count = 0;
+            for number in old {
+                if delete.execute((before, now(), number))? == 1 {
+                    count += 1;
+                    for table in ["events", "notices", "deliveries", "snapshots"] {
+                        db.execute(&format!("DELETE FROM {table} WHERE run = ?1"), [number])?;
+                    }
+                }
+            }
+            Ok(count)
+        })
+    }
+
     fn runs(&self, listing: &Listing) -> Result<Vec<RunInfo>, StoreError> {
-        let (only, search) = (row::filters(listing), row::searchable(&listing.search));
+        let only = row::filters(listing);
+        let search = row::searchable(&listing.search);
         let below = "iif(?1 IS NULL, ?3, (SELECT number FROM runs WHERE id = ?1))";
         let params = (listing.after.as_ref().map(RunId::as_str), listing.limit, i64::MAX, search);
         let clause = format!("{only} number < {below} AND (?4 = '' OR instr(words, ?4))");
@@ -254,8 +257,8 @@ fn append(db: &Connection, batch: &Batch) -> rusqlite::Result<Appended> {
     for (seq, record) in (length..).zip(records) {
         insert.execute((number, seq, record.hash.0, &record.body))?;
     }
-    for mark in notice::marks(position, records) {
-        db.prepare_cached(INDEX)?.execute((number, mark.seq, mark.at, mark.is_alarm))?;
+    for key in notice_keys(position, records) {
+        db.prepare_cached(INDEX)?.execute((number, key.seq, key.at, key.is_alarm))?;
     }
     db.prepare_cached(MOVE)?.execute(params![
         number,

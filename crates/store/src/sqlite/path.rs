@@ -5,10 +5,23 @@
 
 use std::fs;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
-use crate::{Fault, StoreError};
+use super::Sqlite;
+use crate::location::{Address, Scheme};
+use crate::memory::InMemory;
+use crate::{Fault, Location, Store, StoreError};
 
-#[derive(Clone)]
+pub(crate) const SCHEME: Scheme = Scheme {
+    names: &["sqlite"],
+    example: "sqlite:///relative.db or sqlite:////absolute.db",
+    parse: |rest| match rest.strip_prefix("///") {
+        None | Some("") => Ok(None),
+        Some(":memory:") => Ok(Some(Location(Arc::new(InMemory)))),
+        Some(path) => Ok(Some(Location(Arc::new(FilePath::parse(path)?)))),
+    },
+};
+
 pub(crate) struct FilePath {
     file: PathBuf,
     /// Where the file would be if a leading `~` were a folder's name, as it once was.
@@ -44,15 +57,6 @@ impl FilePath {
         Ok(Self { file: base.join(rest), literal, unexpanded })
     }
 
-    pub(crate) fn within(self, folder: &Path) -> Self {
-        let within = |path| folder.join(path);
-        Self {
-            file: within(self.file),
-            literal: self.literal.map(within),
-            unexpanded: self.unexpanded.map(within),
-        }
-    }
-
     pub(crate) fn file(&self) -> &Path {
         &self.file
     }
@@ -77,6 +81,28 @@ impl FilePath {
             )),
             None => Ok(()),
         }
+    }
+}
+
+impl Address for FilePath {
+    fn open(&self) -> Result<Arc<dyn Store>, StoreError> {
+        Ok(Arc::new(Sqlite::open(&self.file)?))
+    }
+
+    fn url(&self) -> String {
+        format!("sqlite:///{}", self.file.display())
+    }
+
+    fn path(&self) -> Option<&FilePath> {
+        Some(self)
+    }
+
+    fn within(&self, folder: &Path) -> Option<Location> {
+        Some(Location(Arc::new(Self {
+            file: folder.join(&self.file),
+            literal: self.literal.as_ref().map(|path| folder.join(path)),
+            unexpanded: self.unexpanded.as_ref().map(|path| folder.join(path)),
+        })))
     }
 }
 

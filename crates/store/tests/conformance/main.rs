@@ -1,9 +1,11 @@
-//! One contract, held against every store, and what is particular to each.
+//! The contract of each part, held against every store that has it, and what is particular to each.
 
 #![cfg(test)]
 
-mod contract;
-mod oversight;
+mod index;
+mod log;
+mod outbox;
+mod partial;
 mod paths;
 mod postgres;
 mod process;
@@ -17,43 +19,27 @@ use leeway_core::ledger::{Digest, Record, RunId, Summary, Worker};
 use leeway_harness::Postgres;
 use leeway_store::{Batch, Epoch, Location, Store, StoreError};
 
-mod clauses {
-    pub use super::contract::*;
-    pub use super::oversight::*;
-}
-
 const LONG: Duration = Duration::from_secs(600);
 
 /// Gives another worker's handle on one and the same store.
 type Connect<'a> = &'a (dyn Fn() -> Arc<dyn Store> + Sync);
 
-macro_rules! on_every_store {
-    ($($clause:ident),* $(,)?) => {$(
-        mod $clause {
-            use super::*;
-
+/// Runs each of a part's clauses on each of the stores that have the part.
+macro_rules! conforms {
+    ($part:ident on $stores:tt: $($clause:ident),* $(,)?) => {
+        $(conforms!($part::$clause on $stores);)*
+    };
+    ($part:ident::$clause:ident on [$($store:ident),*]) => {
+        mod $clause {$(
             #[test]
-            fn memory() {
-                let store = open("memory:").unwrap();
-                clauses::$clause(&|| Arc::clone(&store));
+            fn $store() {
+                crate::$part::$clause(&crate::stores::$store());
             }
-
-            #[test]
-            fn sqlite() {
-                let folder = tempfile::tempdir().unwrap();
-                clauses::$clause(&|| sqlite::open(&folder.path().join("store.db")).unwrap());
-            }
-
-            #[test]
-            fn postgres() {
-                let (url, _) = Postgres::shared().new_schema();
-                clauses::$clause(&|| open(&url).unwrap());
-            }
-        }
-    )*};
+        )*}
+    };
 }
 
-on_every_store!(
+conforms!(log on [memory, sqlite, postgres, log_only, direct]:
     records_come_back_byte_for_byte_and_in_pages,
     a_run_that_was_never_acquired_does_not_exist,
     an_append_at_another_position_stores_nothing,
@@ -62,16 +48,56 @@ on_every_store!(
     a_released_lease_is_worth_nothing,
     of_ten_workers_that_start_at_once_one_gets_the_run,
     racing_appends_leave_no_gap_and_no_half_batch,
-    listings_page_from_the_newest_and_can_keep_to_the_unsettled,
     an_id_is_only_text,
-    a_snapshot_is_replaced_and_belongs_to_one_run,
     many_batches_create_their_runs_and_each_stands_alone,
+);
+
+conforms!(log on [memory, sqlite, postgres]: a_snapshot_is_replaced_and_belongs_to_one_run);
+
+conforms!(index on [memory, sqlite, postgres]:
+    listings_page_from_the_newest_and_can_keep_to_the_unsettled,
     listings_search_ids_and_goals_and_can_keep_to_the_alarmed,
     alarms_of_all_runs_come_latest_first,
-    each_recipient_is_owed_each_notice_until_it_is_settled,
-    racing_claims_share_no_notice,
     only_old_settled_runs_that_nobody_holds_are_forgotten,
 );
+
+conforms!(outbox on [memory, sqlite, postgres]:
+    each_recipient_is_owed_each_notice_until_it_is_settled,
+    racing_claims_share_no_notice,
+    a_review_is_a_notice_however_long_its_numbers,
+    a_forgotten_run_takes_its_deliveries_with_it,
+);
+
+/// Each makes a new store, and gives the way to connect to it.
+mod stores {
+    use super::*;
+
+    pub fn memory() -> impl Fn() -> Arc<dyn Store> {
+        shared(open("memory:").unwrap())
+    }
+
+    pub fn sqlite() -> impl Fn() -> Arc<dyn Store> {
+        let folder = tempfile::tempdir().unwrap();
+        move || sqlite::open(&folder.path().join("store.db")).unwrap()
+    }
+
+    pub fn postgres() -> impl Fn() -> Arc<dyn Store> {
+        let (url, _) = Postgres::shared().new_schema();
+        move || open(&url).unwrap()
+    }
+
+    pub fn log_only() -> impl Fn() -> Arc<dyn Store> {
+        shared(partial::log_only())
+    }
+
+    pub fn direct() -> impl Fn() -> Arc<dyn Store> {
+        shared(partial::direct())
+    }
+
+    fn shared(store: Arc<dyn Store>) -> impl Fn() -> Arc<dyn Store> {
+        move || Arc::clone(&store)
+    }
+}
 
 fn open(url: &str) -> Result<Arc<dyn Store>, StoreError> {
     url.parse::<Location>()?.open()

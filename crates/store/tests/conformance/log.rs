@@ -1,10 +1,10 @@
-//! What `Store` promises.
+//! What `Log` promises.
 
 use std::sync::Barrier;
 use std::time::Duration;
 
 use leeway_store::Appended::{Fenced, Moved, Stored};
-use leeway_store::{Epoch, Listing};
+use leeway_store::Epoch;
 
 use crate::{Connect, LONG, batch, bodies, id, take, worker};
 
@@ -117,26 +117,6 @@ pub fn racing_appends_leave_no_gap_and_no_half_batch(connect: Connect) {
     assert_eq!(stored.len(), 60);
 }
 
-pub fn listings_page_from_the_newest_and_can_keep_to_the_unsettled(connect: Connect) {
-    let store = connect();
-    for (run, open_reviews) in [("c", 1), ("a", 0), ("d", 1), ("b", 0)] {
-        let mut first = batch(run, 0, Some(take(&*store, run)), &["a"]);
-        first.summary.open_reviews = open_reviews;
-        store.append(first).unwrap();
-    }
-    let list = |unsettled, after: Option<&str>, limit| {
-        let runs = store
-            .runs(&Listing { unsettled, after: after.map(id), limit, ..Listing::default() })
-            .unwrap();
-        runs.iter().map(|run| run.id.as_str()).collect::<String>()
-    };
-    assert_eq!([list(false, None, 3), list(false, Some("a"), 3)], ["bda", "c"]);
-    assert_eq!([list(true, None, 9), list(true, Some("d"), 9)], ["dc", "c"]);
-    assert_eq!(list(false, Some("missing"), 9), "");
-    store.append(batch("d", 1, None, &["settled"])).unwrap();
-    assert_eq!(list(true, None, 9), "c");
-}
-
 pub fn an_id_is_only_text(connect: Connect) {
     let (store, longest) = (connect(), "x".repeat(256));
     let ids = ["a", "A", "a ", "%", "o'brien\"; --", "../b", "é", "e\u{301}", "1", "1.0", &longest];
@@ -144,6 +124,16 @@ pub fn an_id_is_only_text(connect: Connect) {
         store.append(batch(run, 0, Some(take(&*store, run)), &[run])).unwrap();
     }
     ids.iter().for_each(|run| assert_eq!(bodies(&*store, run), [*run]));
+}
+
+pub fn many_batches_create_their_runs_and_each_stands_alone(connect: Connect) {
+    let store = connect();
+    let batches = [("a", 0, "1"), ("b", 3, "2"), ("a", 0, "3"), ("a", 1, "4")];
+    let batches = batches.map(|(run, position, body)| batch(run, position, None, &[body]));
+    assert_eq!(store.append_many(batches.into()).unwrap(), [Stored, Moved, Moved, Stored]);
+    assert_eq!(bodies(&*store, "a"), ["1", "4"]);
+    assert_eq!(store.run(&id("a")).unwrap().unwrap().lease, None);
+    assert_eq!(store.run(&id("b")).unwrap(), None);
 }
 
 pub fn a_snapshot_is_replaced_and_belongs_to_one_run(connect: Connect) {

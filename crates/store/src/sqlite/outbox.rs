@@ -1,38 +1,26 @@
-//! Finding notices, and keeping track of their delivery.
+//! Keeping track of each notice's delivery.
 
 use std::time::Duration;
 
-use leeway_core::ledger::Timestamp;
 use rusqlite::{Row, params};
 
 use super::handle::Durability;
 use super::{Sqlite, now};
 use crate::row::{self, NoticeRow};
-use crate::{Claim, Fault, Notice, StoreError};
+use crate::{Claim, Fault, Notice, Outbox, StoreError};
 
 const DUE: &str = "
     FROM notices AS notice WHERE at >= ?2 AND NOT EXISTS (
         SELECT 1 FROM deliveries
         WHERE run = notice.run AND seq = notice.seq AND recipient = ?1 AND (due IS NULL OR due > ?3))";
 
-impl Sqlite {
-    pub(super) fn latest_alarms(
-        &self,
-        since: Timestamp,
-        limit: u32,
-    ) -> Result<Vec<Notice>, StoreError> {
-        const SQL: &str = "
-            SELECT id, seq, hash, body, summary, 0
-            FROM notices CROSS JOIN events USING (run, seq) CROSS JOIN runs ON number = run
-            WHERE at >= ?1 AND is_alarm ORDER BY at DESC, run DESC, seq DESC LIMIT ?2";
-        self.select(SQL, (row::time(since), limit), fetch, NoticeRow::decode)
-    }
-
-    pub(super) fn claim_due(&self, claim: &Claim) -> Result<Vec<Notice>, StoreError> {
+impl Outbox for Sqlite {
+    fn claim(&self, claim: &Claim) -> Result<Vec<Notice>, StoreError> {
         const READ: &str = "
             SELECT id, seq, hash, body, summary, ?3 FROM events JOIN runs ON number = run
             WHERE run = ?1 AND seq = ?2";
-        let (Claim { recipient, term, limit, .. }, since) = (claim.clone(), row::time(claim.since));
+        let Claim { recipient, term, limit, .. } = claim.clone();
+        let since = row::time(claim.since);
         // Most calls find nothing, and those must not hold up a writer.
         let any = format!("SELECT 1 {DUE} LIMIT 1");
         if self.select(&any, (&recipient, since, now()), |_| Ok(()), Ok)?.is_empty() {
@@ -56,24 +44,20 @@ impl Sqlite {
         notices.map_err(|cause| StoreError::new(Fault::Corrupt, self.path.display(), cause))
     }
 
-    pub(super) fn set_due(
-        &self,
-        recipient: &str,
-        notice: &Notice,
-        again_in: Option<Duration>,
-    ) -> Result<(), StoreError> {
+    fn settle(&self, to: &str, notice: &Notice, retry: Option<Duration>) -> Result<(), StoreError> {
         const SQL: &str = "
             UPDATE deliveries SET due = ?4 WHERE due IS NOT NULL
             AND run = (SELECT number FROM runs WHERE id = ?1) AND seq = ?2 AND recipient = ?3";
-        let (recipient, seq) = (recipient.to_owned(), row::position(notice.seq));
-        let due = again_in.map(|wait| now() + row::millis(wait));
+        let recipient = to.to_owned();
+        let seq = row::position(notice.seq);
+        let due = retry.map(|wait| now() + row::millis(wait));
         self.write(&notice.run, Durability::Lazy, move |db, run| {
             db.prepare_cached(SQL)?.execute((run, seq, recipient, due)).map(drop)
         })
     }
 }
 
-fn fetch(row: &Row<'_>) -> rusqlite::Result<NoticeRow> {
+pub(super) fn fetch(row: &Row<'_>) -> rusqlite::Result<NoticeRow> {
     let (run, seq, hash, body, summary, tries) = row.try_into()?;
     Ok(NoticeRow { run, seq, hash, body, summary, tries })
 }

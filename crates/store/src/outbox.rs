@@ -1,0 +1,81 @@
+//! The events that somebody may have to be told of: alarms, and reviews as they open.
+//!
+//! Stores note these as they are appended, so that a console finds those of every worker without
+//! reading any ledger.
+
+use std::time::Duration;
+
+use leeway_core::ledger::{Entry, Event, Record, RunId, Summary, Timestamp};
+
+use crate::{StoreError, row};
+
+/// An event's name lies within this many bytes of its record's start.
+const HEAD_BYTES: usize = 128;
+
+/// Keeps track of what each recipient is still owed. Webhooks and OpenTelemetry's events need it.
+pub trait Outbox {
+    /// Takes the oldest notices that a recipient is still owed. No two callers get the same one.
+    fn claim(&self, claim: &Claim) -> Result<Vec<Notice>, StoreError>;
+
+    /// Ends a claim: the notice is due again after `retry`, or with none, never.
+    fn settle(&self, to: &str, notice: &Notice, retry: Option<Duration>) -> Result<(), StoreError>;
+}
+
+/// An alarm, or the opening of a review.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Notice {
+    /// Its run.
+    pub run: RunId,
+    /// Its position in the run.
+    pub seq: u64,
+    /// The event.
+    pub record: Record,
+    /// The run at a glance, as it is now.
+    pub summary: Summary,
+    /// How often it has been claimed for this recipient, this time included.
+    pub tries: u32,
+}
+
+impl Notice {
+    /// The event at `seq` in `run`, which has been claimed `tries` times.
+    pub fn new(run: RunId, seq: u64, record: Record, summary: Summary, tries: u32) -> Self {
+        Self { run, seq, record, summary, tries }
+    }
+}
+
+/// A request for notices to deliver.
+#[derive(Clone, Debug)]
+pub struct Claim {
+    /// Whom they are for. Each recipient gets each notice.
+    pub recipient: String,
+    /// Older ones are left alone.
+    pub since: Timestamp,
+    /// How long no other claim gets them.
+    pub term: Duration,
+    /// How many at most.
+    pub limit: u32,
+}
+
+/// What the index keeps of a notice.
+#[derive(Clone, Copy)]
+pub(crate) struct NoticeKey {
+    pub(crate) seq: i64,
+    pub(crate) at: i64,
+    pub(crate) is_alarm: bool,
+}
+
+/// The notices among `records`, the first of which is at `position`.
+pub(crate) fn notice_keys(position: u64, records: &[Record]) -> impl Iterator<Item = NoticeKey> {
+    (row::position(position)..i64::MAX).zip(records).filter_map(|(seq, record)| {
+        // Parsing every record would slow each append, most of all with a result of megabytes.
+        let head = &record.body[..record.body.floor_char_boundary(HEAD_BYTES)];
+        if !head.contains("alarm_raised") && !head.contains("review_opened") {
+            return None;
+        }
+        let Entry { at, event } = record.entry(seq as u64).ok()?;
+        let is_alarm = matches!(event, Event::AlarmRaised(_));
+        let is_notice = is_alarm || matches!(event, Event::ReviewOpened { .. });
+        is_notice.then_some(NoticeKey { seq, at: row::time(at), is_alarm })
+    })
+}
