@@ -35,8 +35,9 @@ pub(crate) fn of(turn: &[Message<'_>], detail: Detail) -> Vec<RelayedCall> {
         call.tool = tool[..tool.floor_char_boundary(LONGEST_NAME)].into();
         call.fingerprint = Fingerprint::of(&[tool, arguments]);
         call.result_fingerprint = Fingerprint::of(&[&output.text]);
-        (call.arguments, call.result, call.failed) =
-            (kept(arguments), kept(&output.text), output.failed);
+        call.arguments = kept(arguments);
+        call.result = kept(&output.text);
+        call.failed = output.failed;
         call
     });
     results.collect()

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 
 use leeway_core::loops::{Alarm, Detector, Event, Speaker};
 use leeway_core::speakers::{Names, attachment};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::message::{Message, Part, Role};
-use crate::trail::Trail;
+use crate::unread::UnreadCalls;
 
 /// Stands for a part of a reply that cannot be read, so that the reply does not seem empty.
 const UNREAD: &str = "…";
@@ -16,15 +16,16 @@ const UNREAD: &str = "…";
 #[derive(Clone, Debug)]
 pub struct Conversation {
     pub(crate) detector: Detector,
-    pub(crate) shape: Shape,
-    pub(crate) trail: Trail,
+    pub(crate) state: TurnState,
+    unread: UnreadCalls,
     names: Names,
     opening: u64,
+    first_call: Option<u64>,
 }
 
 /// Where a transcript stands in its alternation of replies and results.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Shape {
+pub(crate) struct TurnState {
     pub messages: usize,
     pub turns: u64,
     pub tokens: u64,
@@ -40,7 +41,7 @@ enum Last {
     ReplyItem,
 }
 
-impl Shape {
+impl TurnState {
     /// Whether the message begins a model's reply, as opposed to continuing one.
     pub fn begins_turn(&self, message: &Message<'_>) -> bool {
         let continues = match self.last {
@@ -75,18 +76,24 @@ impl Shape {
 impl Conversation {
     /// A conversation with no messages yet.
     pub fn new(detector: Detector) -> Self {
-        let (trail, shape, names) = Default::default();
-        Self { detector, trail, shape, names, opening: 0 }
+        Self {
+            detector,
+            state: TurnState::default(),
+            unread: UnreadCalls::default(),
+            names: Names::default(),
+            opening: 0,
+            first_call: None,
+        }
     }
 
     /// How many replies the model has made.
     pub fn turns(&self) -> u64 {
-        self.shape.turns
+        self.state.turns
     }
 
     /// The size of its messages in tokens, by their own counts or else estimated.
     pub fn tokens(&self) -> u64 {
-        self.shape.tokens
+        self.state.tokens
     }
 
     /// A hash of the messages before the model's first reply.
@@ -94,14 +101,20 @@ impl Conversation {
         self.opening
     }
 
+    /// A hash of the id of the first call in the model's first reply. It tells apart conversations
+    /// that open alike.
+    pub fn first_call(&self) -> Option<u64> {
+        self.first_call
+    }
+
     /// How many messages it has.
     pub fn messages(&self) -> usize {
-        self.shape.messages
+        self.state.messages
     }
 
     /// Roughly how many bytes of memory it holds.
     pub fn weight(&self) -> usize {
-        self.detector.weight() + self.trail.weight()
+        self.detector.weight() + self.unread.weight()
     }
 
     /// The alarm that has stopped it, if one has.
@@ -119,12 +132,28 @@ impl Conversation {
     }
 
     /// Takes the next message, and returns the latest alarm that it raises.
-    pub(crate) fn read(&mut self, message: &Message<'_>) -> Option<Alarm> {
-        let position = self.shape.messages;
+    pub(crate) fn take(&mut self, message: &Message<'_>) -> Option<Alarm> {
+        let position = self.state.messages;
+        if self.state.begins_turn(message) {
+            self.unread.begin_turn();
+        }
+        let of_unread = self.unread.before(message, position, &mut self.detector);
+        let alarm = self.tell_detector(message, position);
+        UnreadCalls::after(message, position, &mut self.detector);
+        if self.state.turns == 1 && self.first_call.is_none() {
+            self.first_call = message.parts.iter().find_map(|part| match part {
+                Part::Call { id, .. } => Some(xxh3_64(id.as_bytes())),
+                _ => None,
+            });
+        }
+        alarm.or(of_unread)
+    }
+
+    fn tell_detector(&mut self, message: &Message<'_>, position: usize) -> Option<Alarm> {
         let speaker = self.speaker(message);
-        let reply = self.shape.begins_turn(message).then_some(Event::Reply);
-        self.shape.advance(message);
-        if self.shape.turns == 0 {
+        let reply = self.state.begins_turn(message).then_some(Event::Reply);
+        self.state.advance(message);
+        if self.state.turns == 0 {
             let texts = message.texts().map(str::as_bytes);
             self.opening = texts.fold(self.opening, |seed, text| xxh3_64_with_seed(text, seed));
         }

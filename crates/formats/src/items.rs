@@ -1,15 +1,16 @@
-//! The items of a response, kept for requests that refer to them by id.
+//! The items of a reply, kept for requests that refer to them by id.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use crate::Dialect;
 use crate::json::Object;
-use crate::message::{Message, Output, Part, Role, Wire};
+use crate::message::{Message, Output, Part, Role};
 
 /// Past this much in one request, references are not read. It is millions of tokens of replies, and
 /// keeps a short list of references from costing as much as a vast request.
 const RECALLED_BYTES: usize = 16 << 20;
-/// How many of one response's items are kept.
+/// How many of one reply's items are kept.
 const MOST_ITEMS: usize = 1_024;
 
 /// Finds an item by its id.
@@ -21,16 +22,20 @@ pub struct Item {
     role: Role,
     parts: Vec<Part<'static>>,
     bytes: usize,
-    /// Whether Leeway cut its response, so that the provider never stored it.
+    /// Whether Leeway cut its reply, so that the provider never stored it.
     was_cut: bool,
 }
 
 impl Item {
     /// Each item of `output`, a JSON list, with its id.
-    pub fn all(output: &str, was_cut: bool) -> impl Iterator<Item = (String, Self)> {
+    pub fn all(
+        dialect: &'static Dialect,
+        output: &str,
+        was_cut: bool,
+    ) -> impl Iterator<Item = (String, Self)> {
         Object::list(Some(output)).take(MOST_ITEMS).flatten().filter_map(move |item| {
-            let (id, raw) = (item.string("id")?.into(), item.raw);
-            let message = Wire(item).into_message(raw, 0).ok()?;
+            let id = item.string("id")?.into();
+            let message = (dialect.read_message)(&item, 0).ok()?;
             let parts: Vec<_> = message.parts.into_iter().filter_map(owned).collect();
             let bytes = parts.iter().map(|part| size_of_val(part) + 4 * part.tokens() as usize);
             Some((id, Self { role: message.role, bytes: bytes.sum(), parts, was_cut }))
@@ -50,7 +55,8 @@ pub(crate) fn resolve(message: &mut Message<'_>, recall: &Recall<'_>, recalled: 
     message.has_own_id |= item.was_cut;
     if *recalled + item.bytes <= RECALLED_BYTES {
         *recalled += item.bytes;
-        (message.role, message.parts) = (item.role, item.parts.clone());
+        message.role = item.role;
+        message.parts = item.parts.clone();
     }
 }
 

@@ -1,12 +1,13 @@
-//! OpenAI Chat Completions, OpenAI Responses and Anthropic Messages, read as the core's events and
-//! edited as raw bytes; and agents' own logs and traces, read as the same events.
+//! Providers' APIs, read as the core's events and edited as raw bytes; and agents' own logs and
+//! traces, read as the same events.
 //!
 //! Like the core, this crate does no I/O. A request is never re-serialised: an edit is a splice,
 //! and depends only on the messages before it, so every later request gets the same edit.
 
-mod api;
 mod calls;
 mod conversation;
+mod dialect;
+mod dialects;
 mod edit;
 mod error;
 mod held;
@@ -15,23 +16,26 @@ mod json;
 mod logs;
 mod message;
 mod opening;
+mod provider;
 mod prune;
 mod reply;
 mod request;
 mod scan;
 mod screen;
-mod trail;
 mod unread;
 
-pub use api::Api;
 pub use conversation::Conversation;
+pub use dialect::{Dialect, Recovery};
 pub use error::{MAX_ITEMS, MAX_NESTING, ReadError};
-pub use held::{Continues, Unsent};
+pub use held::{Continues, HeldHistory, Unsent};
 pub use items::{Item, Recall};
 pub use logs::{CallEnding, Chains, Found, Scanner};
 pub use opening::Opening;
+pub use provider::Provider;
 pub use prune::prune;
-pub use reply::{Called, Cut, Ending, Gist, Reply, Stop, Watch, error_body};
-pub use request::Fields;
+pub use reply::{
+    Cut, ProviderReply, ReplyCall, ReplySummary, ReplyWatcher, StopReply, StreamEnding,
+};
+pub use request::RequestFields;
 pub use scan::{Scanned, scan};
-pub use screen::{Screen, Screened, without_thinking};
+pub use screen::{Screen, Screened};

@@ -2,10 +2,10 @@
 
 use leeway_core::delegation::Brief;
 
-use crate::Api;
+use crate::Dialect;
 use crate::edit::Edit;
-use crate::message::{Message, Role};
-use crate::request::{Bookmark, Reader};
+use crate::message::{Message, Role, note_text};
+use crate::request::{Bookmark, RequestReader};
 
 /// How many are kept, counting from the last. A runtime puts its own context before the task.
 const KEPT_MESSAGES: usize = 4;
@@ -14,15 +14,15 @@ const SEARCHED_BYTES: usize = 256 << 10;
 
 /// The last of a request's opening messages.
 pub struct Opening<'a> {
-    api: Api,
+    dialect: &'static Dialect,
     messages: Vec<Message<'a>>,
 }
 
 impl<'a> Opening<'a> {
     /// Reads as much of them as can be read.
-    pub fn read(api: Api, body: &'a [u8]) -> Self {
+    pub fn read(dialect: &'static Dialect, body: &'a [u8]) -> Self {
         let mut messages = Vec::new();
-        if let Ok(mut reader) = Reader::new(body, api.list_field(), Bookmark::default()) {
+        if let Ok(mut reader) = RequestReader::new(dialect, body, Bookmark::default()) {
             while let Ok(Some(message)) = reader.next_message()
                 && message.role != Role::Model
             {
@@ -30,7 +30,7 @@ impl<'a> Opening<'a> {
                 messages.push(message);
             }
         }
-        Self { api, messages }
+        Self { dialect, messages }
     }
 
     /// Whether they set this task.
@@ -43,6 +43,6 @@ impl<'a> Opening<'a> {
 
     pub(crate) fn note(&self, body: &[u8], advice: &str) -> Option<Edit> {
         let last = self.messages.iter().rfind(|message| message.role == Role::User)?;
-        Edit::note(self.api, body, last, advice)
+        (self.dialect.note)(body, last, &note_text(advice))
     }
 }

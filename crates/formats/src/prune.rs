@@ -8,11 +8,11 @@ use std::collections::VecDeque;
 use leeway_core::loops::failure_line;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::conversation::Shape;
-use crate::edit::{self, Content, Edit};
+use crate::conversation::TurnState;
+use crate::edit::{self, Edit};
 use crate::message::{Message, OWN_TEXT, Output, estimate};
-use crate::request::{Bookmark, Reader};
-use crate::{Api, ReadError};
+use crate::request::{Bookmark, RequestReader};
+use crate::{Dialect, ReadError};
 
 /// The results of this many turns, counting from the latest, are never masked.
 const KEPT_TURNS: u64 = 3;
@@ -31,16 +31,22 @@ const REMEMBERED_ERRORS: usize = 32;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Pruner {
-    api: Api,
+    dialect: &'static Dialect,
     budget: u64,
     /// What the edits so far have saved.
     saved: u64,
     /// Results that the next step may mask, oldest first.
     waiting: VecDeque<Mask>,
-    /// How many of those are old enough, and what masking them would save.
-    ripe: (usize, u64),
+    ripe: Ripe,
     errors: VecDeque<u64>,
     has_signed_thinking: bool,
+}
+
+/// How many of the waiting results are old enough, and what masking them would save.
+#[derive(Clone, Copy, Debug, Default)]
+struct Ripe {
+    count: usize,
+    saves: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -63,12 +69,13 @@ struct Mask {
 /// ```
 pub fn prune(transcript: &str, max_tokens: u64) -> Result<String, ReadError> {
     let document = transcript.as_bytes();
-    let mut reader = Reader::new(document, Api::Chat.list_field(), Bookmark::default())?;
-    let (mut pruner, mut shape, mut edits) =
-        (Pruner::new(Api::Chat, max_tokens), Shape::default(), Vec::new());
+    let mut reader = RequestReader::new(Dialect::DEFAULT, document, Bookmark::default())?;
+    let mut pruner = Pruner::new(Dialect::DEFAULT, max_tokens);
+    let mut state = TurnState::default();
+    let mut edits = Vec::new();
     while let Some(message) = reader.next_message()? {
-        shape.advance(&message);
-        pruner.read(document, &message, &shape, &mut edits);
+        state.advance(&message);
+        pruner.read(document, &message, &state, &mut edits);
     }
     reader.finish()?;
     String::from_utf8(edit::apply(document, &edits))
@@ -76,29 +83,35 @@ pub fn prune(transcript: &str, max_tokens: u64) -> Result<String, ReadError> {
 }
 
 impl Pruner {
-    pub fn new(api: Api, budget: u64) -> Self {
-        let (waiting, errors) = Default::default();
-        Self { api, budget, saved: 0, waiting, ripe: (0, 0), errors, has_signed_thinking: false }
+    pub fn new(dialect: &'static Dialect, budget: u64) -> Self {
+        Self {
+            dialect,
+            budget,
+            saved: 0,
+            waiting: VecDeque::new(),
+            ripe: Ripe::default(),
+            errors: VecDeque::new(),
+            has_signed_thinking: false,
+        }
     }
 
-    /// Takes the next message. `shape` already includes it.
+    /// Takes the next message. `state` already includes it.
     pub fn read(
         &mut self,
         document: &[u8],
         message: &Message<'_>,
-        shape: &Shape,
+        state: &TurnState,
         edits: &mut Vec<Edit>,
     ) {
-        if !self.has_signed_thinking && message.has_signed_thinking() {
+        if !self.has_signed_thinking && (self.dialect.is_signed)(message) {
             self.has_signed_thinking = true;
-            (self.waiting, self.ripe) = Default::default();
+            self.waiting.clear();
+            self.ripe = Ripe::default();
         }
         for output in message.outputs() {
-            let Some(content) =
-                output.content.and_then(|raw| Content::of(self.api, document, raw, message))
-            else {
-                continue;
-            };
+            let Some(content) = output.content else { continue };
+            let replace_result = self.dialect.replace_result;
+            let replace = |text: &str| replace_result(document, message, content, text);
             let tokens = message.stated_tokens.filter(|_| message.parts.len() == 1);
             let tokens = tokens.unwrap_or_else(|| output.tokens());
             if !self.has_signed_thinking {
@@ -106,23 +119,24 @@ impl Pruner {
                 // A result hardly longer than its stub is worth more than it would save.
                 if let Some(saves) =
                     tokens.checked_sub(estimate(&stub)).filter(|&s| 3 * s >= tokens)
+                    && let Some(edit) = replace(&stub)
                 {
                     self.waiting.push_back(Mask {
-                        edit: content.replace(&stub),
-                        turn: shape.turns,
-                        position: shape.tokens,
+                        edit,
+                        turn: state.turns,
+                        position: state.tokens,
                         saves,
                     });
                 }
-            } else if self.is_over_budget(shape)
+            } else if self.is_over_budget(state)
                 && let Some(capped) = self.cap(output)
             {
                 self.saved += tokens.saturating_sub(estimate(&capped));
-                edits.push(content.replace(&capped));
+                edits.extend(replace(&capped));
             }
         }
-        if shape.awaits_reply() {
-            self.step(shape, edits);
+        if state.awaits_reply() {
+            self.step(state, edits);
         }
     }
 
@@ -131,24 +145,25 @@ impl Pruner {
         self.waiting.len()
     }
 
-    fn is_over_budget(&self, shape: &Shape) -> bool {
-        shape.tokens.saturating_sub(self.saved) > self.budget
+    fn is_over_budget(&self, state: &TurnState) -> bool {
+        state.tokens.saturating_sub(self.saved) > self.budget
     }
 
-    fn step(&mut self, shape: &Shape, edits: &mut Vec<Edit>) {
-        let is_old = |mask: &&Mask| mask.turn + KEPT_TURNS <= shape.turns;
-        while let Some(mask) = self.waiting.get(self.ripe.0).filter(is_old) {
-            self.ripe = (self.ripe.0 + 1, self.ripe.1.saturating_add(mask.saves));
+    fn step(&mut self, state: &TurnState, edits: &mut Vec<Edit>) {
+        let is_old = |mask: &&Mask| mask.turn + KEPT_TURNS <= state.turns;
+        while let Some(mask) = self.waiting.get(self.ripe.count).filter(is_old) {
+            self.ripe.count += 1;
+            self.ripe.saves = self.ripe.saves.saturating_add(mask.saves);
         }
-        let (count, saves) = self.ripe;
+        let Ripe { count, saves } = self.ripe;
         let Some(first) = self.waiting.front().filter(|_| count > 0) else { return };
-        let rewritten = (shape.tokens - first.position).saturating_sub(saves - first.saves);
+        let rewritten = (state.tokens - first.position).saturating_sub(saves - first.saves);
         let budget = self.budget as f64;
         let worthwhile = (LEAST_RETURN * rewritten as f64).clamp(LEAST_STEP * budget, budget);
-        if self.is_over_budget(shape) && saves as f64 >= worthwhile {
+        if self.is_over_budget(state) && saves as f64 >= worthwhile {
             edits.extend(self.waiting.drain(..count).map(|mask| mask.edit));
             self.saved = self.saved.saturating_add(saves);
-            self.ripe = (0, 0);
+            self.ripe = Ripe::default();
         }
     }
 
@@ -175,8 +190,8 @@ impl Pruner {
         if output.attachments > 0 || text.len() / 3 <= half {
             return None;
         }
-        let (start, end) =
-            (text.floor_char_boundary(half), text.ceil_char_boundary(text.len() - half));
+        let start = text.floor_char_boundary(half);
+        let end = text.ceil_char_boundary(text.len() - half);
         Some(format!(
             "{}\n{OWN_TEXT} {} bytes left out here. Ask for a smaller part to see them.\n{}",
             &text[..start],

@@ -1,40 +1,26 @@
 //! Reads a request body, or a bare list, one message at a time.
 
+use std::borrow::Cow;
+
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::json::{Cursor, Object, Text, as_text, unquote};
-use crate::message::{Message, Part, Role, Wire};
-use crate::{MAX_ITEMS, ReadError};
-
-/// The fields that a client may change when it sends a request again, and that ask nothing new.
-const INCIDENTAL: [&str; 12] = [
-    "client_metadata",
-    "metadata",
-    "prompt_cache_key",
-    "request_id",
-    "safety_identifier",
-    "seed",
-    "service_tier",
-    "stream",
-    "stream_options",
-    "temperature",
-    "top_p",
-    "user",
-];
+use crate::json::{Cursor, Text};
+use crate::message::Message;
+use crate::{Dialect, MAX_ITEMS, ReadError};
 
 /// The fields of a request, other than its transcript, that Leeway acts on.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
-pub struct Fields {
+pub struct RequestFields {
     /// The `id` of a line of JSON Lines.
     pub id: Option<String>,
     /// The model that is asked for.
     pub model: String,
     /// Whether the reply is to be streamed.
     pub stream: bool,
-    /// Whether a Chat stream is to end with its usage.
+    /// Whether a stream is to end with its usage.
     pub include_usage: bool,
-    /// Whether `store` is false, so that the provider keeps no response to continue from.
+    /// Whether the provider is to keep no reply to continue from.
     pub unstored: bool,
     /// Whether it offers the model tools.
     pub has_tools: bool,
@@ -46,7 +32,13 @@ pub struct Fields {
     pub(crate) has_max_tokens: bool,
 }
 
-impl Fields {
+impl RequestFields {
+    /// The order of the fields makes no difference.
+    pub(crate) fn add_to_digest(&mut self, name: &str, value: &str) {
+        let hash = xxh3_64_with_seed(value.as_bytes(), xxh3_64(name.as_bytes()));
+        self.digest = self.digest.wrapping_add(hash);
+    }
+
     pub(crate) fn weight(&self) -> usize {
         self.model.len() + self.id.as_ref().map_or(0, String::len)
     }
@@ -56,7 +48,7 @@ impl Fields {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Bookmark {
     pub offset: usize,
-    pub fields: Fields,
+    pub fields: RequestFields,
     place: Place,
     pub messages: usize,
     is_bare: bool,
@@ -71,19 +63,19 @@ enum Place {
     End,
 }
 
-pub(crate) struct Reader<'a> {
+pub(crate) struct RequestReader<'a> {
     cursor: Cursor<'a>,
-    list_field: &'static str,
+    dialect: &'static Dialect,
     at: Bookmark,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> RequestReader<'a> {
     pub fn new(
+        dialect: &'static Dialect,
         document: &'a [u8],
-        list_field: &'static str,
         at: Bookmark,
     ) -> Result<Self, ReadError> {
-        Ok(Self { cursor: Cursor::new(document, at.offset)?, list_field, at })
+        Ok(Self { cursor: Cursor::new(document, at.offset)?, dialect, at })
     }
 
     pub fn offset(&self) -> usize {
@@ -95,7 +87,7 @@ impl<'a> Reader<'a> {
         Bookmark { offset, messages, place: Place::InList, ..self.at.clone() }
     }
 
-    pub fn into_fields(self) -> Fields {
+    pub fn into_fields(self) -> RequestFields {
         self.at.fields
     }
 
@@ -124,9 +116,7 @@ impl<'a> Reader<'a> {
             return Err(ReadError::Message { index, problem: "is not an object" });
         }
         self.at.messages += 1;
-        let object = self.cursor.object()?;
-        let raw = object.raw;
-        Wire(object).into_message(raw, index).map(Some)
+        (self.dialect.read_message)(&self.cursor.object()?, index).map(Some)
     }
 
     /// Reads what follows the list.
@@ -134,7 +124,7 @@ impl<'a> Reader<'a> {
         if !self.at.is_bare && self.at.place == Place::AfterList {
             while self.cursor.eat(',') {
                 let name = self.field_name()?;
-                self.field(&name.0)?;
+                self.field(&name)?;
             }
             self.cursor.expect('}')?;
         }
@@ -142,7 +132,7 @@ impl<'a> Reader<'a> {
         self.cursor.expect_end()
     }
 
-    /// Reads up to the first message. A Responses `input` may be a string, which is then returned.
+    /// Reads up to the first message. A transcript that is one string is returned.
     fn open_list(&mut self) -> Result<Option<Message<'a>>, ReadError> {
         self.at.place = Place::InList;
         self.at.is_bare = self.cursor.eat('[');
@@ -151,70 +141,34 @@ impl<'a> Reader<'a> {
         }
         if !self.cursor.eat('{') {
             self.cursor.skip()?;
-            return Err(ReadError::NoMessages(self.list_field));
+            return Err(ReadError::NoMessages(self.dialect.transcript_field));
         }
         while !self.cursor.eat('}') {
             let name = self.field_name()?;
-            match (name.0 == self.list_field, self.cursor.peek()) {
-                (true, Some(b'[')) => return self.cursor.expect('[').map(|()| None),
-                (true, Some(b'"')) if self.list_field == "input" => {
-                    return self.lone_input().map(Some);
+            let is_transcript = name == self.dialect.transcript_field;
+            match (self.cursor.peek(), self.dialect.read_lone_text) {
+                (Some(b'['), _) if is_transcript => return self.cursor.expect('[').map(|()| None),
+                (Some(b'"'), Some(read)) if is_transcript => {
+                    self.at.place = Place::AfterList;
+                    return Ok(Some(read(self.cursor.skip()?)));
                 }
-                _ => self.field(&name.0)?,
+                _ => self.field(&name)?,
             }
             if self.cursor.peek() != Some(b'}') {
                 self.cursor.expect(',')?;
             }
         }
-        Err(ReadError::NoMessages(self.list_field))
+        Err(ReadError::NoMessages(self.dialect.transcript_field))
     }
 
-    fn lone_input(&mut self) -> Result<Message<'a>, ReadError> {
-        self.at.place = Place::AfterList;
-        let raw = self.cursor.skip()?;
-        Ok(Message {
-            raw,
-            role: Role::User,
-            name: None,
-            content: Some(raw),
-            is_item: true,
-            has_own_id: false,
-            parts: vec![Part::Text(as_text(Some(raw)))],
-            stated_tokens: None,
-        })
-    }
-
-    fn field_name(&mut self) -> Result<Text<'a>, ReadError> {
-        let (name, _) = self.cursor.value()?;
+    fn field_name(&mut self) -> Result<Cow<'a, str>, ReadError> {
+        let (Text(name), _) = self.cursor.value()?;
         self.cursor.expect(':').map(|()| name)
     }
 
     fn field(&mut self, name: &str) -> Result<(), ReadError> {
         let value = self.cursor.skip()?;
-        let fields = &mut self.at.fields;
-        if !INCIDENTAL.contains(&name) {
-            let hash = xxh3_64_with_seed(value.as_bytes(), xxh3_64(name.as_bytes()));
-            fields.digest = fields.digest.wrapping_add(hash);
-        }
-        fields.is_probe |= matches!(
-            (name, value),
-            ("max_tokens" | "max_completion_tokens" | "max_output_tokens", "0" | "1")
-                | ("generate", "false")
-        );
-        match name {
-            "tools" => fields.has_tools = value != "null",
-            "id" => fields.id = (value != "null").then(|| as_text(Some(value)).into()),
-            "model" => fields.model = unquote(value).unwrap_or_default().into(),
-            "stream" => fields.stream = value == "true",
-            "stream_options" => {
-                fields.include_usage =
-                    Object::of(Some(value))?.get("include_usage") == Some("true");
-            }
-            "store" => fields.unstored = value == "false",
-            "system" => fields.has_system = true,
-            "max_tokens" => fields.has_max_tokens = true,
-            _ => {}
-        }
+        (self.dialect.read_field)(&mut self.at.fields, name, value);
         Ok(())
     }
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use leeway_core::loops::{Alarm, Detector};
 
 use crate::logs::Errand;
-use crate::request::{Bookmark, Reader};
-use crate::{Api, Conversation, ReadError};
+use crate::request::{Bookmark, RequestReader};
+use crate::{Conversation, Dialect, ReadError};
 
 /// What a run showed.
 #[derive(Clone, Debug, Default)]
@@ -84,30 +84,27 @@ impl Scanned {
     }
 }
 
-/// Scans a request body of any of the three APIs, a bare list of messages, or `{id, messages}`.
+/// Scans a request body of any dialect, a bare list of messages, or `{id, messages}`.
 pub fn scan(transcript: &[u8], detector: &Detector) -> Result<Scanned, ReadError> {
-    let read = |api: Api| scan_list(transcript, api.list_field(), detector.clone());
-    match read(Api::Chat) {
-        Err(absent @ ReadError::NoMessages(_)) => {
-            read(Api::Responses).map_err(|error| match error {
-                ReadError::NoMessages(_) => absent,
-                other => other,
-            })
+    for dialect in Dialect::ALL {
+        match scan_as(dialect, transcript, detector.clone()) {
+            Err(ReadError::NoMessages(_)) => {}
+            outcome => return outcome,
         }
-        outcome => outcome,
     }
+    Err(ReadError::NoMessages(Dialect::DEFAULT.transcript_field))
 }
 
-fn scan_list(
+fn scan_as(
+    dialect: &'static Dialect,
     transcript: &[u8],
-    field: &'static str,
     detector: Detector,
 ) -> Result<Scanned, ReadError> {
-    let mut reader = Reader::new(transcript, field, Bookmark::default())?;
+    let mut reader = RequestReader::new(dialect, transcript, Bookmark::default())?;
     let mut conversation = Conversation::new(detector);
     let mut scanned = Scanned::new("transcript");
     while let Some(message) = reader.next_message()? {
-        let before = conversation.shape;
+        let before = conversation.state;
         if message.has_nameless_call() {
             return Err(ReadError::nameless_call(before.messages));
         }
@@ -120,6 +117,6 @@ fn scan_list(
         }
     }
     reader.finish()?;
-    let messages = conversation.shape.messages;
+    let messages = conversation.state.messages;
     Ok(Scanned { id: reader.into_fields().id, messages, ..scanned })
 }

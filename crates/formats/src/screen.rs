@@ -10,10 +10,10 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use crate::calls::{self, Detail};
 use crate::edit::{self, Edit};
 use crate::items::{self, Recall};
-use crate::message::{Message, Role};
+use crate::message::{Message, Role, note_text};
 use crate::prune::Pruner;
-use crate::request::{Bookmark, Fields, Reader};
-use crate::{Api, Conversation, Opening, ReadError};
+use crate::request::{Bookmark, RequestFields, RequestReader};
+use crate::{Conversation, Dialect, Opening, ReadError};
 
 /// A turn of more messages than this, or of more parts, is not held back for a checkpoint.
 const LONGEST_TURN: usize = 1_024;
@@ -25,14 +25,15 @@ const HELD_PARTS: usize = 16 * LONGEST_TURN;
 /// and changes nothing but the cost.
 #[derive(Clone, Debug)]
 pub struct Screen {
-    api: Api,
+    dialect: &'static Dialect,
     at: Bookmark,
     conversation: Conversation,
     pruner: Option<Pruner>,
     edits: Vec<Edit>,
     /// Advice that waits for the next place where a note may go.
     advice: Option<String>,
-    has_anthropic_blocks: bool,
+    /// Whether a message in the user's role has held a tool's result.
+    pub(crate) has_results_from_user: bool,
     keeps_content: bool,
     /// The bytes of the items that references have been read as.
     recalled: usize,
@@ -45,13 +46,13 @@ pub struct Screen {
 #[non_exhaustive]
 pub struct Screened {
     /// Its other fields.
-    pub fields: Fields,
+    pub fields: RequestFields,
     /// The alarms of its last turn. Earlier ones were reported with earlier requests.
     pub alarms: Vec<Alarm>,
     /// The calls of its last turn, with excerpts if that raised an alarm.
     pub calls: Vec<RelayedCall>,
-    /// Whether the body has the shape of Anthropic Messages, whatever its route.
-    pub looks_anthropic: bool,
+    /// The dialect in which it is to be sent on and answered.
+    pub dialect: &'static Dialect,
     /// The state before its last turn, if that lies past the point where screening began. It serves
     /// a client that changes the last turn, as one that moves a cache mark does.
     pub before_turn: Option<Screen>,
@@ -62,24 +63,23 @@ pub struct Screened {
 
 impl Screen {
     /// Starts a request that adds to `conversation`, pruning it to `max_tokens` if that is set.
-    pub fn new(api: Api, conversation: Conversation, max_tokens: Option<NonZeroU64>) -> Self {
+    pub fn new(
+        dialect: &'static Dialect,
+        conversation: Conversation,
+        max_tokens: Option<NonZeroU64>,
+    ) -> Self {
         Self {
-            api,
+            dialect,
             at: Bookmark::default(),
             conversation,
-            pruner: max_tokens.map(|budget| Pruner::new(api, budget.get())),
+            pruner: max_tokens.map(|budget| Pruner::new(dialect, budget.get())),
             edits: Vec::new(),
             advice: None,
-            has_anthropic_blocks: false,
+            has_results_from_user: false,
             keeps_content: false,
             recalled: 0,
             digest: 0,
         }
-    }
-
-    /// Starts on Responses items that add to a history which the provider holds.
-    pub fn continuing(conversation: Conversation) -> Self {
-        Self::new(Api::Responses, conversation, None)
     }
 
     /// Sets whether [`Screened::calls`] holds whole arguments and results.
@@ -112,22 +112,26 @@ impl Screen {
         body: &[u8],
         recall: &Recall<'_>,
     ) -> Result<Screened, ReadError> {
-        let mut reader = Reader::new(body, self.api.list_field(), self.at.clone())?;
-        let mut shape = self.conversation.shape;
-        let first = shape.messages - self.at.messages;
-        let (mut turn, mut turn_start, mut end) = (Vec::new(), None, self.at.offset);
-        let (mut parts, mut recalled) = (0, self.recalled);
+        let mut reader = RequestReader::new(self.dialect, body, self.at.clone())?;
+        let mut state = self.conversation.state;
+        let first = state.messages - self.at.messages;
+        let mut turn = Vec::new();
+        let mut turn_start = None;
+        let mut end = self.at.offset;
+        let mut parts = 0;
+        let mut recalled = self.recalled;
         while let Some(mut message) = reader.next_message()? {
             let recalled_before = recalled;
             items::resolve(&mut message, recall, &mut recalled);
-            if shape.begins_turn(&message) || turn.len() == LONGEST_TURN || parts > HELD_PARTS {
+            if state.begins_turn(&message) || turn.len() == LONGEST_TURN || parts > HELD_PARTS {
                 for earlier in turn.drain(..) {
                     self.take(body, &earlier);
                 }
-                (parts, self.recalled) = (0, recalled_before);
-                turn_start = (end > self.at.offset).then_some((end, shape.messages - first));
+                parts = 0;
+                self.recalled = recalled_before;
+                turn_start = (end > self.at.offset).then_some((end, state.messages - first));
             }
-            shape.advance(&message);
+            state.advance(&message);
             parts += message.parts.len();
             turn.push(message);
             end = reader.offset();
@@ -140,13 +144,11 @@ impl Screen {
         let alarms: Vec<_> = turn.iter().filter_map(|message| self.take(body, message)).collect();
         let brief = if alarms.is_empty() { Detail::Fingerprints } else { Detail::Excerpts };
         let calls = calls::of(&turn, if self.keeps_content { Detail::Whole } else { brief });
-        self.at = reader.bookmark(end, shape.messages - first);
+        self.at = reader.bookmark(end, state.messages - first);
         reader.finish()?;
-        let fields = reader.into_fields();
         Ok(Screened {
-            looks_anthropic: self.has_anthropic_blocks
-                || (fields.has_system && fields.has_max_tokens),
-            fields,
+            dialect: self.dialect,
+            fields: reader.into_fields(),
             alarms,
             calls,
             before_turn,
@@ -158,8 +160,8 @@ impl Screen {
     fn take(&mut self, body: &[u8], message: &Message<'_>) -> Option<Alarm> {
         self.digest = xxh3_64_with_seed(message.raw.as_bytes(), self.digest);
         let alarm = self.conversation.take(message);
-        let shape = &self.conversation.shape;
-        self.has_anthropic_blocks |=
+        let state = &self.conversation.state;
+        self.has_results_from_user |=
             message.role == Role::User && message.outputs().next().is_some();
         if self.conversation.observes_only() {
             return alarm;
@@ -168,16 +170,18 @@ impl Screen {
             // A stop is answered and never sent on, so it leaves no note.
             self.advice = (alarm.level < Level::Stop).then(|| alarm.advice.clone());
         }
-        if shape.awaits_reply()
-            && let Some(note) =
-                self.advice.as_ref().and_then(|advice| Edit::note(self.api, body, message, advice))
+        if state.awaits_reply()
+            && let Some(note) = self
+                .advice
+                .as_ref()
+                .and_then(|advice| (self.dialect.note)(body, message, &note_text(advice)))
         {
             self.edits.push(note);
             self.advice = None;
         }
-        self.edits.extend(Edit::repair(body, message));
+        self.edits.extend((self.dialect.repair)(body, message));
         if let Some(pruner) = &mut self.pruner {
-            pruner.read(body, message, shape, &mut self.edits);
+            pruner.read(body, message, state, &mut self.edits);
         }
         alarm
     }
@@ -196,7 +200,7 @@ impl Screened {
 
     /// Adds a note to the end of the messages before the model's first reply.
     pub fn note_opening(&mut self, body: &[u8], advice: &str) {
-        self.opening_note = Opening::read(self.after.api, body).note(body, advice);
+        self.opening_note = Opening::read(self.after.dialect, body).note(body, advice);
     }
 
     /// Whether the body needs a note, pruning or a repair.
@@ -213,15 +217,4 @@ impl Screened {
         let edits = edits.iter().chain(self.opening_note.iter().filter(is_apart));
         self.has_edits().then(|| edit::apply(body, edits))
     }
-}
-
-/// An Anthropic request without its thinking blocks, for when their signatures no longer fit the
-/// history.
-pub fn without_thinking(body: &[u8]) -> Result<Vec<u8>, ReadError> {
-    let mut reader = Reader::new(body, Api::Messages.list_field(), Bookmark::default())?;
-    let mut edits = Vec::new();
-    while let Some(message) = reader.next_message()? {
-        edits.extend(Edit::strip_thinking(body, &message));
-    }
-    Ok(edit::apply(body, &edits))
 }

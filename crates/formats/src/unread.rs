@@ -14,7 +14,7 @@ const TOOL: &str = "unknown tool";
 const KNOWN_CALLS: usize = 256;
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Unread {
+pub(crate) struct UnreadCalls {
     /// Whether the latest turn may have a call that was not read.
     is_in_turn: bool,
     /// Hashes of the ids of its other calls.
@@ -23,7 +23,7 @@ pub(crate) struct Unread {
     failures: Option<Box<(Detector, usize)>>,
 }
 
-impl Unread {
+impl UnreadCalls {
     pub fn weight(&self) -> usize {
         size_of_val(&self.known[..]) + self.failures.as_ref().map_or(0, |it| it.0.weight())
     }
@@ -90,14 +90,17 @@ impl Unread {
         }
         let (failures, began) = &mut **self.failures.get_or_insert_with(|| {
             let mut settings = detector.settings().clone();
-            (settings.first_level, settings.highest_level) = (Level::Nudge, Level::Nudge);
+            settings.first_level = Level::Nudge;
+            settings.highest_level = Level::Nudge;
             Box::new((Detector::new(settings), position))
         });
         let mut step = Step::new(TOOL, arguments, &output.text);
         step.failed = output.failed;
         // Every other sign speaks of the calls.
         let mut alarm = failures.record(&step).filter(|alarm| alarm.kind == Kind::SameFailure)?;
-        (alarm.message, alarm.began, alarm.tool) = (position, *began, None);
+        alarm.message = position;
+        alarm.began = *began;
+        alarm.tool = None;
         Some(alarm)
     }
 }

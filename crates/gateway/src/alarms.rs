@@ -29,7 +29,8 @@ impl Alarms {
     }
 
     fn change(&self, tenant: Tenant, run: &RunName, change: impl FnOnce(&mut Standing)) {
-        let (key, mut runs) = ((tenant, run.clone()), self.standing.lock());
+        let key = (tenant, run.clone());
+        let mut runs = self.standing.lock();
         let mut standing = runs.remove(&key).unwrap_or_default();
         change(&mut standing);
         if !standing.is_empty() {

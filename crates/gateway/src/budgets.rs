@@ -44,7 +44,8 @@ impl Budgets {
         if !self.are_set() {
             return None;
         }
-        let (key, mut runs) = ((tenant, run.clone()), self.spent.lock());
+        let key = (tenant, run.clone());
+        let mut runs = self.spent.lock();
         // Yesterday's run of a scheduled job had the same opening as today's.
         if matches!(run, RunName::Opening(_)) && conversation.turns() == 0 {
             runs.remove(&key);
@@ -66,7 +67,8 @@ impl Budgets {
 
     /// Adds one turn to a run.
     pub fn charge(&self, tenant: Tenant, run: RunName, tokens: u64) {
-        let (key, mut runs) = ((tenant, run), self.spent.lock());
+        let key = (tenant, run);
+        let mut runs = self.spent.lock();
         let before = runs.get(&key).copied().unwrap_or_default();
         let spent = Spent { turns: before.turns + 1, tokens: before.tokens.saturating_add(tokens) };
         runs.insert(key, spent, 1);

@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use leeway_formats::{Api, ReadError, Screen, Screened};
+use leeway_formats::{Dialect, ReadError, Screen, Screened};
 use twox_hash::XxHash3_128;
 
 use crate::bounded::Bounded;
@@ -20,11 +20,11 @@ const PER_BLOCK: usize = 16;
 const CAPACITY: usize = 48 << 20;
 
 pub(crate) struct Checkpoints {
-    filed: Bounded<u128, Vec<Arc<Checkpoint>>>,
+    filed: Bounded<u128, Vec<Arc<PrefixCheckpoint>>>,
 }
 
 /// The states on both sides of a request's last turn.
-struct Checkpoint {
+struct PrefixCheckpoint {
     before_turn: Arc<Screen>,
     after: Arc<Screen>,
     /// The hashes of the bytes up to each.
@@ -40,14 +40,16 @@ pub(crate) struct Prefixes<'a> {
 }
 
 impl<'a> Prefixes<'a> {
-    pub fn of(body: &'a [u8], api: Api, tenant: Tenant) -> Self {
+    pub fn of(body: &'a [u8], dialect: &'static Dialect, tenant: Tenant) -> Self {
         let mut blocks = Vec::with_capacity(1 + BLOCK / SMALL_BLOCK + body.len() / BLOCK);
-        let (mut start, mut hash) = (0, u128::from(tenant.0) << 8 | api as u128);
+        let mut start = 0;
+        let mut hash = u128::from(tenant.0) ^ XxHash3_128::oneshot(dialect.name.as_bytes());
         loop {
             blocks.push((start, hash));
             let end = start + if start < BLOCK { SMALL_BLOCK } else { BLOCK };
             let Some(longer) = extend(hash, body, start..end) else { return Self { body, blocks } };
-            (start, hash) = (end, longer);
+            start = end;
+            hash = longer;
         }
     }
 
@@ -86,7 +88,9 @@ impl Checkpoints {
         let mut screened = read(start.map(|screen| Screen::clone(screen)))?;
         let before_turn = screened.before_turn.take().map(Arc::new).or(start.cloned());
         let after = Arc::clone(&screened.after);
-        if let Some(new) = before_turn.and_then(|before| Checkpoint::new(prefixes, before, after)) {
+        if let Some(new) =
+            before_turn.and_then(|before| PrefixCheckpoint::new(prefixes, before, after))
+        {
             if let Some(old) = &found {
                 self.change(prefixes, old, |block| block.retain(|other| !Arc::ptr_eq(other, old)));
             }
@@ -98,8 +102,9 @@ impl Checkpoints {
         Ok(screened)
     }
 
-    fn find(&self, prefixes: &Prefixes<'_>) -> Option<Arc<Checkpoint>> {
-        let fits = |c: &&Arc<Checkpoint>| prefixes.up_to(&c.before_turn) == Some(c.prefixes[0]);
+    fn find(&self, prefixes: &Prefixes<'_>) -> Option<Arc<PrefixCheckpoint>> {
+        let fits =
+            |c: &&Arc<PrefixCheckpoint>| prefixes.up_to(&c.before_turn) == Some(c.prefixes[0]);
         let mut filed = self.filed.lock();
         let mut blocks = prefixes.blocks.iter().rev();
         blocks.find_map(|(_, hash)| filed.get(hash)?.iter().rev().find(fits).cloned())
@@ -109,8 +114,8 @@ impl Checkpoints {
     fn change(
         &self,
         prefixes: &Prefixes<'_>,
-        checkpoint: &Checkpoint,
-        change: impl FnOnce(&mut Vec<Arc<Checkpoint>>),
+        checkpoint: &PrefixCheckpoint,
+        change: impl FnOnce(&mut Vec<Arc<PrefixCheckpoint>>),
     ) {
         let (_, hash) = prefixes.block_before(&checkpoint.before_turn);
         let mut filed = self.filed.lock();
@@ -123,7 +128,7 @@ impl Checkpoints {
     }
 }
 
-impl Checkpoint {
+impl PrefixCheckpoint {
     fn new(body: &Prefixes<'_>, before_turn: Arc<Screen>, after: Arc<Screen>) -> Option<Arc<Self>> {
         let prefixes = [body.up_to(&before_turn)?, body.up_to(&after)?];
         // The two share their window of turns, which is most of their weight.
@@ -159,15 +164,17 @@ mod tests {
 
     /// How many turns of the last request are not read, after the requests before it.
     fn turns_skipped(requests: &[(u64, &str)]) -> usize {
-        let (checkpoints, mut skipped) = (Checkpoints::default(), 0);
+        let checkpoints = Checkpoints::default();
+        let mut skipped = 0;
         for &(tenant, body) in requests {
             let read = |found: Option<Screen>| {
-                let start = Screen::new(Api::Chat, Conversation::new(Detector::default()), None);
+                let start =
+                    Screen::new(Dialect::DEFAULT, Conversation::new(Detector::default()), None);
                 let screen = found.unwrap_or(start);
                 skipped = body[..screen.offset()].matches("assistant").count();
                 screen.read(body.as_bytes())
             };
-            let prefixes = Prefixes::of(body.as_bytes(), Api::Chat, Tenant(tenant));
+            let prefixes = Prefixes::of(body.as_bytes(), Dialect::DEFAULT, Tenant(tenant));
             checkpoints.resume(&prefixes, read).unwrap();
         }
         skipped
@@ -187,7 +194,7 @@ mod tests {
 
     #[test]
     fn a_checkpoint_serves_only_the_same_prefix_and_credential() {
-        let (first, second) = (body(12), body(13));
+        let [first, second] = [12, 13].map(body);
         assert_eq!(turns_skipped(&[(1, &first), (2, &second)]), 0);
         assert_eq!(turns_skipped(&[(1, &first), (1, &second.replace("go", "GO"))]), 0);
         assert_eq!(turns_skipped(&[(1, &first), (1, &second.replace("010\"", "011\""))]), 0);

@@ -1,19 +1,15 @@
 //! What headers say about a request, and which of them are passed on.
 
 use std::fmt;
-use std::hash::{BuildHasher, RandomState};
+use std::hash::{BuildHasher, Hasher, RandomState};
 
 use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
+use hyper::http::request::Parts;
 use leeway::RunId;
-use leeway_formats::Conversation;
+use leeway_formats::{Conversation, Dialect};
 
 const RUN: HeaderName = HeaderName::from_static("x-leeway-run");
 pub(crate) const STOP: HeaderName = HeaderName::from_static("x-leeway-stop");
-pub(crate) const ANTHROPIC_VERSION: HeaderName = HeaderName::from_static("anthropic-version");
-pub(crate) const X_API_KEY: HeaderName = HeaderName::from_static("x-api-key");
-/// The headers in which Azure and Google take their keys.
-pub(crate) static OTHER_KEYS: [HeaderName; 2] =
-    [HeaderName::from_static("api-key"), HeaderName::from_static("x-goog-api-key")];
 /// Ours, then Claude Code's, then Codex's in its two spellings.
 static RUN_NAMES: [HeaderName; 6] = [
     RUN,
@@ -39,9 +35,10 @@ pub(crate) enum RunName {
 }
 
 impl Tenant {
-    pub fn of(headers: &HeaderMap, secret: &RandomState) -> Self {
-        let names = [&header::AUTHORIZATION, &X_API_KEY, &OTHER_KEYS[0], &OTHER_KEYS[1]];
-        Self(secret.hash_one(names.map(|name| headers.get(name))))
+    pub fn of(dialect: &Dialect, request: &Parts, secret: &RandomState) -> Self {
+        let mut hasher = secret.build_hasher();
+        (dialect.hash_credentials)(request, &mut hasher);
+        Self(hasher.finish())
     }
 
     /// Also keeps named runs apart. A turn is reported only when it is read, so a run that shared

@@ -1,4 +1,4 @@
-//! The state of Responses conversations whose history the provider holds.
+//! The state of conversations whose history the provider holds.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ pub(crate) struct Histories {
     known: Bounded<(Tenant, Continues), Arc<History>>,
 }
 
-/// Where a conversation stood after one response.
+/// Where a conversation stood after one reply.
 pub(crate) struct History {
     pub conversation: Conversation,
     pub unsent: Option<Unsent>,
@@ -30,11 +30,11 @@ impl Histories {
         self.known.lock().get(&(tenant, name.clone())).cloned()
     }
 
-    /// Files a history under a response's id, or under the conversation that the request named.
+    /// Files a history under a reply's id, or under the conversation that the request named.
     pub fn keep(&self, tenant: Tenant, continues: Option<Continues>, id: String, history: History) {
         let name = match continues {
             Some(conversation @ Continues::Conversation(_)) => conversation,
-            Some(Continues::Response(_)) | None => Continues::Response(id),
+            Some(Continues::Reply(_)) | None => Continues::Reply(id),
         };
         let weight = name.id().len()
             + history.conversation.weight()

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, SemaphorePermit, watch};
 use tokio::time::{Instant, sleep_until, timeout};
 
-use crate::refusal::Refusal;
+use crate::error::GatewayError;
 
 /// Memory is counted in units of this many bytes.
 const UNIT: usize = 1 << 10;
@@ -24,11 +24,12 @@ pub(crate) struct InFlight {
     shortage: watch::Sender<()>,
 }
 
-pub(crate) struct Claim<'a> {
+pub(crate) struct MemoryClaim<'a> {
     in_flight: &'a InFlight,
     permit: Option<SemaphorePermit<'a>>,
     /// When it last made progress, and its size then.
-    progress: (Instant, usize),
+    progressed_at: Instant,
+    progressed_to: usize,
     /// It comes after `permit`, so as to be dropped after it.
     stalled: Option<watch::Receiver<()>>,
 }
@@ -38,16 +39,24 @@ impl InFlight {
         Self { units: Semaphore::new(bytes / UNIT), shortage: watch::Sender::new(()) }
     }
 
-    pub fn claim(&self) -> Claim<'_> {
-        Claim { in_flight: self, permit: None, progress: (Instant::now(), 0), stalled: None }
+    pub fn claim(&self) -> MemoryClaim<'_> {
+        MemoryClaim {
+            in_flight: self,
+            permit: None,
+            progressed_at: Instant::now(),
+            progressed_to: 0,
+            stalled: None,
+        }
     }
 }
 
-impl Claim<'_> {
+impl MemoryClaim<'_> {
     /// Grows the claim to `bytes`.
-    pub async fn cover(&mut self, bytes: usize) -> Result<(), Refusal> {
-        if bytes >= self.progress.1 + PROGRESS {
-            (self.progress, self.stalled) = ((Instant::now(), bytes), None);
+    pub async fn cover(&mut self, bytes: usize) -> Result<(), GatewayError> {
+        if bytes >= self.progressed_to + PROGRESS {
+            self.progressed_at = Instant::now();
+            self.progressed_to = bytes;
+            self.stalled = None;
         }
         let InFlight { units, shortage } = self.in_flight;
         let held = self.permit.as_ref().map_or(0, SemaphorePermit::num_permits);
@@ -61,7 +70,7 @@ impl Claim<'_> {
             }
             more = units.try_acquire_many(wanted);
         }
-        let more = more.map_err(|_| Refusal::Busy)?;
+        let more = more.map_err(|_| GatewayError::Busy)?;
         match &mut self.permit {
             Some(permit) => permit.merge(more),
             None => self.permit = Some(more),
@@ -72,7 +81,7 @@ impl Claim<'_> {
     /// Completes once the upload has stalled, and another request needs the room.
     pub async fn evicted(&mut self) {
         if self.stalled.is_none() {
-            sleep_until(self.progress.0 + STALL).await;
+            sleep_until(self.progressed_at + STALL).await;
         }
         let shortage = &self.in_flight.shortage;
         let _ = self.stalled.get_or_insert_with(|| shortage.subscribe()).changed().await;

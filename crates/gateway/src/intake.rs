@@ -12,10 +12,10 @@ use tokio::task::block_in_place;
 use tokio::time::timeout;
 
 use crate::SetupError;
-use crate::in_flight::{Claim, InFlight};
-use crate::refusal::Refusal;
+use crate::error::GatewayError;
+use crate::in_flight::{InFlight, MemoryClaim};
 
-/// How long a refused body is read and thrown away, so that its sender gets to see the refusal.
+/// How long a refused body is read and thrown away, so that its sender gets to see the error.
 pub(crate) const LINGER: Duration = Duration::from_secs(5);
 /// How much is decompressed between two checks of the limits.
 const STEP: usize = 1 << 20;
@@ -34,7 +34,7 @@ pub(crate) struct Received<'a> {
     pub raw: Bytes,
     /// Decompressed, or why it could not be.
     pub plain: Result<Bytes, &'static str>,
-    _claims: [Claim<'a>; 2],
+    _claims: [MemoryClaim<'a>; 2],
 }
 
 impl Intake {
@@ -51,15 +51,15 @@ impl Intake {
         &self,
         headers: &HeaderMap,
         mut body: Incoming,
-    ) -> Result<Received<'_>, Refusal> {
+    ) -> Result<Received<'_>, GatewayError> {
         let mut claims = [(); 2].map(|()| self.in_flight.claim());
         let raw = match self.read(&mut body, &mut claims[0]).await {
             Ok(raw) => raw,
-            Err(refusal) => {
+            Err(error) => {
                 tokio::spawn(timeout(LINGER, async move {
                     while let Some(Ok(_)) = body.frame().await {}
                 }));
-                return Err(refusal);
+                return Err(error);
             }
         };
         let encoding =
@@ -79,7 +79,11 @@ impl Intake {
         Ok(Received { raw, plain, _claims: claims })
     }
 
-    async fn read(&self, body: &mut Incoming, claim: &mut Claim<'_>) -> Result<Bytes, Refusal> {
+    async fn read(
+        &self,
+        body: &mut Incoming,
+        claim: &mut MemoryClaim<'_>,
+    ) -> Result<Bytes, GatewayError> {
         let announced = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
         self.admit(announced)?;
         let mut raw = Vec::new();
@@ -87,10 +91,10 @@ impl Intake {
             let frame = tokio::select! {
                 biased;
                 frame = timeout(self.idle_timeout, body.frame()) => frame,
-                () = claim.evicted() => return Err(Refusal::Incomplete),
+                () = claim.evicted() => return Err(GatewayError::Incomplete),
             };
-            let Some(frame) = frame.map_err(|_| Refusal::Incomplete)? else { break };
-            if let Some(data) = frame.map_err(|_| Refusal::Incomplete)?.data_ref() {
+            let Some(frame) = frame.map_err(|_| GatewayError::Incomplete)? else { break };
+            if let Some(data) = frame.map_err(|_| GatewayError::Incomplete)?.data_ref() {
                 let length = raw.len() + data.len();
                 self.admit(length)?;
                 claim.cover(length).await?;
@@ -108,8 +112,8 @@ impl Intake {
     async fn inflate(
         &self,
         mut decoder: impl Read,
-        claim: &mut Claim<'_>,
-    ) -> Result<Result<Bytes, &'static str>, Refusal> {
+        claim: &mut MemoryClaim<'_>,
+    ) -> Result<Result<Bytes, &'static str>, GatewayError> {
         let mut plain = Vec::new();
         loop {
             // A large body would hold up the other streams on this thread.
@@ -124,7 +128,7 @@ impl Intake {
         }
     }
 
-    fn admit(&self, bytes: usize) -> Result<(), Refusal> {
-        (bytes <= self.max_body).then_some(()).ok_or(Refusal::TooLarge(self.max_body >> 20))
+    fn admit(&self, bytes: usize) -> Result<(), GatewayError> {
+        (bytes <= self.max_body).then_some(()).ok_or(GatewayError::TooLarge(self.max_body >> 20))
     }
 }

@@ -1,8 +1,8 @@
-//! The items of responses, for requests that send an `item_reference` in an item's place.
+//! The items of replies, for requests that send a reference in an item's place.
 
 use std::sync::Arc;
 
-use leeway_formats::Item;
+use leeway_formats::{Dialect, Item};
 
 use crate::bounded::Bounded;
 use crate::headers::Tenant;
@@ -27,8 +27,8 @@ impl Items {
     }
 
     /// `output` is a JSON list of items.
-    pub fn keep(&self, tenant: Tenant, output: &str, was_cut: bool) {
-        for (id, item) in Item::all(output, was_cut) {
+    pub fn keep(&self, dialect: &'static Dialect, tenant: Tenant, output: &str, was_cut: bool) {
+        for (id, item) in Item::all(dialect, output, was_cut) {
             let weight = ENTRY_BYTES + id.len() + item.weight();
             self.known.lock().insert((tenant, id), Arc::new(item), weight);
         }

@@ -8,6 +8,7 @@ mod bounded;
 mod budgets;
 mod chains;
 mod checkpoints;
+mod error;
 mod exchange;
 mod headers;
 mod histories;
@@ -15,12 +16,11 @@ mod in_flight;
 mod intake;
 mod items;
 mod providers;
-mod refusal;
 mod relay;
-mod repeats;
+mod resends;
 mod route;
 mod server;
-mod stream;
+mod stream_end;
 mod upstream;
 mod witness;
 
@@ -41,7 +41,7 @@ use crate::histories::Histories;
 use crate::intake::Intake;
 use crate::items::Items;
 use crate::providers::Providers;
-use crate::repeats::Repeats;
+use crate::resends::ResendCounts;
 pub use crate::witness::Witness;
 
 /// A gateway that is ready to [`serve`](Self::serve).
@@ -56,7 +56,7 @@ pub struct Gateway {
     checkpoints: Checkpoints,
     histories: Histories,
     items: Items,
-    repeats: Repeats,
+    resends: ResendCounts,
     chains: Chains,
     budgets: Budgets,
     alarms: Alarms,
@@ -116,7 +116,7 @@ impl Gateway {
             checkpoints: Checkpoints::default(),
             histories: Histories::default(),
             items: Items::default(),
-            repeats: Repeats::default(),
+            resends: ResendCounts::default(),
             chains: Chains::default(),
             budgets: Budgets::new(gateway.budget),
             alarms: Alarms::new(),

@@ -9,17 +9,17 @@ use http_body_util::{Either, Full};
 use hyper::Response;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 use hyper::header::{self, HeaderValue};
-use leeway_formats::{Api, Cut, Reply, Watch};
+use leeway_formats::{Cut, Dialect, ProviderReply, ReplyWatcher};
 use tokio::time::{Instant, Sleep, sleep};
 
-use crate::refusal::Refusal;
-use crate::stream::Stream;
+use crate::error::GatewayError;
+use crate::stream_end::StreamEnd;
 
 /// A body that the gateway made, or the upstream's.
 pub(crate) type Outgoing = Either<Full<Bytes>, Relay>;
 
-pub(crate) fn own_response(media_type: &'static str, body: String) -> Response<Outgoing> {
-    let mut response = Response::new(Either::Left(Full::from(body)));
+pub(crate) fn own_response(media_type: &'static str, body: impl Into<Bytes>) -> Response<Outgoing> {
+    let mut response = Response::new(Either::Left(Full::new(body.into())));
     response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(media_type));
     response
 }
@@ -27,28 +27,28 @@ pub(crate) fn own_response(media_type: &'static str, body: String) -> Response<O
 pub(crate) struct Relay {
     /// `None` once the reply is over. Dropping it cancels the upstream call.
     upstream: Option<Incoming>,
-    api: Api,
+    dialect: &'static Dialect,
     idle_timeout: Duration,
     /// Set only once the upstream has kept us waiting, which most short replies never do.
     timer: Option<Pin<Box<Sleep>>>,
     is_waiting: bool,
-    watcher: Option<Box<Watcher>>,
+    watcher: Option<Box<WatchedReply>>,
     /// Set if the reply is a stream of one of the APIs.
-    stream: Option<Box<Stream>>,
+    stream: Option<Box<StreamEnd>>,
 }
 
 /// Watches a reply, and reports once how it ended, even if the client hangs up.
-pub(crate) struct Watcher {
-    watch: Watch,
-    report: Option<Report>,
+pub(crate) struct WatchedReply {
+    watch: ReplyWatcher,
+    report: Option<OnEnd>,
 }
 
-type Report = Box<dyn FnOnce(Reply, Option<&Cut>) + Send + Sync>;
+type OnEnd = Box<dyn FnOnce(ProviderReply, Option<&Cut>) + Send + Sync>;
 
-impl Watcher {
+impl WatchedReply {
     pub fn new(
-        watch: Watch,
-        report: impl FnOnce(Reply, Option<&Cut>) + Send + Sync + 'static,
+        watch: ReplyWatcher,
+        report: impl FnOnce(ProviderReply, Option<&Cut>) + Send + Sync + 'static,
     ) -> Self {
         Self { watch, report: Some(Box::new(report)) }
     }
@@ -60,7 +60,7 @@ impl Watcher {
     }
 }
 
-impl Drop for Watcher {
+impl Drop for WatchedReply {
     fn drop(&mut self) {
         self.report(None);
     }
@@ -69,20 +69,19 @@ impl Drop for Watcher {
 impl Relay {
     pub fn new(
         upstream: Incoming,
-        api: Api,
+        dialect: &'static Dialect,
         idle_timeout: Duration,
-        watcher: Option<Watcher>,
-        stream: Option<Stream>,
+        watcher: Option<WatchedReply>,
+        stream: Option<StreamEnd>,
     ) -> Self {
-        let (watcher, stream) = (watcher.map(Box::new), stream.map(Box::new));
         Self {
             upstream: Some(upstream),
-            api,
+            dialect,
             idle_timeout,
             timer: None,
             is_waiting: false,
-            watcher,
-            stream,
+            watcher: watcher.map(Box::new),
+            stream: stream.map(Box::new),
         }
     }
 
@@ -102,16 +101,17 @@ impl Relay {
         };
         watcher.report(Some(&cut));
         self.upstream = None;
-        [&chunk[..cut.keep], cut.ending.as_bytes()].concat().into()
+        [&chunk[..cut.keep], &cut.ending[..]].concat().into()
     }
 
     /// Ends with an error event if the stream can take one, and else by breaking the connection.
     /// Some SDKs take a stream that merely stops for a finished one.
-    fn fail(&mut self, refusal: Refusal) -> Result<Frame<Bytes>, Refusal> {
-        tracing::warn!("{refusal}");
-        (self.upstream, self.watcher) = (None, None);
-        let event = self.stream.take().and_then(|it| it.error_event(refusal.body(self.api)));
-        event.map(|event| Frame::data(event.into())).ok_or(refusal)
+    fn fail(&mut self, error: GatewayError) -> Result<Frame<Bytes>, GatewayError> {
+        tracing::warn!("{error}");
+        self.upstream = None;
+        self.watcher = None;
+        let event = self.stream.take().and_then(|it| it.error_event(error.body(self.dialect)));
+        event.map(|event| Frame::data(event.into())).ok_or(error)
     }
 
     fn may_end(&self) -> bool {
@@ -129,25 +129,26 @@ impl Relay {
 
 impl Body for Relay {
     type Data = Bytes;
-    type Error = Refusal;
+    type Error = GatewayError;
 
     fn poll_frame(
         self: Pin<&mut Self>,
         context: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, Refusal>>> {
+    ) -> Poll<Option<Result<Frame<Bytes>, GatewayError>>> {
         let this = self.get_mut();
         let Some(upstream) = &mut this.upstream else { return Poll::Ready(None) };
         let Poll::Ready(frame) = Pin::new(upstream).poll_frame(context) else {
-            let silence = Refusal::Silent(this.idle_timeout);
+            let silence = GatewayError::Silent(this.idle_timeout);
             return this.poll_idle(context).map(|()| Some(this.fail(silence)));
         };
         this.is_waiting = false;
         Poll::Ready(match frame {
             Some(Ok(frame)) => Some(Ok(frame.map_data(|chunk| this.watch(chunk)))),
-            Some(Err(_)) => Some(this.fail(Refusal::BrokenOff)),
-            None if !this.may_end() => Some(this.fail(Refusal::BrokenOff)),
+            Some(Err(_)) => Some(this.fail(GatewayError::BrokenOff)),
+            None if !this.may_end() => Some(this.fail(GatewayError::BrokenOff)),
             None => {
-                (this.upstream, this.watcher) = (None, None);
+                this.upstream = None;
+                this.watcher = None;
                 None
             }
         })

@@ -39,7 +39,8 @@ impl Gateway {
     /// Serves until `shutdown` completes, and then until open requests finish or the time to drain
     /// them runs out. It needs Tokio's multi-threaded runtime.
     pub async fn serve(self: Arc<Self>, listener: TcpListener, shutdown: impl Future<Output = ()>) {
-        let (open, mut shutdown) = (watch::Sender::new(()), pin!(shutdown));
+        let open = watch::Sender::new(());
+        let mut shutdown = pin!(shutdown);
         loop {
             let accepted = tokio::select! {
                 accepted = listener.accept() => accepted,
@@ -47,7 +48,7 @@ impl Gateway {
             };
             match accepted.and_then(|(stream, _)| stream.set_nodelay(true).map(|()| stream)) {
                 Ok(stream) => {
-                    tokio::spawn(Arc::clone(&self).attend(stream, open.subscribe()));
+                    tokio::spawn(Arc::clone(&self).serve_connection(stream, open.subscribe()));
                 }
                 Err(error) => {
                     tracing::warn!("cannot accept a connection: {error}");
@@ -63,7 +64,11 @@ impl Gateway {
     }
 
     /// Serves one connection. The gateway drains for as long as `stopping` is held.
-    async fn attend(self: Arc<Self>, mut stream: TcpStream, mut stopping: watch::Receiver<()>) {
+    async fn serve_connection(
+        self: Arc<Self>,
+        mut stream: TcpStream,
+        mut stopping: watch::Receiver<()>,
+    ) {
         let service = service_fn(|request| {
             let response = Arc::clone(&self).handle(request);
             async { Ok::<_, Infallible>(response.await) }

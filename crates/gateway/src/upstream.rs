@@ -21,8 +21,8 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use rustls::{ClientConfig, RootCertStore};
 
 use crate::SetupError;
+use crate::error::GatewayError;
 use crate::headers::strip_hop;
-use crate::refusal::Refusal;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Shorter than providers keep a connection open, so that one is not reused as it closes.
@@ -96,8 +96,8 @@ impl Upstream {
         mut head: Parts,
         body: Sent,
         patience: Duration,
-    ) -> Result<Response<Incoming>, Refusal> {
-        head.uri = self.locate(&head.uri).map_err(|_| Refusal::NotAProxy)?;
+    ) -> Result<Response<Incoming>, GatewayError> {
+        head.uri = self.locate(&head.uri).map_err(|_| GatewayError::NotAProxy)?;
         head.version = Version::HTTP_11;
         strip_hop(&mut head.headers);
         head.headers.insert(header::HOST, self.host_header.clone());
@@ -106,12 +106,13 @@ impl Upstream {
             Pool::Direct(client) => client.request(request),
             Pool::Proxied(client) => client.request(request),
         };
-        let reply =
-            tokio::time::timeout(patience, reply).await.map_err(|_| Refusal::Silent(patience))?;
+        let reply = tokio::time::timeout(patience, reply)
+            .await
+            .map_err(|_| GatewayError::Silent(patience))?;
         let mut reply = reply.map_err(|error| {
             let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
             let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-            Refusal::Unreachable { host: self.host().into(), cause }
+            GatewayError::Unreachable { host: self.host().into(), cause }
         })?;
         strip_hop(reply.headers_mut());
         Ok(reply)

@@ -10,7 +10,7 @@ use serde::de::{Deserialize, Deserializer, IgnoredAny, Visitor};
 use serde_json::value::RawValue;
 
 pub(crate) use self::object::Object;
-use self::skim::{Fault, Visit};
+use self::skim::{SkimError, Visit};
 use crate::ReadError;
 
 /// A position in a JSON document, from which reading can be resumed.
@@ -67,8 +67,8 @@ impl<'a> Cursor<'a> {
     fn skim(&mut self, visit: &mut Visit<'_>) -> Result<&'a str, ReadError> {
         self.rest = self.rest.trim_ascii_start();
         let length = skim::length(self.rest, visit).map_err(|fault| match fault {
-            Fault::TooDeep => ReadError::TooDeep,
-            Fault::Syntax => self.explain(),
+            SkimError::TooDeep => ReadError::TooDeep,
+            SkimError::Syntax => self.explain(),
         })?;
         let (text, rest) = self.rest.split_at(length);
         self.rest = rest;

@@ -15,7 +15,7 @@ use crate::MAX_NESTING;
 const BLOCK: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Fault {
+pub(super) enum SkimError {
     Syntax,
     TooDeep,
 }
@@ -25,18 +25,23 @@ pub(super) type Visit<'a> = dyn FnMut(Range<usize>, Range<usize>) + 'a;
 
 /// The length of the value that `json` opens with. If that is an object or a list, `visit` is told
 /// of each of its entries.
-pub(super) fn length(json: &str, visit: &mut Visit<'_>) -> Result<usize, Fault> {
+pub(super) fn length(json: &str, visit: &mut Visit<'_>) -> Result<usize, SkimError> {
     value_end(json.as_bytes(), 0, MAX_NESTING, visit)
 }
 
-fn value_end(json: &[u8], at: usize, levels: usize, visit: &mut Visit<'_>) -> Result<usize, Fault> {
+fn value_end(
+    json: &[u8],
+    at: usize,
+    levels: usize,
+    visit: &mut Visit<'_>,
+) -> Result<usize, SkimError> {
     let close = match json.get(at) {
-        Some(b'"') => return string_end(json, at).ok_or(Fault::Syntax),
+        Some(b'"') => return string_end(json, at).ok_or(SkimError::Syntax),
         Some(b'{') => b'}',
         Some(b'[') => b']',
-        _ => return scalar_end(json, at).ok_or(Fault::Syntax),
+        _ => return scalar_end(json, at).ok_or(SkimError::Syntax),
     };
-    let levels = levels.checked_sub(1).ok_or(Fault::TooDeep)?;
+    let levels = levels.checked_sub(1).ok_or(SkimError::TooDeep)?;
     let mut at = skip_space(json, at + 1);
     if json.get(at) == Some(&close) {
         return Ok(at + 1);
@@ -44,7 +49,7 @@ fn value_end(json: &[u8], at: usize, levels: usize, visit: &mut Visit<'_>) -> Re
     loop {
         let mut name = at..at;
         if close == b'}' {
-            name.end = string_end(json, at).ok_or(Fault::Syntax)?;
+            name.end = string_end(json, at).ok_or(SkimError::Syntax)?;
             at = after(b':', json, name.end)?;
         }
         let end = value_end(json, at, levels, &mut |_, _| {})?;
@@ -58,9 +63,9 @@ fn value_end(json: &[u8], at: usize, levels: usize, visit: &mut Visit<'_>) -> Re
 }
 
 /// Where the next token starts, after `mark`.
-fn after(mark: u8, json: &[u8], at: usize) -> Result<usize, Fault> {
+fn after(mark: u8, json: &[u8], at: usize) -> Result<usize, SkimError> {
     let at = skip_space(json, at);
-    if json.get(at) == Some(&mark) { Ok(skip_space(json, at + 1)) } else { Err(Fault::Syntax) }
+    if json.get(at) == Some(&mark) { Ok(skip_space(json, at + 1)) } else { Err(SkimError::Syntax) }
 }
 
 fn skip_space(json: &[u8], mut at: usize) -> usize {

@@ -4,9 +4,9 @@ use leeway_core::speakers;
 
 use super::node::Node;
 use super::run::{Call, Outcome, Turn};
-use crate::ReadError;
 use crate::json::Cursor;
-use crate::message::{Part, Role, Wire};
+use crate::message::{Part, Role};
+use crate::{Dialect, ReadError};
 
 pub(super) struct Embedded {
     pub role: Role,
@@ -21,8 +21,8 @@ impl Embedded {
     }
 
     fn try_read(json: &str, line: usize) -> Result<Self, ReadError> {
-        let (wire, raw) = Cursor::new(json.as_bytes(), 0)?.value::<Wire<'_>>()?;
-        let message = wire.into_message(raw, 0)?;
+        let fields = Cursor::new(json.as_bytes(), 0)?.object()?;
+        let message = (Dialect::DEFAULT.read_message)(&fields, 0)?;
         let mut content = Turn { line, ..Turn::default() };
         for part in message.parts {
             match part {

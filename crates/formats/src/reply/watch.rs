@@ -2,9 +2,8 @@
 
 use leeway_core::loops::Chant;
 
-use super::sse::Events;
-use super::{Gist, Marks, Usage, chat, messages, responses};
-use crate::Api;
+use super::{Framing, Marks, ReplySummary};
+use crate::Dialect;
 use crate::json::Object;
 use crate::message::OWN_TEXT;
 
@@ -12,48 +11,63 @@ use crate::message::OWN_TEXT;
 const HELD_BYTES: usize = 16 << 20;
 
 /// Watches one reply for its usage and its items and, in a stream, for chanting.
-#[derive(Debug)]
-pub struct Watch {
+pub struct ReplyWatcher {
     reading: Reading,
-    events: Events,
     chant: Option<Chant>,
-    usage: Usage,
-    gist: Gist,
-    finished: Option<Reply>,
+    summary: ReplySummary,
+    finished: Option<ProviderReply>,
 }
 
-#[derive(Debug)]
 enum Reading {
-    Whole(Vec<u8>),
-    Chat(chat::Stream),
-    Messages(messages::Stream),
-    Responses(responses::Stream),
-    Nothing,
+    Whole(&'static Dialect, Vec<u8>),
+    Stream(Box<dyn Framing>, Box<dyn StreamReader>),
+    /// The reply was cut, or is too large to watch.
+    Over {
+        tokens: Option<u64>,
+    },
+}
+
+/// Reads one streamed reply in a dialect.
+pub(crate) trait StreamReader: Send + Sync {
+    /// Takes the data of the next event.
+    fn read(&mut self, data: &[u8], summary: &mut ReplySummary) -> Option<StreamEvent>;
+
+    /// What the reply has said about itself so far.
+    fn reply(&self) -> ProviderReply;
+
+    /// Ends the stream validly, with `notice`, after the event `last`. Returns the events that do
+    /// so, and the reply that they make.
+    fn cut(&self, last: &[u8], notice: &str, marks: &Marks) -> (Vec<u8>, ProviderReply);
+
+    /// How many bytes of the reply it keeps.
+    fn held(&self) -> usize {
+        0
+    }
+}
+
+/// What one event of a stream held.
+#[derive(Default)]
+pub(crate) struct StreamEvent {
+    /// More of the reply's text or reasoning, if the stream could validly be ended after it.
+    pub said: Option<String>,
+    /// Whether a new block of text or reasoning begins.
+    pub begins: bool,
+    /// The reply, if this is its last event.
+    pub finished: Option<ProviderReply>,
 }
 
 /// What a reply said about itself.
 #[derive(Debug, Default)]
 #[non_exhaustive]
-pub struct Reply {
-    /// A response's id.
+pub struct ProviderReply {
+    /// Its id.
     pub id: Option<String>,
-    /// A response's items, as a JSON list.
+    /// Its items, as a JSON list.
     pub output: Option<String>,
     /// The tokens that were read and written, if the provider reported them.
     pub tokens: Option<u64>,
     /// Whether it says anything, and what it calls.
-    pub gist: Gist,
-}
-
-impl Reply {
-    pub(super) fn of(reply: &Object<'_>) -> Self {
-        Self {
-            id: reply.string("id").map(Into::into),
-            output: reply.get("output").map(Into::into),
-            tokens: Usage::of(reply.get("usage")).and_then(|usage| usage.total()),
-            gist: Gist::default(),
-        }
-    }
+    pub summary: ReplySummary,
 }
 
 /// How to end a stream that has begun to chant.
@@ -63,64 +77,47 @@ pub struct Cut {
     /// How many bytes of the latest chunk to pass on.
     pub keep: usize,
     /// The events to send after them.
-    pub ending: String,
+    pub ending: Vec<u8>,
     /// The evidence.
     pub why: String,
     /// The text with which the reply now ends.
     pub notice: String,
-    /// A response's id, which the provider will not continue from.
+    /// The reply's id, which the provider will not continue from.
     pub id: Option<String>,
     /// Its items as the client has them, as a JSON list.
     pub output: Option<String>,
 }
 
-impl Watch {
+impl ReplyWatcher {
     /// Watches a reply that is one JSON object.
-    pub fn whole() -> Self {
-        Self::new(Reading::Whole(Vec::new()), None)
+    pub fn whole(dialect: &'static Dialect) -> Self {
+        Self::new(Reading::Whole(dialect, Vec::new()), None)
     }
 
     /// Watches a stream of events, and listens to it with `chant` if that is given.
-    pub fn stream(api: Api, chant: Option<Chant>) -> Self {
-        let reading = match api {
-            Api::Chat => Reading::Chat(chat::Stream::default()),
-            Api::Messages => Reading::Messages(messages::Stream::default()),
-            Api::Responses => Reading::Responses(responses::Stream::default()),
-        };
-        Self::new(reading, chant)
+    pub fn stream(dialect: &Dialect, chant: Option<Chant>) -> Self {
+        Self::new(Reading::Stream((dialect.framing)(), (dialect.stream_reader)()), chant)
     }
 
     fn new(reading: Reading, chant: Option<Chant>) -> Self {
-        let (events, usage, gist) = Default::default();
-        Self { reading, events, chant, usage, gist, finished: None }
+        Self { reading, chant, summary: ReplySummary::default(), finished: None }
     }
 
-    /// Has the reply's [`Gist`] keep its calls.
+    /// Has the reply's [`ReplySummary`] keep its calls.
     pub fn keep_calls(&mut self) {
-        self.gist.keep_calls();
+        self.summary.keeps_calls = true;
     }
 
     /// Takes the next chunk, and says how to end the stream if it has begun to chant.
     pub fn push(&mut self, chunk: &[u8]) -> Option<Cut> {
-        let held = match &mut self.reading {
-            Reading::Nothing => return None,
-            Reading::Whole(body) if body.len() <= HELD_BYTES => {
-                body.extend_from_slice(chunk);
-                return None;
+        match &mut self.reading {
+            Reading::Whole(_, body) if body.len() <= HELD_BYTES => body.extend_from_slice(chunk),
+            Reading::Whole(..) => self.reading = Reading::Over { tokens: None },
+            Reading::Stream(events, stream) if events.held() + stream.held() > HELD_BYTES => {
+                self.reading = Reading::Over { tokens: stream.reply().tokens };
             }
-            Reading::Whole(body) => body.len(),
-            Reading::Responses(stream) => stream.held(),
-            Reading::Chat(_) | Reading::Messages(_) => 0,
-        };
-        if held + self.events.held() > HELD_BYTES {
-            (self.reading, self.events) = (Reading::Nothing, Events::default());
-            return None;
-        }
-        let mut rest = chunk;
-        while let Some(data) = self.events.next(&mut rest) {
-            if let Some(why) = self.listen(&data) {
-                return Some(self.cut(&data, chunk.len() - rest.len(), why));
-            }
+            Reading::Stream(..) => return self.read_events(chunk),
+            Reading::Over { .. } => {}
         }
         None
     }
@@ -131,54 +128,44 @@ impl Watch {
     }
 
     /// What the reply has said about itself so far.
-    pub fn reply(&mut self) -> Reply {
+    pub fn reply(&mut self) -> ProviderReply {
         let reply = self.finished.take().unwrap_or_else(|| match &self.reading {
-            Reading::Whole(body) => {
-                let reply = Object::parse(body).unwrap_or_default();
-                self.gist.reply(&reply);
-                for choice in Object::list(reply.get("choices")).flatten() {
-                    self.gist.choice(&choice, &choice.object("message"));
-                }
-                Reply::of(&reply)
+            Reading::Whole(dialect, body) => {
+                (dialect.read_reply)(&Object::parse(body).unwrap_or_default(), &mut self.summary)
             }
-            Reading::Responses(stream) => {
-                Reply { output: Some(stream.items()), ..Reply::default() }
-            }
-            _ => Reply { tokens: self.usage.total(), ..Reply::default() },
+            Reading::Stream(_, stream) => stream.reply(),
+            &Reading::Over { tokens } => ProviderReply { tokens, ..ProviderReply::default() },
         });
-        Reply { gist: self.gist.clone(), ..reply }
+        ProviderReply { summary: self.summary.clone(), ..reply }
     }
 
-    fn listen(&mut self, data: &[u8]) -> Option<String> {
-        let heard = match &mut self.reading {
-            Reading::Chat(stream) => stream.read(data, &mut self.usage, &mut self.gist),
-            Reading::Messages(stream) => stream.read(data, &mut self.usage, &mut self.gist),
-            Reading::Responses(stream) => stream.read(data, &mut self.finished, &mut self.gist),
-            Reading::Whole(_) | Reading::Nothing => None,
-        }?;
-        if heard.ends {
-            self.finished = Some(self.reply());
+    fn read_events(&mut self, chunk: &[u8]) -> Option<Cut> {
+        let Reading::Stream(events, stream) = &mut self.reading else { return None };
+        let mut rest = chunk;
+        while let Some(data) = events.next(&mut rest) {
+            let Some(event) = stream.read(&data, &mut self.summary) else { continue };
+            if event.finished.is_some() {
+                self.finished = event.finished;
+            }
+            let Some(chant) = &mut self.chant else { continue };
+            if event.begins {
+                *chant = Chant::default();
+            }
+            let Some(why) = event.said.and_then(|said| chant.push(&said)) else { continue };
+            let notice =
+                format!("{OWN_TEXT} This reply was cut short because it kept repeating itself.");
+            let (ending, reply) = stream.cut(&data, &notice, &Marks::cut(why));
+            self.reading = Reading::Over { tokens: stream.reply().tokens };
+            let keep = chunk.len() - rest.len();
+            return Some(Cut {
+                keep,
+                ending,
+                why: why.into(),
+                notice,
+                id: reply.id,
+                output: reply.output,
+            });
         }
-        let chant = self.chant.as_mut()?;
-        if heard.begins {
-            *chant = Chant::default();
-        }
-        chant.push(&heard.said?).map(Into::into)
-    }
-
-    fn cut(&mut self, last: &[u8], keep: usize, why: String) -> Cut {
-        let notice =
-            format!("{OWN_TEXT} This reply was cut short because it kept repeating itself.");
-        let marks = Marks::cut(&why);
-        let (ending, Reply { id, output, .. }) =
-            match std::mem::replace(&mut self.reading, Reading::Nothing) {
-                Reading::Chat(_) => (chat::Stream::cut(last, &notice, &marks), Reply::default()),
-                Reading::Messages(stream) => {
-                    (stream.cut(&notice, &self.usage, &marks), Reply::default())
-                }
-                Reading::Responses(stream) => stream.cut(last, &notice, &marks),
-                Reading::Whole(_) | Reading::Nothing => Default::default(),
-            };
-        Cut { keep, ending, why, notice, id, output }
+        None
     }
 }

@@ -3,18 +3,18 @@
 use std::cell::Cell;
 
 use leeway_core::loops::Detector;
-use leeway_formats::{Api, Conversation, Screen, Screened, prune, without_thinking};
+use leeway_formats::{Conversation, Screen, Screened, prune};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use crate::for_any;
-use crate::transcripts::{Transcript, any_transcript};
+use crate::transcripts::{Api, Transcript, any_transcript};
 
 const OWN: &str = "[Leeway]";
 const CASES: u32 = 96;
 
 fn start(transcript: &Transcript) -> Screen {
-    Screen::new(transcript.api, Conversation::new(Detector::default()), transcript.budget)
+    Screen::new(transcript.api.dialect(), Conversation::new(Detector::default()), transcript.budget)
 }
 
 fn sent(screened: &Screened, request: &[u8]) -> Vec<u8> {
@@ -135,17 +135,21 @@ fn an_edited_request_extends_the_previous_one_except_at_a_pruning_step() {
 #[test]
 fn a_checkpoint_changes_no_result() {
     let resumed = Cell::new(0);
+    let (head, ()) = http::Request::new(()).into_parts();
     let cases = (any_transcript(), 1..4_usize, any::<bool>());
     for_any(cases, CASES, |(transcript, stride, from_the_end)| {
         let mut checkpoint = start(&transcript);
         for request in transcript.requests().iter().step_by(stride) {
             resumed.update(|count| count + usize::from(checkpoint.offset() > 0));
-            let [cold, warm] = [start(&transcript), checkpoint.clone()]
-                .map(|screen| screen.read(request).unwrap());
+            let [cold, warm] = [start(&transcript), checkpoint.clone()].map(|screen| {
+                let mut screened = screen.read(request).unwrap();
+                (screened.dialect.complete)(&head, &mut screened);
+                screened
+            });
             let [expected, found] = [&cold, &warm].map(|screened| {
                 let (run, Screened { alarms, fields, .. }) = (screened.conversation(), screened);
                 let counts = (run.turns(), run.tokens(), run.messages(), run.opening());
-                let fields = (&fields.model, fields.stream, screened.looks_anthropic);
+                let fields = (&fields.model, fields.stream, screened.dialect.name);
                 (sent(screened, request), alarms, run.stopped(), counts, fields)
             });
             assert_eq!(found, expected);
@@ -168,7 +172,7 @@ fn the_library_prunes_as_the_gateway_does() {
             return;
         };
         let request = String::from_utf8(transcript.requests().pop().unwrap()).unwrap();
-        let screen = Screen::new(transcript.api, quiet.clone(), Some(budget));
+        let screen = Screen::new(transcript.api.dialect(), quiet.clone(), Some(budget));
         let by_gateway = sent(&screen.read(request.as_bytes()).unwrap(), request.as_bytes());
         assert_eq!(prune(&request, budget.get()).unwrap(), String::from_utf8(by_gateway).unwrap());
     });
@@ -185,7 +189,8 @@ fn damage_to_a_request_is_an_error_or_leaves_valid_json() {
         request.splice(at..request.len().min(at + removed), added.bytes());
         if let Ok(screened) = start(&transcript).read(&request) {
             let edited = sent(&screened, &request);
-            let stripped = without_thinking(&edited).unwrap_or_else(|_| edited.clone());
+            let recovery = Api::Messages.dialect().recovery.as_ref().unwrap();
+            let stripped = (recovery.mend)(&edited).unwrap_or_else(|_| edited.clone());
             for body in [edited, stripped] {
                 serde_json::from_slice::<Value>(&body).expect("valid JSON");
             }

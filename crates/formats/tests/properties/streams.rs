@@ -3,13 +3,13 @@
 use std::cell::Cell;
 
 use leeway_core::loops::Chant;
-use leeway_formats::{Api, Watch};
+use leeway_formats::ReplyWatcher;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use crate::for_any;
-use crate::transcripts::any_api;
+use crate::transcripts::{Api, any_api};
 
 fn events(api: Api, text: &str, piece: usize) -> Vec<Value> {
     let characters: Vec<_> = text.chars().collect();
@@ -26,7 +26,7 @@ fn events(api: Api, text: &str, piece: usize) -> Vec<Value> {
             |text| json!({"type": "response.output_text.delta", "item_id": "msg_1", "delta": text}),
             json!({"type": "response.completed", "response": {"usage": usage}}),
         ),
-        _ => (
+        Api::Chat => (
             json!({"choices": [{"delta": {"role": "assistant"}}]}),
             |text| json!({"choices": [{"delta": {"content": text}}]}),
             json!({"choices": [], "usage": usage}),
@@ -37,11 +37,12 @@ fn events(api: Api, text: &str, piece: usize) -> Vec<Value> {
 
 /// What the client gets, and the tokens that are counted.
 fn watched(api: Api, mut stream: &[u8], sizes: &[usize]) -> (Vec<u8>, Option<u64>) {
-    let (mut watch, mut passed) = (Watch::stream(api, Some(Chant::default())), Vec::new());
+    let mut watch = ReplyWatcher::stream(api.dialect(), Some(Chant::default()));
+    let mut passed = Vec::new();
     for &size in sizes.iter().cycle() {
         let chunk = stream.split_off(..size.min(stream.len())).unwrap_or_default();
         if let Some(cut) = watch.push(chunk) {
-            passed.extend([&chunk[..cut.keep], cut.ending.as_bytes()].concat());
+            passed.extend([&chunk[..cut.keep], &cut.ending[..]].concat());
             break;
         }
         passed.extend(chunk);

@@ -2,10 +2,24 @@
 
 use std::num::NonZeroU64;
 
-use leeway_formats::Api;
+use leeway_formats::Dialect;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use serde_json::{Value, json};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Api {
+    Chat,
+    Messages,
+    Responses,
+}
+
+impl Api {
+    pub fn dialect(self) -> &'static Dialect {
+        let name = format!("{self:?}").to_lowercase();
+        Dialect::ALL.iter().find(|dialect| dialect.name == name).expect("a dialect")
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct Transcript {
@@ -116,7 +130,7 @@ impl Transcript {
                 let reasoning = json!({"type": "reasoning", "id": "rs_1", "summary": []});
                 thinking(reasoning).chain([text]).chain(calls).collect()
             }
-            _ => {
+            Api::Chat => {
                 let signed: Value = thinking(json!({"signature": "s"})).collect();
                 let (role, text) = ("assistant", &turn.text);
                 vec![
@@ -138,7 +152,7 @@ impl Transcript {
                 json!({"type": "function_call", "call_id": id, "name": name, "arguments": text}),
                 json!({"type": "function_call_output", "call_id": id, "output": result}),
             ),
-            _ => (
+            Api::Chat => (
                 json!({"type": "function", "id": id, "function": {"name": name, "arguments": text}}),
                 json!({"role": "tool", "tool_call_id": id, "content": result}),
             ),

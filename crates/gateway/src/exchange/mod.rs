@@ -1,7 +1,7 @@
 //! One screened request, from its body to its reply.
 
-mod aftermath;
 mod forward;
+mod reply;
 mod screening;
 
 use std::hash::BuildHasher;
@@ -15,48 +15,46 @@ use hyper::body::Incoming;
 use hyper::header::{HeaderMap, HeaderValue};
 use hyper::http::request::Parts;
 use leeway::loops::{Alarm, Level};
-use leeway_formats::{Api, Continues, Screened, Stop, Unsent};
+use leeway_formats::{Continues, Dialect, Screened, StopReply, Unsent};
 
 use crate::Gateway;
-use crate::chains::{self, Errand};
+use crate::chains::{ChainRequest, PossibleCaller};
+use crate::error::GatewayError;
 use crate::headers::{self, RunName, Tenant};
 use crate::histories::History;
-use crate::refusal::Refusal;
 use crate::relay::{Outgoing, own_response};
-use crate::repeats::Ticket;
+use crate::resends::ResendTicket;
 use crate::witness::Report;
 
 /// A request that has been read.
-struct Exchange {
-    api: Api,
+struct ScreenedRequest {
     tenant: Tenant,
     run: RunName,
     screened: Screened,
     continues: Option<Continues>,
     /// Input from before a stop, which the upstream is still owed.
     unsent: Option<Unsent>,
-    ticket: Option<Ticket>,
-    errand: Option<Errand>,
+    ticket: Option<ResendTicket>,
+    caller: Option<PossibleCaller>,
     report: Option<Box<Report>>,
 }
 
 impl Gateway {
     pub(crate) async fn exchange(
         self: &Arc<Self>,
-        api: Api,
-        mut head: Parts,
+        dialect: &'static Dialect,
+        head: Parts,
         body: Incoming,
-    ) -> Result<Response<Outgoing>, Refusal> {
+    ) -> Result<Response<Outgoing>, GatewayError> {
         let received = self.intake.receive(&head.headers, body).await?;
         let read = match &received.plain {
-            Ok(plain) => self.screen(api, &head.headers, plain)?.map(|exchange| (exchange, plain)),
+            Ok(plain) => self.screen(dialect, &head, plain)?.map(|exchange| (exchange, plain)),
             Err(reason) => self.count_unreadable(reason),
         };
-        let api = read.as_ref().map_or(api, |(exchange, _)| exchange.api);
-        forward::move_to_route(api, &mut head);
         let Some((mut exchange, plain)) = read else {
-            let reply = self.send(api, head, forward::Body::Original(received.raw.clone())).await?;
-            return Ok(self.relay(api, reply, None));
+            let reply =
+                self.send(dialect, head, forward::SentBody::Original(received.raw.clone())).await?;
+            return Ok(self.relay(dialect, reply, None));
         };
         let halt = self.check_across_requests(&mut exchange, &head.headers, plain);
         let conversation = exchange.screened.conversation();
@@ -81,25 +79,30 @@ impl Gateway {
     /// Adds the alarms that no one transcript shows, and returns one that is a stop.
     fn check_across_requests(
         &self,
-        exchange: &mut Exchange,
+        exchange: &mut ScreenedRequest,
         headers: &HeaderMap,
         body: &[u8],
     ) -> Option<Alarm> {
-        let (settings, api, tenant) = (self.detector.settings(), exchange.api, exchange.tenant);
-        let (is_subagent, continues) =
-            (headers::is_subagent(headers), exchange.continues.is_some());
-        let request = chains::Request { api, tenant, body, is_subagent, continues };
-        let (errand, handed_down) = self.chains.check(&request, &mut exchange.screened, settings);
-        let (ticket, resent) = self.repeats.check(tenant, &exchange.screened, settings);
-        (exchange.errand, exchange.ticket) = (errand, ticket);
+        let settings = self.detector.settings();
+        let request = ChainRequest {
+            dialect: exchange.screened.dialect,
+            tenant: exchange.tenant,
+            body,
+            is_subagent: headers::is_subagent(headers),
+            continues: exchange.continues.is_some(),
+        };
+        let (caller, handed_down) = self.chains.check(&request, &mut exchange.screened, settings);
+        let (ticket, resent) = self.resends.check(exchange.tenant, &exchange.screened, settings);
+        exchange.caller = caller;
+        exchange.ticket = ticket;
         let mut alarms = handed_down.into_iter().chain(resent);
         exchange.screened.alarms.extend(alarms.clone());
         alarms.find(|alarm| alarm.level == Level::Stop)
     }
 
     /// Logs the request's new alarms, and marks the others as ongoing.
-    fn announce(&self, exchange: &mut Exchange, over_budget: Option<&mut Alarm>) {
-        let Exchange { tenant, run, screened, .. } = exchange;
+    fn announce(&self, exchange: &mut ScreenedRequest, over_budget: Option<&mut Alarm>) {
+        let ScreenedRequest { tenant, run, screened, .. } = exchange;
         let messages = screened.conversation().messages();
         self.alarms.note_request(*tenant, run, messages, over_budget.is_some());
         let mode = if self.detector.settings().observe_only { " (observed only)" } else { "" };
@@ -111,10 +114,16 @@ impl Gateway {
         }
     }
 
-    fn stop(&self, exchange: Exchange, body: &Bytes, alarm: &Alarm) -> Response<Outgoing> {
+    fn stop(&self, exchange: ScreenedRequest, body: &Bytes, alarm: &Alarm) -> Response<Outgoing> {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         let unique = self.secret.hash_one(self.stops.fetch_add(1, Ordering::Relaxed));
-        let mut stop = Stop::new(exchange.api, &exchange.screened.fields, alarm, now, unique);
+        let mut stop = StopReply::new(
+            exchange.screened.dialect,
+            &exchange.screened.fields,
+            alarm,
+            now,
+            unique,
+        );
         if exchange.can_be_continued() {
             let unsent = stop.leave_unsent(exchange.edited(body).as_ref().unwrap_or(body));
             let history =
@@ -128,17 +137,18 @@ impl Gateway {
         }
         let (media_type, body) = stop.render();
         let mut response = own_response(media_type, body);
-        response.headers_mut().extend(
-            HeaderValue::try_from(alarm.kind.to_string()).map(|kind| (headers::STOP, kind)),
-        );
+        if let Ok(kind) = HeaderValue::try_from(alarm.kind.to_string()) {
+            response.headers_mut().insert(headers::STOP, kind);
+        }
         response
     }
 }
 
-impl Exchange {
+impl ScreenedRequest {
     /// Whether a later request may name this one's reply in place of sending the history.
     fn can_be_continued(&self) -> bool {
-        self.api == Api::Responses && (!self.screened.fields.unstored || self.continues.is_some())
+        self.screened.dialect.held_history.is_some()
+            && (!self.screened.fields.unstored || self.continues.is_some())
     }
 
     /// The body to send on, or `None` if it is the client's own.
@@ -148,6 +158,6 @@ impl Exchange {
     }
 
     fn resumed(&self, body: &Bytes) -> Option<Bytes> {
-        self.unsent.as_ref()?.resume(body).map(Bytes::from)
+        self.screened.dialect.held_history?.resume(self.unsent.as_ref()?, body).map(Bytes::from)
     }
 }

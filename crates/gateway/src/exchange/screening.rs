@@ -4,14 +4,15 @@ use std::fmt::Display;
 use std::sync::atomic::Ordering;
 
 use hyper::HeaderMap;
+use hyper::http::request::Parts;
 use leeway::config::Recording;
-use leeway_formats::{Api, Continues, Conversation, ReadError, Screen, Screened, Unsent};
+use leeway_formats::{Continues, Conversation, Dialect, ReadError, Screen, Screened, Unsent};
 
-use super::Exchange;
+use super::ScreenedRequest;
 use crate::Gateway;
 use crate::checkpoints::Prefixes;
+use crate::error::GatewayError;
 use crate::headers::{RunName, Tenant};
-use crate::refusal::Refusal;
 
 /// Reading more than this takes long enough that the thread's other requests should move on.
 const QUICK_BYTES: usize = 256 << 10;
@@ -20,42 +21,43 @@ impl Gateway {
     /// Returns `None` for a request that cannot be read, which is then forwarded as it is.
     pub(super) fn screen(
         &self,
-        api: Api,
-        headers: &HeaderMap,
+        dialect: &'static Dialect,
+        head: &Parts,
         body: &[u8],
-    ) -> Result<Option<Exchange>, Refusal> {
-        let tenant = Tenant::of(headers, &self.secret);
-        let continues = (api == Api::Responses).then(|| Continues::of(body)).flatten();
+    ) -> Result<Option<ScreenedRequest>, GatewayError> {
+        let tenant = Tenant::of(dialect, head, &self.secret);
+        let continues = dialect.held_history.and_then(|held| held.continues(body));
         let (screened, unsent) = match &continues {
             Some(name) => {
-                let (conversation, unsent) = self.history(tenant, name)?;
-                (self.read(Screen::continuing(conversation), tenant, body), unsent)
+                let (conversation, unsent) = self.history(dialect, tenant, name)?;
+                (self.read(Screen::new(dialect, conversation, None), tenant, body), unsent)
             }
-            None => (self.read_from_checkpoint(api, tenant, headers, body), None),
+            None => (self.read_from_checkpoint(dialect, tenant, &head.headers, body), None),
         };
-        let screened = match screened {
+        let mut screened = match screened {
             Ok(screened) => screened,
-            Err(ReadError::TooDeep) => return Err(Refusal::TooDeep),
+            Err(ReadError::TooDeep) => return Err(GatewayError::TooDeep),
             Err(error) => return Ok(self.count_unreadable(error)),
         };
-        let api = if api == Api::Chat && screened.looks_anthropic { Api::Messages } else { api };
-        let run = RunName::of(headers, screened.conversation());
-        Ok(Some(Exchange {
-            api,
+        (dialect.complete)(head, &mut screened);
+        let run = RunName::of(&head.headers, screened.conversation());
+        Ok(Some(ScreenedRequest {
             tenant,
             run,
             screened,
             continues,
             unsent,
             ticket: None,
-            errand: None,
+            caller: None,
             report: None,
         }))
     }
 
     pub(super) fn count_unreadable<T>(&self, reason: impl Display) -> Option<T> {
         let count = self.unreadable.fetch_add(1, Ordering::Relaxed) + 1;
-        self.witness.iter().for_each(|witness| witness.unreadable());
+        if let Some(witness) = &self.witness {
+            witness.unreadable();
+        }
         tracing::warn!("forwarded a request unread ({count} so far): {reason}");
         None
     }
@@ -63,27 +65,29 @@ impl Gateway {
     /// A history that is not remembered starts afresh, since detection fails open.
     fn history(
         &self,
+        dialect: &Dialect,
         tenant: Tenant,
         name: &Continues,
-    ) -> Result<(Conversation, Option<Unsent>), Refusal> {
+    ) -> Result<(Conversation, Option<Unsent>), GatewayError> {
         if let Some(history) = self.histories.get(tenant, name) {
             return Ok((history.conversation.clone(), history.unsent.clone()));
         }
-        let unsent = name.own_id().map(|id| Unsent::from_id(id).ok_or(Refusal::ForgottenStop));
+        let unpack = |id| dialect.held_history.and_then(|held| held.unpack(id));
+        let unsent = name.own_id().map(|id| unpack(id).ok_or(GatewayError::ForgottenStop));
         Ok((Conversation::new(self.detector.clone()), unsent.transpose()?))
     }
 
     fn read_from_checkpoint(
         &self,
-        api: Api,
+        dialect: &'static Dialect,
         tenant: Tenant,
         headers: &HeaderMap,
         body: &[u8],
     ) -> Result<Screened, ReadError> {
-        let prefixes = Prefixes::of(body, api, tenant.within_run(headers, &self.secret));
+        let prefixes = Prefixes::of(body, dialect, tenant.within_run(headers, &self.secret));
         self.checkpoints.resume(&prefixes, |found| {
             let start =
-                || Screen::new(api, Conversation::new(self.detector.clone()), self.max_tokens);
+                || Screen::new(dialect, Conversation::new(self.detector.clone()), self.max_tokens);
             self.read(found.unwrap_or_else(start), tenant, body)
         })
     }

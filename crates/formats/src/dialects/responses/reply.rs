@@ -4,41 +4,45 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::sse::{named, unnamed};
-use super::{Gist, Heard, Marks, Reply, Stop};
+use crate::dialects::chat::reply::is_done;
+use crate::dialects::mixed;
+use crate::dialects::sse::{named, unnamed};
 use crate::json::{Object, Raw, parse, string};
 use crate::message::OWN_ID;
+use crate::reply::{Marks, Progress, StreamEvent, StreamReader};
+use crate::{ProviderReply, ReplySummary, StopReply};
 
-pub(super) fn whole(stop: &Stop<'_>) -> Value {
+pub(super) fn stop(stop: &StopReply<'_>) -> Value {
     let usage = json!({
         "input_tokens": 0, "input_tokens_details": {"cached_tokens": 0},
         "output_tokens": 0, "output_tokens_details": {"reasoning_tokens": 0}, "total_tokens": 0,
     });
     stop.marks.on(json!({
         "id": stop.id, "object": "response", "created_at": stop.created, "status": "completed",
-        "model": stop.fields.model, "output": [Text::own(stop.unique, 0).item(Some(&stop.text))],
+        "model": stop.fields.model, "output": [TextPlace::own(stop.unique, 0).item(Some(&stop.text))],
         "error": null, "incomplete_details": null, "usage": usage,
         "parallel_tool_calls": true, "tool_choice": "auto", "tools": [],
     }))
 }
 
-pub(super) fn streamed(stop: &Stop<'_>) -> String {
-    let (mut created, text) = (whole(stop), Text::own(stop.unique, 0));
+pub(super) fn streamed_stop(reply: &StopReply<'_>) -> Vec<u8> {
+    let text = TextPlace::own(reply.unique, 0);
+    let mut created = stop(reply);
     created["status"] = "in_progress".into();
     created["output"] = json!([]);
     created["usage"] = Value::Null;
     let mut events = vec![json!({"type": "response.created", "response": created})];
     events.extend(text.opening());
-    events.extend(text.ending(&stop.text, &stop.text));
-    events.push(json!({"type": "response.completed", "response": whole(stop)}));
-    numbered(events, 0)
+    events.extend(text.ending(&reply.text, &reply.text));
+    events.push(json!({"type": "response.completed", "response": stop(reply)}));
+    numbered(events, 0).into()
 }
 
-pub(super) fn error_event(error: &Value, sequence_number: u64) -> String {
-    let Value::Object(mut event) = error["error"].clone() else { return String::new() };
+pub(super) fn error_event(error: Value, progress: &Progress) -> Vec<u8> {
+    let Value::Object(mut event) = error["error"].clone() else { return Vec::new() };
     // The SDKs raise on an `error` field, and type the event by its other fields.
     event.extend([("type".into(), "error".into()), ("error".into(), error["error"].clone())]);
-    numbered(vec![event.into()], sequence_number)
+    numbered(vec![event.into()], progress.next_number).into()
 }
 
 fn numbered(events: Vec<Value>, first: u64) -> String {
@@ -50,13 +54,12 @@ fn numbered(events: Vec<Value>, first: u64) -> String {
 }
 
 /// The place of a part of text in a response.
-#[derive(Debug)]
-struct Text {
+struct TextPlace {
     item_id: String,
     output_index: u64,
 }
 
-impl Text {
+impl TextPlace {
     fn own(unique: u64, output_index: u64) -> Self {
         Self { item_id: format!("msg{OWN_ID}{unique:016x}"), output_index }
     }
@@ -105,8 +108,8 @@ fn part(text: &str) -> Value {
 }
 
 /// A stream from the provider.
-#[derive(Debug, Default)]
-pub(super) struct Stream {
+#[derive(Default)]
+pub(super) struct ResponsesStream {
     /// The response as it was created, and its finished items with commas between them, as JSON.
     created: String,
     done: String,
@@ -120,7 +123,7 @@ pub(super) struct Stream {
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-struct Event<'a> {
+struct ResponsesEvent<'a> {
     #[serde(rename = "type")]
     kind: Raw<'a>,
     sequence_number: u64,
@@ -132,26 +135,19 @@ struct Event<'a> {
     delta: Raw<'a>,
 }
 
-impl Stream {
-    pub fn held(&self) -> usize {
+impl StreamReader for ResponsesStream {
+    fn held(&self) -> usize {
         self.created.len() + self.held
     }
 
-    /// The items that are finished, as a JSON list.
-    pub fn items(&self) -> String {
-        format!("[{}]", self.done)
+    fn reply(&self) -> ProviderReply {
+        ProviderReply { output: Some(format!("[{}]", self.done)), ..ProviderReply::default() }
     }
 
-    /// Sets `finished` at the event that ends the response.
-    pub fn read(
-        &mut self,
-        data: &[u8],
-        finished: &mut Option<Reply>,
-        gist: &mut Gist,
-    ) -> Option<Heard> {
-        let event: Event<'_> = serde_json::from_slice(data).ok()?;
+    fn read(&mut self, data: &[u8], summary: &mut ReplySummary) -> Option<StreamEvent> {
+        let event: ResponsesEvent<'_> = serde_json::from_slice(data).ok()?;
         self.next_number = event.sequence_number.saturating_add(1);
-        let mut heard = Heard::default();
+        let mut read = StreamEvent::default();
         match string(event.kind)?.strip_prefix("response.")? {
             "created" => self.created = event.response?.get().into(),
             "output_item.added" => {
@@ -162,59 +158,57 @@ impl Stream {
                 self.open_items = self.open_items.saturating_sub(1);
                 self.held += data.len();
                 let item: Object<'_> = parse(event.item)?;
-                gist.block(&item);
+                mixed::summarise_block(&item, summary);
                 self.done.extend([if self.done.is_empty() { "" } else { "," }, item.raw]);
             }
             "content_part.added" | "reasoning_summary_part.added" => {
                 self.text.clear();
-                heard.begins = true;
+                read.begins = true;
             }
             kind @ ("output_text.delta"
             | "reasoning_text.delta"
             | "reasoning_summary_text.delta") => {
                 let delta = string(event.delta)?;
                 if kind == "output_text.delta" {
-                    gist.text(&delta);
+                    summary.text(&delta);
                 }
                 self.held += delta.len();
                 self.text.push_str(&delta);
                 // A cut can finish one item, of which it knows one part.
                 let can_end = !self.has_called && self.open_items == 1 && event.content_index == 0;
-                heard.said = can_end.then(|| delta.into());
+                read.said = can_end.then(|| delta.into());
             }
             "completed" | "incomplete" => {
                 let response = parse(event.response)?;
-                gist.reply(&response);
-                gist.end();
-                let mut reply = Reply::of(&response);
+                mixed::summarise(&response, summary);
+                summary.has_ended = true;
+                let mut reply = mixed::describe(&response);
                 // Some providers do not give the items again at the end.
                 reply.output =
-                    reply.output.filter(|list| list != "[]").or_else(|| Some(self.items()));
-                *finished = Some(reply);
+                    reply.output.filter(|list| list != "[]").or_else(|| self.reply().output);
+                read.finished = Some(reply);
             }
             _ => {}
         }
-        Some(heard)
+        Some(read)
     }
 
-    /// Ends the stream after the delta `last`. Returns the events, and the response that they make.
-    ///
     /// The response is `completed`, because clients retry an `incomplete` one. Reasoning that was
     /// cut is marked in the one field that every client sends back, so that it can be kept from the
     /// provider, which would refuse it.
-    pub fn cut(&self, last: &[u8], notice: &str, marks: &Marks) -> (String, Reply) {
-        let event: Event<'_> = serde_json::from_slice(last).unwrap_or_default();
-        let (item_id, output_index) =
-            (string(event.item_id).unwrap_or_default(), event.output_index);
+    fn cut(&self, last: &[u8], notice: &str, marks: &Marks) -> (Vec<u8>, ProviderReply) {
+        let event: ResponsesEvent<'_> = serde_json::from_slice(last).unwrap_or_default();
+        let item_id = string(event.item_id).unwrap_or_default();
+        let output_index = event.output_index;
         let mut events = Vec::new();
         if string(event.kind).is_some_and(|kind| kind == "response.output_text.delta") {
             let whole = format!("{}\n\n{notice}", self.text);
-            let text = Text { item_id: item_id.into(), output_index };
+            let text = TextPlace { item_id: item_id.into(), output_index };
             events.extend(text.ending(&whole[self.text.len()..], &whole));
         } else {
             let item = json!({"type": "reasoning", "id": item_id, "summary": [], "encrypted_content": OWN_ID});
             events.push(item_event("done", output_index, item));
-            let text = Text::own(xxh3_64(last), output_index.saturating_add(1));
+            let text = TextPlace::own(xxh3_64(last), output_index.saturating_add(1));
             events.extend(text.opening().into_iter().chain(text.ending(notice, notice)));
         }
         let closed = events.iter().filter(|event| event["type"] == "response.output_item.done");
@@ -225,7 +219,7 @@ impl Stream {
         let number = self.next_number.saturating_add(events.len() as u64);
         let ending =
             numbered(events, self.next_number) + &completed(&created, &output, marks, number);
-        (ending, Reply { output: Some(output), ..Reply::of(&created) })
+        (ending.into(), ProviderReply { output: Some(output), ..mixed::describe(&created) })
     }
 }
 
@@ -244,4 +238,19 @@ fn completed(created: &Object<'_>, output: &str, marks: &Marks, number: u64) -> 
     let kind = "response.completed";
     let data = format!(r#"{{"type":"{kind}","sequence_number":{number},"response":{response}}}"#);
     format!("event: {kind}\n{}", unnamed(data))
+}
+
+pub(super) fn read_progress(data: &[u8], progress: &mut Progress) {
+    if is_done(data) {
+        return;
+    }
+    let event = Object::parse(data).unwrap_or_default();
+    let number = event.get("sequence_number").and_then(|number| number.parse().ok());
+    progress.next_number = number.unwrap_or(progress.next_number).saturating_add(1);
+    let kind = event.string("type").unwrap_or_default();
+    let ends = matches!(
+        kind.strip_prefix("response."),
+        Some("completed" | "incomplete" | "failed" | "cancelled" | "done")
+    );
+    progress.event(!kind.is_empty(), ends || mixed::is_error(&event));
 }

@@ -1,12 +1,8 @@
-//! One message of any of the three APIs. Their shapes do not overlap, so one reader serves all.
-
-mod blocks;
-mod call;
-mod wire;
+//! One message of a transcript, as every dialect reads it.
 
 use std::borrow::Cow;
 
-pub(crate) use wire::Wire;
+use crate::json::as_text;
 
 /// Marks the ids that Leeway gives to its own replies.
 pub(crate) const OWN_ID: &str = "_leeway_";
@@ -30,7 +26,7 @@ pub(crate) struct Message<'a> {
     pub name: Option<Cow<'a, str>>,
     /// Its `content` or `output`, as raw JSON.
     pub content: Option<&'a str>,
-    /// Whether it is a Responses item, several of which make up one reply.
+    /// Whether it is an item, several of which make up one reply.
     pub is_item: bool,
     /// Whether it carries an id that Leeway made up, or is reasoning that Leeway cut.
     pub has_own_id: bool,
@@ -43,7 +39,7 @@ pub(crate) struct Message<'a> {
 pub(crate) enum Part<'a> {
     Text(Cow<'a, str>),
     Reasoning(Cow<'a, str>),
-    /// Anthropic's reasoning block, whose signature binds it to everything before it.
+    /// A block of reasoning whose signature binds it to everything before it.
     Thinking {
         text: Cow<'a, str>,
         signed: bool,
@@ -59,7 +55,7 @@ pub(crate) enum Part<'a> {
     Attachment(&'a str),
     /// A call that names no tool.
     Nameless,
-    /// The id of a Responses item that the provider holds.
+    /// The id of an item that the provider holds.
     Reference(Cow<'a, str>),
 }
 
@@ -94,15 +90,6 @@ impl<'a> Message<'a> {
         })
     }
 
-    pub fn has_signed_thinking(&self) -> bool {
-        // LiteLLM and OpenRouter carry Anthropic's blocks through Chat in these fields.
-        let carriers = [r#""thinking_blocks""#, r#""reasoning_details""#];
-        self.parts.iter().any(|part| matches!(part, Part::Thinking { signed: true, .. }))
-            || (self.role == Role::Model
-                && self.raw.contains(r#""signature""#)
-                && carriers.iter().any(|field| self.raw.contains(field)))
-    }
-
     pub fn calls(&self) -> usize {
         self.parts.iter().filter(|part| matches!(part, Part::Call { .. } | Part::Nameless)).count()
     }
@@ -112,7 +99,14 @@ impl<'a> Message<'a> {
     }
 }
 
-impl Part<'_> {
+impl<'a> Part<'a> {
+    pub fn call(id: Cow<'a, str>, tool: Cow<'a, str>, arguments: Option<&'a str>) -> Self {
+        if tool.trim().is_empty() {
+            return Self::Nameless;
+        }
+        Self::Call { id, tool, arguments: as_text(arguments) }
+    }
+
     pub fn tokens(&self) -> u64 {
         match self {
             Self::Text(text) | Self::Reasoning(text) | Self::Thinking { text, .. } => {
@@ -130,6 +124,10 @@ impl Output<'_> {
     pub fn tokens(&self) -> u64 {
         estimate(&self.text) + self.attachments * ATTACHMENT_TOKENS
     }
+}
+
+pub(crate) fn note_text(advice: &str) -> String {
+    format!("{OWN_TEXT} {advice}")
 }
 
 /// Tokens, at four bytes each.

@@ -4,27 +4,27 @@ use std::io::Write;
 
 use flate2::write::{MultiGzDecoder, ZlibDecoder};
 use hyper::header::{self, HeaderMap};
-use leeway_formats::{Api, Ending};
+use leeway_formats::{Dialect, StreamEnding};
 use serde_json::Value;
 
-pub(crate) enum Stream {
-    Plain(Ending),
-    Gzip(Box<MultiGzDecoder<Ending>>),
-    Deflate(Box<ZlibDecoder<Ending>>),
-    Zstd(Box<zstd::stream::write::Decoder<'static, Ending>>),
+pub(crate) enum StreamEnd {
+    Plain(StreamEnding),
+    Gzip(Box<MultiGzDecoder<StreamEnding>>),
+    Deflate(Box<ZlibDecoder<StreamEnding>>),
+    Zstd(Box<zstd::stream::write::Decoder<'static, StreamEnding>>),
     /// Its compression is unknown, or damaged, which the client will find for itself.
     Unread,
 }
 
-pub(crate) fn is_event_stream(headers: &HeaderMap) -> bool {
-    const NAME: &[u8] = b"text/event-stream";
-    let start = headers.get(header::CONTENT_TYPE).and_then(|it| it.as_bytes().get(..NAME.len()));
-    start.is_some_and(|start| start.eq_ignore_ascii_case(NAME))
+pub(crate) fn is_stream(dialect: &Dialect, headers: &HeaderMap) -> bool {
+    let name = dialect.stream_type.as_bytes();
+    let start = headers.get(header::CONTENT_TYPE).and_then(|it| it.as_bytes().get(..name.len()));
+    start.is_some_and(|start| start.eq_ignore_ascii_case(name))
 }
 
-impl Stream {
-    pub fn new(api: Api, headers: &HeaderMap) -> Self {
-        let ending = Ending::new(api);
+impl StreamEnd {
+    pub fn new(dialect: &'static Dialect, headers: &HeaderMap) -> Self {
+        let ending = StreamEnding::new(dialect);
         let encoding =
             headers.get(header::CONTENT_ENCODING).map(|it| it.as_bytes().to_ascii_lowercase());
         match encoding.as_deref() {
@@ -61,7 +61,7 @@ impl Stream {
     }
 
     /// Nothing can be added to a compressed stream.
-    pub fn error_event(&self, error: Value) -> Option<String> {
+    pub fn error_event(&self, error: Value) -> Option<Vec<u8>> {
         match self {
             Self::Plain(ending) => ending.error_event(error),
             Self::Gzip(_) | Self::Deflate(_) | Self::Zstd(_) | Self::Unread => None,

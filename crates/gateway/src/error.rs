@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use hyper::header::{self, HeaderValue};
 use hyper::{Response, StatusCode};
-use leeway_formats::{Api, MAX_NESTING, error_body};
+use leeway_formats::{Dialect, MAX_NESTING};
 use serde_json::Value;
 
 use crate::relay::{Outgoing, own_response};
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Refusal {
+pub(crate) enum GatewayError {
     #[error("the request body is larger than the limit of {0} MiB (`max_body_mb`)")]
     TooLarge(usize),
     #[error("the request body is nested more than {MAX_NESTING} levels deep")]
@@ -41,7 +41,7 @@ pub(crate) enum Refusal {
     Silent(Duration),
 }
 
-impl Refusal {
+impl GatewayError {
     fn status_and_code(&self) -> (StatusCode, &'static str) {
         match self {
             Self::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "request_too_large"),
@@ -59,13 +59,13 @@ impl Refusal {
         }
     }
 
-    pub fn body(&self, api: Api) -> Value {
+    pub fn body(&self, dialect: &Dialect) -> Value {
         let (status, code) = self.status_and_code();
-        error_body(api, status.as_u16(), code, &self.to_string())
+        (dialect.error_body)(status.as_u16(), code, &format!("Leeway: {self}"))
     }
 
-    pub fn response(&self, api: Api) -> Response<Outgoing> {
-        let mut response = own_response("application/json", self.body(api).to_string());
+    pub fn response(&self, dialect: &Dialect) -> Response<Outgoing> {
+        let mut response = own_response("application/json", self.body(dialect).to_string());
         *response.status_mut() = self.status_and_code().0;
         if matches!(self, Self::Busy) {
             response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from(1));

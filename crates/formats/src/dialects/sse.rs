@@ -2,17 +2,23 @@
 
 use serde_json::Value;
 
-/// Finds the events in a stream without holding any of it back.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Events {
+use crate::reply::Framing;
+
+pub(super) const MEDIA_TYPE: &str = "text/event-stream";
+
+pub(super) fn framing() -> Box<dyn Framing> {
+    Box::<Events>::default()
+}
+
+#[derive(Clone, Default)]
+struct Events {
     line: Vec<u8>,
     data: Vec<u8>,
     mid_event: bool,
 }
 
-impl Events {
-    /// Reads `bytes` up to the end of the next event, and returns that event's data.
-    pub fn next(&mut self, bytes: &mut &[u8]) -> Option<Vec<u8>> {
+impl Framing for Events {
+    fn next(&mut self, bytes: &mut &[u8]) -> Option<Vec<u8>> {
         while let Some(end) = memchr::memchr(b'\n', bytes) {
             self.line.extend_from_slice(&bytes[..end]);
             *bytes = &bytes[end + 1..];
@@ -31,19 +37,23 @@ impl Events {
         None
     }
 
-    pub fn held(&self) -> usize {
+    fn held(&self) -> usize {
         self.line.len() + self.data.len()
     }
 
-    /// Lets go of the event that is being read, and keeps its place in the stream.
-    pub fn forget(&mut self) {
+    fn forget(&mut self) {
         // The rest of the line is then read as a comment.
         self.line = if self.line.is_empty() { Vec::new() } else { b":".into() };
         self.data = Vec::new();
     }
 
-    pub fn is_between_events(&self) -> bool {
+    fn is_between_events(&self) -> bool {
         self.line.is_empty() && !self.mid_event
+    }
+
+    /// Some providers leave out the blank line after the last event.
+    fn unclosed_event(&self) -> Option<Vec<u8>> {
+        self.clone().next(&mut &b"\n\n"[..])
     }
 }
 

@@ -6,16 +6,16 @@ use bytes::Bytes;
 use hyper::body::Incoming;
 use hyper::{Response, header};
 use leeway::loops::{Alarm, Chant, Kind, Level};
-use leeway_formats::{Continues, Conversation, Cut, Reply, Screen, Unsent, Watch};
+use leeway_formats::{Continues, Conversation, Cut, Dialect, ProviderReply, ReplyWatcher, Screen};
 
-use super::Exchange;
+use super::ScreenedRequest;
 use crate::Gateway;
-use crate::chains::Errand;
+use crate::chains::PossibleCaller;
 use crate::headers::{RunName, Tenant};
 use crate::histories::History;
-use crate::relay::{Outgoing, Watcher};
-use crate::repeats::Ticket;
-use crate::stream::is_event_stream;
+use crate::relay::{Outgoing, WatchedReply};
+use crate::resends::ResendTicket;
+use crate::stream_end;
 use crate::witness::Report;
 
 /// A stream keeps its request, in case it is cut and then continued from, up to this size.
@@ -23,56 +23,62 @@ const KEPT_REQUEST_BYTES: usize = 128 << 10;
 
 impl Gateway {
     /// Whether the reply must be read. Any other is read only if it comes uncompressed.
-    pub(super) fn reads_reply(&self, exchange: &Exchange) -> bool {
+    pub(super) fn reads_reply(&self, exchange: &ScreenedRequest) -> bool {
         exchange.screened.fields.stream
             || exchange.can_be_continued()
             || self.budgets.counts_tokens()
             || exchange.ticket.is_some_and(|ticket| ticket.is_repeat)
-            || (exchange.errand.is_some() && exchange.screened.fields.has_tools)
+            || (exchange.caller.is_some() && exchange.screened.fields.has_tools)
     }
 
     /// `request` is the body that the reply answers.
     pub(super) fn follow(
         self: &Arc<Self>,
-        exchange: Exchange,
+        exchange: ScreenedRequest,
         reply: Response<Incoming>,
         request: &Bytes,
     ) -> Response<Outgoing> {
-        let api = exchange.api;
+        let dialect = exchange.screened.dialect;
         if !reply.status().is_success() {
-            return self.relay(api, reply, None);
+            return self.relay(dialect, reply, None);
         }
         let encoding = reply.headers().get(header::CONTENT_ENCODING);
         if encoding.is_some_and(|name| name != "identity") {
-            self.file(exchange.into(), Reply::default(), None);
-            return self.relay(api, reply, None);
+            self.file(exchange.into(), ProviderReply::default(), None);
+            return self.relay(dialect, reply, None);
         }
-        let is_stream = is_event_stream(reply.headers());
+        let is_stream = stream_end::is_stream(dialect, reply.headers());
         let mut watch = if is_stream {
             let settings = self.detector.settings();
             let cuts = settings.watches(Kind::Chanting)
                 && !settings.observe_only
                 && settings.highest_level > Level::Nudge;
-            Watch::stream(api, cuts.then(Chant::default))
+            ReplyWatcher::stream(dialect, cuts.then(Chant::default))
         } else {
-            Watch::whole()
+            ReplyWatcher::whole(dialect)
         };
-        if exchange.errand.is_some() {
+        if exchange.caller.is_some() {
             watch.keep_calls();
         }
         let is_named = matches!(exchange.continues, Some(Continues::Conversation(_)));
         let keeps_request = is_stream && exchange.can_be_continued() && !is_named;
         let request =
             (keeps_request && request.len() <= KEPT_REQUEST_BYTES).then(|| request.clone());
-        let (gateway, pending) = (Arc::clone(self), Pending { request, ..exchange.into() });
-        let watcher = Watcher::new(watch, move |reply, cut| gateway.file(pending, reply, cut));
-        self.relay(api, reply, Some(watcher))
+        let gateway = Arc::clone(self);
+        let pending = AwaitedReply { request, ..exchange.into() };
+        let watcher = WatchedReply::new(watch, move |reply, cut| gateway.file(pending, reply, cut));
+        self.relay(dialect, reply, Some(watcher))
     }
 
-    fn announce_cut(&self, pending: &Pending, cut: &Cut) -> Alarm {
-        let Pending { tenant, run, messages, .. } = pending;
-        let (why, advice) = (cut.why.clone(), cut.notice.clone());
-        let mut alarm = Alarm::new(*messages, Kind::Chanting, Level::Block, why, advice);
+    fn announce_cut(&self, pending: &AwaitedReply, cut: &Cut) -> Alarm {
+        let AwaitedReply { tenant, run, messages, .. } = pending;
+        let mut alarm = Alarm::new(
+            *messages,
+            Kind::Chanting,
+            Level::Block,
+            cut.why.clone(),
+            cut.notice.clone(),
+        );
         self.alarms.admit(*tenant, run, &mut alarm);
         if !alarm.ongoing {
             tracing::warn!(%run, "cut: {}: {}", alarm.kind, alarm.why);
@@ -81,26 +87,35 @@ impl Gateway {
     }
 
     /// Keeps what later requests are judged by.
-    fn remember(&self, pending: &mut Pending, reply: &Reply, cut: Option<&Cut>) {
-        if let Some(is_empty) = reply.gist.is_empty() {
+    fn remember(&self, pending: &mut AwaitedReply, reply: &ProviderReply, cut: Option<&Cut>) {
+        if let Some(is_empty) = reply.summary.is_empty() {
             if let Some(ticket) = pending.ticket {
-                self.repeats.replied(ticket, is_empty);
+                self.resends.replied(ticket, is_empty);
             }
-            if let Some(errand) = pending.errand.take() {
-                self.chains.replied(errand, reply.gist.calls(), self.detector.settings());
+            if let Some(caller) = pending.caller.take() {
+                self.chains.replied(caller, reply.summary.calls(), self.detector.settings());
             }
         }
         let output = cut.map_or(&reply.output, |cut| &cut.output);
         if let Some(output) = output.as_ref().filter(|_| pending.conversation.is_some()) {
-            self.items.keep(pending.tenant, output, cut.is_some());
+            self.items.keep(pending.dialect, pending.tenant, output, cut.is_some());
         }
     }
 
-    fn file(&self, mut pending: Pending, reply: Reply, cut: Option<&Cut>) {
+    fn file(&self, mut pending: AwaitedReply, reply: ProviderReply, cut: Option<&Cut>) {
         self.remember(&mut pending, &reply, cut);
         let alarm = cut.map(|cut| self.announce_cut(&pending, cut));
-        let Pending { tenant, run, estimate, conversation, continues, request, report, .. } =
-            pending;
+        let AwaitedReply {
+            dialect,
+            tenant,
+            run,
+            estimate,
+            conversation,
+            continues,
+            request,
+            report,
+            ..
+        } = pending;
         if let Some(report) = report {
             report.replied(reply.tokens, estimate, alarm);
         }
@@ -109,15 +124,15 @@ impl Gateway {
         }
         let history = conversation.and_then(|conversation| match cut {
             Some(cut) => {
-                let unsent = request.and_then(|request| Unsent::of(&request, &cut.notice));
+                let unsent =
+                    request.and_then(|body| dialect.held_history?.unsent(&body, &cut.notice));
                 Some((cut.id.clone()?, History { conversation, unsent }))
             }
             None => {
-                let after = Screen::continuing(conversation).read(reply.output?.as_bytes()).ok()?;
-                Some((
-                    reply.id?,
-                    History { conversation: after.conversation().clone(), unsent: None },
-                ))
+                let screen = Screen::new(dialect, conversation, None);
+                let conversation =
+                    screen.read(reply.output?.as_bytes()).ok()?.conversation().clone();
+                Some((reply.id?, History { conversation, unsent: None }))
             }
         });
         if let Some((id, history)) = history {
@@ -127,7 +142,8 @@ impl Gateway {
 }
 
 /// What is kept of an exchange while its reply passes. It is small, as there may be thousands.
-struct Pending {
+struct AwaitedReply {
+    dialect: &'static Dialect,
     tenant: Tenant,
     run: RunName,
     messages: usize,
@@ -136,29 +152,26 @@ struct Pending {
     conversation: Option<Conversation>,
     continues: Option<Continues>,
     request: Option<Bytes>,
-    ticket: Option<Ticket>,
-    errand: Option<Errand>,
+    ticket: Option<ResendTicket>,
+    caller: Option<PossibleCaller>,
     report: Option<Box<Report>>,
 }
 
-impl From<Exchange> for Pending {
-    fn from(exchange: Exchange) -> Self {
-        let can_be_continued = exchange.can_be_continued();
-        let Exchange { tenant, run, screened, continues, ticket, errand, report, .. } = exchange;
-        let (messages, estimate) =
-            (screened.conversation().messages(), screened.conversation().tokens());
-        let conversation = can_be_continued.then(|| screened.conversation().clone());
+impl From<ScreenedRequest> for AwaitedReply {
+    fn from(exchange: ScreenedRequest) -> Self {
+        let conversation = exchange.screened.conversation();
         Self {
-            tenant,
-            run,
-            messages,
-            estimate,
-            conversation,
-            continues,
+            dialect: exchange.screened.dialect,
+            messages: conversation.messages(),
+            estimate: conversation.tokens(),
+            conversation: exchange.can_be_continued().then(|| conversation.clone()),
+            tenant: exchange.tenant,
+            run: exchange.run,
+            continues: exchange.continues,
             request: None,
-            ticket,
-            errand,
-            report,
+            ticket: exchange.ticket,
+            caller: exchange.caller,
+            report: exchange.report,
         }
     }
 }

@@ -4,9 +4,10 @@ use std::borrow::Cow;
 
 use leeway_core::speakers::attachment;
 
-use super::{Output, Part, call};
 use crate::ReadError;
+use crate::dialects::messages;
 use crate::json::{Object, as_text, unquote};
+use crate::message::{Output, Part};
 
 /// Past this many parts, a message's texts are joined, and what cannot be read is passed over. A
 /// part takes many times the memory of the smallest block.
@@ -32,12 +33,12 @@ pub(super) fn read<'a>(
 ) -> Result<(), ReadError> {
     parts.extend(content.and_then(unquote).map(Part::Text));
     for block in Object::list(content) {
-        add(parts, part(&block?)?);
+        add_part(parts, part(&block?)?);
     }
     Ok(())
 }
 
-pub(super) fn add<'a>(parts: &mut Vec<Part<'a>>, part: Part<'a>) {
+pub(crate) fn add_part<'a>(parts: &mut Vec<Part<'a>>, part: Part<'a>) {
     match (parts.get_mut(SEPARATE_PARTS..), part) {
         (Some([.., Part::Text(earlier)]), Part::Text(text)) => {
             earlier.to_mut().extend(["\n", &text]);
@@ -48,26 +49,19 @@ pub(super) fn add<'a>(parts: &mut Vec<Part<'a>>, part: Part<'a>) {
 }
 
 fn part<'a>(block: &Object<'a>) -> Result<Part<'a>, ReadError> {
-    let text = |name| as_text(block.get(name));
-    Ok(match (block.string("type").as_deref(), block.string("text")) {
-        (Some("tool_use"), _) => call::named(text("id"), text("name"), block.get("input")),
-        (Some("tool_result"), _) => {
-            let failed = block.get("is_error") == Some("true");
-            result(text("tool_use_id"), block.get("content"), failed)?
-        }
-        (Some(kind @ ("thinking" | "redacted_thinking")), _) => Part::Thinking {
-            text: text("thinking"),
-            signed: kind != "thinking" || !text("signature").is_empty(),
-            raw: block.raw,
-        },
-        (Some("summary_text" | "reasoning_text"), Some(text)) => Part::Reasoning(text),
-        (_, Some(text)) => Part::Text(text),
-        (_, None) => Part::Attachment(data(block, DATA_LEVELS).unwrap_or(block.raw)),
+    let kind = block.string("type").unwrap_or_default();
+    if let Some(part) = messages::request::read_block(&kind, block)? {
+        return Ok(part);
+    }
+    Ok(match block.string("text") {
+        Some(text) if matches!(&*kind, "summary_text" | "reasoning_text") => Part::Reasoning(text),
+        Some(text) => Part::Text(text),
+        None => Part::Attachment(data(block, DATA_LEVELS).unwrap_or(block.raw)),
     })
 }
 
 /// A result, with its blocks joined into one text.
-pub(super) fn result<'a>(
+pub(crate) fn result<'a>(
     id: Cow<'a, str>,
     content: Option<&'a str>,
     failed: bool,
@@ -80,7 +74,8 @@ pub(super) fn result<'a>(
 
 /// A line for each block, and how many are attachments. `None` unless it is a list of blocks.
 fn join(content: Option<&str>) -> Result<Option<(Cow<'_, str>, u64)>, ReadError> {
-    let (mut joined, mut attachments) = (None::<Cow<'_, str>>, 0);
+    let mut joined: Option<Cow<'_, str>> = None;
+    let mut attachments = 0;
     for block in Object::list(content) {
         let block = block?;
         if block.get("type").is_none() {

@@ -1,0 +1,67 @@
+//! What a reply comes to: whether it says anything, and what it calls.
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::json::as_text;
+
+/// How many of a reply's calls are kept, and how long their arguments may be.
+const KEPT_CALLS: usize = 16;
+const LONGEST_ARGUMENTS: usize = 64 << 10;
+
+/// What a reply has come to so far.
+#[derive(Clone, Debug, Default)]
+pub struct ReplySummary {
+    /// Whether it has text, a call or anything else that is not reasoning.
+    pub(crate) answers: bool,
+    pub(crate) has_ended: bool,
+    pub(crate) has_failed: bool,
+    pub(super) keeps_calls: bool,
+    calls: Vec<ReplyCall>,
+    /// Whether the pieces that now come belong to the last of `calls`.
+    pub(crate) is_in_call: bool,
+}
+
+/// A call in a reply.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ReplyCall {
+    /// A hash of its id, as [`Conversation::first_call`](crate::Conversation::first_call) gives.
+    pub id: u64,
+    /// The tool's name.
+    pub tool: String,
+    /// Its arguments, or as many of them as are kept.
+    pub arguments: String,
+}
+
+impl ReplySummary {
+    /// Whether it has no text and no call. `None` unless the provider finished it without an error.
+    pub fn is_empty(&self) -> Option<bool> {
+        (self.answers || (self.has_ended && !self.has_failed)).then_some(!self.answers)
+    }
+
+    /// Its first calls, if they were asked for.
+    pub fn calls(&self) -> &[ReplyCall] {
+        &self.calls
+    }
+
+    pub(crate) fn text(&mut self, text: &str) {
+        self.answers |= !text.trim().is_empty();
+    }
+
+    /// Takes the next piece of the latest call's arguments.
+    pub(crate) fn arguments(&mut self, json: Option<&str>) {
+        let Some(call) = self.calls.last_mut().filter(|_| self.is_in_call) else { return };
+        let piece = as_text(json);
+        let room = LONGEST_ARGUMENTS.saturating_sub(call.arguments.len());
+        call.arguments.push_str(&piece[..piece.floor_char_boundary(room)]);
+    }
+
+    pub(crate) fn call(&mut self, id: Option<&str>, tool: Option<&str>) {
+        self.answers = true;
+        self.is_in_call = self.keeps_calls && self.calls.len() < KEPT_CALLS;
+        if self.is_in_call {
+            let id = xxh3_64(as_text(id).as_bytes());
+            self.calls.push(ReplyCall { id, tool: as_text(tool).into(), arguments: String::new() });
+        }
+    }
+}
