@@ -19,8 +19,8 @@ pub(crate) fn request(body: &[u8]) -> bool {
             "an edit broke the JSON"
         );
     };
-    for recovery in Dialect::ALL.iter().filter_map(|dialect| dialect.recovery.as_ref()) {
-        keeps_json((recovery.mend)(body).ok());
+    for second_try in Dialect::ALL.iter().filter_map(|dialect| dialect.second_try.as_ref()) {
+        keeps_json((second_try.mend)(body).ok());
     }
     keeps_json(str::from_utf8(body).ok().and_then(|text| prune(text, BUDGET).ok()).map(Vec::from));
     for held in Dialect::ALL.iter().filter_map(|dialect| dialect.held_history) {

@@ -10,23 +10,23 @@ const LONGEST_NAME: usize = 128;
 
 /// How much of arguments and results is kept.
 #[derive(Clone, Copy)]
-pub(crate) enum Detail {
+pub(crate) enum CallDetail {
     Fingerprints,
     Excerpts,
     Whole,
 }
 
 /// Each result in `turn`, with the call that it answers.
-pub(crate) fn of(turn: &[Message<'_>], detail: Detail) -> Vec<RelayedCall> {
+pub(crate) fn of(turn: &[Message<'_>], detail: CallDetail) -> Vec<RelayedCall> {
     let calls = turn.iter().flat_map(|message| &message.parts).filter_map(|part| match part {
         Part::Call { id, tool, arguments } => Some((&**id, &**tool, &**arguments)),
         _ => None,
     });
     let mut calls: Vec<_> = calls.take(MOST_CALLS).collect();
     let kept = |text: &str| match detail {
-        Detail::Fingerprints => None,
-        Detail::Excerpts => Some(excerpt(text)),
-        Detail::Whole => Some(text.to_owned()),
+        CallDetail::Fingerprints => None,
+        CallDetail::Excerpts => Some(excerpt(text)),
+        CallDetail::Whole => Some(text.to_owned()),
     };
     let results = turn.iter().flat_map(Message::outputs).take(MOST_CALLS).map(|output| {
         let place = calls.iter().position(|call| call.0 == output.id);

@@ -30,11 +30,11 @@ pub(crate) struct TurnState {
     pub turns: u64,
     pub tokens: u64,
     awaited: usize,
-    last: Last,
+    last: LastMessage,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-enum Last {
+enum LastMessage {
     #[default]
     Other,
     Reply,
@@ -45,16 +45,16 @@ impl TurnState {
     /// Whether the message begins a model's reply, as opposed to continuing one.
     pub fn begins_turn(&self, message: &Message<'_>) -> bool {
         let continues = match self.last {
-            Last::Other => false,
-            Last::Reply => message.is_item || self.awaited > 0,
-            Last::ReplyItem => true,
+            LastMessage::Other => false,
+            LastMessage::Reply => message.is_item || self.awaited > 0,
+            LastMessage::ReplyItem => true,
         };
         message.role == Role::Model && !continues
     }
 
     /// Whether the model speaks next: every call has its result, and the last word is not its own.
     pub fn awaits_reply(&self) -> bool {
-        self.last == Last::Other && self.awaited == 0
+        self.last == LastMessage::Other && self.awaited == 0
     }
 
     pub fn advance(&mut self, message: &Message<'_>) {
@@ -66,9 +66,9 @@ impl TurnState {
         self.tokens = self.tokens.saturating_add(message.tokens());
         self.awaited = (self.awaited + message.calls()).saturating_sub(message.outputs().count());
         self.last = match message.role {
-            Role::Model if message.is_item => Last::ReplyItem,
-            Role::Model => Last::Reply,
-            Role::System | Role::User | Role::Tool => Last::Other,
+            Role::Model if message.is_item => LastMessage::ReplyItem,
+            Role::Model => LastMessage::Reply,
+            Role::System | Role::User | Role::Tool => LastMessage::Other,
         };
     }
 }

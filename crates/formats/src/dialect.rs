@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::edit::Edit;
 use crate::json::Object;
 use crate::message::Message;
-use crate::reply::{Framing, Progress, StreamReader};
+use crate::reply::{Framing, StreamProgress, StreamReader};
 use crate::{
     HeldHistory, Provider, ProviderReply, ReadError, ReplySummary, RequestFields, Screened,
     StopReply,
@@ -54,7 +54,7 @@ pub struct Dialect {
     /// Whether a message has a signature that an edit of any earlier one would break.
     pub(crate) is_signed: fn(&Message<'_>) -> bool,
     /// Set if a rejection of an edited request can show how to keep the edits.
-    pub recovery: Option<Recovery>,
+    pub second_try: Option<SecondTry>,
 
     /// An error with this status, code and message, in a shape that the provider's SDKs show.
     pub error_body: fn(u16, &str, &str) -> Value,
@@ -70,14 +70,14 @@ pub struct Dialect {
     pub(crate) framing: fn() -> Box<dyn Framing>,
     pub(crate) stream_reader: fn() -> Box<dyn StreamReader>,
     /// Takes an event of a stream, only to learn whether the reply is over.
-    pub(crate) read_progress: fn(&[u8], &mut Progress),
+    pub(crate) read_progress: fn(&[u8], &mut StreamProgress),
     /// An error's body as the next event of a stream.
-    pub(crate) error_event: fn(Value, &Progress) -> Vec<u8>,
+    pub(crate) error_event: fn(Value, &StreamProgress) -> Vec<u8>,
 }
 
 /// A second try for an edited request that the provider rejected.
 #[derive(Debug)]
-pub struct Recovery {
+pub struct SecondTry {
     /// Whether the body of a rejection names the cause that this mends.
     pub applies: fn(&[u8]) -> bool,
     /// The request without that cause.

@@ -14,11 +14,11 @@ const RECALLED_BYTES: usize = 16 << 20;
 const MOST_ITEMS: usize = 1_024;
 
 /// Finds an item by its id.
-pub type Recall<'a> = dyn Fn(&str) -> Option<Arc<Item>> + 'a;
+pub type FindItem<'a> = dyn Fn(&str) -> Option<Arc<StoredItem>> + 'a;
 
 /// As much of an item as screening reads.
 #[derive(Debug)]
-pub struct Item {
+pub struct StoredItem {
     role: Role,
     parts: Vec<Part<'static>>,
     bytes: usize,
@@ -26,7 +26,7 @@ pub struct Item {
     was_cut: bool,
 }
 
-impl Item {
+impl StoredItem {
     /// Each item of `output`, a JSON list, with its id.
     pub fn all(
         dialect: &'static Dialect,
@@ -49,7 +49,7 @@ impl Item {
 }
 
 /// Makes a reference read as its item, if that is known. `recalled` counts the bytes so far.
-pub(crate) fn resolve(message: &mut Message<'_>, recall: &Recall<'_>, recalled: &mut usize) {
+pub(crate) fn resolve(message: &mut Message<'_>, recall: &FindItem<'_>, recalled: &mut usize) {
     let [Part::Reference(id)] = &message.parts[..] else { return };
     let Some(item) = recall(id) else { return };
     message.has_own_id |= item.was_cut;

@@ -25,12 +25,12 @@ mod screen;
 mod unread;
 
 pub use conversation::Conversation;
-pub use dialect::{Dialect, Recovery};
+pub use dialect::{Dialect, SecondTry};
 pub use error::{MAX_ITEMS, MAX_NESTING, ReadError};
 pub use held::{Continues, HeldHistory, Unsent};
-pub use items::{Item, Recall};
+pub use items::{FindItem, StoredItem};
 pub use logs::{CallEnding, Chains, Found, Scanner};
-pub use opening::Opening;
+pub use opening::OpeningMessages;
 pub use provider::Provider;
 pub use prune::prune;
 pub use reply::{

@@ -5,7 +5,7 @@ use leeway_core::delegation::Brief;
 use crate::Dialect;
 use crate::edit::Edit;
 use crate::message::{Message, Role, note_text};
-use crate::request::{Bookmark, RequestReader};
+use crate::request::{ReadPosition, RequestReader};
 
 /// How many are kept, counting from the last. A runtime puts its own context before the task.
 const KEPT_MESSAGES: usize = 4;
@@ -13,16 +13,16 @@ const KEPT_MESSAGES: usize = 4;
 const SEARCHED_BYTES: usize = 256 << 10;
 
 /// The last of a request's opening messages.
-pub struct Opening<'a> {
+pub struct OpeningMessages<'a> {
     dialect: &'static Dialect,
     messages: Vec<Message<'a>>,
 }
 
-impl<'a> Opening<'a> {
+impl<'a> OpeningMessages<'a> {
     /// Reads as much of them as can be read.
     pub fn read(dialect: &'static Dialect, body: &'a [u8]) -> Self {
         let mut messages = Vec::new();
-        if let Ok(mut reader) = RequestReader::new(dialect, body, Bookmark::default()) {
+        if let Ok(mut reader) = RequestReader::new(dialect, body, ReadPosition::default()) {
             while let Ok(Some(message)) = reader.next_message()
                 && message.role != Role::Model
             {

@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::conversation::TurnState;
 use crate::edit::{self, Edit};
 use crate::message::{Message, OWN_TEXT, Output, estimate};
-use crate::request::{Bookmark, RequestReader};
+use crate::request::{ReadPosition, RequestReader};
 use crate::{Dialect, ReadError};
 
 /// The results of this many turns, counting from the latest, are never masked.
@@ -69,7 +69,7 @@ struct Mask {
 /// ```
 pub fn prune(transcript: &str, max_tokens: u64) -> Result<String, ReadError> {
     let document = transcript.as_bytes();
-    let mut reader = RequestReader::new(Dialect::DEFAULT, document, Bookmark::default())?;
+    let mut reader = RequestReader::new(Dialect::DEFAULT, document, ReadPosition::default())?;
     let mut pruner = Pruner::new(Dialect::DEFAULT, max_tokens);
     let mut state = TurnState::default();
     let mut edits = Vec::new();

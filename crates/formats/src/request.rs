@@ -46,16 +46,16 @@ impl RequestFields {
 
 /// How far a document has been read. It holds for any document with the same bytes up to there.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Bookmark {
+pub(crate) struct ReadPosition {
     pub offset: usize,
     pub fields: RequestFields,
-    place: Place,
+    stage: Stage,
     pub messages: usize,
     is_bare: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-enum Place {
+enum Stage {
     #[default]
     Start,
     InList,
@@ -66,14 +66,14 @@ enum Place {
 pub(crate) struct RequestReader<'a> {
     cursor: Cursor<'a>,
     dialect: &'static Dialect,
-    at: Bookmark,
+    at: ReadPosition,
 }
 
 impl<'a> RequestReader<'a> {
     pub fn new(
         dialect: &'static Dialect,
         document: &'a [u8],
-        at: Bookmark,
+        at: ReadPosition,
     ) -> Result<Self, ReadError> {
         Ok(Self { cursor: Cursor::new(document, at.offset)?, dialect, at })
     }
@@ -82,9 +82,9 @@ impl<'a> RequestReader<'a> {
         self.cursor.offset()
     }
 
-    /// A bookmark for an earlier `offset`, just after message number `messages` of the list.
-    pub fn bookmark(&self, offset: usize, messages: usize) -> Bookmark {
-        Bookmark { offset, messages, place: Place::InList, ..self.at.clone() }
+    /// The position at an earlier `offset`, just after message number `messages` of the list.
+    pub fn position_at(&self, offset: usize, messages: usize) -> ReadPosition {
+        ReadPosition { offset, messages, stage: Stage::InList, ..self.at.clone() }
     }
 
     pub fn into_fields(self) -> RequestFields {
@@ -93,16 +93,16 @@ impl<'a> RequestReader<'a> {
 
     /// The next message. The fields after the list are not read until `finish`.
     pub fn next_message(&mut self) -> Result<Option<Message<'a>>, ReadError> {
-        if self.at.place == Place::Start
+        if self.at.stage == Stage::Start
             && let Some(only) = self.open_list()?
         {
             return Ok(Some(only));
         }
-        if self.at.place != Place::InList {
+        if self.at.stage != Stage::InList {
             return Ok(None);
         }
         if self.cursor.eat(']') {
-            self.at.place = Place::AfterList;
+            self.at.stage = Stage::AfterList;
             return Ok(None);
         }
         let index = self.at.messages;
@@ -121,20 +121,20 @@ impl<'a> RequestReader<'a> {
 
     /// Reads what follows the list.
     pub fn finish(&mut self) -> Result<(), ReadError> {
-        if !self.at.is_bare && self.at.place == Place::AfterList {
+        if !self.at.is_bare && self.at.stage == Stage::AfterList {
             while self.cursor.eat(',') {
                 let name = self.field_name()?;
                 self.field(&name)?;
             }
             self.cursor.expect('}')?;
         }
-        self.at.place = Place::End;
+        self.at.stage = Stage::End;
         self.cursor.expect_end()
     }
 
     /// Reads up to the first message. A transcript that is one string is returned.
     fn open_list(&mut self) -> Result<Option<Message<'a>>, ReadError> {
-        self.at.place = Place::InList;
+        self.at.stage = Stage::InList;
         self.at.is_bare = self.cursor.eat('[');
         if self.at.is_bare {
             return Ok(None);
@@ -149,7 +149,7 @@ impl<'a> RequestReader<'a> {
             match (self.cursor.peek(), self.dialect.read_lone_text) {
                 (Some(b'['), _) if is_transcript => return self.cursor.expect('[').map(|()| None),
                 (Some(b'"'), Some(read)) if is_transcript => {
-                    self.at.place = Place::AfterList;
+                    self.at.stage = Stage::AfterList;
                     return Ok(Some(read(self.cursor.skip()?)));
                 }
                 _ => self.field(&name)?,

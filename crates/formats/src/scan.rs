@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use leeway_core::loops::{Alarm, Detector};
 
 use crate::logs::Errand;
-use crate::request::{Bookmark, RequestReader};
+use crate::request::{ReadPosition, RequestReader};
 use crate::{Conversation, Dialect, ReadError};
 
 /// What a run showed.
@@ -100,7 +100,7 @@ fn scan_as(
     transcript: &[u8],
     detector: Detector,
 ) -> Result<Scanned, ReadError> {
-    let mut reader = RequestReader::new(dialect, transcript, Bookmark::default())?;
+    let mut reader = RequestReader::new(dialect, transcript, ReadPosition::default())?;
     let mut conversation = Conversation::new(detector);
     let mut scanned = Scanned::new("transcript");
     while let Some(message) = reader.next_message()? {

@@ -7,13 +7,13 @@ use leeway_core::ledger::RelayedCall;
 use leeway_core::loops::{Alarm, Level};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::calls::{self, Detail};
+use crate::calls::{self, CallDetail};
 use crate::edit::{self, Edit};
-use crate::items::{self, Recall};
+use crate::items::{self, FindItem};
 use crate::message::{Message, Role, note_text};
 use crate::prune::Pruner;
-use crate::request::{Bookmark, RequestFields, RequestReader};
-use crate::{Conversation, Dialect, Opening, ReadError};
+use crate::request::{ReadPosition, RequestFields, RequestReader};
+use crate::{Conversation, Dialect, OpeningMessages, ReadError};
 
 /// A turn of more messages than this, or of more parts, is not held back for a checkpoint.
 const LONGEST_TURN: usize = 1_024;
@@ -26,7 +26,7 @@ const HELD_PARTS: usize = 16 * LONGEST_TURN;
 #[derive(Clone, Debug)]
 pub struct Screen {
     dialect: &'static Dialect,
-    at: Bookmark,
+    at: ReadPosition,
     conversation: Conversation,
     pruner: Option<Pruner>,
     edits: Vec<Edit>,
@@ -70,7 +70,7 @@ impl Screen {
     ) -> Self {
         Self {
             dialect,
-            at: Bookmark::default(),
+            at: ReadPosition::default(),
             conversation,
             pruner: max_tokens.map(|budget| Pruner::new(dialect, budget.get())),
             edits: Vec::new(),
@@ -110,7 +110,7 @@ impl Screen {
     pub fn read_recalling(
         mut self,
         body: &[u8],
-        recall: &Recall<'_>,
+        recall: &FindItem<'_>,
     ) -> Result<Screened, ReadError> {
         let mut reader = RequestReader::new(self.dialect, body, self.at.clone())?;
         let mut state = self.conversation.state;
@@ -137,14 +137,14 @@ impl Screen {
             end = reader.offset();
         }
         let before_turn = turn_start.map(|(offset, messages)| Self {
-            at: reader.bookmark(offset, messages),
+            at: reader.position_at(offset, messages),
             ..self.clone()
         });
         self.recalled = recalled;
         let alarms: Vec<_> = turn.iter().filter_map(|message| self.take(body, message)).collect();
-        let brief = if alarms.is_empty() { Detail::Fingerprints } else { Detail::Excerpts };
-        let calls = calls::of(&turn, if self.keeps_content { Detail::Whole } else { brief });
-        self.at = reader.bookmark(end, state.messages - first);
+        let brief = if alarms.is_empty() { CallDetail::Fingerprints } else { CallDetail::Excerpts };
+        let calls = calls::of(&turn, if self.keeps_content { CallDetail::Whole } else { brief });
+        self.at = reader.position_at(end, state.messages - first);
         reader.finish()?;
         Ok(Screened {
             dialect: self.dialect,
@@ -200,7 +200,7 @@ impl Screened {
 
     /// Adds a note to the end of the messages before the model's first reply.
     pub fn note_opening(&mut self, body: &[u8], advice: &str) {
-        self.opening_note = Opening::read(self.after.dialect, body).note(body, advice);
+        self.opening_note = OpeningMessages::read(self.after.dialect, body).note(body, advice);
     }
 
     /// Whether the body needs a note, pruning or a repair.

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use leeway::loops::{Alarm, Kind, Level, Settings};
 use leeway_core::delegation::{Handoff, OPEN_CALLS, OPEN_FOR, task_in};
-use leeway_formats::{Dialect, Opening, ReplyCall, Screened};
+use leeway_formats::{Dialect, OpeningMessages, ReplyCall, Screened};
 
 use crate::bounded::Bounded;
 use crate::headers::Tenant;
@@ -23,7 +23,7 @@ type ConversationKey = (Tenant, u64, Option<u64>);
 
 pub(crate) struct Chains {
     open: Bounded<Tenant, Vec<Arc<OpenCall>>>,
-    agents: Bounded<ConversationKey, Agent>,
+    agents: Bounded<ConversationKey, Caller>,
 }
 
 /// A call that may start a subagent.
@@ -36,7 +36,7 @@ struct OpenCall {
 }
 
 #[derive(Clone, Default)]
-struct Agent {
+struct Caller {
     /// The call that started it, until it does any work of its own.
     task: Option<Arc<OpenCall>>,
     /// The note on its opening, which every later request must have too.
@@ -48,7 +48,7 @@ struct Agent {
 /// A request whose reply may hand a task on.
 pub(crate) struct PossibleCaller {
     name: ConversationKey,
-    agent: Agent,
+    agent: Caller,
     is_opening: bool,
 }
 
@@ -87,8 +87,11 @@ impl Chains {
             let task = self.caller(request);
             let alarm = task.as_ref().and_then(|call| call.handoff.alarm(last, settings));
             let note = alarm.as_ref().filter(|_| !settings.observe_only);
-            let agent =
-                Agent { task, note: note.map(|it| it.advice.as_str().into()), ..Agent::default() };
+            let agent = Caller {
+                task,
+                note: note.map(|it| it.advice.as_str().into()),
+                ..Caller::default()
+            };
             if note.is_some_and(|alarm| alarm.level == Level::Stop) {
                 self.take(request.tenant, &agent);
                 return (None, alarm);
@@ -137,13 +140,14 @@ impl Chains {
         };
         let open: Vec<_> =
             self.open.lock().get(&request.tenant)?.iter().filter(awaits).cloned().collect();
-        let opening = (!open.is_empty()).then(|| Opening::read(request.dialect, request.body))?;
+        let opening =
+            (!open.is_empty()).then(|| OpeningMessages::read(request.dialect, request.body))?;
         let fitting = open.into_iter().filter(|call| opening.sets(&call.handoff.brief));
         fitting.min_by_key(|call| call.handoff.count())
     }
 
     /// A call starts one subagent. It is taken only once that is answered, so a retry finds it too.
-    fn take(&self, tenant: Tenant, agent: &Agent) {
+    fn take(&self, tenant: Tenant, agent: &Caller) {
         if let Some(task) = &agent.task {
             self.change(tenant, |open| open.retain(|call| !Arc::ptr_eq(call, task)));
         }
@@ -159,7 +163,7 @@ impl Chains {
     }
 }
 
-impl Agent {
+impl Caller {
     fn open_call(&self, task: &str, calls: usize) -> Option<Arc<OpenCall>> {
         let next = |own: &Arc<OpenCall>| {
             Some((own.handoff.next(task, calls)?, Arc::clone(&own.root_has_gone_on)))

@@ -18,14 +18,14 @@ const PROGRESS: usize = 64 << 10;
 /// Stalled uploads end as soon as they are polled. This is a limit, and not a delay.
 const EVICTION: Duration = Duration::from_secs(1);
 
-pub(crate) struct InFlight {
+pub(crate) struct BodyMemory {
     units: Semaphore,
     /// Each stalled upload listens to this until it has let go of its memory.
     shortage: watch::Sender<()>,
 }
 
 pub(crate) struct MemoryClaim<'a> {
-    in_flight: &'a InFlight,
+    in_flight: &'a BodyMemory,
     permit: Option<SemaphorePermit<'a>>,
     /// When it last made progress, and its size then.
     progressed_at: Instant,
@@ -34,7 +34,7 @@ pub(crate) struct MemoryClaim<'a> {
     stalled: Option<watch::Receiver<()>>,
 }
 
-impl InFlight {
+impl BodyMemory {
     pub fn new(bytes: usize) -> Self {
         Self { units: Semaphore::new(bytes / UNIT), shortage: watch::Sender::new(()) }
     }
@@ -58,7 +58,7 @@ impl MemoryClaim<'_> {
             self.progressed_to = bytes;
             self.stalled = None;
         }
-        let InFlight { units, shortage } = self.in_flight;
+        let BodyMemory { units, shortage } = self.in_flight;
         let held = self.permit.as_ref().map_or(0, SemaphorePermit::num_permits);
         let wanted = u32::try_from(bytes.div_ceil(UNIT).saturating_sub(held)).unwrap_or(u32::MAX);
         let mut more = units.try_acquire_many(wanted);

@@ -13,7 +13,7 @@ use tokio::time::timeout;
 
 use crate::SetupError;
 use crate::error::GatewayError;
-use crate::in_flight::{InFlight, MemoryClaim};
+use crate::in_flight::{BodyMemory, MemoryClaim};
 
 /// How long a refused body is read and thrown away, so that its sender gets to see the error.
 pub(crate) const LINGER: Duration = Duration::from_secs(5);
@@ -24,12 +24,12 @@ const GROWTH: usize = 4;
 
 pub(crate) struct Intake {
     max_body: usize,
-    in_flight: InFlight,
+    in_flight: BodyMemory,
     idle_timeout: Duration,
 }
 
 /// A body, and its claim on the memory in flight.
-pub(crate) struct Received<'a> {
+pub(crate) struct ReceivedBody<'a> {
     /// As the client sent it.
     pub raw: Bytes,
     /// Decompressed, or why it could not be.
@@ -43,7 +43,7 @@ impl Intake {
             return Err(SetupError::InFlight);
         }
         let bytes = |mb: std::num::NonZeroU32| (mb.get() as usize).saturating_mul(1 << 20);
-        let in_flight = InFlight::new(bytes(config.max_in_flight_mb));
+        let in_flight = BodyMemory::new(bytes(config.max_in_flight_mb));
         Ok(Self { max_body: bytes(config.max_body_mb), in_flight, idle_timeout })
     }
 
@@ -51,7 +51,7 @@ impl Intake {
         &self,
         headers: &HeaderMap,
         mut body: Incoming,
-    ) -> Result<Received<'_>, GatewayError> {
+    ) -> Result<ReceivedBody<'_>, GatewayError> {
         let mut claims = [(); 2].map(|()| self.in_flight.claim());
         let raw = match self.read(&mut body, &mut claims[0]).await {
             Ok(raw) => raw,
@@ -76,7 +76,7 @@ impl Intake {
             },
             Some(_) => Err("its content-encoding is neither gzip nor zstd"),
         };
-        Ok(Received { raw, plain, _claims: claims })
+        Ok(ReceivedBody { raw, plain, _claims: claims })
     }
 
     async fn read(

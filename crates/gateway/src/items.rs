@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use leeway_formats::{Dialect, Item};
+use leeway_formats::{Dialect, StoredItem};
 
 use crate::bounded::Bounded;
 use crate::headers::Tenant;
@@ -11,24 +11,24 @@ const CAPACITY: usize = 64 << 20;
 /// What an entry costs beside its item and its id.
 const ENTRY_BYTES: usize = 128;
 
-pub(crate) struct Items {
-    known: Bounded<(Tenant, String), Arc<Item>>,
+pub(crate) struct StoredItems {
+    known: Bounded<(Tenant, String), Arc<StoredItem>>,
 }
 
-impl Default for Items {
+impl Default for StoredItems {
     fn default() -> Self {
         Self { known: Bounded::new(CAPACITY) }
     }
 }
 
-impl Items {
-    pub fn get(&self, tenant: Tenant, id: &str) -> Option<Arc<Item>> {
+impl StoredItems {
+    pub fn get(&self, tenant: Tenant, id: &str) -> Option<Arc<StoredItem>> {
         self.known.lock().get(&(tenant, id.into())).cloned()
     }
 
     /// `output` is a JSON list of items.
     pub fn keep(&self, dialect: &'static Dialect, tenant: Tenant, output: &str, was_cut: bool) {
-        for (id, item) in Item::all(dialect, output, was_cut) {
+        for (id, item) in StoredItem::all(dialect, output, was_cut) {
             let weight = ENTRY_BYTES + id.len() + item.weight();
             self.known.lock().insert((tenant, id), Arc::new(item), weight);
         }

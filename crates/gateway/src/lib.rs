@@ -39,7 +39,7 @@ use crate::chains::Chains;
 use crate::checkpoints::Checkpoints;
 use crate::histories::Histories;
 use crate::intake::Intake;
-use crate::items::Items;
+use crate::items::StoredItems;
 use crate::providers::Providers;
 use crate::resends::ResendCounts;
 pub use crate::witness::Witness;
@@ -55,7 +55,7 @@ pub struct Gateway {
     intake: Intake,
     checkpoints: Checkpoints,
     histories: Histories,
-    items: Items,
+    items: StoredItems,
     resends: ResendCounts,
     chains: Chains,
     budgets: Budgets,
@@ -115,7 +115,7 @@ impl Gateway {
             intake: Intake::new(gateway, idle_timeout)?,
             checkpoints: Checkpoints::default(),
             histories: Histories::default(),
-            items: Items::default(),
+            items: StoredItems::default(),
             resends: ResendCounts::default(),
             chains: Chains::default(),
             budgets: Budgets::new(gateway.budget),

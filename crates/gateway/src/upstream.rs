@@ -29,7 +29,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const POOL_IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A body that was read and screened, or one that is streamed through.
-pub(crate) type Sent = Either<Full<Bytes>, Incoming>;
+pub(crate) type UpstreamBody = Either<Full<Bytes>, Incoming>;
 
 pub(crate) struct Upstream {
     scheme: Scheme,
@@ -37,12 +37,12 @@ pub(crate) struct Upstream {
     host_header: HeaderValue,
     /// The URL's path, without a final slash.
     base: String,
-    pool: Pool,
+    pool: ClientPool,
 }
 
-enum Pool {
-    Direct(Client<HttpsConnector<HttpConnector>, Sent>),
-    Proxied(Client<HttpsConnector<Tunnel<HttpConnector>>, Sent>),
+enum ClientPool {
+    Direct(Client<HttpsConnector<HttpConnector>, UpstreamBody>),
+    Proxied(Client<HttpsConnector<Tunnel<HttpConnector>>, UpstreamBody>),
 }
 
 impl Upstream {
@@ -65,7 +65,7 @@ impl Upstream {
             authority: authority.clone(),
             host_header: authority.as_str().parse().map_err(|_| malformed())?,
             base: uri.path().trim_end_matches('/').into(),
-            pool: Pool::new(&uri)?,
+            pool: ClientPool::new(&uri)?,
         })
     }
 
@@ -94,7 +94,7 @@ impl Upstream {
     pub async fn send(
         &self,
         mut head: Parts,
-        body: Sent,
+        body: UpstreamBody,
         patience: Duration,
     ) -> Result<Response<Incoming>, GatewayError> {
         head.uri = self.locate(&head.uri).map_err(|_| GatewayError::NotAProxy)?;
@@ -103,8 +103,8 @@ impl Upstream {
         head.headers.insert(header::HOST, self.host_header.clone());
         let request = Request::from_parts(head, body);
         let reply = match &self.pool {
-            Pool::Direct(client) => client.request(request),
-            Pool::Proxied(client) => client.request(request),
+            ClientPool::Direct(client) => client.request(request),
+            ClientPool::Proxied(client) => client.request(request),
         };
         let reply = tokio::time::timeout(patience, reply)
             .await
@@ -131,7 +131,7 @@ impl Upstream {
     }
 }
 
-impl Pool {
+impl ClientPool {
     /// Honours the usual proxy variables, except for an upstream on this machine.
     fn new(uri: &Uri) -> Result<Self, SetupError> {
         let mut tcp = HttpConnector::new();
@@ -165,7 +165,7 @@ fn tls(uri: &Uri) -> Result<ClientConfig, rustls::Error> {
         .with_no_client_auth())
 }
 
-fn client<C: Connect + Clone>(connector: C) -> Client<C, Sent> {
+fn client<C: Connect + Clone>(connector: C) -> Client<C, UpstreamBody> {
     Client::builder(TokioExecutor::new())
         .pool_timer(TokioTimer::new())
         .pool_idle_timeout(POOL_IDLE_TIMEOUT)

@@ -14,12 +14,12 @@ const HELD_BYTES: usize = 1 << 20;
 pub struct StreamEnding {
     dialect: &'static Dialect,
     events: Box<dyn Framing>,
-    progress: Progress,
+    progress: StreamProgress,
 }
 
 /// How far a stream has come.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Progress {
+pub(crate) struct StreamProgress {
     /// Whether the provider has said that the reply is over, or has failed.
     is_over: bool,
     /// Whether any event had the API's shape. `None` before the first.
@@ -33,7 +33,7 @@ pub(crate) struct Progress {
     pub next_number: u64,
 }
 
-impl Progress {
+impl StreamProgress {
     pub fn event(&mut self, is_known: bool, ends: bool) {
         self.is_over |= ends;
         self.is_known = self.is_known.max(Some(is_known));
@@ -52,7 +52,7 @@ impl Progress {
 impl StreamEnding {
     /// For a stream that has not begun.
     pub fn new(dialect: &'static Dialect) -> Self {
-        Self { dialect, events: (dialect.framing)(), progress: Progress::default() }
+        Self { dialect, events: (dialect.framing)(), progress: StreamProgress::default() }
     }
 
     /// Whether the stream may end here. One that cannot be understood gets the benefit of the doubt.
@@ -64,7 +64,7 @@ impl StreamEnding {
             }
             return progress.is_over;
         }
-        let Progress { is_over, is_known, has_skipped, begun, finished, .. } = progress;
+        let StreamProgress { is_over, is_known, has_skipped, begun, finished, .. } = progress;
         is_over || (begun != 0 && begun == finished) || has_skipped || is_known == Some(false)
     }
 

@@ -8,8 +8,8 @@ mod watch;
 use leeway_core::loops::{Alarm, Kind};
 use serde_json::{Value, json};
 
-pub(crate) use self::ending::Progress;
 pub use self::ending::StreamEnding;
+pub(crate) use self::ending::StreamProgress;
 pub use self::stop::StopReply;
 pub use self::summary::{ReplyCall, ReplySummary};
 pub use self::watch::{Cut, ProviderReply, ReplyWatcher};

@@ -12,13 +12,13 @@ const HELD_BYTES: usize = 16 << 20;
 
 /// Watches one reply for its usage and its items and, in a stream, for chanting.
 pub struct ReplyWatcher {
-    reading: Reading,
+    watching: Watching,
     chant: Option<Chant>,
     summary: ReplySummary,
     finished: Option<ProviderReply>,
 }
 
-enum Reading {
+enum Watching {
     Whole(&'static Dialect, Vec<u8>),
     Stream(Box<dyn Framing>, Box<dyn StreamReader>),
     /// The reply was cut, or is too large to watch.
@@ -91,16 +91,16 @@ pub struct Cut {
 impl ReplyWatcher {
     /// Watches a reply that is one JSON object.
     pub fn whole(dialect: &'static Dialect) -> Self {
-        Self::new(Reading::Whole(dialect, Vec::new()), None)
+        Self::new(Watching::Whole(dialect, Vec::new()), None)
     }
 
     /// Watches a stream of events, and listens to it with `chant` if that is given.
     pub fn stream(dialect: &Dialect, chant: Option<Chant>) -> Self {
-        Self::new(Reading::Stream((dialect.framing)(), (dialect.stream_reader)()), chant)
+        Self::new(Watching::Stream((dialect.framing)(), (dialect.stream_reader)()), chant)
     }
 
-    fn new(reading: Reading, chant: Option<Chant>) -> Self {
-        Self { reading, chant, summary: ReplySummary::default(), finished: None }
+    fn new(watching: Watching, chant: Option<Chant>) -> Self {
+        Self { watching, chant, summary: ReplySummary::default(), finished: None }
     }
 
     /// Has the reply's [`ReplySummary`] keep its calls.
@@ -110,14 +110,14 @@ impl ReplyWatcher {
 
     /// Takes the next chunk, and says how to end the stream if it has begun to chant.
     pub fn push(&mut self, chunk: &[u8]) -> Option<Cut> {
-        match &mut self.reading {
-            Reading::Whole(_, body) if body.len() <= HELD_BYTES => body.extend_from_slice(chunk),
-            Reading::Whole(..) => self.reading = Reading::Over { tokens: None },
-            Reading::Stream(events, stream) if events.held() + stream.held() > HELD_BYTES => {
-                self.reading = Reading::Over { tokens: stream.reply().tokens };
+        match &mut self.watching {
+            Watching::Whole(_, body) if body.len() <= HELD_BYTES => body.extend_from_slice(chunk),
+            Watching::Whole(..) => self.watching = Watching::Over { tokens: None },
+            Watching::Stream(events, stream) if events.held() + stream.held() > HELD_BYTES => {
+                self.watching = Watching::Over { tokens: stream.reply().tokens };
             }
-            Reading::Stream(..) => return self.read_events(chunk),
-            Reading::Over { .. } => {}
+            Watching::Stream(..) => return self.read_events(chunk),
+            Watching::Over { .. } => {}
         }
         None
     }
@@ -129,22 +129,22 @@ impl ReplyWatcher {
 
     /// What the reply has said about itself so far.
     pub fn reply(&mut self) -> ProviderReply {
-        let reply = self.finished.take().unwrap_or_else(|| match &self.reading {
-            Reading::Whole(dialect, body) => {
+        let reply = self.finished.take().unwrap_or_else(|| match &self.watching {
+            Watching::Whole(dialect, body) => {
                 (dialect.read_reply)(&Object::parse(body).unwrap_or_default(), &mut self.summary)
             }
-            Reading::Stream(_, stream) => stream.reply(),
-            &Reading::Over { tokens } => ProviderReply { tokens, ..ProviderReply::default() },
+            Watching::Stream(_, stream) => stream.reply(),
+            &Watching::Over { tokens } => ProviderReply { tokens, ..ProviderReply::default() },
         });
         ProviderReply { summary: self.summary.clone(), ..reply }
     }
 
     fn read_events(&mut self, chunk: &[u8]) -> Option<Cut> {
-        let Reading::Stream(events, stream) = &mut self.reading else { return None };
+        let Watching::Stream(events, stream) = &mut self.watching else { return None };
         let mut rest = chunk;
         while let Some(data) = events.next(&mut rest) {
             let Some(event) = stream.read(&data, &mut self.summary) else { continue };
-            if event.finished.is_some() {
+            if self.finished.is_none() {
                 self.finished = event.finished;
             }
             let Some(chant) = &mut self.chant else { continue };
@@ -155,7 +155,7 @@ impl ReplyWatcher {
             let notice =
                 format!("{OWN_TEXT} This reply was cut short because it kept repeating itself.");
             let (ending, reply) = stream.cut(&data, &notice, &Marks::cut(why));
-            self.reading = Reading::Over { tokens: stream.reply().tokens };
+            self.watching = Watching::Over { tokens: stream.reply().tokens };
             let keep = chunk.len() - rest.len();
             return Some(Cut {
                 keep,

@@ -189,8 +189,8 @@ fn damage_to_a_request_is_an_error_or_leaves_valid_json() {
         request.splice(at..request.len().min(at + removed), added.bytes());
         if let Ok(screened) = start(&transcript).read(&request) {
             let edited = sent(&screened, &request);
-            let recovery = Api::Messages.dialect().recovery.as_ref().unwrap();
-            let stripped = (recovery.mend)(&edited).unwrap_or_else(|_| edited.clone());
+            let second_try = Api::Messages.dialect().second_try.as_ref().unwrap();
+            let stripped = (second_try.mend)(&edited).unwrap_or_else(|_| edited.clone());
             for body in [edited, stripped] {
                 serde_json::from_slice::<Value>(&body).expect("valid JSON");
             }

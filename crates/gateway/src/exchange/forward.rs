@@ -86,12 +86,12 @@ impl Gateway {
         rejection: Response<Incoming>,
         body: &[u8],
     ) -> Option<(&'static str, Vec<u8>)> {
-        let recovery = dialect.recovery.as_ref()?;
+        let second_try = dialect.second_try.as_ref()?;
         let rejection = Limited::new(rejection.into_body(), REJECTION_BYTES).collect();
         let rejection = tokio::time::timeout(self.idle_timeout, rejection).await.ok()?.ok()?;
-        if !(recovery.applies)(&rejection.to_bytes()) {
+        if !(second_try.applies)(&rejection.to_bytes()) {
             return None;
         }
-        Some((recovery.leaves_out, (recovery.mend)(body).ok()?))
+        Some((second_try.leaves_out, (second_try.mend)(body).ok()?))
     }
 }

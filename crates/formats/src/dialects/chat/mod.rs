@@ -39,7 +39,7 @@ pub(super) static DIALECT: Dialect = Dialect {
     replace_result: |body, message, old, new| mixed::replace(TEXT_BLOCK, body, message, old, new),
     repair: mixed::repair,
     is_signed: mixed::is_signed,
-    recovery: None,
+    second_try: None,
     error_body,
     reply_id_prefix: "chatcmpl",
     stop: reply::stop,

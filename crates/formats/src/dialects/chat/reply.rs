@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::dialects::mixed::{self, Usage};
 use crate::dialects::sse::unnamed;
 use crate::json::{Object, as_text};
-use crate::reply::{Marks, Progress, StreamEvent, StreamReader};
+use crate::reply::{Marks, StreamEvent, StreamProgress, StreamReader};
 use crate::{ProviderReply, ReplySummary, StopReply};
 
 const DONE: &str = "[DONE]";
@@ -126,7 +126,7 @@ pub(crate) fn summarise_choice(
 }
 
 /// Some providers never send `[DONE]`, so the choices are followed too.
-pub(super) fn read_progress(data: &[u8], progress: &mut Progress) {
+pub(super) fn read_progress(data: &[u8], progress: &mut StreamProgress) {
     let chunk = Object::parse(data).unwrap_or_default();
     for choice in Object::list(chunk.get("choices")).flatten() {
         let index = choice.get("index").and_then(|index| index.parse().ok()).unwrap_or(0);

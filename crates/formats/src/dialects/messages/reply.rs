@@ -7,7 +7,7 @@ use crate::dialects::chat::reply::is_done;
 use crate::dialects::mixed::{self, Usage};
 use crate::dialects::sse::named;
 use crate::json::{Object, Raw, parse, string};
-use crate::reply::{Marks, Progress, StreamEvent, StreamReader};
+use crate::reply::{Marks, StreamEvent, StreamProgress, StreamReader};
 use crate::{ProviderReply, ReplySummary, StopReply};
 
 pub(super) fn stop(stop: &StopReply<'_>) -> Value {
@@ -109,7 +109,7 @@ impl StreamReader for MessagesStream {
     }
 }
 
-pub(super) fn read_progress(data: &[u8], progress: &mut Progress) {
+pub(super) fn read_progress(data: &[u8], progress: &mut StreamProgress) {
     if !is_done(data) {
         let event = Object::parse(data).unwrap_or_default();
         let kind = event.string("type").unwrap_or_default();

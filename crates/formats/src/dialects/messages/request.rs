@@ -7,12 +7,12 @@ use crate::dialects::mixed;
 use crate::edit::{self, Edit};
 use crate::json::{Object, as_text, quote, span};
 use crate::message::{Message, OWN_TEXT, Part, Role};
-use crate::request::{Bookmark, RequestReader};
-use crate::{ReadError, Recovery};
+use crate::request::{ReadPosition, RequestReader};
+use crate::{ReadError, SecondTry};
 
 /// Thinking is signed for another history when a conversation began without the gateway, or under
 /// other settings.
-pub(super) const WITHOUT_THINKING: Recovery = Recovery {
+pub(super) const WITHOUT_THINKING: SecondTry = SecondTry {
     applies: blames_signature,
     mend: without_thinking,
     leaves_out: "its thinking blocks",
@@ -72,7 +72,7 @@ fn blames_signature(rejection: &[u8]) -> bool {
 
 /// Removes each message's thinking blocks, unless it has nothing else.
 fn without_thinking(body: &[u8]) -> Result<Vec<u8>, ReadError> {
-    let mut reader = RequestReader::new(&DIALECT, body, Bookmark::default())?;
+    let mut reader = RequestReader::new(&DIALECT, body, ReadPosition::default())?;
     let mut edits = Vec::new();
     while let Some(Message { parts, .. }) = reader.next_message()? {
         let last_kept = parts.iter().rposition(|part| !matches!(part, Part::Thinking { .. }));

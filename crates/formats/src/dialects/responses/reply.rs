@@ -9,7 +9,7 @@ use crate::dialects::mixed;
 use crate::dialects::sse::{named, unnamed};
 use crate::json::{Object, Raw, parse, string};
 use crate::message::OWN_ID;
-use crate::reply::{Marks, Progress, StreamEvent, StreamReader};
+use crate::reply::{Marks, StreamEvent, StreamProgress, StreamReader};
 use crate::{ProviderReply, ReplySummary, StopReply};
 
 pub(super) fn stop(stop: &StopReply<'_>) -> Value {
@@ -38,7 +38,7 @@ pub(super) fn streamed_stop(reply: &StopReply<'_>) -> Vec<u8> {
     numbered(events, 0).into()
 }
 
-pub(super) fn error_event(error: Value, progress: &Progress) -> Vec<u8> {
+pub(super) fn error_event(error: Value, progress: &StreamProgress) -> Vec<u8> {
     let Value::Object(mut event) = error["error"].clone() else { return Vec::new() };
     // The SDKs raise on an `error` field, and type the event by its other fields.
     event.extend([("type".into(), "error".into()), ("error".into(), error["error"].clone())]);
@@ -240,7 +240,7 @@ fn completed(created: &Object<'_>, output: &str, marks: &Marks, number: u64) -> 
     format!("event: {kind}\n{}", unnamed(data))
 }
 
-pub(super) fn read_progress(data: &[u8], progress: &mut Progress) {
+pub(super) fn read_progress(data: &[u8], progress: &mut StreamProgress) {
     if is_done(data) {
         return;
     }
