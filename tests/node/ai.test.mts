@@ -99,6 +99,13 @@ for (const streams of [false, true]) {
       });
     });
 
+    test("an agent that insists on a refused payment is stopped", async () => {
+      const world = shop();
+      const { steps } = await chat(world, ask(), () => PAY);
+      assert(steps.length < 15);
+      assert.deepEqual([world.paid, world.alarms.at(-1)?.level], [[120], "stop"]);
+    });
+
     test("parallel calls count as one turn, and the model's words are checked", async () => {
       const searches: Calls = Array(6).fill(["search", { query: "cats" }]);
       for (const script of [replies(searches), replies(PAY, searches)]) {

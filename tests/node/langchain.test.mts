@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { setTimeout } from "node:timers/promises";
 import { HumanMessage, ToolMessage } from "@langchain/core/messages";
 import type { StructuredToolInterface } from "@langchain/core/tools";
 import { Command, MemorySaver } from "@langchain/langgraph";
@@ -73,6 +74,22 @@ test("a loop is nudged, and ends in a last message", async () => {
   assert(model.prompts.length < 15);
   assert(messages.some((it) => /^No results.*the same `search` call/s.test(it.text)));
   assert.equal(Object(messages.at(-1)?.response_metadata).leeway.level, "stop");
+});
+
+test("an agent that insists on a refused payment is stopped", async () => {
+  const levels: string[] = [];
+  const { agent, paid } = shop(() => PAY, { onAlarm: (alarm) => levels.push(alarm.level) });
+  const { messages } = await agent.invoke(ASK, THREAD);
+  assert.equal(Object(messages.at(-1)?.response_metadata).leeway.level, "stop");
+  assert.deepEqual([paid, levels.at(-1)], [[120], "stop"]);
+});
+
+test("`waitMs` gives a person time before the graph is interrupted", async () => {
+  const { agent, paid, supervisor } = shop(replies(PAY), { interruptOn: { pay: true } });
+  const state = supervisor.run("chat", { waitMs: 60_000 }, () => agent.invoke(ASK, THREAD));
+  while ((await supervisor.reviews()).length === 0) await setTimeout(10);
+  await supervisor.approve(await only(supervisor.reviews()));
+  assert.deepEqual([(await state).__interrupt__, paid], [undefined, [120]]);
 });
 
 test("with no thread, each invocation is a run of its own", async () => {

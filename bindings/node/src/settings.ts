@@ -108,7 +108,7 @@ export interface EmulationRequest extends StoredCall {
 type WireCall<Last> = [string, Record<string, Json>, Last];
 type WireEmulationRequest = Omit<EmulationRequest, "earlier"> & { earlier: WireCall<Json>[] };
 
-/** A misspelt option would silently switch a protection off. @internal */
+/** A misspelt option would silently switch a protection off. */
 export function checkKeys(owner: string, options: object, known: readonly string[]): void {
   if (!isRecord(options)) throw new InvalidSetting(`${owner}: its options must be an object`);
   const unknown = Object.keys(options).find((key) => !known.includes(key));

@@ -77,7 +77,7 @@ export interface Prepared {
   live: Record<string, unknown>;
 }
 
-/** What a framework knows of one of its tools. @internal */
+/** What a framework knows of one of its tools. */
 export interface Offer {
   description?: string | undefined;
   jsonSchema: JsonSchema;

@@ -3,6 +3,7 @@
 use leeway::middleware::{CallLimit, Tries};
 use leeway::{Arguments, Call, Json};
 use leeway_core::effects::Received;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::permit::PermitObject;
@@ -11,7 +12,7 @@ use crate::ticket::Ticket;
 use crate::values::Text;
 use crate::{Answer, Fault, Object, Request, answer};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(crate) struct WireCall {
     tool: Text,
     arguments: Json,
@@ -20,7 +21,7 @@ pub(crate) struct WireCall {
 }
 
 /// Values that cannot be read are passed over, and the call is known by its spelling.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct WireReceived {
     values: Json,
     masked: bool,

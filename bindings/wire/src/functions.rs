@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use leeway::audit::{self, PublicKey};
 use leeway::config::Seconds;
 use leeway::middleware::{CallLimit, Retry};
-use leeway::{ArgumentCheck, Arguments, Inference, Json};
+use leeway::{Inference, Json};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -28,7 +28,6 @@ enum Operation {
     RetryDelay { retries: u32, first_secs: Seconds, longest_secs: Seconds, retried: u32 },
     Prune { transcript: Json, max_tokens: u64 },
     MustacheSchema { template: String },
-    CheckArguments { schema: Json, arguments: Arguments },
     Infer { evidence: Evidence },
     Verify { path: PathBuf, public_key: Option<PublicKey> },
 }
@@ -78,9 +77,6 @@ impl Object for Functions {
             }
             Operation::Drift(function) => function.call(),
             Operation::MustacheSchema { template } => answer(leeway::mustache_schema(&template)?),
-            Operation::CheckArguments { schema, arguments } => {
-                answer(ArgumentCheck::new(&schema).check(&arguments).err())
-            }
             Operation::Infer { evidence } => answer(Inference::from(evidence)),
             Operation::Verify { path, public_key } => {
                 let file = File::open(&path).map_err(Fault::file("read", &path))?;

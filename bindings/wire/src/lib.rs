@@ -4,8 +4,8 @@
 //! of the user's stay exact text all the way. None of this is public: a package and its native
 //! module are always built together.
 
+mod adapters;
 mod call;
-mod conversation;
 mod detector;
 mod drift;
 mod fault;
@@ -16,9 +16,7 @@ mod permit;
 mod run;
 mod setup;
 mod supervisor;
-mod threads;
 mod ticket;
-mod transcript;
 mod values;
 
 use std::any::Any;

@@ -1,32 +1,30 @@
 //! An open run.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
+use leeway::conversation::Conversation;
 use leeway::drift::Check;
 use leeway::effects::{Effect, EffectId};
 use leeway::middleware::Tries;
 use leeway::{Begin, Call, Run};
 use serde::Deserialize;
 
+use crate::adapters::Followed;
 use crate::call::WireCall;
-use crate::conversation::{Follower, Turn};
 use crate::harness::HarnessOptions;
-use crate::threads::Thread;
 use crate::ticket::Ticket;
 use crate::values::{Text, views};
-use crate::{Answer, Fault, Object, Request, answer, answer_with, lock, permit};
+use crate::{Answer, Fault, Object, Request, answer, answer_with, permit};
 
-#[derive(Clone)]
 pub(crate) struct RunObject {
     pub(crate) run: Run,
-    pub(crate) follower: Arc<Mutex<Follower>>,
-    /// What it is released to, if it was held and not opened.
-    pub(crate) thread: Option<Arc<Mutex<Thread>>>,
+    pub(crate) followed: Followed,
 }
 
 impl RunObject {
     pub(crate) fn new(run: Run) -> Self {
-        Self { run, follower: Arc::default(), thread: None }
+        let conversation = Conversation::new(run.clone());
+        Self { run, followed: Followed { conversation, held: Mutex::default() } }
     }
 }
 
@@ -41,13 +39,10 @@ enum Operation {
     Standing {},
     RequestApprovals { calls: Vec<WireCall> },
     StartTurn { thought: Text, calls: Vec<WireCall> },
-    Follow(Turn),
     PersonSpoke { message_id: Option<Text> },
     NewTask {},
     Compacted {},
     Ticket {},
-    TakeApproval { call: WireCall, by: String, may_edit: bool },
-    NeedsApproval(WireCall),
     Harness(HarnessOptions),
     Check(Check),
     Remember { call_ids: Vec<Text> },
@@ -57,7 +52,6 @@ enum Operation {
     History {},
     Reviews {},
     Close {},
-    Release {},
 }
 
 impl Object for RunObject {
@@ -91,19 +85,10 @@ impl Object for RunObject {
             Operation::StartTurn { thought, calls } => {
                 answer(run.start_turn(&thought.0, &readable(calls))?)
             }
-            Operation::Follow(turn) => answer(lock(&self.follower).follow(run, &turn)?),
             Operation::PersonSpoke { message_id: Some(id) } => answer(run.person_sent(id.0)?),
             Operation::PersonSpoke { message_id: None } => answer(run.person_spoke()?),
             Operation::Compacted {} => answer(run.compacted()?),
             Operation::Ticket {} => answer_with((), Ticket::new(run.clone())),
-            Operation::TakeApproval { call, by, may_edit } => {
-                let call = call.within(&request)?;
-                let asked = run.take_approval(call.clone(), &by, may_edit)?.arguments;
-                answer((asked != call.arguments).then_some(asked))
-            }
-            Operation::NeedsApproval(call) => {
-                answer(run.supervisor().needs_approval(&call.read()?)?)
-            }
             Operation::NewTask {} => answer(run.new_task()?),
             Operation::Harness(options) => options.open(run, &request),
             Operation::Check(check) => answer(run.check(&check)?),
@@ -116,9 +101,6 @@ impl Object for RunObject {
             Operation::History {} => answer(run.history()?),
             Operation::Close {} => answer(run.close()?),
             Operation::Reviews {} => answer(views(run.reviews()?)),
-            Operation::Release {} => {
-                answer(self.thread.iter().try_for_each(|it| lock(it).release())?)
-            }
         }
     }
 }

@@ -1,18 +1,18 @@
 //! A supervisor: its runs, and their records.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use leeway::effects::Checkpoint;
 use leeway::reviews::ApprovalResponse;
 use leeway::store::{Listing, RunInfo};
-use leeway::{Decision, Json, ReviewId, RunId, Supervisor, audit};
+use leeway::{Decision, ReviewId, RunId, Supervisor, audit};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::conversation::Turn;
+use crate::adapters::Adapters;
 use crate::run::RunObject;
 use crate::setup::WireTool;
-use crate::threads::Threads;
 use crate::values::{ReviewView, Text, views};
 use crate::{Answer, Fault, Object, Request, answer, answer_with};
 
@@ -21,12 +21,9 @@ use crate::{Answer, Fault, Object, Request, answer, answer_with};
 enum Operation {
     Register { tools: Vec<WireTool> },
     CheckNames {},
-    CannotSupervise { tools: Vec<String>, why: String },
+    Adapters {},
     Open { id: String, goal: Option<Text>, checkpoint: Option<Checkpoint> },
-    Hold { id: String, turn: Option<Turn> },
-    Close { id: String },
     Session { id: String, nudge_after: u64 },
-    AlarmAtEnd { transcript: Json },
     Export { run: RunId, path: PathBuf, key_file: Option<PathBuf> },
     Runs { unsettled: bool, after: Option<RunId>, limit: u32 },
     History { run: RunId },
@@ -45,12 +42,12 @@ enum Decisions {
 
 pub(crate) struct SupervisorObject {
     pub(crate) supervisor: Supervisor,
-    threads: Threads,
+    adapters: Arc<Adapters>,
 }
 
 impl SupervisorObject {
     pub(crate) fn new(supervisor: Supervisor) -> Self {
-        Self { supervisor, threads: Threads::default() }
+        Self { adapters: Arc::new(Adapters::new(supervisor.clone())), supervisor }
     }
 }
 
@@ -62,31 +59,16 @@ impl Object for SupervisorObject {
                 answer(supervisor.register(tools.into_iter().map(Into::into))?)
             }
             Operation::CheckNames {} => answer(supervisor.check_names()?),
-            Operation::CannotSupervise { tools, why } => {
-                let Some(tool) = tools.iter().find(|it| supervisor.guards_by_name(it)) else {
-                    return answer(());
-                };
-                Err(Fault::invalid(format!(
-                    "`{tool}` is declared or gated, and Leeway cannot supervise it: {why}"
-                )))
+            Operation::Adapters {} => {
+                Ok(Answer { object: Some(self.adapters.clone()), ..answer(())? })
             }
             Operation::Open { id, goal, checkpoint } => {
                 let options = goal.into_iter().fold(supervisor.run(id), |it, goal| it.goal(goal.0));
                 let options = checkpoint.into_iter().fold(options, |it, at| it.checkpoint(at));
                 answer_with((), RunObject::new(options.open()?))
             }
-            Operation::Hold { id, turn } => {
-                answer_with((), self.threads.hold(supervisor, id, turn.as_ref())?)
-            }
-            Operation::Close { id } => answer(self.threads.close(&id)?),
             Operation::Session { id, nudge_after } => {
                 answer_with((), supervisor.session(&id)?.nudge_after(nudge_after))
-            }
-            Operation::AlarmAtEnd { transcript } => {
-                let detector = supervisor.detector();
-                let mut scanned = leeway_formats::scan(transcript.text().as_bytes(), &detector)?;
-                let last = scanned.alarms.pop().filter(|it| it.message + 1 == scanned.messages);
-                answer(last.filter(|_| !detector.settings().observe_only))
             }
             Operation::Export { run, path, key_file } => {
                 let key_file = key_file.map_or_else(audit::default_key_file, Ok)?;

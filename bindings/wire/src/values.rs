@@ -6,10 +6,11 @@ use leeway::ledger::Timestamp;
 use leeway::loops::Alarm;
 use leeway::reviews::{Action, Question, ReviewStatus};
 use leeway::{Arguments, Json, Notes, Outcome, Review, RunId};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Any JSON value, read as a model reads it. Unlike a `String`, it takes half a surrogate pair.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(from = "Json")]
 pub(crate) struct Text(pub(crate) String);
 

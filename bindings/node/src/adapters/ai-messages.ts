@@ -1,20 +1,26 @@
 /** The AI SDK's messages, as Leeway reads and writes them. */
 
 import type { ModelMessage, ToolApprovalResponse, ToolResultPart } from "ai";
-import { heard, type Message, partsWithNotes, replied } from "../bridge.js";
-import type { Call, Notes } from "../call.js";
-import { asText } from "../json.js";
-import { pruneContext } from "../text.js";
+import { type Call, pruneContext } from "../index.js";
+import {
+  asText,
+  fromModel,
+  fromTool,
+  fromUser,
+  type Message,
+  type Notes,
+  partsWithNotes,
+} from "../kit.js";
 
 type Part = Exclude<ModelMessage["content"], string>[number];
 export type Output = ToolResultPart["output"];
 
 export function summaryOf(messages: ModelMessage[]): Message[] {
   return messages.flatMap((message): Message[] => {
-    if (message.role === "user") return [heard(message.content)];
+    if (message.role === "user") return [fromUser(message.content)];
     if (message.role === "assistant")
-      return [replied(textOf(message), callsOf(message).length > 0)];
-    return resultsIn([message]).map((result) => ({ result }));
+      return [fromModel(textOf(message), callsOf(message).length > 0)];
+    return resultsIn([message]).map(fromTool);
   });
 }
 
@@ -72,11 +78,10 @@ export async function pruned(messages: ModelMessage[], maxTokens: number): Promi
   return messages.map((message, place) => {
     if (message.role !== "tool") return message;
     const content = message.content.map((part, index) => {
-      const [before, after] = [whole, masked].map((it) =>
-        asText(it[place]?.content[index]?.content),
-      );
+      const before = asText(whole[place]?.content[index]?.content);
+      const after = asText(masked[place]?.content[index]?.content);
       if (part.type !== "tool-result" || before === after) return part;
-      return { ...part, output: retold(part.output, after as string) };
+      return { ...part, output: retold(part.output, after) };
     });
     return { ...message, content };
   });

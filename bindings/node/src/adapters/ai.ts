@@ -14,16 +14,27 @@ import {
   type ToolSet,
   wrapLanguageModel,
 } from "ai";
-import { type Held, holding, notesOn } from "../bridge.js";
-import { type Call, type CallContext, invalidCall, type Notes } from "../call.js";
-import { LeewayError, messageOf, NeedsReview, Refused, RunClosed, ToolTimeout } from "../errors.js";
-import type { Ending, Job } from "../execution.js";
-import { isRecord } from "../json.js";
-import { checkKeys } from "../settings.js";
-import type { Supervisor } from "../supervisor.js";
-import { isFormOf } from "../tool.js";
+import {
+  type Call,
+  type CallContext,
+  InvalidCall,
+  NeedsReview,
+  RunClosed,
+  type Supervisor,
+} from "../index.js";
+import {
+  Adapter,
+  checkKeys,
+  type Ending,
+  type Held,
+  isFatal,
+  type Job,
+  type Notes,
+  notesOn,
+  type Turn,
+} from "../kit.js";
 import { answersIn, type Output, pruned, withNotes } from "./ai-messages.js";
-import { Turn } from "./ai-turn.js";
+import { Step } from "./ai-step.js";
 
 export interface SuperviseOptions {
   /** The run's id, such as the chat's. It is needed unless a run is open around the whole call. */
@@ -51,18 +62,20 @@ export function supervise<Tools extends ToolSet>(
   options: SuperviseOptions = {},
 ): Supervision<Tools> {
   checkKeys("`supervise`", options, ["run", "maxTokens"]);
-  const adapter = new Adapter(supervisor, tools, options);
-  const wrapped = Object.entries(tools).map(([name, tool]) => [name, adapter.wrap(name, tool)]);
+  const supervised = new SupervisedTools(supervisor, tools, options);
+  const wrapped = Object.entries(tools).map(([name, tool]) => [name, supervised.wrap(name, tool)]);
   return {
     tools: Object.fromEntries(wrapped),
-    prepareStep: ({ model, messages }) => adapter.prepareStep(model, messages),
+    prepareStep: ({ model, messages }) => supervised.prepareStep(model, messages),
     stopWhen: ({ steps }) =>
-      (steps.at(-1)?.content ?? []).some((part) => "input" in part && adapter.stopsAt(part.input)),
+      (steps.at(-1)?.content ?? []).some(
+        (part) => "input" in part && supervised.stopsAt(part.input),
+      ),
   };
 }
 
-class Adapter {
-  readonly #supervisor: Supervisor;
+class SupervisedTools {
+  readonly #adapter: Adapter;
   readonly #tools: Map<string, Tool>;
   /** Those that the client or the provider runs. */
   readonly #unreachable: string[];
@@ -71,7 +84,7 @@ class Adapter {
   readonly #endings = new WeakMap<object, { notes: Notes; error?: unknown }>();
 
   constructor(supervisor: Supervisor, tools: ToolSet, options: SuperviseOptions) {
-    this.#supervisor = supervisor;
+    this.#adapter = new Adapter(supervisor);
     this.#tools = new Map(
       Object.entries(tools as Record<string, Tool>).filter(([, it]) => it.execute),
     );
@@ -109,102 +122,81 @@ class Adapter {
 
   async prepareStep(model: LanguageModel, messages: ModelMessage[]) {
     const id = this.#runId();
-    await this.#adopt();
-    await this.#supervisor.ready();
-    await this.#takeDenials(id, messages);
+    await this.#offer();
+    await this.#adapter.supervisor.ready();
+    for (const [callId, { approved, reason }] of answersIn(messages)) {
+      if (!approved) await this.#adapter.hold(id, {}, (it) => it.recordRejection(callId, reason));
+    }
     const { maxTokens } = this.#options;
     return {
-      model: this.#overheard(model, Turn.after(messages)),
+      model: this.#overheard(model, Step.after(messages)),
       ...(maxTokens !== undefined && { messages: await pruned(messages, maxTokens) }),
     };
   }
 
   stopsAt(input: unknown): boolean {
     const { notes, error } = this.#endings.get(input as object) ?? {};
-    const isSurvivable = error instanceof Refused || error instanceof ToolTimeout;
-    const isFatal = error instanceof LeewayError && !isSurvivable;
-    return notes?.alarm?.level === "stop" || error instanceof NeedsReview || isFatal;
+    return notes?.alarm?.level === "stop" || error instanceof NeedsReview || isFatal(error);
   }
 
   async #needsApproval(call: Call, messages: ModelMessage[]): Promise<boolean> {
     const resumed = this.#resumed(messages, call);
-    const turn = resumed ?? Turn.after(messages);
-    if (!resumed) turn.calls.push(call);
-    return this.#holding(resumed || turn.answersAnInput ? turn : undefined, async (held) => {
-      // The SDK asks again after an approval, and takes a no to mean that it was forged.
-      if (resumed) {
-        const isAsked = (await held.run.reviews()).some((it) => it.details.call_id === call.id);
-        return isAsked || held.needsApproval(call);
-      }
-      const gated = await held.gated([call]);
-      return gated.length > 0 && (await held.run.approvalsFor(gated)).reviews.length > 0;
-    });
+    // The SDK asks again after an approval, and takes a no to mean that it was forged.
+    const ask = (held: Held) => held.needsApproval(call, { isApproved: resumed !== undefined });
+    if (resumed) return this.#hold(resumed.turn(), resumed, ask);
+    const step = Step.after(messages);
+    step.calls.push(call);
+    return this.#hold(step.answersAnInput ? step.turn(1) : undefined, step, ask);
   }
 
   async #execute(call: Call, options: ToolExecutionOptions, progress?: Progress): Promise<unknown> {
     const resumed = this.#resumed(options.messages, call);
-    const turn = resumed ?? Turn.after(options.messages);
+    const step = resumed ?? Step.after(options.messages);
+    const job = async (context: CallContext, isAsAsked: boolean): Promise<Job | undefined> => {
+      const tool = this.#tools.get(context.tool);
+      if (!tool) return undefined;
+      const input = isAsAsked ? call.arguments : await validated(tool, context);
+      const perform = () => tool.execute?.(input, { ...options, abortSignal: context.signal });
+      return { perform: () => lastOf(perform(), progress), read };
+    };
     const end = (notes: Notes, error?: unknown) =>
       this.#endings.set(Object(call.arguments), { notes, error });
     try {
-      const reply = await this.#holding(turn, async (held) => {
-        if (!resumed) await turn.complete(held.run);
-        const job = (context: CallContext) => this.#job(context, call, options, progress);
-        return held.call(call, job, { signal: options.abortSignal, isApproved: Boolean(resumed) });
-      });
-      end(reply.notes);
+      const reply = await this.#hold(step.turn(), step, (held) =>
+        held.call(call, job, { signal: options.abortSignal, isApproved: resumed !== undefined }),
+      );
+      end(notesOn(reply));
       return reply.result;
     } catch (error) {
       const notes = notesOn(error);
       end(notes, error);
       // The model is shown an error's message, and nothing else.
       if (!(notes.before || notes.after)) throw error;
-      throw new Error(notes.before + messageOf(error) + notes.after, { cause: error });
+      throw new Error(notes.before + (Object(error).message ?? String(error)) + notes.after, {
+        cause: error,
+      });
     }
   }
 
-  async #job(context: CallContext, call: Call, options: ToolExecutionOptions, progress?: Progress) {
-    const tool = this.#tools.get(context.tool);
-    if (!tool) return undefined;
-    const isSame = context.tool === call.tool && isFormOf(call.arguments, context.arguments);
-    const input = isSame ? call.arguments : await validated(tool, context);
-    const perform = () => tool.execute?.(input, { ...options, abortSignal: context.signal });
-    return { perform: () => lastOf(perform(), progress), read } satisfies Job;
-  }
-
-  /** The SDK answers a denied call itself, so its review would stay open. */
-  async #takeDenials(id: string, messages: ModelMessage[]): Promise<void> {
-    const answers = answersIn(messages);
-    if ([...answers.values()].every((answer) => answer.approved)) return;
-    for (const review of await this.#holding(undefined, () => this.#supervisor.reviews(id))) {
-      const answer = answers.get(String(review.details.call_id));
-      if (review.kind === "approval" && answer?.approved === false) {
-        await this.#supervisor.reject(review, answer.reason);
-      }
-    }
-  }
-
-  /** `model`, behind the supervisor's middleware, with its words noted in `turn`. */
-  #overheard(model: LanguageModel, turn: Turn): LanguageModel {
+  /** `model`, behind the supervisor's middleware, with its words noted in `step`. */
+  #overheard(model: LanguageModel, step: Step): LanguageModel {
     if (typeof model === "string" || model.specificationVersion !== "v3") return model;
     const through = <Body, T>(body: Body, send: (body: Body) => PromiseLike<T>) =>
-      this.#supervisor.middleware.length === 0
-        ? send(body)
-        : this.#holding(undefined, ({ run }) => run.callModel(body, send));
+      this.#adapter.callModel(this.#runId(), body, send);
     return wrapLanguageModel({
       model,
       middleware: {
         specificationVersion: "v3",
         async wrapGenerate({ params }) {
           const reply = await through(params, (body) => model.doGenerate(body));
-          turn.thought = reply.content.map((it) => (it.type === "text" ? it.text : "")).join("");
+          step.thought = reply.content.map((it) => (it.type === "text" ? it.text : "")).join("");
           return reply;
         },
         async wrapStream({ params }) {
           const reply = await through(params, (body) => model.doStream(body));
           const listener = new TransformStream({
             transform(part, controller) {
-              if (part.type === "text-delta") turn.thought += part.delta;
+              if (part.type === "text-delta") step.thought += part.delta;
               controller.enqueue(part);
             },
           });
@@ -214,23 +206,21 @@ class Adapter {
     });
   }
 
-  async #holding<T>(turn: Turn | undefined, work: (held: Held) => Promise<T>): Promise<T> {
-    await this.#adopt();
-    return holding(this.#supervisor, this.#runId(), turn?.json, async (held) => {
-      if (turn?.answered.length) await held.run.remember(turn.answered);
-      if (turn) held.alarm = turn.alarm ??= held.alarm;
+  async #hold<T>(turn: Turn | undefined, step: Step, work: (held: Held) => Promise<T>) {
+    await this.#offer();
+    return this.#adapter.hold(this.#runId(), { turn }, async (held) => {
+      if (step.answered.length > 0) await held.run.remember(step.answered);
       return work(held);
     });
   }
 
-  #resumed(messages: ModelMessage[], { id = "" }: Call): Turn | undefined {
-    return Turn.resumed(messages, id, (call) => this.#tools.has(call.tool));
+  #resumed(messages: ModelMessage[], { id = "" }: Call): Step | undefined {
+    return Step.resumed(messages, id, (call) => this.#tools.has(call.tool));
   }
 
-  async #adopt(): Promise<void> {
-    const { tools } = this.#supervisor;
-    await tools.refuse(this.#unreachable, "it has no `execute`");
-    await tools.adopt([...this.#tools], async ({ description, inputSchema, type }) => ({
+  async #offer(): Promise<void> {
+    await this.#adapter.cannotSupervise(this.#unreachable, "it has no `execute`");
+    await this.#adapter.offer([...this.#tools], async ({ description, inputSchema, type }) => ({
       description,
       jsonSchema: { ...(await asSchema(inputSchema).jsonSchema) },
       isRemote: type === "dynamic" && !asSchema(inputSchema).validate,
@@ -238,7 +228,7 @@ class Adapter {
   }
 
   #runId(): string {
-    const id = this.#supervisor.currentRun?.id ?? this.#options.run;
+    const id = this.#adapter.supervisor.currentRun?.id ?? this.#options.run;
     if (id !== undefined) return id;
     throw new RunClosed(
       "no run is open: give `supervise` a `run`, or work inside `supervisor.run`",
@@ -248,8 +238,8 @@ class Adapter {
 
 /** The SDK's MCP client hands on a server's failure as if it were a result. */
 function read(output: unknown): Ending {
-  const hasFailed = isRecord(output) && output.isError === true && Array.isArray(output.content);
-  return hasFailed ? ["failed", output.content] : ["done", output];
+  const { isError, content } = Object(output);
+  return isError === true && Array.isArray(content) ? ["failed", content] : ["done", output];
 }
 
 function plain(output: unknown): Output {
@@ -261,7 +251,8 @@ function plain(output: unknown): Output {
 async function validated(tool: Tool, context: CallContext): Promise<unknown> {
   const validation = await asSchema(tool.inputSchema).validate?.(context.arguments);
   if (validation?.success === false) {
-    throw invalidCall(context.tool, validation.error.message, validation.error);
+    const cause = validation.error;
+    throw new InvalidCall(`\`${context.tool}\` was not run: ${cause.message}`, { cause });
   }
   return validation ? validation.value : context.arguments;
 }

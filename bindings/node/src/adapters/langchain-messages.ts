@@ -11,12 +11,19 @@ import {
   type ToolMessageFields,
 } from "@langchain/core/messages";
 import { Command, isCommand } from "@langchain/langgraph";
-import { heard, type Message, partsWithNotes, replied, turnOf } from "../bridge.js";
-import type { Call, Notes, Reply } from "../call.js";
-import type { Ending } from "../execution.js";
-import { asText, isRecord } from "../json.js";
-import type { Alarm } from "../records.js";
-import { pruneContext } from "../text.js";
+import { type Alarm, type Call, pruneContext, type Reply } from "../index.js";
+import {
+  asText,
+  type Ending,
+  fromModel,
+  fromTool,
+  fromUser,
+  type Message,
+  type Notes,
+  notesOn,
+  partsWithNotes,
+  type Turn,
+} from "../kit.js";
 
 /** Leeway's key in a message's metadata. */
 export const NOTE = "leeway";
@@ -35,11 +42,11 @@ export function callOf({ name, args, id }: ToolCall): Call {
   return { tool: name, arguments: args, id };
 }
 
-export function lastTurn(messages: BaseMessage[]): string | undefined {
+export function lastTurn(messages: BaseMessage[]): Turn | undefined {
   const place = messages.findLastIndex((message) => AIMessage.isInstance(message));
   const reply = messages[place] as AIMessage | undefined;
   const earlier = messages.slice(0, place).flatMap(summaryOf);
-  return reply && turnOf(earlier, reply.text, (reply.tool_calls ?? []).map(callOf));
+  return reply && { earlier, thought: reply.text, calls: (reply.tool_calls ?? []).map(callOf) };
 }
 
 /** The alarm among the results that end `messages`, if it says to stop. */
@@ -72,7 +79,9 @@ export function endingOf(output: unknown): Ending {
 }
 
 /** What the tool node returns for a call. */
-export function outputOf({ result, notes }: Reply, call: ToolCall): ToolOutput {
+export function outputOf(reply: Reply, call: ToolCall): ToolOutput {
+  const { result } = reply;
+  const notes = notesOn(reply);
   const output =
     isCommand(result) || ToolMessage.isInstance(result) ? result : unpack(result, call);
   if (!isCommand(output)) return noted(output, notes, call);
@@ -137,27 +146,26 @@ function eachMessage<M>(
     if (Array.isArray(value)) return value.map(each);
     return is(value) ? change(value) : value;
   };
-  if (!isRecord(update)) return each(update);
+  if (!update || typeof update !== "object" || Array.isArray(update)) return each(update);
   return Object.fromEntries(Object.entries(update).map(([key, value]) => [key, each(value)]));
 }
 
 function isPacked(value: unknown): value is Packed {
-  return isRecord(value) && PACKED in value;
+  return PACKED in Object(value);
 }
 
 function isBlocks(value: unknown): value is Exclude<ToolMessage["content"], string> {
-  const isBlock = (it: unknown) =>
-    isRecord(it) && ["text", "image", "image_url", "file"].includes(String(it.type));
+  const isBlock = (it: unknown) => ["text", "image", "image_url", "file"].includes(Object(it).type);
   return Array.isArray(value) && value.length > 0 && value.every(isBlock);
 }
 
 function summaryOf(message: BaseMessage): Message[] {
   if (AIMessage.isInstance(message))
-    return [replied(message.text, Boolean(message.tool_calls?.length))];
-  if (ToolMessage.isInstance(message)) return [{ result: message.tool_call_id }];
+    return [fromModel(message.text, Boolean(message.tool_calls?.length))];
+  if (ToolMessage.isInstance(message)) return [fromTool(message.tool_call_id)];
   if (!HumanMessage.isInstance(message)) return [];
   const { content, name, additional_kwargs } = message;
-  return [heard(content, { name, author: additional_kwargs.lc_source ? "runtime" : undefined })];
+  return [fromUser(content, { name, author: additional_kwargs.lc_source ? "runtime" : undefined })];
 }
 
 /** In OpenAI's shape, one for one. */

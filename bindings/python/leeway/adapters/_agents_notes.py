@@ -5,42 +5,46 @@ from typing import Any
 from agents import FunctionTool, ItemHelpers, ToolOutputText
 from agents.tool_context import ToolContext
 
-from leeway._call import Reply
+from leeway import Reply
+from leeway.adapters import kit
 
 
-class Notes:
+class PendingNotes:
     """The notes of one `Runner.run` that could not go into their results."""
 
     def __init__(self) -> None:
         self._reach_the_model = False
-        self._by_call_id: dict[str, tuple[Reply, bool]] = {}
+        self._by_call_id: dict[str, tuple[kit.Notes, bool]] = {}
 
     def output(self, reply: Reply, tool: FunctionTool, context: ToolContext[Any]) -> Any:
         """What the tool returns to the SDK."""
-        result, is_typed = reply.result, tool.output_json_schema is not None
+        result = reply.result
+        notes = kit.Notes.on(reply)
+        is_typed = tool.output_json_schema is not None
         if reply.source == "person" or (reply.source == "emulated" and not is_typed):
             return as_message(context, reply.text)
-        if not (reply._before or reply._after):
+        if not notes:
             return result
         if not is_typed and ItemHelpers._convert_tool_output_as_structured(result):
             parts = result if isinstance(result, list | tuple) else [result]
-            return [*_text(reply._before), *parts, *_text(reply._after)]
+            return [*_text(notes.before), *parts, *_text(notes.after)]
         # A tool that is supervised by itself has only its result to say anything in.
         if not is_typed and (isinstance(result, str) or not self._reach_the_model):
             return reply.text
-        self._by_call_id[context.tool_call_id] = (reply, is_typed)
+        self._by_call_id[context.tool_call_id] = (notes, is_typed)
         return result
 
     def add_to(self, items: list[Any]) -> None:
         """Puts the notes into what the model is about to be sent."""
         self._reach_the_model = True
-        noted, waiting = [], []
+        noted = []
+        waiting = []
         for item, following in zip(items, [*items[1:], dict[str, Any]()], strict=False):
-            reply, is_typed = self._by_call_id.get(_answered_call(item), (None, False))
-            if reply and is_typed:
-                waiting.append(reply._around("").strip())
-            elif reply and isinstance(item["output"], str):
-                item = {**item, "output": reply._around(item["output"])}
+            notes, is_typed = self._by_call_id.get(_answered_call(item), (None, False))
+            if notes and is_typed:
+                waiting.append(notes.around("").strip())
+            elif notes and isinstance(item["output"], str):
+                item = {**item, "output": notes.around(item["output"])}
             noted.append(item)
             # The results of one turn must stay together.
             if waiting and not _answered_call(following):

@@ -9,13 +9,8 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCa
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.types import Command
 
-from leeway._call import Call, Reply
-from leeway._job import Ending, done
-from leeway._records import Alarm
-from leeway._supervisor import Supervisor
-from leeway._text import prune_context
-from leeway._values import Json, as_text
-from leeway.adapters import _bridge
+from leeway import Alarm, Call, Reply, prune_context
+from leeway.adapters import kit
 
 NOTE = "leeway"
 """The name on Leeway's own messages, and its key in a message's metadata."""
@@ -34,13 +29,13 @@ def call_of(call: ToolCall) -> Call:
     return Call(call["name"], call["args"], call["id"])
 
 
-def last_turn(supervisor: Supervisor, messages: Sequence[BaseMessage]) -> Json | None:
+def last_turn(messages: Sequence[BaseMessage]) -> kit.Turn | None:
     places = [place for place, message in enumerate(messages) if isinstance(message, AIMessage)]
     if not places:
         return None
     last: Any = messages[places[-1]]
-    earlier = filter(None, map(_summary, messages[: places[-1]]))
-    return _bridge.turn(supervisor, earlier, last.text, map(call_of, last.tool_calls))
+    earlier = list(filter(None, map(_summary, messages[: places[-1]])))
+    return kit.Turn(earlier, last.text, list(map(call_of, last.tool_calls)))
 
 
 def as_chat(message: BaseMessage) -> dict[str, Any]:
@@ -51,7 +46,7 @@ def as_chat(message: BaseMessage) -> dict[str, Any]:
         chat["tool_call_id"] = message.tool_call_id
     elif isinstance(message, AIMessage) and message.tool_calls:
         chat["tool_calls"] = [
-            {"id": it["id"], "function": {"name": it["name"], "arguments": as_text(it["args"])}}
+            {"id": it["id"], "function": {"name": it["name"], "arguments": kit.as_text(it["args"])}}
             for it in message.tool_calls
         ]
     return chat
@@ -70,15 +65,15 @@ def alarm_on(message: BaseMessage) -> Alarm | None:
     return Alarm(**fields) if fields else None
 
 
-def ending_of(output: Any) -> Ending:
+def ending_of(output: Any) -> kit.Ending:
     """What a tool node's output leaves in the journal: its content, unless there is more to it."""
     if isinstance(output, ToolMessage):
         if output.status == "error":
-            return Ending("failed", output.text)
+            return kit.Ending("failed", output.text)
         if output.artifact is None:
-            return done(output.content)
+            return kit.Ending("done", output.content)
     elif not _is_for_the_graph(output):
-        return done(output)
+        return kit.Ending("done", output)
     texts: list[str] = []
 
     def anonymous(message: ToolMessage) -> ToolMessage:
@@ -89,25 +84,29 @@ def ending_of(output: Any) -> Ending:
         kind, packed = JsonPlusSerializer().dumps_typed(_each_message(output, anonymous))
     except TypeError as error:
         raise ValueError(error) from error
-    return done({"content": "\n".join(texts), _PACKED: [kind, base64.b64encode(packed).decode()]})
+    return kit.Ending(
+        "done", {"content": "\n".join(texts), _PACKED: [kind, base64.b64encode(packed).decode()]}
+    )
 
 
 def output_of(reply: Reply, call: ToolCall, *, with_advice: bool) -> Any:
     """What the tool node returns for a call."""
     output = reply.result
+    notes = kit.Notes.on(reply)
+    if not with_advice:
+        notes = replace(notes, after="")
     if reply.source != "tool" and isinstance(output, dict) and _PACKED in output:
         kind, packed = output[_PACKED]
         output = JsonPlusSerializer().loads_typed((kind, base64.b64decode(packed)))
     elif not _is_for_the_graph(output):
-        output = ToolMessage(output if _is_blocks(output) else as_text(output), tool_call_id="")
+        output = ToolMessage(output if _is_blocks(output) else kit.as_text(output), tool_call_id="")
 
     def noted(message: ToolMessage) -> ToolMessage:
-        before, after = reply._before, reply._after if with_advice else ""
         content: Any = message.content
         if isinstance(content, str):
-            content = f"{before}{content}{after}"
+            content = notes.around(content)
         else:
-            content = [*_blocks(before), *content, *_blocks(after)]
+            content = [*_blocks(notes.before), *content, *_blocks(notes.after)]
         fields = {
             "content": content,
             "name": call["name"],
@@ -119,26 +118,26 @@ def output_of(reply: Reply, call: ToolCall, *, with_advice: bool) -> Any:
     return _each_message(output, noted)
 
 
-def refusal(text: str, call: ToolCall, alarm: Alarm | None) -> ToolMessage:
+def refusal(error: Exception, call: ToolCall) -> ToolMessage:
+    notes = kit.Notes.on(error)
     return ToolMessage(
-        text,
+        notes.around(str(error)),
         name=call["name"],
         tool_call_id=call["id"],
         status="error",
-        response_metadata=_metadata(alarm),
+        response_metadata=_metadata(notes.alarm),
     )
 
 
-def _summary(message: BaseMessage) -> _bridge.Message | None:
+def _summary(message: BaseMessage) -> kit.Message | None:
     if isinstance(message, AIMessage):
-        return _bridge.reply(message.text, has_calls=bool(message.tool_calls))
+        return kit.from_model(message.text, has_calls=bool(message.tool_calls))
     if isinstance(message, ToolMessage):
-        return _bridge.result(message.tool_call_id)
+        return kit.from_tool(message.tool_call_id)
     if not isinstance(message, HumanMessage):
         return None
     is_added = message.name == NOTE or "lc_source" in message.additional_kwargs
-    parts = _bridge.parts_of(message.content)
-    return _bridge.heard(parts, name=message.name, author="runtime" if is_added else None)
+    return kit.from_user(message.content, name=message.name, author="runtime" if is_added else None)
 
 
 def _is_for_the_graph(output: Any) -> bool:

@@ -1,7 +1,8 @@
 """Supervising a LangChain tool's call, for the middleware, the tool node and wrapped tools."""
 
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
-from contextlib import asynccontextmanager
+import uuid
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from functools import partial
 from typing import Any
 
@@ -13,27 +14,20 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from pydantic import BaseModel, ValidationError
 
-from leeway import _scope
-from leeway._call import CallContext
-from leeway._errors import NotApplied, Refused
-from leeway._inference import Inference
-from leeway._io import ASYNC, Io, awaiting
-from leeway._job import Ending, Job
-from leeway._supervisor import Supervisor
-from leeway._tool import Offer
-from leeway.adapters import _bridge, _interrupts
-from leeway.adapters._bridge import Held
+from leeway import Inference, NotApplied, Refused
+from leeway.adapters import kit
+from leeway.adapters._interrupts import current_node
 from leeway.adapters._langchain_messages import call_of, ending_of, last_turn, output_of, refusal
 
-_PROCESS = _bridge.new_id("langgraph")
+_PROCESS = f"langgraph-{uuid.uuid4()}"
 
 
-def adopt(supervisor: Supervisor, tools: Iterable[Any]) -> None:
+def offer(adapter: kit.Adapter, tools: Iterable[Any]) -> None:
     tools = list(tools)
     hosted = (it.get("name") or it.get("type") for it in tools if isinstance(it, dict))
     own = {it.name: partial(_describe, it) for it in tools if isinstance(it, BaseTool)}
-    supervisor._tools.refuse({it for it in hosted if it} - own.keys(), "the provider runs it")
-    supervisor._tools.adopt(own)
+    adapter.cannot_supervise({it for it in hosted if it} - own.keys(), "the provider runs it")
+    adapter.offer(own)
 
 
 def run_id(messages: Sequence[BaseMessage], default: str | None = None) -> str:
@@ -42,68 +36,55 @@ def run_id(messages: Sequence[BaseMessage], default: str | None = None) -> str:
     if thread is not None:
         return str(thread)
     if default or not messages:
-        return default or _bridge.new_id("langgraph")
+        return default or f"langgraph-{uuid.uuid4()}"
     return f"{_PROCESS}-{messages[0].id or id(messages[0])}"
 
 
-@asynccontextmanager
-async def in_node(
-    io: Io, supervisor: Supervisor, id: str, messages: Sequence[BaseMessage] = ()
-) -> AsyncIterator[Held]:
+def in_node(
+    adapter: kit.Adapter, id: str, messages: Sequence[BaseMessage] = ()
+) -> AbstractAsyncContextManager[kit.Held]:
     """Holds the run, and turns its reviews into interrupts if a graph is running."""
-    task = ensure_config().get("configurable", {}).get("checkpoint_ns")
-    async with _bridge.holding(io, supervisor, id, last_turn(supervisor, messages)) as held:
-        scope = held.run._scope()
-        with _scope.within(_interrupts.scope_in_node(held.run, task) if task else scope):
-            yield held
-
-
-async def ask_approvals(held: Held, calls: Iterable[ToolCall], rivals: str | None = None) -> None:
-    """A call that cannot be judged is left out, and is refused when it is made."""
-    known = [call_of(call) for call in calls if call["name"] in held.run.supervisor._tools]
-    if held.run._scope().ask and (gated := await held.gated(known)):
-        await held.io.store(partial(_interrupts.ask_approvals, held.run, gated, rivals=rivals))
+    return adapter.hold(id, last_turn(messages), current_node())
 
 
 async def answer(
-    held: Held,
+    held: kit.Held,
     call: ToolCall,
     tools: Mapping[str, BaseTool],
-    execute: Callable[[BaseTool, dict[str, Any]], Any],
+    bind: Callable[[BaseTool, dict[str, Any]], Callable[[], Any]],
     *,
     with_advice: bool = True,
 ) -> Any:
-    """The message or command that answers `call`. `execute` is async if the run is held so."""
+    """The message or command that answers `call`. `bind` gives what runs a tool."""
 
-    def job(context: CallContext, arguments: dict[str, Any]) -> Job | None:
-        tool = tools.get(context.tool)
+    def job(name: str, arguments: dict[str, Any]) -> kit.Job | None:
+        tool = tools.get(name)
         if tool is None:
             return None
-        function = partial(execute, tool, arguments)
 
-        def read(output: Any) -> Ending:
+        def read(output: Any) -> kit.Ending:
             if isinstance(output, ToolMessage) and output.status == "error":
-                return Ending("failed" if _fits(tool, arguments) else "not_applied", output.text)
+                outcome = "failed" if _fits(tool, arguments) else "not_applied"
+                return kit.Ending(outcome, output.text)
             return ending_of(output)
 
         def explain(error: BaseException) -> BaseException:
             is_early = isinstance(error, GraphBubbleUp) or not _fits(tool, arguments)
             return NotApplied() if is_early else error
 
-        return Job(awaiting(function) if held.io is ASYNC else function, read, explain)
+        return kit.Job(bind(tool, arguments), read, explain)
 
     try:
         reply = await held.call(call_of(call), job)
     except Refused as error:
         if call["id"] is None:
             raise
-        return refusal(_bridge.with_notes(error, str(error)), call, _bridge.alarm_in(error))
+        return refusal(error, call)
     return reply.result if call["id"] is None else output_of(reply, call, with_advice=with_advice)
 
 
 async def wrap_tool_call(
-    io: Io,
-    supervisor: Supervisor,
+    adapter: kit.Adapter,
     request: ToolCallRequest,
     handler: Callable[[ToolCallRequest], Any],
     id: str,
@@ -113,22 +94,22 @@ async def wrap_tool_call(
 ) -> Any:
     if request.tool is None:
         # The tool node answers this with the names that do exist.
-        return await io.invoke(partial(handler, request))
+        return await kit.invoke(partial(handler, request))
     tools = {tool.name: tool for tool in [*request.runtime.tools, request.tool]}
-    adopt(supervisor, tools.values())
+    offer(adapter, tools.values())
 
-    def execute(tool: BaseTool, arguments: dict[str, Any]) -> Any:
+    def bind(tool: BaseTool, arguments: dict[str, Any]) -> Callable[[], Any]:
         call: ToolCall = {**request.tool_call, "name": tool.name, "args": arguments}
-        return handler(request.override(tool_call=call, tool=tool))
+        return partial(handler, request.override(tool_call=call, tool=tool))
 
-    async with in_node(io, supervisor, id, messages) as held:
-        return await answer(held, request.tool_call, tools, execute, with_advice=with_advice)
+    async with in_node(adapter, id, messages) as held:
+        return await answer(held, request.tool_call, tools, bind, with_advice=with_advice)
 
 
-def _describe(tool: BaseTool) -> Offer:
+def _describe(tool: BaseTool) -> kit.Offer:
     hints = {name: value for name, value in (tool.metadata or {}).items() if name.endswith("Hint")}
     model = tool.tool_call_schema
-    return Offer(
+    return kit.Offer(
         tool.description,
         convert_to_openai_function(tool).get("parameters", {}),
         Inference.from_mcp_annotations(hints) if "readOnlyHint" in hints else None,

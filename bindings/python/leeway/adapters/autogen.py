@@ -9,6 +9,7 @@ result, and raised when the agent next lists its tools for the model.
 
 import asyncio
 import copy
+import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from functools import partial
@@ -26,14 +27,8 @@ from autogen_core.tools import (
 )
 from pydantic import ValidationError
 
-from leeway._call import Call, CallContext
-from leeway._errors import LeewayError, Refused, ToolTimeout
-from leeway._io import ASYNC, is_async
-from leeway._job import Ending, Job, done
-from leeway._supervisor import Supervisor
-from leeway._tool import Offer
-from leeway._values import as_text
-from leeway.adapters import _bridge
+from leeway import Call, LeewayError, Refused, Supervisor, ToolTimeout
+from leeway.adapters import kit
 
 __all__ = ["LeewayWorkbench"]
 
@@ -53,9 +48,11 @@ class LeewayWorkbench(Workbench):
         if isinstance(inner, StaticWorkbench):
             inner._tools = list(map(_in_context, inner._tools))
             self._tools = {tool.name: tool for tool in inner._tools}
-        self._supervisor, self._inner = supervisor, inner
-        self._id, self._offered = _bridge.new_id("autogen"), set[str]()
-        self._stops: dict[str, _bridge.Stop] = {}
+        self._adapter = kit.Adapter(supervisor)
+        self._inner = inner
+        self._id = f"autogen-{uuid.uuid4()}"
+        self._offered = set[str]()
+        self._stops: dict[str, kit.Stop] = {}
         self._agent_task = ContextVar[asyncio.Task[Any] | None]("agent_task", default=None)
 
     async def list_tools(self) -> list[ToolSchema]:
@@ -63,8 +60,8 @@ class LeewayWorkbench(Workbench):
         agent = self._agent_task.get()
         if agent is None or agent.done() or agent is asyncio.current_task():
             self._agent_task.set(asyncio.current_task())
-            self._stops.pop(self._run_id(), _bridge.Stop()).raise_once()
-        return await self._adopt()
+            self._stops.pop(self._run_id(), kit.Stop()).raise_once()
+        return await self._offer()
 
     async def call_tool(
         self,
@@ -73,42 +70,42 @@ class LeewayWorkbench(Workbench):
         cancellation_token: CancellationToken | None = None,
         call_id: str | None = None,
     ) -> ToolResult:
-        def job(context: CallContext, arguments: dict[str, Any]) -> Job | None:
-            tool = context.tool
+        def job(tool: str, arguments: dict[str, Any]) -> kit.Job | None:
+            if tool not in self._offered:
+                return None
             call = partial(self._inner.call_tool, tool, arguments, cancellation_token, call_id)
-            return (
-                Job(call, partial(self._read, tool, arguments)) if tool in self._offered else None
-            )
+            return kit.Job(call, partial(self._read, tool, arguments))
 
-        stop = self._stops.setdefault(self._run_id(), _bridge.Stop())
+        stop = self._stops.setdefault(self._run_id(), kit.Stop())
         try:
             if name not in self._offered:
-                await self._adopt()
-            async with _bridge.holding(ASYNC, self._supervisor, self._id) as held:
+                await self._offer()
+            async with self._adapter.hold(self._id) as held:
                 reply = await held.call(Call(name, arguments or {}, call_id), job)
         except Exception as error:  # noqa: BLE001
             stop.note(error)
             if isinstance(error, LeewayError) and not isinstance(error, Refused | ToolTimeout):
-                stop.fail(error)
-            text = _bridge.with_notes(error, str(error))
+                stop.error = error
+            text = kit.Notes.on(error).around(str(error))
             return ToolResult(name=name, result=_text(text), is_error=True)
         stop.note(reply)
         result = reply.result
         if not isinstance(result, ToolResult):
-            result = ToolResult(name=name, result=_text(as_text(result)))
-        parts = [*_text(reply._before.strip()), *result.result, *_text(reply._after.strip())]
+            result = ToolResult(name=name, result=_text(kit.as_text(result)))
+        notes = kit.Notes.on(reply)
+        parts = [*_text(notes.before.strip()), *result.result, *_text(notes.after.strip())]
         return result.model_copy(update={"result": parts})
 
     async def start(self) -> None:
         await self._inner.start()
 
     async def stop(self) -> None:
-        await _bridge.close(ASYNC, self._supervisor, self._id)
+        await self._adapter.close(self._id)
         await self._inner.stop()
 
     async def reset(self) -> None:
-        await _bridge.close(ASYNC, self._supervisor, self._id)
-        self._id = _bridge.new_id("autogen")
+        await self._adapter.close(self._id)
+        self._id = f"autogen-{uuid.uuid4()}"
         await self._inner.reset()
 
     async def save_state(self) -> Mapping[str, Any]:
@@ -118,34 +115,34 @@ class LeewayWorkbench(Workbench):
         await self._inner.load_state(state)
 
     def _run_id(self) -> str:
-        run = self._supervisor._run_in_context()
+        run = kit.open_run(self._adapter.supervisor)
         return run.id if run else self._id
 
-    async def _adopt(self) -> list[ToolSchema]:
+    async def _offer(self) -> list[ToolSchema]:
         schemas = await self._inner.list_tools()
-        self._supervisor._tools.adopt({it["name"]: partial(self._describe, it) for it in schemas})
+        self._adapter.offer({it["name"]: partial(self._describe, it) for it in schemas})
         self._offered = {it["name"] for it in schemas}
         return schemas
 
-    def _describe(self, schema: ToolSchema) -> Offer:
+    def _describe(self, schema: ToolSchema) -> kit.Offer:
         tool = self._tools.get(schema["name"])
-        return Offer(
+        return kit.Offer(
             schema.get("description", ""),
             schema.get("parameters", {}),
             convert=(lambda it: dict(tool.args_type().model_validate(it))) if tool else None,
             is_remote=not isinstance(self._inner, StaticWorkbench),
         )
 
-    def _read(self, tool: str, arguments: dict[str, Any], result: ToolResult) -> Ending:
+    def _read(self, tool: str, arguments: dict[str, Any], result: ToolResult) -> kit.Ending:
         text = result.to_text(replace_image="[image]")
         if not result.is_error:
-            return done(text)
+            return kit.Ending("done", text)
         try:
             if tool in self._tools:
                 self._tools[tool].args_type().model_validate(arguments)
         except ValidationError:
-            return Ending("not_applied", text)
-        return Ending("failed", text)
+            return kit.Ending("not_applied", text)
+        return kit.Ending("failed", text)
 
 
 def _as_tool(tool: BaseTool[Any, Any] | Callable[..., Any]) -> BaseTool[Any, Any]:
@@ -154,9 +151,10 @@ def _as_tool(tool: BaseTool[Any, Any] | Callable[..., Any]) -> BaseTool[Any, Any
 
 def _in_context(tool: BaseTool[Any, Any]) -> BaseTool[Any, Any]:
     """AutoGen runs a sync function in a thread that knows nothing of the call it is making."""
-    if not isinstance(tool, FunctionTool) or is_async(tool._func):
+    if not isinstance(tool, FunctionTool) or kit.is_async(tool._func):
         return tool
-    function, tool = tool._func, copy.copy(tool)
+    function = tool._func
+    tool = copy.copy(tool)
 
     async def in_thread(**arguments: Any) -> Any:
         return await asyncio.to_thread(function, **arguments)

@@ -4,16 +4,14 @@ The hooks do what those of `leeway hook claude-code` do. Each session is a run, 
 approval goes to `can_use_tool`, or else waits in a review.
 """
 
-import json
 from functools import partial
 from typing import cast
 
 from claude_agent_sdk import HookContext, HookInput, HookJSONOutput, HookMatcher
 from claude_agent_sdk.types import HookEvent
 
-from leeway import _native
-from leeway._io import ASYNC
-from leeway._supervisor import Supervisor
+from leeway import Supervisor
+from leeway.adapters import kit
 
 __all__ = ["leeway_hooks"]
 
@@ -23,11 +21,13 @@ def leeway_hooks(supervisor: Supervisor) -> dict[HookEvent, list[HookMatcher]]:
 
     The agent brings its own tools, so `supervisor` no longer checks the names in its settings.
     """
-    respond = partial(_native.claude_hook, supervisor._handle._object)
+    hooks = kit.Adapter(supervisor).claude_code_hooks()
 
     async def hook(event: HookInput, _call_id: str | None, _context: HookContext) -> HookJSONOutput:
         try:
-            output = await ASYNC.store(partial(respond, json.dumps(event)))
+            return cast(
+                HookJSONOutput, await kit.invoke(partial(hooks[event["hook_event_name"]], event))
+            )
         except Exception as error:
             # The SDK runs the tool if its hook raises.
             if event["hook_event_name"] != "PreToolUse":
@@ -39,7 +39,5 @@ def leeway_hooks(supervisor: Supervisor) -> dict[HookEvent, list[HookMatcher]]:
                     "permissionDecisionReason": f"Leeway cannot judge this call: {error}",
                 }
             }
-        return cast(HookJSONOutput, json.loads(output or "{}"))
 
-    events = cast(list[HookEvent], _native.claude_hook_events())
-    return {event: [HookMatcher(hooks=[hook])] for event in events}
+    return {cast(HookEvent, event): [HookMatcher(hooks=[hook])] for event in hooks}

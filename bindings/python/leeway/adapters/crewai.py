@@ -7,6 +7,7 @@ CrewAI runs a tool whose hook has failed. At `stop`, the task raises CrewAI's `H
 import asyncio
 import json
 import threading
+import uuid
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -22,15 +23,19 @@ from crewai.tools.base_tool import Tool
 from crewai.tools.tool_failure import ToolFailure
 from pydantic import ValidationError
 
-from leeway._call import Call, CallContext, Reply
-from leeway._errors import InvalidCall, InvalidSetting, LoopBlocked, Refused
-from leeway._io import BLOCKING, finish
-from leeway._job import Ending, Job, done
-from leeway._run import Run
-from leeway._supervisor import Supervisor
-from leeway._tool import Offer
-from leeway._values import encode
-from leeway.adapters import _bridge
+from leeway import (
+    Call,
+    InvalidCall,
+    InvalidSetting,
+    LoopBlocked,
+    Refused,
+    Reply,
+    Run,
+    RunClosed,
+    Supervisor,
+    current_call,
+)
+from leeway.adapters import kit
 
 __all__ = ["supervise"]
 
@@ -55,10 +60,11 @@ def supervise(supervisor: Supervisor, target: T) -> T:
         register_before_llm_call_hook(_before_model_call)
     guards: dict[str, _Guard] = {}
     tools = {id(tool): tool for tool in _tools_of(target)}.values()
-    supervisor._tools.refuse(_ADDED_TOOLS, "CrewAI adds it itself")
-    supervisor._tools.adopt({tool.name: partial(_describe, tool) for tool in tools})
+    adapter = kit.Adapter(supervisor)
+    adapter.cannot_supervise(_ADDED_TOOLS, "CrewAI adds it itself")
+    adapter.offer({tool.name: partial(_describe, tool) for tool in tools})
     for tool in tools:
-        guards[tool.name] = _Guard(supervisor, tool, guards)
+        guards[tool.name] = _Guard(adapter, tool, guards)
     return target
 
 
@@ -78,27 +84,26 @@ class _Task:
     """One kickoff's go at a task. A retry starts the model afresh, and is a new attempt."""
 
     started: object = None
-    id: str = field(default_factory=partial(_bridge.new_id, "crewai"))
+    id: str = field(default_factory=lambda: f"crewai-{uuid.uuid4()}")
     tries: int = 0
-    stop: _bridge.Stop = field(default_factory=_bridge.Stop)
+    stop: kit.Stop = field(default_factory=kit.Stop)
     lock: threading.Lock = field(default_factory=threading.Lock)
     seen: WeakKeyDictionary[Supervisor, tuple[int, str | None]] = field(
         default_factory=WeakKeyDictionary
     )
     """The try that each supervisor last saw, and where its open run stood before the first."""
 
-    def catch_up(self, supervisor: Supervisor) -> None:
-        run = supervisor._run_in_context()
+    def catch_up(self, adapter: kit.Adapter) -> None:
+        supervisor = adapter.supervisor
+        run = kit.open_run(supervisor)
         with self.lock:
             if supervisor not in self.seen:
                 self.seen[supervisor] = (self.tries, run.checkpoint() if run else None)
-                if run and self.started is not None and run._parent() is None:
+                if run and self.started is not None and not _is_in_a_tool(run):
                     run.new_task()
             tries, checkpoint = self.seen[supervisor]
             if tries != self.tries:
-                if run:
-                    _start_again(run, checkpoint)
-                finish(_bridge.close(BLOCKING, supervisor, self.id))
+                kit.run_sync(adapter.start_over(self.id, checkpoint))
                 self.seen[supervisor] = (self.tries, checkpoint)
 
 
@@ -109,7 +114,8 @@ def _before_model_call(context: Any) -> None:
     """Only takes notes, since CrewAI swallows what a hook raises."""
     if context.executor is None:
         return
-    key, started = get_current_task_id(), getattr(context.task, "start_time", None)
+    key = get_current_task_id()
+    started = getattr(context.task, "start_time", None)
     task = _tasks.get(key)
     if context.iterations == 0:
         if task is None or started is None or task.started != started:
@@ -124,21 +130,22 @@ def _before_model_call(context: Any) -> None:
         raise HookAborted(str(stop), source="leeway") from stop
 
 
-def _start_again(run: Run, checkpoint: str | None) -> None:
-    # Closing would give up on the calls of tasks that run beside this one.
-    if all(effect.state != "running" for effect in run.effects()):
-        run.close()
-        run._checkpoint = checkpoint
-        run.open()
+def _is_in_a_tool(run: Run) -> bool:
+    try:
+        return current_call().run is run
+    except RunClosed:
+        return False
 
 
 class _Guard:
     """Takes the place of a tool's code."""
 
     def __init__(
-        self, supervisor: Supervisor, tool: BaseTool, others: Mapping[str, "_Guard"]
+        self, adapter: kit.Adapter, tool: BaseTool, others: Mapping[str, "_Guard"]
     ) -> None:
-        self._supervisor, self._tool, self._others = supervisor, tool, others
+        self._adapter = adapter
+        self._tool = tool
+        self._others = others
         code = tool.func if isinstance(tool, Tool) else tool._run
         self._code: Callable[..., Any] = getattr(code, "_leeway_unguarded", code)
 
@@ -159,49 +166,54 @@ class _Guard:
 
     def _answer(self, call: Call) -> Any:
         task = _tasks.setdefault(get_current_task_id(), _Task())
-        task.catch_up(self._supervisor)
+        task.catch_up(self._adapter)
         try:
-            reply = finish(self._call(task, call))
+            reply = kit.run_sync(self._call(task, call))
         except Exception as error:
             task.stop.note(error)
+            notes = kit.Notes.on(error)
             # The text-parsing path runs a tool again if it raises.
-            if isinstance(error, Refused) or _bridge.alarm_in(error):
-                return _bridge.with_notes(error, str(error))
+            if isinstance(error, Refused) or notes.alarm:
+                return notes.around(str(error))
             raise
         task.stop.note(reply)
         result = reply.result
+        notes = kit.Notes.on(reply)
         if isinstance(result, ToolFailure):
-            return result.model_copy(update={"message": reply._around(result.message)})
-        return reply.text if reply._before or reply._after else result
+            return result.model_copy(update={"message": notes.around(result.message)})
+        return reply.text if notes else result
 
     async def _call(self, task: _Task, call: Call) -> Reply:
-        async with _bridge.holding(BLOCKING, self._supervisor, task.id) as held:
+        async with self._adapter.hold(task.id) as held:
             return await held.call(call, partial(self._job, call))
 
-    def _job(self, asked: Call, context: CallContext, given: dict[str, Any]) -> Job | None:
-        if (context.tool, json.loads(encode(given))) == (
-            asked.tool,
-            json.loads(encode(asked.arguments)),
-        ):
-            return Job(partial(self._code, **asked.arguments), _read)
-        guard = self if context.tool == asked.tool else self._others.get(context.tool)
+    def _job(self, asked: Call, tool: str, given: dict[str, Any]) -> kit.Job | None:
+        if tool == asked.tool and _as_json(given) == _as_json(asked.arguments):
+            return kit.Job(partial(self._code, **asked.arguments), _read)
+        guard = self if tool == asked.tool else self._others.get(tool)
         if guard is None:
             return None
         try:
             arguments = guard._tool.args_schema.model_validate(given).model_dump()
         except ValidationError as error:
-            raise InvalidCall(f"`{context.tool}` was not run: {error}") from error
-        return Job(partial(guard._code, **arguments), _read)
+            raise InvalidCall(f"`{tool}` was not run: {error}") from error
+        return kit.Job(partial(guard._code, **arguments), _read)
+
+
+def _as_json(arguments: Mapping[str, Any]) -> Any:
+    return json.loads(kit.as_text(arguments))
 
 
 def _never(_arguments: Any = None, _result: Any = None) -> bool:
     return False
 
 
-def _read(result: Any) -> Ending:
-    return Ending("failed", result.message) if isinstance(result, ToolFailure) else done(result)
+def _read(result: Any) -> kit.Ending:
+    if isinstance(result, ToolFailure):
+        return kit.Ending("failed", result.message)
+    return kit.Ending("done", result)
 
 
-def _describe(tool: BaseTool) -> Offer:
+def _describe(tool: BaseTool) -> kit.Offer:
     """CrewAI has converted a call's arguments before they come here."""
-    return Offer(tool.description, tool.args_schema.model_json_schema(), convert=dict)
+    return kit.Offer(tool.description, tool.args_schema.model_json_schema(), convert=dict)

@@ -11,18 +11,15 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, TypeVar, overload
 
-from leeway import _scope
-from leeway._harness import Harness
-from leeway._io import ASYNC, BLOCKING, Io, finish, is_async
-from leeway._observer import Session
-from leeway._supervisor import Supervisor
-from leeway._verdict import Verdict, state_of
+from leeway import Harness, Session, Supervisor, Verdict
+from leeway.adapters import kit
 
 F = TypeVar("F", bound=Callable[..., Any])
 Extract = Callable[[Any], tuple[Any, Any, Any]]
 Listener = Callable[[Verdict, Any], object]
 
 STATE_KEY = "leeway"
+_STATE = ("goal", "progress", "distance")
 _log = logging.getLogger("leeway")
 
 
@@ -30,16 +27,22 @@ class Checker:
     """Call it with each step's output, for the verdict."""
 
     def __init__(self, extract: Extract | None, harness: Harness | None) -> None:
-        self._extract, self._given = extract or state_of, harness
+        self._extract = extract
+        self._given = harness
 
     def __call__(self, output: Any) -> Verdict:
-        return self.harness.check(*self._extract(output))
+        if self._extract:
+            return self.harness.check(*self._extract(output))
+        if not isinstance(output, Mapping):
+            output = {name: getattr(output, name) for name in _STATE if hasattr(output, name)}
+        said = {name: output[name] for name in _STATE if name in output}
+        return self.harness.check(said.pop("goal", ""), **said)
 
     @property
     def harness(self) -> Harness:
         """Where a check would go, if it were made here."""
-        scope = _scope.innermost(lambda _: True)
-        return self._given or (scope.run.harness() if scope else self._own)
+        run = kit.open_run()
+        return self._given or (run.harness() if run else self._own)
 
     @functools.cached_property
     def _own(self) -> Harness:
@@ -87,22 +90,19 @@ def guard(
         return partial(guard, extract=extract, harness=harness, on_return=on_return)
     check = Checker(extract, harness)
 
-    async def guarded(io: Io, step: Callable[[], Any]) -> Any:
-        result = await io.invoke(step)
-        verdict = await io.store(partial(check, result))
+    async def guarded(*args: Any, **kwargs: Any) -> Any:
+        result = await kit.invoke(partial(function, *args, **kwargs))
+        verdict = await kit.invoke(partial(check, result))
         if isinstance(result, dict):
             result[STATE_KEY] = verdict
         if verdict.drifting and on_return:
-            await io.invoke(partial(on_return, verdict, result))
+            await kit.invoke(partial(on_return, verdict, result))
         return result
 
-    async def step_async(*args: Any, **kwargs: Any) -> Any:
-        return await guarded(ASYNC, partial(function, *args, **kwargs))
-
     def step(*args: Any, **kwargs: Any) -> Any:
-        return finish(guarded(BLOCKING, partial(function, *args, **kwargs)))
+        return kit.run_sync(guarded(*args, **kwargs))
 
-    return functools.wraps(function)(step_async if is_async(function) else step)
+    return functools.wraps(function)(guarded if kit.is_async(function) else step)
 
 
 def langgraph_node(

@@ -1,5 +1,6 @@
 """LangChain: `create_agent(model, tools, middleware=[LeewayMiddleware(supervisor)])`."""
 
+import uuid
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -10,12 +11,9 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from typing_extensions import NotRequired
 
-from leeway._errors import InvalidSetting
-from leeway._io import ASYNC, BLOCKING, Io, finish
-from leeway._records import Alarm
-from leeway._supervisor import Supervisor
-from leeway.adapters import _bridge, _langchain_tools
-from leeway.adapters._langchain_messages import NOTE, alarm_on, messages_of, pruned
+from leeway import Alarm, InvalidSetting, Supervisor
+from leeway.adapters import _langchain_tools, kit
+from leeway.adapters._langchain_messages import NOTE, alarm_on, call_of, messages_of, pruned
 
 __all__ = ["LeewayMiddleware"]
 
@@ -45,50 +43,46 @@ class LeewayMiddleware(AgentMiddleware[_State, Any, Any]):
     ) -> None:
         if on_loop not in ("answer", "inject"):
             raise InvalidSetting(f'`on_loop` is "answer" or "inject", and not {on_loop!r}')
-        self._supervisor, self._max_tokens = supervisor, max_tokens
+        self._adapter = kit.Adapter(supervisor)
+        self._max_tokens = max_tokens
         self._injects = on_loop == "inject"
 
     def before_agent(self, state: _State, runtime: Any) -> dict[str, Any]:
-        return {"leeway_run": _bridge.new_id("langchain")}
+        return {"leeway_run": f"langchain-{uuid.uuid4()}"}
 
     async def abefore_agent(self, state: _State, runtime: Any) -> dict[str, Any]:
         return self.before_agent(state, runtime)
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[[Any], Any]) -> Any:
-        return finish(self._model_call(BLOCKING, request, handler))
+        return kit.run_sync(self._model_call(request, handler))
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[Any], Awaitable[Any]]
     ) -> Any:
-        async def send(request: ModelRequest[Any]) -> Any:
-            return await handler(request)
-
-        return await self._model_call(ASYNC, request, send)
+        return await self._model_call(request, handler)
 
     def after_model(self, state: _State, runtime: Any) -> None:
-        finish(self._ask_approvals(BLOCKING, state))
+        kit.run_sync(self._ask_approvals(state))
 
     async def aafter_model(self, state: _State, runtime: Any) -> None:
-        await self._ask_approvals(ASYNC, state)
+        await self._ask_approvals(state)
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[Any], Any]) -> Any:
-        return finish(self._tool_call(BLOCKING, request, handler))
+        return kit.run_sync(self._tool_call(request, handler))
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[Any], Awaitable[Any]]
     ) -> Any:
-        return await self._tool_call(ASYNC, request, handler)
+        return await self._tool_call(request, handler)
 
     def after_agent(self, state: _State, runtime: Any) -> None:
-        finish(self._end(BLOCKING, state))
+        kit.run_sync(self._end(state))
 
     async def aafter_agent(self, state: _State, runtime: Any) -> None:
-        await self._end(ASYNC, state)
+        await self._end(state)
 
-    async def _model_call(
-        self, io: Io, request: ModelRequest[Any], send: Callable[[Any], Any]
-    ) -> Any:
-        await io.store(lambda: _langchain_tools.adopt(self._supervisor, request.tools))
+    async def _model_call(self, request: ModelRequest[Any], send: Callable[[Any], Any]) -> Any:
+        await kit.invoke(partial(_langchain_tools.offer, self._adapter, request.tools))
         messages: list[Any] = []
         alarm: Alarm | None = None
         for message, following in zip(
@@ -103,33 +97,28 @@ class LeewayMiddleware(AgentMiddleware[_State, Any, Any]):
         if self._max_tokens is not None:
             messages = pruned(messages, self._max_tokens)
         request = request.override(messages=messages)
-        if not self._supervisor._middleware:
-            return await io.invoke(partial(send, request))
-        async with _bridge.holding(io, self._supervisor, _run_id(request.state)) as held:
-            return await held.run._call_model(io, request, send)
+        return await self._adapter.call_model(_run_id(request.state), request, send)
 
-    async def _ask_approvals(self, io: Io, state: _State) -> None:
+    async def _ask_approvals(self, state: _State) -> None:
         messages = messages_of(state)
         last = messages[-1] if messages else None
         if isinstance(last, AIMessage) and last.tool_calls:
-            await io.store(self._supervisor.check_names)
-            id = _run_id(state)
-            async with _langchain_tools.in_node(io, self._supervisor, id, messages) as held:
-                await _langchain_tools.ask_approvals(held, last.tool_calls)
+            self._adapter.supervisor.check_names()
+            async with _langchain_tools.in_node(self._adapter, _run_id(state), messages) as held:
+                await held.interrupt_for(map(call_of, last.tool_calls))
 
-    async def _tool_call(
-        self, io: Io, request: ToolCallRequest, handler: Callable[[Any], Any]
-    ) -> Any:
-        id, messages = _run_id(request.state), messages_of(request.state)
+    async def _tool_call(self, request: ToolCallRequest, handler: Callable[[Any], Any]) -> Any:
+        id = _run_id(request.state)
+        messages = messages_of(request.state)
         return await _langchain_tools.wrap_tool_call(
-            io, self._supervisor, request, handler, id, messages, with_advice=not self._injects
+            self._adapter, request, handler, id, messages, with_advice=not self._injects
         )
 
-    async def _end(self, io: Io, state: _State) -> None:
+    async def _end(self, state: _State) -> None:
         """A thread's run goes on when the person next speaks. An invocation's own is over."""
         id = _run_id(state)
-        if id == state.get("leeway_run") and self._supervisor._run_in_context() is None:
-            await _bridge.close(io, self._supervisor, id)
+        if id == state.get("leeway_run") and not kit.open_run(self._adapter.supervisor):
+            await self._adapter.close(id)
 
 
 def _run_id(state: Any) -> str:

@@ -17,12 +17,9 @@ from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 
-from leeway._io import ASYNC, BLOCKING, Io, finish, is_async
-from leeway._records import Alarm, alarm_of
-from leeway._supervisor import Supervisor
-from leeway._values import encode_transcript
-from leeway.adapters import _langchain_tools
-from leeway.adapters._langchain_messages import NOTE, as_chat, messages_of
+from leeway import Alarm, Supervisor
+from leeway.adapters import _langchain_tools, kit
+from leeway.adapters._langchain_messages import NOTE, as_chat, call_of, messages_of
 from leeway.adapters._langchain_tools import in_node, run_id
 
 __all__ = ["LeewayToolNode", "supervise_node", "supervise_tools"]
@@ -36,31 +33,31 @@ class LeewayToolNode(ToolNode):
     def __init__(self, supervisor: Supervisor, tools: Sequence[Any], **options: Any) -> None:
         super().__init__(
             tools,
-            wrap_tool_call=lambda *call: finish(self._wrap(BLOCKING, *call)),
-            awrap_tool_call=partial(self._wrap, ASYNC),
+            wrap_tool_call=lambda *call: kit.run_sync(self._wrap(*call)),
+            awrap_tool_call=self._wrap,
             **options,
         )
-        self._supervisor = supervisor
-        _langchain_tools.adopt(supervisor, self.tools_by_name.values())
+        self._adapter = kit.Adapter(supervisor)
+        _langchain_tools.offer(self._adapter, self.tools_by_name.values())
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         run = partial(super().invoke, input, config, **kwargs)
-        return finish(self._turn(BLOCKING, input, run))
+        return kit.run_sync(self._turn(input, run))
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        return await self._turn(ASYNC, input, partial(super().ainvoke, input, config, **kwargs))
+        return await self._turn(input, partial(super().ainvoke, input, config, **kwargs))
 
-    async def _turn(self, io: Io, input: Any, run: Callable[[], Any]) -> Any:
+    async def _turn(self, input: Any, run: Callable[[], Any]) -> Any:
         is_sent = isinstance(input, dict) and "tool_call" in input
         messages = messages_of(input["state"] if is_sent else input, self._messages_key)
-        async with in_node(io, self._supervisor, run_id(messages), messages) as held:
-            await _langchain_tools.ask_approvals(held, self._parse_input(input)[0])
-            return await io.invoke(run)
+        async with in_node(self._adapter, run_id(messages), messages) as held:
+            await held.interrupt_for(map(call_of, self._parse_input(input)[0]))
+            return await kit.invoke(run)
 
-    async def _wrap(self, io: Io, request: ToolCallRequest, handler: Callable[[Any], Any]) -> Any:
+    async def _wrap(self, request: ToolCallRequest, handler: Callable[[Any], Any]) -> Any:
         messages = messages_of(request.state, self._messages_key)
         return await _langchain_tools.wrap_tool_call(
-            io, self._supervisor, request, handler, run_id(messages), messages
+            self._adapter, request, handler, run_id(messages), messages
         )
 
 
@@ -70,8 +67,9 @@ def supervise_tools(supervisor: Supervisor, tools: Iterable[Any]) -> list[BaseTo
     They see no transcript. Prefer `LeewayToolNode`, which does.
     """
     plain = {it.name: it for it in (t if isinstance(t, BaseTool) else as_tool(t) for t in tools)}
-    _langchain_tools.adopt(supervisor, plain.values())
-    return [_supervised(supervisor, tool, plain) for tool in plain.values()]
+    adapter = kit.Adapter(supervisor)
+    _langchain_tools.offer(adapter, plain.values())
+    return [_supervised(adapter, tool, plain) for tool in plain.values()]
 
 
 def supervise_node(
@@ -87,10 +85,11 @@ def supervise_node(
     `retry_node` it is skipped instead, and the graph goes there. At `stop` it is skipped, and the
     last message says why.
     """
+    adapter = kit.Adapter(supervisor)
 
-    async def supervised(io: Io, state: Any, args: Any, kwargs: Any) -> Any:
+    async def supervised(state: Any, *args: Any, **kwargs: Any) -> Any:
         messages = messages_of(state, messages_key)
-        alarm = await io.store(partial(_alarm_at_end, supervisor, messages))
+        alarm = await _alarm_at_end(adapter, messages)
         if alarm and alarm.level == "stop":
             return {messages_key: [AIMessage(alarm.advice, name=NOTE)]}
         if alarm:
@@ -98,23 +97,19 @@ def supervise_node(
             if retry_node:
                 return Command(update={messages_key: [note]}, goto=retry_node)
             state = _with_messages(state, messages_key, [*messages, note])
-        async with in_node(io, supervisor, run_id(messages)):
-            return await io.invoke(partial(node, state, *args, **kwargs))
-
-    async def call_async(state: Any, *args: Any, **kwargs: Any) -> Any:
-        return await supervised(ASYNC, state, args, kwargs)
+        async with in_node(adapter, run_id(messages)):
+            return await kit.invoke(partial(node, state, *args, **kwargs))
 
     def call(state: Any, *args: Any, **kwargs: Any) -> Any:
-        return finish(supervised(BLOCKING, state, args, kwargs))
+        return kit.run_sync(supervised(state, *args, **kwargs))
 
-    return cast(F, functools.wraps(node)(call_async if is_async(node) else call))
+    return cast(F, functools.wraps(node)(supervised if kit.is_async(node) else call))
 
 
-def _alarm_at_end(supervisor: Supervisor, messages: Sequence[BaseMessage]) -> Alarm | None:
+async def _alarm_at_end(adapter: kit.Adapter, messages: Sequence[BaseMessage]) -> Alarm | None:
     if not messages or messages[-1].name == NOTE:
         return None
-    chat = [as_chat(message) for message in messages if message.name != NOTE]
-    return alarm_of(supervisor._handle.ask("alarm_at_end", transcript=encode_transcript(chat)))
+    return await adapter.alarm_at_end([as_chat(it) for it in messages if it.name != NOTE])
 
 
 def _with_messages(state: Any, key: str, messages: list[BaseMessage]) -> Any:
@@ -127,8 +122,8 @@ def _with_messages(state: Any, key: str, messages: list[BaseMessage]) -> Any:
     return state
 
 
-def _supervised(supervisor: Supervisor, tool: BaseTool, plain: Mapping[str, BaseTool]) -> BaseTool:
-    async def supervise(io: Io, method: str, given: Any, *args: Any, **kwargs: Any) -> Any:
+def _supervised(adapter: kit.Adapter, tool: BaseTool, plain: Mapping[str, BaseTool]) -> BaseTool:
+    async def supervise(method: str, given: Any, *args: Any, **kwargs: Any) -> Any:
         named = given if isinstance(given, dict) else dict(zip(tool.args, [given], strict=False))
         # What the graph injects, such as its state, is not the model's and is never stored.
         injected = {} if isinstance(tool.args_schema, dict) else _without(named, tool.args)
@@ -136,19 +131,19 @@ def _supervised(supervisor: Supervisor, tool: BaseTool, plain: Mapping[str, Base
             name=tool.name, args=_without(named, injected), id=kwargs.get("tool_call_id")
         )
 
-        def execute(chosen: BaseTool, arguments: dict[str, Any]) -> Any:
-            return getattr(chosen, method)({**arguments, **injected}, *args, **kwargs)
+        def bind(chosen: BaseTool, arguments: dict[str, Any]) -> Callable[[], Any]:
+            return partial(getattr(chosen, method), {**arguments, **injected}, *args, **kwargs)
 
-        async with in_node(io, supervisor, run_id(())) as held:
+        async with in_node(adapter, run_id(())) as held:
             if call["id"]:
-                await _langchain_tools.ask_approvals(held, [call], rivals="")
-            return await _langchain_tools.answer(held, call, plain, execute)
+                await held.interrupt_for([call_of(call)], is_concurrent=True)
+            return await _langchain_tools.answer(held, call, plain, bind)
 
     def run(_: BaseTool, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
-        return finish(supervise(BLOCKING, "run", tool_input, *args, **kwargs))
+        return kit.run_sync(supervise("run", tool_input, *args, **kwargs))
 
     async def arun(_: BaseTool, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
-        return await supervise(ASYNC, "arun", tool_input, *args, **kwargs)
+        return await supervise("arun", tool_input, *args, **kwargs)
 
     # A subclass keeps all that LangGraph reads from a tool to inject its arguments.
     wrapped = tool.model_copy()

@@ -23,17 +23,10 @@ from pydantic_ai.messages import (
     UserPromptPart,
     tool_return_content_ta,
 )
+from pydantic_core import to_json
 
-from leeway._call import Call, CallContext, Reply
-from leeway._errors import InvalidCall, NeedsReview, NotApplied, Refused
-from leeway._inference import Inference
-from leeway._io import ASYNC, awaiting
-from leeway._job import Job, done
-from leeway._parts import fields_of
-from leeway._supervisor import Supervisor
-from leeway._tool import Offer
-from leeway._values import Json, as_text, encode
-from leeway.adapters import _bridge
+from leeway import Call, Inference, InvalidCall, NeedsReview, NotApplied, Refused, Reply, Supervisor
+from leeway.adapters import kit
 
 __all__ = ["LeewayCapability"]
 
@@ -43,26 +36,23 @@ class LeewayCapability(AbstractCapability[Any]):
     """Loop checks, the journal, approvals and emulation."""
 
     supervisor: Supervisor
-    _stop: _bridge.Stop = field(default_factory=_bridge.Stop, init=False, repr=False)
+    _stop: kit.Stop = field(default_factory=kit.Stop, init=False, repr=False)
 
     async def for_run(self, ctx: RunContext[Any]) -> "LeewayCapability":
         return replace(self)
 
     async def before_model_request(self, ctx: RunContext[Any], request_context: Any) -> Any:
         self._stop.raise_once()
+        adapter = kit.Adapter(self.supervisor)
         offered = request_context.model_request_parameters
         external = (tool.name for tool in offered.function_tools if tool.kind == "external")
-        self.supervisor._tools.refuse(external, "it is run outside the agent")
-        self.supervisor._tools.refuse((it.name for it in offered.output_tools), "it is an output")
-        self.supervisor._tools.refuse((it.kind for it in offered.native_tools), "it is hosted")
-        denied = {
-            part.tool_call_id
-            for part in request_context.messages[-1].parts
-            if isinstance(part, ToolReturnPart) and part.outcome == "denied"
-        }
-        if denied:
-            async with _bridge.holding(ASYNC, self.supervisor, _run_id(ctx)) as held:
-                await held.take_rejections(lambda review: review.details["call_id"] in denied)
+        adapter.cannot_supervise(external, "it is run outside the agent")
+        adapter.cannot_supervise((it.name for it in offered.output_tools), "it is an output")
+        adapter.cannot_supervise((it.kind for it in offered.native_tools), "it is hosted")
+        for part in request_context.messages[-1].parts:
+            if isinstance(part, ToolReturnPart) and part.outcome == "denied":
+                async with adapter.hold(_run_id(ctx)) as held:
+                    await held.record_rejection(part.tool_call_id)
         return request_context
 
     async def wrap_tool_execute(
@@ -75,17 +65,16 @@ class LeewayCapability(AbstractCapability[Any]):
         handler: Callable[[dict[str, Any]], Awaitable[Any]],
     ) -> Any:
         offered = [*(ctx.tool_manager.tool_defs if ctx.tool_manager else ()), tool_def]
-        self.supervisor._tools.adopt({it.name: partial(_describe, ctx, it) for it in offered})
+        adapter = kit.Adapter(self.supervisor)
+        adapter.offer({it.name: partial(_describe, ctx, it) for it in offered})
 
-        def job(context: CallContext, arguments: dict[str, Any]) -> Job | None:
-            if (context.tool, arguments) == (call.tool_name, call.args_as_dict()):
+        def job(tool: str, arguments: dict[str, Any]) -> kit.Job | None:
+            if (tool, arguments) == (call.tool_name, call.args_as_dict()):
                 return _job(partial(handler, args))
-            own = handler if context.tool == call.tool_name else None
-            return _edited_job(ctx, context.tool, arguments, own)
+            own = handler if tool == call.tool_name else None
+            return _edited_job(ctx, tool, arguments, own)
 
-        async with _bridge.holding(
-            ASYNC, self.supervisor, _run_id(ctx), _turn(self.supervisor, ctx.messages)
-        ) as held:
+        async with adapter.hold(_run_id(ctx), _turn(ctx.messages)) as held:
             try:
                 reply = await held.call(_call_of(call), job, is_approved=ctx.tool_call_approved)
             except Exception as error:
@@ -102,24 +91,23 @@ def _tell_the_model(error: Exception) -> None:
         metadata = {"review": review.id, "description": review.details.get("description")}
         raise ApprovalRequired(metadata) from error
     if isinstance(error, Refused):
-        raise ToolFailed(_bridge.with_notes(error, str(error))) from error
+        raise ToolFailed(kit.Notes.on(error).around(str(error))) from error
     if isinstance(error, ToolRetryError | ToolFailedError):
         part = error.tool_retry if isinstance(error, ToolRetryError) else error.tool_failed
         if isinstance(part.content, str):
-            part.content = _bridge.with_notes(error, part.content)
+            part.content = kit.Notes.on(error).around(part.content)
 
 
-def _job(run: Callable[[], Awaitable[Any]]) -> Job:
+def _job(run: Callable[[], Awaitable[Any]]) -> kit.Job:
     def explain(error: BaseException) -> BaseException:
         if isinstance(error, ToolRetryError | ToolFailedError):
             return error.__cause__ or error
         return NotApplied() if isinstance(error, ApprovalRequired) else error
 
-    return Job(
-        awaiting(run),
-        lambda result: done(result.return_value if isinstance(result, ToolReturn) else result),
-        explain,
-    )
+    def read(result: Any) -> kit.Ending:
+        return kit.Ending("done", result.return_value if isinstance(result, ToolReturn) else result)
+
+    return kit.Job(run, read, explain)
 
 
 def _edited_job(
@@ -127,13 +115,13 @@ def _edited_job(
     name: str,
     arguments: dict[str, Any],
     handler: Callable[[Any], Awaitable[Any]] | None,
-) -> Job | None:
+) -> kit.Job | None:
     manager = ctx.tool_manager
     if manager is None or not manager.tools or name not in manager.tools:
         return None
     tool = manager.tools[name]
     try:
-        args = tool.args_validator.validate_json(as_text(arguments))
+        args = tool.args_validator.validate_json(kit.as_text(arguments))
     except ValidationError as error:
         raise InvalidCall(f"`{name}` was not run: {error}") from error
     run = handler or partial(manager.toolset.call_tool, name, ctx=ctx, tool=tool)
@@ -143,37 +131,32 @@ def _edited_job(
 def _with_notes(reply: Reply) -> Any:
     """Text has its notes around it. Any other result stays as it is, and they follow it."""
     result = reply.result
+    notes = kit.Notes.on(reply)
     if reply.source == "replayed":
-        result = tool_return_content_ta.validate_json(encode(result))
-    if not (reply._before or reply._after):
+        result = tool_return_content_ta.validate_json(to_json(result))
+    if not notes:
         return result
     if isinstance(result, str):
-        return reply._around(result)
+        return notes.around(result)
     returned = result if isinstance(result, ToolReturn) else ToolReturn(result)
     if isinstance(returned.return_value, str):
-        return replace(returned, return_value=reply._around(returned.return_value))
+        return replace(returned, return_value=notes.around(returned.return_value))
     content = [returned.content] if isinstance(returned.content, str) else returned.content or []
-    return replace(returned, content=[*content, reply._around("").strip()])
+    return replace(returned, content=[*content, notes.around("").strip()])
 
 
-def _describe(ctx: RunContext[Any], tool: ToolDefinition) -> Offer:
-    metadata, known = tool.metadata or {}, (ctx.tool_manager and ctx.tool_manager.tools) or {}
+def _describe(ctx: RunContext[Any], tool: ToolDefinition) -> kit.Offer:
+    metadata = tool.metadata or {}
+    known = (ctx.tool_manager and ctx.tool_manager.tools) or {}
     hints = metadata.get("annotations")
     validator = known[tool.name].args_validator if tool.name in known else None
-    return Offer(
+    return kit.Offer(
         tool.description or "",
         tool.parameters_json_schema,
         Inference.from_mcp_annotations(hints) if isinstance(hints, dict) else None,
-        partial(_converted, validator) if validator else None,
+        (lambda it: validator.validate_json(kit.as_text(it))) if validator else None,
         is_remote="annotations" in metadata,
     )
-
-
-def _converted(validator: Any, arguments: dict[str, Any]) -> dict[str, Any]:
-    """A tool whose only parameter is a model is offered with that model's fields."""
-    converted: dict[str, Any] = validator.validate_json(as_text(arguments))
-    only = fields_of(*converted.values()) if len(converted) == 1 else None
-    return only if only is not None and converted.keys().isdisjoint(arguments) else converted
 
 
 def _run_id(ctx: RunContext[Any]) -> str:
@@ -184,28 +167,23 @@ def _call_of(part: ToolCallPart) -> Call:
     return Call(part.tool_name, part.args_as_dict(), part.tool_call_id)
 
 
-def _turn(supervisor: Supervisor, messages: Sequence[ModelMessage]) -> Json | None:
+def _turn(messages: Sequence[ModelMessage]) -> kit.Turn | None:
     for place, last in reversed(list(enumerate(messages))):
         if isinstance(last, ModelResponse):
-            earlier = (entry for message in messages[:place] for entry in _summary(message))
-            return _bridge.turn(
-                supervisor, earlier, last.text or "", map(_call_of, last.tool_calls)
-            )
+            earlier = [entry for message in messages[:place] for entry in _summary(message)]
+            return kit.Turn(earlier, last.text or "", list(map(_call_of, last.tool_calls)))
     return None
 
 
-def _summary(message: ModelMessage) -> Iterator[_bridge.Message]:
+def _summary(message: ModelMessage) -> Iterator[kit.Message]:
     if isinstance(message, ModelResponse):
-        yield _bridge.reply(message.text or "", has_calls=bool(message.tool_calls))
+        yield kit.from_model(message.text or "", has_calls=bool(message.tool_calls))
         return
     answers = [it for it in message.parts if isinstance(it, ToolReturnPart | RetryPromptPart)]
-    yield from (_bridge.result(part.tool_call_id) for part in answers)
+    yield from (kit.from_tool(part.tool_call_id) for part in answers)
     for part in message.parts:
         if isinstance(part, UserPromptPart):
+            items = [part.content] if isinstance(part.content, str) else part.content
+            content = [it.content if isinstance(it, TextContent) else it for it in items]
             # What a tool returns for the model to look at comes as a prompt, beside its result.
-            yield _bridge.heard(_parts_of(part), author="tool" if answers else None)
-
-
-def _parts_of(prompt: UserPromptPart) -> list[str | None]:
-    items = [prompt.content] if isinstance(prompt.content, str) else prompt.content
-    return _bridge.parts_of([it.content if isinstance(it, TextContent) else it for it in items])
+            yield kit.from_user(content, author="tool" if answers else None)

@@ -1,0 +1,84 @@
+/** Reviews as a graph's interrupts. Rust says which answer belongs to which review. */
+
+import type { Call } from "../call.js";
+import { DecisionError, InvalidSetting } from "../errors.js";
+import type { Decision, Resolution, Ruling } from "../ledgers.js";
+import type { Review } from "../records.js";
+import type { Run } from "../supervisor.js";
+import { tries } from "../waiting.js";
+import type { Handle } from "../wire.js";
+
+/** What to resume an interrupt with. */
+export type ReviewAnswer = Ruling & { reviews?: string[] } & (
+    | { decisions: Decision[] }
+    | Resolution
+  );
+
+/** One time that a node runs. @internal */
+export class Node {
+  constructor(
+    private readonly run: Run,
+    private readonly adapters: Handle,
+    readonly interrupt: (request: object) => unknown,
+  ) {}
+
+  /** Interrupts until none of `calls` waits for approval. */
+  async askApprovals(calls: Call[]): Promise<void> {
+    const interrupts = await this.#interrupts(calls);
+    if (this.run.waitMs > 0) await this.#waitFor((await this.run.approvalsFor(calls)).reviews);
+    for (let error: string | undefined; await interrupts.ask<object | null>("next"); ) {
+      const approvals = await this.run.approvalsFor(calls);
+      if (approvals.reviews.length === 0) return;
+      const answer = this.interrupt({ ...approvals, ...said(error) });
+      if (answer === undefined) return;
+      error = await this.#take(interrupts, Object(answer));
+    }
+  }
+
+  /** Interrupts until `review` is closed, and says whether it could. */
+  async askAbout({ id, kind, message, details }: Review): Promise<boolean> {
+    const interrupts = await this.#interrupts([]);
+    let error: string | undefined;
+    while ((await this.run.supervisor.review(id)).status === "open") {
+      const answer = this.interrupt({ ...details, kind, message, reviews: [id], ...said(error) });
+      if (answer === undefined) return false;
+      error = await this.#take(interrupts, Object(answer));
+    }
+    return true;
+  }
+
+  async #interrupts(calls: Call[]): Promise<Handle> {
+    const wired = await this.run.supervisor.tools.wireAll(calls);
+    const request = `{"calls":${wired},"node":{"keeps_unfit_answers":true}}`;
+    return this.adapters.make("interrupts", request, { peers: [this.run.handle] });
+  }
+
+  /** Gives people the run's `waitMs` to answer elsewhere, from when they were first asked. */
+  async #waitFor(reviews: string[]): Promise<void> {
+    const isWaiting = (it: Review) => it.status === "open" && reviews.includes(it.id);
+    const openedAt = (await this.run.reviews()).find(isWaiting)?.openedAt.getTime() ?? 0;
+    for await (const _ of tries(openedAt + this.run.waitMs - Date.now(), undefined)) {
+      if (!(await this.run.reviews()).some(isWaiting)) return;
+    }
+  }
+
+  /** Gives the reason, if the answer does not fit. */
+  async #take(interrupts: Handle, answer: ReviewAnswer): Promise<string | undefined> {
+    try {
+      const reviews = await interrupts.ask<string[]>("answered", { named: answer.reviews });
+      if (!reviews[0]) return "the answer must name its `reviews`";
+      if ("resolution" in answer) await this.run.supervisor.resolve(reviews[0], answer);
+      else await this.run.supervisor.decide(reviews, answer.decisions, answer);
+      return undefined;
+    } catch (error) {
+      // Thrown from here, it would be thrown again on every resume.
+      const isUnfit = [DecisionError, InvalidSetting, TypeError].some((it) => error instanceof it);
+      if (isUnfit) return (error as Error).message;
+      throw error;
+    }
+  }
+}
+
+function said(error: string | undefined): { error?: string } {
+  return error ? { error } : {};
+}

@@ -1,0 +1,116 @@
+//! What came before a reply in a framework's conversation, with who said each thing.
+
+use leeway_core::loops::Speaker;
+use leeway_core::speakers::{self, Speakers};
+
+/// The messages of a conversation. Add them oldest first, and leave out the system's.
+#[derive(Clone, Debug, Default)]
+pub struct Transcript {
+    /// It leaves out what sets the agent no task: notices, summaries and other agents' posts.
+    said: Vec<Said>,
+    speakers: Speakers,
+    attachments: usize,
+}
+
+#[derive(Clone, Debug)]
+enum Said {
+    Person(String),
+    Task(String),
+    Answer,
+    Calls,
+    /// The id of the call that it answers.
+    Result(String),
+}
+
+impl Transcript {
+    /// Adds a message in the user's role. Its words and its place tell who wrote it.
+    pub fn user(&mut self, text: &str) {
+        self.user_with(text, 0, None, Speaker::Unknown);
+    }
+
+    /// The same, with what the framework knows of it: how many pictures and files it has, its name,
+    /// and its author, or else [`Speaker::Unknown`].
+    pub fn user_with(&mut self, text: &str, files: usize, name: Option<&str>, author: Speaker) {
+        let claimed = if author == Speaker::Unknown { self.speakers.named(name) } else { author };
+        // Pictures are too large to send with every call, so each is taken for a new one.
+        self.attachments += files;
+        let attachment = format!("\n{}", speakers::attachment(&self.attachments.to_le_bytes()));
+        match self.speakers.who(claimed, &(text.to_owned() + &attachment.repeat(files))) {
+            Speaker::Person => self.said.push(Said::Person(text.into())),
+            Speaker::Task => self.said.push(Said::Task(text.into())),
+            _ => {}
+        }
+    }
+
+    /// Adds a reply of the model.
+    pub fn model(&mut self, text: &str, has_calls: bool) {
+        self.speakers.reply(text, has_calls);
+        self.said.push(if has_calls { Said::Calls } else { Said::Answer });
+    }
+
+    /// Adds the result of a call.
+    pub fn tool(&mut self, call_id: impl Into<String>) {
+        self.speakers.result();
+        self.said.push(Said::Result(call_id.into()));
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.said.len()
+    }
+
+    /// What a person last said, or else the latest task.
+    pub(super) fn request(&self) -> Option<&str> {
+        let mut tasks = self.said.iter().rev().filter_map(|said| match said {
+            Said::Task(text) => Some(text.as_str()),
+            _ => None,
+        });
+        self.words_of_people().next().or_else(|| tasks.next())
+    }
+
+    /// The ids of the calls that have results.
+    pub(super) fn results(&self) -> impl Iterator<Item = &str> {
+        self.said.iter().filter_map(|said| match said {
+            Said::Result(id) => Some(id.as_str()),
+            _ => None,
+        })
+    }
+
+    /// Whether a person or the runtime has asked for something since the latest reply or result.
+    pub(super) fn ends_in_a_request(&self) -> bool {
+        self.last_requests().next().is_some()
+    }
+
+    /// An application that starts again after a crash sends the same words into an exchange that
+    /// never ended. They are no leave to repeat what was done.
+    pub(super) fn ends_in_new_instructions(&self) -> bool {
+        let mut words = self.words_of_people();
+        self.last_requests().any(|said| matches!(said, Said::Person(_)))
+            && match self.said.iter().rfind(|said| !said.is_request()) {
+                None => false,
+                Some(Said::Answer) => true,
+                Some(_) => words.next() != words.next(),
+            }
+    }
+
+    pub(super) fn ends_in_a_new_task(&self) -> bool {
+        self.last_requests().any(|said| matches!(said, Said::Task(_)))
+    }
+
+    fn last_requests(&self) -> impl Iterator<Item = &Said> {
+        self.said.iter().rev().take_while(|said| said.is_request())
+    }
+
+    /// Newest first.
+    fn words_of_people(&self) -> impl Iterator<Item = &str> {
+        self.said.iter().rev().filter_map(|said| match said {
+            Said::Person(text) => Some(text.as_str()),
+            _ => None,
+        })
+    }
+}
+
+impl Said {
+    fn is_request(&self) -> bool {
+        matches!(self, Self::Person(_) | Self::Task(_))
+    }
+}
