@@ -12,13 +12,16 @@ mod setup;
 mod signals;
 mod terminal;
 
+use std::error::Error;
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Write};
+use std::num::{IntErrorKind, ParseIntError};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use clap::error::ContextKind;
 use clap::{CommandFactory, Parser, Subcommand};
-use leeway::config::Config;
+use leeway::config::{Config, WayIn};
 
 /// The exit code for bad input and for anything else that goes wrong.
 const FAILED: u8 = 2;
@@ -76,6 +79,7 @@ pub fn main(
             FAILED
         }
         Err(usage) => {
+            let usage = about_a_number(&usage).unwrap_or(usage);
             let _ = usage.print();
             if usage.use_stderr() { FAILED } else { 0 }
         }
@@ -85,11 +89,27 @@ pub fn main(
     code
 }
 
+/// Replaces the standard library's words, such as "number would be zero for non-zero type".
+fn about_a_number(usage: &clap::Error) -> Option<clap::Error> {
+    let wanted = match usage.source()?.downcast_ref::<ParseIntError>()?.kind() {
+        IntErrorKind::Zero => "above zero",
+        IntErrorKind::PosOverflow => "smaller",
+        _ => "a whole number that is not negative",
+    };
+    let flag = usage.get(ContextKind::InvalidArg)?;
+    let message = format!("`{flag}`, or its variable if it has one, must be {wanted}\n");
+    Some(clap::Error::raw(usage.kind(), message))
+}
+
 fn run(cli: Cli, launcher: &[OsString]) -> anyhow::Result<ExitCode> {
     let config = cli.load_config();
     match cli.command {
         Command::Serve(args) => serve::run(args, config?),
-        Command::Scan(args) => scan::run(args, config?),
+        Command::Scan(args) => {
+            let config = config?;
+            config.unenforced(WayIn::Scan)?;
+            scan::run(args, config)
+        }
         Command::Demo(args) => demo::run(args, launcher),
         // A hook must answer its agent even if the configuration is broken.
         Command::Agents(command) => agents::run(command, config, launcher),

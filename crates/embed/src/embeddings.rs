@@ -19,14 +19,14 @@ const REST: Duration = Duration::from_secs(30);
 
 /// Embeds texts with one model. It blocks, and may be shared between threads.
 pub struct Embeddings {
-    model: Model,
+    backend: Backend,
     state: Mutex<State>,
 }
 
-enum Model {
+enum Backend {
     Endpoint(Box<Endpoint>),
     #[cfg(feature = "local")]
-    Local(Box<crate::local::Lazy>),
+    Local(Box<crate::local::LazyModel>),
 }
 
 struct State {
@@ -40,19 +40,19 @@ impl Embeddings {
     /// Checks the settings. No model is fetched or loaded, and no endpoint is called, until there is
     /// a text.
     pub fn open(settings: &Settings) -> Result<Self, EmbedError> {
-        let model = match &settings.url {
-            Some(url) => Model::Endpoint(Endpoint::new(url, settings)?.into()),
+        let backend = match &settings.url {
+            Some(url) => Backend::Endpoint(Endpoint::new(url, settings)?.into()),
             #[cfg(feature = "local")]
             None => {
                 let name = settings.model.as_deref().unwrap_or(crate::settings::DEFAULT_MODEL);
-                Model::Local(crate::local::Lazy::new(name).into())
+                Backend::Local(crate::local::LazyModel::new(name).into())
             }
             #[cfg(not(feature = "local"))]
             None => return Err(EmbedError::NoLocalModels),
         };
         let state =
             State { cache: LruCache::new(CACHED_TEXTS), failed_at: None, missed: 0, failure: None };
-        Ok(Self { model, state: Mutex::new(state) })
+        Ok(Self { backend, state: Mutex::new(state) })
     }
 
     /// The vector for the first 2,048 bytes of `text`, or the reason why there is none.
@@ -65,10 +65,10 @@ impl Embeddings {
             return Ok(vectors);
         }
         let texts: Vec<_> = texts.iter().map(|text| head(text)).collect();
-        let vectors: Vec<_> = match &self.model {
-            Model::Endpoint(endpoint) => endpoint.embed(&texts)?,
+        let vectors: Vec<_> = match &self.backend {
+            Backend::Endpoint(endpoint) => endpoint.embed(&texts)?,
             #[cfg(feature = "local")]
-            Model::Local(model) => {
+            Backend::Local(model) => {
                 texts.iter().map(|text| model.embed(text)).collect::<Result<_, _>>()?
             }
         };

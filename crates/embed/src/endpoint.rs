@@ -41,7 +41,11 @@ struct OllamaAnswer {
 impl Endpoint {
     pub fn new(url: &str, settings: &Settings) -> Result<Self, EmbedError> {
         let invalid = |name, problem: &str| EmbedError::Setting { name, problem: problem.into() };
-        let uri = address(url, settings.api)
+        let path = match settings.api {
+            Api::OpenAi => "embeddings",
+            Api::Ollama => "api/embed",
+        };
+        let uri = http::address(url, path)
             .ok_or_else(|| invalid("url", "must be an http:// or https:// address"))?;
         let model = settings.model.clone();
         let model = model.ok_or_else(|| invalid("model", "must name the endpoint's model"))?;
@@ -53,8 +57,7 @@ impl Endpoint {
         let unset = || invalid("key_env", "must name an environment variable that holds a key");
         let authorization = settings.key_env.as_deref();
         let authorization = authorization.map(|name| bearer(name).ok_or_else(unset)).transpose()?;
-        let timeout = Some(Duration::from_secs(settings.timeout_secs));
-        let agent = http::client().timeout_global(timeout).max_redirects(0).build().new_agent();
+        let agent = http::agent(&uri, Duration::from_secs(settings.timeout_secs));
         Ok(Self { agent, uri, api: settings.api, model, authorization })
     }
 
@@ -93,20 +96,8 @@ impl Endpoint {
     }
 }
 
-fn address(url: &str, api: Api) -> Option<Uri> {
-    let (base, query) = url.split_at(url.find('?').unwrap_or(url.len()));
-    let path = match api {
-        Api::OpenAi => "embeddings",
-        Api::Ollama => "api/embed",
-    };
-    let uri: Uri = format!("{}/{path}{query}", base.trim_end_matches('/')).parse().ok()?;
-    (base.parse::<Uri>().ok()?.host().is_some() && matches!(uri.scheme_str()?, "http" | "https"))
-        .then_some(uri)
-}
-
 fn bearer(variable: &str) -> Option<HeaderValue> {
-    let key = std::env::var(variable).ok().filter(|key| !key.trim().is_empty())?;
-    let mut value = HeaderValue::try_from(format!("Bearer {}", key.trim())).ok()?;
+    let mut value = HeaderValue::try_from(format!("Bearer {}", http::key_in(variable)?)).ok()?;
     value.set_sensitive(true);
     Some(value)
 }

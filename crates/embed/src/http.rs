@@ -1,8 +1,11 @@
 //! A blocking HTTP client that trusts the system's certificates and honours proxy variables.
 
+use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use ureq::config::ConfigBuilder;
+use ureq::http::Uri;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::typestate::AgentScope;
 
@@ -19,4 +22,27 @@ pub fn client() -> ConfigBuilder<AgentScope> {
         .tls_config(tls)
         .http_status_as_error(false)
         .user_agent(concat!("leeway/", env!("CARGO_PKG_VERSION")))
+}
+
+/// A client for a model's endpoint. It follows no redirect, since it may carry a key.
+pub fn agent(endpoint: &Uri, timeout: Duration) -> ureq::Agent {
+    let mut config = client().timeout_global(Some(timeout)).max_redirects(0);
+    let host = endpoint.host().unwrap_or_default().trim_matches(['[', ']']);
+    if host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback()) {
+        config = config.proxy(None);
+    }
+    config.build().into()
+}
+
+/// `path` below a base URL, if that is one of HTTP or HTTPS.
+pub fn address(url: &str, path: &str) -> Option<Uri> {
+    let (base, query) = url.split_at(url.find('?').unwrap_or(url.len()));
+    let uri: Uri = format!("{}/{path}{query}", base.trim_end_matches('/')).parse().ok()?;
+    let has_host = base.parse::<Uri>().ok()?.host().is_some();
+    (has_host && matches!(uri.scheme_str()?, "http" | "https")).then_some(uri)
+}
+
+/// The key that an environment variable holds.
+pub fn key_in(variable: &str) -> Option<String> {
+    Some(std::env::var(variable).ok()?.trim().to_owned()).filter(|key| !key.is_empty())
 }

@@ -8,7 +8,8 @@
 mod embeddings;
 mod endpoint;
 mod error;
-mod http;
+#[doc(hidden)]
+pub mod http;
 #[cfg(feature = "local")]
 mod local;
 mod settings;

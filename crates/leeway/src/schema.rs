@@ -51,7 +51,9 @@ impl ArgumentCheck {
         let mut unread = Vec::new();
         let members = members.into_iter().map(|(name, value)| {
             let value = value.parse::<Value>();
-            unread.extend(value.is_err().then(|| name.replace('~', "~0").replace('/', "~1")));
+            if value.is_err() {
+                unread.push(name.replace('~', "~0").replace('/', "~1"));
+            }
             (name, value.unwrap_or_default())
         });
         let arguments = Value::Object(members.collect());
@@ -92,9 +94,9 @@ fn in_words<'a>(faults: impl Iterator<Item = ValidationError<'a>>) -> Result<(),
 
 /// The parts of a schema that may describe one value, for checking the names that settings use.
 #[derive(Clone)]
-pub(crate) struct Shape<'a>(json::Shape<'a>);
+pub(crate) struct ArgumentShape<'a>(json::Shape<'a>);
 
-impl<'a> Shape<'a> {
+impl<'a> ArgumentShape<'a> {
     pub(crate) fn of(root: &'a Value) -> Self {
         Self(json::Shape::of(root))
     }

@@ -8,12 +8,12 @@ use std::process::ExitCode;
 
 use anyhow::{Context, anyhow};
 use leeway::Supervisor;
-use leeway::config::Config;
+use leeway::config::{Config, WayIn};
 use leeway_hooks::{Agent, InputError, MAX_INPUT_BYTES, respond_after_failure};
 
 use super::install;
 use crate::loop_flags::LoopFlags;
-use crate::terminal;
+use crate::terminal::{WARNING, plain, plain_json};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -46,7 +46,11 @@ pub fn run(
 ) -> anyhow::Result<ExitCode> {
     let (agent, flags) = match args.command {
         Command::Install(target) => {
-            let store = config?.store.filter(|_| args.store.is_some());
+            let config = config?;
+            for warning in config.unenforced(WayIn::Hooks)? {
+                writeln!(anstream::stderr(), "{WARNING}warning:{WARNING:#} {}", plain(&warning))?;
+            }
+            let store = config.store.filter(|_| args.store.is_some());
             return install::install(&target, launcher, args.config.as_deref(), store.as_ref());
         }
         Command::Uninstall(target) => return install::uninstall(&target),
@@ -59,7 +63,9 @@ pub fn run(
         Some(project) => of_project(project, args.store),
         None => config,
     };
-    config.iter_mut().for_each(|config| flags.apply(&mut config.loops));
+    if let Ok(config) = &mut config {
+        flags.apply(&mut config.loops);
+    }
 
     let mut input = Vec::new();
     io::stdin()
@@ -70,7 +76,7 @@ pub fn run(
     let output =
         catch_unwind(AssertUnwindSafe(|| respond(agent, config, &String::from_utf8_lossy(&input))));
     if let Some(output) = output.map_err(|_| anyhow!("Leeway has crashed"))?? {
-        writeln!(io::stdout(), "{}", terminal::plain_json(&output))?;
+        writeln!(io::stdout(), "{}", plain_json(&output))?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -81,7 +87,7 @@ fn respond(
     input: &str,
 ) -> Result<Option<String>, InputError> {
     let builder = match &config {
-        Ok(config) => || Supervisor::builder().config(config.clone()),
+        Ok(config) => || Supervisor::builder().config(config.clone()).via(WayIn::Hooks),
         Err(error) => return respond_after_failure(agent, None, &format!("{error:#}"), input),
     };
     match builder().build() {

@@ -75,7 +75,8 @@ impl Args {
 
     /// Says whether the file was written.
     fn make(&self, change: &Change) -> anyhow::Result<bool> {
-        let (mut out, file) = (anstream::stdout(), plain(&change.file.display().to_string()));
+        let mut out = anstream::stdout();
+        let file = plain(&change.file.display().to_string());
         if change.before == change.after {
             writeln!(out, "{file} needs no change.")?;
             return Ok(false);
@@ -90,8 +91,8 @@ impl Args {
         )?;
         // No line is shown for context, since the file may hold keys.
         for line in TextDiff::from_lines(&change.before, &change.after).iter_all_changes() {
-            let (tag, text) = (line.tag(), plain(&line.value().trim_end().replace('\t', "  ")));
-            match tag {
+            let text = plain(&line.value().trim_end().replace('\t', "  "));
+            match line.tag() {
                 ChangeTag::Insert => writeln!(out, "{GOOD}+ {text}{GOOD:#}")?,
                 ChangeTag::Delete => writeln!(out, "{BAD}- {text}{BAD:#}")?,
                 ChangeTag::Equal => {}

@@ -10,11 +10,11 @@ use crate::terminal;
 pub struct LogFlags {
     /// How the log is written to standard error
     #[arg(long, env = "LEEWAY_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
-    log_format: Format,
+    log_format: LogFormat,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+enum LogFormat {
     Text,
     Json,
 }
@@ -32,8 +32,8 @@ impl LogFlags {
             }
         });
         match self.log_format {
-            Format::Text => log.with_ansi(io::stderr().is_terminal()).fmt_fields(fields).init(),
-            Format::Json => log.json().flatten_event(true).init(),
+            LogFormat::Text => log.with_ansi(io::stderr().is_terminal()).fmt_fields(fields).init(),
+            LogFormat::Json => log.json().flatten_event(true).init(),
         }
     }
 }

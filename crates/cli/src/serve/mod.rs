@@ -7,7 +7,8 @@ use std::num::NonZeroU64;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use leeway::config::Config;
+use leeway::Supervisor;
+use leeway::config::{Config, WayIn};
 use leeway_console::Console;
 use leeway_gateway::Gateway;
 use tokio::sync::Notify;
@@ -47,11 +48,17 @@ pub fn run(args: Args, mut config: Config) -> anyhow::Result<ExitCode> {
     loopshield::apply_variables(&mut config)?;
     args.log.start();
     args.apply(&mut config);
+    // Traffic must flow while the store is down, so that is left for the recorder to open.
+    let builder = Supervisor::builder().config(config).via(WayIn::Gateway).store("memory:");
+    let supervisor = builder.accept_any_tool().build()?;
+    for warning in supervisor.unenforced(WayIn::Gateway)? {
+        tracing::warn!("{warning}");
+    }
     // Each open stream takes two descriptors, and the usual soft limit is 1,024.
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         tracing::warn!("cannot raise the limit on open files: {error}");
     }
-    tokio::runtime::Runtime::new()?.block_on(serve(config))?;
+    tokio::runtime::Runtime::new()?.block_on(serve(supervisor))?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -68,7 +75,8 @@ impl Args {
     }
 }
 
-async fn serve(config: Config) -> anyhow::Result<()> {
+async fn serve(supervisor: Supervisor) -> anyhow::Result<()> {
+    let config = supervisor.config();
     let console = Console::new(&config)?;
     let recording = Arc::new(Recording(console.recorder()?));
     let gateway = Gateway::new(&config, Some(recording.clone()))?;

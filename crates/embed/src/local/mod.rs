@@ -16,7 +16,7 @@ use crate::EmbedError;
 use crate::error::Cause;
 
 /// A model that is loaded when it is first needed. A load that fails is tried again.
-pub(crate) struct Lazy {
+pub(crate) struct LazyModel {
     name: String,
     model: Mutex<Option<Arc<LocalModel>>>,
 }
@@ -43,7 +43,7 @@ struct Pooling {
     pooling_mode_mean_tokens: bool,
 }
 
-impl Lazy {
+impl LazyModel {
     pub fn new(name: &str) -> Self {
         Self { name: name.into(), model: Mutex::default() }
     }

@@ -5,6 +5,7 @@ mod gateway;
 mod reading;
 mod tools;
 mod values;
+mod way_in;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -23,6 +24,8 @@ use serde::{Deserialize, Deserializer};
 pub use tools::ToolConfig;
 pub(crate) use values::OneOrMany;
 pub use values::Seconds;
+#[doc(hidden)]
+pub use way_in::WayIn;
 
 use crate::effects::UnknownTool;
 use crate::emulation::Emulation;
@@ -53,7 +56,7 @@ pub struct Config {
     pub lease_secs: Option<Seconds>,
     /// What tools do, by name.
     pub tools: BTreeMap<String, ToolConfig>,
-    /// Which calls need approval.
+    /// Which calls need approval, by name, pattern, `effect:KIND` or `effect:write`.
     pub interrupt_on: InterruptOn,
     /// What else the model is told when it loops, by tool.
     pub advice: BTreeMap<String, Template>,

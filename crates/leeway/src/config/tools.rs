@@ -4,7 +4,7 @@ use leeway_core::effects::EffectKind;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Seconds;
+use super::{OneOrMany, Seconds, WayIn};
 use crate::Tool;
 
 /// Declares what a tool does, for one whose code does not. What the code declares wins.
@@ -22,6 +22,8 @@ pub struct ToolConfig {
     pub repeatable: bool,
     /// When to give up on a call, whose outcome is then unknown.
     pub timeout_secs: Option<Seconds>,
+    /// The ways in that this is for. Unset, it is for all.
+    pub(crate) via: OneOrMany<WayIn>,
 }
 
 impl ToolConfig {
@@ -29,12 +31,11 @@ impl ToolConfig {
         let declared = &mut tool.declaration;
         declared.effect = declared.effect.or(self.effect);
         declared.repeatable |= self.repeatable;
-        for (own, configured) in
-            [(&mut declared.key, &self.key), (&mut declared.volatile, &self.volatile)]
-        {
-            if own.is_empty() {
-                own.clone_from(configured);
-            }
+        if declared.key.is_empty() {
+            declared.key.clone_from(&self.key);
+        }
+        if declared.volatile.is_empty() {
+            declared.volatile.clone_from(&self.volatile);
         }
         tool.timeout = tool.timeout.or(self.timeout_secs.map(|seconds| seconds.0));
     }

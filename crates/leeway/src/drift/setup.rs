@@ -34,14 +34,19 @@ impl Setup {
             }
             None => {}
         }
-        let detector = Course::new(&instrument).into_iter().fold(detector, Detector::with_course);
+        if let Some(course) = Course::new(&instrument) {
+            detector = detector.with_course(course);
+        }
         Ok(Self { instrument, detector, embeddings })
     }
 
     /// Loads a local model now, fetching it if need be, or tries the endpoint. Otherwise that
     /// happens on first use, where a failure is only a warning.
     pub fn warm_up(&self) -> Result<(), Error> {
-        self.embeddings.iter().try_for_each(|model| Ok(model.vector("ready").map(drop)?))
+        if let Some(model) = &self.embeddings {
+            model.vector("ready")?;
+        }
+        Ok(())
     }
 
     /// How many texts have gone without an embedding since it was made, and why, if any have.

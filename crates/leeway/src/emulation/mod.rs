@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use leeway_core::effects::{Declaration, Toolset};
+use leeway_core::effects::Declaration;
 use leeway_core::json::Json;
 use leeway_core::ledger::RunId;
 pub use model::{Api, Model};
@@ -20,9 +20,9 @@ pub use request::{Exchange, Request};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
-use self::recording::Recording;
+use self::recording::RecordedRun;
 use crate::archive::Archive;
-use crate::config::OneOrMany;
+use crate::config::{OneOrMany, WayIn};
 use crate::policy::Selector;
 use crate::{Cause, Error, Template};
 
@@ -36,7 +36,7 @@ type Callable = Arc<dyn Fn(&Request) -> Result<Json, Cause> + Send + Sync>;
 #[serde(deny_unknown_fields)]
 pub struct Emulation {
     /// Names, patterns, `effect:KIND` or `effect:write`.
-    tools: OneOrMany<Selector>,
+    pub(crate) tools: OneOrMany<Selector>,
     /// A result for each tool.
     #[serde(default, deserialize_with = "values")]
     fixtures: BTreeMap<String, Json>,
@@ -46,6 +46,9 @@ pub struct Emulation {
     /// The run whose results are given again.
     recorded_run: Option<RunId>,
     model: Option<Model>,
+    /// The ways in that this is for. Unset, it is for all.
+    #[serde(default)]
+    pub(crate) via: OneOrMany<WayIn>,
     #[serde(skip)]
     callable: Option<Callable>,
 }
@@ -101,50 +104,45 @@ impl Emulation {
     }
 
     fn of(selectors: Vec<Selector>) -> Self {
-        let (fixtures, templates) = Default::default();
         Self {
             tools: OneOrMany(selectors),
-            fixtures,
-            templates,
+            fixtures: BTreeMap::new(),
+            templates: BTreeMap::new(),
             recorded_run: None,
             model: None,
+            via: OneOrMany::default(),
             callable: None,
         }
     }
 
     pub(crate) fn covers(&self, tool: &Declaration) -> bool {
-        self.tools.0.iter().any(|selector| selector.matches(tool))
+        self.tools.iter().any(|selector| selector.matches(tool))
     }
 
     pub(crate) fn names(&self, tool: &Declaration) -> bool {
-        self.tools.0.iter().any(|selector| selector.names(tool))
+        self.tools.iter().any(|selector| selector.names(tool))
     }
 
     pub(crate) fn template_for(&self, tool: &str) -> Option<&Template> {
         self.templates.get(tool)
     }
 
-    pub(crate) fn check_names(&self, tools: &Toolset) -> Result<(), String> {
-        self.tools.0.iter().try_for_each(|selector| selector.check(tools))?;
-        for name in self.fixtures.keys().chain(self.templates.keys()) {
-            if !tools.require(name).map_err(|error| error.to_string())?.emulated {
-                return Err(format!(
-                    "`{name}` has a result but is not in `tools`, so it would really run"
-                ));
-            }
-        }
-        Ok(())
+    /// The tools that have a fixture or a template.
+    pub(crate) fn tools_with_results(&self) -> impl Iterator<Item = &String> {
+        self.fixtures.keys().chain(self.templates.keys())
     }
 
     pub(crate) fn prepare(&self, archive: &Archive) -> Result<Emulator, Error> {
-        if self.tools.0.is_empty() {
+        if self.tools.is_empty() {
             return Err(Error::Invalid(
                 "in `emulate`, `tools` is empty, so every tool would really run".into(),
             ));
         }
         let recording =
-            self.recorded_run.as_ref().map(|run| Recording::load(archive, run)).transpose()?;
-        self.model.iter().try_for_each(Model::check)?;
+            self.recorded_run.as_ref().map(|run| RecordedRun::load(archive, run)).transpose()?;
+        if let Some(model) = &self.model {
+            model.endpoint().map_err(|why| Error::Invalid(format!("in `emulate.model`, {why}")))?;
+        }
         Ok(Emulator { sources: self.clone(), recording })
     }
 }
@@ -152,12 +150,13 @@ impl Emulation {
 /// An [`Emulation`] that is ready to use.
 pub(crate) struct Emulator {
     sources: Emulation,
-    recording: Option<Recording>,
+    recording: Option<RecordedRun>,
 }
 
 impl Emulator {
     pub(crate) fn emulate(&self, request: &Request) -> Result<Json, Cause> {
-        let (sources, tool) = (&self.sources, &request.tool.name);
+        let sources = &self.sources;
+        let tool = &request.tool.name;
         if let Some(result) = sources.fixtures.get(tool) {
             Ok(result.clone())
         } else if let Some(template) = sources.templates.get(tool) {

@@ -1,16 +1,16 @@
 //! Asking a model over HTTP.
 
 use std::fmt;
-use std::net::IpAddr;
 use std::time::Duration;
 
+use leeway_embed::http;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use ureq::http::Uri;
 
+use crate::Cause;
 use crate::config::Seconds;
-use crate::{Cause, Error};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_TOKENS: u32 = 4096;
@@ -68,17 +68,15 @@ impl Model {
         Self { timeout_secs: Some(Seconds(timeout)), ..self }
     }
 
-    pub(super) fn check(&self) -> Result<(), Error> {
-        self.endpoint()
-            .map(drop)
-            .map_err(|why| Error::Invalid(format!("in `emulate.model`, {why}")))
-    }
-
     pub(super) fn ask(&self, prompt: &str) -> Result<String, Cause> {
-        let (endpoint, key) = (self.endpoint()?, self.key()?);
+        let endpoint = self.endpoint()?;
+        let key = self.key()?;
         let mut body =
             json!({"model": self.name, "messages": [{"role": "user", "content": prompt}]});
-        let mut request = self.agent(&endpoint).post(endpoint).content_type("application/json");
+        let timeout = self.timeout_secs.map_or(DEFAULT_TIMEOUT, |seconds| seconds.0);
+        // A new agent for each request, since a pooled connection must not cross a fork.
+        let mut request =
+            http::agent(&endpoint, timeout).post(endpoint).content_type("application/json");
         if self.api == Api::Anthropic {
             body["max_tokens"] = MAX_TOKENS.into();
             request = request.header("anthropic-version", "2023-06-01");
@@ -96,7 +94,7 @@ impl Model {
             // Such a reply may quote the key, or a part of it, and errors go into the ledger.
             return Err(format!("the provider refused the key: {status}").into());
         } else if !status.is_success() {
-            let text = key.iter().fold(text, |text, key| text.replace(key, "[key]"));
+            let text = if let Some(key) = &key { text.replace(key, "[key]") } else { text };
             let quote: String = text.chars().take(QUOTED_CHARS).collect();
             return Err(format!("the provider answered {status}: {quote}").into());
         }
@@ -118,19 +116,16 @@ impl Model {
         if text.trim().is_empty() { Err("the model's reply has no text") } else { Ok(text) }
     }
 
-    fn endpoint(&self) -> Result<Uri, &'static str> {
+    pub(super) fn endpoint(&self) -> Result<Uri, &'static str> {
         let base = |default| self.url.as_deref().unwrap_or(default).trim().trim_end_matches('/');
-        let url = match self.api {
-            Api::OpenAi => format!("{}/chat/completions", base("https://api.openai.com/v1")),
+        let uri = match self.api {
+            Api::OpenAi => http::address(base("https://api.openai.com/v1"), "chat/completions"),
             Api::Anthropic => {
-                format!("{}/v1/messages", base("https://api.anthropic.com").trim_end_matches("/v1"))
+                let root = base("https://api.anthropic.com").trim_end_matches("/v1");
+                http::address(root, "v1/messages")
             }
         };
-        let is_http =
-            |uri: &Uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none();
-        url.parse()
-            .ok()
-            .filter(is_http)
+        uri.filter(|uri| uri.query().is_none())
             .ok_or("`url` must start with http:// or https://, and have no query")
     }
 
@@ -141,27 +136,11 @@ impl Model {
             (None, None, Api::OpenAi) => "OPENAI_API_KEY",
             (None, None, Api::Anthropic) => "ANTHROPIC_API_KEY",
         };
-        let key = std::env::var(variable)
-            .map(|key| key.trim().to_owned())
-            .ok()
-            .filter(|it| !it.is_empty());
         // The name is not quoted, since people do paste the key itself there.
-        key.map(Some).ok_or_else(|| match self.key_env {
+        http::key_in(variable).map(Some).ok_or_else(|| match self.key_env {
             Some(_) => "the variable that `key_env` names is not set".to_owned(),
             None => format!("{variable} is not set"),
         })
-    }
-
-    /// A new one for each request, since a pooled connection must not cross a fork.
-    fn agent(&self, endpoint: &Uri) -> ureq::Agent {
-        let mut config = leeway_embed::http_client()
-            .timeout_global(Some(self.timeout_secs.map_or(DEFAULT_TIMEOUT, |seconds| seconds.0)))
-            .max_redirects(0);
-        let host = endpoint.host().unwrap_or_default().trim_matches(['[', ']']);
-        if host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback()) {
-            config = config.proxy(None);
-        }
-        config.build().into()
     }
 }
 

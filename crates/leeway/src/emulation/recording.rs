@@ -11,11 +11,12 @@ use crate::Error;
 use crate::archive::Archive;
 
 /// By tool, oldest first.
-pub(super) struct Recording(HashMap<String, Vec<(Arguments, Json)>>);
+pub(super) struct RecordedRun(HashMap<String, Vec<(Arguments, Json)>>);
 
-impl Recording {
+impl RecordedRun {
     pub(super) fn load(archive: &Archive, run: &RunId) -> Result<Self, Error> {
-        let (mut journal, mut calls) = (Journal::new(run.clone()), Vec::new());
+        let mut journal = Journal::new(run.clone());
+        let mut calls = Vec::new();
         archive.replay(run, |_, entry| {
             journal.apply(&entry);
             if let Event::StepTaken(step) = entry.event
@@ -36,7 +37,8 @@ impl Recording {
 
     /// A call that is made more often than it was recorded keeps getting its last result.
     pub(super) fn result(&self, request: &Request) -> Option<Json> {
-        let (tool, terms) = (&request.tool, request.tool.terms(&request.arguments));
+        let tool = &request.tool;
+        let terms = tool.terms(&request.arguments);
         let same =
             self.0.get(&tool.name)?.iter().filter(|(arguments, _)| tool.terms(arguments) == terms);
         same.take(request.repeats + 1).last().map(|(_, result)| result.clone())

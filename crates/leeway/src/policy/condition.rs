@@ -81,7 +81,8 @@ impl Condition {
 /// `text` as a path with no `.`, `..` or doubled slash. One that climbs out of the working folder
 /// may reach the root, so it is also given from there.
 fn as_paths(text: &str) -> Vec<String> {
-    let (mut parts, mut climbs_out) = (Vec::new(), false);
+    let mut parts = Vec::new();
+    let mut climbs_out = false;
     for part in text.split('/').filter(|part| !matches!(*part, "" | ".")) {
         match part {
             ".." => climbs_out |= parts.pop().is_none(),
@@ -89,8 +90,12 @@ fn as_paths(text: &str) -> Vec<String> {
         }
     }
     let path = parts.join("/");
-    let from_root = (text.starts_with('/') || climbs_out).then(|| format!("/{path}"));
-    from_root.into_iter().chain((!text.starts_with('/')).then_some(path)).collect()
+    let from_root = format!("/{path}");
+    match (text.starts_with('/'), climbs_out) {
+        (true, _) => vec![from_root],
+        (false, true) => vec![from_root, path],
+        (false, false) => vec![path],
+    }
 }
 
 impl TryFrom<String> for Condition {

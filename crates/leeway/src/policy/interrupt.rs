@@ -13,8 +13,8 @@ use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::condition::Condition;
-use crate::config::{OneOrMany, Seconds};
-use crate::schema::Shape;
+use crate::config::{OneOrMany, Seconds, WayIn};
+use crate::schema::ArgumentShape;
 use crate::{Cause, Error, Template};
 
 type Callable<T> = Arc<dyn Fn(&Call) -> Result<T, Cause> + Send + Sync>;
@@ -43,6 +43,8 @@ struct Terms {
     when: OneOrMany<Condition>,
     /// How long a request, and an approval of it, last.
     expires_secs: Option<Seconds>,
+    /// The ways in that this is for. Unset, it is for all.
+    via: OneOrMany<WayIn>,
 }
 
 impl Interrupt {
@@ -97,7 +99,17 @@ impl Interrupt {
         self
     }
 
-    pub(super) fn is_on(&self) -> bool {
+    /// A rule in a program's code is for that program, so its name must be one of its tools.
+    pub(crate) fn or_via(mut self, way_in: WayIn) -> Self {
+        self.terms.via.default_to(way_in);
+        self
+    }
+
+    pub(crate) fn via(&self) -> &[WayIn] {
+        &self.terms.via
+    }
+
+    pub(crate) fn is_on(&self) -> bool {
         !self.is_off
     }
 
@@ -108,11 +120,11 @@ impl Interrupt {
     /// The terms on which `call` is put to a person, unless it need not be.
     pub(crate) fn gate(&self, call: &Call, tools: &Toolset) -> Result<Option<Gate>, Cause> {
         let meant = LazyCell::new(|| tools.meaning(call));
-        let is_met = self.terms.when.0.iter().any(|it| it.holds(&call.arguments, &meant));
+        let is_met = self.terms.when.iter().any(|it| it.holds(&call.arguments, &meant));
         let applies = is_met
             || match &self.predicate {
                 Some(predicate) => predicate(call)?,
-                None => self.terms.when.0.is_empty(),
+                None => self.terms.when.is_empty(),
             };
         if !applies {
             return Ok(None);
@@ -126,16 +138,14 @@ impl Interrupt {
     }
 
     /// Checks that it can be answered, and names only arguments that its tool has.
-    pub(crate) fn check(&self, arguments: &Shape<'_>) -> Result<(), String> {
+    pub(crate) fn check(&self, arguments: &ArgumentShape<'_>) -> Result<(), String> {
         if self.allowed().is_empty() {
             return Err("`allowed_decisions` is empty, so nobody could answer".into());
         }
-        self.terms
-            .when
-            .0
-            .iter()
-            .try_for_each(|condition| arguments.at(&condition.path).map(drop))?;
-        self.terms.description.iter().try_for_each(|template| template.check(arguments))
+        for condition in self.terms.when.iter() {
+            arguments.at(&condition.path)?;
+        }
+        self.terms.description.as_ref().map_or(Ok(()), |template| template.check(arguments))
     }
 }
 

@@ -7,7 +7,7 @@ mod selector;
 use std::collections::BTreeMap;
 
 pub use interrupt::Interrupt;
-use leeway_core::effects::{Declaration, Toolset};
+use leeway_core::effects::Declaration;
 use schemars::JsonSchema;
 pub(crate) use selector::Selector;
 use serde::Deserialize;
@@ -20,17 +20,13 @@ use crate::Error;
 /// The most specific key that matches a tool is the one that counts.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(transparent)]
-pub struct InterruptOn(BTreeMap<Selector, Interrupt>);
+pub struct InterruptOn(pub(crate) BTreeMap<Selector, Interrupt>);
 
 impl InterruptOn {
     /// Sets the rule for the tools that `selector` picks.
     pub fn insert(&mut self, selector: &str, rule: impl Into<Interrupt>) -> Result<(), Error> {
         self.0.insert(selector.to_owned().try_into()?, rule.into());
         Ok(())
-    }
-
-    pub(crate) fn extend(&mut self, other: Self) {
-        self.0.extend(other.0);
     }
 
     /// The rule that gates `tool`, if any does.
@@ -45,10 +41,5 @@ impl InterruptOn {
     /// Whether `tool` is gated, and by its name or a pattern that spells part of it.
     pub(crate) fn names(&self, tool: &Declaration) -> bool {
         self.rule(tool).is_some() && self.0.iter().any(|(it, rule)| rule.is_on() && it.names(tool))
-    }
-
-    /// Checks that each key picks a tool.
-    pub(crate) fn check_names(&self, tools: &Toolset) -> Result<(), String> {
-        self.0.keys().try_for_each(|selector| selector.check(tools))
     }
 }

@@ -1,6 +1,8 @@
 //! Picks tools by name, pattern or effect kind.
 
-use leeway_core::effects::{Declaration, EffectKind, Toolset, UnknownTool};
+use std::fmt;
+
+use leeway_core::effects::{Declaration, EffectKind};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::value::{Error as ValueError, StrDeserializer};
@@ -51,14 +53,14 @@ impl Selector {
             Self::Write => (1, 0),
         }
     }
+}
 
-    /// A name or a pattern that picks nothing is taken for a slip. A kind may well pick nothing.
-    pub(crate) fn check(&self, tools: &Toolset) -> Result<(), String> {
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Name(name) | Self::Pattern(name) if !tools.iter().any(|it| self.matches(it)) => {
-                Err(UnknownTool::among(name, tools.iter().map(|tool| &tool.name)).to_string())
-            }
-            _ => Ok(()),
+            Self::Name(text) | Self::Pattern(text) => f.write_str(text),
+            Self::Kind(kind) => write!(f, "effect:{kind}"),
+            Self::Write => f.write_str("effect:write"),
         }
     }
 }

@@ -1,19 +1,20 @@
 //! Putting a supervisor together.
 
-use std::sync::Arc;
+use std::sync::{Arc, RwLock};
 use std::time::Duration;
 
-use leeway_core::loops::{self, Embedder};
+use leeway_core::loops::{self, Alarm, Embedder};
 use leeway_store::Store;
 
-use super::{Shared, Supervisor};
+use super::rules::ToolRules;
+use super::{OnAlarm, Shared, Supervisor};
 use crate::archive::Archive;
-use crate::config::{Config, SHORTEST_LEASE_SECS};
+use crate::config::{Config, SHORTEST_LEASE_SECS, WayIn};
 use crate::drift::{Calibration, Setup};
 use crate::emulation::Emulation;
 use crate::middleware::Middleware;
-use crate::policy::{Interrupt, InterruptOn};
-use crate::{Error, Tool, embeddings};
+use crate::policy::Interrupt;
+use crate::{Error, Run, Tool, embeddings};
 
 const DEFAULT_LEASE: Duration = Duration::from_secs(30);
 
@@ -22,6 +23,7 @@ const DEFAULT_LEASE: Duration = Duration::from_secs(30);
 #[must_use = "call `build`"]
 pub struct Builder {
     config: Option<Config>,
+    way_in: WayIn,
     url: Option<String>,
     own_store: Option<Arc<dyn Store>>,
     lease: Option<Duration>,
@@ -35,12 +37,19 @@ pub struct Builder {
     advice: Vec<(String, String)>,
     emulation: Option<Emulation>,
     middleware: Vec<Arc<dyn Middleware>>,
+    on_alarm: Option<OnAlarm>,
 }
 
 impl Builder {
     /// Uses these settings, and not the file that `LEEWAY_CONFIG` names or `./leeway.toml`.
     pub fn config(self, config: Config) -> Self {
         Self { config: Some(config), ..self }
+    }
+
+    /// Says which way in it serves, and so which tables apply: an SDK's, unless this is set.
+    #[doc(hidden)]
+    pub fn via(self, way_in: WayIn) -> Self {
+        Self { way_in, ..self }
     }
 
     /// Names the store: `memory:`, `sqlite:///relative.db`, `sqlite:////absolute.db` or `postgres://…`.
@@ -90,7 +99,7 @@ impl Builder {
         Self { accepts_any_tool: true, ..self }
     }
 
-    /// Sets which calls need approval. See [`InterruptOn`] for what `selector` may be.
+    /// Sets which calls need approval. `selector` is a key of [`crate::policy::InterruptOn`].
     pub fn interrupt_on(mut self, selector: impl Into<String>, rule: impl Into<Interrupt>) -> Self {
         self.interrupt_on.push((selector.into(), rule.into()));
         self
@@ -113,26 +122,34 @@ impl Builder {
         self
     }
 
+    /// Tells `listener` of each alarm and its run, once for each level of one loop.
+    pub fn on_alarm(self, listener: impl Fn(&Alarm, &Run) + Send + Sync + 'static) -> Self {
+        Self { on_alarm: Some(Box::new(listener)), ..self }
+    }
+
     /// Checks the settings, and opens the store.
     pub fn build(self) -> Result<Supervisor, Error> {
         let file = std::env::var_os("LEEWAY_CONFIG").filter(|path| !path.is_empty());
         let mut config =
             self.config.map_or_else(|| Config::load(file.as_deref().map(AsRef::as_ref)), Ok)?;
-        let mut interrupt_on = InterruptOn::default();
         for (selector, rule) in self.interrupt_on {
-            interrupt_on.insert(&selector, rule)?;
+            config.interrupt_on.insert(&selector, rule.or_via(self.way_in))?;
         }
-        config.interrupt_on.extend(interrupt_on);
         for (tool, template) in self.advice {
             config.advice.insert(tool, template.parse()?);
         }
-        config.emulate = self.emulation.or(config.emulate);
+        if let Some(mut emulation) = self.emulation {
+            emulation.via.default_to(self.way_in);
+            config.emulate = Some(emulation);
+        }
         config.loops = self.loops.unwrap_or(config.loops);
         config.drift = self.drift.unwrap_or(config.drift);
         config.embeddings = self.embeddings.or(config.embeddings);
         config.loops.validate().map_err(|error| Error::Invalid(format!("in `loops`, {error}")))?;
+        config.unenforced(self.way_in)?;
         let lease = self.lease.or(config.lease_secs.map(|it| it.0)).unwrap_or(DEFAULT_LEASE);
-        if lease.as_secs_f64() < SHORTEST_LEASE_SECS {
+        // The gateway takes no leases.
+        if lease.as_secs_f64() < SHORTEST_LEASE_SECS && self.way_in != WayIn::Gateway {
             return Err(Error::Invalid(format!(
                 "`lease_secs` must be {SHORTEST_LEASE_SECS} or more"
             )));
@@ -144,17 +161,17 @@ impl Builder {
                 Archive::new(location.open()?, Some(location))
             }
         };
-        let drift = Setup::new(&config, self.embedder)?;
-        let emulator = config.emulate.as_ref().map(|it| it.prepare(&archive)).transpose()?;
+        let rules = ToolRules::new(&config, vec![self.way_in], &archive)?;
+        let drift = Setup::new(&rules.config, self.embedder)?;
         let supervisor = Supervisor(Arc::new(Shared {
             archive,
             config,
             lease,
             drift,
-            emulator,
             middleware: self.middleware,
+            on_alarm: self.on_alarm,
             accepts_any_tool: self.accepts_any_tool.into(),
-            rules: Default::default(),
+            rules: RwLock::new(Arc::new(rules)),
             keeper: Default::default(),
             strays: Default::default(),
             deadlines: Default::default(),

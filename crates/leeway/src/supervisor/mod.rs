@@ -2,10 +2,12 @@
 
 mod builder;
 mod expiries;
+mod names;
 mod records;
 mod rules;
 
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
@@ -21,14 +23,14 @@ pub use records::RunState;
 pub(crate) use records::waiting_reviews;
 
 use self::expiries::Deadlines;
-use self::rules::Rules;
+use self::rules::ToolRules;
 use crate::archive::Archive;
-use crate::config::Config;
+use crate::config::{Config, WayIn};
 use crate::drift::Setup;
-use crate::emulation::{Emulator, Request};
+use crate::emulation::Request;
 use crate::middleware::Middleware;
 use crate::run::{Keeper, Strays};
-use crate::{Cause, Error, RunOptions, Tool};
+use crate::{Cause, Error, Run, RunOptions, Tool};
 
 /// Opens runs, and answers their reviews. Clones share it.
 ///
@@ -37,15 +39,18 @@ use crate::{Cause, Error, RunOptions, Tool};
 #[derive(Clone)]
 pub struct Supervisor(Arc<Shared>);
 
+type OnAlarm = Box<dyn Fn(&Alarm, &Run) + Send + Sync>;
+
 struct Shared {
     archive: Archive,
+    /// The settings of every way in. The rules have those that apply.
     config: Config,
     lease: Duration,
     drift: Setup,
-    emulator: Option<Emulator>,
     middleware: Vec<Arc<dyn Middleware>>,
+    on_alarm: Option<OnAlarm>,
     accepts_any_tool: AtomicBool,
-    rules: RwLock<Arc<Rules>>,
+    rules: RwLock<Arc<ToolRules>>,
     keeper: PerProcess<Keeper>,
     strays: Strays,
     deadlines: Deadlines,
@@ -60,8 +65,15 @@ impl Supervisor {
     /// Adds tools, in place of any that have their names. Open runs see them at their next call.
     pub fn register(&self, tools: impl IntoIterator<Item = Tool>) -> Result<(), Error> {
         let tools = tools.into_iter().collect();
+        self.replace_rules(|rules| rules.with(tools))
+    }
+
+    fn replace_rules(
+        &self,
+        by: impl FnOnce(&ToolRules) -> Result<ToolRules, Error>,
+    ) -> Result<(), Error> {
         let mut rules = self.0.rules.write().unwrap_or_else(PoisonError::into_inner);
-        let updated = Arc::new(rules.with(tools, &self.0.config)?);
+        let updated = Arc::new(by(&rules)?);
         // Dropping a replaced tool runs the user's code, so the lock goes first.
         let _replaced = std::mem::replace(&mut *rules, updated);
         drop(rules);
@@ -85,12 +97,39 @@ impl Supervisor {
         let rules = self.rules();
         let tools = rules.toolset.iter().filter(|tool| exists(&tool.name)).cloned();
         let tools = leeway_core::effects::Toolset::new(tools)?;
-        rules::check_names(&tools, &self.0.config).map_err(Error::Invalid)
+        names::check(&tools, &rules.config).map_err(Error::Invalid)
     }
 
     /// Does from now on what [`Builder::accept_any_tool`] does.
     pub fn accept_any_tool(&self) {
         self.0.accepts_any_tool.store(true, Ordering::Relaxed);
+    }
+
+    /// Serves an agent's hooks from now on, beside the way in that it was built for.
+    #[doc(hidden)]
+    pub fn accept_hooks(&self) -> Result<(), Error> {
+        self.accept_any_tool();
+        if self.rules().ways_in.contains(&WayIn::Hooks) {
+            return Ok(());
+        }
+        self.unenforced(WayIn::Hooks)?;
+        self.replace_rules(|rules| {
+            let ways_in = [&rules.ways_in[..], &[WayIn::Hooks]].concat();
+            let tools = rules.tools.values().cloned().collect();
+            ToolRules::new(&self.0.config, ways_in, self.archive())?.with(tools)
+        })
+    }
+
+    /// The settings, as far as they are for its way in.
+    #[doc(hidden)]
+    pub fn config(&self) -> Arc<Config> {
+        Arc::clone(&self.rules().config)
+    }
+
+    /// See [`Config::unenforced`].
+    #[doc(hidden)]
+    pub fn unenforced(&self, way: WayIn) -> Result<Vec<String>, Error> {
+        self.0.config.unenforced(way)
     }
 
     /// Whether `interrupt_on` has a person asked about `call`. It does not use the store.
@@ -101,8 +140,8 @@ impl Supervisor {
     /// Whether the code or the settings ask for something that only supervising this very tool gives.
     #[doc(hidden)]
     pub fn guards_by_name(&self, name: &str) -> bool {
-        let (config, declared) = (&self.0.config, self.tool(name).map(|tool| tool.declaration));
-        let tool = declared.unwrap_or_else(|| Declaration::new(name));
+        let config = self.config();
+        let tool = self.tool(name).map_or_else(|| Declaration::new(name), |tool| tool.declaration);
         let effect = tool.effect.or_else(|| config.tools.get(name)?.effect);
         effect.is_some_and(|effect| effect != EffectKind::ReadOnly)
             || config.interrupt_on.names(&tool)
@@ -119,23 +158,27 @@ impl Supervisor {
         self.0.archive.location.as_ref()
     }
 
-    pub(crate) fn rules(&self) -> Arc<Rules> {
+    pub(crate) fn rules(&self) -> Arc<ToolRules> {
         Arc::clone(&self.0.rules.read().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// The rules by which to judge a call to `tool`, once the settings are known to be sound.
-    pub(crate) fn rules_for(&self, tool: &str) -> Result<Arc<Rules>, Error> {
+    pub(crate) fn rules_for(&self, tool: &str) -> Result<Arc<ToolRules>, Error> {
         if !self.0.accepts_any_tool.load(Ordering::Relaxed) {
             self.check_names()?;
         } else if !self.rules().tools.contains_key(tool) {
             self.register([Tool::new(tool)])?;
         }
-        Ok(self.rules())
+        let rules = self.rules();
+        if rules.ways_in.contains(&WayIn::Hooks) {
+            names::check_against_call(tool, &rules.config).map_err(Error::Invalid)?;
+        }
+        Ok(rules)
     }
 
     /// Adds the user's own advice for the tool to an alarm that `call` raised.
     pub(crate) fn advise(&self, alarm: &mut Alarm, call: &Call) {
-        if let Some(template) = self.0.config.advice.get(&call.tool) {
+        if let Some(template) = self.config().advice.get(&call.tool) {
             alarm.advice = format!("{} {}", alarm.advice, template.render(call.arguments.json()));
         }
     }
@@ -145,8 +188,17 @@ impl Supervisor {
         alarm.filter(|_| !self.0.config.loops.observe_only)
     }
 
+    /// Tells the user's listener of a new alarm. Its panic must not cost a caller a write's result.
+    pub(crate) fn tell(&self, alarm: &Alarm, run: &Run) {
+        if let Some(listener) = &self.0.on_alarm
+            && !alarm.ongoing
+        {
+            let _ = catch_unwind(AssertUnwindSafe(|| listener(alarm, run)));
+        }
+    }
+
     pub(crate) fn emulate(&self, request: &Request) -> Result<Json, Cause> {
-        self.0.emulator.as_ref().ok_or("emulation is not set up")?.emulate(request)
+        self.rules().emulator.as_ref().ok_or("emulation is not set up")?.emulate(request)
     }
 
     pub(crate) fn keeper(&self) -> Result<Arc<Keeper>, StoreError> {
@@ -175,7 +227,7 @@ impl Supervisor {
 
     /// Tells `detector` the effects in the settings, and then those in the code, which win.
     pub(crate) fn declare_to(&self, detector: &mut Detector) {
-        self.0.config.declare_to(detector);
+        self.config().declare_to(detector);
         self.rules().toolset.declare_to(detector);
     }
 

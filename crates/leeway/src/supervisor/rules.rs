@@ -3,30 +3,45 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use leeway_core::effects::{Call, Declaration, EffectKind, Toolset, UnknownTool};
+use leeway_core::effects::{Call, Declaration, EffectKind, Toolset};
 use leeway_core::reviews::{DecisionType, Gate};
 use serde_json::Value;
 
-use crate::config::Config;
+use super::names;
+use crate::archive::Archive;
+use crate::config::{Config, WayIn};
+use crate::emulation::Emulator;
 use crate::policy::Interrupt;
-use crate::schema::Shape;
+use crate::schema::ArgumentShape;
 use crate::{Error, Tool};
 
 /// Never changed, only replaced, so a call sees one version throughout.
-#[derive(Default)]
-pub(crate) struct Rules {
+#[derive(Clone, Default)]
+pub(crate) struct ToolRules {
     pub(crate) tools: BTreeMap<String, Tool>,
     pub(crate) toolset: Arc<Toolset>,
     interrupts: BTreeMap<String, Interrupt>,
     /// What is wrong with the names in the settings, if these are all the tools that there are.
     pub(super) misnamed: Option<String>,
+    pub(super) ways_in: Vec<WayIn>,
+    /// The settings, as far as they are for those ways in.
+    pub(super) config: Arc<Config>,
+    pub(super) emulator: Option<Arc<Emulator>>,
 }
 
-impl Rules {
+impl ToolRules {
+    /// The rules of these ways in, with no tools yet.
+    pub(super) fn new(all: &Config, ways_in: Vec<WayIn>, archive: &Archive) -> Result<Self, Error> {
+        let config = Arc::new(all.for_ways_in(&ways_in));
+        let emulator = config.emulate.as_ref().map(|it| it.prepare(archive)).transpose()?;
+        Ok(Self { ways_in, config, emulator: emulator.map(Arc::new), ..Self::default() })
+    }
+
     /// These rules, with `added` in place of any tools of their names.
-    pub(super) fn with(&self, added: Vec<Tool>, config: &Config) -> Result<Self, Error> {
+    pub(super) fn with(&self, added: Vec<Tool>) -> Result<Self, Error> {
         Toolset::new(added.iter().map(|tool| tool.declaration.clone()))?;
-        let (mut tools, mut interrupts) = (self.tools.clone(), self.interrupts.clone());
+        let config = &self.config;
+        let mut rules = self.clone();
         for mut tool in added {
             let name = tool.declaration.name.clone();
             if let Some(configured) = config.tools.get(&name) {
@@ -39,13 +54,16 @@ impl Rules {
                 config.emulate.as_ref().is_some_and(|it| it.covers(&tool.declaration));
             check(&tool, rule, config)
                 .map_err(|why| Error::Invalid(format!("tool `{name}`: {why}")))?;
-            interrupts.remove(&name);
-            interrupts.extend(rule.map(|rule| (name.clone(), rule.clone())));
-            tools.insert(name, tool);
+            match rule {
+                Some(rule) => rules.interrupts.insert(name.clone(), rule.clone()),
+                None => rules.interrupts.remove(&name),
+            };
+            rules.tools.insert(name, tool);
         }
-        let toolset = Arc::new(Toolset::new(tools.values().map(|tool| tool.declaration.clone()))?);
-        let misnamed = check_names(&toolset, config).err();
-        Ok(Self { tools, toolset, interrupts, misnamed })
+        let declarations = rules.tools.values().map(|tool| tool.declaration.clone());
+        rules.toolset = Arc::new(Toolset::new(declarations)?);
+        rules.misnamed = names::check(&rules.toolset, config).err();
+        Ok(rules)
     }
 
     pub(crate) fn gate(&self, call: &Call) -> Result<Option<Gate>, Error> {
@@ -67,25 +85,19 @@ fn check(tool: &Tool, rule: Option<&Interrupt>, config: &Config) -> Result<(), S
     let schema: Option<Value> =
         schema.as_ref().map(|it| it.parse()).transpose().map_err(|it| it.to_string())?;
     let schema = schema.unwrap_or_default();
-    let arguments = Shape::of(&schema);
+    let arguments = ArgumentShape::of(&schema);
     let place = |place: &'static str| move |why| format!("{why} (in {place})");
-    let mut named = key.iter().chain(volatile);
-    named
-        .try_for_each(|name| arguments.property(name).map(drop))
-        .map_err(place("`key` or `volatile`"))?;
-    rule.iter().try_for_each(|rule| rule.check(&arguments)).map_err(place("`interrupt_on`"))?;
-    let advice = config.advice.get(name);
-    advice.iter().try_for_each(|it| it.check(&arguments)).map_err(place("`advice`"))?;
-    let template = config.emulate.as_ref().and_then(|emulation| emulation.template_for(name));
-    template.iter().try_for_each(|it| it.check(&arguments)).map_err(place("`emulate`"))
-}
-
-pub(super) fn check_names(tools: &Toolset, config: &Config) -> Result<(), String> {
-    let place = |place: &'static str| move |why| format!("in `{place}`, {why}");
-    let exists =
-        |name: &String| tools.require(name).map(drop).map_err(|it: UnknownTool| it.to_string());
-    config.tools.keys().try_for_each(exists).map_err(place("tools"))?;
-    config.advice.keys().try_for_each(exists).map_err(place("advice"))?;
-    config.interrupt_on.check_names(tools).map_err(place("interrupt_on"))?;
-    config.emulate.iter().try_for_each(|it| it.check_names(tools)).map_err(place("emulate"))
+    for argument in key.iter().chain(volatile) {
+        arguments.property(argument).map_err(place("`key` or `volatile`"))?;
+    }
+    if let Some(rule) = rule {
+        rule.check(&arguments).map_err(place("`interrupt_on`"))?;
+    }
+    if let Some(advice) = config.advice.get(name) {
+        advice.check(&arguments).map_err(place("`advice`"))?;
+    }
+    if let Some(template) = config.emulate.as_ref().and_then(|it| it.template_for(name)) {
+        template.check(&arguments).map_err(place("`emulate`"))?;
+    }
+    Ok(())
 }

@@ -18,7 +18,7 @@ use serde_json::Value;
 use self::fill::{Escape, Filler};
 use self::names::Names;
 use crate::Error;
-use crate::schema::Shape;
+use crate::schema::ArgumentShape;
 
 const MAX_BYTES: usize = 64 << 10;
 
@@ -60,7 +60,7 @@ impl Template {
     }
 
     /// Checks that it names only what `shape` has.
-    pub(crate) fn check(&self, shape: &Shape<'_>) -> Result<(), String> {
+    pub(crate) fn check(&self, shape: &ArgumentShape<'_>) -> Result<(), String> {
         Names::of(&self.0).check(shape)
     }
 }

@@ -7,7 +7,7 @@ use ramhorns::traits::ContentSequence;
 use ramhorns::{Content, Section};
 use serde_json::{Value, json};
 
-use crate::schema::Shape;
+use crate::schema::ArgumentShape;
 
 /// A name has at most this many parts in a schema. Deeper ones cannot be in any arguments.
 const MAX_PARTS: usize = leeway_core::json::MAX_DEPTH;
@@ -15,10 +15,10 @@ const MAX_PARTS: usize = leeway_core::json::MAX_DEPTH;
 #[derive(Default)]
 pub(super) struct Names {
     sections: RefCell<Vec<String>>,
-    uses: RefCell<Vec<Use>>,
+    mentions: RefCell<Vec<Mention>>,
 }
 
-struct Use {
+struct Mention {
     /// The sections that it lies in, outermost first.
     within: Vec<String>,
     name: String,
@@ -35,7 +35,7 @@ impl Names {
     /// A name with parts below it is an object, whatever else it is used as and in whichever order.
     pub(super) fn schema(&self) -> Value {
         let mut root = json!({"type": "object", "properties": {}});
-        for Use { within, name, is_section } in self.uses.borrow().iter() {
+        for Mention { within, name, is_section } in self.mentions.borrow().iter() {
             // Inside `{{#x}}`, `{{x}}` and `{{x.y}}` mean that very value.
             let head = name.split('.').next();
             let within = within.iter().take_while(|section| section.split('.').next() != head);
@@ -56,8 +56,8 @@ impl Names {
         root
     }
 
-    pub(super) fn check(&self, arguments: &Shape<'_>) -> Result<(), String> {
-        for Use { within, name, .. } in self.uses.borrow().iter() {
+    pub(super) fn check(&self, arguments: &ArgumentShape<'_>) -> Result<(), String> {
+        for Mention { within, name, .. } in self.mentions.borrow().iter() {
             let mut scopes = vec![arguments.clone()];
             for section in within {
                 scopes.push(resolve(&scopes, section)?.entered());
@@ -69,13 +69,14 @@ impl Names {
 
     fn note(&self, name: &str, is_section: bool) {
         let within = self.sections.borrow().clone();
-        self.uses.borrow_mut().push(Use { within, name: name.to_owned(), is_section });
+        self.mentions.borrow_mut().push(Mention { within, name: name.to_owned(), is_section });
     }
 }
 
 /// Looks from the innermost scope outwards, as Mustache does.
-fn resolve<'a>(scopes: &[Shape<'a>], name: &str) -> Result<Shape<'a>, String> {
-    let look = |scope: &Shape<'a>| if name == "." { Ok(scope.clone()) } else { scope.at(name) };
+fn resolve<'a>(scopes: &[ArgumentShape<'a>], name: &str) -> Result<ArgumentShape<'a>, String> {
+    let look =
+        |scope: &ArgumentShape<'a>| if name == "." { Ok(scope.clone()) } else { scope.at(name) };
     scopes
         .iter()
         .rev()

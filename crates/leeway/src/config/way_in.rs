@@ -1,0 +1,110 @@
+//! One file serves every way in: `via` says which of them a table is for.
+//!
+//! A way in that cannot enforce a setting which is meant for it never passes over it in silence.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Config;
+use crate::{EffectKind, Error};
+
+/// How an agent's calls reach Leeway.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum WayIn {
+    /// A program in Python, TypeScript or Rust.
+    #[default]
+    Sdk,
+    /// A coding agent's hooks.
+    Hooks,
+    /// `leeway mcp`.
+    Mcp,
+    /// `leeway serve`.
+    Gateway,
+    /// `leeway scan`, which reads the tables of every other way in too.
+    Scan,
+}
+
+impl Config {
+    /// These settings, without the tables that are only for other ways in.
+    pub(crate) fn for_ways_in(&self, ways: &[WayIn]) -> Self {
+        let applies = |via: &[WayIn]| via.is_empty() || via.iter().any(|way| ways.contains(way));
+        let mut config = self.clone();
+        config.tools.retain(|_, tool| applies(&tool.via));
+        config.advice.retain(|tool, _| self.tools.get(tool).is_none_or(|it| applies(&it.via)));
+        config.interrupt_on.0.retain(|_, rule| applies(rule.via()));
+        config.emulate.take_if(|emulation| !applies(&emulation.via));
+        if ways == [WayIn::Gateway] {
+            // It has no use for these, so a key or a run that they lack must not keep it from starting.
+            config.emulate = None;
+            config.embeddings = None;
+            config.drift.unspelled = false;
+        }
+        config
+    }
+
+    /// A warning for each setting that is meant for `way`, and that it cannot enforce. If the
+    /// setting's own `via` names that way in, this is an error.
+    #[doc(hidden)]
+    pub fn unenforced(&self, way: WayIn) -> Result<Vec<String>, Error> {
+        let mut warnings = Vec::new();
+        for (setting, via) in self.out_of_reach(way) {
+            let complaint = format!("`{setting}` cannot be enforced via \"{way}\"");
+            if via.contains(&way) {
+                return Err(Error::Invalid(format!("{complaint}; take that out of its `via`")));
+            }
+            // Nobody expects a scan of old logs to hold a call back.
+            if via.is_empty() && way != WayIn::Scan {
+                warnings.push(format!("{complaint}; say with `via` which ways in it is for"));
+            }
+        }
+        if way == WayIn::Gateway {
+            let unused = [
+                ("advice", !self.for_ways_in(&[way]).advice.is_empty()),
+                ("embeddings", self.embeddings.is_some()),
+                ("drift.unspelled", self.drift.unspelled),
+            ];
+            for (setting, _) in unused.into_iter().filter(|(_, is_set)| *is_set) {
+                warnings.push(format!("`{setting}` has no effect in the gateway"));
+            }
+        }
+        Ok(warnings)
+    }
+
+    /// The settings that ask for more than `way` can do, each with its `via`.
+    fn out_of_reach(&self, way: WayIn) -> Vec<(String, &[WayIn])> {
+        let runs_tools = matches!(way, WayIn::Sdk | WayIn::Mcp);
+        let holds_calls = runs_tools || way == WayIn::Hooks;
+        let mut settings = Vec::new();
+        for (name, tool) in &self.tools {
+            let may_repeat =
+                matches!(tool.effect, None | Some(EffectKind::ReadOnly | EffectKind::Idempotent));
+            let keys = [
+                ("effect", !may_repeat && !holds_calls),
+                ("key", !tool.key.is_empty() && !holds_calls),
+                ("volatile", !tool.volatile.is_empty() && !holds_calls),
+                ("timeout_secs", tool.timeout_secs.is_some() && !runs_tools),
+            ];
+            for (key, _) in keys.into_iter().filter(|(_, is_out_of_reach)| *is_out_of_reach) {
+                settings.push((format!("tools.{name}.{key}"), &*tool.via));
+            }
+        }
+        if !holds_calls {
+            for (selector, rule) in self.interrupt_on.0.iter().filter(|(_, rule)| rule.is_on()) {
+                settings.push((format!("interrupt_on.{selector}"), rule.via()));
+            }
+            if let Some(emulation) = &self.emulate {
+                settings.push(("emulate".into(), &emulation.via));
+            }
+        }
+        settings
+    }
+}
+
+impl fmt::Display for WayIn {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
