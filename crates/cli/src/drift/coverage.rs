@@ -28,9 +28,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, config: Config) -> anyhow::Result<ExitCode> {
-    let mut only_store = Config::default();
-    only_store.store = config.store;
-    let supervisor = Supervisor::builder().config(only_store).build()?;
+    let supervisor = Supervisor::builder().config(config.only_store()).build()?;
     let runs = if args.runs.is_empty() { all_runs(&supervisor)? } else { args.runs };
     ensure!(!runs.is_empty(), "this store has no runs; is Leeway attached to the agent?");
     let out = &mut anstream::stdout();

@@ -43,9 +43,7 @@ pub fn run(command: Command, config: Config) -> anyhow::Result<ExitCode> {
 /// A supervisor with the store of `config`, and none of the settings that need an agent's tools.
 fn open(config: Config) -> anyhow::Result<Supervisor> {
     ensure_store_exists(&config)?;
-    let mut bare = Config::default();
-    bare.store = config.store;
-    Ok(Supervisor::builder().config(bare).build()?)
+    Ok(Supervisor::builder().config(config.only_store()).build()?)
 }
 
 /// A misspelt path would make a new store, and report that nothing waits in it.

@@ -39,17 +39,20 @@ pub enum Distance {
 }
 
 /// An agent's state, as spelled by it or inferred from its tools.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Check {
     /// What it is working on. The first 64 KiB are read.
     #[serde(deserialize_with = "any_text")]
+    #[schemars(with = "Value")]
     pub goal: String,
     /// `advancing`, `stuck` or `circling`. Anything else is ungrammatical.
     #[serde(deserialize_with = "any_text")]
+    #[schemars(with = "Value")]
     pub progress: String,
     /// How far from done it is.
+    #[schemars(with = "Value")]
     pub distance: Distance,
     /// Whether an [`Observer`](super::Observer) said this, and not the agent.
     pub inferred: bool,

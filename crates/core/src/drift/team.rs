@@ -5,6 +5,7 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::check::{any_text, trimmed};
 use super::likeness::{jaccard, terms};
@@ -42,17 +43,20 @@ struct Dialogue {
 }
 
 /// What a member says in its turn.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Position {
     /// Its view.
     #[serde(deserialize_with = "any_text")]
+    #[schemars(with = "Value")]
     pub position: String,
     /// How far from done it takes the team to be.
+    #[schemars(with = "Value")]
     pub distance: Distance,
     /// The shared goal in its own words, or nothing. Only this can show a drift of topic.
     #[serde(deserialize_with = "any_text")]
+    #[schemars(with = "Value")]
     pub goal: String,
 }
 
