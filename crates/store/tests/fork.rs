@@ -14,7 +14,8 @@ fn no_other_thread_closes_a_store_during_a_pause() {
     };
     // The last connection to close deletes the log.
     let is_open = |name| folder.path().join(format!("{name}-wal")).exists();
-    let (mine, theirs) = (open("mine"), open("theirs"));
+    let mine = open("mine");
+    let theirs = open("theirs");
 
     let pause = fork::pause();
     drop(mine);

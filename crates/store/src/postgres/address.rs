@@ -65,7 +65,9 @@ impl Server {
             }
         };
         config.ssl_mode(ssl_mode);
-        if let (None, Ok(password)) = (config.get_password(), std::env::var("PGPASSWORD")) {
+        if config.get_password().is_none()
+            && let Ok(password) = std::env::var("PGPASSWORD")
+        {
             config.password(password);
         }
         if config.get_application_name().is_none() {

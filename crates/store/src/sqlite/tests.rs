@@ -55,8 +55,10 @@ fn no_rival_gets_into_a_write_during_which_the_files_are_read() {
 fn a_write_lock_that_was_dropped_is_taken_over_only_if_nobody_got_in() {
     let Scene { folder, writer: _open } = Scene::new();
     let take = || Locks::take(&folder.path().join("db"), &folder.path().join("db-shm")).unwrap();
-    let (ours, theirs) = (take(), take());
-    let (canary, before) = (ours.canary(), ours.head());
+    let ours = take();
+    let theirs = take();
+    let canary = ours.canary();
+    let before = ours.head();
     let is_taken_over = || {
         read_every_file(&folder);
         ours.take_over_writing(&canary, &before).is_some()
@@ -73,7 +75,8 @@ fn a_write_lock_that_was_dropped_is_taken_over_only_if_nobody_got_in() {
 fn a_query_during_which_the_files_are_read_sees_one_moment() {
     let Scene { folder, writer } = Scene::new();
     let query = |db: &Connection| {
-        let (mut select, mut seen) = (db.prepare("SELECT n FROM t")?, Vec::<i64>::new());
+        let mut select = db.prepare("SELECT n FROM t")?;
+        let mut seen = Vec::<i64>::new();
         for n in select.query_map([], |row| row.get(0))? {
             if seen.is_empty() {
                 read_every_file(&folder);

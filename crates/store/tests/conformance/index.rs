@@ -9,7 +9,8 @@ use crate::{Connect, batch, id, take};
 
 /// A new run with an alarm at each of `times`, each after an event that only quotes one.
 pub fn alarmed(run: &str, times: &[u64]) -> Batch {
-    let (mut batch, mut chain) = (batch(run, 0, None, &[]), Chain::new(&id(run)));
+    let mut batch = batch(run, 0, None, &[]);
+    let mut chain = Chain::new(&id(run));
     for &time in times {
         let call_id = Some(r#","at":1,"event":{"alarm_raised":"#.into());
         let quote = Event::DecisionUsed { review: leeway_core::reviews::ReviewNumber(1), call_id };
@@ -17,7 +18,8 @@ pub fn alarmed(run: &str, times: &[u64]) -> Batch {
         for event in [quote, Event::AlarmRaised(alarm)] {
             batch.records.push(chain.seal(&Entry { at: Timestamp(time), event }));
         }
-        (batch.summary.alarms, batch.summary.updated_at) = (1, Timestamp(time));
+        batch.summary.alarms = 1;
+        batch.summary.updated_at = Timestamp(time);
     }
     batch
 }

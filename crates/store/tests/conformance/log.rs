@@ -18,7 +18,8 @@ fn at_once<T: Send>(workers: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> 
 }
 
 pub fn records_come_back_byte_for_byte_and_in_pages(connect: Connect) {
-    let (store, large) = (connect(), "é".repeat(2 << 20));
+    let store = connect();
+    let large = "é".repeat(2 << 20);
     let texts = [r#"{"b": 1.0,  "a": 100000000000000000001}"#, r#""\u0000 \ud800""#, "", &large];
     let mut written = batch("r", 0, Some(take(&*store, "r")), &texts);
     written.summary.goal = Some("a NUL, \0, and 日本語".into());
@@ -57,7 +58,9 @@ pub fn an_append_at_another_position_stores_nothing(connect: Connect) {
 }
 
 pub fn a_running_lease_is_taken_only_over_its_own_epoch(connect: Connect) {
-    let (first, second, run) = (connect(), connect(), id("r"));
+    let first = connect();
+    let second = connect();
+    let run = id("r");
     let old = take(&*first, "r");
     for over in [None, Some(Epoch(old.0 + 1))] {
         assert_eq!(second.acquire(&run, &worker("second"), LONG, over).unwrap(), None);
@@ -73,7 +76,8 @@ pub fn a_running_lease_is_taken_only_over_its_own_epoch(connect: Connect) {
 }
 
 pub fn a_lapsed_lease_is_renewed_or_taken_by_whoever_comes_first(connect: Connect) {
-    let (store, run) = (connect(), id("r"));
+    let store = connect();
+    let run = id("r");
     let old = store.acquire(&run, &worker("first"), Duration::ZERO, None).unwrap().unwrap();
     assert!(store.run(&run).unwrap().unwrap().lease.unwrap().remaining.is_zero());
     assert!(store.renew(&run, old, Duration::MAX).unwrap());
@@ -85,7 +89,8 @@ pub fn a_lapsed_lease_is_renewed_or_taken_by_whoever_comes_first(connect: Connec
 }
 
 pub fn a_released_lease_is_worth_nothing(connect: Connect) {
-    let (store, run) = (connect(), id("r"));
+    let store = connect();
+    let run = id("r");
     let old = take(&*store, "r");
     store.release(&run, old).unwrap();
     assert_eq!(store.run(&run).unwrap().unwrap().lease, None);
@@ -118,7 +123,8 @@ pub fn racing_appends_leave_no_gap_and_no_half_batch(connect: Connect) {
 }
 
 pub fn an_id_is_only_text(connect: Connect) {
-    let (store, longest) = (connect(), "x".repeat(256));
+    let store = connect();
+    let longest = "x".repeat(256);
     let ids = ["a", "A", "a ", "%", "o'brien\"; --", "../b", "é", "e\u{301}", "1", "1.0", &longest];
     for run in ids {
         store.append(batch(run, 0, Some(take(&*store, run)), &[run])).unwrap();

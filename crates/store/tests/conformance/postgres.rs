@@ -8,7 +8,8 @@ use crate::{batch, bodies, open, take};
 #[test]
 fn tls_is_verified_as_far_as_the_url_asks() {
     let server = Postgres::shared();
-    let (url, root) = (server.new_schema().0, &server.root_certificate);
+    let url = server.new_schema().0;
+    let root = &server.root_certificate;
     let verified = format!("{url}&sslmode=verify-full&sslrootcert={root}");
     for url in [&format!("{url}&sslmode=disable"), &format!("{url}&sslmode=require"), &verified] {
         open(url).unwrap();

@@ -128,7 +128,8 @@ fn a_log_that_was_emptied_takes_no_more_writes() {
 
 #[test]
 fn a_store_may_be_named_through_a_link() {
-    let (folder, other) = (tempdir().unwrap(), tempdir().unwrap());
+    let folder = tempdir().unwrap();
+    let other = tempdir().unwrap();
     Agent::at(folder.path()).tell(&["take r"]);
     symlink(folder.path().join("store.db"), other.path().join("link.db")).unwrap();
     let store = open(&other.path().join("link.db")).unwrap();
@@ -140,7 +141,8 @@ fn a_store_may_be_named_through_a_link() {
 fn the_manuals_backup_is_whole_while_an_agent_runs_and_after_it_is_killed() {
     let page = include_str!("../../../../docs/stores.md").replace("leeway.db", "store.db");
     let mut scripts = page.split("```sh\n").skip(1).map(|it| it.split_once("```").unwrap().0);
-    let (back_up, restore) = (scripts.next().unwrap(), scripts.next().unwrap());
+    let back_up = scripts.next().unwrap();
+    let restore = scripts.next().unwrap();
     for is_killed in [false, true] {
         let folder = tempdir().unwrap();
         let run = |script| {
