@@ -101,3 +101,16 @@ def test_a_stop_ends_the_task(store, provider):
     provider.model = lambda _: Turn(calls=[("search", {"query": "refunds"})])
     with pytest.raises(HookAborted, match="same `search` call"):
         supervise(supervisor, crew([search])).kickoff()
+
+
+def test_a_task_that_insists_on_a_refused_payment_is_ended(store, provider):
+    supervisor = Supervisor(store, loops={"first_level": "stop"})
+
+    @supervisor.tool(effect="irreversible")
+    def pay(invoice: str, amount: int) -> str:
+        """Pay an invoice."""
+        return "paid"
+
+    provider.model = lambda _: Turn(calls=[PAY])
+    with pytest.raises(HookAborted):
+        supervise(supervisor, crew([pay])).kickoff()

@@ -381,6 +381,16 @@ def test_a_reply_that_chants_is_told_so_with_its_result(supervisor, provider):
     assert answer.text != "No results."
 
 
+def test_a_reply_that_chants_raises_its_alarm_though_its_call_is_refused(store, provider):
+    supervisor, pay, _ = bank(store)
+    turns = iter([Turn(calls=[PAY]), Turn(CHANT * 30, [PAY]), Turn("Done.")])
+    provider.model = lambda _: next(turns)
+    refusal = agent(supervisor, [pay]).invoke(TASK, THREAD)["messages"][4]
+    alarm = refusal.response_metadata["leeway"]
+    assert (refusal.status, alarm["kind"]) == ("error", "chanting")
+    assert alarm["advice"] in refusal.text
+
+
 def test_pruning_changes_what_the_model_is_sent_and_not_the_state(supervisor, provider):
     def read(page: str) -> str:
         """Read a page."""

@@ -2,25 +2,17 @@
 
 import type { ModelMessage, ToolApprovalResponse, ToolResultPart } from "ai";
 import { type Call, pruneContext } from "../index.js";
-import {
-  asText,
-  fromModel,
-  fromTool,
-  fromUser,
-  type Message,
-  type Notes,
-  partsWithNotes,
-} from "../kit.js";
+import * as kit from "../kit.js";
 
 type Part = Exclude<ModelMessage["content"], string>[number];
 export type Output = ToolResultPart["output"];
 
-export function summaryOf(messages: ModelMessage[]): Message[] {
-  return messages.flatMap((message): Message[] => {
-    if (message.role === "user") return [fromUser(message.content)];
+export function summaryOf(messages: ModelMessage[]): kit.Message[] {
+  return messages.flatMap((message): kit.Message[] => {
+    if (message.role === "user") return [kit.fromUser(message.content)];
     if (message.role === "assistant")
-      return [fromModel(textOf(message), callsOf(message).length > 0)];
-    return resultsIn([message]).map(fromTool);
+      return [kit.fromModel(textOf(message), callsOf(message).length > 0)];
+    return resultsIn([message]).map(kit.fromTool);
   });
 }
 
@@ -62,10 +54,11 @@ export function answersIn(messages: ModelMessage[]): Map<string, ToolApprovalRes
   return answers;
 }
 
-export function withNotes(output: Output, notes: Notes | undefined): Output {
+export function withNotes(output: Output, notes: kit.Notes | undefined): Output {
   if (!notes || !(notes.before || notes.after) || output.type === "execution-denied") return output;
-  if (output.type === "content") return { ...output, value: partsWithNotes(output.value, notes) };
-  return retold(output, notes.before + asText(output.value) + notes.after);
+  if (output.type === "content")
+    return { ...output, value: kit.partsWithNotes(output.value, notes) };
+  return retold(output, notes.before + kit.asText(output.value) + notes.after);
 }
 
 export async function pruned(messages: ModelMessage[], maxTokens: number): Promise<ModelMessage[]> {
@@ -78,8 +71,8 @@ export async function pruned(messages: ModelMessage[], maxTokens: number): Promi
   return messages.map((message, place) => {
     if (message.role !== "tool") return message;
     const content = message.content.map((part, index) => {
-      const before = asText(whole[place]?.content[index]?.content);
-      const after = asText(masked[place]?.content[index]?.content);
+      const before = kit.asText(whole[place]?.content[index]?.content);
+      const after = kit.asText(masked[place]?.content[index]?.content);
       if (part.type !== "tool-result" || before === after) return part;
       return { ...part, output: retold(part.output, after) };
     });
@@ -133,7 +126,7 @@ function blockOf(part: Part): Record<string, unknown> {
 
 function contentOf(output: Output): unknown {
   if (output.type === "execution-denied") return output.reason ?? "";
-  if (output.type !== "content") return asText(output.value);
+  if (output.type !== "content") return kit.asText(output.value);
   return output.value.map((part) =>
     part.type === "text" ? { type: "text", text: part.text } : { type: "image" },
   );

@@ -22,17 +22,7 @@ import {
   RunClosed,
   type Supervisor,
 } from "../index.js";
-import {
-  Adapter,
-  checkKeys,
-  type Ending,
-  type Held,
-  isFatal,
-  type Job,
-  type Notes,
-  notesOn,
-  type Turn,
-} from "../kit.js";
+import * as kit from "../kit.js";
 import { answersIn, type Output, pruned, withNotes } from "./ai-messages.js";
 import { Step } from "./ai-step.js";
 
@@ -61,30 +51,28 @@ export function supervise<Tools extends ToolSet>(
   tools: Tools,
   options: SuperviseOptions = {},
 ): Supervision<Tools> {
-  checkKeys("`supervise`", options, ["run", "maxTokens"]);
-  const supervised = new SupervisedTools(supervisor, tools, options);
-  const wrapped = Object.entries(tools).map(([name, tool]) => [name, supervised.wrap(name, tool)]);
+  kit.checkKeys("`supervise`", options, ["run", "maxTokens"]);
+  const wrapper = new ToolWrapper(supervisor, tools, options);
+  const wrapped = Object.entries(tools).map(([name, tool]) => [name, wrapper.wrap(name, tool)]);
   return {
     tools: Object.fromEntries(wrapped),
-    prepareStep: ({ model, messages }) => supervised.prepareStep(model, messages),
+    prepareStep: ({ model, messages }) => wrapper.prepareStep(model, messages),
     stopWhen: ({ steps }) =>
-      (steps.at(-1)?.content ?? []).some(
-        (part) => "input" in part && supervised.stopsAt(part.input),
-      ),
+      (steps.at(-1)?.content ?? []).some((part) => "input" in part && wrapper.stopsAt(part.input)),
   };
 }
 
-class SupervisedTools {
-  readonly #adapter: Adapter;
+class ToolWrapper {
+  readonly #adapter: kit.Adapter;
   readonly #tools: Map<string, Tool>;
   /** Those that the client or the provider runs. */
   readonly #unreachable: string[];
   readonly #options: SuperviseOptions;
   /** By the call's input object, since ids recur between conversations. */
-  readonly #endings = new WeakMap<object, { notes: Notes; error?: unknown }>();
+  readonly #endings = new WeakMap<object, { notes: kit.Notes; error?: unknown }>();
 
   constructor(supervisor: Supervisor, tools: ToolSet, options: SuperviseOptions) {
-    this.#adapter = new Adapter(supervisor);
+    this.#adapter = new kit.Adapter(supervisor);
     this.#tools = new Map(
       Object.entries(tools as Record<string, Tool>).filter(([, it]) => it.execute),
     );
@@ -136,13 +124,13 @@ class SupervisedTools {
 
   stopsAt(input: unknown): boolean {
     const { notes, error } = this.#endings.get(input as object) ?? {};
-    return notes?.alarm?.level === "stop" || error instanceof NeedsReview || isFatal(error);
+    return notes?.alarm?.level === "stop" || error instanceof NeedsReview || kit.isFatal(error);
   }
 
   async #needsApproval(call: Call, messages: ModelMessage[]): Promise<boolean> {
     const resumed = this.#resumed(messages, call);
     // The SDK asks again after an approval, and takes a no to mean that it was forged.
-    const ask = (held: Held) => held.needsApproval(call, { isApproved: resumed !== undefined });
+    const ask = (held: kit.Held) => held.needsApproval(call, { isApproved: resumed !== undefined });
     if (resumed) return this.#hold(resumed.turn(), resumed, ask);
     const step = Step.after(messages);
     step.calls.push(call);
@@ -152,29 +140,28 @@ class SupervisedTools {
   async #execute(call: Call, options: ToolExecutionOptions, progress?: Progress): Promise<unknown> {
     const resumed = this.#resumed(options.messages, call);
     const step = resumed ?? Step.after(options.messages);
-    const job = async (context: CallContext, isAsAsked: boolean): Promise<Job | undefined> => {
+    const job = async (context: CallContext, isAsAsked: boolean): Promise<kit.Job | undefined> => {
       const tool = this.#tools.get(context.tool);
       if (!tool) return undefined;
       const input = isAsAsked ? call.arguments : await validated(tool, context);
       const perform = () => tool.execute?.(input, { ...options, abortSignal: context.signal });
       return { perform: () => lastOf(perform(), progress), read };
     };
-    const end = (notes: Notes, error?: unknown) =>
+    const end = (notes: kit.Notes, error?: unknown) =>
       this.#endings.set(Object(call.arguments), { notes, error });
     try {
       const reply = await this.#hold(step.turn(), step, (held) =>
         held.call(call, job, { signal: options.abortSignal, isApproved: resumed !== undefined }),
       );
-      end(notesOn(reply));
+      end(kit.notesOn(reply));
       return reply.result;
     } catch (error) {
-      const notes = notesOn(error);
+      const notes = kit.notesOn(error);
       end(notes, error);
       // The model is shown an error's message, and nothing else.
       if (!(notes.before || notes.after)) throw error;
-      throw new Error(notes.before + (Object(error).message ?? String(error)) + notes.after, {
-        cause: error,
-      });
+      const message = error instanceof Error ? error.message : String(error);
+      throw new Error(notes.before + message + notes.after, { cause: error });
     }
   }
 
@@ -206,7 +193,7 @@ class SupervisedTools {
     });
   }
 
-  async #hold<T>(turn: Turn | undefined, step: Step, work: (held: Held) => Promise<T>) {
+  async #hold<T>(turn: kit.Turn | undefined, step: Step, work: (held: kit.Held) => Promise<T>) {
     await this.#offer();
     return this.#adapter.hold(this.#runId(), { turn }, async (held) => {
       if (step.answered.length > 0) await held.run.remember(step.answered);
@@ -237,7 +224,7 @@ class SupervisedTools {
 }
 
 /** The SDK's MCP client hands on a server's failure as if it were a result. */
-function read(output: unknown): Ending {
+function read(output: unknown): kit.Ending {
   const { isError, content } = Object(output);
   return isError === true && Array.isArray(content) ? ["failed", content] : ["done", output];
 }

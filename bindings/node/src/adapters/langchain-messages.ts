@@ -12,18 +12,7 @@ import {
 } from "@langchain/core/messages";
 import { Command, isCommand } from "@langchain/langgraph";
 import { type Alarm, type Call, pruneContext, type Reply } from "../index.js";
-import {
-  asText,
-  type Ending,
-  fromModel,
-  fromTool,
-  fromUser,
-  type Message,
-  type Notes,
-  notesOn,
-  partsWithNotes,
-  type Turn,
-} from "../kit.js";
+import * as kit from "../kit.js";
 
 /** Leeway's key in a message's metadata. */
 export const NOTE = "leeway";
@@ -42,7 +31,7 @@ export function callOf({ name, args, id }: ToolCall): Call {
   return { tool: name, arguments: args, id };
 }
 
-export function lastTurn(messages: BaseMessage[]): Turn | undefined {
+export function lastTurn(messages: BaseMessage[]): kit.Turn | undefined {
   const place = messages.findLastIndex((message) => AIMessage.isInstance(message));
   const reply = messages[place] as AIMessage | undefined;
   const earlier = messages.slice(0, place).flatMap(summaryOf);
@@ -60,13 +49,14 @@ export async function pruned(messages: BaseMessage[], maxTokens: number): Promis
   const masked = await pruneContext(messages.map(asChat), maxTokens);
   return messages.map((message, place) => {
     const content = masked[place]?.content ?? message.content;
-    const isMasked = ToolMessage.isInstance(message) && asText(content) !== asText(message.content);
+    const isMasked =
+      ToolMessage.isInstance(message) && kit.asText(content) !== kit.asText(message.content);
     return isMasked ? changed(message, { content }) : message;
   });
 }
 
 /** What a tool's output leaves in the journal: its content, unless there is more to it. */
-export function endingOf(output: unknown): Ending {
+export function endingOf(output: unknown): kit.Ending {
   if (isCommand(output)) {
     const { update, goto, graph } = output;
     const stored = eachMessage(update, BaseMessage.isInstance, (it) => ({ [PACKED]: it.toDict() }));
@@ -81,7 +71,7 @@ export function endingOf(output: unknown): Ending {
 /** What the tool node returns for a call. */
 export function outputOf(reply: Reply, call: ToolCall): ToolOutput {
   const { result } = reply;
-  const notes = notesOn(reply);
+  const notes = kit.notesOn(reply);
   const output =
     isCommand(result) || ToolMessage.isInstance(result) ? result : unpack(result, call);
   if (!isCommand(output)) return noted(output, notes, call);
@@ -90,13 +80,13 @@ export function outputOf(reply: Reply, call: ToolCall): ToolOutput {
   return new Command({ update: update as Record<string, unknown>, goto, ...(graph && { graph }) });
 }
 
-export function failure(text: string, notes: Notes, call: ToolCall): ToolMessage {
+export function failure(text: string, notes: kit.Notes, call: ToolCall): ToolMessage {
   return noted(new ToolMessage({ content: text, tool_call_id: "", status: "error" }), notes, call);
 }
 
 function unpack(result: unknown, { id = "" }: ToolCall): ToolOutput {
   if (!isPacked(result)) {
-    const content = isBlocks(result) ? result : asText(result);
+    const content = isBlocks(result) ? result : kit.asText(result);
     return new ToolMessage({ content, tool_call_id: id, status: "success" });
   }
   const { artifact, command } = result[PACKED];
@@ -111,13 +101,13 @@ function unpack(result: unknown, { id = "" }: ToolCall): ToolOutput {
   return new Command({ ...command, update: update as Record<string, unknown> });
 }
 
-function noted(message: ToolMessage, notes: Notes, call: ToolCall): ToolMessage {
+function noted(message: ToolMessage, notes: kit.Notes, call: ToolCall): ToolMessage {
   const { content, response_metadata: metadata } = message;
   return changed(message, {
     content:
       typeof content === "string"
         ? notes.before + content + notes.after
-        : partsWithNotes(content, notes),
+        : kit.partsWithNotes(content, notes),
     name: call.name,
     tool_call_id: message.tool_call_id || call.id,
     response_metadata: { ...metadata, ...(notes.alarm && { [NOTE]: notes.alarm }) },
@@ -159,13 +149,15 @@ function isBlocks(value: unknown): value is Exclude<ToolMessage["content"], stri
   return Array.isArray(value) && value.length > 0 && value.every(isBlock);
 }
 
-function summaryOf(message: BaseMessage): Message[] {
+function summaryOf(message: BaseMessage): kit.Message[] {
   if (AIMessage.isInstance(message))
-    return [fromModel(message.text, Boolean(message.tool_calls?.length))];
-  if (ToolMessage.isInstance(message)) return [fromTool(message.tool_call_id)];
+    return [kit.fromModel(message.text, Boolean(message.tool_calls?.length))];
+  if (ToolMessage.isInstance(message)) return [kit.fromTool(message.tool_call_id)];
   if (!HumanMessage.isInstance(message)) return [];
   const { content, name, additional_kwargs } = message;
-  return [fromUser(content, { name, author: additional_kwargs.lc_source ? "runtime" : undefined })];
+  return [
+    kit.fromUser(content, { name, author: additional_kwargs.lc_source ? "runtime" : undefined }),
+  ];
 }
 
 /** In OpenAI's shape, one for one. */
@@ -177,7 +169,7 @@ function asChat(message: BaseMessage): { content: BaseMessage["content"]; [key: 
     return { role: HumanMessage.isInstance(message) ? "user" : "system", content };
   const calls = message.tool_calls?.map(({ id, name, args }) => ({
     id,
-    function: { name, arguments: asText(args) },
+    function: { name, arguments: kit.asText(args) },
   }));
   return { role: "assistant", content, tool_calls: calls };
 }

@@ -121,14 +121,9 @@ export function leewayMiddleware(
       const job = (context: CallContext): Job | undefined => {
         const tool =
           context.tool === request.toolCall.name ? request.tool : tools.get(context.tool);
+        if (!tool) return undefined;
         const toolCall = { ...request.toolCall, name: context.tool, args: context.arguments };
-        return (
-          tool && {
-            perform: () => handler({ ...request, toolCall, tool }),
-            read: endingOf,
-            explain,
-          }
-        );
+        return { perform: () => handler({ ...request, toolCall, tool }), read: endingOf, explain };
       };
       const { toolCall, runtime, state } = request;
       return inRun(state, runtime, async (held) => {

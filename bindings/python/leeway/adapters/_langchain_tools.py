@@ -2,7 +2,6 @@
 
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
 from functools import partial
 from typing import Any
 
@@ -38,13 +37,6 @@ def run_id(messages: Sequence[BaseMessage], default: str | None = None) -> str:
     if default or not messages:
         return default or f"langgraph-{uuid.uuid4()}"
     return f"{_PROCESS}-{messages[0].id or id(messages[0])}"
-
-
-def in_node(
-    adapter: kit.Adapter, id: str, messages: Sequence[BaseMessage] = ()
-) -> AbstractAsyncContextManager[kit.Held]:
-    """Holds the run, and turns its reviews into interrupts if a graph is running."""
-    return adapter.hold(id, last_turn(messages), current_node())
 
 
 async def answer(
@@ -102,7 +94,7 @@ async def wrap_tool_call(
         call: ToolCall = {**request.tool_call, "name": tool.name, "args": arguments}
         return partial(handler, request.override(tool_call=call, tool=tool))
 
-    async with in_node(adapter, id, messages) as held:
+    async with adapter.hold(id, last_turn(messages), current_node()) as held:
         return await answer(held, request.tool_call, tools, bind, with_advice=with_advice)
 
 

@@ -13,7 +13,15 @@ from typing_extensions import NotRequired
 
 from leeway import Alarm, InvalidSetting, Supervisor
 from leeway.adapters import _langchain_tools, kit
-from leeway.adapters._langchain_messages import NOTE, alarm_on, call_of, messages_of, pruned
+from leeway.adapters._interrupts import current_node
+from leeway.adapters._langchain_messages import (
+    NOTE,
+    alarm_on,
+    call_of,
+    last_turn,
+    messages_of,
+    pruned,
+)
 
 __all__ = ["LeewayMiddleware"]
 
@@ -104,7 +112,8 @@ class LeewayMiddleware(AgentMiddleware[_State, Any, Any]):
         last = messages[-1] if messages else None
         if isinstance(last, AIMessage) and last.tool_calls:
             self._adapter.supervisor.check_names()
-            async with _langchain_tools.in_node(self._adapter, _run_id(state), messages) as held:
+            turn = last_turn(messages)
+            async with self._adapter.hold(_run_id(state), turn, current_node()) as held:
                 await held.interrupt_for(map(call_of, last.tool_calls))
 
     async def _tool_call(self, request: ToolCallRequest, handler: Callable[[Any], Any]) -> Any:

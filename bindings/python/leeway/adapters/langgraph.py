@@ -19,8 +19,9 @@ from langgraph.types import Command
 
 from leeway import Alarm, Supervisor
 from leeway.adapters import _langchain_tools, kit
-from leeway.adapters._langchain_messages import NOTE, as_chat, call_of, messages_of
-from leeway.adapters._langchain_tools import in_node, run_id
+from leeway.adapters._interrupts import current_node
+from leeway.adapters._langchain_messages import NOTE, as_chat, call_of, last_turn, messages_of
+from leeway.adapters._langchain_tools import run_id
 
 __all__ = ["LeewayToolNode", "supervise_node", "supervise_tools"]
 
@@ -50,7 +51,8 @@ class LeewayToolNode(ToolNode):
     async def _turn(self, input: Any, run: Callable[[], Any]) -> Any:
         is_sent = isinstance(input, dict) and "tool_call" in input
         messages = messages_of(input["state"] if is_sent else input, self._messages_key)
-        async with in_node(self._adapter, run_id(messages), messages) as held:
+        turn = last_turn(messages)
+        async with self._adapter.hold(run_id(messages), turn, current_node()) as held:
             await held.interrupt_for(map(call_of, self._parse_input(input)[0]))
             return await kit.invoke(run)
 
@@ -97,7 +99,7 @@ def supervise_node(
             if retry_node:
                 return Command(update={messages_key: [note]}, goto=retry_node)
             state = _with_messages(state, messages_key, [*messages, note])
-        async with in_node(adapter, run_id(messages)):
+        async with adapter.hold(run_id(messages), node=current_node()):
             return await kit.invoke(partial(node, state, *args, **kwargs))
 
     def call(state: Any, *args: Any, **kwargs: Any) -> Any:
@@ -134,7 +136,7 @@ def _supervised(adapter: kit.Adapter, tool: BaseTool, plain: Mapping[str, BaseTo
         def bind(chosen: BaseTool, arguments: dict[str, Any]) -> Callable[[], Any]:
             return partial(getattr(chosen, method), {**arguments, **injected}, *args, **kwargs)
 
-        async with in_node(adapter, run_id(())) as held:
+        async with adapter.hold(run_id(()), node=current_node()) as held:
             if call["id"]:
                 await held.interrupt_for([call_of(call)], is_concurrent=True)
             return await _langchain_tools.answer(held, call, plain, bind)
