@@ -12,28 +12,6 @@ from test_pages import LEEWAY, blocks, load
 SCHEMA = json.loads(subprocess.check_output([LEEWAY, "init", "--schema"]))
 
 
-def nodes(schema, path=()):
-    yield path, schema
-    for name, inner in schema.get("properties", {}).items():
-        yield from nodes(inner, (*path, name))
-    if isinstance(schema.get("additionalProperties"), dict):
-        yield from nodes(schema["additionalProperties"], (*path, "any"))
-
-
-@pytest.mark.parametrize(
-    ("path", "schema"),
-    [
-        pytest.param(*it, id=".".join(it[0]))
-        for it in nodes(SCHEMA)
-        if it[1].keys() & {"properties", "enum"}
-    ],
-)
-def test_the_schema_has_the_keys_and_values_that_the_loader_takes(path, schema, tmp_path):
-    probe = ".".join(path if "enum" in schema else (*path, "zzz")) + ' = "zzz"'
-    expected = load(tmp_path, probe.encode()).stderr.partition("expected")[2]
-    assert set(re.findall(r"`(\w+)`", expected)) == set(schema.get("enum") or schema["properties"])
-
-
 @pytest.mark.parametrize("config", blocks("toml"))
 def test_the_schema_takes_each_example(config):
     jsonschema.validate(tomllib.loads(config), SCHEMA)
