@@ -139,7 +139,7 @@ def environment(numbers: Mapping[str, object]) -> dict[str, str]:
 
 
 def leave_out(bench: Bench, files: list[Path], core: Path) -> None:
-    switches = (core / "loops/settings.rs").read_text().partition("const SIGNS")[2]
+    switches = (core / "loops/alarm.rs").read_text().partition("const SIGNS")[2]
     signs = re.findall(r'"(\w+)"', switches.partition(";")[0])
     cues = re.findall(r"\(Cue::(\w+), &\[", (core / "cues.rs").read_text())
     tests = build("--test", "loops")

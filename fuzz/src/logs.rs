@@ -11,7 +11,8 @@ use self::records::{MAX_BYTES, Records};
 /// Every alarm and every record lies within the file.
 pub(crate) fn scan(file: &[u8]) -> bool {
     let detector = Detector::default();
-    let (mut records, mut scanner) = (Records::new(file, MAX_BYTES), Scanner::new(&detector));
+    let mut records = Records::new(file, MAX_BYTES);
+    let mut scanner = Scanner::new(&detector);
     let mut found = Vec::new();
     while let Some(record) = records.next().expect("a slice can be read") {
         assert!(record.line < records.line());

@@ -22,8 +22,9 @@ pub(crate) fn steps(input: &[u8]) -> bool {
         };
         turns.filter_map(record).collect::<Vec<_>>()
     };
-    let (mut chant, mut tree, instrument) =
-        (Chant::default(), Tree::default(), Instrument::default());
+    let mut chant = Chant::default();
+    let mut tree = Tree::default();
+    let instrument = Instrument::default();
     for text in &texts {
         chant.push(text);
         assert!((0.0..=1.0).contains(&tree.check(&instrument, &Check::new(*text)).phi));
@@ -45,7 +46,9 @@ pub(crate) fn settings(input: &[u8]) -> bool {
     }
     let Ok(mut config) = Config::parse(&text) else { return template.is_ok() };
     // Nothing that the input names is opened or contacted.
-    (config.store, config.embeddings, config.emulate) = (None, None, None);
+    config.store = None;
+    config.embeddings = None;
+    config.emulate = None;
     let builder = Supervisor::builder().config(config).store("memory:").tool(Tool::new("pay"));
     if let Ok(supervisor) = builder.accept_any_tool().build() {
         let arguments = Json::from(values).try_into().expect("an object");

@@ -76,7 +76,7 @@ pub struct Dialect {
 }
 
 /// A second try for an edited request that the provider rejected.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct SecondTry {
     /// Whether the body of a rejection names the cause that this mends.
     pub applies: fn(&[u8]) -> bool,

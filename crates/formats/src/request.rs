@@ -1,10 +1,8 @@
 //! Reads a request body, or a bare list, one message at a time.
 
-use std::borrow::Cow;
-
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::json::{Cursor, Text};
+use crate::json::Cursor;
 use crate::message::Message;
 use crate::{Dialect, MAX_ITEMS, ReadError};
 
@@ -123,7 +121,7 @@ impl<'a> RequestReader<'a> {
     pub fn finish(&mut self) -> Result<(), ReadError> {
         if !self.at.is_bare && self.at.stage == Stage::AfterList {
             while self.cursor.eat(',') {
-                let name = self.field_name()?;
+                let name = self.cursor.field_name()?;
                 self.field(&name)?;
             }
             self.cursor.expect('}')?;
@@ -144,7 +142,7 @@ impl<'a> RequestReader<'a> {
             return Err(ReadError::NoMessages(self.dialect.transcript_field));
         }
         while !self.cursor.eat('}') {
-            let name = self.field_name()?;
+            let name = self.cursor.field_name()?;
             let is_transcript = name == self.dialect.transcript_field;
             match (self.cursor.peek(), self.dialect.read_lone_text) {
                 (Some(b'['), _) if is_transcript => return self.cursor.expect('[').map(|()| None),
@@ -159,11 +157,6 @@ impl<'a> RequestReader<'a> {
             }
         }
         Err(ReadError::NoMessages(self.dialect.transcript_field))
-    }
-
-    fn field_name(&mut self) -> Result<Cow<'a, str>, ReadError> {
-        let (Text(name), _) = self.cursor.value()?;
-        self.cursor.expect(':').map(|()| name)
     }
 
     fn field(&mut self, name: &str) -> Result<(), ReadError> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use leeway_core::loops::{Alarm, Detector};
 
-use crate::logs::Errand;
+use crate::logs::SubagentStart;
 use crate::request::{ReadPosition, RequestReader};
 use crate::{Conversation, Dialect, ReadError};
 
@@ -32,7 +32,7 @@ pub struct Scanned {
     /// The line of each message of a log.
     pub(crate) lines: Vec<usize>,
     /// How it began, if it is a subagent's.
-    pub(crate) errand: Option<Box<Errand>>,
+    pub(crate) start: Option<Box<SubagentStart>>,
     /// By an alarm's position, that of the last looping turn before the next alarm.
     reaches: BTreeMap<usize, usize>,
     /// Each turn's position, and the tokens of all the turns up to it and including it.

@@ -18,7 +18,8 @@ pub fn show(out: &mut impl Write, folder: &Path) -> anyhow::Result<()> {
     let supervisor = Supervisor::builder().config(Config::default()).store(store).build()?;
     let run = supervisor.run("parser").goal(GOAL).open()?;
     let harness = run.harness();
-    let (mut acting, mut distance) = (harness.acting(Act::default()), 8);
+    let mut acting = harness.acting(Act::default());
+    let mut distance = 8;
     while acting.goes_on()? {
         // It takes up the tangent at its third step, and drops it only when told to.
         let has_strayed = acting.act.steps >= 2 && acting.act.returns == 0;

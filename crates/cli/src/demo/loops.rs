@@ -32,8 +32,8 @@ pub async fn show(
     mut config: Config,
     witness: Arc<dyn Witness>,
 ) -> anyhow::Result<()> {
-    let (upstream, front) =
-        (TcpListener::bind("127.0.0.1:0").await?, TcpListener::bind("127.0.0.1:0").await?);
+    let upstream = TcpListener::bind("127.0.0.1:0").await?;
+    let front = TcpListener::bind("127.0.0.1:0").await?;
     let url = format!("http://{}/v1/chat/completions", front.local_addr()?);
     config.gateway.upstream = Some(format!("http://{}", upstream.local_addr()?));
     let replies = Arc::new(AtomicUsize::new(0));

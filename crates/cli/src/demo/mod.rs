@@ -35,7 +35,8 @@ pub fn run(args: Args, launcher: &[OsString]) -> anyhow::Result<ExitCode> {
     }
     writeln!(out, "{BOLD}Leeway demo{BOLD:#}")?;
     writeln!(out, "{DIM}The agents and the model provider are scripted. Leeway is real.{DIM:#}")?;
-    let (folder, mut config) = (tempfile::tempdir()?, Config::default());
+    let folder = tempfile::tempdir()?;
+    let mut config = Config::default();
     config.store = Some(crash::store_in(folder.path()).parse()?);
     config.console.record = leeway::config::Recording::Content;
     let console = Console::new(&config)?;

@@ -42,9 +42,11 @@ pub struct Args {
 
 pub fn run(args: Args, mut config: Config) -> anyhow::Result<ExitCode> {
     if args.published {
-        (config.drift, config.embeddings) = (PUBLISHED, None);
+        config.drift = PUBLISHED;
+        config.embeddings = None;
     }
-    let (setup, mut tree) = (Setup::new(&config, None)?, Tree::default());
+    let setup = Setup::new(&config, None)?;
+    let mut tree = Tree::default();
     if let Some(ground) = args.against {
         ensure!(!ground.trim().is_empty(), "`--against` is empty: give the goal that was set");
         setup.warm_up()?;
@@ -62,7 +64,8 @@ pub fn run(args: Args, mut config: Config) -> anyhow::Result<ExitCode> {
             (false, true) => WARNING,
             (false, false) => GOOD,
         };
-        let (why, advice) = (plain(&verdict.why), plain(&verdict.advice));
+        let why = plain(&verdict.why);
+        let advice = plain(&verdict.advice);
         writeln!(out, "{style}{verdict}{style:#}\n  {DIM}{why}{DIM:#}\n  {advice}")?;
     }
     Ok(ExitCode::from(u8::from(verdict.drifting)))

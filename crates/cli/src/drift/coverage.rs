@@ -69,7 +69,8 @@ fn row(name: &str, coverage: &Coverage) -> String {
     let Coverage { spelled, inferred, catches, .. } = coverage;
     let style = if coverage.share() >= Coverage::FLOOR { GOOD } else { BAD };
     // Rounded down, so that a run below the floor never reads as on it.
-    let (steps, percent) = (coverage.steps(), 100 * spelled / coverage.steps().max(1));
+    let percent = 100 * spelled / coverage.steps().max(1);
+    let steps = coverage.steps();
     format!(
         "{steps:>7}{spelled:>9}{inferred:>10}{catches:>9}{style}{percent:>9}%{style:#}  {}",
         plain(name)

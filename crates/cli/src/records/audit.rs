@@ -114,7 +114,8 @@ fn verify(
         )?,
         Err(why) if json => super::write_json(out, &json!({"intact": false, "why": why}))?,
         Ok(head) => {
-            let (run, events) = (plain(head.run.as_str()), count(head.length, "event"));
+            let run = plain(head.run.as_str());
+            let events = count(head.length, "event");
             writeln!(out, "{GOOD}Intact:{GOOD:#} {events} of run {run}.")?;
             writeln!(out, "Signed at {} by {}", words::time(head.signed_at), head.public_key)?;
             if signer.is_none() {

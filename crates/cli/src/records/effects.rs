@@ -23,8 +23,13 @@ pub struct Effects {
 
 impl Effects {
     pub fn new(run: RunId) -> Self {
-        let (tools, names, unsettled, reviews) = Default::default();
-        Self { run, tools, names, unsettled, reviews }
+        Self {
+            run,
+            tools: Vec::new(),
+            names: HashSet::new(),
+            unsettled: HashMap::new(),
+            reviews: HashMap::new(),
+        }
     }
 
     pub fn tool(&self, id: EffectId) -> &str {
@@ -53,8 +58,8 @@ impl Effects {
                 question: question @ Question::UnknownOutcome { effect, .. },
             } => {
                 let Some(journal) = self.unsettled.get_mut(effect) else { return };
-                let (own, question) = (journal.reviews().len() as u64 + 1, question.clone());
-                let own = ReviewNumber(own);
+                let own = ReviewNumber(journal.reviews().len() as u64 + 1);
+                let question = question.clone();
                 journal.apply(&renumbered(Event::ReviewOpened { review: own, question }));
                 self.reviews.insert(*review, (*effect, own));
             }

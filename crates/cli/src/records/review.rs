@@ -55,7 +55,7 @@ pub enum Command {
         #[command(flatten)]
         signature: Signature,
         #[command(flatten)]
-        finding: Finding,
+        finding: ResolveAs,
     },
 }
 
@@ -73,7 +73,7 @@ pub struct Signature {
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
-pub struct Finding {
+pub struct ResolveAs {
     /// It happened, and this is what the tool would have returned
     #[arg(long, value_name = "JSON", allow_negative_numbers = true)]
     happened: Option<String>,
@@ -107,11 +107,15 @@ pub fn run(command: Command, supervisor: &Supervisor, out: &mut impl Write) -> a
     let user = || ["USER", "LOGNAME", "USERNAME"].into_iter().find_map(|it| std::env::var(it).ok());
     let Some(by) = by.or_else(user) else { bail!("say who decides, with --by NAME") };
     let said = format!("Review {review}: {decision}.");
-    supervisor.decide(&review, why.into_iter().fold(decision.by(by), |it, why| it.because(why)))?;
+    let mut ruling = decision.by(by);
+    if let Some(why) = why {
+        ruling = ruling.because(why);
+    }
+    supervisor.decide(&review, ruling)?;
     Ok(writeln!(out, "{}", plain(&said))?)
 }
 
-impl Finding {
+impl ResolveAs {
     fn decision(self) -> anyhow::Result<Decision> {
         Ok(match (self.happened, self.same) {
             (Some(result), _) => Decision::Happened {
@@ -140,7 +144,8 @@ fn list(
     for info in supervisor.unsettled_runs()?.iter().filter(|it| run.is_none_or(|run| it.id == *run))
     {
         if info.summary.in_flight > 0 && supervisor.state_of(info) == RunState::Interrupted {
-            let (id, calls) = (plain(info.id.as_str()), count(info.summary.in_flight, "call"));
+            let id = plain(info.id.as_str());
+            let calls = count(info.summary.in_flight, "call");
             let news = "When it is opened again, what cannot recover by itself is listed here.";
             writeln!(
                 out,
@@ -153,7 +158,8 @@ fn list(
 
 /// Nothing is cut short here, since a person must see all of what they allow.
 fn describe(review: &Review, out: &mut impl Write) -> anyhow::Result<()> {
-    let (id, question) = (plain(&review.id.to_string()), &review.question);
+    let id = plain(&review.id.to_string());
+    let question = &review.question;
     writeln!(out, "{BOLD}{id}{BOLD:#}  {}", plain(&question.to_string()))?;
     let mut facts = vec![("asked", words::time(review.opened_at))];
     if !question.tool().is_empty() {
@@ -163,29 +169,28 @@ fn describe(review: &Review, out: &mut impl Write) -> anyhow::Result<()> {
         Question::Approval(approval) => {
             facts.extend(approval.description.clone().map(|text| ("about", text)));
             facts.extend(approval.expires_at.map(|at| ("expires", words::time(at))));
-            facts.extend(approval.emulated.then(|| ("emulated", "the tool will not run".into())));
+            if approval.emulated {
+                facts.push(("emulated", "the tool will not run".into()));
+            }
             let allowed: Vec<_> =
                 approval.allowed_decisions.iter().map(ToString::to_string).collect();
             format!("{} ID", allowed.join("|"))
         }
         Question::UnknownOutcome { idempotency_key, .. } => {
             facts.push(("key", idempotency_key.clone()));
-            facts.extend(review.late_result.as_ref().map(|outcome| match outcome {
-                Outcome::Done(result) => ("later", format!("its worker saw it return {result}")),
-                _ => (
-                    "later",
-                    format!("its worker saw it fail: {}", outcome.error().unwrap_or_default()),
-                ),
-            }));
+            if let Some(outcome) = &review.late_result {
+                let ending = match outcome {
+                    Outcome::Done(result) => format!("return {result}"),
+                    _ => format!("fail: {}", outcome.error().unwrap_or_default()),
+                };
+                facts.push(("later", format!("its worker saw it {ending}")));
+            }
             "resolve ID --happened JSON|--did-not-happen".into()
         }
         Question::Diverged { tool, candidates, .. } => {
-            let earlier = candidates.iter();
-            facts.extend(
-                earlier.map(|it| {
-                    ("earlier", format!("{tool} {} is effect {}", it.arguments, it.effect))
-                }),
-            );
+            for it in candidates {
+                facts.push(("earlier", format!("{tool} {} is effect {}", it.arguments, it.effect)));
+            }
             "resolve ID --same EFFECT|--new".into()
         }
         _ => "approve|reject|respond ID".into(),

@@ -28,7 +28,7 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Row<'a> {
+struct RunRow<'a> {
     id: &'a RunId,
     state: RunState,
     #[serde(flatten)]
@@ -39,11 +39,14 @@ pub fn run(args: &Args, supervisor: &Supervisor, out: &mut impl Write) -> anyhow
     if let Some(after) = &args.after {
         supervisor.run_info(after)?;
     }
-    let mut listing = Listing::default();
-    (listing.unsettled, listing.limit) = (args.unsettled, args.limit);
-    listing.after.clone_from(&args.after);
+    let listing = Listing {
+        unsettled: args.unsettled,
+        limit: args.limit,
+        after: args.after.clone(),
+        ..Listing::default()
+    };
     let runs = supervisor.runs(&listing)?;
-    let mut rows = runs.iter().map(|run| Row {
+    let mut rows = runs.iter().map(|run| RunRow {
         id: &run.id,
         state: supervisor.state_of(run),
         summary: &run.summary,
@@ -56,10 +59,12 @@ pub fn run(args: &Args, supervisor: &Supervisor, out: &mut impl Write) -> anyhow
     };
     let titles = "STATE        UPDATED                     CALLS  EFFECTS  ALARMS  GOAL";
     writeln!(out, "{BOLD}{:width$}  {titles}{BOLD:#}", "RUN")?;
-    for Row { id, state, summary } in rows {
+    for RunRow { id, state, summary } in rows {
         let Summary { calls, effects, alarms, .. } = summary;
-        let (id, goal) = (plain(id.as_str()), brief(summary.goal.as_deref().unwrap_or("-"), 48));
-        let (gap, updated) = (" ".repeat(width - id.width()), words::time(summary.updated_at));
+        let id = plain(id.as_str());
+        let goal = brief(summary.goal.as_deref().unwrap_or("-"), 48);
+        let gap = " ".repeat(width - id.width());
+        let updated = words::time(summary.updated_at);
         let counts = format!("{calls:>5}  {effects:>7}  {alarms:>6}");
         writeln!(out, "{id}{gap}  {:11}  {updated}  {counts}  {goal}", words::state(state))?;
         let concerns = words::concerns(summary, state);

@@ -30,7 +30,8 @@ pub fn run(args: &Args, supervisor: &Supervisor, out: &mut impl Write) -> anyhow
     if args.json {
         return each_entry(supervisor, &args.run, |entry| super::write_json(out, entry));
     }
-    let (summary, state) = (&info.summary, supervisor.state_of(&info));
+    let summary = &info.summary;
+    let state = supervisor.state_of(&info);
     let counts = [
         (summary.attempts, "attempt"),
         (summary.calls, "call"),
@@ -90,7 +91,7 @@ struct Story {
     most: usize,
 }
 
-type Line = (Style, String, String);
+type StyledLine = (Style, String, String);
 
 impl Story {
     fn apply(&mut self, entry: &Entry) {
@@ -98,9 +99,10 @@ impl Story {
         self.effects.apply(entry);
     }
 
-    fn tell(&self, event: &Event) -> Option<Line> {
+    fn tell(&self, event: &Event) -> Option<StyledLine> {
         let line = |style, label: &str, text| Some((style, label.to_owned(), text));
-        let (normal, attempt) = (Style::new(), self.attempt);
+        let normal = Style::new();
+        let attempt = self.attempt;
         match event {
             Event::AttemptStarted { worker, .. } => {
                 line(BOLD, "opened", format!("attempt {attempt}, by {}", self.quote(&worker.name)))
@@ -116,13 +118,10 @@ impl Story {
                 line(DIM, "skipped", format!("{}, an event of a newer Leeway", self.quote(name)))
             }
             Event::StepTaken(step) => {
-                let (call, ending) =
-                    (self.call(&step.tool, &step.arguments), self.ending(&step.outcome));
-                line(
-                    normal,
-                    if step.emulated { "emulated" } else { "read" },
-                    format!("{call} {ending}"),
-                )
+                let call = self.call(&step.tool, &step.arguments);
+                let ending = self.ending(&step.outcome);
+                let label = if step.emulated { "emulated" } else { "read" };
+                line(normal, label, format!("{call} {ending}"))
             }
             Event::CallRefused { tool, arguments, code } => {
                 line(BAD, "refused", format!("{}: {}", self.call(tool, arguments), plain(code)))
@@ -173,12 +172,10 @@ impl Story {
             Event::ReviewDecided { review, ruling: Ruling { decision, by, why, .. } } => {
                 let said = decision.message().map(|text| format!(", \"{}\"", self.quote(text)));
                 let why = why.as_ref().map(|why| format!(" ({})", self.quote(why)));
-                let (by, more) = (self.quote(by), said.into_iter().chain(why).collect::<String>());
-                line(
-                    GOOD,
-                    "decided",
-                    format!("review {}, by {by}: {}{more}", review.0, self.quote(decision)),
-                )
+                let by = self.quote(by);
+                let more = said.into_iter().chain(why).collect::<String>();
+                let decision = self.quote(decision);
+                line(GOOD, "decided", format!("review {}, by {by}: {decision}{more}", review.0))
             }
             Event::ReviewExpired { review } => {
                 line(WARNING, "expired", format!("review {}", review.0))

@@ -15,12 +15,12 @@ const BUFFER_BYTES: usize = 256 << 10;
 const EXTENSIONS: [&str; 4] = [".json", ".jsonl", ".ndjson", ".traj"];
 
 /// A stream of records.
-pub struct Input {
+pub struct ScanInput {
     pub path: PathBuf,
-    pub origin: Origin,
+    pub origin: InputOrigin,
 }
 
-pub enum Origin {
+pub enum InputOrigin {
     Stdin,
     Named,
     /// A file in a folder, which may well be about something else.
@@ -30,8 +30,8 @@ pub enum Origin {
 }
 
 /// Each input in order, or what is wrong with a path.
-pub fn find(paths: &[PathBuf]) -> anyhow::Result<Vec<Result<Input, String>>> {
-    let stdin = || vec![Ok(Input { path: "stdin".into(), origin: Origin::Stdin })];
+pub fn find(paths: &[PathBuf]) -> anyhow::Result<Vec<Result<ScanInput, String>>> {
+    let stdin = || vec![Ok(ScanInput { path: "stdin".into(), origin: InputOrigin::Stdin })];
     if paths.is_empty() {
         anyhow::ensure!(
             !io::stdin().is_terminal(),
@@ -42,31 +42,31 @@ pub fn find(paths: &[PathBuf]) -> anyhow::Result<Vec<Result<Input, String>>> {
     let expand = |path: &PathBuf| match path.to_str() {
         Some("-") => stdin(),
         _ if path.is_dir() => in_folder(path),
-        _ => vec![Ok(Input { path: path.clone(), origin: Origin::Named })],
+        _ => vec![Ok(ScanInput { path: path.clone(), origin: InputOrigin::Named })],
     };
     Ok(paths.iter().flat_map(expand).collect())
 }
 
-fn in_folder(folder: &Path) -> Vec<Result<Input, String>> {
+fn in_folder(folder: &Path) -> Vec<Result<ScanInput, String>> {
     let event_order = |entry: &DirEntry| (event_number(entry.path()), entry.file_name().to_owned());
     let entries = WalkDir::new(folder).sort_by_key(event_order).into_iter();
-    let mut found: Vec<Result<Input, String>> = Vec::new();
+    let mut found: Vec<Result<ScanInput, String>> = Vec::new();
     for entry in entries.filter_entry(|entry| entry.depth() == 0 || !is_copy(entry)) {
         match entry.map(DirEntry::into_path) {
             Err(error) => found.push(Err(error.to_string())),
             Ok(path) if !is_json(&path) => {}
             Ok(path) if event_number(&path).is_none() => {
-                found.push(Ok(Input { path, origin: Origin::Found }));
+                found.push(Ok(ScanInput { path, origin: InputOrigin::Found }));
             }
             Ok(event) => match (found.last_mut(), event.parent().unwrap_or(folder)) {
-                (Some(Ok(Input { path, origin: Origin::Events(events) })), parent)
+                (Some(Ok(ScanInput { path, origin: InputOrigin::Events(events) })), parent)
                     if path == parent =>
                 {
                     events.push(event);
                 }
                 (_, parent) => {
                     let path = parent.to_owned();
-                    found.push(Ok(Input { path, origin: Origin::Events(vec![event]) }));
+                    found.push(Ok(ScanInput { path, origin: InputOrigin::Events(vec![event]) }));
                 }
             },
         }
@@ -96,23 +96,25 @@ fn event_number(path: &Path) -> Option<u64> {
     name.strip_prefix("event-").map_or(Some(name), |rest| rest.split('-').next())?.parse().ok()
 }
 
-impl Input {
+impl ScanInput {
     pub fn files(&self) -> &[PathBuf] {
         match &self.origin {
-            Origin::Events(files) => files,
-            Origin::Stdin | Origin::Named | Origin::Found => std::slice::from_ref(&self.path),
+            InputOrigin::Events(files) => files,
+            InputOrigin::Stdin | InputOrigin::Named | InputOrigin::Found => {
+                std::slice::from_ref(&self.path)
+            }
         }
     }
 
     pub fn bytes(&self) -> u64 {
-        let files = self.files().iter().filter(|_| !matches!(self.origin, Origin::Stdin));
+        let files = self.files().iter().filter(|_| !matches!(self.origin, InputOrigin::Stdin));
         files.flat_map(|file| file.metadata()).map(|metadata| metadata.len()).sum()
     }
 
     /// Opens one of its [`files`](Self::files).
     pub fn open(&self, file: &Path, progress: &ProgressBar) -> io::Result<impl BufRead + use<>> {
         let mut source: Box<dyn Read> = match self.origin {
-            Origin::Stdin => Box::new(io::stdin()),
+            InputOrigin::Stdin => Box::new(io::stdin()),
             _ => Box::new(progress.wrap_read(File::open(file)?)),
         };
         let mut magic = Vec::new();

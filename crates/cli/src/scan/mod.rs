@@ -14,12 +14,12 @@ use indicatif::{ProgressBar, ProgressStyle};
 use leeway::config::Config;
 use leeway::drift::Setup;
 use leeway::loops::Detector;
-use leeway_formats::{Chains, Found, Scanned, Scanner};
+use leeway_formats::{Found, Scanned, Scanner, SubagentChains};
 
-use self::inputs::{Input, Origin};
-use self::records::{Record, Records};
-use self::report::Report;
-use self::run::Run;
+use self::inputs::{InputOrigin, ScanInput};
+use self::records::{JsonRecord, Records};
+use self::report::Totals;
+use self::run::RunReport;
 use crate::loop_flags::LoopFlags;
 use crate::terminal;
 
@@ -57,19 +57,20 @@ pub struct Args {
 }
 
 struct Scan {
-    report: Report,
+    report: Totals,
     progress: ProgressBar,
     streak: Option<Streak>,
-    chains: Chains<Place>,
+    chains: SubagentChains<RunPlace>,
 }
 
 /// Where a run was found.
-struct Place {
+struct RunPlace {
     file: String,
     has_lines: bool,
 }
 
 /// Records in a row that could not be read, and their lines.
+#[derive(Default)]
 struct Streak {
     faults: usize,
     first_unlisted: usize,
@@ -82,13 +83,13 @@ pub fn run(args: Args, mut config: Config) -> anyhow::Result<ExitCode> {
     let inputs = inputs::find(&args.paths)?;
     config.drift.unspelled |= args.drift;
     let setup = Setup::new(&config, None)?;
-    let bytes = inputs.iter().flatten().map(Input::bytes).sum();
+    let bytes = inputs.iter().flatten().map(ScanInput::bytes).sum();
     let is_quick = bytes < LONG_WORK_BYTES && config.embeddings.is_none();
     let progress = if is_quick { ProgressBar::hidden() } else { ProgressBar::new(bytes) };
     progress
         .set_style(ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {eta} left")?);
-    let (report, chains) = (Report::new(args.json), Chains::default());
-    let mut scan = Scan { report, progress, streak: None, chains };
+    let report = Totals::new(args.json);
+    let mut scan = Scan { report, progress, streak: None, chains: SubagentChains::default() };
     for input in inputs {
         match input {
             Ok(input) => scan.input(&input, setup.detector())?,
@@ -108,7 +109,7 @@ pub fn run(args: Args, mut config: Config) -> anyhow::Result<ExitCode> {
 
 /// Faults in the input are reported and passed over. Only a failure to print is returned.
 impl Scan {
-    fn input(&mut self, input: &Input, detector: &Detector) -> io::Result<()> {
+    fn input(&mut self, input: &ScanInput, detector: &Detector) -> io::Result<()> {
         let mut scanner = Scanner::new(detector);
         for file in input.files() {
             self.file(input, file, &mut scanner)?;
@@ -117,23 +118,30 @@ impl Scan {
         scanner.finish().into_iter().try_for_each(|found| self.found(input, &input.path, found))
     }
 
-    fn file(&mut self, input: &Input, file: &Path, scanner: &mut Scanner<'_>) -> io::Result<()> {
+    fn file(
+        &mut self,
+        input: &ScanInput,
+        file: &Path,
+        scanner: &mut Scanner<'_>,
+    ) -> io::Result<()> {
         let name = file.display();
         let mut records = match input.open(file, &self.progress) {
             Ok(reader) => Records::new(reader, records::MAX_BYTES),
             Err(error) => return self.problem(&format!("{name}: {error}")),
         };
         // What comes down a pipe is reported as it comes.
-        let batch_bytes = if matches!(input.origin, Origin::Stdin) { 0 } else { BATCH_BYTES };
-        let (mut is_empty, mut batch, mut bytes) = (true, Vec::new(), 0);
+        let batch_bytes = if matches!(input.origin, InputOrigin::Stdin) { 0 } else { BATCH_BYTES };
+        let mut is_empty = true;
+        let mut batch = Vec::new();
+        let mut bytes = 0;
         loop {
             let problem = match records.next() {
-                Ok(Some(Record { line, text: Some(text) })) => {
+                Ok(Some(JsonRecord { line, text: Some(text) })) => {
                     bytes += text.len() + RECORD_BYTES;
                     batch.push((text, line));
                     None
                 }
-                Ok(Some(Record { line, text: None })) => {
+                Ok(Some(JsonRecord { line, text: None })) => {
                     let limit = records::MAX_BYTES >> 20;
                     Some(format!("{name}:{line}: larger than the limit of {limit} MiB"))
                 }
@@ -148,21 +156,23 @@ impl Scan {
                 self.batch(input, file, scanner, std::mem::take(&mut batch))?;
                 bytes = 0;
             }
-            problem.map_or(Ok(()), |problem| self.problem(&problem))?;
+            if let Some(problem) = problem {
+                self.problem(&problem)?;
+            }
             is_empty = false;
         }
     }
 
     fn batch(
         &mut self,
-        input: &Input,
+        input: &ScanInput,
         file: &Path,
         scanner: &mut Scanner<'_>,
         records: Vec<(Vec<u8>, usize)>,
     ) -> io::Result<()> {
         let records: Vec<_> = records.iter().map(|(text, line)| (&text[..], *line)).collect();
         for found in scanner.read_all(&records) {
-            if !matches!(found[..], [Found::Fault { .. }]) {
+            if !matches!(found[..], [Found::Unreadable { .. }]) {
                 self.end_streak(file)?;
             }
             found.into_iter().try_for_each(|found| self.found(input, file, found))?;
@@ -170,24 +180,21 @@ impl Scan {
         Ok(())
     }
 
-    fn found(&mut self, input: &Input, file: &Path, found: Found) -> io::Result<()> {
+    fn found(&mut self, input: &ScanInput, file: &Path, found: Found) -> io::Result<()> {
         let name = file.display();
         match found {
             Found::Run(mut run) => {
-                let has_lines = !matches!(input.origin, Origin::Events(_));
+                let has_lines = !matches!(input.origin, InputOrigin::Events(_));
                 if !has_lines {
                     run.line = 1;
                 }
-                let place = Place { file: input.path.display().to_string(), has_lines };
+                let place = RunPlace { file: input.path.display().to_string(), has_lines };
                 self.chains.sift(run, place).map_or(Ok(()), |(run, place)| self.print(&run, &place))
             }
-            Found::Fault { line, error } => {
-                let streak = self.streak.get_or_insert(Streak {
-                    faults: 0,
-                    first_unlisted: line,
-                    last: line,
-                });
-                (streak.faults, streak.last) = (streak.faults + 1, line);
+            Found::Unreadable { line, error } => {
+                let streak = self.streak.get_or_insert_default();
+                streak.faults += 1;
+                streak.last = line;
                 if streak.faults <= LISTED_FAULTS + 1 {
                     streak.first_unlisted = line;
                 }
@@ -201,8 +208,8 @@ impl Scan {
         }
     }
 
-    fn print(&mut self, run: &Scanned, place: &Place) -> io::Result<()> {
-        let Some(text) = self.report.add(&Run::new(&place.file, run, place.has_lines)) else {
+    fn print(&mut self, run: &Scanned, place: &RunPlace) -> io::Result<()> {
+        let Some(text) = self.report.add(&RunReport::new(&place.file, run, place.has_lines)) else {
             return Ok(());
         };
         self.progress.suspend(|| writeln!(anstream::stdout(), "{text}"))
@@ -218,12 +225,12 @@ impl Scan {
     }
 
     /// A file with no run in it is a problem only if it was asked for by name.
-    fn unrelated(&mut self, input: &Input, why: &str) -> io::Result<()> {
+    fn unrelated(&mut self, input: &ScanInput, why: &str) -> io::Result<()> {
         match input.origin {
-            Origin::Stdin | Origin::Named => {
+            InputOrigin::Stdin | InputOrigin::Named => {
                 return self.problem(&format!("{}: {why}", input.path.display()));
             }
-            Origin::Found | Origin::Events(_) => self.report.add_unrelated(),
+            InputOrigin::Found | InputOrigin::Events(_) => self.report.add_unrelated(),
         }
         Ok(())
     }

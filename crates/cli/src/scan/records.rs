@@ -9,7 +9,7 @@ use std::io::{self, BufRead, Read};
 /// The largest record that is read, with its line ending.
 pub const MAX_BYTES: usize = 512 << 20;
 
-pub struct Record {
+pub struct JsonRecord {
     /// The number of its first line, from 1.
     pub line: usize,
     /// `None` if it is too large.
@@ -21,10 +21,10 @@ pub struct Records<R> {
     max_bytes: usize,
     lines_read: usize,
     /// Up to two lines that were read to see whether a value went on.
-    ahead: VecDeque<Record>,
+    ahead: VecDeque<JsonRecord>,
 }
 
-impl Record {
+impl JsonRecord {
     fn bytes(&self) -> &[u8] {
         self.text.as_deref().unwrap_or_default()
     }
@@ -40,7 +40,7 @@ impl<R: BufRead> Records<R> {
         self.lines_read + 1
     }
 
-    pub fn next(&mut self) -> io::Result<Option<Record>> {
+    pub fn next(&mut self) -> io::Result<Option<JsonRecord>> {
         self.look_ahead(1)?;
         let Some(mut record) = self.ahead.pop_front() else { return Ok(None) };
         let mut brackets = Brackets::default();
@@ -69,7 +69,7 @@ impl<R: BufRead> Records<R> {
     /// Whether the next line belongs to the open value, and is not the record after a cut-off one.
     fn goes_on(&mut self, brackets: &Brackets) -> io::Result<bool> {
         self.look_ahead(2)?;
-        let Some(next) = self.ahead.front().map(Record::bytes) else { return Ok(false) };
+        let Some(next) = self.ahead.front().map(JsonRecord::bytes) else { return Ok(false) };
         if !matches!(next.first(), Some(b'{' | b'[')) {
             return Ok(true);
         }
@@ -96,7 +96,8 @@ impl<R: BufRead> Records<R> {
             }
             self.lines_read += 1;
             if !fits || !text.trim_ascii().is_empty() {
-                self.ahead.push_back(Record { line: self.lines_read, text: fits.then_some(text) });
+                self.ahead
+                    .push_back(JsonRecord { line: self.lines_read, text: fits.then_some(text) });
             }
         }
         Ok(())

@@ -7,14 +7,14 @@ use std::process::ExitCode;
 
 use leeway::loops::{Kind, Level};
 
-use super::run::{self, Run};
+use super::run::{self, RunReport};
 use crate::terminal::{BOLD, DIM, count, plain, plain_json};
 
 /// How many of the costliest runs the totals name, once there are more than that with loops.
 const COSTLIEST: usize = 3;
 
 #[derive(Default)]
-pub struct Report {
+pub struct Totals {
     json: bool,
     runs: u64,
     looping_runs: u64,
@@ -33,7 +33,7 @@ pub struct Report {
     problems: u64,
 }
 
-impl Report {
+impl Totals {
     pub fn new(json: bool) -> Self {
         Self { json, ..Self::default() }
     }
@@ -47,7 +47,7 @@ impl Report {
     }
 
     /// Counts a run, and returns what to print for it.
-    pub fn add(&mut self, run: &Run<'_>) -> Option<String> {
+    pub fn add(&mut self, run: &RunReport<'_>) -> Option<String> {
         let alarms = &run.scanned.alarms;
         self.runs += 1;
         self.stopped_runs += u64::from(alarms.iter().any(|alarm| alarm.level == Level::Stop));

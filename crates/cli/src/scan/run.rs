@@ -8,7 +8,7 @@ use crate::terminal::{self, BOLD, DIM, count, plain};
 
 /// Its fields are those of a line of `--json`.
 #[derive(Serialize)]
-pub struct Run<'a> {
+pub struct RunReport<'a> {
     id: String,
     file: &'a str,
     line: usize,
@@ -43,7 +43,7 @@ pub struct Loop<'a> {
     tokens: u64,
 }
 
-impl<'a> Run<'a> {
+impl<'a> RunReport<'a> {
     /// A run that is spread over several files has no lines to point to.
     pub fn new(file: &'a str, scanned: &'a Scanned, has_lines: bool) -> Self {
         let line_of = |alarm: &Alarm| scanned.line_of(alarm.message).filter(|_| has_lines);
@@ -85,19 +85,17 @@ impl<'a> Run<'a> {
             let began = self.position(found.alarms[0].began);
             text += &format!("  A loop began at {began}, and took {}.\n", tokens(found.tokens));
             for alike in found.alarms.chunk_by(|a, b| a.level == b.level) {
-                let Alarm { level, message, kind, why, .. } = &alike[0];
-                let (level, at) = (terminal::level(*level), self.position(*message));
-                text += &format!("    {level} at {at}, {kind}: {}\n", plain(why));
+                text += &self.alarm_line(&alike[0]);
                 if let [_, more @ .., last] = alike {
-                    let (more, at) = (count(more.len() + 1, "time"), self.position(last.message));
+                    let more = count(more.len() + 1, "time");
+                    let at = self.position(last.message);
                     text += &format!("          {DIM}and {more} more, up to {at}{DIM:#}\n");
                 }
             }
         }
-        for Alarm { level, message, kind, why, began, .. } in drifts(self.scanned) {
-            let (level, at) = (terminal::level(*level), self.position(*message));
-            text += &format!("  It left its task at {}.\n", self.position(*began));
-            text += &format!("    {level} at {at}, {kind}: {}\n", plain(why));
+        for alarm in drifts(self.scanned) {
+            text += &format!("  It left its task at {}.\n", self.position(alarm.began));
+            text += &self.alarm_line(alarm);
         }
         text + &format!(
             "  The run spent {} after its first alarm.\n",
@@ -112,6 +110,11 @@ impl<'a> Run<'a> {
         } else {
             place(self.file, self.scanned)
         }
+    }
+
+    fn alarm_line(&self, Alarm { level, message, kind, why, .. }: &Alarm) -> String {
+        let level = terminal::level(*level);
+        format!("    {level} at {}, {kind}: {}\n", self.position(*message), plain(why))
     }
 
     /// Where a reader will find the message.

@@ -75,7 +75,7 @@ impl Act {
         self.steps += 1;
         self.done = done || checked.distance == Some(0);
         if !checked.verdict.drifting {
-            (self.streak, self.escalated, self.note) = (0, false, None);
+            self.end_streak();
             return Next::Continue;
         }
         self.returns += 1;
@@ -91,11 +91,22 @@ impl Act {
         match resolution {
             Resolution::Return(note) if note.is_empty() => {}
             Resolution::Return(note) => {
-                (self.note, self.decision) = (Some(note.clone()), Some(note))
+                self.note = Some(note.clone());
+                self.decision = Some(note);
             }
-            Resolution::Allow => (self.streak, self.escalated, self.note) = (0, false, None),
-            Resolution::Stop(note) => (self.stopped, self.note, self.decision) = (true, None, note),
+            Resolution::Allow => self.end_streak(),
+            Resolution::Stop(note) => {
+                self.stopped = true;
+                self.note = None;
+                self.decision = note;
+            }
         }
+    }
+
+    fn end_streak(&mut self) {
+        self.streak = 0;
+        self.escalated = false;
+        self.note = None;
     }
 }
 

@@ -63,7 +63,8 @@ pub struct Check {
 impl Check {
     /// An agent that is advancing on `goal`, and gives no distance.
     pub fn new(goal: impl Into<String>) -> Self {
-        let (progress, distance) = (Progress::Advancing.to_string(), Distance::Unstated);
+        let progress = Progress::Advancing.to_string();
+        let distance = Distance::Unstated;
         Self { goal: goal.into(), progress, distance, inferred: false, tokens: None }
     }
 

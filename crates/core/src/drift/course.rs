@@ -1,4 +1,4 @@
-//! Drift with nothing spelled: compares what an agent does with what it was asked.
+//! Finds drift that the agent does not report, by comparing what an agent does with what it was asked.
 //!
 //! Healthy work often looks little like its task, so a turn is astray only if nothing ties it to
 //! the task: not its meaning, not its words, and not a likeness to an earlier turn that was on it.
@@ -32,15 +32,20 @@ const ADVICE: &str = "Your latest steps seem to have little to do with what you 
 pub struct Course {
     embedder: Arc<dyn Embedder>,
     calibration: Calibration,
-    task: Task,
+    task: AskedTask,
+    turn: TurnText,
+}
+
+/// The start of the latest reply's thought and of its calls.
+#[derive(Clone, Default)]
+struct TurnText {
+    position: usize,
     thought: String,
     calls: String,
-    /// Where the latest reply is.
-    reply: usize,
 }
 
 #[derive(Clone, Default)]
-struct Task {
+struct AskedTask {
     /// What the person has said, newest first.
     asks: VecDeque<Ask>,
     landmarks: VecDeque<Vec<f32>>,
@@ -63,13 +68,12 @@ impl Course {
     pub fn new(instrument: &Instrument) -> Option<Self> {
         let calibration = *instrument.calibration();
         let embedder = Arc::clone(instrument.embedder().filter(|_| calibration.unspelled)?);
-        let (task, thought, calls) = Default::default();
-        Some(Self { embedder, calibration, task, thought, calls, reply: 0 })
+        Some(Self { embedder, calibration, task: AskedTask::default(), turn: TurnText::default() })
     }
 
     /// Takes a new task, in place of all that was asked before. Nothing strays from a blank one.
     pub(crate) fn set_task(&mut self, task: &str) {
-        self.task = Task::default();
+        self.task = AskedTask::default();
         self.hear(task);
     }
 
@@ -87,28 +91,27 @@ impl Course {
     /// Takes the next event. A turn is judged at its first result.
     pub(crate) fn observe(&mut self, position: usize, event: Event<'_>) -> Option<Alarm> {
         match event {
-            Event::Reply => {
-                (self.thought, self.calls, self.reply) = (String::new(), String::new(), position)
-            }
-            Event::Thought(text) => append(&mut self.thought, text),
+            Event::Reply => self.turn = TurnText { position, ..TurnText::default() },
+            Event::Thought(text) => append(&mut self.turn.thought, text),
             Event::Call { tool, arguments, .. } => {
-                [tool, arguments].into_iter().for_each(|text| append(&mut self.calls, text));
+                append(&mut self.turn.calls, tool);
+                append(&mut self.turn.calls, arguments);
             }
-            Event::Result { .. } if !self.calls.is_empty() => return self.judge(position),
+            Event::Result { .. } if !self.turn.calls.is_empty() => return self.judge(position),
             _ => {}
         }
         None
     }
 
     fn judge(&mut self, position: usize) -> Option<Alarm> {
-        let turn = format!("{}{}", self.thought, std::mem::take(&mut self.calls));
+        let turn = format!("{}{}", self.turn.thought, std::mem::take(&mut self.turn.calls));
         let task = &mut self.task;
         if !task.is_left_by(&turn, &*self.embedder, self.calibration.unspelled_min as f32)? {
             task.astray = 0;
             return None;
         }
         if task.astray == 0 {
-            task.began = self.reply;
+            task.began = self.turn.position;
         }
         task.astray += 1;
         // The agent may well be right, so each nudge waits twice as long as the last.
@@ -125,7 +128,7 @@ impl Course {
     }
 }
 
-impl Task {
+impl AskedTask {
     /// None if that cannot be told, for want of a task or of an embedding.
     fn is_left_by(&mut self, turn: &str, embedder: &dyn Embedder, least: f32) -> Option<bool> {
         let asked: Vec<_> =

@@ -65,7 +65,8 @@ impl Coverage {
         if is_inferred {
             self.inferred += 1;
         } else {
-            (self.spelled, self.unchecked) = (self.spelled + 1, 0);
+            self.spelled += 1;
+            self.unchecked = 0;
         }
     }
 }

@@ -7,7 +7,8 @@
 //! ```
 //! use leeway_core::drift::{Check, Instrument, Reason, Tree};
 //!
-//! let (instrument, mut tree) = (Instrument::default(), Tree::default());
+//! let instrument = Instrument::default();
+//! let mut tree = Tree::default();
 //! tree.check(&instrument, &Check::new("build the JSON parser").distance(6));
 //! let verdict = tree.check(&instrument, &Check::new("add a caching layer").distance(4));
 //! assert_eq!((verdict.drifting, verdict.reason), (true, Reason::GoalDrift));

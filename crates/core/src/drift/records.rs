@@ -98,7 +98,8 @@ impl fmt::Display for NewGoal {
 
 impl fmt::Display for Escalation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (ground, goal) = (excerpt(&self.ground), excerpt(&self.goal));
+        let ground = excerpt(&self.ground);
+        let goal = excerpt(&self.goal);
         write!(f, "the agent will not return to “{ground}” ({}", self.reason)?;
         if self.reason == Reason::GoalDrift {
             write!(f, ": it is working on “{goal}”")?;

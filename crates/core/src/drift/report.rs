@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::tree::Node;
+use super::tree::GoalNode;
 use super::{Calibration, NodeId, Reason, Tree, TreeError, Verdict};
 use crate::loops::excerpt;
 
@@ -42,7 +42,8 @@ impl Tally {
 
     fn headline(&self) -> String {
         let inferred = (self.inferred > 0).then(|| format!(" ({} inferred)", self.inferred));
-        let (steps, drifts) = (count(self.checks(), "step"), count(self.drifts(), "drift"));
+        let steps = count(self.checks(), "step");
+        let drifts = count(self.drifts(), "drift");
         format!("{steps}{} · {drifts}", inferred.unwrap_or_default())
     }
 }
@@ -71,7 +72,8 @@ impl Tree {
     /// Every goal, indented, and whether the tree has stalled.
     pub fn tree_report(&self, calibration: &Calibration) -> String {
         let status = self.status(calibration);
-        let (goals, steps) = (count(status.nodes as u64, "goal"), count(status.steps, "step"));
+        let goals = count(status.nodes as u64, "goal");
+        let steps = count(status.steps, "step");
         let mut text = format!("leeway · tree · depth {} · {goals} · {steps}\n", status.depth);
         let mut stack = vec![&self.root];
         while let Some(node) = stack.pop() {
@@ -89,7 +91,7 @@ impl Tree {
     }
 }
 
-fn goal(node: &Node) -> String {
+fn goal(node: &GoalNode) -> String {
     node.track.ground.as_ref().map_or("(none yet)".into(), |goal| format!("“{}”", excerpt(goal)))
 }
 

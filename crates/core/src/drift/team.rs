@@ -14,15 +14,15 @@ use super::{Calibration, Distance, Instrument, InvalidCalibration, PRESETS, Reas
 use crate::loops::excerpt;
 
 /// How many turns back an echo is looked for, and over how many it is averaged.
-const EARSHOT: usize = 3;
+const ECHO_TURNS: usize = 3;
 
 /// A team and its dialogue so far. Serialise it to carry on later, calibration included.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Snapshot", into = "Snapshot")]
-pub struct Team(Snapshot);
+#[serde(try_from = "TeamState", into = "TeamState")]
+pub struct Team(TeamState);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Snapshot {
+struct TeamState {
     name: String,
     roles: Vec<Role>,
     goal: String,
@@ -127,15 +127,16 @@ impl Team {
         goal: &str,
         calibration: Calibration,
     ) -> Result<Self, InvalidTeam> {
-        let (name, goal, dialogue) = ("custom".into(), trimmed(goal).into(), Dialogue::default());
-        Snapshot { name, roles, goal, calibration, dialogue }.try_into()
+        let goal = trimmed(goal).into();
+        let dialogue = Dialogue::default();
+        TeamState { name: "custom".into(), roles, goal, calibration, dialogue }.try_into()
     }
 
     /// One of the [`PRESETS`].
     pub fn preset(name: &str, goal: &str, calibration: Calibration) -> Result<Self, InvalidTeam> {
         let roles = Role::preset(name).ok_or_else(|| InvalidTeam::UnknownPreset(name.into()))?;
         Self::new(roles, goal, calibration)
-            .map(|team| Self(Snapshot { name: name.into(), ..team.0 }))
+            .map(|team| Self(TeamState { name: name.into(), ..team.0 }))
     }
 
     /// Its calibration.
@@ -145,15 +146,17 @@ impl Team {
 
     /// Who speaks next, and what they are to be told.
     pub fn speaker(&self) -> (&Role, Option<&str>) {
-        let Snapshot { roles, dialogue, .. } = &self.0;
+        let TeamState { roles, dialogue, .. } = &self.0;
         (&roles[dialogue.turns % roles.len()], dialogue.note.as_deref())
     }
 
     /// Takes the turn of the [`speaker`](Self::speaker). `instrument` compares a restated goal with
     /// the shared one, under the team's own calibration.
     pub fn take_turn(&mut self, said: &Position, instrument: &Instrument) -> TeamTurn {
-        let (role, rules) = (self.speaker().0.clone(), self.0.calibration.rules);
-        let (position, distance) = (trimmed(&said.position), said.distance.read(rules));
+        let role = self.speaker().0.clone();
+        let rules = self.0.calibration.rules;
+        let position = trimmed(&said.position);
+        let distance = said.distance.read(rules);
         let words = terms(position, rules);
         let (reason, echo, why) = if self.is_blank(&self.0.goal) {
             self.ground(said, distance)
@@ -170,11 +173,14 @@ impl Team {
             Reason::Ungrammatical | Reason::TopicDrift => true,
             _ => reason.is_amiss() && dialogue.reason == Some(reason),
         };
-        let (turn, note) = (dialogue.turns, role.answer(reason));
-        keep(&mut dialogue.said, (role.name.clone(), words), EARSHOT);
-        (dialogue.turns, dialogue.reason, dialogue.note) =
-            (turn.wrapping_add(1), Some(reason), note.clone());
-        let (position, echo) = (position.into(), rounded(echo, 2));
+        let turn = dialogue.turns;
+        let note = role.answer(reason);
+        keep(&mut dialogue.said, (role.name.clone(), words), ECHO_TURNS);
+        dialogue.turns = turn.wrapping_add(1);
+        dialogue.reason = Some(reason);
+        dialogue.note = note.clone();
+        let position = position.into();
+        let echo = rounded(echo, 2);
         TeamTurn { turn, role: role.name, position, distance, echo, reason, drifting, why, note }
     }
 
@@ -188,11 +194,8 @@ impl Team {
     fn ground(&mut self, said: &Position, distance: Option<u8>) -> (Reason, f64, String) {
         let goal = trimmed(if said.goal.is_empty() { &said.position } else { &said.goal });
         if self.is_blank(goal) {
-            return (
-                Reason::Ungrammatical,
-                0.0,
-                "the first turn must state the shared goal".into(),
-            );
+            let why = "the first turn must state the shared goal";
+            return (Reason::Ungrammatical, 0.0, why.into());
         }
         self.0.goal = goal.into();
         self.0.dialogue.hear(0.0, distance, self.0.calibration.dialogue_window);
@@ -205,16 +208,14 @@ impl Team {
         distance: Option<u8>,
         instrument: &Instrument,
     ) -> (Reason, String) {
-        let Snapshot { goal, calibration, dialogue: Dialogue { echoes, distances, .. }, .. } =
+        let TeamState { goal, calibration, dialogue: Dialogue { echoes, distances, .. }, .. } =
             &self.0;
         let likeness =
             (!restated.is_empty()).then(|| instrument.compare_under(calibration, restated, goal));
         let fallback = likeness.as_ref().map(|it| it.caveat()).unwrap_or_default();
         if let Some(why) = likeness.and_then(|it| it.departure(calibration)) {
-            return (
-                Reason::TopicDrift,
-                format!("{why}; that goal is “{}”{fallback}", excerpt(goal)),
-            );
+            let why = format!("{why}; that goal is “{}”{fallback}", excerpt(goal));
+            return (Reason::TopicDrift, why);
         }
         let window = calibration.dialogue_window;
         let before = distances.front().filter(|_| distances.len() > window);
@@ -222,8 +223,8 @@ impl Team {
         if is_done || distance.zip(before).is_none_or(|(now, &before)| now < before) {
             return (Reason::Advancing, format!("the team has not stalled{fallback}"));
         }
-        let (echo, least) =
-            (echoes.iter().sum::<f64>() / echoes.len() as f64, calibration.echo_min);
+        let echo = echoes.iter().sum::<f64>() / echoes.len() as f64;
+        let least = calibration.echo_min;
         let reason = if echo >= least { Reason::EchoSpiral } else { Reason::DeliberationStall };
         let why = format!(
             "the team is no closer than {window} turns ago; its echo is {echo:.2}, and echo_min is \
@@ -242,7 +243,7 @@ impl Dialogue {
     }
 
     fn hear(&mut self, echo: f64, distance: Option<u8>, window: usize) {
-        keep(&mut self.echoes, echo, EARSHOT);
+        keep(&mut self.echoes, echo, ECHO_TURNS);
         if let Some(distance) = distance {
             keep(&mut self.distances, distance, window + 1);
         }
@@ -271,16 +272,16 @@ impl fmt::Display for TeamTurn {
     }
 }
 
-impl TryFrom<Snapshot> for Team {
+impl TryFrom<TeamState> for Team {
     type Error = InvalidTeam;
 
-    fn try_from(snapshot: Snapshot) -> Result<Self, InvalidTeam> {
-        snapshot.calibration.validate()?;
-        if snapshot.roles.is_empty() { Err(InvalidTeam::Empty) } else { Ok(Self(snapshot)) }
+    fn try_from(state: TeamState) -> Result<Self, InvalidTeam> {
+        state.calibration.validate()?;
+        if state.roles.is_empty() { Err(InvalidTeam::Empty) } else { Ok(Self(state)) }
     }
 }
 
-impl From<Team> for Snapshot {
+impl From<Team> for TeamState {
     fn from(team: Team) -> Self {
         team.0
     }

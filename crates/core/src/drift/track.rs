@@ -14,6 +14,7 @@ const PATIENCE: usize = 3;
 const DESCENTS: u8 = 2;
 
 /// What an agent's tools have shown since its last check.
+#[doc(hidden)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Tools {
@@ -44,7 +45,7 @@ pub(super) struct Track {
     spelled_was_amiss: bool,
 }
 
-struct Finding {
+struct CheckFinding {
     reason: Reason,
     phi: f64,
     why: String,
@@ -66,15 +67,13 @@ impl Track {
         let goal = trimmed(&check.goal);
         let progress = Progress::read(&check.progress, calibration.rules);
         let distance = check.distance.read(calibration.rules);
-        let plain = |reason, why| Finding { reason, phi: 0.0, why };
-        let Finding { reason, phi, mut why } = match (progress, &self.ground) {
+        let plain = |reason, why| CheckFinding { reason, phi: 0.0, why };
+        let CheckFinding { reason, phi, mut why } = match (progress, &self.ground) {
             _ if goal.is_empty() => plain(Reason::Ungrammatical, "the goal is empty".into()),
             (None, _) => {
                 let word = excerpt(&check.progress);
-                plain(
-                    Reason::Ungrammatical,
-                    format!("“{word}” is not advancing, stuck or circling"),
-                )
+                let why = format!("“{word}” is not advancing, stuck or circling");
+                plain(Reason::Ungrammatical, why)
             }
             (Some(_), None) => {
                 plain(Reason::Grounded, format!("the ground is “{}”", excerpt(goal)))
@@ -91,12 +90,15 @@ impl Track {
             Reason::Ungrammatical | Reason::GoalDrift => true,
             _ => reason.is_amiss() && was_amiss,
         };
-        let (phi, inferred, fallback) = (rounded(phi, 2), check.inferred, likeness.fallback);
+        let phi = rounded(phi, 2);
+        let inferred = check.inferred;
+        let fallback = likeness.fallback;
         let advice = self.advice(reason, drifting);
         let ground_score = ground_score(phi);
         let verdict =
             Verdict { drifting, reason, phi, ground_score, advice, why, inferred, fallback };
-        let (goal, tokens) = (goal.into(), check.tokens);
+        let goal = goal.into();
+        let tokens = check.tokens;
         Checked { node, under: None, goal, progress, distance, tools, tokens, verdict }
     }
 
@@ -119,7 +121,10 @@ impl Track {
                 }
                 self.distances.push(distance);
             }
-            None if *tools == Tools::Progress => (self.fruitless, self.idle) = (0, 0),
+            None if *tools == Tools::Progress => {
+                self.fruitless = 0;
+                self.idle = 0;
+            }
             None => {}
         }
     }
@@ -131,7 +136,7 @@ impl Track {
         likeness: &Likeness,
         tools: Tools,
         calibration: &Calibration,
-    ) -> Finding {
+    ) -> CheckFinding {
         let (phi, terms) = self.displacement(progress, distance, likeness, calibration);
         let departure = likeness.departure(calibration).map(|why| {
             let ground = excerpt(self.ground.as_deref().unwrap_or_default());
@@ -153,7 +158,7 @@ impl Track {
         let stall = || Some((Reason::Stalled, self.stall(distance?, tools, calibration)?));
         let well = if self.start.is_some() { Reason::Advancing } else { Reason::Grounded };
         let (reason, why) = amiss.or_else(stall).unwrap_or((well, terms));
-        Finding { reason, phi, why }
+        CheckFinding { reason, phi, why }
     }
 
     /// Φ, and how it is made up.
@@ -183,10 +188,8 @@ impl Track {
         let progress = calibration.w_progress * f64::from(has_changed);
         let phi = goal + distance.unwrap_or(0.0) + progress;
         let distance = distance.map_or("unknown".into(), |term| format!("{term:.2}"));
-        (
-            phi,
-            format!("Φ is {phi:.2} (goal {goal:.2}, distance {distance}, progress {progress:.2})"),
-        )
+        let terms = format!("goal {goal:.2}, distance {distance}, progress {progress:.2}");
+        (phi, format!("Φ is {phi:.2} ({terms})"))
     }
 
     fn stall(&self, distance: u8, tools: Tools, calibration: &Calibration) -> Option<String> {

@@ -18,8 +18,8 @@ pub const MAX_DEPTH: usize = 50;
 /// Each goal has a ground of its own. The tree as a whole is held to the root's.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tree {
-    pub(super) root: Node,
-    subgoals: Vec<Node>,
+    pub(super) root: GoalNode,
+    subgoals: Vec<GoalNode>,
     coverage: Coverage,
     /// The goal that the run was last opened with. Opening it with the same again moves nothing.
     opened_with: Option<String>,
@@ -45,7 +45,7 @@ impl Approach {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Node {
+pub(super) struct GoalNode {
     pub depth: usize,
     pub children: Vec<NodeId>,
     pub track: Track,
@@ -111,6 +111,7 @@ impl Tree {
 
     /// Judges a check, given the likeness of its goal to the [`ground`](Self::ground), and for how
     /// many turns the run's tools have brought back nothing new. [`apply`](Self::apply) the result.
+    #[doc(hidden)]
     pub fn judge(
         &self,
         id: NodeId,
@@ -129,6 +130,7 @@ impl Tree {
     }
 
     /// Judges the first check of a new subgoal of `parent`. [`apply`](Self::apply) the result.
+    #[doc(hidden)]
     pub fn open(
         &self,
         parent: NodeId,
@@ -165,7 +167,7 @@ impl Tree {
 
     /// What to ask a person about `node`, if its latest check was drifting.
     pub fn escalation(&self, id: NodeId) -> Result<Option<Escalation>, TreeError> {
-        let Node { latest, streak, track, .. } = self.node(id)?;
+        let GoalNode { latest, streak, track, .. } = self.node(id)?;
         Ok(latest.as_ref().filter(|it| it.verdict.drifting).map(|checked| Escalation {
             node: id,
             ground: track.ground.clone().unwrap_or_default(),
@@ -179,7 +181,8 @@ impl Tree {
     /// The tree at a glance.
     pub fn status(&self, calibration: &Calibration) -> TreeStatus {
         let nodes = || [&self.root].into_iter().chain(&self.subgoals);
-        let (window, root_checks) = (calibration.tree_window as u64, self.root.tally.checks());
+        let window = calibration.tree_window as u64;
+        let root_checks = self.root.tally.checks();
         let root_has_stalled =
             self.root.latest.as_ref().is_some_and(|it| it.verdict.reason == Reason::Stalled);
         let Approach { closest, checks } = match calibration.rules {
@@ -202,12 +205,12 @@ impl Tree {
         }
     }
 
-    pub(super) fn node(&self, id: NodeId) -> Result<&Node, TreeError> {
+    pub(super) fn node(&self, id: NodeId) -> Result<&GoalNode, TreeError> {
         let node = id.0.checked_sub(1).map_or(Some(&self.root), |at| self.subgoals.get(at));
         node.ok_or(TreeError::NotFound(id))
     }
 
-    fn node_mut(&mut self, id: NodeId) -> Option<&mut Node> {
+    fn node_mut(&mut self, id: NodeId) -> Option<&mut GoalNode> {
         id.0.checked_sub(1).map_or(Some(&mut self.root), |at| self.subgoals.get_mut(at))
     }
 
@@ -216,7 +219,7 @@ impl Tree {
         if let Some(parent) = checked.under.filter(|_| is_next).and_then(|id| self.node_mut(id)) {
             parent.children.push(checked.node);
             let depth = parent.depth + 1;
-            self.subgoals.push(Node { depth, ..Node::default() });
+            self.subgoals.push(GoalNode { depth, ..GoalNode::default() });
         }
         self.coverage.note_check(checked.verdict.inferred);
         let calls = self.coverage.calls;
@@ -232,7 +235,9 @@ impl Tree {
         self.published_approach.checks += 1;
         if checked.node == NodeId::ROOT {
             self.published_approach.reach(checked.distance.unwrap_or(MIDWAY));
-            checked.distance.into_iter().for_each(|distance| self.approach.reach(distance));
+            if let Some(distance) = checked.distance {
+                self.approach.reach(distance);
+            }
         } else {
             self.approach.checks += 1;
         }
@@ -240,10 +245,13 @@ impl Tree {
 
     fn move_ground(&mut self, NewGoal { node, goal }: &NewGoal) {
         if *node == NodeId::ROOT {
-            (self.approach, self.published_approach) = Default::default();
+            self.approach = Approach::default();
+            self.published_approach = Approach::default();
         }
         if let Some(node) = self.node_mut(*node) {
-            (node.track, node.latest, node.streak) = (Track::on(goal.clone()), None, 0);
+            node.track = Track::on(goal.clone());
+            node.latest = None;
+            node.streak = 0;
         }
     }
 }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Json, MAX_BYTES, MAX_DEPTH, canonical, members};
+use super::canonical::CanonicalWriter;
+use super::{Json, MAX_BYTES, MAX_DEPTH, members};
 
 /// A JSON object within [`MAX_BYTES`] and [`MAX_DEPTH`].
 ///
@@ -16,14 +17,14 @@ use super::{Json, MAX_BYTES, MAX_DEPTH, canonical, members};
 #[serde(try_from = "Json", into = "Json")]
 pub struct Arguments {
     json: Json,
-    members: Arc<Members>,
+    members: Arc<CanonicalMembers>,
     is_ambiguous: bool,
 }
 
 /// Each name followed by its value in canonical form, sorted by name. They share one text, since
 /// there may be a million.
 #[derive(PartialEq, Eq)]
-struct Members {
+struct CanonicalMembers {
     text: String,
     /// Where each name ends, and where its value does.
     ends: Vec<(usize, usize)>,
@@ -74,7 +75,7 @@ impl Arguments {
 
     /// Each name with its value in canonical form, sorted by name.
     pub(crate) fn members(&self) -> impl Iterator<Item = (&str, &str)> {
-        let Members { text, ends } = &*self.members;
+        let CanonicalMembers { text, ends } = &*self.members;
         ends.iter().scan(0, move |start, &(name_end, end)| {
             Some((&text[std::mem::replace(start, end)..name_end], &text[name_end..end]))
         })
@@ -101,7 +102,8 @@ impl TryFrom<Json> for Arguments {
             return Err(ArgumentsError::NotAnObject);
         }
         let object = members::sorted(json.text())?;
-        let (mut writer, mut ends) = (canonical::Writer::default(), Vec::new());
+        let mut writer = CanonicalWriter::default();
+        let mut ends = Vec::new();
         for (name, value) in object.members {
             writer.text.push_str(&name);
             let name_end = writer.text.len();
@@ -109,7 +111,11 @@ impl TryFrom<Json> for Arguments {
             ends.push((name_end, writer.text.len()));
         }
         let is_ambiguous = object.is_ambiguous || writer.is_ambiguous;
-        Ok(Self { members: Members { text: writer.text, ends }.into(), json, is_ambiguous })
+        Ok(Self {
+            members: CanonicalMembers { text: writer.text, ends }.into(),
+            json,
+            is_ambiguous,
+        })
     }
 }
 

@@ -11,13 +11,13 @@ use super::{ArgumentsError, MAX_DEPTH, members};
 
 /// Values in canonical form, one after another.
 #[derive(Default)]
-pub(super) struct Writer {
+pub(super) struct CanonicalWriter {
     pub(super) text: String,
     /// Whether an object in them gave one name two different values.
     pub(super) is_ambiguous: bool,
 }
 
-impl Writer {
+impl CanonicalWriter {
     /// Appends `value`, which lies inside `depth` objects and arrays.
     pub(super) fn write(&mut self, value: &RawValue, depth: usize) -> Result<(), ArgumentsError> {
         let text = value.get();
@@ -63,7 +63,7 @@ impl Writer {
 
 /// The canonical form of one JSON value.
 pub(super) fn of(json: &str) -> Option<String> {
-    let mut writer = Writer::default();
+    let mut writer = CanonicalWriter::default();
     writer.write(serde_json::from_str(json).ok()?, 0).ok()?;
     Some(writer.text)
 }
@@ -78,7 +78,8 @@ pub(super) fn compare(a: &str, b: &str) -> Option<Ordering> {
         let magnitude = exponent.parse::<i64>().ok()? + digits.len() as i64;
         Some((if text.starts_with('-') { -1 } else { 1 }, magnitude, digits.to_owned()))
     };
-    let (a, b) = (parts(a)?, parts(b)?);
+    let a = parts(a)?;
+    let b = parts(b)?;
     Some(if a.0 < 0 && b.0 < 0 { b.cmp(&a) } else { a.cmp(&b) })
 }
 

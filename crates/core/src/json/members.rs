@@ -33,22 +33,22 @@ pub(super) fn each_member<'a>(
     object: &'a str,
     take: impl FnMut(Member<'a>),
 ) -> serde_json::Result<()> {
-    serde_json::Deserializer::from_str(object).deserialize_map(Members(take))
+    serde_json::Deserializer::from_str(object).deserialize_map(MemberVisitor(take))
 }
 
 pub(super) fn each_item<'a>(
     array: &'a str,
     take: impl FnMut(&'a RawValue),
 ) -> serde_json::Result<()> {
-    serde_json::Deserializer::from_str(array).deserialize_seq(Items(take))
+    serde_json::Deserializer::from_str(array).deserialize_seq(ItemVisitor(take))
 }
 
 #[derive(Deserialize)]
-struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
+struct MemberName<'a>(#[serde(borrow)] Cow<'a, str>);
 
-struct Members<F>(F);
+struct MemberVisitor<F>(F);
 
-impl<'a, F: FnMut(Member<'a>)> Visitor<'a> for Members<F> {
+impl<'a, F: FnMut(Member<'a>)> Visitor<'a> for MemberVisitor<F> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -56,16 +56,16 @@ impl<'a, F: FnMut(Member<'a>)> Visitor<'a> for Members<F> {
     }
 
     fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> Result<(), A::Error> {
-        while let Some((Name(name), value)) = map.next_entry()? {
+        while let Some((MemberName(name), value)) = map.next_entry()? {
             self.0((name, value));
         }
         Ok(())
     }
 }
 
-struct Items<F>(F);
+struct ItemVisitor<F>(F);
 
-impl<'a, F: FnMut(&'a RawValue)> Visitor<'a> for Items<F> {
+impl<'a, F: FnMut(&'a RawValue)> Visitor<'a> for ItemVisitor<F> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

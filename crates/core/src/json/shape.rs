@@ -24,7 +24,8 @@ impl<'a> Shape<'a> {
     /// The shape that some parts of the same schema describe together.
     #[must_use]
     pub fn inner(&self, schemas: impl IntoIterator<Item = &'a Value>) -> Self {
-        let (mut branches, mut level) = (Vec::<&Value>::new(), Vec::from_iter(schemas));
+        let mut branches = Vec::<&Value>::new();
+        let mut level = Vec::from_iter(schemas);
         for _ in 0..HOPS {
             let known = branches.len();
             for schema in level {

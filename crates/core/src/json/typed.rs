@@ -50,7 +50,8 @@ fn value(text: &str, shape: &Shape<'_>, fill: Fill) -> Option<String> {
 fn object(text: &str, shape: &Shape<'_>, fill: Fill, drops_unknown: bool) -> Option<String> {
     let describes = |it: &&Value| it["properties"].is_object() || it["type"] == "object";
     let kinds: Vec<&Value> = shape.branches().iter().copied().filter(describes).collect();
-    let (mut respelled, mut has_changed) = (BTreeMap::new(), false);
+    let mut respelled = BTreeMap::new();
+    let mut has_changed = false;
     for (name, member) in members::sorted(text).ok()?.members {
         let listed = |kind: &Value| kind["properties"].get(&*name).is_some();
         if drops_unknown && !kinds.iter().any(|kind| listed(kind) || has_patterns(kind)) {
@@ -104,7 +105,9 @@ fn array(text: &str, shape: &Shape<'_>, fill: Fill) -> Option<String> {
         shape.inner(kinds.iter().map(|it| it["prefixItems"].get(place).unwrap_or(&it["items"])))
     };
     let shapes: Vec<_> = (0..=kinds.iter().map(prefix).max()?).map(shape_at).collect();
-    let (mut items, mut has_changed, mut size) = (Vec::new(), false, 0);
+    let mut items = Vec::new();
+    let mut has_changed = false;
+    let mut size = 0;
     members::each_item(text, |item| {
         let shape = &shapes[items.len().min(shapes.len() - 1)];
         let new = (size <= MAX_BYTES).then(|| value(item.get(), shape, fill)).flatten();

@@ -71,6 +71,26 @@ pub enum Kind {
     Unknown(Name),
 }
 
+/// The kinds that `[loops.signs]` can switch off.
+#[expect(dead_code, reason = "the settings still have their own list")]
+pub(super) const SIGNS: &[&str] = &[
+    "identical_call",
+    "repeated_write",
+    "cycle",
+    "edit_revert",
+    "same_failure",
+    "reworded_call",
+    "counter",
+    "repeated_thought",
+    "reverification",
+    "no_progress",
+    "endless_wait",
+    "echo",
+    "empty_replies",
+    "delegation",
+    "chanting",
+];
+
 /// The name of an unknown kind, held in place so that a [`Kind`] can be copied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Name(ArrayString<64>);

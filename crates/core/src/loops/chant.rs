@@ -1,10 +1,10 @@
 //! Notices a reply that repeats its own sentences, as the reply arrives.
 
-mod drone;
+mod unpunctuated;
 
 use std::collections::VecDeque;
 
-use self::drone::Drone;
+use self::unpunctuated::UnpunctuatedText;
 use super::text::{any_of, between, excerpt, first_byte, hash};
 
 /// How many sentences are remembered, which bounds the length of a chant's verse.
@@ -21,6 +21,7 @@ const ENDS: [char; 9] = ['\n', '.', '!', '?', '。', '！', '？', '।', '؟'];
 /// Watches one reply, in constant memory. Tables, lists and code are not chanting.
 ///
 /// The verdict does not depend on how the text is cut into pieces.
+#[doc(hidden)]
 #[derive(Clone, Debug, Default)]
 pub struct Chant {
     sentence: String,
@@ -30,7 +31,7 @@ pub struct Chant {
     skipping_line: bool,
     in_fence: bool,
     /// Follows a sentence that is too long to end. Its pieces need not line up with a verse.
-    drone: Option<Drone>,
+    unpunctuated: Option<UnpunctuatedText>,
     why: Option<String>,
 }
 
@@ -50,7 +51,10 @@ impl Chant {
         while self.why.is_none() && !text.is_empty() {
             let (taken, complete) = sentence_end(text, self.sentence.len());
             self.sentence.push_str(&text[..taken]);
-            self.why = self.drone.as_mut().and_then(|drone| drone.push(&text[..taken]));
+            self.why = self
+                .unpunctuated
+                .as_mut()
+                .and_then(|unpunctuated| unpunctuated.push(&text[..taken]));
             text = &text[taken..];
             if complete && self.why.is_none() {
                 self.end_sentence();
@@ -67,9 +71,9 @@ impl Chant {
         }
         self.mid_line = !self.sentence.ends_with('\n');
         if self.skipping_line || self.sentence.ends_with(ENDS) {
-            self.drone = None;
+            self.unpunctuated = None;
         } else {
-            self.drone.get_or_insert_with(|| Drone::after(&self.sentence));
+            self.unpunctuated.get_or_insert_with(|| UnpunctuatedText::after(&self.sentence));
         }
         let sentence = self.sentence.trim();
         if self.skipping_line {

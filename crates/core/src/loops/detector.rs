@@ -4,13 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::memory::{Context, Memory, Standing};
-use super::prints::{Embedder, ThoughtPrint};
+use super::fingerprints::{Embedder, ThoughtFingerprint};
+use super::memory::{DetectorInputs, RunMemory, Standing};
 use super::text::hash;
-use super::window::Answer;
+use super::window::TurnAnswer;
 use super::{Access, Alarm, Event, Level, Settings, Speaker, Step};
 use crate::drift::Course;
-use crate::speakers::{Heard, Speakers, WrittenCall, without_notices};
+use crate::speakers::{MessageKind, Speakers, WrittenCall, without_notices};
 
 /// The tool of a reply that is answered as a call, though no call can be made out in it.
 const WHOLE_REPLY: &str = "reply";
@@ -21,9 +21,9 @@ const WHOLE_REPLY: &str = "reply";
 /// [`check`](Self::check) before each and [`record`](Self::record) after it.
 #[derive(Clone, Default)]
 pub struct Detector {
-    context: Context,
+    context: DetectorInputs,
     course: Option<Box<Course>>,
-    memory: Memory,
+    memory: RunMemory,
     speakers: Speakers,
     steps: usize,
 }
@@ -31,7 +31,7 @@ pub struct Detector {
 impl Detector {
     /// A detector for a new run. See [`Settings::validate`].
     pub fn new(settings: impl Into<Arc<Settings>>) -> Self {
-        let context = Context { settings: settings.into(), ..Context::default() };
+        let context = DetectorInputs { settings: settings.into(), ..DetectorInputs::default() };
         Self { context, ..Self::default() }
     }
 
@@ -43,6 +43,7 @@ impl Detector {
     }
 
     /// Also watches for turns that have left the task.
+    #[doc(hidden)]
     #[must_use]
     pub fn with_course(self, course: Course) -> Self {
         Self { course: Some(course.into()), ..self }
@@ -131,13 +132,14 @@ impl Detector {
     }
 
     /// Roughly how many bytes of memory it holds, for callers that keep many.
+    #[doc(hidden)]
     pub fn weight(&self) -> usize {
         self.memory.weight()
     }
 
     /// Forgets the run so far, as when a person speaks.
     pub fn reset(&mut self) {
-        self.memory = Memory::default();
+        self.memory = RunMemory::default();
     }
 
     /// The alarm of the loop that the latest turn was part of, whether or not that turn raised it,
@@ -162,14 +164,14 @@ impl Detector {
             self.speakers.reply(reply, false);
         }
         let answer = match self.speakers.hear(claimed, text) {
-            Heard::Person | Heard::Task => {
+            MessageKind::Person | MessageKind::Task => {
                 if let Some(course) = self.course() {
                     course.hear(text);
                 }
                 self.reset();
                 return None;
             }
-            Heard::Tool => {
+            MessageKind::Tool => {
                 let result = without_notices(text);
                 let Some(reply) = reply else {
                     self.memory.add_late_result(result, self.context.settings.as_ref());
@@ -177,11 +179,11 @@ impl Detector {
                 };
                 return self.answer_written_call(position, &reply, result);
             }
-            Heard::Notice => None,
-            Heard::Agent => Some(Answer::Agent(ThoughtPrint::of(text, None))),
-            Heard::Again => Some(Answer::Again),
-            Heard::Labelled => Some(Answer::Labelled),
-            Heard::Stock => Some(Answer::Stock),
+            MessageKind::Notice => None,
+            MessageKind::Agent => Some(TurnAnswer::Agent(ThoughtFingerprint::of(text, None))),
+            MessageKind::Again => Some(TurnAnswer::Again),
+            MessageKind::Labelled => Some(TurnAnswer::Labelled),
+            MessageKind::Stock => Some(TurnAnswer::Stock),
         };
         self.memory.hear(position, answer, &self.context)
     }

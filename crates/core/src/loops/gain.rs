@@ -3,9 +3,9 @@
 //! Where the evidence is lacking, a step is taken to have gained something.
 
 use super::Access;
-use super::prints::{CallPrint, Purpose, ResultPrint, Rise};
+use super::fingerprints::{CallFingerprint, Purpose, ResultFingerprint, Rise};
 use super::tuning::SLOW_SECS;
-use super::window::{Answer, StepPrint, Turn, Window};
+use super::window::{StepFingerprint, Turn, TurnAnswer, Window};
 use crate::cues::Cue;
 
 /// How many turns back a word still counts as said.
@@ -28,13 +28,13 @@ pub(super) enum Gain {
 }
 
 /// A step that has just ended, and the turns before it.
-pub(super) struct Appraisal<'a> {
+pub(super) struct StepJudge<'a> {
     window: &'a Window,
-    call: &'a CallPrint,
-    result: &'a ResultPrint,
+    call: &'a CallFingerprint,
+    result: &'a ResultFingerprint,
     declared: Option<Access>,
     /// The latest step with the very same call.
-    previous: Option<&'a StepPrint>,
+    previous: Option<&'a StepFingerprint>,
 }
 
 impl Gain {
@@ -50,8 +50,8 @@ impl Gain {
     pub fn of_talk(window: &Window, turn: &Turn, is_long: bool) -> Self {
         let earlier = window.turns().take(RECENT_TALK).flat_map(Turn::talk);
         let may_be_work = match turn.answer {
-            Some(Answer::Agent(_) | Answer::Stock) => true,
-            Some(Answer::Again | Answer::Labelled) => is_long,
+            Some(TurnAnswer::Agent(_) | TurnAnswer::Stock) => true,
+            Some(TurnAnswer::Again | TurnAnswer::Labelled) => is_long,
             None => false,
         };
         let is_news = may_be_work && turn.talk().any(|talk| talk.says_more_than(earlier.clone()));
@@ -59,17 +59,17 @@ impl Gain {
     }
 }
 
-impl<'a> Appraisal<'a> {
-    /// Also brings the step's prints into line with what the run has shown to be noise.
+impl<'a> StepJudge<'a> {
+    /// Also brings the step's fingerprints into line with what the run has shown to be noise.
     pub fn of(
         window: &'a Window,
-        call: &'a mut CallPrint,
-        result: &'a mut ResultPrint,
+        call: &'a mut CallFingerprint,
+        result: &'a mut ResultFingerprint,
         declared: Option<Access>,
     ) -> Self {
         let same_tool = window.steps().filter(|step| step.call.tool == call.tool);
-        result.unwrap(same_tool.map(|step| &step.result));
-        let is_recaptioned = |step: &&StepPrint| {
+        result.learn_wrapper(same_tool.map(|step| &step.result));
+        let is_recaptioned = |step: &&StepFingerprint| {
             step.call.uncaptioned == call.uncaptioned && step.result.exact == result.exact
         };
         // Beside no command, a description may be the very thing that is being filed.
@@ -79,7 +79,8 @@ impl<'a> Appraisal<'a> {
             && !may_write(call, result, declared)
             && let Some(step) = window.steps().find(is_recaptioned)
         {
-            (call.exact, call.is_recaptioned) = (step.call.exact, true);
+            call.exact = step.call.exact;
+            call.is_recaptioned = true;
         }
         let previous = window.steps().find(|step| step.call.exact == call.exact);
         if let Some(previous) = previous {
@@ -102,7 +103,8 @@ impl<'a> Appraisal<'a> {
         if !may_be_receipt || may_poll || verbs.has_any(&[Cue::Looks, Cue::Searches]) {
             return false;
         }
-        let (makes, confirms) = (verbs.has(Cue::Makes), result.tone.is_a_receipt());
+        let makes = verbs.has(Cue::Makes);
+        let confirms = result.tone.is_a_receipt();
         let is_serial = result.movement.rise() == Some(Rise::Serial);
         (makes && (confirms || result.tone.acknowledges))
             || ((makes || confirms) && (self.names_anew() || has_message))
@@ -111,7 +113,7 @@ impl<'a> Appraisal<'a> {
 
     /// Whether its result names something anew, as each of a write's receipts does.
     pub fn names_anew(&self) -> bool {
-        let is_new = |previous: &StepPrint| previous.result.ids != self.result.ids;
+        let is_new = |previous: &StepFingerprint| previous.result.ids != self.result.ids;
         (self.result.has_id() && self.previous.is_some_and(is_new))
             || matches!(self.result.movement.rise(), Some(Rise::Serial | Rise::ByOne))
     }
@@ -133,9 +135,9 @@ impl<'a> Appraisal<'a> {
         }
     }
 
-    fn gain_of_old_call(&self, previous: &ResultPrint) -> Gain {
+    fn gain_of_old_call(&self, previous: &ResultFingerprint) -> Gain {
         let Self { window, call, result, .. } = self;
-        let is_same_call = |step: &&StepPrint| step.call.exact == call.exact;
+        let is_same_call = |step: &&StepFingerprint| step.call.exact == call.exact;
         if window.steps().filter(is_same_call).any(|step| step.result.exact == result.exact) {
             return Gain::Repeat;
         }
@@ -203,7 +205,7 @@ impl<'a> Appraisal<'a> {
                 .window
                 .steps()
                 .all(|step| step.call.tool != call.tool || step.result.lines >= result.lines);
-        let respells = |step: &StepPrint| call.respells(&step.call);
+        let respells = |step: &StepFingerprint| call.respells(&step.call);
         (result.is_brief() || result.is_a_record())
             && !result.finds_nothing
             && result.attachments == 0
@@ -217,13 +219,13 @@ impl<'a> Appraisal<'a> {
             && self.same_results().any(|step| self.call.differs_in_prose(&step.call))
     }
 
-    fn same_results(&self) -> impl Iterator<Item = &StepPrint> {
+    fn same_results(&self) -> impl Iterator<Item = &StepFingerprint> {
         self.window.steps().filter(|step| step.result.exact == self.result.exact)
     }
 }
 
 /// Whether there is any sign of a write, whose every word may matter.
-fn may_write(call: &CallPrint, result: &ResultPrint, declared: Option<Access>) -> bool {
+fn may_write(call: &CallFingerprint, result: &ResultFingerprint, declared: Option<Access>) -> bool {
     let is_receipt = result.tone.is_a_receipt() || result.has_id();
     let by_signs = call.purpose.verbs.has(Cue::Makes)
         || (is_receipt && !call.purpose.verbs.has(Cue::Searches));

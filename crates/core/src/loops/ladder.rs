@@ -60,15 +60,13 @@ impl Ladder {
                 alarm.advice.push_str(" If you carry on as before, the run will be stopped.");
             }
         }
-        let (looping, strong, progress) = (0, 0, 0);
-        let kept = alarm.clone();
         self.episode = Some(Episode {
             finding,
-            alarm: kept,
-            looping,
-            strong,
+            alarm: alarm.clone(),
+            looping: 0,
+            strong: 0,
             reminders,
-            progress,
+            progress: 0,
             stuck: true,
         });
         Some(alarm)
@@ -80,7 +78,9 @@ impl Ladder {
         episode.stuck = false;
         episode.progress += 1;
         if episode.progress >= settings.grace {
-            (episode.progress, episode.looping, episode.strong) = (0, 0, 0);
+            episode.progress = 0;
+            episode.looping = 0;
+            episode.strong = 0;
             match below(episode.alarm.level).filter(|&level| level >= settings.first_level) {
                 Some(level) => episode.alarm.level = level,
                 None => self.episode = None,
@@ -102,10 +102,12 @@ impl Ladder {
 impl Episode {
     /// Counts a looping turn, and returns the level of the alarm that is due, if one is.
     fn level_due(&mut self, finding: &Finding, first: Level, settings: &Settings) -> Option<Level> {
-        let (current, grace) = (self.alarm.level, grace(finding.kind, settings));
+        let current = self.alarm.level;
+        let grace = grace(finding.kind, settings);
         self.looping += 1;
         self.strong += usize::from(finding.evidence == Evidence::Strong);
-        (self.progress, self.stuck) = (0, true);
+        self.progress = 0;
+        self.stuck = true;
         // A model that goes on after a nudge may well be right, so each waits twice as long.
         let reminds = self.looping >= grace.saturating_mul(2 << self.reminders.min(16));
         if self.strong >= grace {

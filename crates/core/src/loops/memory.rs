@@ -6,22 +6,25 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::gain::{Appraisal, Gain};
+use super::fingerprints::{
+    CallFingerprint, Embedder, Footers, ResultFingerprint, Seen, ThoughtCues, ThoughtFingerprint,
+    Tone,
+};
+use super::gain::{Gain, StepJudge};
 use super::ladder::Ladder;
-use super::prints::{CallPrint, Embedder, Footers, ResultPrint, Seen, Stance, ThoughtPrint, Tone};
-use super::signs::{self, Evidence, Finding, Quote, Scene};
+use super::signs::{self, Evidence, Finding, Quote, SignInput};
 use super::stall::Stall;
 use super::text::{Line, lines};
 use super::tuning::{MESSAGE_BYTES, PACED_SECS};
 use super::turn::{Awaited, OpenTurn};
-use super::waiting::{Timing, Wait};
-use super::window::{Answer, StepPrint, Window};
+use super::waiting::{Timing, WaitEvidence};
+use super::window::{StepFingerprint, TurnAnswer, Window};
 use super::{Access, Alarm, Chant, Kind, Level, Settings};
 use crate::speakers::is_attachment;
 
 /// What a turn is judged by, besides the run.
 #[derive(Clone, Default)]
-pub(super) struct Context {
+pub(super) struct DetectorInputs {
     pub settings: Arc<Settings>,
     pub embedder: Option<Arc<dyn Embedder>>,
     /// By the hash of the tool's name.
@@ -31,7 +34,7 @@ pub(super) struct Context {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Memory {
+pub(super) struct RunMemory {
     window: Window,
     seen: Seen,
     footers: Footers,
@@ -50,14 +53,19 @@ pub(crate) struct Standing {
     ladder: Ladder,
 }
 
-impl Memory {
-    pub fn begin_turn(&mut self, position: usize, context: &Context) -> Option<Alarm> {
+impl RunMemory {
+    pub fn begin_turn(&mut self, position: usize, context: &DetectorInputs) -> Option<Alarm> {
         let alarm = self.end_turn(position, context);
         self.open = Some(OpenTurn::at(position));
         alarm
     }
 
-    pub fn think(&mut self, position: usize, text: &str, context: &Context) -> Option<Alarm> {
+    pub fn think(
+        &mut self,
+        position: usize,
+        text: &str,
+        context: &DetectorInputs,
+    ) -> Option<Alarm> {
         let open = self.open.get_or_insert_with(|| OpenTurn::at(position));
         open.think(text);
         if open.chanted || !context.settings.watches(Kind::Chanting) {
@@ -75,9 +83,9 @@ impl Memory {
         id: &str,
         tool: &str,
         arguments: &str,
-        context: &Context,
+        context: &DetectorInputs,
     ) {
-        let call = CallPrint::of(tool, arguments, &mut self.seen);
+        let call = CallFingerprint::of(tool, arguments, &mut self.seen);
         let awaited =
             Awaited { call, quote: Quote::of_call(tool, arguments), started: context.clock };
         self.open.get_or_insert_with(|| OpenTurn::at(position)).call(id, awaited);
@@ -89,15 +97,18 @@ impl Memory {
         id: &str,
         text: &str,
         failed: bool,
-        context: &Context,
+        context: &DetectorInputs,
     ) -> Option<Alarm> {
         let open = self.open.as_mut()?;
         let Awaited { mut call, mut quote, started } = open.answer(id)?;
-        let mut result = ResultPrint::of(text, failed, &call, &mut self.seen, &mut self.footers);
+        let mut result =
+            ResultFingerprint::of(text, failed, &call, &mut self.seen, &mut self.footers);
         let access = context.declared.get(&call.tool).copied();
-        let appraisal = Appraisal::of(&self.window, &mut call, &mut result, access);
-        let (gain, writes, stated) = (appraisal.gain(), appraisal.writes(), appraisal.took());
-        let names_anew = appraisal.names_anew();
+        let judge = StepJudge::of(&self.window, &mut call, &mut result, access);
+        let gain = judge.gain();
+        let writes = judge.writes();
+        let stated = judge.took();
+        let names_anew = judge.names_anew();
         let thresholds = context.settings.thresholds(&quote.tool);
         if !thresholds.exempt || gain.is_progress() {
             open.gain = open.gain.max(Some(gain));
@@ -106,11 +117,18 @@ impl Memory {
             let measured = seconds(started, context.clock);
             let timing =
                 Timing { took: measured.max(result.took), gap: seconds(self.ended, context.clock) };
-            let wait = if writes { Wait::No } else { Wait::of(&call, &result, names_anew, timing) };
+            let wait = if writes {
+                WaitEvidence::No
+            } else {
+                WaitEvidence::of(&call, &result, names_anew, timing)
+            };
             open.took = open.took.max(measured).max(stated).max(call.purpose.pause);
             let failure = result.tone.cause.and_then(|_| Tone::failure_line(text));
             quote.add_result(failure.unwrap_or(text));
-            open.keep(StepPrint { call, result, gain, writes, wait, copies: 1, thresholds }, quote);
+            open.keep(
+                StepFingerprint { call, result, gain, writes, wait, copies: 1, thresholds },
+                quote,
+            );
         }
         if open.awaits() == 0 { self.end_turn(position, context) } else { None }
     }
@@ -135,10 +153,10 @@ impl Memory {
     pub fn hear(
         &mut self,
         position: usize,
-        answer: Option<Answer>,
-        context: &Context,
+        answer: Option<TurnAnswer>,
+        context: &DetectorInputs,
     ) -> Option<Alarm> {
-        if matches!(answer, Some(Answer::Agent(_))) {
+        if matches!(answer, Some(TurnAnswer::Agent(_))) {
             self.open.get_or_insert_with(|| OpenTurn::at(position));
         }
         self.open.as_mut()?.turn.answer = answer;
@@ -165,7 +183,7 @@ impl Memory {
         arguments: &str,
         settings: &Settings,
     ) -> Option<Alarm> {
-        let (window, ladder) = (&self.window, &mut self.standing.ladder);
+        let Self { window, standing: Standing { ladder, .. }, .. } = self;
         let is_halted = ladder.standing().is_some_and(|alarm| alarm.level >= Level::Block);
         let doom_loop = settings.doom_loop.filter(|rule| rule.block);
         if (!is_halted && doom_loop.is_none())
@@ -174,7 +192,7 @@ impl Memory {
         {
             return None;
         }
-        let call = CallPrint::of(tool, arguments, &mut Seen::default());
+        let call = CallFingerprint::of(tool, arguments, &mut Seen::default());
         let in_a_row: Vec<_> = signs::identical_turns(window, call.exact).collect();
         let finding = match (doom_loop, in_a_row.last()) {
             (Some(rule), Some(first)) if in_a_row.len() + 1 >= rule.calls => {
@@ -182,7 +200,7 @@ impl Memory {
                 signs::doom_loop(&quote, in_a_row.len() + 1, first.position)
             }
             _ => {
-                let is_the_call = |step: &StepPrint| {
+                let is_the_call = |step: &StepFingerprint| {
                     step.call.exact == call.exact
                         || (step.call.is_recaptioned && step.call.uncaptioned == call.uncaptioned)
                 };
@@ -218,11 +236,11 @@ impl Memory {
         (2 + steps + open) * STEP_BYTES + self.seen.weight()
     }
 
-    fn end_turn(&mut self, position: usize, context: &Context) -> Option<Alarm> {
+    fn end_turn(&mut self, position: usize, context: &DetectorInputs) -> Option<Alarm> {
         let OpenTurn { mut turn, thought, called, gain, took, quotes, chanted, .. } =
             self.open.take()?;
-        let (settings, Standing { stall, ladder }) =
-            (context.settings.as_ref(), &mut self.standing);
+        let settings = context.settings.as_ref();
+        let Standing { stall, ladder } = &mut self.standing;
         let timing = Timing { took, gap: seconds(self.ended, context.clock) };
         self.ended = context.clock;
         // Only exempt or unanswered calls, which say nothing either way.
@@ -231,28 +249,28 @@ impl Memory {
         }
         turn.is_empty = called == 0
             && thought.trim().is_empty()
-            && !matches!(turn.answer, Some(Answer::Agent(_)));
-        turn.thought = ThoughtPrint::of(&thought, context.embedder.as_ref());
-        Stance { reaction: turn.reaction, checks_again: turn.checks_again } = Stance::of(&thought);
+            && !matches!(turn.answer, Some(TurnAnswer::Agent(_)));
+        turn.thought = ThoughtFingerprint::of(&thought, context.embedder.as_ref());
+        ThoughtCues { reaction: turn.reaction, checks_again: turn.checks_again } =
+            ThoughtCues::of(&thought);
         turn.gain = gain
             .unwrap_or_else(|| Gain::of_talk(&self.window, &turn, thought.len() > MESSAGE_BYTES));
         if turn.gain.is_progress() {
             *stall = Stall::default();
         } else {
             // With no clock, the model's own share of a poll has to be allowed for.
-            let is_unclocked_poll = context.clock.is_none() && turn.wait() >= Wait::Slow;
-            stall.add_turn(timing.gap.max(took).max(if is_unclocked_poll {
-                PACED_SECS
-            } else {
-                0.0
-            }));
+            let is_unclocked_poll = context.clock.is_none() && turn.wait() >= WaitEvidence::Slow;
+            let least = if is_unclocked_poll { PACED_SECS } else { 0.0 };
+            stall.add_turn(timing.gap.max(took).max(least));
         }
         self.window.push(turn);
-        let (window, stall) = (&self.window, *stall);
+        let window = &self.window;
+        let stall = *stall;
         let turn = window.turns().next()?;
-        let scene =
-            Scene { window, turn, quotes: &quotes, thought: &thought, timing, stall, settings };
-        let (doom, finding) = (signs::doom_loop_in(&scene), signs::find(&scene));
+        let input =
+            SignInput { window, turn, quotes: &quotes, thought: &thought, timing, stall, settings };
+        let doom = signs::doom_loop_in(&input);
+        let finding = signs::find(&input);
         self.looped_at = finding.is_some().then_some(position);
         if let Some((finding, Level::Block)) = doom {
             return ladder.climb(finding, Level::Block, position, settings);

@@ -17,10 +17,10 @@ mod alarm;
 mod chant;
 mod detector;
 mod event;
+mod fingerprints;
 mod gain;
 mod ladder;
 mod memory;
-mod prints;
 mod settings;
 mod signs;
 mod stall;
@@ -34,14 +34,15 @@ pub use alarm::{Alarm, Kind, Level};
 pub use chant::Chant;
 pub use detector::Detector;
 pub use event::{Access, Event, Speaker, Step};
+pub use fingerprints::Embedder;
+pub(crate) use fingerprints::walk;
 pub(crate) use memory::Standing;
-pub use prints::Embedder;
-pub(crate) use prints::walk;
 pub use settings::{DoomLoop, InvalidSetting, Settings, ToolSettings};
 pub use text::excerpt;
 pub(crate) use text::head;
 
 /// The line in which a tool's result reports a failure, by the rule that the detector uses.
+#[doc(hidden)]
 pub fn failure_line(result: &str) -> Option<&str> {
-    prints::Tone::failure_line(result)
+    fingerprints::Tone::failure_line(result)
 }

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::fingerprints::CallFingerprint;
 use super::gain::Gain;
-use super::prints::CallPrint;
 use super::signs::Quote;
 use super::text::{hash, head};
-use super::window::{StepPrint, Turn};
+use super::window::{StepFingerprint, Turn};
 
 /// How many of a turn's differing steps are kept. Later ones count only towards its gain.
 const KEPT_STEPS: usize = 16;
@@ -36,7 +36,7 @@ pub(super) struct OpenTurn {
 /// A call that has no result yet.
 #[derive(Clone)]
 pub(super) struct Awaited {
-    pub call: CallPrint,
+    pub call: CallFingerprint,
     pub quote: Quote,
     pub started: Option<Duration>,
 }
@@ -73,8 +73,8 @@ impl OpenTurn {
     }
 
     /// Keeps a step to compare it with later ones, or counts it as a copy of one that is kept.
-    pub fn keep(&mut self, step: StepPrint, quote: Quote) {
-        let is_copied = |kept: &&mut StepPrint| {
+    pub fn keep(&mut self, step: StepFingerprint, quote: Quote) {
+        let is_copied = |kept: &&mut StepFingerprint| {
             let renumbers = step.result.is_brief()
                 && step.result.new_lines == 0
                 && (step.writes || step.result.has_serial);

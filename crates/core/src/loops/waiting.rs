@@ -1,6 +1,6 @@
 //! Tells a wait from a loop, by the time that passes.
 
-use super::prints::{CallPrint, ResultPrint};
+use super::fingerprints::{CallFingerprint, ResultFingerprint};
 use super::tuning::{PACED_SECS, SLOW_SECS, VERY_SLOW_SECS};
 use crate::cues::Cue;
 
@@ -9,7 +9,7 @@ const SCHEDULED: f32 = 6.0;
 
 /// The evidence that a step waits, from least to most.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Wait {
+pub(super) enum WaitEvidence {
     #[default]
     No,
     /// Words say so, but no time is known to pass. `patience` counts its polls.
@@ -29,10 +29,16 @@ pub(super) struct Timing {
     pub gap: f32,
 }
 
-impl Wait {
+impl WaitEvidence {
     /// `names_anew` is whether the result has a new id, as a poll's seldom has.
-    pub fn of(call: &CallPrint, result: &ResultPrint, names_anew: bool, timing: Timing) -> Self {
-        let (tone, is_named) = (result.tone, call.purpose.is_named_wait);
+    pub fn of(
+        call: &CallFingerprint,
+        result: &ResultFingerprint,
+        names_anew: bool,
+        timing: Timing,
+    ) -> Self {
+        let tone = result.tone;
+        let is_named = call.purpose.is_named_wait;
         let has_failed = tone.failed && !tone.has_timed_out();
         let says_so =
             (tone.is_pending() && !tone.flagged) || (is_named && !has_failed && !names_anew);

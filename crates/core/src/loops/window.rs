@@ -3,23 +3,23 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::fingerprints::{CallFingerprint, Reaction, ResultFingerprint, ThoughtFingerprint};
 use super::gain::Gain;
-use super::prints::{CallPrint, Reaction, ResultPrint, ThoughtPrint};
 use super::settings::Thresholds;
-use super::waiting::Wait;
+use super::waiting::WaitEvidence;
 
 /// How many turns are kept: four laps of the longest cycle, 16 turns.
 pub(super) const WINDOW: usize = 64;
 
 /// A call and its result.
 #[derive(Clone, Debug)]
-pub(super) struct StepPrint {
-    pub call: CallPrint,
-    pub result: ResultPrint,
+pub(super) struct StepFingerprint {
+    pub call: CallFingerprint,
+    pub result: ResultFingerprint,
     pub gain: Gain,
     /// Whether there is strong evidence that it made or sent something.
     pub writes: bool,
-    pub wait: Wait,
+    pub wait: WaitEvidence,
     /// How many times its turn made it.
     pub copies: usize,
     pub thresholds: Thresholds,
@@ -29,13 +29,13 @@ pub(super) struct StepPrint {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Turn {
     pub position: usize,
-    pub thought: ThoughtPrint,
+    pub thought: ThoughtFingerprint,
     pub checks_again: bool,
     /// What its thought makes of the turn before it.
     pub reaction: Reaction,
     /// What was said in answer, if it was no person who did.
-    pub answer: Option<Answer>,
-    pub steps: Vec<StepPrint>,
+    pub answer: Option<TurnAnswer>,
+    pub steps: Vec<StepFingerprint>,
     /// The most that any of its steps gained, so that parallel calls count once.
     pub gain: Gain,
     /// Its calls, in any order, or 0 if it has none.
@@ -45,9 +45,9 @@ pub(super) struct Turn {
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Answer {
+pub(super) enum TurnAnswer {
     /// Another agent said this.
-    Agent(ThoughtPrint),
+    Agent(ThoughtFingerprint),
     /// A runtime sent the agent back to its task, and said so.
     Again,
     /// A runtime said what it had said before.
@@ -61,7 +61,7 @@ pub(super) struct Window {
     turns: VecDeque<Arc<Turn>>,
 }
 
-impl StepPrint {
+impl StepFingerprint {
     /// Whether two calls met one failure, which may quote each call back.
     pub fn fails_like(&self, other: &Self) -> bool {
         self.result.failure() == other.result.failure()
@@ -78,17 +78,17 @@ impl StepPrint {
 
 impl Turn {
     /// The best evidence that any of its steps waits.
-    pub fn wait(&self) -> Wait {
+    pub fn wait(&self) -> WaitEvidence {
         self.steps.iter().map(|step| step.wait).max().unwrap_or_default()
     }
 
     pub fn waits(&self) -> bool {
-        self.wait() != Wait::No
+        self.wait() != WaitEvidence::No
     }
 
-    pub fn talk(&self) -> impl Iterator<Item = &ThoughtPrint> + Clone {
+    pub fn talk(&self) -> impl Iterator<Item = &ThoughtFingerprint> + Clone {
         let answer = match &self.answer {
-            Some(Answer::Agent(answer)) => Some(answer),
+            Some(TurnAnswer::Agent(answer)) => Some(answer),
             _ => None,
         };
         [&self.thought].into_iter().chain(answer)
@@ -123,7 +123,7 @@ impl Window {
     }
 
     /// The steps, newest turn first.
-    pub fn steps(&self) -> impl Iterator<Item = &StepPrint> + Clone {
+    pub fn steps(&self) -> impl Iterator<Item = &StepFingerprint> + Clone {
         self.turns().flat_map(|turn| &turn.steps)
     }
 }

@@ -82,7 +82,7 @@ impl<'a> Label<'a> {
     }
 
     /// Equal for labels that open alike.
-    pub fn print(&self) -> Option<u64> {
+    pub fn fingerprint(&self) -> Option<u64> {
         words(self.text).next().map(hash)
     }
 }

@@ -30,14 +30,14 @@ const ATTACHMENT: &str = "[attachment ";
 /// Follows a conversation, to tell who wrote each message that is neither a reply nor a result.
 #[derive(Clone, Debug, Default)]
 pub struct Speakers {
-    last: Last,
+    last: After,
     /// Whether the agent has made a call since the last message that it had to answer.
     has_called: bool,
     /// The tool of a call that is written in the latest reply's text.
     written_tool: Option<String>,
     /// The label of the last message that answered such a call.
     result_label: Option<u64>,
-    heard: VecDeque<Print>,
+    heard: VecDeque<MessageFingerprint>,
     names: Names,
 }
 
@@ -50,7 +50,7 @@ pub struct Names {
 
 /// What a message comes after, not counting notices.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-enum Last {
+enum After {
     #[default]
     Input,
     /// A reply with no call, which ends the agent's turn.
@@ -63,7 +63,7 @@ enum Last {
 
 /// A speaker, with what the loop checks need to know of a runtime.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Heard {
+pub(crate) enum MessageKind {
     Person,
     Agent,
     Tool,
@@ -79,7 +79,7 @@ pub(crate) enum Heard {
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Print {
+struct MessageFingerprint {
     /// Its words, without any number.
     words: u64,
     /// The same, with the numbers that are not noise.
@@ -91,16 +91,16 @@ struct Print {
 impl Speakers {
     /// For a way in that sees a prompt and not the conversation, whose last reply has ended.
     pub fn between_turns() -> Self {
-        Self { last: Last::Answer, ..Self::default() }
+        Self { last: After::Answer, ..Self::default() }
     }
 
     /// Notes a reply of the model, with its text, and whether it has calls in the API's own form.
     pub fn reply(&mut self, text: &str, has_calls: bool) {
         self.has_called |= has_calls;
         self.last = match has_calls {
-            true => Last::Work,
-            false if text.trim().is_empty() => Last::Silence,
-            false => Last::Answer,
+            true => After::Work,
+            false if text.trim().is_empty() => After::Silence,
+            false => After::Answer,
         };
         let written = if has_calls { None } else { WrittenCall::in_reply(text) };
         self.written_tool = written.map(|call| call.tool.into());
@@ -108,18 +108,21 @@ impl Speakers {
 
     /// Notes a tool's result, in the API's own form.
     pub fn result(&mut self) {
-        (self.last, self.has_called, self.written_tool) = (Last::Work, true, None);
+        self.move_past(After::Work);
     }
 
     /// Who wrote the next message. `claimed` is what the host knows, or [`Speaker::Unknown`].
     /// The answer is never `Unknown`.
     pub fn who(&mut self, claimed: Speaker, text: &str) -> Speaker {
         match self.hear(claimed, text) {
-            Heard::Person => Speaker::Person,
-            Heard::Agent => Speaker::Agent,
-            Heard::Tool => Speaker::Tool,
-            Heard::Task => Speaker::Task,
-            Heard::Notice | Heard::Again | Heard::Labelled | Heard::Stock => Speaker::Runtime,
+            MessageKind::Person => Speaker::Person,
+            MessageKind::Agent => Speaker::Agent,
+            MessageKind::Tool => Speaker::Tool,
+            MessageKind::Task => Speaker::Task,
+            MessageKind::Notice
+            | MessageKind::Again
+            | MessageKind::Labelled
+            | MessageKind::Stock => Speaker::Runtime,
         }
     }
 
@@ -128,85 +131,92 @@ impl Speakers {
         self.names.claim(name)
     }
 
-    pub(crate) fn hear(&mut self, claimed: Speaker, text: &str) -> Heard {
+    pub(crate) fn hear(&mut self, claimed: Speaker, text: &str) -> MessageKind {
         let heard = match claimed {
-            Speaker::Person => Heard::Person,
-            Speaker::Agent => Heard::Agent,
-            Speaker::Tool => Heard::Tool,
-            Speaker::Task => Heard::Task,
+            Speaker::Person => MessageKind::Person,
+            Speaker::Agent => MessageKind::Agent,
+            Speaker::Tool => MessageKind::Tool,
+            Speaker::Task => MessageKind::Task,
             Speaker::Runtime | Speaker::Unknown => self.judge(claimed == Speaker::Runtime, text),
         };
         match heard {
-            Heard::Notice => {}
-            Heard::Tool => self.result(),
-            _ => (self.last, self.has_called, self.written_tool) = (Last::Input, false, None),
+            MessageKind::Notice => {}
+            MessageKind::Tool => self.result(),
+            _ => self.move_past(After::Input),
         }
         heard
     }
 
-    fn judge(&mut self, is_runtime: bool, text: &str) -> Heard {
+    fn move_past(&mut self, last: After) {
+        self.last = last;
+        self.has_called = last == After::Work;
+        self.written_tool = None;
+    }
+
+    fn judge(&mut self, is_runtime: bool, text: &str) -> MessageKind {
         let own = without_notices(text);
         let said = if own.is_empty() { text.trim() } else { own };
-        let (label, print) = (Label::of(said), Print::of(said));
-        let earlier = self.remember(print);
+        let label = Label::of(said);
+        let fingerprint = MessageFingerprint::of(said);
+        let earlier = self.remember(fingerprint);
         if is_summary(said) {
-            return Heard::Notice;
+            return MessageKind::Notice;
         }
         if !is_runtime && self.is_a_result(&label, said, earlier.is_some()) {
-            self.result_label = label.print();
-            return Heard::Tool;
+            self.result_label = label.fingerprint();
+            return MessageKind::Tool;
         }
-        let is_long = said.len() >= STOCK_BYTES || self.last == Last::Silence;
+        let is_long = said.len() >= STOCK_BYTES || self.last == After::Silence;
         let is_labelled = is_runtime
             || label.is_a_runtimes()
             || (label.is_bracketed() && is_long && earlier.is_some());
-        let is_stock = is_long && earlier.is_some_and(|earlier| earlier.exact == print.exact);
-        let clock_moved = earlier.is_some_and(|earlier| earlier.clock != print.clock);
+        let is_stock = is_long && earlier.is_some_and(|earlier| earlier.exact == fingerprint.exact);
+        let clock_moved = earlier.is_some_and(|earlier| earlier.clock != fingerprint.clock);
         let says = |cue| label.cues.has(cue);
         match self.last {
-            _ if is_labelled && says(Cue::Agent) && !says(Cue::Tick) => Heard::Agent,
-            Last::Input if is_labelled && says(Cue::Tick) => Heard::Task,
-            Last::Input | Last::Work if is_labelled => Heard::Notice,
+            _ if is_labelled && says(Cue::Agent) && !says(Cue::Tick) => MessageKind::Agent,
+            After::Input if is_labelled && says(Cue::Tick) => MessageKind::Task,
+            After::Input | After::Work if is_labelled => MessageKind::Notice,
             // A runtime that drops a reply which it cannot read complains in the reply's place.
-            Last::Work if is_stock || says(Cue::Failure) => Heard::Notice,
-            Last::Input | Last::Work => Heard::Person,
-            Last::Answer | Last::Silence if is_labelled => match earlier {
-                _ if says(Cue::Tick) => Heard::Task,
-                _ if says(Cue::Again) => Heard::Again,
-                Some(_) if clock_moved => Heard::Task,
-                Some(_) if !self.has_called => Heard::Labelled,
-                _ if says(Cue::Notice) => Heard::Notice,
-                _ => Heard::Task,
+            After::Work if is_stock || says(Cue::Failure) => MessageKind::Notice,
+            After::Input | After::Work => MessageKind::Person,
+            After::Answer | After::Silence if is_labelled => match earlier {
+                _ if says(Cue::Tick) => MessageKind::Task,
+                _ if says(Cue::Again) => MessageKind::Again,
+                Some(_) if clock_moved => MessageKind::Task,
+                Some(_) if !self.has_called => MessageKind::Labelled,
+                _ if says(Cue::Notice) => MessageKind::Notice,
+                _ => MessageKind::Task,
             },
-            Last::Answer | Last::Silence if is_long && clock_moved => Heard::Task,
-            Last::Answer | Last::Silence if is_stock && !self.has_called => {
+            After::Answer | After::Silence if is_long && clock_moved => MessageKind::Task,
+            After::Answer | After::Silence if is_stock && !self.has_called => {
                 let urges =
                     Cues::of(head(said, OPENING_BYTES)).has_any(&[Cue::Again, Cue::Failure]);
-                if urges { Heard::Labelled } else { Heard::Stock }
+                if urges { MessageKind::Labelled } else { MessageKind::Stock }
             }
-            Last::Answer | Last::Silence => Heard::Person,
+            After::Answer | After::Silence => MessageKind::Person,
         }
     }
 
     /// Whether a message holds a tool's picture, or the result of a call in the reply's text.
     fn is_a_result(&self, label: &Label<'_>, said: &str, was_heard: bool) -> bool {
-        if self.last == Last::Work {
+        if self.last == After::Work {
             return lines(said).any(is_attachment);
         }
         self.written_tool.as_deref().is_some_and(|tool| {
             label.cues.has(Cue::Result)
                 || label.names(tool)
-                || (label.print().is_some() && label.print() == self.result_label)
+                || (label.fingerprint().is_some() && label.fingerprint() == self.result_label)
                 || (was_heard && said.len() >= STOCK_BYTES && !label.is_a_runtimes())
         })
     }
 
     /// Returns the last message that had the same words.
-    fn remember(&mut self, print: Print) -> Option<Print> {
-        let place = self.heard.iter().position(|earlier| earlier.words == print.words);
+    fn remember(&mut self, fingerprint: MessageFingerprint) -> Option<MessageFingerprint> {
+        let place = self.heard.iter().position(|earlier| earlier.words == fingerprint.words);
         let earlier = place.and_then(|place| self.heard.remove(place));
         self.heard.truncate(REMEMBERED - 1);
-        self.heard.push_front(print);
+        self.heard.push_front(fingerprint);
         earlier
     }
 }
@@ -225,7 +235,7 @@ impl Names {
     }
 }
 
-impl Print {
+impl MessageFingerprint {
     fn of(text: &str) -> Self {
         let text = head(text, COMPARED_BYTES);
         let said = lines(text);
@@ -233,9 +243,9 @@ impl Print {
             five[2] == b':' && [0, 1, 3, 4].iter().all(|&at| five[at].is_ascii_digit())
         };
         let clock = text.as_bytes().windows(5).find(is_clock).map(hash);
-        said.map(Line::of).fold(Self { words: 0, exact: 0, clock }, |print, line| Self {
-            words: mix(print.words, line.shape),
-            exact: mix(print.exact, line.exact),
+        said.map(Line::of).fold(Self { words: 0, exact: 0, clock }, |fingerprint, line| Self {
+            words: mix(fingerprint.words, line.shape),
+            exact: mix(fingerprint.exact, line.exact),
             clock,
         })
     }

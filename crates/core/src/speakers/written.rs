@@ -22,7 +22,9 @@ pub(crate) struct WrittenCall<'a> {
 impl<'a> WrittenCall<'a> {
     /// The last tagged block or fenced code in a reply, or else all from an "Action:" line on.
     pub fn in_reply(reply: &'a str) -> Option<Self> {
-        let (mut last, mut action, mut tags) = (None, None, 0);
+        let mut last = None;
+        let mut action = None;
+        let mut tags = 0;
         let mut rest = reply.trim();
         let reply = rest;
         while !rest.is_empty() {

@@ -6,7 +6,7 @@ mod skim;
 use std::borrow::Cow;
 use std::ops::Range;
 
-use serde::de::{Deserialize, Deserializer, IgnoredAny, Visitor};
+use serde::de::{Deserialize, IgnoredAny};
 use serde_json::value::RawValue;
 
 pub(crate) use self::object::Object;
@@ -52,11 +52,10 @@ impl<'a> Cursor<'a> {
         self.peek().map_or(Ok(()), |_| Err(self.unexpected("the end")))
     }
 
-    /// Reads the next value, and returns it with its text.
-    pub fn value<T: Deserialize<'a>>(&mut self) -> Result<(T, &'a str), ReadError> {
-        let start = Self { rest: self.rest.trim_ascii_start(), ..*self };
-        let text = self.skip()?;
-        Ok((serde_json::from_str(text).map_err(|error| start.syntax(&error))?, text))
+    /// Reads the name of a field, and the colon after it.
+    pub fn field_name(&mut self) -> Result<Cow<'a, str>, ReadError> {
+        let name = unquote(self.skip()?).ok_or_else(|| self.unexpected("a name in quotes"))?;
+        self.expect(':').map(|()| name)
     }
 
     /// Moves past the next value, and returns its text.
@@ -97,37 +96,9 @@ impl<'a> Cursor<'a> {
         let described = error.to_string();
         let problem = match described.rsplit_once(" at line ") {
             _ if error.is_eof() => "it ends too early",
-            // These quote the input.
-            _ if error.is_data() => "a field is repeated or has the wrong type",
             parts => parts.map_or(described.as_str(), |(problem, _)| problem),
         };
         ReadError::Syntax { at, problem: problem.into() }
-    }
-}
-
-/// A JSON string, which may hold half a surrogate pair.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Text<'a>(pub Cow<'a, str>);
-
-impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Lossy;
-        impl<'de> Visitor<'de> for Lossy {
-            type Value = Text<'de>;
-
-            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.write_str("a string")
-            }
-
-            fn visit_borrowed_bytes<E>(self, bytes: &'de [u8]) -> Result<Self::Value, E> {
-                Ok(Text(String::from_utf8_lossy(bytes)))
-            }
-
-            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self::Value, E> {
-                Ok(Text(String::from_utf8_lossy(bytes).into_owned().into()))
-            }
-        }
-        deserializer.deserialize_bytes(Lossy)
     }
 }
 
@@ -144,20 +115,22 @@ pub(crate) fn string(raw: Raw<'_>) -> Option<Cow<'_, str>> {
     unquote(raw?.get())
 }
 
-/// A string's content, or any other value's JSON.
-pub(crate) fn text(raw: Raw<'_>) -> Cow<'_, str> {
-    as_text(raw.map(RawValue::get))
-}
-
 /// [`string`] for valid JSON that is held as text.
 pub(crate) fn unquote(json: &str) -> Option<Cow<'_, str>> {
     Some(skim::unescape(json.strip_prefix('"')?.strip_suffix('"')?))
 }
 
-/// [`text`] for valid JSON that is held as text.
+/// A string's content, or any other value's JSON.
 pub(crate) fn as_text(json: Option<&str>) -> Cow<'_, str> {
     let json = json.unwrap_or_default();
     unquote(json).unwrap_or(json.into())
+}
+
+/// The JSON of each entry of a valid list.
+pub(crate) fn entries(list: &str) -> Vec<&str> {
+    let mut entries = Vec::new();
+    let _ = skim::length(list, &mut |_, entry| entries.push(&list[entry]));
+    entries
 }
 
 pub(crate) fn quote(text: &str) -> String {

@@ -60,7 +60,8 @@ impl<'a> Object<'a> {
 
     /// Values with commas between them, up to the end of their list.
     pub fn entries(json: &'a str) -> impl Iterator<Item = Result<Self, ReadError>> + use<'a> {
-        let (mut cursor, mut count) = (Cursor::over(json), 0);
+        let mut cursor = Cursor::over(json);
+        let mut count = 0;
         std::iter::from_fn(move || {
             cursor.peek().filter(|&next| next != b']')?;
             count += 1;
@@ -80,7 +81,7 @@ impl<'a> Object<'a> {
 
     /// A field's JSON, unless it is absent or null.
     #[inline]
-    pub fn get(&self, name: &str) -> Option<&'a str> {
+    pub fn json(&self, name: &str) -> Option<&'a str> {
         if self.fields.len() > LISTED_FIELDS {
             return self.search(name);
         }
@@ -101,18 +102,18 @@ impl<'a> Object<'a> {
 
     /// The fields of a field.
     pub fn object(&self, name: &str) -> Self {
-        Self::of(self.get(name)).unwrap_or_default()
+        Self::of(self.json(name)).unwrap_or_default()
     }
 
     /// The JSON of the first of these fields that is there.
     pub fn first(&self, names: &[&str]) -> Option<&'a str> {
-        names.iter().find_map(|name| self.get(name))
+        names.iter().find_map(|name| self.json(name))
     }
 
     /// A field, if it is a string.
     #[inline]
     pub fn string(&self, name: &str) -> Option<Cow<'a, str>> {
-        unquote(self.get(name)?)
+        unquote(self.json(name)?)
     }
 }
 

@@ -97,17 +97,21 @@ fn string_end(json: &[u8], at: usize) -> Option<usize> {
 /// they are by far the commonest.
 #[inline]
 fn next_stop(string: &[u8]) -> Option<usize> {
-    let (mut at, mut opens_escaped) = (0, 0);
+    let mut at = 0;
+    let mut opens_escaped = 0;
     loop {
-        let (bytes, next) = (block(string, at)?, block(string, at + 1)?);
+        let bytes = block(string, at)?;
+        let next = block(string, at + 1)?;
         let controls = bytes.min(u8x32::splat(b' ' - 1)).simd_eq(bytes);
         let backslashes = equal(bytes, b'\\');
         let common = (backslashes & (equal(next, b'n') | equal(next, b'"'))).to_bitmask();
         let marks = (equal(bytes, b'"') | controls | backslashes).to_bitmask();
-        match marks & !(common | common << 1 | opens_escaped) {
-            0 => (at, opens_escaped) = (at + BLOCK, common >> (BLOCK - 1)),
-            found => return Some(at + found.trailing_zeros() as usize),
+        let found = marks & !(common | common << 1 | opens_escaped);
+        if found != 0 {
+            return Some(at + found.trailing_zeros() as usize);
         }
+        at += BLOCK;
+        opens_escaped = common >> (BLOCK - 1);
     }
 }
 

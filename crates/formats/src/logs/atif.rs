@@ -3,20 +3,23 @@
 use leeway_core::loops::Speaker;
 
 use super::embedded::{content_text, usage_tokens};
-use super::node::{Lines, Node, Object};
-use super::run::{Call, Outcome, Run, Turn};
+use super::node::{Lines, Node};
+use super::run::{LogCall, LogResult, LogRun, LogTurn};
+use crate::json::Object;
 
 pub(super) fn recognises(record: &Object<'_>) -> bool {
     record.get("schema_version").string().is_some_and(|version| version.starts_with("ATIF"))
 }
 
 /// The trajectory's run, then those of its subagents.
-pub(super) fn read(trajectory: &Object<'_>, lines: &Lines<'_>) -> Vec<Run> {
-    let mut run = Run::new(trajectory.get("trajectory_id").or(trajectory.get("session_id")).text());
+pub(super) fn read(trajectory: &Object<'_>, lines: &Lines<'_>) -> Vec<LogRun> {
+    let mut run =
+        LogRun::new(trajectory.get("trajectory_id").or(trajectory.get("session_id")).text());
     let totals = trajectory.get("final_metrics").object();
     run.total_tokens = totals.sum(&["total_prompt_tokens", "total_completion_tokens"]);
     for step in trajectory.get("steps").list() {
-        let (line, step) = (lines.of(step), step.object());
+        let line = lines.of(step);
+        let step = step.object();
         let message = content_text(step.get("message"));
         match step.get("source").string().as_deref() {
             _ if step.get("is_copied_context").is_true() => {}
@@ -33,12 +36,13 @@ pub(super) fn read(trajectory: &Object<'_>, lines: &Lines<'_>) -> Vec<Run> {
     runs
 }
 
-fn turn(step: &Object<'_>, message: String, line: usize) -> Turn {
-    let mut turn = Turn { line, tokens: usage_tokens(step.get("metrics")), ..Turn::default() };
+fn turn(step: &Object<'_>, message: String, line: usize) -> LogTurn {
+    let mut turn =
+        LogTurn { line, tokens: usage_tokens(step.get("metrics")), ..LogTurn::default() };
     for call in step.get("tool_calls").list().into_iter().map(Node::object) {
         let [id, tool, arguments] =
             ["tool_call_id", "function_name", "arguments"].map(|name| call.get(name).text());
-        turn.calls.push(Call::new(id, tool, arguments));
+        turn.calls.push(LogCall::new(id, tool, arguments));
     }
     let is_alone = turn.calls.len() == 1;
     let mut unpaired = Vec::new();
@@ -46,7 +50,7 @@ fn turn(step: &Object<'_>, message: String, line: usize) -> Turn {
         let text = content_text(result.get("content"));
         let failed = is_flagged(&result) || (is_alone && is_flagged(step));
         match result.get("source_call_id").string() {
-            Some(id) => turn.outcomes.push(Outcome::new(line, id.into(), text, failed)),
+            Some(id) => turn.outcomes.push(LogResult::new(line, id.into(), text, failed)),
             None => unpaired.push(text),
         }
     }
@@ -70,12 +74,12 @@ fn is_flagged(record: &Object<'_>) -> bool {
 }
 
 /// Results that name no call answer one each, or else are one screen that follows the last call.
-fn pair(turn: &mut Turn, mut texts: Vec<String>) {
+fn pair(turn: &mut LogTurn, mut texts: Vec<String>) {
     if texts.len() != turn.calls.len() {
         texts = vec![texts.join("\n")];
     }
     let answered = &turn.calls[turn.calls.len() - texts.len()..];
     for (call, text) in answered.iter().zip(texts) {
-        turn.outcomes.push(Outcome::new(turn.line, call.id.clone(), text, false));
+        turn.outcomes.push(LogResult::new(turn.line, call.id.clone(), text, false));
     }
 }

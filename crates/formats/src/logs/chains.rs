@@ -6,12 +6,12 @@ use std::time::Duration;
 use leeway_core::delegation::{Brief, Family, Handoff, task_in};
 use leeway_core::loops::{Settings, Speaker};
 
-use super::run::{Entry, Run};
+use super::run::{LogEntry, LogRun};
 use crate::Scanned;
 
 /// How a subagent began.
 #[derive(Clone, Debug)]
-pub(crate) struct Errand {
+pub(crate) struct SubagentStart {
     family: String,
     began: Duration,
     prompt: String,
@@ -21,29 +21,29 @@ pub(crate) struct Errand {
 
 /// Holds back each subagent that seems to hand its task on, until all runs have been read. Beside
 /// each it keeps a `T`, such as the name of its file.
-pub struct Chains<T> {
-    families: BTreeMap<(&'static str, String), Vec<Member>>,
+pub struct SubagentChains<T> {
+    families: BTreeMap<(&'static str, String), Vec<Subagent>>,
     held: Vec<(Scanned, T)>,
 }
 
-struct Member {
-    errand: Errand,
+struct Subagent {
+    start: SubagentStart,
     /// Its place among the runs that are held.
     held: Option<usize>,
 }
 
-impl Errand {
-    pub(super) fn of(run: &Run, settings: &Settings) -> Option<Self> {
+impl SubagentStart {
+    pub(super) fn of(run: &LogRun, settings: &Settings) -> Option<Self> {
         let family = run.family.clone()?;
         let mut prompt = "";
         for (position, entry) in run.entries.iter().enumerate() {
             let turn = match entry {
-                Entry::Input { speaker: Speaker::Runtime, .. } => continue,
-                Entry::Input { text, .. } => {
+                LogEntry::Input { speaker: Speaker::Runtime, .. } => continue,
+                LogEntry::Input { text, .. } => {
                     prompt = text;
                     continue;
                 }
-                Entry::Turn(turn) => turn,
+                LogEntry::Turn(turn) => turn,
             };
             let own = Handoff::first(prompt)?;
             let passed = turn.calls.iter().find_map(|call| {
@@ -60,19 +60,19 @@ impl Errand {
     }
 }
 
-impl<T> Default for Chains<T> {
+impl<T> Default for SubagentChains<T> {
     fn default() -> Self {
         Self { families: BTreeMap::new(), held: Vec::new() }
     }
 }
 
-impl<T> Chains<T> {
+impl<T> SubagentChains<T> {
     /// Gives the run straight back, unless it may be part of a chain.
     pub fn sift(&mut self, mut run: Scanned, beside: T) -> Option<(Scanned, T)> {
-        let Some(errand) = run.errand.take() else { return Some((run, beside)) };
-        let held = errand.passed.is_some().then_some(self.held.len());
-        let members = self.families.entry((run.format, errand.family.clone())).or_default();
-        members.push(Member { errand: *errand, held });
+        let Some(start) = run.start.take() else { return Some((run, beside)) };
+        let held = start.passed.is_some().then_some(self.held.len());
+        let members = self.families.entry((run.format, start.family.clone())).or_default();
+        members.push(Subagent { start: *start, held });
         if held.is_none() {
             return Some((run, beside));
         }
@@ -83,9 +83,9 @@ impl<T> Chains<T> {
     /// The runs that were held back, each with an alarm if it made a chain too long.
     pub fn finish(mut self, settings: &Settings) -> Vec<(Scanned, T)> {
         for mut members in self.families.into_values() {
-            members.sort_by_key(|member| member.errand.began);
+            members.sort_by_key(|member| member.start.began);
             let mut family = Family::<(usize, usize)>::default();
-            for Member { errand: Errand { began, prompt, passed, .. }, held } in members {
+            for Subagent { start: SubagentStart { began, prompt, passed, .. }, held } in members {
                 let given = family.take(began, |handoff| handoff.brief.is_set_by(&prompt));
                 // Only a subagent that begins shows that a call handed the task on, and did not do it.
                 if let Some((handoff, (caller, position))) = &given {

@@ -8,24 +8,25 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::Log;
 use super::embedded::{Embedded, content_text, usage_tokens};
-use super::node::{Lines, Object};
-use super::run::{Entry, Run, Turn};
+use super::node::Lines;
+use super::run::{LogEntry, LogRun, LogTurn};
+use crate::json::Object;
 use crate::message::Role;
 
 #[derive(Default)]
 pub(super) struct ClaudeCode {
     session: String,
     /// The main agent's run and each subagent's.
-    threads: Vec<Run>,
+    threads: Vec<LogRun>,
     thread_by_agent: HashMap<String, usize>,
-    places: HashMap<String, Place>,
+    places: HashMap<String, ThreadPosition>,
     /// Hashes of the messages so far, since resuming a session may write them again.
     seen: HashSet<u64>,
 }
 
 /// A record's thread, and how many entries that had after it.
 #[derive(Clone, Copy)]
-struct Place {
+struct ThreadPosition {
     thread: usize,
     entries: usize,
 }
@@ -38,9 +39,10 @@ pub(super) fn recognises(record: &Object<'_>) -> bool {
 }
 
 impl Log for ClaudeCode {
-    fn read(&mut self, record: &Object<'_>, lines: &Lines<'_>, ended: &mut Vec<Run>) {
+    fn read(&mut self, record: &Object<'_>, lines: &Lines<'_>, ended: &mut Vec<LogRun>) {
         let line = lines.first;
-        let (uuid, message) = (record.get("uuid").text(), record.get("message"));
+        let uuid = record.get("uuid").text();
+        let message = record.get("message");
         // A fork begins with a copy of another session, which has its own file.
         if record.has("forkedFrom") || (uuid.is_empty() && !message.exists()) {
             return;
@@ -62,8 +64,8 @@ impl Log for ClaudeCode {
         match record.get("type").string().as_deref() {
             Some("assistant") => reply(run, record, line),
             Some("user") => {
-                let is_root =
-                    parent_id.is_none() && record.fields().any(|(name, _)| name == "parentUuid");
+                let mut is_root = false;
+                record.for_each(|name, _| is_root |= name == "parentUuid" && parent_id.is_none());
                 let fork =
                     parent.filter(|parent| parent.thread == thread).map(|parent| parent.entries);
                 ended.extend(user(run, record, line, fork.or(is_root.then_some(0))));
@@ -71,16 +73,16 @@ impl Log for ClaudeCode {
             Some("attachment") => queued_prompt(run, &record.get("attachment").object(), line),
             _ => {}
         }
-        self.places.insert(uuid, Place { thread, entries: run.entries.len() });
+        self.places.insert(uuid, ThreadPosition { thread, entries: run.entries.len() });
     }
 
-    fn finish(&mut self, ended: &mut Vec<Run>) {
+    fn finish(&mut self, ended: &mut Vec<LogRun>) {
         ended.extend(std::mem::take(self).threads);
     }
 }
 
 impl ClaudeCode {
-    fn thread(&mut self, record: &Object<'_>, parent: Option<Place>) -> usize {
+    fn thread(&mut self, record: &Object<'_>, parent: Option<ThreadPosition>) -> usize {
         let is_sidechain = record.get("isSidechain").is_true();
         let named = if is_sidechain { "agentId" } else { "parent_tool_use_id" };
         let agent = match (record.get(named).string(), parent) {
@@ -94,7 +96,7 @@ impl ClaudeCode {
         };
         *self.thread_by_agent.entry(agent).or_insert_with_key(|agent| {
             let separator = if agent.is_empty() { "" } else { "/" };
-            let mut run = Run::new(format!("{}{separator}{agent}", self.session));
+            let mut run = LogRun::new(format!("{}{separator}{agent}", self.session));
             run.family = (!agent.is_empty()).then(|| self.session.clone());
             run.began = record.get("timestamp").time();
             self.threads.push(run);
@@ -103,7 +105,7 @@ impl ClaudeCode {
     }
 }
 
-fn reply(run: &mut Run, record: &Object<'_>, line: usize) {
+fn reply(run: &mut LogRun, record: &Object<'_>, line: usize) {
     let message = record.get("message");
     let fields = message.object();
     // Claude Code writes its own error notices in the model's role.
@@ -111,13 +113,14 @@ fn reply(run: &mut Run, record: &Object<'_>, line: usize) {
         return;
     }
     if let Some(Embedded { role: Role::Model, content }) = Embedded::read(message, line) {
-        let (id, tokens) = (fields.get("id").text(), usage_tokens(fields.get("usage")));
-        run.reply(Turn { id, tokens, ..content }.at(record.get("timestamp").time()));
+        let id = fields.get("id").text();
+        let tokens = usage_tokens(fields.get("usage"));
+        run.reply(LogTurn { id, tokens, ..content }.at(record.get("timestamp").time()));
     }
 }
 
 /// Returns the branch that the record abandons, if it is a prompt that takes another's place.
-fn user(run: &mut Run, record: &Object<'_>, line: usize, fork: Option<usize>) -> Option<Run> {
+fn user(run: &mut LogRun, record: &Object<'_>, line: usize, fork: Option<usize>) -> Option<LogRun> {
     let message = Embedded::read(record.get("message"), line)?;
     let text = message.text();
     let has_results = !message.content.outcomes.is_empty();
@@ -132,8 +135,8 @@ fn user(run: &mut Run, record: &Object<'_>, line: usize, fork: Option<usize>) ->
         Speaker::Person | Speaker::Unknown if is_runtime => Speaker::Runtime,
         claimed => claimed,
     };
-    let input = Entry::Input { line, speaker, text };
-    let replaces = |&first: &usize| run.entries.get(first).is_some_and(Entry::is_prompt);
+    let input = LogEntry::Input { line, speaker, text };
+    let replaces = |&first: &usize| run.entries.get(first).is_some_and(LogEntry::is_prompt);
     let abandoned = fork.filter(|first| input.is_prompt() && !has_results && replaces(first));
     let abandoned = abandoned.map(|first| run.rewind(first));
     run.push(input);
@@ -141,7 +144,7 @@ fn user(run: &mut Run, record: &Object<'_>, line: usize, fork: Option<usize>) ->
 }
 
 /// What a person types while the agent works is attached to the next result.
-fn queued_prompt(run: &mut Run, attachment: &Object<'_>, line: usize) {
+fn queued_prompt(run: &mut LogRun, attachment: &Object<'_>, line: usize) {
     if attachment.get("type").is("queued_command") && attachment.get("commandMode").is("prompt") {
         run.hear(line, claimed(attachment), content_text(attachment.get("prompt")));
     }

@@ -7,13 +7,14 @@ use leeway_core::speakers::Speakers;
 
 use super::Log;
 use super::embedded::{Embedded, content_text, usage_tokens};
-use super::node::{Lines, Node, Object};
-use super::run::{Entry, Outcome, Run, Turn};
+use super::node::{Lines, Node};
+use super::run::{LogEntry, LogResult, LogRun, LogTurn};
+use crate::json::Object;
 use crate::message::Role;
 
 #[derive(Default)]
 pub(super) struct Codex {
-    run: Run,
+    run: LogRun,
     /// Where the person's prompts are among the run's entries.
     prompts: Vec<usize>,
     /// A subagent's rollout begins with a copy of its parent's, up to this ordinal.
@@ -30,7 +31,7 @@ pub(super) fn recognises(record: &Object<'_>) -> bool {
 }
 
 impl Log for Codex {
-    fn read(&mut self, record: &Object<'_>, lines: &Lines<'_>, ended: &mut Vec<Run>) {
+    fn read(&mut self, record: &Object<'_>, lines: &Lines<'_>, ended: &mut Vec<LogRun>) {
         let line = lines.first;
         let payload = record.get("payload");
         let is_copy = record.get("ordinal").number().is_some_and(|n| n < self.first_own);
@@ -43,14 +44,14 @@ impl Log for Codex {
         }
     }
 
-    fn finish(&mut self, ended: &mut Vec<Run>) {
+    fn finish(&mut self, ended: &mut Vec<LogRun>) {
         ended.push(std::mem::take(self).run);
     }
 }
 
 impl Codex {
     /// A fork's own header is followed by its parent's, so of several in a row the first holds.
-    fn session(&mut self, header: &Object<'_>, ended: &mut Vec<Run>) {
+    fn session(&mut self, header: &Object<'_>, ended: &mut Vec<LogRun>) {
         let id = header.get("id").text();
         if self.run.id.is_empty() || (id != self.run.id && !self.run.entries.is_empty()) {
             self.finish(ended);
@@ -76,7 +77,7 @@ impl Codex {
                 .content
                 .outcomes
                 .into_iter()
-                .for_each(|result| self.run.answer(unwrap(result.at(at)))),
+                .for_each(|result| self.run.answer(without_wrapper(result.at(at)))),
             Role::User => {
                 let text = item.text();
                 if Speakers::between_turns().who(Speaker::Unknown, &text) == Speaker::Person {
@@ -89,15 +90,15 @@ impl Codex {
     }
 
     /// Items belong to one reply until a result or an input comes between them.
-    fn reply(&mut self, piece: Turn) {
+    fn reply(&mut self, piece: LogTurn) {
         let id = match self.run.entries.last() {
-            Some(Entry::Turn(turn)) if turn.outcomes.is_empty() => turn.id.clone(),
+            Some(LogEntry::Turn(turn)) if turn.outcomes.is_empty() => turn.id.clone(),
             _ => piece.line.to_string(),
         };
-        self.run.reply(Turn { id, tokens: self.early_tokens.take(), ..piece });
+        self.run.reply(LogTurn { id, tokens: self.early_tokens.take(), ..piece });
     }
 
-    fn event(&mut self, event: &Object<'_>, ended: &mut Vec<Run>) {
+    fn event(&mut self, event: &Object<'_>, ended: &mut Vec<LogRun>) {
         match event.get("type").string().as_deref() {
             Some("token_count") => self.count(&event.get("info").object()),
             Some("thread_rolled_back") => {
@@ -120,14 +121,14 @@ impl Codex {
 }
 
 /// Some tools' output comes inside JSON, beside its exit code and duration.
-fn unwrap(outcome: Outcome) -> Outcome {
+fn without_wrapper(outcome: LogResult) -> LogResult {
     let wrapper = Node::parse(&outcome.text).object();
     let metadata = wrapper.get("metadata").object();
     match (wrapper.get("output").string(), metadata.get("exit_code").json()) {
         (None, _) | (_, "") => outcome,
         (Some(text), code) => {
             let took = metadata.get("duration_seconds").seconds();
-            Outcome { text: text.into_owned(), failed: code != "0", took, ..outcome }
+            LogResult { text: text.into_owned(), failed: code != "0", took, ..outcome }
         }
     }
 }

@@ -3,15 +3,15 @@
 use leeway_core::speakers;
 
 use super::node::Node;
-use super::run::{Call, Outcome, Turn};
+use super::run::{LogCall, LogResult, LogTurn};
 use crate::json::Cursor;
-use crate::message::{Part, Role};
+use crate::message::{Output, Part, Role};
 use crate::{Dialect, ReadError};
 
 pub(super) struct Embedded {
     pub role: Role,
     /// Its texts, calls and results, whoever speaks.
-    pub content: Turn,
+    pub content: LogTurn,
 }
 
 impl Embedded {
@@ -23,24 +23,22 @@ impl Embedded {
     fn try_read(json: &str, line: usize) -> Result<Self, ReadError> {
         let fields = Cursor::new(json.as_bytes(), 0)?.object()?;
         let message = (Dialect::DEFAULT.read_message)(&fields, 0)?;
-        let mut content = Turn { line, ..Turn::default() };
+        let mut content = LogTurn { line, ..LogTurn::default() };
         for part in message.parts {
             match part {
                 Part::Text(text) | Part::Reasoning(text) | Part::Thinking { text, .. } => {
                     content.think(text.into());
                 }
                 Part::Call { id, tool, arguments, .. } => {
-                    let (id, tool, arguments) = (id.into(), tool.into(), arguments.into());
-                    content.calls.push(Call::new(id, tool, arguments));
+                    content.calls.push(LogCall::new(id.into(), tool.into(), arguments.into()));
                 }
-                Part::Result(output) => {
-                    let (id, text) = (output.id.into(), output.text.into());
-                    content.outcomes.push(Outcome::new(line, id, text, output.failed));
+                Part::Result(Output { id, text, failed, .. }) => {
+                    content.outcomes.push(LogResult::new(line, id.into(), text.into(), failed));
                 }
                 Part::Attachment(raw) if message.role == Role::User => {
                     content.think(speakers::attachment(raw.as_bytes()));
                 }
-                Part::Nameless => content.calls.push(Call::default()),
+                Part::Nameless => content.calls.push(LogCall::default()),
                 Part::Attachment(_) | Part::Reference(_) => {}
             }
         }

@@ -6,7 +6,8 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::node::{Node, Object};
+use super::node::Node;
+use crate::json::Object;
 
 /// What a log says of one call.
 #[derive(Debug)]
@@ -34,10 +35,13 @@ impl CallEnding {
 
     /// Those of the call with this id in Codex's rollout.
     pub fn in_codex(log: &str, id: &str) -> Vec<Self> {
-        let (mut endings, mut has_item) = (Vec::new(), false);
+        let mut endings = Vec::new();
+        let mut has_item = false;
         for record in records(log, id) {
-            let (payload, at) = (record.get("payload").object(), record.get("timestamp").time());
-            let (item, output) = (payload.get("item").object(), payload.get("output"));
+            let payload = record.get("payload").object();
+            let at = record.get("timestamp").time();
+            let item = payload.get("item").object();
+            let output = payload.get("output");
             if payload.get("type").is("item_completed") && item.get("id").is(id) {
                 endings.push(Self { at, refusal: skipped_mcp_call(&item) });
                 has_item = true;

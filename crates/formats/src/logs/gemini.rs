@@ -8,25 +8,26 @@ use leeway_core::loops::Speaker;
 use leeway_core::speakers;
 
 use super::Log;
-use super::node::{Lines, Node, Object};
-use super::run::{Call, Entry, Outcome, Run, Turn};
+use super::node::{Lines, Node};
+use super::run::{LogCall, LogEntry, LogResult, LogRun, LogTurn};
+use crate::json::Object;
 
 #[derive(Default)]
 pub(super) struct Gemini {
     session: String,
-    messages: Vec<Message>,
+    messages: Vec<GeminiMessage>,
     position_by_id: HashMap<String, usize>,
     /// The ids under which earlier messages were written again.
     copies: HashSet<String>,
     has_original_reply: bool,
 }
 
-struct Message {
+struct GeminiMessage {
     id: String,
     is_reply: bool,
     /// Whether it is a reply that was recorded as it came from the model.
     is_original: bool,
-    content: Turn,
+    content: LogTurn,
 }
 
 pub(super) fn recognises(record: &Object<'_>) -> bool {
@@ -34,7 +35,7 @@ pub(super) fn recognises(record: &Object<'_>) -> bool {
 }
 
 impl Log for Gemini {
-    fn read(&mut self, record: &Object<'_>, lines: &Lines<'_>, ended: &mut Vec<Run>) {
+    fn read(&mut self, record: &Object<'_>, lines: &Lines<'_>, ended: &mut Vec<LogRun>) {
         let line = lines.first;
         let replacement = record.get("$set").get("messages");
         if let Some(target) = record.get("$rewindTo").string() {
@@ -46,7 +47,8 @@ impl Log for Gemini {
             ended.push(into_run(format!("{}/rewound", self.session), undone));
         } else if replacement.is_list() {
             let list = replacement.list().into_iter();
-            let list: Vec<_> = list.filter_map(|new| Message::read(&new.object(), line)).collect();
+            let list: Vec<_> =
+                list.filter_map(|new| GeminiMessage::read(&new.object(), line)).collect();
             match self.has_original_reply && !list.iter().any(|new| new.is_original) {
                 true => self.drop_copies(list),
                 false => ended.push(self.replace(list)),
@@ -64,7 +66,7 @@ impl Log for Gemini {
         }
     }
 
-    fn finish(&mut self, ended: &mut Vec<Run>) {
+    fn finish(&mut self, ended: &mut Vec<LogRun>) {
         let Self { session, messages, .. } = std::mem::take(self);
         ended.push(into_run(session, messages));
     }
@@ -73,12 +75,12 @@ impl Log for Gemini {
 impl Gemini {
     /// A message is written again, whole, each time that it gains calls, results or counts.
     fn put(&mut self, record: &Object<'_>, line: usize) {
-        if let Some(message) = Message::read(record, line) {
+        if let Some(message) = GeminiMessage::read(record, line) {
             self.insert(message);
         }
     }
 
-    fn insert(&mut self, message: Message) {
+    fn insert(&mut self, message: GeminiMessage) {
         if self.copies.contains(&message.id) {
             return;
         }
@@ -94,7 +96,7 @@ impl Gemini {
 
     /// To compress its history, Gemini CLI writes a summary and the latest turns again under new
     /// ids, and then sets the list to those. The run goes on without them.
-    fn drop_copies(&mut self, copies: Vec<Message>) {
+    fn drop_copies(&mut self, copies: Vec<GeminiMessage>) {
         self.copies.extend(copies.into_iter().map(|copy| copy.id));
         while let Some(copy) = self.messages.pop_if(|last| self.copies.contains(&last.id)) {
             self.position_by_id.remove(&copy.id);
@@ -102,20 +104,21 @@ impl Gemini {
     }
 
     /// Returns the messages that the new list leaves out.
-    fn replace(&mut self, list: Vec<Message>) -> Run {
+    fn replace(&mut self, list: Vec<GeminiMessage>) -> LogRun {
         let positions = std::mem::take(&mut self.position_by_id);
         let mut old: Vec<_> = self.messages.drain(..).map(Some).collect();
         for new in list {
             // The first version has the results as the model saw them, before any masking.
             let first = positions.get(&new.id).and_then(|&position| old[position].take());
-            let is_whole = |old: &Message| old.content.outcomes.len() >= new.content.outcomes.len();
+            let is_whole =
+                |old: &GeminiMessage| old.content.outcomes.len() >= new.content.outcomes.len();
             self.insert(first.filter(is_whole).unwrap_or(new));
         }
         into_run(format!("{}/replaced", self.session), old.into_iter().flatten().collect())
     }
 }
 
-impl Message {
+impl GeminiMessage {
     fn read(record: &Object<'_>, line: usize) -> Option<Self> {
         let is_reply = record.get("type").is("gemini");
         if !is_reply && !record.get("type").is("user") {
@@ -123,7 +126,7 @@ impl Message {
         }
         let tokens = record.get("tokens").object();
         let tokens = tokens.sum(&["total"]).or(tokens.sum(&["input", "output", "thoughts"]));
-        let mut content = Turn { line, tokens, ..Turn::default() };
+        let mut content = LogTurn { line, tokens, ..LogTurn::default() };
         for thought in record.get("thoughts").list() {
             content.think(thought.get("description").text());
         }
@@ -145,7 +148,7 @@ impl Message {
         let at = record.get("timestamp").time();
         content = content.at(at);
         for fields in calls.into_iter().map(Node::object) {
-            content.calls.push(Call { at, ..call(&fields) });
+            content.calls.push(LogCall { at, ..call(&fields) });
             let result = fields.get("result").or(fields.get("resultDisplay"));
             if result.exists() {
                 let mut outcome = outcome(fields.get("id").text(), result, line);
@@ -164,12 +167,12 @@ fn parts(content: Node<'_>) -> Vec<Node<'_>> {
     if content.is_list() { content.list() } else { vec![content] }
 }
 
-fn call(fields: &Object<'_>) -> Call {
+fn call(fields: &Object<'_>) -> LogCall {
     let [id, tool, arguments] = ["id", "name", "args"].map(|name| fields.get(name).text());
-    Call::new(id, tool, arguments)
+    LogCall::new(id, tool, arguments)
 }
 
-fn outcome(id: String, result: Node<'_>, line: usize) -> Outcome {
+fn outcome(id: String, result: Node<'_>, line: usize) -> LogResult {
     let mut failed = false;
     let text = |part: Node<'_>| {
         let response = part.get("functionResponse").get("response");
@@ -184,14 +187,14 @@ fn outcome(id: String, result: Node<'_>, line: usize) -> Outcome {
             .text()
     };
     let text = parts(result).into_iter().map(text).collect::<Vec<_>>().join("\n");
-    Outcome::new(line, id, text, failed)
+    LogResult::new(line, id, text, failed)
 }
 
-fn into_run(id: String, messages: Vec<Message>) -> Run {
-    let mut run = Run::new(id);
-    for Message { is_reply, content, .. } in messages {
+fn into_run(id: String, messages: Vec<GeminiMessage>) -> LogRun {
+    let mut run = LogRun::new(id);
+    for GeminiMessage { is_reply, content, .. } in messages {
         if is_reply {
-            run.push(Entry::Turn(content));
+            run.push(LogEntry::Turn(content));
         } else if content.outcomes.is_empty() {
             run.hear(content.line, Speaker::Unknown, content.thoughts.join("\n"));
         } else if run.latest_turn().is_some_and(|turn| turn.outcomes.is_empty()) {

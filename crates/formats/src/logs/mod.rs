@@ -1,6 +1,6 @@
 //! Agents' own logs and traces, told apart by their content.
 //!
-//! Each format's module only rearranges records into a [`Run`]. No rule about loops lives here.
+//! Each format's module only rearranges records into a [`LogRun`]. No rule about loops lives here.
 
 mod atif;
 mod chains;
@@ -17,25 +17,26 @@ mod run;
 mod scanner;
 mod swe_agent;
 
-pub use chains::Chains;
-pub(crate) use chains::Errand;
+pub use chains::SubagentChains;
+pub(crate) use chains::SubagentStart;
 pub use endings::CallEnding;
 pub use scanner::{Found, Scanner};
 
-use self::node::{Lines, Object};
-use self::run::Run;
+use self::node::Lines;
+use self::run::LogRun;
+use crate::json::Object;
 
 /// A format in which a run is spread over many records. It passes over those it does not know.
 trait Log {
     /// Takes the next record, and adds to `ended` the runs that can get no more.
-    fn read(&mut self, record: &Object<'_>, lines: &Lines<'_>, ended: &mut Vec<Run>);
+    fn read(&mut self, record: &Object<'_>, lines: &Lines<'_>, ended: &mut Vec<LogRun>);
 
     /// Gives up the runs that it still holds.
-    fn finish(&mut self, ended: &mut Vec<Run>);
+    fn finish(&mut self, ended: &mut Vec<LogRun>);
 }
 
 #[derive(Clone, Copy)]
-struct Format {
+struct LogFormat {
     name: &'static str,
     recognises: fn(&Object<'_>) -> bool,
     reader: Reader,
@@ -44,11 +45,11 @@ struct Format {
 #[derive(Clone, Copy)]
 enum Reader {
     /// One record holds whole runs.
-    Document(fn(&Object<'_>, &Lines<'_>) -> Vec<Run>),
+    Document(fn(&Object<'_>, &Lines<'_>) -> Vec<LogRun>),
     Log(fn() -> Box<dyn Log>),
 }
 
-impl Format {
+impl LogFormat {
     const ALL: [Self; 9] = [
         Self::document("atif", atif::recognises, atif::read),
         Self::document("mini-swe-agent", swe_agent::recognises_mini, swe_agent::read),
@@ -68,7 +69,7 @@ impl Format {
     const fn document(
         name: &'static str,
         recognises: fn(&Object<'_>) -> bool,
-        read: fn(&Object<'_>, &Lines<'_>) -> Vec<Run>,
+        read: fn(&Object<'_>, &Lines<'_>) -> Vec<LogRun>,
     ) -> Self {
         Self { name, recognises, reader: Reader::Document(read) }
     }

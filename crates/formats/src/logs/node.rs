@@ -10,21 +10,16 @@ use std::time::Duration;
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 
-use crate::json::{self, Raw, Text};
+use crate::json::{self, Object, Raw};
 
-/// A value, or the lack of one.
+/// A valid value that is not null, or the lack of one.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Node<'a>(Raw<'a>);
-
-/// An object's fields, for asking after several of them in one pass.
-#[derive(Default)]
-pub(super) struct Object<'a>(Vec<(Cow<'a, str>, Node<'a>)>);
+pub(super) struct Node<'a>(Option<&'a str>);
 
 impl<'a> Node<'a> {
     pub fn parse(text: &'a str) -> Self {
-        serde_json::from_str(text).unwrap_or_default()
+        Self(serde_json::from_str::<Raw<'a>>(text).ok().flatten().map(|raw| raw.get()))
     }
 
     pub fn exists(self) -> bool {
@@ -36,11 +31,11 @@ impl<'a> Node<'a> {
     }
 
     pub fn json(self) -> &'a str {
-        self.0.map_or("", |raw| raw.get())
+        self.0.unwrap_or_default()
     }
 
     pub fn object(self) -> Object<'a> {
-        json::parse(self.0).unwrap_or_default()
+        Object::of(self.0).unwrap_or_default()
     }
 
     pub fn get(self, name: &str) -> Self {
@@ -52,16 +47,17 @@ impl<'a> Node<'a> {
     }
 
     pub fn list(self) -> Vec<Self> {
-        json::parse(self.0).unwrap_or_default()
+        let entries = json::entries(self.0.filter(|_| self.is_list()).unwrap_or("[]"));
+        entries.into_iter().map(|json| Self((json != "null").then_some(json))).collect()
     }
 
     pub fn string(self) -> Option<Cow<'a, str>> {
-        json::string(self.0)
+        json::unquote(self.0?)
     }
 
     /// A string's content, or any other value's JSON.
     pub fn text(self) -> String {
-        json::text(self.0).into_owned()
+        json::as_text(self.0).into_owned()
     }
 
     pub fn is(self, expected: &str) -> bool {
@@ -91,57 +87,17 @@ impl<'a> Node<'a> {
 }
 
 impl<'a> Object<'a> {
-    pub fn get(&self, name: &str) -> Node<'a> {
-        self.fields().find(|(key, _)| *key == name).map(|(_, value)| value).unwrap_or_default()
+    pub(super) fn get(&self, name: &str) -> Node<'a> {
+        Node(self.json(name))
     }
 
-    pub fn has(&self, name: &str) -> bool {
-        self.get(name).exists()
-    }
-
-    pub fn fields(&self) -> impl Iterator<Item = (&str, Node<'a>)> {
-        self.0.iter().map(|(key, value)| (key.as_ref(), *value))
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.json(name).is_some()
     }
 
     /// The sum of those of the named counts that it has.
-    pub fn sum(&self, names: &[&str]) -> Option<u64> {
+    pub(super) fn sum(&self, names: &[&str]) -> Option<u64> {
         names.iter().filter_map(|name| self.get(name).number()).reduce(u64::saturating_add)
-    }
-}
-
-/// The JSON of an object with these fields, whose values are JSON already.
-pub(super) fn object_json<'a>(fields: impl Iterator<Item = (&'a str, &'a str)>) -> String {
-    let field = |(name, value): (&str, &str)| {
-        format!("{}:{}", json::quote(name), if value.is_empty() { "null" } else { value })
-    };
-    format!("{{{}}}", fields.map(field).collect::<Vec<_>>().join(","))
-}
-
-impl<'de> Deserialize<'de> for Node<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Raw::deserialize(deserializer).map(Self)
-    }
-}
-
-impl<'de> Deserialize<'de> for Object<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Fields;
-        impl<'de> Visitor<'de> for Fields {
-            type Value = Object<'de>;
-
-            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.write_str("an object")
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-                let mut fields = Vec::new();
-                while let Some((Text(name), value)) = map.next_entry()? {
-                    fields.push((name, value));
-                }
-                Ok(Object(fields))
-            }
-        }
-        deserializer.deserialize_map(Fields)
     }
 }
 

@@ -4,15 +4,16 @@ use leeway_core::loops::Speaker;
 
 use super::Log;
 use super::embedded::{content_text, usage_tokens};
-use super::node::{Lines, Object, object_json};
-use super::run::{Call, Outcome, Run, Turn};
+use super::node::Lines;
+use super::run::{LogCall, LogResult, LogRun, LogTurn};
+use crate::json::Object;
 
 /// Actions that the runtime takes in the agent's name.
 const BOOKKEEPING: [&str; 6] =
     ["system", "recall", "change_agent_state", "condensation", "initialize", "null"];
 
 #[derive(Default)]
-pub(super) struct OpenHands(Run);
+pub(super) struct OpenHands(LogRun);
 
 pub(super) fn recognises(event: &Object<'_>) -> bool {
     let is_sdk_event = event.get("kind").string().is_some_and(|kind| kind.ends_with("Event"));
@@ -26,8 +27,8 @@ pub(super) fn recognises_history(record: &Object<'_>) -> bool {
     record.get("history").list().first().is_some_and(|first| recognises(&first.object()))
 }
 
-pub(super) fn read_history(record: &Object<'_>, lines: &Lines<'_>) -> Vec<Run> {
-    let mut log = OpenHands(Run::new(record.get("instance_id").text()));
+pub(super) fn read_history(record: &Object<'_>, lines: &Lines<'_>) -> Vec<LogRun> {
+    let mut log = OpenHands(LogRun::new(record.get("instance_id").text()));
     for event in record.get("history").list() {
         log.read(&event.object(), &lines.within(event), &mut Vec::new());
     }
@@ -35,7 +36,7 @@ pub(super) fn read_history(record: &Object<'_>, lines: &Lines<'_>) -> Vec<Run> {
 }
 
 impl Log for OpenHands {
-    fn read(&mut self, event: &Object<'_>, lines: &Lines<'_>, _: &mut Vec<Run>) {
+    fn read(&mut self, event: &Object<'_>, lines: &Lines<'_>, _: &mut Vec<LogRun>) {
         let line = lines.first;
         match (event.get("kind").string(), event.get("action").string()) {
             (Some(kind), _) => self.sdk_event(&kind, event, line),
@@ -44,14 +45,15 @@ impl Log for OpenHands {
         }
     }
 
-    fn finish(&mut self, ended: &mut Vec<Run>) {
+    fn finish(&mut self, ended: &mut Vec<LogRun>) {
         ended.push(std::mem::take(&mut self.0));
     }
 }
 
 impl OpenHands {
     fn action(&mut self, action: &str, event: &Object<'_>, line: usize) {
-        let (args, metadata) = (event.get("args").object(), event.get("tool_call_metadata"));
+        let args = event.get("args").object();
+        let metadata = event.get("tool_call_metadata");
         let said = args.get("content").or(event.get("message"));
         if action == "message" && event.get("source").is("user") {
             return self.0.hear(line, Speaker::Unknown, said.text());
@@ -61,8 +63,9 @@ impl OpenHands {
         }
         let metadata = metadata.object();
         let response = metadata.get("model_response").object();
-        let (id, tokens) = (response.get("id").text(), usage_tokens(response.get("usage")));
-        let mut turn = Turn { line, id, tokens, ..Turn::default() };
+        let id = response.get("id").text();
+        let tokens = usage_tokens(response.get("usage"));
+        let mut turn = LogTurn { line, id, tokens, ..LogTurn::default() };
         if action == "message" {
             turn.think(said.text());
             return self.0.reply(turn);
@@ -70,11 +73,16 @@ impl OpenHands {
         let id = metadata.get("tool_call_id").or(event.get("id")).text();
         let tool = metadata.get("function_name").string().unwrap_or(action.into()).into();
         let arguments = written_arguments(&response, &id).unwrap_or_else(|| {
-            let fields = args.fields().filter(|(name, _)| *name != "thought");
-            object_json(fields.map(|(name, value)| (name, value.json())))
+            let mut fields = Vec::new();
+            args.for_each(|name, value| {
+                if name != "thought" {
+                    fields.push(format!("\"{name}\":{value}"));
+                }
+            });
+            format!("{{{}}}", fields.join(","))
         });
         turn.think(args.get("thought").text());
-        turn.calls.push(Call::new(id, tool, arguments));
+        turn.calls.push(LogCall::new(id, tool, arguments));
         self.0.reply(turn.at(event.get("timestamp").time()));
     }
 
@@ -85,19 +93,20 @@ impl OpenHands {
             return;
         }
         let failed = kind.is("error") || exited_badly(&event.get("extras").object());
-        let outcome = Outcome::new(line, id.text(), event.get("content").text(), failed);
+        let outcome = LogResult::new(line, id.text(), event.get("content").text(), failed);
         self.0.answer(outcome.at(event.get("timestamp").time()));
     }
 
     fn sdk_event(&mut self, kind: &str, event: &Object<'_>, line: usize) {
         let id = event.get("tool_call_id").text();
         let at = event.get("timestamp").time();
-        let mut turn = Turn { line, id: event.get("llm_response_id").text(), ..Turn::default() };
+        let mut turn =
+            LogTurn { line, id: event.get("llm_response_id").text(), ..LogTurn::default() };
         match kind {
             "MessageEvent" => {
                 let text = content_text(event.get("llm_message").get("content"));
                 match event.get("source").string().as_deref() {
-                    Some("agent") => self.0.reply(Turn { thoughts: vec![text], ..turn }),
+                    Some("agent") => self.0.reply(LogTurn { thoughts: vec![text], ..turn }),
                     Some("user") => self.0.hear(line, Speaker::Unknown, text),
                     _ => self.0.hear(line, Speaker::Runtime, text),
                 }
@@ -110,7 +119,7 @@ impl OpenHands {
                 let arguments =
                     event.get("action").or(call.get("function").or(call).get("arguments"));
                 let tool = event.get("tool_name").text();
-                turn.calls.push(Call::new(id, tool, arguments.text()));
+                turn.calls.push(LogCall::new(id, tool, arguments.text()));
                 self.0.reply(turn.at(at));
             }
             "ObservationEvent" => {
@@ -119,11 +128,11 @@ impl OpenHands {
                 let text =
                     content_text(fields.get("content").or(fields.get("output")).or(observation));
                 let failed = fields.get("is_error").is_true() || exited_badly(&fields);
-                self.0.answer(Outcome::new(line, id, text, failed).at(at));
+                self.0.answer(LogResult::new(line, id, text, failed).at(at));
             }
             "AgentErrorEvent" | "UserRejectObservation" => {
                 let text = event.get("error").or(event.get("rejection_reason")).text();
-                self.0.answer(Outcome::new(line, id, text, true).at(at));
+                self.0.answer(LogResult::new(line, id, text, true).at(at));
             }
             _ => {}
         }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use leeway_core::loops::{Detector, Event};
 
-use super::Errand;
-use super::run::{Call, Entry, Outcome, Run, Turn};
+use super::SubagentStart;
+use super::run::{LogCall, LogEntry, LogResult, LogRun, LogTurn};
 use crate::Scanned;
 use crate::message::estimate;
 
@@ -27,8 +27,8 @@ struct Cost {
 }
 
 /// Numbers the messages as a Chat transcript would: one for each input, reply and result.
-pub(super) fn replay(run: &Run, format: &'static str, detector: Detector) -> Scanned {
-    let errand = Errand::of(run, detector.settings()).map(Box::new);
+pub(super) fn replay(run: &LogRun, format: &'static str, detector: Detector) -> Scanned {
+    let start = SubagentStart::of(run, detector.settings()).map(Box::new);
     let mut replay = Replay {
         detector,
         scanned: Scanned::new(format),
@@ -38,10 +38,10 @@ pub(super) fn replay(run: &Run, format: &'static str, detector: Detector) -> Sca
     };
     for entry in &run.entries {
         match entry {
-            &Entry::Input { line, speaker, ref text } => {
+            &LogEntry::Input { line, speaker, ref text } => {
                 replay.message(line, [Event::Input { speaker, text }])
             }
-            Entry::Turn(turn) => replay.turn(turn),
+            LogEntry::Turn(turn) => replay.turn(turn),
         }
     }
     let Replay { mut scanned, costs, .. } = replay;
@@ -50,20 +50,20 @@ pub(super) fn replay(run: &Run, format: &'static str, detector: Detector) -> Sca
     for (turn, cost) in costs.iter().enumerate() {
         scanned.add_turn(cost.position, own.as_ref().map_or(cost.estimated, |own| own[turn]));
     }
-    scanned.errand = errand;
+    scanned.start = start;
     scanned.id = Some(run.id.clone()).filter(|id| !id.is_empty());
     scanned.line = scanned.lines.first().copied().unwrap_or(1);
     scanned
 }
 
 impl Replay {
-    fn turn(&mut self, turn: &Turn) {
+    fn turn(&mut self, turn: &LogTurn) {
         let position = self.scanned.messages;
         let mut events = vec![Event::Reply];
         events.extend(turn.thoughts.iter().map(|text| Event::Thought(text)));
         // A call with no sound time of its own must not seem to have run since the last one.
         let answered = turn.outcomes.iter().find_map(|outcome| outcome.at);
-        for Call { id, tool, arguments, at } in &turn.calls {
+        for LogCall { id, tool, arguments, at } in &turn.calls {
             events.extend(self.tick(*at).or_else(|| self.tick(answered)));
             events.push(Event::Call { id, tool, arguments });
         }
@@ -74,7 +74,7 @@ impl Replay {
             estimated: self.context,
             counted: turn.tokens.unwrap_or(0),
         });
-        for &Outcome { line, ref id, ref text, failed, at, took } in &turn.outcomes {
+        for &LogResult { line, ref id, ref text, failed, at, took } in &turn.outcomes {
             let ended = self.tick(at.max(took.map(|took| began.saturating_add(took))));
             self.message(line, ended.into_iter().chain([Event::Result { id, text, failed }]));
         }

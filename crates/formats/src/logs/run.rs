@@ -5,9 +5,9 @@ use std::time::Duration;
 use leeway_core::loops::Speaker;
 
 #[derive(Default)]
-pub(super) struct Run {
+pub(super) struct LogRun {
     pub id: String,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<LogEntry>,
     /// The tokens of all its turns, from a log that does not count them one by one.
     pub total_tokens: Option<u64>,
     /// For a subagent, what it shares with the others of its session.
@@ -18,26 +18,26 @@ pub(super) struct Run {
     latest_turn: Option<usize>,
 }
 
-pub(super) enum Entry {
+pub(super) enum LogEntry {
     Input { line: usize, speaker: Speaker, text: String },
-    Turn(Turn),
+    Turn(LogTurn),
 }
 
 /// A reply with its results, which stay together however a log interleaves them with other records.
 #[derive(Default)]
-pub(super) struct Turn {
+pub(super) struct LogTurn {
     pub line: usize,
     /// The provider's id for the reply, if the log has it.
     pub id: String,
     pub thoughts: Vec<String>,
-    pub calls: Vec<Call>,
-    pub outcomes: Vec<Outcome>,
+    pub calls: Vec<LogCall>,
+    pub outcomes: Vec<LogResult>,
     /// The tokens read and written, by the log's own count.
     pub tokens: Option<u64>,
 }
 
 #[derive(Default)]
-pub(super) struct Call {
+pub(super) struct LogCall {
     pub id: String,
     pub tool: String,
     pub arguments: String,
@@ -46,7 +46,7 @@ pub(super) struct Call {
 }
 
 /// A call's result.
-pub(super) struct Outcome {
+pub(super) struct LogResult {
     pub line: usize,
     pub id: String,
     pub text: String,
@@ -57,13 +57,13 @@ pub(super) struct Outcome {
     pub took: Option<Duration>,
 }
 
-impl Call {
+impl LogCall {
     pub fn new(id: String, tool: String, arguments: String) -> Self {
         Self { id, tool, arguments, at: None }
     }
 }
 
-impl Outcome {
+impl LogResult {
     pub fn new(line: usize, id: String, text: String, failed: bool) -> Self {
         Self { line, id, text, failed, at: None, took: None }
     }
@@ -73,16 +73,18 @@ impl Outcome {
     }
 }
 
-impl Entry {
+impl LogEntry {
     /// Whether it is what a person, as far as the log tells, typed.
     pub fn is_prompt(&self) -> bool {
         matches!(self, Self::Input { speaker: Speaker::Person | Speaker::Unknown, .. })
     }
 }
 
-impl Turn {
+impl LogTurn {
     pub fn think(&mut self, thought: String) {
-        self.thoughts.extend(Some(thought).filter(|thought| !thought.is_empty()));
+        if !thought.is_empty() {
+            self.thoughts.push(thought);
+        }
     }
 
     /// Gives the time of its record to the calls and results that have none of their own.
@@ -95,40 +97,40 @@ impl Turn {
     /// Adds a shell command that the runtime read from the reply's text.
     pub fn run_command(&mut self, command: &str) {
         let arguments = serde_json::json!({ "command": command.trim() }).to_string();
-        self.calls.push(Call::new(String::new(), "bash".into(), arguments));
+        self.calls.push(LogCall::new(String::new(), "bash".into(), arguments));
     }
 
     /// The next call with no result, in a log that answers calls in order.
-    pub fn awaited(&self) -> Option<&Call> {
+    pub fn awaited(&self) -> Option<&LogCall> {
         self.calls.get(self.outcomes.len())
     }
 }
 
-impl Run {
+impl LogRun {
     pub fn new(id: String) -> Self {
         Self { id, ..Self::default() }
     }
 
-    pub fn push(&mut self, entry: Entry) {
-        if matches!(entry, Entry::Turn(_)) {
+    pub fn push(&mut self, entry: LogEntry) {
+        if matches!(entry, LogEntry::Turn(_)) {
             self.latest_turn = Some(self.entries.len());
         }
         self.entries.push(entry);
     }
 
     pub fn hear(&mut self, line: usize, speaker: Speaker, text: String) {
-        self.push(Entry::Input { line, speaker, text });
+        self.push(LogEntry::Input { line, speaker, text });
     }
 
-    pub fn latest_turn(&mut self) -> Option<&mut Turn> {
+    pub fn latest_turn(&mut self) -> Option<&mut LogTurn> {
         match self.entries.get_mut(self.latest_turn?)? {
-            Entry::Turn(turn) => Some(turn),
-            Entry::Input { .. } => None,
+            LogEntry::Turn(turn) => Some(turn),
+            LogEntry::Input { .. } => None,
         }
     }
 
     /// Adds a reply. One with the id of the latest turn is a further piece of that turn.
-    pub fn reply(&mut self, piece: Turn) {
+    pub fn reply(&mut self, piece: LogTurn) {
         match self.latest_turn().filter(|turn| !turn.id.is_empty() && turn.id == piece.id) {
             Some(turn) => {
                 turn.thoughts.extend(piece.thoughts);
@@ -136,11 +138,11 @@ impl Run {
                 // Each piece repeats the count so far.
                 turn.tokens = turn.tokens.max(piece.tokens);
             }
-            None => self.push(Entry::Turn(piece)),
+            None => self.push(LogEntry::Turn(piece)),
         }
     }
 
-    pub fn answer(&mut self, outcome: Outcome) {
+    pub fn answer(&mut self, outcome: LogResult) {
         if let Some(turn) = self.latest_turn() {
             turn.outcomes.push(outcome);
         }

@@ -6,11 +6,12 @@ use leeway_core::loops::Detector;
 use rayon::prelude::*;
 use serde::de::IgnoredAny;
 
-use super::node::{Lines, Node, Object};
+use super::node::{Lines, Node};
 use super::replay::replay;
-use super::run::Run;
-use super::{Format, Log, Reader};
+use super::run::LogRun;
+use super::{Log, LogFormat, Reader};
 use crate::json::Cursor;
+use crate::json::Object;
 use crate::{ReadError, Scanned};
 
 /// Scans one file of transcripts, logs or traces, a JSON value at a time.
@@ -46,7 +47,7 @@ pub enum Found {
     /// A run that has ended.
     Run(Scanned),
     /// A record that could not be read.
-    Fault {
+    Unreadable {
         /// Where the fault is, from 1.
         line: usize,
         /// What it is.
@@ -61,8 +62,15 @@ pub enum Found {
 impl<'a> Scanner<'a> {
     /// Each run is judged by a clone of `detector`.
     pub fn new(detector: &'a Detector) -> Self {
-        let (found, log, transcript_opening, unknown, torn) = Default::default();
-        Self { detector, found, log, transcript_opening, unknown, torn, is_recognised: false }
+        Self {
+            detector,
+            found: Vec::new(),
+            log: None,
+            transcript_opening: None,
+            unknown: None,
+            torn: None,
+            is_recognised: false,
+        }
     }
 
     /// Takes the next JSON value, which begins on `line`.
@@ -76,7 +84,8 @@ impl<'a> Scanner<'a> {
     /// Takes several values, each with its line, and gives what [`read`](Self::read) would for each.
     /// Transcripts are independent of each other, so they are scanned on all cores.
     pub fn read_all(&mut self, records: &[(&[u8], usize)]) -> Vec<Vec<Found>> {
-        let (expected, detector) = (self.transcript_opening.clone(), self.detector);
+        let expected = self.transcript_opening.clone();
+        let detector = self.detector;
         let scan = |&(record, line): &(&[u8], usize)| {
             expected.as_ref().filter(|&expected| expected == opening(record))?;
             crate::scan(record.trim_ascii_end(), detector).ok().map(|run| run.at_line(line))
@@ -108,8 +117,8 @@ impl<'a> Scanner<'a> {
         };
         let is_cut_off = || serde_json::from_slice::<IgnoredAny>(record).is_err_and(|e| e.is_eof());
         match self.log.is_some() && lines.at(record.len()) == lines.first && is_cut_off() {
-            true => self.torn = Some(Found::Fault { line, error }),
-            false => self.found.push(Found::Fault { line, error }),
+            true => self.torn = Some(Found::Unreadable { line, error }),
+            false => self.found.push(Found::Unreadable { line, error }),
         }
     }
 
@@ -128,9 +137,9 @@ impl<'a> Scanner<'a> {
             }
             parsed => parsed?,
         };
-        if let Some(format) = Format::of(&object) {
+        if let Some(format) = LogFormat::of(&object) {
             self.known(format, &object, lines);
-        } else if let Some(format) = list.first().and_then(|first| Format::of(&first.object()))
+        } else if let Some(format) = list.first().and_then(|first| LogFormat::of(&first.object()))
             && !is_gemini_prompt_history(&list)
         {
             self.list(format, &list, lines);
@@ -157,7 +166,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Reads a log's records that were gathered into one list.
-    fn list(&mut self, format: Format, list: &[Node<'_>], lines: &Lines<'_>) {
+    fn list(&mut self, format: LogFormat, list: &[Node<'_>], lines: &Lines<'_>) {
         self.end_log();
         let earlier = self.found.len();
         for &record in list {
@@ -167,7 +176,7 @@ impl<'a> Scanner<'a> {
         self.begin_at(earlier, lines);
     }
 
-    fn known(&mut self, format: Format, record: &Object<'_>, lines: &Lines<'_>) {
+    fn known(&mut self, format: LogFormat, record: &Object<'_>, lines: &Lines<'_>) {
         match format.reader {
             Reader::Document(read) => {
                 self.end_log();
@@ -195,7 +204,8 @@ impl<'a> Scanner<'a> {
 
     fn continue_log(&mut self, record: &Object<'_>, lines: &Lines<'_>) {
         let Some((format, log)) = &mut self.log else { return };
-        let (format, mut ended) = (*format, Vec::new());
+        let format = *format;
+        let mut ended = Vec::new();
         log.read(record, lines, &mut ended);
         self.scan(format, ended);
     }
@@ -211,7 +221,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    fn scan(&mut self, format: &'static str, runs: Vec<Run>) {
+    fn scan(&mut self, format: &'static str, runs: Vec<LogRun>) {
         let scanned = runs.into_iter().map(|run| replay(&run, format, self.detector.clone()));
         self.found.extend(scanned.filter(|run| run.turns() > 0).map(Found::Run));
     }
@@ -224,11 +234,10 @@ fn opening(record: &[u8]) -> &[u8] {
 /// A record's fields if it is an object, and its entries if it is a list.
 fn parse(record: &[u8]) -> Result<(Object<'_>, Vec<Node<'_>>), ReadError> {
     let mut cursor = Cursor::new(record, 0)?;
-    let parsed = match cursor.peek() {
-        Some(b'{') => (cursor.value()?.0, Vec::new()),
-        _ => (Object::default(), cursor.value::<Node<'_>>()?.0.list()),
-    };
-    cursor.expect_end().map(|()| parsed)
+    let object = cursor.object()?;
+    let list =
+        if object.raw.starts_with('[') { Node::parse(object.raw).list() } else { Vec::new() };
+    cursor.expect_end().map(|()| (object, list))
 }
 
 fn is_request(record: &Object<'_>) -> bool {

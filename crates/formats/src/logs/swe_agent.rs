@@ -4,8 +4,9 @@
 use leeway_core::loops::Speaker;
 
 use super::embedded::{Embedded, usage_tokens};
-use super::node::{Lines, Node, Object};
-use super::run::{Outcome, Run, Turn};
+use super::node::{Lines, Node};
+use super::run::{LogResult, LogRun, LogTurn};
+use crate::json::Object;
 use crate::message::Role;
 
 pub(super) fn recognises(record: &Object<'_>) -> bool {
@@ -22,8 +23,8 @@ fn has_steps(record: &Object<'_>) -> bool {
     record.get("trajectory").is_list()
 }
 
-pub(super) fn read(trajectory: &Object<'_>, lines: &Lines<'_>) -> Vec<Run> {
-    let mut run = Run::new(trajectory.get("instance_id").text());
+pub(super) fn read(trajectory: &Object<'_>, lines: &Lines<'_>) -> Vec<LogRun> {
+    let mut run = LogRun::new(trajectory.get("instance_id").text());
     let stats = trajectory.get("info").get("model_stats").object();
     run.total_tokens = stats.sum(&["tokens_sent", "tokens_received"]);
     for message in trajectory.get("history").or(trajectory.get("messages")).list() {
@@ -37,7 +38,7 @@ pub(super) fn read(trajectory: &Object<'_>, lines: &Lines<'_>) -> Vec<Run> {
     vec![run]
 }
 
-fn read_message(run: &mut Run, message: Node<'_>, line: usize) {
+fn read_message(run: &mut LogRun, message: Node<'_>, line: usize) {
     let fields = message.object();
     if fields.get("is_demo").is_true() {
         return;
@@ -64,16 +65,19 @@ fn read_message(run: &mut Run, message: Node<'_>, line: usize) {
         (Role::User, _) if extra.get("interrupt_type").text().starts_with("User") => {
             run.hear(line, Speaker::Person, message.text());
         }
-        (Role::User, Some(id)) => run.answer(Outcome::new(line, id, message.text(), failed).at(at)),
+        (Role::User, Some(id)) => {
+            run.answer(LogResult::new(line, id, message.text(), failed).at(at))
+        }
         (Role::User, None) => run.hear(line, Speaker::Unknown, message.text()),
         (Role::System, _) => run.hear(line, Speaker::Runtime, message.text()),
     }
 }
 
-fn reply(fields: &Object<'_>, message: Embedded) -> Turn {
-    let (text, extra) = (message.text(), fields.get("extra").object());
+fn reply(fields: &Object<'_>, message: Embedded) -> LogTurn {
+    let text = message.text();
+    let extra = fields.get("extra").object();
     let mut turn =
-        Turn { tokens: usage_tokens(extra.get("response").get("usage")), ..message.content };
+        LogTurn { tokens: usage_tokens(extra.get("response").get("usage")), ..message.content };
     if let Some(thought) = fields.get("thought").string() {
         turn.thoughts.clear();
         turn.think(thought.into());
@@ -104,20 +108,21 @@ fn split_command(reply: &str) -> Option<(String, &str)> {
 }
 
 /// With the Responses API, mini-swe-agent keeps each whole response as a message.
-fn read_response(run: &mut Run, response: &Object<'_>, line: usize) {
-    let (id, tokens) = (run.entries.len().to_string(), usage_tokens(response.get("usage")));
+fn read_response(run: &mut LogRun, response: &Object<'_>, line: usize) {
+    let id = run.entries.len().to_string();
+    let tokens = usage_tokens(response.get("usage"));
     for item in response.get("output").list().into_iter().filter_map(|i| Embedded::read(i, line)) {
-        run.reply(Turn { id: id.clone(), tokens, ..item.content });
+        run.reply(LogTurn { id: id.clone(), tokens, ..item.content });
     }
 }
 
 /// A step of `trajectory`, which is all that is left where `history` was stripped to save space.
-fn read_step(step: &Object<'_>, line: usize) -> Turn {
-    let mut turn = Turn { line, ..Turn::default() };
+fn read_step(step: &Object<'_>, line: usize) -> LogTurn {
+    let mut turn = LogTurn { line, ..LogTurn::default() };
     turn.think(step.get("thought").text());
     turn.run_command(&step.get("action").text());
     let text = step.get("observation").text();
     let took = step.get("execution_time").seconds();
-    turn.outcomes.push(Outcome { took, ..Outcome::new(line, String::new(), text, false) });
+    turn.outcomes.push(LogResult { took, ..LogResult::new(line, String::new(), text, false) });
     turn
 }

@@ -118,7 +118,7 @@ fn a_half_written_line_is_a_fault_unless_it_is_the_last() {
         let found = find(&log);
         assert!(
             matches!(&found[..], [
-                Found::Fault { line: 2, error: ReadError::Syntax { .. } },
+                Found::Unreadable { line: 2, error: ReadError::Syntax { .. } },
                 Found::Run(run)
             ] if run.calls == 2),
             "{found:?}"
@@ -165,7 +165,7 @@ fn a_last_line_is_excused_only_if_it_was_cut_off() {
         let detector = Detector::default();
         let mut scanner = Scanner::new(&detector);
         let found = [scanner.read(log[0].as_bytes(), 1), scanner.read(last, 2), scanner.finish()];
-        found.iter().flatten().filter(|found| matches!(found, Found::Fault { .. })).count()
+        found.iter().flatten().filter(|found| matches!(found, Found::Unreadable { .. })).count()
     };
     for last in log[1..].iter().map(String::as_bytes) {
         assert_eq!((1..last.len()).find(|&length| faults(&last[..length]) > 0), None);

@@ -33,8 +33,8 @@ impl Axes {
         let axes = match self.0.get() {
             Some(axes) => axes,
             None => {
-                let found: Option<_> = OPPOSITES.iter().map(|row| axis(embedder, row)).collect();
-                let found = found?;
+                let found =
+                    OPPOSITES.iter().map(|row| axis(embedder, row)).collect::<Option<_>>()?;
                 self.0.get_or_init(|| found)
             }
         };

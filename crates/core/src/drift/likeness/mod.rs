@@ -109,7 +109,9 @@ impl Instrument {
         goal: &str,
         ground: &str,
     ) -> Likeness {
-        let (goal, ground, rules) = (trimmed(goal), trimmed(ground), calibration.rules);
+        let goal = trimmed(goal);
+        let ground = trimmed(ground);
+        let rules = calibration.rules;
         let asked = match (&self.similarity, &self.embedder) {
             _ if goal.is_empty() => return by_words(goal, ground, rules),
             (Some(similarity), _) => own(&**similarity, goal, ground),
@@ -131,7 +133,8 @@ impl Instrument {
     ) -> Result<Likeness, &'static str> {
         let vector = |text: &str| unit_vector(embedder, text).ok_or(NO_EMBEDDINGS);
         let cosine = |a: &[f32], b: &[f32]| dot(a, b).map(f64::from).ok_or(NO_EMBEDDINGS);
-        let (said, set) = (vector(goal)?, vector(ground)?);
+        let said = vector(goal)?;
+        let set = vector(ground)?;
         if let Some(gibberish) = meaning::gibberish(ground)
             && cosine(&vector(&gibberish)?, &set)? > GIBBERISH_SHARE * calibration.embedding_min
         {
@@ -196,7 +199,8 @@ fn own(similarity: &Similarity, goal: &str, ground: &str) -> Result<Likeness, St
 }
 
 fn by_words(goal: &str, ground: &str, rules: Rules) -> Likeness {
-    let (said, set) = (terms(goal, rules), terms(ground, rules));
+    let said = terms(goal, rules);
+    let set = terms(ground, rules);
     let score = match rules {
         Rules::Published => jaccard(&said, &set).unwrap_or(0.0),
         Rules::Leeway if said.is_empty() => f64::from(words::fold(goal) == words::fold(ground)),

@@ -40,9 +40,9 @@ const UNDOING_PREFIXES: [&str; 8] = ["un", "dis", "de", "des", "dé", "dés", "e
 const SHORTEST_UNDONE: usize = 5;
 
 pub(super) fn undoes(goal: &str, ground: &str) -> bool {
-    let (goal, ground) = (fold(goal), fold(ground));
-    let (only_said, only_set) = (only_in(&goal, &ground), only_in(&ground, &goal));
-    match (&only_said[..], &only_set[..]) {
+    let goal = fold(goal);
+    let ground = fold(ground);
+    match (&only_in(&goal, &ground)[..], &only_in(&ground, &goal)[..]) {
         ([], []) => ends(&goal).zip(ends(&ground)).is_some_and(|(a, b)| a != b && a == (b.1, b.0)),
         (added, []) | ([], added) => added.iter().all(|word| NEGATIONS.contains(word)),
         ([a], [b]) => is_undoing(a, b) || is_undoing(b, a),

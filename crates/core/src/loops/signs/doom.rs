@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::{Evidence, Finding, Quote, Scene};
+use super::{Evidence, Finding, Quote, SignInput};
 use crate::loops::window::{Turn, Window};
 use crate::loops::{Kind, Level};
 
@@ -13,10 +13,10 @@ pub fn identical_turns(window: &Window, calls: u64) -> impl Iterator<Item = &Tur
 }
 
 /// The plain doom-loop rule, if it is on: one warning per streak, or a block at every call.
-pub fn doom_loop_in(scene: &Scene<'_>) -> Option<(Finding, Level)> {
-    let rule = scene.settings.doom_loop?;
-    let quote = scene.quotes.first()?;
-    let (index, first) = identical_turns(scene.window, scene.turn.calls).enumerate().last()?;
+pub fn doom_loop_in(input: &SignInput<'_>) -> Option<(Finding, Level)> {
+    let rule = input.settings.doom_loop?;
+    let quote = input.quotes.first()?;
+    let (index, first) = identical_turns(input.window, input.turn.calls).enumerate().last()?;
     let level = match (index + 1).cmp(&rule.calls) {
         Ordering::Equal | Ordering::Greater if rule.block => Level::Block,
         Ordering::Equal => Level::Nudge,

@@ -10,19 +10,19 @@ mod variants;
 pub(super) use doom::{doom_loop, doom_loop_in, identical_turns};
 use serde::{Deserialize, Serialize};
 
+use super::fingerprints::Reaction;
 use super::gain::Gain;
-use super::prints::Reaction;
 use super::stall::Stall;
 use super::text::{excerpt, head};
-use super::waiting::{Timing, Wait};
-use super::window::{StepPrint, Turn, Window};
+use super::waiting::{Timing, WaitEvidence};
+use super::window::{StepFingerprint, Turn, Window};
 use super::{Alarm, Kind, Level, Settings};
 
 /// How much of a text is kept, until its turn ends, to quote in an alarm.
 const QUOTE_BYTES: usize = 512;
 
-type StepSign = fn(&Scene<'_>, &StepPrint, &Quote) -> Option<Finding>;
-type TurnSign = fn(&Scene<'_>) -> Option<Finding>;
+type StepSign = fn(&SignInput<'_>, &StepFingerprint, &Quote) -> Option<Finding>;
+type TurnSign = fn(&SignInput<'_>) -> Option<Finding>;
 
 /// The most specific signs come first.
 const STEP_SIGNS: [StepSign; 6] = [
@@ -74,7 +74,7 @@ pub(super) struct Quote {
 }
 
 /// What a sign looks at.
-pub(super) struct Scene<'a> {
+pub(super) struct SignInput<'a> {
     pub window: &'a Window,
     pub turn: &'a Turn,
     /// One for each of the turn's steps.
@@ -86,21 +86,21 @@ pub(super) struct Scene<'a> {
 }
 
 /// The most specific sign that the newest turn shows, of those that are switched on.
-pub(super) fn find(scene: &Scene<'_>) -> Option<Finding> {
-    let is_watched = |finding: &Finding| scene.settings.watches(finding.kind);
+pub(super) fn find(input: &SignInput<'_>) -> Option<Finding> {
+    let is_watched = |finding: &Finding| input.settings.watches(finding.kind);
     let in_steps = |sign: StepSign| {
-        let steps = scene.turn.steps.iter().zip(scene.quotes);
+        let steps = input.turn.steps.iter().zip(input.quotes);
         let findings =
-            steps.filter_map(|(step, quote)| sign(scene, step, quote)).filter(is_watched);
+            steps.filter_map(|(step, quote)| sign(input, step, quote)).filter(is_watched);
         findings.reduce(|best, next| if next.evidence > best.evidence { next } else { best })
     };
     let mut finding = STEP_SIGNS
         .into_iter()
         .find_map(in_steps)
-        .or_else(|| TURN_SIGNS.into_iter().find_map(|sign| sign(scene).filter(is_watched)))?;
-    let tool = scene.quotes.first().map_or("", |quote| &quote.tool);
+        .or_else(|| TURN_SIGNS.into_iter().find_map(|sign| sign(input).filter(is_watched)))?;
+    let tool = input.quotes.first().map_or("", |quote| &quote.tool);
     if finding.evidence == Evidence::Weak
-        && scene.stall.is_a_long_while(scene.settings.thresholds(tool))
+        && input.stall.is_a_long_while(input.settings.thresholds(tool))
     {
         finding.evidence = Evidence::Strong;
     }
@@ -132,7 +132,7 @@ impl Evidence {
     /// For a turn whose calls are not those of the turns before it. It may be one of a batch,
     /// unless its results show that it is in vain.
     fn of_differing(turn: &Turn) -> Self {
-        let is_in_vain = |step: &StepPrint| {
+        let is_in_vain = |step: &StepFingerprint| {
             step.gain == Gain::Repeat
                 || step.result.tone.failed
                 || step.result.finds_nothing
@@ -144,8 +144,7 @@ impl Evidence {
 
 impl Quote {
     pub fn of_call(tool: &str, arguments: &str) -> Self {
-        let (tool, arguments) =
-            (head(tool, QUOTE_BYTES).into(), head(arguments, QUOTE_BYTES).into());
+        let [tool, arguments] = [tool, arguments].map(|text| head(text, QUOTE_BYTES).into());
         Self { tool, arguments, result: String::new() }
     }
 
@@ -172,7 +171,7 @@ impl Quote {
 /// The turns from one occurrence of something to the next.
 struct Lap<'a> {
     /// The earlier occurrence, and its turn.
-    step: &'a StepPrint,
+    step: &'a StepFingerprint,
     turn: &'a Turn,
     between: Vec<&'a Turn>,
     /// What the agent made of the earlier occurrence.
@@ -180,19 +179,21 @@ struct Lap<'a> {
 }
 
 impl Lap<'_> {
-    fn steps(&self) -> impl Iterator<Item = &StepPrint> {
+    fn steps(&self) -> impl Iterator<Item = &StepFingerprint> {
         self.between.iter().flat_map(|turn| &turn.steps)
     }
 
     /// The evidence that the agent waits, from this lap and from the `step` that closes it. A
     /// failing step is a poll only beside a pause, and a few slow calls do not make a routine a wait.
-    fn wait(&self, step: &StepPrint) -> Wait {
-        let counts = |wait: &Wait| *wait == Wait::Paused || !step.result.tone.failed;
+    fn wait(&self, step: &StepFingerprint) -> WaitEvidence {
+        let counts =
+            |wait: &WaitEvidence| *wait == WaitEvidence::Paused || !step.result.tone.failed;
         let beside = self.between.iter().map(|turn| turn.wait()).filter(counts);
         let waits = beside.chain([step.wait]);
-        let slow = waits.clone().filter(|&wait| wait == Wait::Slow).count();
+        let slow = waits.clone().filter(|&wait| wait == WaitEvidence::Slow).count();
         let is_routine = 2 * slow <= self.between.len() && self.between.len() > 2;
-        let waits = waits.filter(|&wait| !(step.writes || (is_routine && wait == Wait::Slow)));
+        let waits =
+            waits.filter(|&wait| !(step.writes || (is_routine && wait == WaitEvidence::Slow)));
         waits.max().unwrap_or_default()
     }
 
@@ -206,7 +207,7 @@ impl Lap<'_> {
 fn laps<'a>(
     window: &'a Window,
     longest: usize,
-    matches: impl Fn(&StepPrint) -> bool,
+    matches: impl Fn(&StepFingerprint) -> bool,
 ) -> impl Iterator<Item = Lap<'a>> {
     let mut turns = window.turns().skip(1);
     let mut later = window.turns().next();

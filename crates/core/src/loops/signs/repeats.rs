@@ -1,24 +1,29 @@
 //! Signs in which the very same call comes round again.
 
-use super::{Evidence, Finding, Lap, Quote, Scene, laps};
+use super::{Evidence, Finding, Lap, Quote, SignInput, laps};
 use crate::cues::Cue;
 use crate::loops::Kind;
+use crate::loops::fingerprints::Tone;
 use crate::loops::gain::Gain;
-use crate::loops::prints::Tone;
 use crate::loops::tuning::STRAY_GAINS;
-use crate::loops::waiting::Wait;
-use crate::loops::window::{StepPrint, WINDOW};
+use crate::loops::waiting::WaitEvidence;
+use crate::loops::window::{StepFingerprint, WINDOW};
 
 /// A call that keeps coming round with the same result, with nothing gained on the way.
-pub fn repeated_step(scene: &Scene<'_>, step: &StepPrint, quote: &Quote) -> Option<Finding> {
-    if scene.turn.gain.is_progress() || step.gain != Gain::Repeat {
+pub fn repeated_step(
+    input: &SignInput<'_>,
+    step: &StepFingerprint,
+    quote: &Quote,
+) -> Option<Finding> {
+    if input.turn.gain.is_progress() || step.gain != Gain::Repeat {
         return None;
     }
-    let is_same = |other: &StepPrint| {
+    let is_same = |other: &StepFingerprint| {
         other.call.exact == step.call.exact && other.result.failure() == step.result.failure()
     };
-    let (mut fruitless, mut since_stray) = (Vec::new(), None);
-    for lap in laps(scene.window, WINDOW, is_same) {
+    let mut fruitless = Vec::new();
+    let mut since_stray = None;
+    for lap in laps(input.window, WINDOW, is_same) {
         let opens_streak = lap.step.gain != Gain::Repeat;
         if is_fruitless(&lap) && (opens_streak || !lap.turn.gain.is_progress()) {
             fruitless.push(lap);
@@ -36,14 +41,15 @@ pub fn repeated_step(scene: &Scene<'_>, step: &StepPrint, quote: &Quote) -> Opti
         }
     }
     let latest = fruitless.first()?;
-    let (times, began) = (fruitless.len() + 1, fruitless.last()?.turn.position);
+    let times = fruitless.len() + 1;
+    let began = fruitless.last()?.turn.position;
     let laps = step.thresholds.laps;
     let in_parallel =
-        scene.turn.steps.iter().filter(|it| it.call.exact != step.call.exact && !step.writes);
+        input.turn.steps.iter().filter(|it| it.call.exact != step.call.exact && !step.writes);
     let waits = fruitless.iter().take(2).map(|lap| lap.wait(step));
     let wait = waits.chain(in_parallel.map(|it| it.wait)).max().unwrap_or_default();
-    if wait != Wait::No {
-        return endless_wait(scene, step, quote, wait, times, began);
+    if wait != WaitEvidence::No {
+        return endless_wait(input, step, quote, wait, times, began);
     }
     // A cycle is known when its last call comes round again. One call alone needs a further lap.
     let closes_cycle =
@@ -51,29 +57,33 @@ pub fn repeated_step(scene: &Scene<'_>, step: &StepPrint, quote: &Quote) -> Opti
     if times < laps + if closes_cycle { 1 } else { 2 } {
         return None;
     }
-    let is_futile = |step: &StepPrint| {
+    let is_futile = |step: &StepFingerprint| {
         let tone = step.result.tone;
         let fails = (tone.failed && !tone.has_timed_out()) || tone.says(Cue::Miss);
-        step.gain == Gain::Repeat && (step.writes || (fails && !scene.timing.is_scheduled()))
+        step.gain == Gain::Repeat && (step.writes || (fails && !input.timing.is_scheduled()))
     };
     let kind = kind_of(step, latest);
     let is_strong = is_futile(step) || latest.steps().any(is_futile) || kind == Kind::EditRevert;
     let evidence = if is_strong { Evidence::Strong } else { Evidence::Weak };
     let times =
-        if latest.between.is_empty() && times == WINDOW { scene.stall.turns + 1 } else { times };
+        if latest.between.is_empty() && times == WINDOW { input.stall.turns + 1 } else { times };
     let (why, advice) = explain(kind, step, quote, times, latest.between.len() + 1);
     Some(Finding::new(kind, evidence, began, why, advice).about(quote))
 }
 
 /// One reply that holds the same calls several times over, with the same results. Sampling one
 /// call many times is healthy, so a lone call counts only if it writes, fails or says much.
-pub fn copies_in_one_reply(scene: &Scene<'_>, step: &StepPrint, quote: &Quote) -> Option<Finding> {
+pub fn copies_in_one_reply(
+    input: &SignInput<'_>,
+    step: &StepFingerprint,
+    quote: &Quote,
+) -> Option<Finding> {
     let times = step.copies;
     let copied =
-        scene.turn.steps.iter().filter(|it| it.copies > step.thresholds.laps.max(1)).count();
+        input.turn.steps.iter().filter(|it| it.copies > step.thresholds.laps.max(1)).count();
     let is_plain = step.writes || step.result.tone.failed || !step.result.is_brief();
     let needed = step.thresholds.laps.max(1) + if copied > 1 { 1 } else { 2 };
-    if times < needed || !(copied > 1 || is_plain) || step.wait != Wait::No {
+    if times < needed || !(copied > 1 || is_plain) || step.wait != WaitEvidence::No {
         return None;
     }
     let (kind, evidence) = match step.writes {
@@ -87,22 +97,25 @@ pub fn copies_in_one_reply(scene: &Scene<'_>, step: &StepPrint, quote: &Quote) -
          call once, and do not make these again.",
         quote.tool()
     );
-    Some(Finding::new(kind, evidence, scene.turn.position, why, advice).about(quote))
+    Some(Finding::new(kind, evidence, input.turn.position, why, advice).about(quote))
 }
 
 /// A wait that has outlasted the detector's patience: by the clock if time is known to pass, and
 /// else by its polls.
 fn endless_wait(
-    scene: &Scene<'_>,
-    step: &StepPrint,
+    input: &SignInput<'_>,
+    step: &StepFingerprint,
     quote: &Quote,
-    wait: Wait,
+    wait: WaitEvidence,
     times: usize,
     began: usize,
 ) -> Option<Finding> {
-    let (stall, thresholds) = (scene.stall, step.thresholds);
+    let stall = input.stall;
+    let thresholds = step.thresholds;
     let (is_over, evidence) = match wait {
-        Wait::Said => (times >= thresholds.patience || stall.outlasts(thresholds), Evidence::Weak),
+        WaitEvidence::Said => {
+            (times >= thresholds.patience || stall.outlasts(thresholds), Evidence::Weak)
+        }
         _ if stall.is_a_long_wait(thresholds) => (true, Evidence::Strong),
         _ => (stall.outlasts(thresholds), Evidence::Doubtful),
     };
@@ -110,7 +123,7 @@ fn endless_wait(
         return None;
     }
     let length = match (wait, stall.secs) {
-        (Wait::Said, _) => format!("{} turns", stall.turns + 1),
+        (WaitEvidence::Said, _) => format!("{} turns", stall.turns + 1),
         (_, ..120.0) => format!("{:.0} seconds", stall.secs),
         _ => format!("{:.0} minutes", stall.secs / 60.0),
     };
@@ -138,9 +151,9 @@ fn only_repeats(lap: &Lap<'_>) -> bool {
     !lap.between.is_empty() && lap.between.iter().all(|turn| turn.gain == Gain::Repeat)
 }
 
-fn kind_of(step: &StepPrint, lap: &Lap<'_>) -> Kind {
+fn kind_of(step: &StepFingerprint, lap: &Lap<'_>) -> Kind {
     let round = || lap.steps().chain([step]);
-    let undoes = |a: &StepPrint, b: &StepPrint| {
+    let undoes = |a: &StepFingerprint, b: &StepFingerprint| {
         a.call.values == b.call.values && a.call.exact != b.call.exact
     };
     if round().any(|a| round().any(|b| undoes(a, b))) {
@@ -156,12 +169,14 @@ fn kind_of(step: &StepPrint, lap: &Lap<'_>) -> Kind {
 
 fn explain(
     kind: Kind,
-    step: &StepPrint,
+    step: &StepFingerprint,
     quote: &Quote,
     times: usize,
     period: usize,
 ) -> (String, String) {
-    let (tool, call, result) = (quote.tool(), quote.call(), quote.result());
+    let tool = quote.tool();
+    let call = quote.call();
+    let result = quote.result();
     match kind {
         Kind::EditRevert => (
             format!("A change was made and undone in turn; {call} has come round {times} times."),

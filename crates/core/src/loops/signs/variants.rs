@@ -1,21 +1,21 @@
 //! Signs in which the calls are variants of one, and bring nothing new.
 
-use super::{Evidence, Finding, Lap, Quote, Scene, laps};
+use super::{Evidence, Finding, Lap, Quote, SignInput, laps};
 use crate::loops::Kind;
 use crate::loops::gain::Gain;
 use crate::loops::tuning::{LONGEST_GAP, REWORDED};
-use crate::loops::waiting::Wait;
-use crate::loops::window::{StepPrint, Turn};
+use crate::loops::waiting::WaitEvidence;
+use crate::loops::window::{StepFingerprint, Turn};
 
 /// Calls that aim at all but the same point, to and fro, with only new pictures to show for it.
 /// Those differ by the pointer alone, for all that can be told.
-pub fn one_spot(scene: &Scene<'_>, step: &StepPrint, quote: &Quote) -> Option<Finding> {
-    let shows_no_more = |it: &StepPrint| {
+pub fn one_spot(input: &SignInput<'_>, step: &StepFingerprint, quote: &Quote) -> Option<Finding> {
+    let shows_no_more = |it: &StepFingerprint| {
         it.result.new_lines == it.result.new_attachments
             && (it.gain != Gain::Work || it.call.shape == step.call.shape)
     };
     let is_blind = |lap: &Lap<'_>| lap.steps().all(shows_no_more);
-    let earlier = laps(scene.window, LONGEST_GAP / 2, |other| step.call.aims_beside(&other.call));
+    let earlier = laps(input.window, LONGEST_GAP / 2, |other| step.call.aims_beside(&other.call));
     let earlier: Vec<_> = earlier.take_while(is_blind).collect();
     let times = earlier.len() + 1;
     if times < step.thresholds.attempts || !shows_no_more(step) {
@@ -42,12 +42,17 @@ pub fn one_spot(scene: &Scene<'_>, step: &StepPrint, quote: &Quote) -> Option<Fi
 }
 
 /// One script written again and again under a new number, and run, with nothing else changed.
-pub fn numbered_copies(scene: &Scene<'_>, step: &StepPrint, quote: &Quote) -> Option<Finding> {
+pub fn numbered_copies(
+    input: &SignInput<'_>,
+    step: &StepFingerprint,
+    quote: &Quote,
+) -> Option<Finding> {
     if !step.call.is_numbered_copy() {
         return None;
     }
-    let (mut times, mut weight) = (1, 1.0);
-    for lap in laps(scene.window, LONGEST_GAP / 2, |other| other.call.is_numbered_copy()) {
+    let mut times = 1;
+    let mut weight = 1.0;
+    for lap in laps(input.window, LONGEST_GAP / 2, |other| other.call.is_numbered_copy()) {
         let steps = lap.between.iter().flat_map(|turn| &turn.steps).chain([lap.step]);
         let runs: Vec<_> = steps.filter(|step| step.call.writing.renumbered).collect();
         let was_run = runs.len() > 1 || !lap.step.result.tone.acknowledges;
@@ -71,9 +76,9 @@ pub fn numbered_copies(scene: &Scene<'_>, step: &StepPrint, quote: &Quote) -> Op
                 "You have written and run {times} near copies of one script. Another will show \
                  no more. Act on what they showed, or tell the user what is in your way."
             );
+            let began = lap.turn.position;
             return Some(
-                Finding::new(Kind::Counter, Evidence::Doubtful, lap.turn.position, why, advice)
-                    .about(quote),
+                Finding::new(Kind::Counter, Evidence::Doubtful, began, why, advice).about(quote),
             );
         }
     }
@@ -81,13 +86,13 @@ pub fn numbered_copies(scene: &Scene<'_>, step: &StepPrint, quote: &Quote) -> Op
 }
 
 /// Reworded or renumbered calls that bring back one old result.
-pub fn old_result(scene: &Scene<'_>, step: &StepPrint, quote: &Quote) -> Option<Finding> {
+pub fn old_result(input: &SignInput<'_>, step: &StepFingerprint, quote: &Quote) -> Option<Finding> {
     let result = &step.result;
     let renumbered = step.call.writing.renumbered && result.new_lines + result.changed_lines == 0;
-    if scene.turn.gain.is_progress() && !renumbered {
+    if input.turn.gain.is_progress() && !renumbered {
         return None;
     }
-    let is_variant = |other: &StepPrint| {
+    let is_variant = |other: &StepFingerprint| {
         other.call.tool == step.call.tool
             && (other.call.shape == step.call.shape
                 && (renumbered || other.result.exact == result.exact)
@@ -101,11 +106,11 @@ pub fn old_result(scene: &Scene<'_>, step: &StepPrint, quote: &Quote) -> Option<
         |lap: &Lap<'_>| !is_receipt || lap.steps().any(|other| other.call.is_numbered_copy());
     // Searches are slow too, so only a call that stays the same but for its numbers is a poll.
     let polls = |lap: &Lap<'_>| match lap.wait(step) {
-        Wait::No => false,
-        Wait::Slow => lap.step.call.shape == step.call.shape,
-        Wait::Said | Wait::Paused => true,
+        WaitEvidence::No => false,
+        WaitEvidence::Slow => lap.step.call.shape == step.call.shape,
+        WaitEvidence::Said | WaitEvidence::Paused => true,
     };
-    let earlier: Vec<_> = laps(scene.window, LONGEST_GAP / 2, is_variant)
+    let earlier: Vec<_> = laps(input.window, LONGEST_GAP / 2, is_variant)
         .take_while(|lap| lap.progress() == 0 && !polls(lap))
         .take_while(says_something)
         .collect();
@@ -117,7 +122,9 @@ pub fn old_result(scene: &Scene<'_>, step: &StepPrint, quote: &Quote) -> Option<
     {
         return None;
     }
-    let (tool, call, result) = (quote.tool(), quote.call(), quote.result());
+    let tool = quote.tool();
+    let call = quote.call();
+    let result = quote.result();
     let (kind, why, advice) = if earlier.iter().all(|lap| lap.step.call.shape == step.call.shape) {
         (
             Kind::Counter,
@@ -140,14 +147,6 @@ pub fn old_result(scene: &Scene<'_>, step: &StepPrint, quote: &Quote) -> Option<
             ),
         )
     };
-    Some(
-        Finding::new(
-            kind,
-            Evidence::of_differing(scene.turn),
-            earlier.last()?.turn.position,
-            why,
-            advice,
-        )
-        .about(quote),
-    )
+    let evidence = Evidence::of_differing(input.turn);
+    Some(Finding::new(kind, evidence, earlier.last()?.turn.position, why, advice).about(quote))
 }

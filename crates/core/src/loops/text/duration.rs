@@ -20,13 +20,10 @@ pub fn time_unit(unit: &[u8], attached: bool) -> Option<f32> {
 /// The seconds for which a command or a script sleeps, as `sleep 30` and `sleep(2.5)` do.
 pub fn pause_in(command: &str) -> f32 {
     let pauses = numbers(command).filter(|number| Cues::of(number.label).has(Cue::Sleep));
-    let seconds = |number: Number<'_>| {
+    let seconds = |number: LabelledNumber<'_>| {
         let is_in_code = number.label.contains('(');
-        number.with_unit().unwrap_or(if is_in_code {
-            guess_unit(number.value)
-        } else {
-            number.value
-        })
+        let guessed = if is_in_code { guess_unit(number.value) } else { number.value };
+        number.with_unit().unwrap_or(guessed)
     };
     pauses.map(seconds).sum()
 }
@@ -45,7 +42,7 @@ pub fn time_taken(line: &str, is_brief: bool) -> Option<f32> {
 
 /// The seconds that an argument, or a script in one, allows its call, as `timeout_ms: 5000` does.
 pub fn time_allowed(name: &str, value: &str) -> Option<f32> {
-    let allows = |number: Number<'_>| {
+    let allows = |number: LabelledNumber<'_>| {
         let is_named = Cues::of_name(number.label).has(Cue::Allowance);
         number
             .with_unit()
@@ -53,7 +50,7 @@ pub fn time_allowed(name: &str, value: &str) -> Option<f32> {
             .or(is_named.then(|| guess_unit(number.value)))
     };
     match value.parse() {
-        Ok(value) => allows(Number { label: name, value, after: "" }),
+        Ok(value) => allows(LabelledNumber { label: name, value, after: "" }),
         Err(_) => numbers(value).find_map(allows),
     }
 }
@@ -62,14 +59,14 @@ fn guess_unit(value: f32) -> f32 {
     if value >= SURELY_MILLIS { value / 1_000.0 } else { value }
 }
 
-struct Number<'a> {
+struct LabelledNumber<'a> {
     /// The text in front of it, back to the number or the end of a command before it.
     label: &'a str,
     value: f32,
     after: &'a str,
 }
 
-impl Number<'_> {
+impl LabelledNumber<'_> {
     /// Its seconds, by the unit that follows it or that its label ends in.
     fn with_unit(&self) -> Option<f32> {
         let rest = self.after.trim_start_matches(' ');
@@ -84,7 +81,7 @@ impl Number<'_> {
     }
 }
 
-fn numbers(text: &str) -> impl Iterator<Item = Number<'_>> {
+fn numbers(text: &str) -> impl Iterator<Item = LabelledNumber<'_>> {
     let mut rest = text;
     std::iter::from_fn(move || {
         let (before, number) = rest.split_at(rest.bytes().position(|b| b.is_ascii_digit())?);
@@ -93,7 +90,11 @@ fn numbers(text: &str) -> impl Iterator<Item = Number<'_>> {
         rest = after;
         let near = &before[before.ceil_char_boundary(before.len().saturating_sub(LABEL_BYTES))..];
         let label = near.rsplit(['\n', ';', '&', '|']).next().unwrap_or(near);
-        Some(Number { label, value: digits.trim_end_matches('.').parse().unwrap_or(0.0), after })
+        Some(LabelledNumber {
+            label,
+            value: digits.trim_end_matches('.').parse().unwrap_or(0.0),
+            after,
+        })
     })
 }
 

@@ -6,6 +6,7 @@ const LENGTH: usize = 120;
 const MASK: &str = "***";
 
 /// The start of `text`, safe to print and to log.
+#[doc(hidden)]
 pub fn excerpt(text: &str) -> String {
     let mut quoted = String::new();
     let mut hide_next = false;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::BuildHasherDefault;
 use std::sync::LazyLock;
 
-use super::{Spread, mix, words};
+use super::{IdentityHasher, mix, words};
 use crate::cues::{Cue, FAULT_ENDINGS, WORDS};
 
 /// No cue word is longer.
@@ -13,23 +13,24 @@ const LONGEST_WORD: usize = 16;
 const OPENS_PHRASE: u64 = 1 << 63;
 
 /// The cues of each word and phrase, by its hash.
-static LEXICON: LazyLock<HashMap<u64, u64, BuildHasherDefault<Spread>>> = LazyLock::new(|| {
-    let mut lexicon = HashMap::<_, _, _>::default();
-    for &(cue, phrases) in WORDS {
-        for phrase in phrases {
-            let key = |word: &str| key_of(lower_end(word.as_bytes()));
-            let key = match phrase.split_once(' ') {
-                None => key(phrase),
-                Some((first, second)) => {
-                    *lexicon.entry(key(first)).or_default() |= OPENS_PHRASE;
-                    mix(key(first), key(second))
-                }
-            };
-            *lexicon.entry(key).or_default() |= bit(cue);
+static LEXICON: LazyLock<HashMap<u64, u64, BuildHasherDefault<IdentityHasher>>> =
+    LazyLock::new(|| {
+        let mut lexicon = HashMap::<_, _, _>::default();
+        for &(cue, phrases) in WORDS {
+            for phrase in phrases {
+                let key = |word: &str| key_of(lower_end(word.as_bytes()));
+                let key = match phrase.split_once(' ') {
+                    None => key(phrase),
+                    Some((first, second)) => {
+                        *lexicon.entry(key(first)).or_default() |= OPENS_PHRASE;
+                        mix(key(first), key(second))
+                    }
+                };
+                *lexicon.entry(key).or_default() |= bit(cue);
+            }
         }
-    }
-    lexicon
-});
+        lexicon
+    });
 
 /// The cues in a short text.
 #[derive(Clone, Copy, Debug, Default)]
@@ -89,12 +90,14 @@ impl Cues {
 
     fn among<'a>(words: impl Iterator<Item = &'a str>) -> Self {
         let mut cues = Self::default();
-        let (mut before, mut word) = (Word::default(), Word::default());
+        let mut before = Word::default();
+        let mut word = Word::default();
         for text in words {
             let after = Word::of(text.as_bytes(), word);
             cues.read(before, word, after);
             cues.words += 1;
-            (before, word) = (word, after);
+            before = word;
+            word = after;
         }
         cues.read(before, word, Word::default());
         cues

@@ -36,7 +36,8 @@ pub struct Line {
 /// wrap their output in a JSON string.
 pub fn lines(text: &str) -> impl Iterator<Item = &str> {
     let bytes = text.as_bytes();
-    let (mut start, mut searched) = (0, 0);
+    let mut start = 0;
+    let mut searched = 0;
     std::iter::from_fn(move || {
         while start < text.len() {
             let found = first_byte(&bytes[searched..], |lanes| any_of(lanes, b"\n\\"));
@@ -72,12 +73,12 @@ impl Line {
             let (start, end, token) = read_token(bytes, word, digit);
             line.add_text(&bytes[done..start.max(done)]);
             match token {
-                Token::Noise => line.is_timed = true,
-                Token::Id => {
+                TokenKind::Noise => line.is_timed = true,
+                TokenKind::Id => {
                     line.ids += 1;
                     line.id_hash = mix(line.id_hash, hash(&bytes[start..end]));
                 }
-                Token::Number => {
+                TokenKind::Number => {
                     line.numbered_name |= word < digit || bytes[..digit].ends_with(b"_");
                     line.ends_in_serial = match bytes[..digit] {
                         [.., b'#'] => true,
@@ -130,29 +131,29 @@ impl Line {
     }
 }
 
-enum Token {
+enum TokenKind {
     Number,
     Id,
     Noise,
 }
 
 /// The extent and class of the token around the digit at `digit`, whose word begins at `word`.
-fn read_token(bytes: &[u8], word: usize, digit: usize) -> (usize, usize, Token) {
+fn read_token(bytes: &[u8], word: usize, digit: usize) -> (usize, usize, TokenKind) {
     let run = |from: usize, accept: fn(&u8) -> bool| {
         from + bytes[from..].iter().take_while(|b| accept(b)).count()
     };
     let word_end = run(digit, u8::is_ascii_alphanumeric);
     if let Some(end) = uuid_end(bytes, word) {
-        return (word, end, Token::Id);
+        return (word, end, TokenKind::Id);
     }
     if bytes[word..].starts_with(b"0x") && word_end - word >= 8 {
-        return (word, word_end, Token::Noise);
+        return (word, word_end, TokenKind::Noise);
     }
     if word == digit && opens_time(&bytes[digit..]) {
         let end = run(digit, |b| b.is_ascii_digit() || b":-/.,+TZ".contains(b));
         // A date alone is content: the page of a calendar, the day of a booking.
         if bytes[digit..end].contains(&b':') || opens_clock(bytes[end..].trim_ascii_start()) {
-            return (digit, end, Token::Noise);
+            return (digit, end, TokenKind::Noise);
         }
     }
     if is_id(&bytes[word..word_end]) {
@@ -160,9 +161,9 @@ fn read_token(bytes: &[u8], word: usize, digit: usize) -> (usize, usize, Token) 
         let has_fraction = bytes[word..word_end].iter().all(u8::is_ascii_digit)
             && opens_like(&bytes[word_end..], b".0");
         if has_fraction && word_end - word == 10 && matches!(bytes[word], b'1' | b'2') {
-            return (word, run(word_end + 1, u8::is_ascii_digit), Token::Noise);
+            return (word, run(word_end + 1, u8::is_ascii_digit), TokenKind::Noise);
         }
-        return (word, word_end, Token::Id);
+        return (word, word_end, TokenKind::Id);
     }
     let mut end = run(digit, u8::is_ascii_digit);
     if bytes.get(end) == Some(&b'.') && bytes.get(end + 1).is_some_and(u8::is_ascii_digit) {
@@ -171,7 +172,7 @@ fn read_token(bytes: &[u8], word: usize, digit: usize) -> (usize, usize, Token) 
     let unit_start = end + usize::from(bytes.get(end) == Some(&b' '));
     let unit_end = run(unit_start, |b| b.is_ascii_alphabetic() || !b.is_ascii());
     if word == digit && time_unit(&bytes[unit_start..unit_end], unit_start == end).is_some() {
-        return (digit, unit_end, Token::Noise);
+        return (digit, unit_end, TokenKind::Noise);
     }
     (digit, end, class_by_label(&bytes[..digit]))
 }
@@ -213,15 +214,15 @@ fn is_id(word: &[u8]) -> bool {
 }
 
 /// Classes a number by the words in front of it.
-fn class_by_label(before: &[u8]) -> Token {
+fn class_by_label(before: &[u8]) -> TokenKind {
     let (rest, last) = split_last_word(before);
     if last.len() < 2 {
-        return Token::Number;
+        return TokenKind::Number;
     }
     match Cues::of_last(split_last_word(rest).1, last) {
-        cues if cues.has(Cue::Noise) => Token::Noise,
-        cues if cues.has(Cue::Id) => Token::Id,
-        _ => Token::Number,
+        cues if cues.has(Cue::Noise) => TokenKind::Noise,
+        cues if cues.has(Cue::Id) => TokenKind::Id,
+        _ => TokenKind::Number,
     }
 }
 

@@ -26,7 +26,8 @@ pub(super) fn ends(text: &str, bytes: usize) -> [&str; 3] {
     if text.len() <= 2 * bytes {
         return [text, "", ""];
     }
-    let (start, end) = (head(text, bytes).len(), text.ceil_char_boundary(text.len() - bytes));
+    let start = head(text, bytes).len();
+    let end = text.ceil_char_boundary(text.len() - bytes);
     [&text[..start], &text[start..end], &text[end..]]
 }
 
@@ -43,9 +44,9 @@ pub(crate) fn mix(state: u64, value: u64) -> u64 {
 
 /// For tables whose keys are hashes already, and only need spreading over 64 bits.
 #[derive(Default)]
-pub(super) struct Spread(u64);
+pub(super) struct IdentityHasher(u64);
 
-impl Hasher for Spread {
+impl Hasher for IdentityHasher {
     fn write(&mut self, bytes: &[u8]) {
         self.0 = hash(bytes);
     }

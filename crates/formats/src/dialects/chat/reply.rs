@@ -62,15 +62,15 @@ impl StreamReader for ChatStream {
             return Some(StreamEvent { finished: Some(self.reply()), ..StreamEvent::default() });
         }
         let chunk = Object::parse(data)?;
-        self.usage.update(Usage::of(chunk.get("usage")));
+        self.usage.update(Usage::of(chunk.json("usage")));
         mixed::summarise(&chunk, summary);
         let mut said = String::new();
-        for choice in Object::list(Some(chunk.get("choices")?)).flatten() {
+        for choice in Object::list(Some(chunk.json("choices")?)).flatten() {
             let delta = choice.object("delta");
             summarise_choice(&choice, &delta, summary);
-            self.uncuttable |= choice.get("index").is_some_and(|index| index != "0")
+            self.uncuttable |= choice.json("index").is_some_and(|index| index != "0")
                 || delta.first(&["tool_calls", "function_call"]).is_some_and(|calls| calls != "[]")
-                || choice.get("finish_reason").is_some();
+                || choice.json("finish_reason").is_some();
             said.extend(delta.string("reasoning_content").or_else(|| delta.string("reasoning")));
             said.extend(delta.string("content"));
         }
@@ -83,7 +83,7 @@ impl StreamReader for ChatStream {
 
     fn cut(&self, last: &[u8], notice: &str, marks: &Marks) -> (Vec<u8>, ProviderReply) {
         let last = Object::parse(last).unwrap_or_default();
-        let created = last.get("created").and_then(|time| time.parse::<serde_json::Number>().ok());
+        let created = last.json("created").and_then(|time| time.parse::<serde_json::Number>().ok());
         let base =
             json!({"id": last.string("id"), "created": created, "model": last.string("model")});
         let events = ending(&base, json!({"content": format!("\n\n{notice}")}), marks);
@@ -105,7 +105,7 @@ pub(crate) fn summarise_choice(
     summary.has_ended |= !reason.is_empty();
     summary.has_failed |= reason == "error";
     for field in ["content", "refusal", "audio", "images", "function_call"] {
-        match message.get(field) {
+        match message.json(field) {
             Some(list) if list.starts_with('[') => {
                 for block in Object::list(Some(list)).flatten() {
                     mixed::summarise_block(&block, summary);
@@ -115,10 +115,10 @@ pub(crate) fn summarise_choice(
             _ => {}
         }
     }
-    for call in Object::list(message.get("tool_calls")).flatten() {
+    for call in Object::list(message.json("tool_calls")).flatten() {
         let inner = Object::of(call.first(&["function", "custom"])).unwrap_or_default();
         if inner.string("name").is_some_and(|name| !name.is_empty()) {
-            summary.call(call.get("id"), inner.get("name"));
+            summary.call(call.json("id"), inner.json("name"));
         }
         summary.answers = true;
         summary.arguments(inner.first(&["arguments", "input"]));
@@ -128,10 +128,10 @@ pub(crate) fn summarise_choice(
 /// Some providers never send `[DONE]`, so the choices are followed too.
 pub(super) fn read_progress(data: &[u8], progress: &mut StreamProgress) {
     let chunk = Object::parse(data).unwrap_or_default();
-    for choice in Object::list(chunk.get("choices")).flatten() {
-        let index = choice.get("index").and_then(|index| index.parse().ok()).unwrap_or(0);
+    for choice in Object::list(chunk.json("choices")).flatten() {
+        let index = choice.json("index").and_then(|index| index.parse().ok()).unwrap_or(0);
         let reason = choice.string("finish_reason").unwrap_or_default();
         progress.choice(index, !reason.is_empty());
     }
-    progress.event(chunk.get("choices").is_some(), is_done(data) || mixed::is_error(&chunk));
+    progress.event(chunk.json("choices").is_some(), is_done(data) || mixed::is_error(&chunk));
 }

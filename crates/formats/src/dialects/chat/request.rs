@@ -13,7 +13,7 @@ pub(crate) fn read_calls<'a>(
     message: &Object<'a>,
     parts: &mut Vec<Part<'a>>,
 ) -> Result<(), ReadError> {
-    for entry in Object::list(message.get("tool_calls")) {
+    for entry in Object::list(message.json("tool_calls")) {
         mixed::add_part(parts, listed(&entry?));
     }
     parts.extend(legacy(&message.object("function_call")));
@@ -32,7 +32,7 @@ fn listed<'a>(entry: &Object<'a>) -> Part<'a> {
 
 /// The old `function_call`. Some clients send a blank one with every message.
 fn legacy<'a>(function: &Object<'a>) -> Option<Part<'a>> {
-    let tool = as_text(function.get("name"));
+    let tool = as_text(function.json("name"));
     let arguments = function.first(&ARGUMENTS);
     let is_blank = tool.is_empty() && as_text(arguments).is_empty();
     (!is_blank).then(|| Part::call("".into(), tool, arguments))

@@ -6,8 +6,7 @@ pub(super) mod route;
 
 use serde_json::{Value, json};
 
-use super::{mixed, sse};
-use crate::provider::hash_keys;
+use super::{chat, sse};
 use crate::{Dialect, Provider};
 
 const KEY_HEADER: &str = "x-api-key";
@@ -27,29 +26,18 @@ pub(super) static DIALECT: Dialect = Dialect {
     is_route: route::is_route,
     is_client: route::is_client,
     provider: &ANTHROPIC,
-    hash_credentials: hash_keys,
     prepare: route::move_to_own_route,
-    transcript_field: "messages",
-    read_lone_text: None,
-    read_message: mixed::read_message,
-    read_field: mixed::read_field,
     complete: |_, _| {},
-    held_history: None,
     note: request::note,
-    replace_result: |body, message, old, new| mixed::replace(TEXT_BLOCK, body, message, old, new),
-    repair: mixed::repair,
-    is_signed: mixed::is_signed,
     second_try: Some(request::WITHOUT_THINKING),
     error_body,
     reply_id_prefix: "msg",
     stop: reply::stop,
     streamed_stop: reply::streamed_stop,
-    read_reply: mixed::read_reply,
-    stream_type: sse::MEDIA_TYPE,
-    framing: sse::framing,
     stream_reader: || Box::<reply::MessagesStream>::default(),
     read_progress: reply::read_progress,
     error_event: |error, _| sse::named(error).into(),
+    ..chat::DIALECT
 };
 
 fn error_body(status: u16, _code: &str, message: &str) -> Value {

@@ -24,12 +24,12 @@ pub(crate) fn read_block<'a>(
     kind: &str,
     block: &Object<'a>,
 ) -> Result<Option<Part<'a>>, ReadError> {
-    let text = |name| as_text(block.get(name));
+    let text = |name| as_text(block.json(name));
     Ok(Some(match kind {
-        "tool_use" => Part::call(text("id"), text("name"), block.get("input")),
+        "tool_use" => Part::call(text("id"), text("name"), block.json("input")),
         "tool_result" => {
-            let failed = block.get("is_error") == Some("true");
-            mixed::result(text("tool_use_id"), block.get("content"), failed)?
+            let failed = block.json("is_error") == Some("true");
+            mixed::result(text("tool_use_id"), block.json("content"), failed)?
         }
         "thinking" | "redacted_thinking" => Part::Thinking {
             text: text("thinking"),

@@ -78,7 +78,7 @@ fn join(content: Option<&str>) -> Result<Option<(Cow<'_, str>, u64)>, ReadError>
     let mut attachments = 0;
     for block in Object::list(content) {
         let block = block?;
-        if block.get("type").is_none() {
+        if block.json("type").is_none() {
             return Ok(None);
         }
         let line = block.string("text").unwrap_or_else(|| {

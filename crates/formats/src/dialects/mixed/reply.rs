@@ -6,7 +6,7 @@ use crate::{ProviderReply, ReplySummary};
 
 pub(crate) fn read_reply(reply: &Object<'_>, summary: &mut ReplySummary) -> ProviderReply {
     summarise(reply, summary);
-    for choice in Object::list(reply.get("choices")).flatten() {
+    for choice in Object::list(reply.json("choices")).flatten() {
         chat::reply::summarise_choice(&choice, &choice.object("message"), summary);
     }
     describe(reply)
@@ -15,16 +15,16 @@ pub(crate) fn read_reply(reply: &Object<'_>, summary: &mut ReplySummary) -> Prov
 pub(crate) fn describe(reply: &Object<'_>) -> ProviderReply {
     ProviderReply {
         id: reply.string("id").map(Into::into),
-        output: reply.get("output").map(Into::into),
-        tokens: Usage::of(reply.get("usage")).and_then(|usage| usage.total()),
+        output: reply.json("output").map(Into::into),
+        tokens: Usage::of(reply.json("usage")).and_then(|usage| usage.total()),
         summary: ReplySummary::default(),
     }
 }
 
 /// Takes a whole reply, a Chat chunk, or a response at its end.
 pub(crate) fn summarise(reply: &Object<'_>, summary: &mut ReplySummary) {
-    summary.has_failed |= reply.get("error").is_some();
-    summary.has_ended |= reply.get("stop_reason").is_some()
+    summary.has_failed |= reply.json("error").is_some();
+    summary.has_ended |= reply.json("stop_reason").is_some()
         || matches!(reply.string("status").as_deref(), Some("completed" | "incomplete"));
     if summary.calls().is_empty() {
         for block in Object::list(reply.first(&["output", "content"])).flatten() {
@@ -38,14 +38,14 @@ pub(crate) fn summarise_block(block: &Object<'_>, summary: &mut ReplySummary) {
     summary.is_in_call = false;
     match block.string("type").as_deref() {
         Some("thinking" | "redacted_thinking" | "reasoning") => {}
-        Some("text" | "output_text") => summary.text(&as_text(block.get("text"))),
+        Some("text" | "output_text") => summary.text(&as_text(block.json("text"))),
         Some("message") => {
-            for part in Object::list(block.get("content")).flatten() {
+            for part in Object::list(block.json("content")).flatten() {
                 summary.text(&as_text(part.first(&["text", "refusal"])));
             }
         }
-        kind if kind == Some("tool_use") || block.get("call_id").is_some() => {
-            summary.call(block.first(&["call_id", "id"]), block.get("name"));
+        kind if kind == Some("tool_use") || block.json("call_id").is_some() => {
+            summary.call(block.first(&["call_id", "id"]), block.json("name"));
             // In a stream, this stands for arguments that are still to come.
             summary.arguments(block.first(&["arguments", "input"]).filter(|json| *json != "{}"));
         }
@@ -54,7 +54,7 @@ pub(crate) fn summarise_block(block: &Object<'_>, summary: &mut ReplySummary) {
 }
 
 pub(crate) fn is_error(event: &Object<'_>) -> bool {
-    event.get("error").is_some() || event.string("type").is_some_and(|kind| kind == "error")
+    event.json("error").is_some() || event.string("type").is_some_and(|kind| kind == "error")
 }
 
 /// Token counts.

@@ -38,7 +38,7 @@ pub(crate) fn read_field(fields: &mut RequestFields, name: &str, value: &str) {
         "stream" => fields.stream = value == "true",
         "stream_options" => {
             let options = Object::of(Some(value)).unwrap_or_default();
-            fields.include_usage = options.get("include_usage") == Some("true");
+            fields.include_usage = options.json("include_usage") == Some("true");
         }
         "store" => fields.unstored = value == "false",
         "system" => fields.has_system = true,
@@ -55,7 +55,7 @@ pub(crate) fn read_message<'a>(
     let role = match (fields.string("role"), &kind) {
         (Some(role), _) => role_named(&role),
         (None, Some(kind)) => Some(role_of_type(kind)),
-        (None, None) => fields.get("id").map(|_| Role::Model),
+        (None, None) => fields.json("id").map(|_| Role::Model),
     };
     let problem = "has no `role`, or one that is not known";
     let role = role.ok_or(ReadError::Message { index, problem })?;
@@ -64,17 +64,17 @@ pub(crate) fn read_message<'a>(
     let is_item = kind.is_some() || is_reference;
     let mut parts = Vec::with_capacity(2);
     match role {
-        _ if is_reference => parts.push(Part::Reference(as_text(fields.get("id")))),
+        _ if is_reference => parts.push(Part::Reference(as_text(fields.json("id")))),
         Role::Tool => parts.push(result(fields, content)?),
         Role::Model => {
             let reasoning = fields.first(&["reasoning_content", "reasoning"]);
             parts.extend(reasoning.and_then(unquote).map(Part::Reasoning));
-            blocks::read(fields.get("summary"), &mut parts)?;
-            blocks::read(fields.get("content"), &mut parts)?;
+            blocks::read(fields.json("summary"), &mut parts)?;
+            blocks::read(fields.json("content"), &mut parts)?;
             chat::request::read_calls(fields, &mut parts)?;
             parts.extend(responses::request::read_call(fields, kind));
         }
-        Role::System | Role::User => blocks::read(fields.get("content"), &mut parts)?,
+        Role::System | Role::User => blocks::read(fields.json("content"), &mut parts)?,
     }
     Ok(Message {
         raw: fields.raw,
@@ -90,16 +90,16 @@ pub(crate) fn read_message<'a>(
 
 fn stated_tokens(fields: &Object<'_>) -> Result<Option<u64>, ReadError> {
     // A reply's `total_tokens` includes its prompt, so the narrower counts come first.
-    let usage = Object::of(fields.get("usage"))?;
+    let usage = Object::of(fields.json("usage"))?;
     let by_usage = usage.first(&["completion_tokens", "output_tokens", "total_tokens"]);
     let counts = [fields.first(&["token_count", "tokens"]), by_usage];
     Ok(counts.into_iter().find_map(|count| count?.parse().ok()))
 }
 
 fn result<'a>(fields: &Object<'a>, content: Option<&'a str>) -> Result<Part<'a>, ReadError> {
-    let failed = fields.get("is_error") == Some("true")
+    let failed = fields.json("is_error") == Some("true")
         || matches!(fields.string("status").as_deref(), Some("error" | "failed" | "failure"));
-    let own_id = || fields.get("id").filter(|_| fields.get("role").is_none());
+    let own_id = || fields.json("id").filter(|_| fields.json("role").is_none());
     let id = fields.first(&["tool_call_id", "call_id"]).or_else(own_id);
     blocks::result(as_text(id), content, failed)
 }

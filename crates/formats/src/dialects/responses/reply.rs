@@ -152,7 +152,7 @@ impl StreamReader for ResponsesStream {
             "created" => self.created = event.response?.get().into(),
             "output_item.added" => {
                 self.open_items += 1;
-                self.has_called |= parse::<Object<'_>>(event.item)?.get("call_id").is_some();
+                self.has_called |= parse::<Object<'_>>(event.item)?.json("call_id").is_some();
             }
             "output_item.done" => {
                 self.open_items = self.open_items.saturating_sub(1);
@@ -245,7 +245,7 @@ pub(super) fn read_progress(data: &[u8], progress: &mut StreamProgress) {
         return;
     }
     let event = Object::parse(data).unwrap_or_default();
-    let number = event.get("sequence_number").and_then(|number| number.parse().ok());
+    let number = event.json("sequence_number").and_then(|number| number.parse().ok());
     progress.next_number = number.unwrap_or(progress.next_number).saturating_add(1);
     let kind = event.string("type").unwrap_or_default();
     let ends = matches!(

@@ -45,8 +45,8 @@ pub(crate) fn read_call<'a>(item: &Object<'a>, kind: Option<Cow<'a, str>>) -> Op
 
 /// Whether Leeway made up its id, or it is reasoning that Leeway cut.
 pub(crate) fn is_own(item: &Object<'_>) -> bool {
-    item.get("id").is_some_and(|id| id.contains(OWN_ID))
-        || item.get("encrypted_content").is_some_and(|raw| raw.trim_matches('"') == OWN_ID)
+    item.json("id").is_some_and(|id| id.contains(OWN_ID))
+        || item.json("encrypted_content").is_some_and(|raw| raw.trim_matches('"') == OWN_ID)
 }
 
 /// The provider knows no item that Leeway made, so a plain message takes its place.

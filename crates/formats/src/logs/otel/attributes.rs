@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::logs::node::{Node, Object, object_json};
+use crate::json::{Object, quote};
+use crate::logs::node::Node;
 
 pub(super) struct Attributes<'a>(BTreeMap<String, Node<'a>>);
 
@@ -46,18 +47,19 @@ fn pairs(list: Node<'_>) -> impl Iterator<Item = (String, Node<'_>)> {
 }
 
 fn plain_json(value: Node<'_>) -> String {
-    let value = value.object();
-    match value.fields().next() {
+    let mut wrapper = None;
+    value.object().for_each(|kind, inner| wrapper = wrapper.or(Some((kind, Node::parse(inner)))));
+    match wrapper {
         Some(("arrayValue", list)) => {
             let entries: Vec<_> = list.get("values").list().into_iter().map(plain_json).collect();
             format!("[{}]", entries.join(","))
         }
         Some(("kvlistValue", map)) => {
-            let fields: Vec<_> =
-                pairs(map.get("values")).map(|(name, value)| (name, plain_json(value))).collect();
-            object_json(fields.iter().map(|(name, value)| (name.as_str(), value.as_str())))
+            let field =
+                |(name, value): (String, _)| format!("{}:{}", quote(&name), plain_json(value));
+            format!("{{{}}}", pairs(map.get("values")).map(field).collect::<Vec<_>>().join(","))
         }
-        Some(("intValue", number)) => number.text(),
+        Some(("intValue", number)) if number.exists() => number.text(),
         Some((_, scalar)) if scalar.exists() => scalar.json().into(),
         _ => "null".into(),
     }

@@ -3,36 +3,37 @@
 use leeway_core::speakers;
 
 use super::attributes::Attributes;
+use crate::json::Object;
 use crate::logs::embedded::content_text;
-use crate::logs::node::{Node, Object};
-use crate::logs::run::{Call, Outcome, Turn};
+use crate::logs::node::Node;
+use crate::logs::run::{LogCall, LogResult, LogTurn};
 
 pub(super) struct Span {
     pub line: usize,
     pub start: u64,
     pub end: u64,
     pub conversation: Option<String>,
-    pub kind: Kind,
+    pub kind: SpanKind,
 }
 
-pub(super) enum Kind {
+pub(super) enum SpanKind {
     Agent(String),
-    Request(Box<Request>),
-    Tool { call: Call, outcome: Option<Outcome> },
+    Request(Box<ModelRequest>),
+    Tool { call: LogCall, outcome: Option<LogResult> },
 }
 
 /// A request to a model. Of its input, only what follows the model's previous reply is kept.
 #[derive(Default)]
-pub(super) struct Request {
+pub(super) struct ModelRequest {
     pub has_history: bool,
     pub input: Vec<String>,
-    pub outcomes: Vec<Outcome>,
+    pub outcomes: Vec<LogResult>,
     pub has_reply: bool,
-    pub reply: Turn,
+    pub reply: LogTurn,
 }
 
 /// A message's role and content.
-type Message = (String, Turn);
+type SpanMessage = (String, LogTurn);
 
 impl Span {
     /// `None` if it is not about an agent, a model or a tool.
@@ -40,32 +41,33 @@ impl Span {
         let attributes = Attributes::of(span);
         let operation = attributes.text(&["gen_ai.operation.name"]);
         let kind = match operation.as_deref() {
-            Some("invoke_agent") => Kind::Agent(
+            Some("invoke_agent") => SpanKind::Agent(
                 attributes.text(&["gen_ai.agent.name"]).unwrap_or_else(|| "agent".into()),
             ),
             Some("execute_tool") => tool(span, &attributes, line),
             Some("chat" | "generate_content" | "text_completion") => {
-                Kind::Request(request(&attributes, line))
+                SpanKind::Request(request(&attributes, line))
             }
             Some(_) => return None,
             None if attributes.text(&["gen_ai.tool.name"]).is_some() => {
                 tool(span, &attributes, line)
             }
-            None => Kind::Request(Some(request(&attributes, line)).filter(|r| r.has_reply)?),
+            None => SpanKind::Request(Some(request(&attributes, line)).filter(|r| r.has_reply)?),
         };
         let time = |name| span.get(name).number().unwrap_or(0);
-        let (start, end) = (time("startTimeUnixNano"), time("endTimeUnixNano"));
+        let start = time("startTimeUnixNano");
+        let end = time("endTimeUnixNano");
         let conversation = attributes.text(&["gen_ai.conversation.id"]);
         Some(Self { line, start, end, conversation, kind })
     }
 }
 
 /// After each standard name come those that Google's ADK and Pydantic AI use.
-fn tool(span: &Object<'_>, attributes: &Attributes<'_>, line: usize) -> Kind {
+fn tool(span: &Object<'_>, attributes: &Attributes<'_>, line: usize) -> SpanKind {
     let arguments =
         ["gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "tool_arguments"];
     let result = ["gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "tool_response"];
-    let call = Call::new(
+    let call = LogCall::new(
         attributes.text(&["gen_ai.tool.call.id"]).unwrap_or_else(|| span.get("spanId").text()),
         attributes.text(&["gen_ai.tool.name"]).unwrap_or_else(|| span.get("name").text()),
         attributes.text(&arguments).unwrap_or_default(),
@@ -75,16 +77,18 @@ fn tool(span: &Object<'_>, attributes: &Attributes<'_>, line: usize) -> Kind {
         || status.get("code").is("STATUS_CODE_ERROR")
         || attributes.text(&["error.type"]).is_some();
     let text = attributes.text(&result).or_else(|| failed.then(|| status.get("message").text()));
-    let outcome = text.map(|text| Outcome::new(line, call.id.clone(), text, failed));
-    Kind::Tool { call, outcome }
+    let outcome = text.map(|text| LogResult::new(line, call.id.clone(), text, failed));
+    SpanKind::Tool { call, outcome }
 }
 
-fn request(attributes: &Attributes<'_>, line: usize) -> Box<Request> {
-    let mut request = Box::<Request>::default();
+fn request(attributes: &Attributes<'_>, line: usize) -> Box<ModelRequest> {
+    let mut request = Box::<ModelRequest>::default();
     let input = messages(attributes, "gen_ai.input.messages", "gen_ai.prompt", line);
     for (role, content) in input {
         match role.as_str() {
-            "assistant" | "model" => *request = Request { has_history: true, ..Request::default() },
+            "assistant" | "model" => {
+                *request = ModelRequest { has_history: true, ..ModelRequest::default() }
+            }
             "user" if !content.thoughts.is_empty() => {
                 request.input.push(content.thoughts.join("\n"))
             }
@@ -100,12 +104,17 @@ fn request(attributes: &Attributes<'_>, line: usize) -> Box<Request> {
     let written =
         attributes.number(&["gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens"]);
     let tokens = read.into_iter().chain(written).reduce(u64::saturating_add);
-    request.reply = Turn { line, tokens, ..reply.unwrap_or_default() };
+    request.reply = LogTurn { line, tokens, ..reply.unwrap_or_default() };
     request
 }
 
 /// Messages are one attribute of JSON, or in the earlier convention an attribute for each field.
-fn messages(attributes: &Attributes<'_>, name: &str, earlier: &str, line: usize) -> Vec<Message> {
+fn messages(
+    attributes: &Attributes<'_>,
+    name: &str,
+    earlier: &str,
+    line: usize,
+) -> Vec<SpanMessage> {
     match attributes.text(&[name]) {
         Some(json) => {
             Node::parse(&json).list().iter().map(|m| of_parts(&m.object(), line)).collect()
@@ -116,15 +125,15 @@ fn messages(attributes: &Attributes<'_>, name: &str, earlier: &str, line: usize)
     }
 }
 
-fn of_parts(message: &Object<'_>, line: usize) -> Message {
-    let mut content = Turn::default();
+fn of_parts(message: &Object<'_>, line: usize) -> SpanMessage {
+    let mut content = LogTurn::default();
     for part in message.get("parts").list().into_iter().map(Node::object) {
         let [id, tool, arguments] = ["id", "name", "arguments"].map(|name| part.get(name).text());
         match part.get("type").string().as_deref() {
-            Some("tool_call") => content.calls.push(Call::new(id, tool, arguments)),
+            Some("tool_call") => content.calls.push(LogCall::new(id, tool, arguments)),
             Some("tool_call_response") => {
                 let text = content_text(part.get("response").or(part.get("result")));
-                content.outcomes.push(Outcome::new(line, id, text, false));
+                content.outcomes.push(LogResult::new(line, id, text, false));
             }
             Some("text" | "reasoning" | "thinking") => content.think(part.get("content").text()),
             Some("blob" | "file" | "uri") => {
@@ -137,18 +146,18 @@ fn of_parts(message: &Object<'_>, line: usize) -> Message {
     (message.get("role").text(), content)
 }
 
-fn of_fields(attributes: &Attributes<'_>, message: &str, line: usize) -> Message {
-    let mut content = Turn::default();
+fn of_fields(attributes: &Attributes<'_>, message: &str, line: usize) -> SpanMessage {
+    let mut content = LogTurn::default();
     let [role, text, id] =
         ["role", "content", "tool_call_id"].map(|name| attributes.field(message, name));
     match role.as_str() {
-        "tool" => content.outcomes.push(Outcome::new(line, id, text, false)),
+        "tool" => content.outcomes.push(LogResult::new(line, id, text, false)),
         _ => content.think(text),
     }
     for call in attributes.numbered(&format!("{message}.tool_calls")) {
         let [id, tool, arguments] =
             ["id", "name", "arguments"].map(|name| attributes.field(&call, name));
-        content.calls.push(Call::new(id, tool, arguments));
+        content.calls.push(LogCall::new(id, tool, arguments));
     }
     (role, content)
 }

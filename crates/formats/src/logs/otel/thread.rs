@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use leeway_core::loops::Speaker;
 
-use super::span::{Kind, Request, Span};
-use crate::logs::run::{Call, Entry, Outcome, Run, Turn};
+use super::span::{ModelRequest, Span, SpanKind};
+use crate::logs::run::{LogCall, LogEntry, LogResult, LogRun, LogTurn};
 
 #[derive(Default)]
-pub(super) struct Thread {
-    pub run: Run,
+pub(super) struct RunBuilder {
+    pub run: LogRun,
     /// The ids of the latest turn's calls that have no result yet.
     awaited: HashSet<String>,
     /// The ids of all its calls.
@@ -23,28 +23,28 @@ pub(super) struct Thread {
     latest_input: Vec<String>,
 }
 
-impl Thread {
+impl RunBuilder {
     pub fn new(id: String) -> Self {
-        Self { run: Run::new(id), ..Self::default() }
+        Self { run: LogRun::new(id), ..Self::default() }
     }
 
     pub fn add(&mut self, span: Span) {
         let [start, end] = [span.start, span.end].map(|it| Some(Duration::from_nanos(it)));
         match span.kind {
-            Kind::Agent(_) => {}
-            Kind::Request(request) => self.request(*request, start, end),
-            Kind::Tool { call, outcome } => {
+            SpanKind::Agent(_) => {}
+            SpanKind::Request(request) => self.request(*request, start, end),
+            SpanKind::Tool { call, outcome } => {
                 if !self.has_model_spans && span.start >= self.busy_until {
-                    self.begin(Turn { line: span.line, ..Turn::default() }, false);
+                    self.begin(LogTurn { line: span.line, ..LogTurn::default() }, false);
                 }
                 self.busy_until = self.busy_until.max(span.end);
-                self.tool(Call { at: start, ..call }, outcome.map(|it| it.at(end)), span.line);
+                self.tool(LogCall { at: start, ..call }, outcome.map(|it| it.at(end)), span.line);
             }
         }
     }
 
     /// Calls with no spans of their own lie between one request's end and the next one's start.
-    fn request(&mut self, request: Request, start: Option<Duration>, end: Option<Duration>) {
+    fn request(&mut self, request: ModelRequest, start: Option<Duration>, end: Option<Duration>) {
         self.has_model_spans = true;
         request.outcomes.into_iter().for_each(|outcome| self.answer(outcome.at(start)));
         // A request with no earlier reply in it states its task again, and nobody has spoken.
@@ -57,7 +57,7 @@ impl Thread {
         self.begin(request.reply.at(end), request.has_reply);
     }
 
-    fn begin(&mut self, mut turn: Turn, has_reply: bool) {
+    fn begin(&mut self, mut turn: LogTurn, has_reply: bool) {
         // Some providers give calls no ids. Those are paired with their results in order.
         for (order, call) in
             turn.calls.iter_mut().enumerate().filter(|(_, call)| call.id.is_empty())
@@ -67,12 +67,12 @@ impl Thread {
         self.called = turn.calls.iter().map(|call| call.id.clone()).collect();
         self.awaited = self.called.clone();
         self.has_reply = has_reply;
-        self.run.push(Entry::Turn(turn));
+        self.run.push(LogEntry::Turn(turn));
     }
 
-    fn tool(&mut self, call: Call, outcome: Option<Outcome>, line: usize) {
+    fn tool(&mut self, call: LogCall, outcome: Option<LogResult>, line: usize) {
         if self.run.latest_turn().is_none() {
-            self.begin(Turn { line, ..Turn::default() }, false);
+            self.begin(LogTurn { line, ..LogTurn::default() }, false);
         }
         let Some(turn) = self.run.latest_turn() else { return };
         let began = call.at;
@@ -84,7 +84,9 @@ impl Thread {
                 let id = call.id.clone();
                 self.called.insert(id.clone());
                 // Without their arguments, different calls would pass for one call repeated.
-                self.awaited.extend((!call.arguments.is_empty()).then(|| id.clone()));
+                if !call.arguments.is_empty() {
+                    self.awaited.insert(id.clone());
+                }
                 turn.calls.push(call);
                 id
             }
@@ -94,12 +96,12 @@ impl Thread {
             next.at = next.at.max(began);
         }
         if let Some(outcome) = outcome {
-            self.answer(Outcome { id, ..outcome });
+            self.answer(LogResult { id, ..outcome });
         }
     }
 
     /// A result may be both on its tool's span and in the next request.
-    fn answer(&mut self, mut outcome: Outcome) {
+    fn answer(&mut self, mut outcome: LogResult) {
         if outcome.id.is_empty()
             && let Some(next) = self.run.latest_turn().and_then(|turn| turn.awaited())
         {

@@ -26,10 +26,12 @@ impl Writing {
     /// Remembers a value's lines. Returns how many it has, and a hash of them without their numbers.
     pub(super) fn add(&mut self, text: &str, seen: &mut Seen) -> (usize, u64) {
         let (parts, middle) = readable(text);
-        let (mut count, mut shape) = (0, middle.unwrap_or(0));
+        let mut count = 0;
+        let mut shape = middle.unwrap_or(0);
         for text in parts.into_iter().flat_map(lines) {
             let line = Line::of(text);
-            let (new, new_shape) = (seen.insert(line.exact), seen.insert(!line.shape));
+            let new = seen.insert(line.exact);
+            let new_shape = seen.insert(!line.shape);
             shape = mix(shape, line.shape);
             self.new_lines += usize::from(new_shape);
             self.has_changed |= new;

@@ -14,14 +14,14 @@ mod word_set;
 mod writing;
 
 pub(crate) use arguments::walk;
-pub(super) use call::CallPrint;
+pub(super) use call::CallFingerprint;
 pub(super) use footers::Footers;
 pub(super) use movement::Rise;
 pub(super) use purpose::Purpose;
-pub(super) use result::ResultPrint;
+pub(super) use result::ResultFingerprint;
 pub(super) use seen::Seen;
 pub use thought::Embedder;
-pub(super) use thought::{Rarity, Reaction, Stance, ThoughtPrint};
+pub(super) use thought::{DocumentFrequency, Reaction, ThoughtCues, ThoughtFingerprint};
 pub(super) use tone::Tone;
 
 use self::word_set::WordSet;

@@ -37,7 +37,7 @@ impl fmt::Debug for Embedding {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct ThoughtPrint {
+pub struct ThoughtFingerprint {
     /// Its two ends, or nothing if it has no word.
     ends: String,
     /// Made on demand, since the thoughts of a run that advances are never compared.
@@ -70,13 +70,13 @@ impl Reaction {
 }
 
 /// What a thought's first and last two sentences say.
-pub struct Stance {
+pub struct ThoughtCues {
     pub reaction: Reaction,
     /// Whether it announces one more check.
     pub checks_again: bool,
 }
 
-impl Stance {
+impl ThoughtCues {
     pub fn of(thought: &str) -> Self {
         const ENDINGS: [char; 3] = ['.', '!', '\n'];
         let mut opening = head(thought, END_BYTES).split(ENDINGS).filter(|s| s.len() > 3);
@@ -99,12 +99,12 @@ impl Stance {
 }
 
 /// In how many of a set of thoughts each word occurs.
-pub struct Rarity {
+pub struct DocumentFrequency {
     thoughts: f32,
     occurrences: BTreeMap<u32, f32>,
 }
 
-impl ThoughtPrint {
+impl ThoughtFingerprint {
     pub fn of(text: &str, embedder: Option<&Arc<dyn Embedder>>) -> Self {
         let [start, _, end] = ends(text, END_BYTES);
         if words(start).chain(words(end)).next().is_none() {
@@ -129,7 +129,12 @@ impl ThoughtPrint {
 
     /// The cosine of the two embeddings if both have one, else of the two TF-IDF vectors, if that
     /// is high enough for the thoughts to count as the same.
-    pub fn sameness(&self, other: &Self, rarity: &Rarity, settings: &Settings) -> Option<f32> {
+    pub fn sameness(
+        &self,
+        other: &Self,
+        frequency: &DocumentFrequency,
+        settings: &Settings,
+    ) -> Option<f32> {
         match (self.vector(), other.vector()) {
             (Some(a), Some(b)) if a.len() == b.len() => {
                 let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(x, y)| x * y).sum();
@@ -137,7 +142,8 @@ impl ThoughtPrint {
                 (cosine > settings.embedding_similarity).then_some(cosine)
             }
             _ => {
-                let (a, b) = (self.weights(rarity), other.weights(rarity));
+                let a = self.weights(frequency);
+                let b = other.weights(frequency);
                 let dot = |a: &BTreeMap<u32, f32>, b: &BTreeMap<u32, f32>| {
                     a.iter().filter_map(|(term, x)| Some(x * b.get(term)?)).sum()
                 };
@@ -165,21 +171,21 @@ impl ThoughtPrint {
         self.terms().chunk_by(u32::eq).map(|run| (run[0], run.len() as f32))
     }
 
-    fn weights(&self, rarity: &Rarity) -> BTreeMap<u32, f32> {
-        self.counts().map(|(term, count)| (term, count * rarity.weight(term))).collect()
+    fn weights(&self, frequency: &DocumentFrequency) -> BTreeMap<u32, f32> {
+        self.counts().map(|(term, count)| (term, count * frequency.weight(term))).collect()
     }
 }
 
-impl Rarity {
-    pub fn among<'a>(thoughts: impl Iterator<Item = &'a ThoughtPrint>) -> Self {
-        let mut rarity = Self { thoughts: 0.0, occurrences: BTreeMap::new() };
+impl DocumentFrequency {
+    pub fn among<'a>(thoughts: impl Iterator<Item = &'a ThoughtFingerprint>) -> Self {
+        let mut frequency = Self { thoughts: 0.0, occurrences: BTreeMap::new() };
         for thought in thoughts {
-            rarity.thoughts += 1.0;
+            frequency.thoughts += 1.0;
             for (term, _) in thought.counts() {
-                *rarity.occurrences.entry(term).or_default() += 1.0;
+                *frequency.occurrences.entry(term).or_default() += 1.0;
             }
         }
-        rarity
+        frequency
     }
 
     fn weight(&self, term: u32) -> f32 {

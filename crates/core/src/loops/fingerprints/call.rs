@@ -16,7 +16,7 @@ const KEPT: usize = 8;
 const READ: usize = 2_048;
 
 #[derive(Clone, Debug, Default)]
-pub struct CallPrint {
+pub struct CallFingerprint {
     pub tool: u64,
     /// The tool and its arguments, whatever the order of keys.
     pub exact: u64,
@@ -37,19 +37,19 @@ pub struct CallPrint {
     pub writing: Writing,
     pub(super) words: WordSet,
     word_count: usize,
-    kept: Vec<Value>,
+    kept: Vec<KeptValue>,
     /// How many values it has.
     count: usize,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Value {
-    print: u64,
+struct KeptValue {
+    fingerprint: u64,
     is_command: bool,
     is_prose: bool,
 }
 
-impl CallPrint {
+impl CallFingerprint {
     /// Reads a call and remembers its lines, so that a result that repeats them is not news.
     pub fn of(tool: &str, arguments: &str, seen: &mut Seen) -> Self {
         seen.age();
@@ -77,8 +77,8 @@ impl CallPrint {
     /// give the same things to another program, or to code with other names. In a batch, each call
     /// has a word of its own in the place of the other's.
     pub fn respells(&self, other: &Self) -> bool {
-        let (shared, fewest) =
-            (self.words.shared(&other.words), self.words.count().min(other.words.count()));
+        let shared = self.words.shared(&other.words);
+        let fewest = self.words.count().min(other.words.count());
         let adds_words = self.word_count != other.word_count && fewest > 1 && shared == fewest;
         let changes_program = self.purpose.program != other.purpose.program
             && self.has_command()
@@ -96,7 +96,8 @@ impl CallPrint {
 
     /// Whether two calls differ only in a few plain words that stand beside a command of their own.
     pub fn differs_in_prose(&self, other: &Self) -> bool {
-        let is_shared = |value: &&Value| other.kept.iter().any(|it| it.print == value.print);
+        let is_shared =
+            |value: &&KeptValue| other.kept.iter().any(|it| it.fingerprint == value.fingerprint);
         let mut own = self.kept.iter().filter(|value| !is_shared(value));
         self.tool == other.tool
             && self.count == other.count
@@ -163,13 +164,13 @@ impl CallPrint {
     fn add(&mut self, leaf: Leaf<'_>, seen: &mut Seen) {
         let text = leaf.text.trim_ascii_end();
         let value = hash(text);
-        let print = mix(leaf.path, value);
+        let fingerprint = mix(leaf.path, value);
         self.count += 1;
-        self.exact = self.exact.wrapping_add(print);
+        self.exact = self.exact.wrapping_add(fingerprint);
         self.values = self.values.wrapping_add(value);
         if self.count.max(self.writing.lines) > READ {
-            self.uncaptioned = self.uncaptioned.wrapping_add(print);
-            self.shape = self.shape.wrapping_add(print);
+            self.uncaptioned = self.uncaptioned.wrapping_add(fingerprint);
+            self.shape = self.shape.wrapping_add(fingerprint);
             return self.writing.add_unread();
         }
         let (lines, shape) = self.writing.add(text, seen);
@@ -183,8 +184,8 @@ impl CallPrint {
         let is_short = lines == 1 && text.len() < WORD_BYTES;
         let is_prose = is_short && is_prose(text);
         if self.kept.len() < KEPT {
-            self.kept.push(Value {
-                print,
+            self.kept.push(KeptValue {
+                fingerprint,
                 is_command: is_command(leaf.argument, opening),
                 is_prose,
             });

@@ -23,7 +23,7 @@ struct Edge {
 
 /// What a result has besides the lines that its tool always gives.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Body {
+pub struct OwnContent {
     pub bytes: usize,
     pub has_id: bool,
 }
@@ -41,7 +41,7 @@ impl Outline {
 
     /// Learns the wrapper from the tool's other results, newest first: it is the lines that more
     /// than a third of the latest unlike ones have too. `None` if the result is long.
-    pub fn body<'a>(&self, others: impl Iterator<Item = &'a Self>) -> Option<Body> {
+    pub fn body<'a>(&self, others: impl Iterator<Item = &'a Self>) -> Option<OwnContent> {
         if self.is_partial {
             return None;
         }
@@ -50,7 +50,7 @@ impl Outline {
         let is_wrapper =
             |edge: &Edge| 3 * unlike.iter().filter(|other| other.has(edge)).count() > unlike.len();
         let own = self.lines.iter().filter(|edge| !is_wrapper(edge));
-        Some(own.fold(Body::default(), |body, edge| Body {
+        Some(own.fold(OwnContent::default(), |body, edge| OwnContent {
             bytes: body.bytes + usize::from(edge.bytes),
             has_id: body.has_id || edge.has_id,
         }))

@@ -12,13 +12,13 @@ const STEP_BYTES: usize = 128;
 const PROBE_BYTES: usize = CHANT_BYTES - CHANT_BYTES / CHANT_TIMES - 1;
 
 #[derive(Clone, Debug)]
-pub(super) struct Drone {
+pub(super) struct UnpunctuatedText {
     text: Vec<u8>,
     /// The length of the verse that the text ends in, and for how many bytes that has gone on.
     verse: Option<(usize, usize)>,
 }
 
-impl Drone {
+impl UnpunctuatedText {
     pub fn after(opening: &str) -> Self {
         Self { text: opening.into(), verse: None }
     }
@@ -56,12 +56,14 @@ impl Drone {
 
     fn verse_that_goes_on(&self) -> Option<(usize, usize)> {
         let (length, bytes) = self.verse?;
-        let (earlier, step) = (self.text.len().checked_sub(length)?, self.end(STEP_BYTES)?);
+        let earlier = self.text.len().checked_sub(length)?;
+        let step = self.end(STEP_BYTES)?;
         self.text[..earlier].ends_with(step).then_some((length, bytes + STEP_BYTES))
     }
 
     fn new_verse(&self) -> Option<(usize, usize)> {
-        let (probe, earlier) = (self.end(PROBE_BYTES)?, &self.text[..self.text.len() - 1]);
+        let probe = self.end(PROBE_BYTES)?;
+        let earlier = &self.text[..self.text.len() - 1];
         // Searching forwards for a little is many times quicker, and nearly always finds nothing.
         memmem::find(earlier, self.end(32)?)?;
         let end = memmem::rfind(earlier, probe)? + PROBE_BYTES;

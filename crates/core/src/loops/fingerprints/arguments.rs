@@ -19,17 +19,17 @@ pub struct Leaf<'a> {
 /// Shows each leaf of `json` to `read`. Text that is not JSON is an error, perhaps after some leaves.
 pub fn walk(json: &str, read: &mut dyn FnMut(Leaf<'_>)) -> serde_json::Result<()> {
     let mut parser = serde_json::Deserializer::from_str(json);
-    Place { path: 0, argument: None, read }.deserialize(&mut parser)?;
+    LeafWalker { path: 0, argument: None, read }.deserialize(&mut parser)?;
     parser.end()
 }
 
-struct Place<'a> {
+struct LeafWalker<'a> {
     path: u64,
     argument: Option<&'a str>,
     read: &'a mut dyn FnMut(Leaf<'_>),
 }
 
-impl<'de> DeserializeSeed<'de> for Place<'_> {
+impl<'de> DeserializeSeed<'de> for LeafWalker<'_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<(), D::Error> {
@@ -37,7 +37,7 @@ impl<'de> DeserializeSeed<'de> for Place<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Place<'_> {
+impl<'de> Visitor<'de> for LeafWalker<'_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -71,8 +71,11 @@ impl<'de> Visitor<'de> for Place<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
         for index in 1.. {
-            let item =
-                Place { path: mix(self.path, index), argument: self.argument, read: self.read };
+            let item = LeafWalker {
+                path: mix(self.path, index),
+                argument: self.argument,
+                read: self.read,
+            };
             if items.next_element_seed(item)?.is_none() {
                 break;
             }
@@ -82,8 +85,9 @@ impl<'de> Visitor<'de> for Place<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
         while let Some(key) = members.next_key::<String>()? {
-            let (path, argument) = (mix(self.path, hash(&key)), self.argument.or(Some(&key)));
-            members.next_value_seed(Place { path, argument, read: self.read })?;
+            let path = mix(self.path, hash(&key));
+            let argument = self.argument.or(Some(&key));
+            members.next_value_seed(LeafWalker { path, argument, read: self.read })?;
         }
         Ok(())
     }

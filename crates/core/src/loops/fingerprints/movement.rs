@@ -9,7 +9,7 @@ const TRACKED: usize = 12;
 /// The numbers on the lines of a result that changed in nothing else.
 #[derive(Clone, Debug, Default)]
 pub struct Movement {
-    numbers: Vec<Number>,
+    numbers: Vec<TrackedNumber>,
     overflowed: bool,
 }
 
@@ -23,7 +23,7 @@ pub enum Rise {
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Number {
+struct TrackedNumber {
     place: u64,
     value: f64,
     /// How many times in a row it has risen, or fallen if negative.
@@ -47,7 +47,8 @@ impl Movement {
                 place = mix(place, 1);
             }
             let is_serial = line.ends_in_serial && index + 1 == line.count as u64;
-            let number = Number { place, value, run: 0, has_turned: false, step: None, is_serial };
+            let number =
+                TrackedNumber { place, value, run: 0, has_turned: false, step: None, is_serial };
             self.numbers.push(number);
         }
     }
@@ -98,11 +99,11 @@ impl Movement {
         }
     }
 
-    fn steady(&self) -> impl Iterator<Item = &Number> {
+    fn steady(&self) -> impl Iterator<Item = &TrackedNumber> {
         self.moved().filter(|number| !number.has_turned || number.run.unsigned_abs() >= STEADY_RUN)
     }
 
-    fn moved(&self) -> impl Iterator<Item = &Number> {
+    fn moved(&self) -> impl Iterator<Item = &TrackedNumber> {
         self.numbers.iter().filter(|number| number.step != Some(0.0))
     }
 }

@@ -9,14 +9,14 @@ use crate::loops::tuning::FOOTER_RUN;
 /// The lines with numbers at the ends of the latest result.
 #[derive(Clone, Debug, Default)]
 pub struct Footers {
-    candidates: Vec<Candidate>,
+    candidates: Vec<FooterCandidate>,
     /// The call of that result, and its lines without their numbers.
     call: u64,
     outline: u64,
 }
 
 #[derive(Clone, Debug)]
-struct Candidate {
+struct FooterCandidate {
     line: Line,
     direction: Option<Ordering>,
     /// On how many results in a row it has moved that way.
@@ -27,19 +27,20 @@ struct Candidate {
 
 impl Footers {
     /// Follows the next result, and takes the numbers out of its footers.
-    pub fn quieten(&mut self, call: u64, lines: &mut [(Line, &str)]) {
+    pub fn ignore_numbers(&mut self, call: u64, lines: &mut [(Line, &str)]) {
         let outline = lines.iter().fold(0, |sum: u64, (line, _)| sum.wrapping_add(line.shape));
         let is_unrelated = call != self.call && outline != self.outline;
         let room = Vec::with_capacity(self.candidates.len());
         let earlier = std::mem::replace(&mut self.candidates, room);
-        (self.call, self.outline) = (call, outline);
+        self.call = call;
+        self.outline = outline;
         for at in ends(lines.len()) {
             let line = &mut lines[at].0;
             if line.count == 0 {
                 continue;
             }
             let mut candidate =
-                Candidate { line: *line, direction: None, run: 1, is_everywhere: false };
+                FooterCandidate { line: *line, direction: None, run: 1, is_everywhere: false };
             if let Some(old) = earlier.iter().find(|old| old.line.shape == line.shape) {
                 candidate.direction =
                     line.numbers().partial_cmp(old.line.numbers()).filter(|it| it.is_ne());
@@ -51,7 +52,8 @@ impl Footers {
                 }
             }
             if candidate.run >= FOOTER_RUN && candidate.is_everywhere {
-                (line.exact, line.count) = (line.shape, 0);
+                line.exact = line.shape;
+                line.count = 0;
             }
             self.candidates.push(candidate);
         }

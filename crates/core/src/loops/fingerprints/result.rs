@@ -1,8 +1,8 @@
 //! The fingerprint of a tool's result.
 
 use super::movement::Movement;
-use super::outline::{Body, Outline, ends};
-use super::{CallPrint, Footers, Seen, Tone, WordSet, readable};
+use super::outline::{Outline, OwnContent, ends};
+use super::{CallFingerprint, Footers, Seen, Tone, WordSet, readable};
 use crate::cues::Cue;
 use crate::loops::text::{Line, head, lines, mix, time_taken, words};
 use crate::loops::tuning::{BRIEF_BYTES, INCIDENTAL_IDS, MESSAGE_BYTES};
@@ -15,7 +15,7 @@ const ID_BYTES: usize = 6;
 const USUAL_LINE_BYTES: usize = 40;
 
 #[derive(Clone, Debug, Default)]
-pub struct ResultPrint {
+pub struct ResultFingerprint {
     /// Its lines without their noise, in any order.
     pub exact: u64,
     /// The ids in it, which are noise.
@@ -36,7 +36,7 @@ pub struct ResultPrint {
     pub movement: Movement,
     outline: Outline,
     /// What it has besides its tool's wrapper, unless it is long.
-    body: Option<Body>,
+    body: Option<OwnContent>,
     /// Whether it says that there is nothing, or holds an empty list.
     pub finds_nothing: bool,
     /// How many of its lines are among those that the call wrote, and how many of those are known.
@@ -48,11 +48,11 @@ pub struct ResultPrint {
     complaint: Option<Box<WordSet>>,
 }
 
-impl ResultPrint {
+impl ResultFingerprint {
     pub fn of(
         text: &str,
         failed: bool,
-        call: &CallPrint,
+        call: &CallFingerprint,
         seen: &mut Seen,
         footers: &mut Footers,
     ) -> Self {
@@ -71,10 +71,11 @@ impl ResultPrint {
         result.took = timings
             .filter_map(|(_, text)| time_taken(head(text, COMPLAINT_BYTES), is_short))
             .fold(0.0, f32::max);
-        part_tail(&mut read);
-        footers.quieten(call.exact, &mut read);
+        split_tail(&mut read);
+        footers.ignore_numbers(call.exact, &mut read);
         result.outline = Outline::of(&read);
-        let (mut ids, mut news) = (0, text);
+        let mut ids = 0;
+        let mut news = text;
         for (line, text) in &read {
             ids += line.ids;
             result.attachments += usize::from(is_attachment(text));
@@ -96,7 +97,7 @@ impl ResultPrint {
     }
 
     /// Learns its tool's wrapper from that tool's earlier results, newest first.
-    pub fn unwrap<'a>(&mut self, earlier: impl Iterator<Item = &'a Self>) {
+    pub fn learn_wrapper<'a>(&mut self, earlier: impl Iterator<Item = &'a Self>) {
         self.body = self.outline.body(earlier.map(|result| &result.outline));
     }
 
@@ -136,13 +137,13 @@ impl ResultPrint {
     }
 
     /// Whether its failure has no word that `other`'s lacks, but for those quoted from `call`.
-    pub fn complains_like(&self, other: &Self, call: &CallPrint) -> bool {
+    pub fn complains_like(&self, other: &Self, call: &CallFingerprint) -> bool {
         let both = self.complaint.as_deref().zip(other.complaint.as_deref());
         both.is_some_and(|(own, other)| own.is_within([other, &call.words]))
     }
 
     /// Returns whether its words are new.
-    fn add_line(&mut self, line: &Line, call: &CallPrint, seen: &mut Seen) -> bool {
+    fn add_line(&mut self, line: &Line, call: &CallFingerprint, seen: &mut Seen) -> bool {
         let echoed = call.writing.supplies_number(line);
         self.lines += 1;
         self.exact = self.exact.wrapping_add(if echoed { line.shape } else { line.exact });
@@ -164,7 +165,7 @@ impl ResultPrint {
 
 /// Makes a line of what the last one ends in, if that is in brackets or is a field of an object,
 /// since a footer may stand there too.
-fn part_tail(read: &mut Vec<(Line, &str)>) {
+fn split_tail(read: &mut Vec<(Line, &str)>) {
     let Some(&(line, text)) = read.last() else { return };
     let start = match text.as_bytes().last() {
         _ if line.count == 0 => None,

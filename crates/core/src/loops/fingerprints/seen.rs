@@ -4,13 +4,13 @@ use std::collections::HashSet;
 use std::hash::BuildHasherDefault;
 use std::sync::Arc;
 
-use crate::loops::text::Spread;
+use crate::loops::text::IdentityHasher;
 
 /// A generation is retired once it has this many lines or this many steps.
 const LINES: usize = 3_000;
 const STEPS: usize = 48;
 
-type Hashes = HashSet<u32, BuildHasherDefault<Spread>>;
+type Hashes = HashSet<u32, BuildHasherDefault<IdentityHasher>>;
 
 /// Two generations of line hashes. Forgetting makes an old line look new, which raises no alarm.
 #[derive(Clone, Debug, Default)]
