@@ -3,6 +3,7 @@
 //! This crate decides and never acts: it has no I/O, clock, randomness or async. Whatever it needs
 //! of those arrives as an argument, so the same input always gives the same verdict.
 
+pub mod attempt;
 mod cues;
 pub mod delegation;
 pub mod drift;

@@ -4,20 +4,15 @@ use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
 
 use leeway_core::effects::Journal;
-use leeway_core::ledger::{Chain, ChainError, Entry, Event, Record, RunId};
+use leeway_core::ledger::{Chain, ChainError, Entry, Event, Outcome, Record, RunId};
 use leeway_store::fork::PerProcess;
-use leeway_store::{Appended, Batch, Fault, Location, Store, StoreError};
+use leeway_store::{Appended, Fault, Location, Store, StoreError};
 
+use crate::writer::Writer;
 use crate::{Error, host};
 
 /// How many records are read at a time.
 const PAGE: u32 = 256;
-
-/// How often an append may lose the race against the run's other writers.
-const RACES: usize = 10_000;
-
-/// What a ledger adds up to, and how far it was read.
-type Read = (Journal, Chain);
 
 /// A store, with the name that errors give it.
 #[derive(Clone)]
@@ -26,7 +21,7 @@ pub(crate) struct Archive {
     /// None if the store is the user's own.
     pub(crate) location: Option<Location>,
     /// The run that was last amended, so that answering its reviews one by one reads it once.
-    amended: Arc<PerProcess<Mutex<Option<Read>>>>,
+    amended: Arc<PerProcess<Mutex<Option<(Journal, Writer)>>>>,
 }
 
 impl Archive {
@@ -77,10 +72,10 @@ impl Archive {
         Ok(chain)
     }
 
-    pub(crate) fn journal(&self, run: &RunId) -> Result<(Journal, Chain), Error> {
+    pub(crate) fn journal(&self, run: &RunId) -> Result<(Journal, Writer), Error> {
         let mut journal = Journal::new(run.clone());
         let chain = self.replay(run, |_, entry| journal.apply(&entry))?;
-        Ok((journal, chain))
+        Ok((journal, Writer::new(run.clone(), chain)))
     }
 
     /// Appends the events that `write` makes of the journal. If another writer gets in first, it is
@@ -92,63 +87,58 @@ impl Archive {
     ) -> Result<(), Error> {
         let Ok(amended) = self.amended.get(|| Ok::<_, Infallible>(Mutex::default()));
         let kept = host::lock(&amended).take_if(|(journal, _)| journal.run() == run);
-        let (mut journal, mut chain) = match kept.and_then(|kept| self.brought_up_to_date(kept)) {
-            Some(kept) => kept,
-            None => self.journal(run)?,
+        let (mut journal, mut writer) = match kept {
+            Some(kept) if !kept.1.is_deleted(self)? => kept,
+            _ => self.journal(run)?,
         };
-        let result = self.append_to(&mut journal, &mut chain, write);
-        *host::lock(&amended) = Some((journal, chain));
+        writer.catch_up(self, |entry, _| journal.apply(entry))?;
+        let result = loop {
+            let at = host::now();
+            writer.unstored = match write(&journal) {
+                Ok(events) => events.into_iter().map(|event| Entry { at, event }).collect(),
+                Err(refusal) => break Err(refusal),
+            };
+            let summary = journal.summary_after(writer.unstored.make_contiguous());
+            let appended = self.store.append(writer.seal(None, summary))?;
+            writer.settle(appended, self, |entry, _| journal.apply(entry))?;
+            if appended == Appended::Stored {
+                break Ok(());
+            }
+        };
+        *host::lock(&amended) = Some((journal, writer));
         result
     }
 
-    /// Nothing if the store's ledger does not go on from this one, as when the run was deleted.
-    fn brought_up_to_date(&self, (mut journal, mut chain): Read) -> Option<Read> {
-        let run = journal.run().clone();
-        let last = self.store.read(&run, chain.length().checked_sub(1)?, 1).ok()?.pop()?;
-        (last.hash == chain.head()).then_some(())?;
-        self.catch_up(&mut journal, &mut chain).ok()?;
-        Some((journal, chain))
-    }
-
-    fn catch_up(&self, journal: &mut Journal, chain: &mut Chain) -> Result<(), StoreError> {
-        let run = journal.run().clone();
-        self.records(&run, chain.length(), |record| {
-            chain.open(&record).map(|it| journal.apply(&it))
-        })
-    }
-
-    fn append_to(
+    /// Keeps the outcomes among `events` as evidence, in a run that their worker no longer holds.
+    pub(crate) fn add_late_results(
         &self,
-        journal: &mut Journal,
-        chain: &mut Chain,
-        write: impl Fn(&Journal) -> Result<Vec<Event>, Error>,
+        run: &RunId,
+        events: impl IntoIterator<Item = Event>,
     ) -> Result<(), Error> {
-        let run = &journal.run().clone();
-        for _ in 0..RACES {
-            let position = chain.length();
-            let at = host::now();
-            let entries: Vec<_> =
-                write(journal)?.into_iter().map(|event| Entry { at, event }).collect();
-            let mut sealed = *chain;
-            let records = entries.iter().map(|entry| sealed.seal(entry)).collect();
-            let summary = journal.summary_after(&entries);
-            let batch = Batch { run: run.clone(), position, epoch: None, records, summary };
-            if self.store.append(batch)? == Appended::Stored {
-                return Ok(());
+        let late = events.into_iter().filter_map(|event| match event {
+            Event::EffectEnded { outcome: Outcome::Abandoned(_), .. } => None,
+            Event::EffectEnded { effect, outcome } | Event::LateResult { effect, outcome } => {
+                Some(Event::LateResult { effect, outcome: outcome.storable() })
             }
-            self.catch_up(journal, chain)?;
-            if chain.length() == position {
-                return Err(self.events_missing(run).into());
-            }
+            _ => None,
+        });
+        let late: Vec<_> = late.collect();
+        if late.is_empty() {
+            return Ok(());
         }
-        Err(self.error(Fault::Locked, run, "other writers kept getting in first").into())
+        self.amend(run, |_| Ok(late.clone()))
     }
 
     pub(crate) fn events_missing(&self, run: &RunId) -> StoreError {
         self.error(Fault::Corrupt, run, "events are missing from its end")
     }
 
-    fn error(&self, fault: Fault, run: &RunId, why: impl std::fmt::Display) -> StoreError {
+    pub(crate) fn error(
+        &self,
+        fault: Fault,
+        run: &RunId,
+        why: impl std::fmt::Display,
+    ) -> StoreError {
         let place = self.location.as_ref().map_or("in use".to_owned(), ToString::to_string);
         StoreError::new(fault, place, format!("in run `{run}`, {why}"))
     }

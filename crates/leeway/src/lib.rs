@@ -15,6 +15,7 @@ mod schema;
 mod supervisor;
 mod template;
 mod tool;
+mod writer;
 
 pub use error::{Cause, Error, Failure};
 pub use leeway_core::effects::{Call, EffectKind, Inference, Notes, Origin, Refusal, Source};
@@ -25,9 +26,9 @@ pub use leeway_core::{json, ledger, loops, reviews};
 pub use leeway_embed as embeddings;
 pub use leeway_formats::{ReadError, prune as prune_context};
 pub use leeway_store as store;
-#[doc(hidden)]
-pub use run::ticket;
 pub use run::{Begin, Context, Permit, Reply, Rollback, Run, RunOptions, Wait};
+#[doc(hidden)]
+pub use run::{driver, ticket};
 #[doc(hidden)]
 pub use schema::ArgumentCheck;
 pub use supervisor::{Builder, RunState, Supervisor};

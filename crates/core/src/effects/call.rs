@@ -7,9 +7,9 @@ use crate::json::{Arguments, Json};
 use crate::loops::Alarm;
 use crate::reviews::Action;
 
-pub(super) const LOOP_BLOCKED: &str = "loop_blocked";
-pub(super) const DUPLICATE: &str = "duplicate";
-pub(super) const CONFLICT: &str = "conflict";
+pub(crate) const LOOP_BLOCKED: &str = "loop_blocked";
+pub(crate) const DUPLICATE: &str = "duplicate";
+pub(crate) const CONFLICT: &str = "conflict";
 
 /// An agent's request to run a tool.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,7 +29,7 @@ pub struct Call {
     /// What its tool will be given, if a binding converts the arguments.
     #[doc(hidden)]
     pub received: Option<Received>,
-    /// Stands for its caller, who [gives it up](super::Attempt::give_up) on ceasing to wait.
+    /// Stands for its caller, who [gives it up](super::EffectGuard::give_up) on ceasing to wait.
     #[doc(hidden)]
     pub ticket: Option<u64>,
 }

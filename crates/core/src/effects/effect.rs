@@ -124,7 +124,7 @@ pub struct Effect {
     pub(super) start: u64,
     /// When that was.
     #[serde(skip)]
-    pub(super) started_at: Timestamp,
+    pub(crate) started_at: Timestamp,
     /// How often a person had spoken when the agent last got its result.
     #[serde(skip)]
     pub(super) person_turn: u64,

@@ -4,7 +4,6 @@
 
 use std::collections::BTreeSet;
 
-use super::snapshot::Omitted;
 use super::spoken::Spoken;
 use super::{Doubt, Effect, EffectId, EffectState, Intent, Received};
 use crate::drift::{NewGoal, NodeId};
@@ -31,6 +30,8 @@ pub struct Journal {
     starts: u64,
     spoken: Spoken,
     breaks: Breaks,
+    /// Their count once the agent had last started afresh, and not joined.
+    breaks_when_opened: u64,
     /// Their count when an attempt last ended in good order.
     breaks_when_closed: u64,
     /// The effects that count as not made, although a late result shows that they were.
@@ -64,6 +65,7 @@ impl Journal {
             starts: 0,
             spoken: Spoken::default(),
             breaks: Breaks::default(),
+            breaks_when_opened: 0,
             breaks_when_closed: 0,
             contradicted: BTreeSet::new(),
             awaits_late_results: false,
@@ -160,6 +162,11 @@ impl Journal {
         effect.person_turn != self.spoken.turn() || effect.breaks <= self.breaks_when_closed
     }
 
+    /// Whether an agent that joins has this result: it got it, and has not started afresh since.
+    pub(crate) fn is_known_to_the_agent(&self, effect: &Effect) -> bool {
+        effect.delivered && effect.breaks >= self.breaks_when_opened
+    }
+
     pub(super) fn has_had_a_break_since_the_person_spoke(&self) -> bool {
         self.breaks.count > 1 && self.is_since_the_person_spoke(self.breaks.person_turn)
     }
@@ -175,15 +182,15 @@ impl Journal {
     }
 
     /// Whether the latest attempt is still open for workers to join.
-    pub(super) fn can_be_joined(&self) -> bool {
+    pub(crate) fn can_be_joined(&self) -> bool {
         self.is_joined && !self.summary.closed
     }
 
     /// Counts what a snapshot has left out.
-    pub(super) fn count_in(&mut self, omitted: &Omitted) {
-        self.summary.calls += omitted.calls;
-        self.summary.alarms += omitted.alarms;
-        self.summary.effects += omitted.effects.len() as u64;
+    pub(super) fn count_in(&mut self, effects: u64, calls: u64, alarms: u64) {
+        self.summary.calls += calls;
+        self.summary.alarms += alarms;
+        self.summary.effects += effects;
     }
 
     /// Takes in the run's next event.
@@ -196,9 +203,13 @@ impl Journal {
             Event::AttemptStarted { worker, goal, joined } => {
                 self.is_joined = *joined;
                 self.start_attempt(worker, goal.as_deref());
+                if !joined {
+                    self.breaks_when_opened = self.breaks.count;
+                }
             }
             Event::AttemptEnded {} => {
-                (self.summary.closed, self.breaks_when_closed) = (true, self.breaks.count)
+                self.summary.closed = true;
+                self.breaks_when_closed = self.breaks.count;
             }
             Event::PersonSpoke {} => self.spoken.note(None),
             Event::MessageReceived { id } => self.spoken.note(Some(id)),

@@ -4,8 +4,8 @@
 //! here. Nothing in this file changes any state.
 
 use super::claims::Claims;
-use super::handovers::Handovers;
 use super::reading::Reading;
+use super::tickets::Tickets;
 use super::{Call, Declaration, Effect, EffectId, EffectState, Journal, Toolset};
 use crate::ledger::Digest;
 use crate::reviews::{Candidate, Decision, Review, ReviewNumber};
@@ -31,7 +31,7 @@ pub(super) enum Match<'a> {
 pub(super) struct Matcher<'a> {
     pub(super) journal: &'a Journal,
     pub(super) claims: &'a Claims,
-    pub(super) handovers: &'a Handovers,
+    pub(super) tickets: &'a Tickets,
     pub(super) tools: &'a Toolset,
     pub(super) tool: &'a Declaration,
     pub(super) call: &'a Call,
@@ -86,7 +86,7 @@ impl<'a> Matcher<'a> {
         }
 
         if self.tool.runs_once()
-            && let Some(first) = self.namesakes().find(|effect| effect.stands())
+            && let Some(first) = self.with_identity().find(|effect| effect.stands())
             && (first.is_in_flight() || self.journal.is_since_the_person_spoke(first.person_turn))
         {
             return Match::Duplicate(first);
@@ -110,13 +110,13 @@ impl<'a> Matcher<'a> {
     }
 
     fn retry(&self) -> Option<&'a Effect> {
-        let latest = self.namesakes().next()?;
+        let latest = self.with_identity().next()?;
         let came_to_nothing = matches!(latest.state, EffectState::NotApplied | EffectState::Failed);
         (came_to_nothing && latest.intent.tool == self.tool.name).then_some(latest)
     }
 
     /// The effects of this identity, newest first, then those that a person has equated with it.
-    fn namesakes(&self) -> impl Iterator<Item = &'a Effect> {
+    fn with_identity(&self) -> impl Iterator<Item = &'a Effect> {
         let recorded = self.claims.with_identity(&self.identity).iter().rev().copied();
         self.effects(recorded).chain(self.aliases().map(|(_, effect)| effect))
     }
@@ -146,7 +146,7 @@ impl<'a> Matcher<'a> {
     /// A running effect is spoken for, for as long as the call that started it waits for its result.
     pub(super) fn awaits_a_claim(&self, unclaimed: &Effect) -> bool {
         let is_spoken_for =
-            unclaimed.state == EffectState::Running && !self.handovers.is_adrift(unclaimed.id());
+            unclaimed.state == EffectState::Running && !self.tickets.is_given_up(unclaimed.id());
         unclaimed.stands() && !is_spoken_for
     }
 }

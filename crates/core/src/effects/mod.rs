@@ -1,40 +1,44 @@
 //! Effects: tool calls that must not happen twice without a person's word.
 //!
-//! A [`Journal`] is what a run's events add up to. An [`Attempt`] is the journal in the hands of
+//! A [`Journal`] is what a run's events add up to. An [`EffectGuard`] is the journal in the hands of
 //! the run's one writer: it gives a [`Verdict`] on each call, and produces the events that must be
-//! durable before the verdict is acted on.
+//! durable before the verdict is acted on. Nothing here judges loops or drift.
 
-mod attempt;
 mod call;
 mod claims;
 mod declaration;
 mod effect;
-mod handovers;
+mod emulated;
+mod facts;
+mod guard;
 mod in_flight;
 mod inference;
 mod journal;
 mod likeness;
 mod matching;
+mod plan;
+mod proposal;
 mod reading;
-mod recall;
 mod recovery;
-mod rehearsals;
+mod review_index;
 mod rivals;
-mod snapshot;
 mod spoken;
+mod tickets;
 mod toolset;
 mod traces;
 mod verdict;
-mod watch;
 
-pub use attempt::{Attempt, Fate, Opening};
+pub use crate::attempt::Attempt;
+pub(crate) use call::{CONFLICT, DUPLICATE, LOOP_BLOCKED};
 pub use call::{Call, CallError, Origin, Refusal};
 pub use claims::Checkpoint;
 pub use declaration::{Declaration, DeclarationError, EffectKind};
 pub use effect::{Doubt, Effect, EffectId, EffectState, Intent};
+pub use facts::Facts;
+pub use guard::{EffectGuard, Fate, Opening};
 pub use inference::Inference;
 pub use journal::Journal;
 pub use reading::Received;
-pub use snapshot::Snapshot;
 pub use toolset::{Fit, Toolset, UnknownTool};
+pub(crate) use traces::Traces;
 pub use verdict::{Judgement, Notes, Source, Task, Verdict, Work};

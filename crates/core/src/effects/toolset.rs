@@ -8,7 +8,6 @@ use serde_json::Value;
 use super::reading::{Reading, Received};
 use super::{Call, Declaration, DeclarationError, Intent};
 use crate::json::{Age, Arguments, respelled};
-use crate::loops::{Access, Detector};
 use crate::reviews::{Action, Approval};
 
 /// A name matches no tool.
@@ -74,18 +73,6 @@ impl Toolset {
     /// The tool called `name`, or an error that suggests the nearest.
     pub fn require(&self, name: &str) -> Result<&Declaration, UnknownTool> {
         self.get(name).ok_or_else(|| UnknownTool::among(name, self.0.keys()))
-    }
-
-    /// Tells `detector` what each tool is known to do. An inferred write is only a precaution: it
-    /// is what MCP assumes of any tool, and many a search is an HTTP POST.
-    pub fn declare_to(&self, detector: &mut Detector) {
-        for tool in self.iter() {
-            if tool.is_read_only() {
-                detector.declare(&tool.name, Access::Reads);
-            } else if tool.effect.is_some() {
-                detector.declare(&tool.name, Access::Writes);
-            }
-        }
     }
 
     /// Every tool, by name.

@@ -14,7 +14,7 @@ type Trace = [[u8; 8]; 2];
 type Short = [u8; 4];
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Traces {
+pub(crate) struct Traces {
     /// In the order of their ids.
     #[serde(with = "hex")]
     effects: Vec<u8>,
@@ -24,11 +24,11 @@ pub(super) struct Traces {
 }
 
 impl Traces {
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.traces().len()
     }
 
-    pub(super) fn has(&self, id: EffectId) -> bool {
+    pub(crate) fn has(&self, id: EffectId) -> bool {
         self.traces().binary_search_by_key(&id.0.to_be_bytes(), |trace| trace[0]).is_ok()
     }
 
@@ -44,13 +44,13 @@ impl Traces {
 
     /// The effects that have this identity if their tool has no `key` and nothing `volatile`,
     /// oldest first, each with whether it stands.
-    pub(super) fn namesakes(&self, identity: Digest) -> impl Iterator<Item = (EffectId, bool)> {
+    pub(super) fn with_identity(&self, identity: Digest) -> impl Iterator<Item = (EffectId, bool)> {
         let prints = [print(identity, false), print(identity, true)];
         let same = self.traces().iter().filter(move |trace| prints.contains(&trace[1]));
         same.map(move |trace| (EffectId(u64::from_be_bytes(trace[0])), trace[1] == prints[1]))
     }
 
-    pub(super) fn add<'a>(
+    pub(crate) fn add<'a>(
         &mut self,
         effects: impl Iterator<Item = &'a Effect>,
         call_ids: &[String],

@@ -73,13 +73,23 @@ pub struct Notes {
 impl Notes {
     /// `result`, with the notes put in words around it.
     pub fn around(&self, result: &str) -> String {
-        let edit = self.edited.as_ref().map(|Action { name, args }| {
-            let did = if self.is_as_approved { "approved another wording of" } else { "edited" };
-            format!("[A person {did} this call. What ran was `{name}` with {args}.]\n\n")
-        });
+        format!("{}{result}{}", self.before(), self.after())
+    }
+
+    /// The words that go before the result.
+    #[doc(hidden)]
+    pub fn before(&self) -> String {
+        let Some(Action { name, args }) = &self.edited else { return String::new() };
+        let did = if self.is_as_approved { "approved another wording of" } else { "edited" };
+        format!("[A person {did} this call. What ran was `{name}` with {args}.]\n\n")
+    }
+
+    /// The words that go after it.
+    #[doc(hidden)]
+    pub fn after(&self) -> String {
         let replay = if self.is_replay { REPLAY } else { "" };
         let advice = self.alarm.as_ref().map(|alarm| format!("\n\n{}", alarm.advice));
-        format!("{}{result}{replay}{}", edit.unwrap_or_default(), advice.unwrap_or_default())
+        format!("{replay}{}", advice.unwrap_or_default())
     }
 }
 
@@ -91,7 +101,7 @@ pub struct Task {
     /// The tool and the arguments to do it with.
     pub call: Call,
     /// When its tool was let run, if that is known.
-    pub(super) began: Option<Timestamp>,
+    pub(crate) began: Option<Timestamp>,
 }
 
 impl Task {

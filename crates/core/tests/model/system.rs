@@ -7,8 +7,9 @@ use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
+use leeway_core::attempt::Attempt;
 use leeway_core::effects::{
-    Attempt, Checkpoint, EffectId, Fate, Journal, Opening, Refusal, Task, Verdict, Work,
+    Checkpoint, EffectId, Fate, Journal, Opening, Refusal, Task, Verdict, Work,
 };
 use leeway_core::json::Json;
 use leeway_core::ledger::{self, Entry, Event, Outcome, Timestamp};
@@ -70,7 +71,7 @@ impl System {
                 self.workers.remove(worker);
             }
             Step::Close { worker } => {
-                self.worker(worker).attempt("close").close(NOW);
+                self.worker(worker).attempt("close").effects.close(NOW);
                 self.flush(worker);
                 self.workers.remove(worker);
             }
@@ -121,7 +122,8 @@ impl System {
         let mut call = setting.call(pending.operation, pending.is_reworded);
         call.ticket = Some(pending.ticket);
         let worker = self.worker(place);
-        let judgement = worker.attempt(&call).begin(&call, setting.gate().as_ref(), NOW).unwrap();
+        let (judgement, _) =
+            worker.attempt(&call).begin(&call, setting.gate().as_ref(), NOW).unwrap();
         assert!(judgement.needs_sync || matches!(judgement.verdict, Verdict::Busy(_)));
         pending.stage = Stage::Judged(judgement.verdict.into());
         worker.calls.push(pending);
@@ -194,7 +196,7 @@ impl System {
                 call.has_timed_out = true;
             }
             _ if setting.bug == Some(HostBug::KeepsACancelledCallsResult) => {}
-            _ => self.worker(place).attempt(("give up", call.ticket)).give_up(call.ticket),
+            _ => self.worker(place).attempt(("give up", call.ticket)).effects.give_up(call.ticket),
         }
         call.is_cancelled = true;
         self.worker(place).calls.push(call);
@@ -208,7 +210,7 @@ impl System {
         let attempt = self.worker(place).attempt((&task, &outcome));
         match task.work {
             _ if !call.has_timed_out => drop(attempt.finish(task, outcome, NOW)),
-            Work::Execute(effect) => attempt.late_result(effect, outcome, NOW),
+            Work::Execute(effect) => attempt.effects.late_result(effect, outcome, NOW),
             _ => return,
         }
         call.stage = Stage::Finished { result, begins_again };
@@ -223,7 +225,7 @@ impl System {
         let worker = self.worker(place);
         worker.got.insert(call.operation);
         if setting.sort == Sort::Irreversible && worker.calls.is_empty() {
-            self.saved = Some((worker.attempt.checkpoint(), worker.got.clone()));
+            self.saved = Some((worker.attempt.effects.facts().checkpoint(), worker.got.clone()));
         }
     }
 

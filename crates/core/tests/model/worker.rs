@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt::Debug;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use leeway_core::effects::{Attempt, Task, Verdict};
+use leeway_core::attempt::Attempt;
+use leeway_core::effects::{Task, Verdict};
 use leeway_core::json::Json;
 
 use crate::setting::Operation;

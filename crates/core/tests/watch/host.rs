@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use leeway_core::attempt::{Attempt, Finished, Snapshot};
 use leeway_core::effects::{
-    Attempt, Call, Declaration, EffectKind, Fate, Opening, Refusal, Snapshot, Toolset, Verdict,
+    Call, Declaration, EffectKind, Fate, Opening, Refusal, Toolset, Verdict,
 };
 use leeway_core::ledger::{Chain, Entry, Outcome, RunId, Timestamp, Worker};
 use leeway_core::loops::{Alarm, Detector};
@@ -47,6 +48,11 @@ fn blank() -> Attempt {
     Attempt::new(run(), Arc::new(tools.unwrap()), Detector::default())
 }
 
+pub fn show(attempt: &mut Attempt, finished: Option<Finished>, now: Timestamp) -> Option<Alarm> {
+    let alarm = attempt.loops.record(finished?)?;
+    Some(attempt.raise(alarm, now))
+}
+
 impl Host {
     pub fn new(processes: Processes) -> Self {
         let (chain, now) = (Chain::new(&run()), Timestamp(1_800_000_000_000));
@@ -86,20 +92,24 @@ impl Host {
             Ok(text) => Outcome::Done(text.into()),
             Err(text) => Outcome::Failed(text.into()),
         };
-        self.with(|attempt, now| attempt.finish(attempt.task_of(&call), outcome, now))
+        self.with(|attempt, now| {
+            let task = attempt.effects.facts().task_of(&call);
+            let finished = attempt.finish(task, outcome, now);
+            show(attempt, finished, now)
+        })
     }
 
     fn judge(&mut self, call: &Call) -> (Verdict, Option<Alarm>) {
         let mut attempt = self.attempt.take().unwrap_or_else(|| self.join());
-        if attempt.may_lack(call) {
-            let mut whole = blank();
+        if attempt.effects.facts().may_lack(call) {
+            let mut whole = blank().effects;
             self.ledger.iter().for_each(|(_, entry)| whole.apply(entry));
             attempt.complete(whole);
         }
         self.attempt = Some(attempt);
         self.with(|attempt, now| {
-            let judgement = attempt.begin(call, None, now).unwrap();
-            (judgement.verdict, judgement.notes.alarm)
+            let (judgement, repeat) = attempt.begin(call, None, now).unwrap();
+            (judgement.verdict, show(attempt, repeat, now))
         })
     }
 

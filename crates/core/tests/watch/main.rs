@@ -7,11 +7,11 @@ mod identities;
 
 use leeway_core::effects::{Call, Verdict};
 use leeway_core::json::Arguments;
-use leeway_core::ledger::Outcome;
+use leeway_core::ledger::{Event, Outcome};
 use leeway_core::loops::{Alarm, Level};
 use proptest::prelude::*;
 
-use self::host::{Host, Processes};
+use self::host::{Host, Processes, show};
 
 /// A tool, a command, what came back, and how many seconds that took.
 type Step = (&'static str, &'static str, Result<&'static str, &'static str>, u64);
@@ -68,11 +68,11 @@ fn a_new_task_clears_the_loop_checks_and_unlocks_nothing() {
         let mut host = Host::new(processes);
         host.step(PAYMENT);
         for _ in 0..50 {
-            host.with(|attempt, now| attempt.new_task(now));
+            host.with(|attempt, now| attempt.record(Event::TaskBegan {}, now));
             assert_eq!([FAILING; 3].map(|step| host.step(step)), [None, None, None]);
         }
         assert!(matches!(host.begin(&call("pay", "inv-7")), Verdict::Refuse(_)));
-        host.with(|attempt, now| attempt.person_spoke(now));
+        host.with(|attempt, now| attempt.record(Event::PersonSpoke {}, now));
         assert!(matches!(host.begin(&call("pay", "inv-7")), Verdict::Perform(_)));
     }
 }
@@ -83,13 +83,16 @@ fn the_time_before_an_announced_call_begins_is_not_its_own() {
         let mut host = Host::new(Processes::One);
         let calls = [call("look", "one"), call("look", "two")];
         (0..8).any(|_| {
-            host.with(|attempt, now| attempt.start_turn("", &calls, now));
+            host.with(|attempt, _| attempt.loops.start_turn("", &calls));
             let results = calls.iter().map(|call| {
                 host.wait(held_secs);
                 let Verdict::Perform(task) = host.begin(call) else { panic!("it was refused") };
                 host.wait(took_secs);
                 let outcome = Outcome::Done("The shelf has tea.".into());
-                host.with(|attempt, now| attempt.finish(task, outcome, now))
+                host.with(|attempt, now| {
+                    let finished = attempt.finish(task, outcome, now);
+                    show(attempt, finished, now)
+                })
             });
             results.flatten().count() > 0
         })
@@ -115,7 +118,7 @@ proptest! {
         let run = |processes| {
             let mut host = Host::new(processes);
             let stretch = |&(kind, times): &(usize, usize)| {
-                host.with(|attempt, now| attempt.new_task(now));
+                host.with(|attempt, now| attempt.record(Event::TaskBegan {}, now));
                 (0..times).map(|_| host.step(kinds[kind])).collect::<Vec<_>>()
             };
             stretches.iter().flat_map(stretch).collect::<Vec<_>>()

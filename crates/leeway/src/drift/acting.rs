@@ -82,9 +82,9 @@ impl Acting<'_> {
 
     /// Answers [`Next::Escalate`] with what a person said.
     pub fn resolve(&mut self, resolution: Resolution) -> Result<(), Error> {
-        let (run, node) = (self.harness.run(), self.harness.node());
+        let run = self.harness.run();
         if resolution == Resolution::Allow
-            && let Some(escalation) = run.read(|attempt| attempt.tree().escalation(node))??
+            && let Some(escalation) = run.goals(|goals| goals.escalation(self.harness.node()))??
         {
             self.harness.set_goal(escalation.allowed_goal())?;
         }

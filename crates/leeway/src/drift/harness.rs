@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use leeway_core::attempt::escalation;
 use leeway_core::drift::{
     Calibration, Check, Checked, Coverage, Instrument, Likeness, NewGoal, NodeId, Position,
     Resolution, Team, TeamTurn, TreeStatus, Verdict,
 };
+use leeway_core::ledger::Event;
 use leeway_core::reviews::Review;
 
 use crate::{Error, Run, Supervisor, Wait, host};
@@ -67,7 +69,7 @@ impl Harness {
 
     /// The goal that it holds to, if it has one yet.
     pub fn ground(&self) -> Result<Option<String>, Error> {
-        self.run.read(|attempt| Ok(attempt.tree().ground(self.node)?.map(String::from)))?
+        self.run.goals(|goals| Ok(goals.ground(self.node)?.map(String::from)))?
     }
 
     /// Judges what the agent says of itself. With no ground yet, this check sets it.
@@ -78,22 +80,24 @@ impl Harness {
     /// Moves the ground, on a person's word: never let the agent call this. With a blank goal, the
     /// next check sets it. The history so far is kept.
     pub fn set_goal(&self, goal: &str) -> Result<(), Error> {
-        self.run.write(|attempt| attempt.set_goal(NewGoal::new(self.node, goal), host::now()))
+        self.run.record(Event::GoalSet(NewGoal::new(self.node, goal)))
     }
 
     /// Opens a subgoal, whose ground is this first check.
     pub fn sub(&self, check: &Check) -> Result<Self, Error> {
-        let calibration = self.calibration();
-        let node =
-            self.run.write(|it| it.open_subgoal(self.node, check, calibration, host::now()))??;
-        Ok(Self { node, ..self.clone() })
+        self.run.write(|attempt| {
+            let checked = attempt.goals().open(self.node, check, self.calibration())?;
+            let node = checked.node;
+            attempt.record(Event::GoalChecked(checked), host::now());
+            Ok(Self { node, ..self.clone() })
+        })?
     }
 
     /// Takes a team's next turn, and keeps it in the ledger.
     pub fn team_turn(&self, team: &mut Team, said: &Position) -> Result<TeamTurn, Error> {
         let mut moved = team.clone();
         let turn = moved.take_turn(said, &self.instrument);
-        self.run.write(|attempt| attempt.team_spoke(turn.clone(), host::now()))?;
+        self.run.record(Event::TeamSpoke(turn.clone()))?;
         *team = moved;
         Ok(turn)
     }
@@ -117,43 +121,45 @@ impl Harness {
     /// Asks a person about the agent's drift, unless they have been asked already. Gives the review,
     /// or nothing if the latest check was not drifting.
     pub fn escalate(&self) -> Result<Option<Review>, Error> {
-        self.run.write(|attempt| attempt.escalate(self.node, host::now()))??;
+        self.run.write(|attempt| escalation::ask(attempt, self.node, host::now()))??;
         self.run.sync()?;
-        self.review()
+        self.run.drift_review(self.node)
     }
 
     /// The answer to [`escalate`](Self::escalate), which is given once. Nothing if nobody was asked,
     /// and [`Error::NeedsReview`] if nobody has answered within `timeout`.
     pub fn resolution(&self, timeout: Duration) -> Result<Option<Resolution>, Error> {
-        match (self.is_answered(timeout)?, self.review()?) {
+        match (self.is_answered(timeout)?, self.run.drift_review(self.node)?) {
             (false, Some(review)) => Err(Error::NeedsReview(review.into())),
-            _ => self.run.write(|attempt| attempt.take_resolution(self.node, host::now())),
+            _ => self.run.write(|attempt| escalation::take_answer(attempt, self.node, host::now())),
         }
     }
 
     /// Waits until no review of the agent's drift is open, and says whether that was within `timeout`.
     pub fn is_answered(&self, timeout: Duration) -> Result<bool, Error> {
-        self.review()?.map_or(Ok(true), |it| self.run.wait(&Wait::Review(it.into()), timeout))
+        self.run
+            .drift_review(self.node)?
+            .map_or(Ok(true), |it| self.run.wait(&Wait::Review(it.into()), timeout))
     }
 
     /// Its checks: how many drifted and why, and Φ as a sparkline.
     pub fn report(&self) -> Result<String, Error> {
-        Ok(self.run.read(|attempt| attempt.tree().report(self.node))??)
+        Ok(self.run.goals(|goals| goals.report(self.node))??)
     }
 
     /// The run's whole tree at a glance.
     pub fn tree_status(&self) -> Result<TreeStatus, Error> {
-        self.run.read(|attempt| attempt.tree().status(self.calibration()))
+        self.run.goals(|goals| goals.status(self.calibration()))
     }
 
     /// Every goal of the run, indented, and whether the tree has stalled.
     pub fn tree_report(&self) -> Result<String, Error> {
-        self.run.read(|attempt| attempt.tree().tree_report(self.calibration()))
+        self.run.goals(|goals| goals.tree_report(self.calibration()))
     }
 
     /// How much of the run was checked.
     pub fn coverage(&self) -> Result<Coverage, Error> {
-        self.run.read(|attempt| *attempt.tree().coverage())
+        self.run.goals(|goals| *goals.coverage())
     }
 
     pub(super) fn record(&self, check: &Check) -> Result<Checked, Error> {
@@ -162,18 +168,20 @@ impl Harness {
             let ground = self.ground()?;
             let compare = |ground| self.instrument.compare(&check.goal, ground);
             let likeness = ground.as_deref().map_or(Likeness::SAME, compare);
-            let checked = self.run.write(|attempt| {
-                (attempt.tree().ground(self.node) == Ok(ground.as_deref())).then(|| {
-                    attempt.check_goal(self.node, check, likeness, self.calibration(), host::now())
-                })
+            let checked = self.run.write(|attempt| -> Result<_, Error> {
+                let idle_turns = attempt.loops.idle_turns();
+                let goals = attempt.goals();
+                if goals.ground(self.node)? != ground.as_deref() {
+                    return Ok(None);
+                }
+                let checked =
+                    goals.judge(self.node, check, likeness, idle_turns, self.calibration())?;
+                attempt.record(Event::GoalChecked(checked.clone()), host::now());
+                Ok(Some(checked))
             })?;
-            if let Some(checked) = checked {
-                return Ok(checked?);
+            if let Some(checked) = checked? {
+                return Ok(checked);
             }
         }
-    }
-
-    fn review(&self) -> Result<Option<Review>, Error> {
-        self.run.read(|attempt| attempt.drift_review(self.node).cloned())
     }
 }

@@ -13,7 +13,8 @@
 
 mod acting;
 mod harness;
-mod runtime_event;
+#[doc(hidden)]
+pub mod runtime_event;
 mod session;
 mod setup;
 

@@ -1,11 +1,11 @@
 //! What an emulator is asked, and what it is reminded of.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::fmt::Write;
 
-use leeway_core::effects::Declaration;
+use leeway_core::effects::{Call, Declaration};
 use leeway_core::json::{Arguments, Json};
-use leeway_core::ledger::{Digest, Event, Outcome};
+use leeway_core::ledger::Digest;
 
 /// How many earlier results an emulator is shown.
 const EARLIER_RESULTS: usize = 32;
@@ -75,38 +75,27 @@ pub(super) fn read_reply(reply: &str) -> Json {
     Json::from_text(text).unwrap_or_else(|_| text.into())
 }
 
-/// What a run has had emulated so far.
+/// How often an attempt has had each call emulated.
 #[derive(Default)]
-pub(crate) struct Recollection {
-    latest: VecDeque<Exchange>,
-    calls: HashMap<Digest, usize>,
-}
+pub(crate) struct Recollection(HashMap<Digest, usize>);
 
 impl Recollection {
-    pub(crate) fn request(&mut self, tool: &Declaration, arguments: &Arguments) -> Request {
-        let calls = self.calls.entry(tool.terms(arguments)).or_default();
+    /// Counts a call. `earlier` are the run's emulated calls so far, oldest first.
+    pub(crate) fn request<'a>(
+        &mut self,
+        tool: &Declaration,
+        arguments: &Arguments,
+        earlier: impl DoubleEndedIterator<Item = (&'a Call, &'a Json)>,
+    ) -> Request {
+        let calls = self.0.entry(tool.terms(arguments)).or_default();
         *calls += 1;
-        let earlier = self.latest.iter().cloned().collect();
-        Request { tool: tool.clone(), arguments: arguments.clone(), earlier, repeats: *calls - 1 }
-    }
-
-    pub(crate) fn keep(&mut self, tool: &str, arguments: &Arguments, result: &Json) {
-        if self.latest.len() == EARLIER_RESULTS {
-            self.latest.pop_front();
-        }
-        self.latest.push_back(Exchange {
-            tool: tool.into(),
-            arguments: arguments.clone(),
+        let latest = earlier.rev().take(EARLIER_RESULTS).map(|(call, result)| Exchange {
+            tool: call.tool.clone(),
+            arguments: call.arguments.clone(),
             result: result.clone(),
         });
-    }
-
-    /// Takes in a stored event, so that a resumed run stays consistent with its earlier attempts.
-    pub(crate) fn note(&mut self, event: &Event) {
-        if let Event::StepTaken(step) = event
-            && let (true, Outcome::Done(result)) = (step.emulated, &step.outcome)
-        {
-            self.keep(&step.tool, &step.arguments, result);
-        }
+        let mut earlier: Vec<_> = latest.collect();
+        earlier.reverse();
+        Request { tool: tool.clone(), arguments: arguments.clone(), earlier, repeats: *calls - 1 }
     }
 }

@@ -1,16 +1,16 @@
 //! Asking whether a call may run, for callers that run tools themselves.
 
-use std::sync::{MutexGuard, PoisonError};
+use std::sync::PoisonError;
 use std::time::{Duration, Instant};
 
-use leeway_core::effects::{Call, EffectId, Judgement, Notes, Refusal, Source, Verdict, Work};
+use leeway_core::effects::{Call, EffectId, Journal, Notes, Refusal, Source, Verdict, Work};
 use leeway_core::json::Json;
 use leeway_core::ledger::Outcome;
 use leeway_core::loops::Alarm;
 use leeway_core::reviews::{ApprovalRequest, Review};
 use serde::{Deserialize, Serialize};
 
-use super::session::State;
+use super::open_run::{Locked, State};
 use super::{Permit, Run};
 use crate::{Error, host};
 
@@ -85,24 +85,24 @@ impl Run {
     #[doc(hidden)]
     pub fn begin_with_alarm(&self, call: &Call) -> Result<(Begin, Option<Alarm>), Error> {
         let rules = self.supervisor().rules_for(&call.tool)?;
-        let (tool, gate) = (rules.toolset.require(&call.tool)?, rules.gate(call)?);
+        let tool = rules.toolset.require(&call.tool)?;
+        let gate = rules.gate(call)?;
         let needs_the_store = gate.is_some() || !(tool.is_read_only() || tool.emulated);
         let mut state =
-            if needs_the_store { self.current_state()? } else { self.session.state()? };
-        state.attempt.retool(&rules.toolset);
-        if state.attempt.may_lack(call) {
+            if needs_the_store { self.open.current_state()? } else { self.open.state()? };
+        if state.attempt.effects.facts().may_lack(call) {
             drop(state);
             state = self.whole_state()?;
-            state.attempt.retool(&rules.toolset);
         }
-        let mut judgement = state.attempt.begin(call, gate.as_ref(), host::now())?;
-        if let Verdict::Refuse(Refusal::LoopBlocked(alarm)) = &mut judgement.verdict {
-            self.supervisor().advise(alarm, call);
+        let (judgement, repeat) = state.attempt.begin(call, gate.as_ref(), host::now())?;
+        let mut begin = self.begin_of(judgement.verdict, judgement.notes, state.attempt.journal());
+        let alarm = self.check_finished(state, repeat, call);
+        match &mut begin {
+            Begin::Refused(Refusal::LoopBlocked(alarm)) => self.supervisor().advise(alarm, call),
+            Begin::Reply(reply) => reply.notes.alarm.clone_from(&alarm),
+            _ => {}
         }
-        judgement.notes.alarm = self.supervisor().pass_on(judgement.notes.alarm);
-        judgement.notes.alarm.iter_mut().for_each(|alarm| self.supervisor().advise(alarm, call));
-        let alarm = judgement.notes.alarm.clone();
-        Ok((self.act(state, judgement)?, alarm))
+        Ok((self.release(begin, judgement.needs_sync)?, alarm))
     }
 
     /// Asks a person about all of a turn's calls that need approval, at once and before any runs.
@@ -111,20 +111,18 @@ impl Run {
         let gated =
             |call: &Call| Ok((call.clone(), self.supervisor().rules_for(&call.tool)?.gate(call)?));
         let calls = calls.iter().map(gated).collect::<Result<Vec<_>, Error>>()?;
-        let rules = self.supervisor().rules();
         // Reading goes on whatever becomes of the store. A write meets the failure when it is made.
         let is_ungated = calls.iter().all(|(_, gate)| gate.is_none());
-        if is_ungated && self.session.state()?.failing {
+        if is_ungated && self.open.state()?.is_failing {
             return Ok(ApprovalRequest::of([]));
         }
         let mut state = self.whole_state()?;
-        state.attempt.retool(&rules.toolset);
-        let reviews = state.attempt.request_approvals(&calls, host::now())?;
+        let reviews = state.attempt.effects.request_approvals(&calls, host::now())?;
         let journal = state.attempt.journal();
         let request = ApprovalRequest::of(reviews.into_iter().filter_map(|it| journal.review(it)));
         drop(state);
         if !request.reviews().is_empty() {
-            self.session.flush()?;
+            self.open.flush()?;
         }
         Ok(request)
     }
@@ -138,9 +136,9 @@ impl Run {
         let started = Instant::now();
         loop {
             // A person may take days, and a database may be restarted meanwhile.
-            let refreshed = self.session.refresh();
+            let refreshed = self.open.refresh();
             let is_open = |it: &Review| it.is_open() && !it.has_expired(host::now());
-            if !self.session.state()?.attempt.journal().review(number).is_some_and(is_open) {
+            if !self.open.state()?.attempt.journal().review(number).is_some_and(is_open) {
                 return Ok(true);
             }
             let waited = started.elapsed();
@@ -155,9 +153,9 @@ impl Run {
     /// Records how a call ended that a [joined](super::RunOptions::join) run let through in another
     /// process, or one that ran unasked. The latter counts as a step, and not as an effect.
     pub fn report(&self, call: &Call, outcome: Outcome) -> Result<Notes, Error> {
-        let state = self.session.state()?;
-        let permit =
-            Permit::new(self, &state.attempt, state.attempt.task_of(call), Notes::default());
+        let state = self.open.state()?;
+        let task = state.attempt.effects.facts().task_of(call);
+        let permit = Permit::new(self, state.attempt.journal(), task, Notes::default());
         drop(state);
         permit.finish(outcome)
     }
@@ -165,69 +163,58 @@ impl Run {
     /// Starts to reconcile an unknown effect that no call has asked about. A caller with its own
     /// hooks repeats this until there is none, after it opens a run and before it closes one.
     pub fn begin_reconciliation(&self) -> Result<Option<Permit>, Error> {
-        let rules = self.supervisor().rules();
-        let attempt = &mut self.session.state()?.attempt;
-        attempt.retool(&rules.toolset);
-        Ok(attempt
-            .begin_reconciliation()
-            .map(|task| Permit::new(self, attempt, task, Notes::default())))
+        let effects = &mut self.open.state()?.attempt.effects;
+        let task = effects.begin_reconciliation();
+        Ok(task.map(|task| Permit::new(self, effects.journal(), task, Notes::default())))
     }
 
     /// The effects that a rollback must undo, newest first.
     pub fn rollback_order(&self) -> Result<Vec<EffectId>, Error> {
-        let rules = self.supervisor().rules();
-        let attempt = &mut self.whole_state()?.attempt;
-        attempt.retool(&rules.toolset);
-        Ok(attempt.rollback_order())
+        Ok(self.whole_state()?.attempt.effects.facts().rollback_order())
     }
 
     /// Judges the undoing of an effect of [`rollback_order`](Self::rollback_order). Repeat it until
     /// it gives nothing, which means that the effect is undone.
     pub fn begin_undo(&self, effect: EffectId) -> Result<Option<Begin>, Error> {
         let mut state = self.whole_state()?;
-        let Some(verdict) = state.attempt.begin_undo(effect, host::now()) else { return Ok(None) };
-        self.act(state, Judgement { verdict, notes: Notes::default(), needs_sync: true }).map(Some)
-    }
-
-    /// The state, once the store is known to work and people's decisions are taken in.
-    pub(super) fn current_state(&self) -> Result<MutexGuard<'_, State>, Error> {
-        let state = self.session.state()?;
-        if !state.failing && !state.attempt.journal().expects_news() {
-            return Ok(state);
-        }
+        let Some(verdict) = state.attempt.effects.begin_undo(effect, host::now()) else {
+            return Ok(None);
+        };
+        let begin = self.begin_of(verdict, Notes::default(), state.attempt.journal());
         drop(state);
-        self.session.flush()?;
-        self.session.refresh()?;
-        self.session.state()
+        self.release(begin, true).map(Some)
     }
 
-    /// The same, with every effect of the run.
-    fn whole_state(&self) -> Result<MutexGuard<'_, State>, Error> {
-        drop(self.session.whole()?);
-        self.current_state()
+    /// The current state, with every effect of the run.
+    fn whole_state(&self) -> Result<Locked<'_>, Error> {
+        self.open.read_whole()?;
+        self.open.current_state()
     }
 
-    fn act(&self, state: MutexGuard<'_, State>, judgement: Judgement) -> Result<Begin, Error> {
-        let Judgement { verdict, notes, needs_sync } = judgement;
-        let begin = match verdict {
+    fn begin_of(&self, verdict: Verdict, notes: Notes, journal: &Journal) -> Begin {
+        match verdict {
             Verdict::Perform(task) => {
                 let kind = match task.work {
                     Work::Read | Work::Emulate | Work::Execute(_) => Begin::Run,
                     Work::Compensate(_) => Begin::Compensate,
                     Work::Reconcile(_) => Begin::Reconcile,
                 };
-                kind(Permit::new(self, &state.attempt, task, notes))
+                kind(Permit::new(self, journal, task, notes))
             }
             Verdict::Answer(result, source) => Begin::Reply(Reply { result, source, notes }),
             Verdict::Busy(effect) => Begin::Wait(Wait::Effect(effect)),
             Verdict::Wait(number) => {
-                let review = state.attempt.journal().review(number).expect("it was just opened");
+                let review = journal.review(number).expect("it was just opened");
                 Begin::Wait(Wait::Review(Box::new(review.clone())))
             }
             Verdict::Refuse(refusal) => Begin::Refused(refusal),
-        };
-        drop(state);
-        match (if needs_sync { self.session.flush() } else { Ok(()) }, begin) {
+        }
+    }
+
+    /// Lets the caller have `begin` once its events are durable, and takes it back if they are not.
+    fn release(&self, begin: Begin, needs_sync: bool) -> Result<Begin, Error> {
+        let stored = if needs_sync { self.open.flush() } else { Ok(()) };
+        match (stored, begin) {
             (Ok(()), Begin::Run(permit)) if permit.work() == Work::Emulate => {
                 self.emulate(permit).map(Begin::Reply)
             }
@@ -237,7 +224,7 @@ impl Run {
                 Err(error)
             }
             (Err(error), Begin::Reply(Reply { source: Source::Replayed(effect), .. })) => {
-                self.session.view()?.attempt.undelivered(effect);
+                self.open.last_state()?.attempt.effects.undelivered(effect);
                 Err(error)
             }
             (Err(error), _) => Err(error),
@@ -245,13 +232,16 @@ impl Run {
     }
 
     fn emulate(&self, permit: Permit) -> Result<Reply, Error> {
-        let (tool, arguments) = (permit.tool().to_owned(), permit.arguments().clone());
+        let tool = permit.tool().to_owned();
         let rules = self.supervisor().rules();
         let declaration = rules.toolset.require(&tool)?;
-        let request = self.session.state()?.emulated.request(declaration, &arguments);
+        let state = self.open.state()?;
+        let earlier = state.attempt.effects.facts().emulated_calls();
+        let request =
+            host::lock(&self.counts).emulated.request(declaration, permit.arguments(), earlier);
+        drop(state);
         match self.supervisor().emulate(&request) {
             Ok(result) => {
-                self.session.state()?.emulated.keep(&tool, &arguments, &result);
                 let notes = permit.finish(Outcome::Done(result.clone()))?;
                 Ok(Reply { result, source: Source::Emulated, notes })
             }
@@ -264,11 +254,11 @@ impl Run {
 
     fn wait_for_effect(&self, id: EffectId, timeout: Duration) -> Result<bool, Error> {
         let is_busy = |state: &mut State| {
-            let effect = state.attempt.journal().effect(id);
-            state.end.is_none() && effect.is_some_and(|effect| state.attempt.is_busy(effect))
+            let effects = &state.attempt.effects;
+            state.lease.check_open(self.id()).is_ok()
+                && effects.journal().effect(id).is_some_and(|it| effects.facts().is_busy(it))
         };
-        let waited =
-            self.session.changed.wait_timeout_while(self.session.state()?, timeout, is_busy);
+        let waited = self.open.changed.wait_timeout_while(self.open.state()?, timeout, is_busy);
         Ok(!waited.unwrap_or_else(PoisonError::into_inner).1.timed_out())
     }
 }

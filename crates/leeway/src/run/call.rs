@@ -109,7 +109,7 @@ impl Run {
             },
             Begin::Wait(wait @ Wait::Effect(_)) => self.wait(&wait, Duration::MAX).map(|_| None),
             Begin::Wait(Wait::Review(review)) => {
-                let left = self.session.wait.saturating_sub(started.elapsed());
+                let left = self.review_wait.saturating_sub(started.elapsed());
                 let is_answered =
                     !left.is_zero() && self.wait(&Wait::Review(review.clone()), left)?;
                 if is_answered { Ok(None) } else { Err(Error::NeedsReview(review)) }

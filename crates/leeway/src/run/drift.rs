@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use leeway_core::drift::{Check, Verdict};
-use leeway_core::effects::Attempt;
+use leeway_core::attempt::{Attempt, escalation};
+use leeway_core::drift::{Check, NodeId, Tree, Verdict};
+use leeway_core::reviews::Review;
 
 use super::Run;
 use crate::Error;
@@ -20,23 +21,28 @@ impl Run {
         Harness::of(self.clone())
     }
 
-    /// Reads the attempt, even once the run is closed.
-    pub(crate) fn read<T>(&self, read: impl FnOnce(&Attempt) -> T) -> Result<T, Error> {
-        Ok(read(&self.session.view()?.attempt))
+    /// Reads its goals, even once the run is closed.
+    pub(crate) fn goals<T>(&self, read: impl FnOnce(&Tree) -> T) -> Result<T, Error> {
+        Ok(read(self.open.last_state()?.attempt.goals()))
+    }
+
+    /// The review of the drift of `node` that is open, or whose answer has yet to be acted on.
+    pub(crate) fn drift_review(&self, node: NodeId) -> Result<Option<Review>, Error> {
+        Ok(escalation::review(self.open.last_state()?.attempt.journal(), node).cloned())
     }
 
     /// Changes the attempt. Its events are stored soon, and by [`sync`](Self::sync) at once.
     pub(crate) fn write<T>(&self, write: impl FnOnce(&mut Attempt) -> T) -> Result<T, Error> {
-        Ok(write(&mut self.session.state()?.attempt))
+        Ok(write(&mut self.open.state()?.attempt))
     }
 
     /// Stores the events so far, and takes in people's decisions.
     pub(crate) fn sync(&self) -> Result<(), Error> {
-        self.session.flush().and_then(|()| self.session.refresh())
+        self.open.flush().and_then(|()| self.open.refresh())
     }
 
     /// How long the caller asked to wait for a person.
     pub(crate) fn review_wait(&self) -> Duration {
-        self.session.wait
+        self.review_wait
     }
 }

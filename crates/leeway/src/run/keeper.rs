@@ -5,13 +5,18 @@ use std::sync::Weak;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::{Duration, Instant};
 
-use super::session::Session;
+use leeway_store::Epoch;
+
+use super::open_run::OpenRun;
 
 /// How long the record of a read-only call may stay in memory only.
 const ROUND: Duration = Duration::from_millis(100);
 
+/// A run, and which of its leases is to be kept.
+type Kept = (Weak<OpenRun>, Epoch);
+
 /// The thread ends when this is dropped.
-pub(crate) struct Keeper(Sender<Weak<Session>>);
+pub(crate) struct Keeper(Sender<Kept>);
 
 impl Keeper {
     pub(crate) fn start(lease: Duration) -> io::Result<Self> {
@@ -21,23 +26,24 @@ impl Keeper {
         Ok(Self(sender))
     }
 
-    pub(super) fn watch(&self, session: Weak<Session>) {
-        let _ = self.0.send(session);
+    pub(super) fn watch(&self, run: Weak<OpenRun>, epoch: Epoch) {
+        let _ = self.0.send((run, epoch));
     }
 }
 
-fn keep(arrivals: &Receiver<Weak<Session>>, round: Duration) {
+fn keep(arrivals: &Receiver<Kept>, round: Duration) {
     // With no run open, it sleeps until there is one.
     while let Ok(first) = arrivals.recv() {
-        let (mut sessions, mut last_round) = (vec![first], Instant::now());
-        while !sessions.is_empty() {
+        let mut leases = vec![first];
+        let mut last_round = Instant::now();
+        while !leases.is_empty() {
             match arrivals.recv_timeout(round.saturating_sub(last_round.elapsed())) {
-                Ok(session) => sessions.push(session),
+                Ok(lease) => leases.push(lease),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return,
             }
             if last_round.elapsed() >= round {
-                sessions.retain(|session| session.upgrade().is_some_and(|it| it.tend()));
+                leases.retain(|(run, epoch)| run.upgrade().is_some_and(|run| run.keep_up(*epoch)));
                 last_round = Instant::now();
             }
         }

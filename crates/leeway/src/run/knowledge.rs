@@ -1,6 +1,7 @@
 //! Telling a run what its agent knows: which results it has, and what it has been told.
 
 use leeway_core::effects::Checkpoint;
+use leeway_core::ledger::Event;
 
 use super::Run;
 use crate::{Error, host};
@@ -11,8 +12,7 @@ impl Run {
     /// Notes that a person has given new instructions. Loop detection starts afresh, and an
     /// irreversible call may be made again.
     pub fn person_spoke(&self) -> Result<(), Error> {
-        self.session.state()?.attempt.person_spoke(host::now());
-        Ok(())
+        self.record(Event::PersonSpoke {})
     }
 
     /// The same, for a message that may be delivered twice, as a queue's jobs are. One whose id the
@@ -23,28 +23,26 @@ impl Run {
             let why = format!("a message's id must be 1 to {MAX_MESSAGE_ID_BYTES} bytes long");
             return Err(Error::Invalid(why));
         }
-        self.session.state()?.attempt.person_sent(id, host::now());
-        Ok(())
+        self.record(Event::MessageReceived { id })
     }
 
     /// Notes a person's new words that an adapter has read in a transcript.
     #[doc(hidden)]
     pub fn person_overheard(&self) -> Result<(), Error> {
-        self.session.state()?.attempt.person_overheard(host::now());
+        self.open.state()?.attempt.person_overheard(host::now());
         Ok(())
     }
 
     /// Notes that the program has given the agent a new task, such as a timer's tick or the next
     /// step of a plan. Loop detection starts afresh, and an irreversible call stays refused.
     pub fn new_task(&self) -> Result<(), Error> {
-        self.session.state()?.attempt.new_task(host::now());
-        Ok(())
+        self.record(Event::TaskBegan {})
     }
 
     /// Notes that the agent's earlier messages were summarised or dropped. Until a person speaks,
     /// an irreversible call that may be an earlier one in other words then goes to a person.
     pub fn compacted(&self) -> Result<(), Error> {
-        self.session.state()?.attempt.compacted(host::now());
+        self.open.state()?.attempt.effects.compacted(host::now());
         Ok(())
     }
 
@@ -52,16 +50,16 @@ impl Run {
     /// transcript shows. The same call under a new id is then a repeat, and not a replay.
     pub fn remember<'a>(&self, call_ids: impl IntoIterator<Item = &'a str>) -> Result<(), Error> {
         let call_ids: Vec<_> = call_ids.into_iter().collect();
-        drop(self.session.whole()?);
-        let attempt = &mut self.session.state()?.attempt;
-        call_ids.into_iter().for_each(|id| attempt.remember(id));
+        self.open.read_whole()?;
+        let attempt = &mut self.open.state()?.attempt;
+        call_ids.into_iter().for_each(|id| attempt.effects.remember(id));
         Ok(())
     }
 
     /// Notes that an effect's result did not reach the agent after all, so that a retry gets it.
     #[doc(hidden)]
     pub fn undelivered(&self, effect: crate::effects::EffectId) -> Result<(), Error> {
-        self.session.view()?.attempt.undelivered(effect);
+        self.open.last_state()?.attempt.effects.undelivered(effect);
         Ok(())
     }
 
@@ -69,14 +67,21 @@ impl Run {
     /// waits for the store.
     #[doc(hidden)]
     pub fn give_up(&self, ticket: u64) {
-        if let Ok(mut state) = self.session.view() {
-            state.attempt.give_up(ticket);
+        if let Ok(mut state) = self.open.last_state() {
+            state.attempt.effects.give_up(ticket);
         }
     }
 
     /// Which results the agent has now. Save it with the agent's state, for
     /// [`RunOptions::checkpoint`](super::RunOptions::checkpoint).
     pub fn checkpoint(&self) -> Result<Checkpoint, Error> {
-        Ok(self.session.whole()?.attempt.checkpoint())
+        self.open.read_whole()?;
+        Ok(self.open.last_state()?.attempt.effects.facts().checkpoint())
+    }
+
+    /// Records an event that needs no verdict. It is stored soon.
+    pub(crate) fn record(&self, event: Event) -> Result<(), Error> {
+        self.open.state()?.attempt.record(event, host::now());
+        Ok(())
     }
 }

@@ -1,35 +1,44 @@
 //! A run, in the hands of its one writer.
 
-mod abridged;
+mod backlog;
 mod begin;
 mod call;
 mod drift;
+#[doc(hidden)]
+pub mod driver;
+mod embedder;
 mod keeper;
 mod knowledge;
 mod lease;
 mod open;
+mod open_run;
 mod permit;
-mod session;
+mod reading;
 mod shown;
 #[doc(hidden)]
 pub mod ticket;
+mod worker;
 
+use std::collections::HashMap;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub use begin::{Begin, Reply, Wait};
 pub use call::Rollback;
 pub(crate) use keeper::Keeper;
-pub(crate) use lease::Strays;
+use leeway_core::attempt::{Finished, LoopWatch};
 use leeway_core::effects::{Call, Effect, EffectState};
 use leeway_core::ledger::{Entry, RunId};
 use leeway_core::loops::Alarm;
 use leeway_core::reviews::Review;
 pub use open::RunOptions;
 pub use permit::{Context, Permit};
+pub(crate) use worker::Strays;
 
-use self::session::Session;
+use self::embedder::{DeferredEmbedder, Vectors};
+use self::open_run::{Locked, OpenRun};
+use crate::emulation::Recollection;
 use crate::supervisor::waiting_reviews;
 use crate::{Error, Supervisor, host};
 
@@ -38,79 +47,86 @@ use crate::{Error, Supervisor, host};
 /// Dropping the last clone closes it. Call [`close`](Self::close) to learn whether that worked.
 #[derive(Clone)]
 pub struct Run {
-    session: Arc<Session>,
+    open: Arc<OpenRun>,
+    /// How long [`call`](Self::call) waits for a person.
+    review_wait: Duration,
+    embedder: Option<Arc<DeferredEmbedder>>,
+    counts: Arc<Mutex<Counts>>,
     /// None in the clone that a tool gets, so that a tool which hangs does not keep the run open.
     _owner: Option<Arc<Owner>>,
 }
 
+/// What is counted for one attempt, and never stored.
+#[derive(Default)]
+struct Counts {
+    /// The calls that each call limit has seen.
+    limits: HashMap<u64, u64>,
+    emulated: Recollection,
+}
+
 struct Owner {
-    session: Arc<Session>,
+    open: Arc<OpenRun>,
     has_joined: bool,
 }
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        let _ = self.session.end(|attempt| {
+        let _ = self.open.end(|attempt| {
             if !self.has_joined {
-                attempt.close(host::now());
+                attempt.effects.close(host::now());
             }
         });
     }
 }
 
 impl Run {
-    fn owning(session: Arc<Session>, has_joined: bool) -> Self {
-        let owner = Owner { session: Arc::clone(&session), has_joined };
-        Self { session, _owner: Some(Arc::new(owner)) }
-    }
-
     /// Its id.
     pub fn id(&self) -> &RunId {
-        &self.session.run
+        &self.open.id
     }
 
     /// The supervisor that opened it.
     pub fn supervisor(&self) -> &Supervisor {
-        &self.session.supervisor
+        &self.open.supervisor
     }
 
     /// Notes a reply of the model, before its calls are made. They then count as one turn, however
     /// many there are, and `thought` is checked for loops as well. This is optional.
     pub fn start_turn(&self, thought: &str, calls: &[Call]) -> Result<Option<Alarm>, Error> {
-        let alarm = self.session.state()?.attempt.start_turn(thought, calls, host::now());
-        Ok(self.supervisor().pass_on(alarm))
+        Ok(self.check_loops(self.open.state()?, |loops| loops.start_turn(thought, calls)))
     }
 
     /// Records an alarm that only its way in can see. It comes back, unless alarms are only observed.
     #[doc(hidden)]
     pub fn raise(&self, alarm: Alarm) -> Result<Option<Alarm>, Error> {
-        let alarm = self.session.state()?.attempt.raise(Some(alarm), host::now());
-        Ok(self.supervisor().pass_on(alarm))
+        let alarm = self.open.state()?.attempt.raise(alarm, host::now());
+        Ok(self.supervisor().pass_on(Some(alarm)))
     }
 
     /// The alarm that says to hand back to a person, until there is progress or one speaks.
     pub fn stopped(&self) -> Result<Option<Alarm>, Error> {
-        Ok(self.session.view()?.attempt.stopped().cloned())
+        Ok(self.open.last_state()?.attempt.loops.stopped().cloned())
     }
 
     /// Every effect of every attempt, oldest first.
     pub fn effects(&self) -> Result<Vec<Effect>, Error> {
-        Ok(self.session.whole()?.attempt.journal().effects().to_vec())
+        self.open.read_whole()?;
+        Ok(self.open.last_state()?.attempt.journal().effects().to_vec())
     }
 
     /// Every review of every attempt, open or not, oldest first, with the latest decisions.
     pub fn reviews(&self) -> Result<Vec<Review>, Error> {
-        Ok(self.current_state()?.attempt.journal().reviews().to_vec())
+        Ok(self.open.current_state()?.attempt.journal().reviews().to_vec())
     }
 
     /// The reviews that wait for a person, oldest first.
     pub fn open_reviews(&self) -> Result<Vec<Review>, Error> {
-        Ok(waiting_reviews(self.current_state()?.attempt.journal()))
+        Ok(waiting_reviews(self.open.current_state()?.attempt.journal()))
     }
 
     /// The calls whose effects have started and not ended, oldest first.
     pub fn calls_in_flight(&self) -> Result<Vec<Call>, Error> {
-        let state = self.session.view()?;
+        let state = self.open.last_state()?;
         let effects = state.attempt.journal().effects().iter();
         let running = effects.filter(|effect| effect.state == EffectState::Running);
         Ok(running.map(|effect| effect.intent.call()).collect())
@@ -118,8 +134,8 @@ impl Run {
 
     /// Every event of every attempt, oldest first.
     pub fn history(&self) -> Result<Vec<Entry>, Error> {
-        if self.session.state().is_ok() {
-            self.session.flush()?;
+        if self.open.state().is_ok() {
+            self.open.flush()?;
         }
         self.supervisor().history(self.id())
     }
@@ -133,12 +149,12 @@ impl Run {
         }
         // Whatever stops this also stops the next line, which reports it.
         let _ = self.reconcile_all();
-        self.session.end(|attempt| attempt.close(host::now()))
+        self.open.end(|attempt| attempt.effects.close(host::now()))
     }
 
     /// Lets go of the run without ending the attempt, for another process to [join](RunOptions::join).
     pub fn detach(&self) -> Result<(), Error> {
-        self.session.end(|_| {})
+        self.open.end(|_| {})
     }
 
     /// Lets go of the run for a while, and keeps the attempt in memory for [`wake`](Self::wake).
@@ -149,7 +165,7 @@ impl Run {
     pub fn rest(&self) -> Result<bool, Error> {
         // Whatever stops this also stops the next line, which reports it.
         let _ = self.reconcile_all();
-        self.session.rest()
+        self.open.rest()
     }
 
     /// Carries on the same attempt after a [`rest`](Self::rest), and reads only what is new.
@@ -157,15 +173,62 @@ impl Run {
     /// It returns false if the attempt is over, since another worker has made one meanwhile or this
     /// one was closed: open the run again. After an error, such as [`Error::RunBusy`], it still rests.
     pub fn wake(&self) -> Result<bool, Error> {
-        self.session.wake()
+        if self.open.last_state().is_err() {
+            return Ok(false);
+        }
+        let keeper = self.supervisor().keeper()?;
+        if let Some(epoch) = self.open.wake()? {
+            keeper.watch(Arc::downgrade(&self.open), epoch);
+        }
+        Ok(self.open.state().is_ok())
     }
 
     /// Counts a call against the limit `id`, unless `most` were made already.
     pub(crate) fn tally(&self, id: u64, most: u64) -> Result<bool, Error> {
-        let mut state = self.session.state()?;
-        let made = state.tallies.entry(id).or_default();
+        drop(self.open.state()?);
+        let mut counts = host::lock(&self.counts);
+        let made = counts.limits.entry(id).or_default();
         *made += 1;
         Ok(*made <= most)
+    }
+
+    /// Takes a step of the loop checks, and records its alarm. That comes back, unless alarms are
+    /// only observed. The run is unlocked while an embedder is at work.
+    fn check_loops<'a>(
+        &'a self,
+        mut state: Locked<'a>,
+        step: impl FnOnce(&mut LoopWatch) -> Option<Alarm> + Clone,
+    ) -> Option<Alarm> {
+        let mut vectors = Vectors::new();
+        let alarm = loop {
+            let Some(embedder) = &self.embedder else { break step(&mut state.attempt.loops) };
+            let mut loops = state.attempt.loops.clone();
+            match embedder.try_with(&vectors, || step.clone()(&mut loops)) {
+                Ok(alarm) => {
+                    state.attempt.loops = loops;
+                    break alarm;
+                }
+                Err(text) => {
+                    drop(state);
+                    let vector = embedder.fetch(&text);
+                    vectors.insert(text, vector);
+                    state = self.open.state().ok()?;
+                }
+            }
+        };
+        self.supervisor().pass_on(Some(state.attempt.raise(alarm?, host::now())))
+    }
+
+    /// The same for a call that has ended, with the user's own advice for its tool.
+    fn check_finished<'a>(
+        &'a self,
+        state: Locked<'a>,
+        finished: Option<Finished>,
+        call: &Call,
+    ) -> Option<Alarm> {
+        let mut alarm = self.check_loops(state, |loops| loops.record(finished?))?;
+        self.supervisor().advise(&mut alarm, call);
+        Some(alarm)
     }
 }
 

@@ -3,13 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use leeway_core::attempt::Attempt;
+use leeway_core::drift::Course;
 use leeway_core::effects::{Checkpoint, Fate, Opening};
-use leeway_core::ledger::RunId;
-use leeway_store::{Epoch, StoreError};
+use leeway_core::ledger::Worker;
+use leeway_store::StoreError;
 
-use super::Run;
-use super::lease::Applicant;
-use super::session::Session;
+use super::embedder::DeferredEmbedder;
+use super::lease::Lease;
+use super::open_run::OpenRun;
+use super::worker::LeaseHolder;
+use super::{Owner, Run};
 use crate::{Error, Supervisor, host};
 
 const MAX_GOAL_BYTES: usize = 64 << 10;
@@ -29,15 +33,14 @@ pub struct RunOptions {
 
 impl RunOptions {
     pub(crate) fn new(supervisor: Supervisor, id: String) -> Self {
-        let (wait_for_reviews, wait_for_lease) = Default::default();
         Self {
             supervisor,
             id,
             goal: None,
             checkpoint: None,
             joins: false,
-            wait_for_reviews,
-            wait_for_lease,
+            wait_for_reviews: Duration::ZERO,
+            wait_for_lease: Duration::ZERO,
         }
     }
 
@@ -77,48 +80,76 @@ impl RunOptions {
     /// calls for loops, stores nothing, and refuses all else with the store's `error`.
     #[doc(hidden)]
     pub fn stand_in(self, error: StoreError) -> Result<Run, Error> {
-        let applicant = Applicant { worker: host::worker(true), patience: Duration::ZERO };
-        let mut session =
-            Session::new(self.supervisor, self.id.parse()?, applicant, Epoch(0), Duration::ZERO);
-        session.outage = Some(error);
-        session.state()?.failing = true;
-        Ok(Run::owning(Arc::new(session), false))
+        let holder = self.holder()?;
+        Ok(self.unread(holder, Lease::Unreachable(error)))
     }
 
     /// Opens the run, or resumes it.
     pub fn open(self) -> Result<Run, Error> {
-        let (id, supervisor): (RunId, _) = (self.id.parse()?, &self.supervisor);
-        if let Some(other) = self.checkpoint.as_ref().map(Checkpoint::run).filter(|it| **it != id) {
-            return Err(Error::Invalid(format!("the checkpoint is of run `{other}`, not `{id}`")));
+        let holder = self.holder()?;
+        if let Some(other) = self.checkpoint.as_ref().map(Checkpoint::run)
+            && *other != holder.run
+        {
+            let why = format!("the checkpoint is of run `{other}`, not `{}`", holder.run);
+            return Err(Error::Invalid(why));
         }
-        let keeper = supervisor.keeper()?;
-        let worker = host::worker(supervisor.archive().is_remote());
-        let applicant = Applicant { worker: worker.clone(), patience: self.wait_for_lease };
-        let epoch = applicant.acquire(supervisor, &id)?;
-        let session = Session::new(supervisor.clone(), id, applicant, epoch, self.wait_for_reviews);
-        let session = Arc::new(session);
-        keeper.watch(Arc::downgrade(&session));
-
-        let Self { goal, checkpoint, joins, .. } = self;
-        let read = if joins { session.restore() } else { session.refresh() };
-        let opened = read.and_then(|()| {
-            let attempt = &mut session.state()?.attempt;
-            let last = attempt.journal().worker();
-            let predecessor = last.map_or(Fate::Dead, |last| host::fate(last, &worker));
-            let opening = Opening { worker, goal, predecessor, checkpoint };
-            if joins {
-                attempt.join(opening, host::now())
-            } else {
-                attempt.open(opening, host::now())
-            }
-            Ok(())
-        });
-        if let Err(error) = opened.and_then(|()| session.flush()) {
-            let _ = session.end(|_| {});
+        let keeper = self.supervisor.keeper()?;
+        let worker = holder.worker.clone();
+        let grant = holder.acquire(&self.supervisor)?;
+        let run = self.unread(holder, Lease::Held(grant));
+        keeper.watch(Arc::downgrade(&run.open), grant.epoch);
+        if let Err(error) = self.start_attempt(&run.open, worker) {
+            let _ = run.detach();
             return Err(error);
         }
-        let run = Run::owning(session, joins);
         run.reconcile_all()?;
         Ok(run)
+    }
+
+    fn holder(&self) -> Result<LeaseHolder, Error> {
+        let worker = host::worker(self.supervisor.archive().is_remote());
+        Ok(LeaseHolder { run: self.id.parse()?, worker, patience: self.wait_for_lease })
+    }
+
+    /// The run, before any of its ledger is read.
+    fn unread(&self, holder: LeaseHolder, lease: Lease) -> Run {
+        let setup = self.supervisor.drift();
+        let mut detector = setup.detector().clone();
+        let embedder =
+            setup.instrument().embedder().map(|it| Arc::new(DeferredEmbedder::new(it.clone())));
+        if let Some(embedder) = &embedder {
+            detector = detector.with_embedder(embedder.clone());
+            if let Some(course) =
+                Course::new(&setup.instrument().clone().with_embedder(embedder.clone()))
+            {
+                detector = detector.with_course(course);
+            }
+        }
+        let attempt =
+            Attempt::new(holder.run.clone(), self.supervisor.rules().toolset.clone(), detector);
+        let open = Arc::new(OpenRun::new(self.supervisor.clone(), holder, lease, attempt));
+        let owner = Some(Arc::new(Owner { open: Arc::clone(&open), has_joined: self.joins }));
+        Run {
+            open,
+            review_wait: self.wait_for_reviews,
+            embedder,
+            counts: Arc::default(),
+            _owner: owner,
+        }
+    }
+
+    fn start_attempt(self, open: &OpenRun, worker: Worker) -> Result<(), Error> {
+        open.read(self.joins)?;
+        let mut state = open.state()?;
+        let last = state.attempt.journal().worker();
+        let predecessor = last.map_or(Fate::Dead, |last| host::fate(last, &worker));
+        let opening = Opening { worker, goal: self.goal, predecessor, checkpoint: self.checkpoint };
+        if self.joins {
+            state.attempt.join(opening, host::now());
+        } else {
+            state.attempt.open(opening, host::now());
+        }
+        drop(state);
+        open.flush()
     }
 }

@@ -1,15 +1,14 @@
-//! Leave to run a tool or a hook, and the duty to say how it ended.
+//! Permission to run a tool or a hook once, and reporting how it ended.
 
 use std::ops::Deref;
-use std::sync::Arc;
 use std::time::Duration;
 
-use leeway_core::effects::{Attempt, Call, Notes, Origin, Task, Work};
+use leeway_core::effects::{Call, Journal, Notes, Origin, Task, Work};
 use leeway_core::json::{Arguments, Json};
 use leeway_core::ledger::{Event, Outcome};
 use serde::Serialize;
 
-use super::session::{BACKLOG_BYTES, weight};
+use super::backlog::{BACKLOG_BYTES, weight};
 use super::{Reply, Run};
 use crate::{Error, host};
 
@@ -74,17 +73,17 @@ impl Context {
 
     /// Keeps, as evidence for a review, how a tool ended after it had been given up on.
     pub fn report_late(&self, outcome: Outcome) -> Result<(), Error> {
-        let (Work::Execute(effect), session) = (self.task.work, &self.run.session) else {
-            return Ok(());
-        };
-        let mut state = session.view()?;
-        if state.end.is_some() {
+        let Work::Execute(effect) = self.task.work else { return Ok(()) };
+        let open = &self.run.open;
+        let mut state = open.last_state()?;
+        if state.lease.check_open(&open.id).is_err() {
             drop(state);
-            return session.testify([Event::LateResult { effect, outcome }].into_iter());
+            let late = [Event::LateResult { effect, outcome }];
+            return open.supervisor.archive().add_late_results(&open.id, late);
         }
-        state.attempt.late_result(effect, outcome, host::now());
+        state.attempt.effects.late_result(effect, outcome, host::now());
         drop(state);
-        session.flush()
+        open.flush()
     }
 
     pub(super) fn work(&self) -> Work {
@@ -92,7 +91,7 @@ impl Context {
     }
 }
 
-/// Leave to run a tool or a hook once. Its intent is durable already.
+/// Permission to run a tool or a hook once. Its intent is durable already.
 ///
 /// Dropping it unfinished records a cancellation, which leaves the outcome unknown.
 #[derive(Debug)]
@@ -104,10 +103,10 @@ pub struct Permit {
 }
 
 impl Permit {
-    pub(super) fn new(run: &Run, attempt: &Attempt, task: Task, notes: Notes) -> Self {
-        let effect = task.work.effect().and_then(|id| attempt.journal().effect(id));
+    pub(super) fn new(run: &Run, journal: &Journal, task: Task, notes: Notes) -> Self {
+        let effect = task.work.effect().and_then(|id| journal.effect(id));
         let context = Context {
-            run: Run { session: Arc::clone(&run.session), _owner: None },
+            run: Run { _owner: None, ..run.clone() },
             idempotency_key: effect.map(|effect| effect.intent.idempotency_key.clone()),
             result: effect.and_then(|effect| effect.result.clone()),
             task,
@@ -127,34 +126,33 @@ impl Permit {
     /// After an error the result must be held back. The call may be made again, and will not run twice.
     pub fn finish(mut self, outcome: Outcome) -> Result<Notes, Error> {
         let mut notes = self.notes.take().unwrap_or_default();
-        let (session, work) = (&self.context.run.session, self.work());
-        let mut state = session.view()?;
-        if let Some(end) = state.end {
+        let open = &self.context.run.open;
+        let work = self.work();
+        let mut state = open.last_state()?;
+        if let Err(ended) = state.lease.check_open(&open.id) {
             drop(state);
             if !matches!(outcome, Outcome::Abandoned(_)) {
                 self.report_late(outcome)?;
             }
-            return Err(session.ended(end));
+            return Err(ended);
         }
         state.backlog_bytes += weight(self.arguments().json().text(), &outcome);
         let is_backed_up = state.backlog_bytes > BACKLOG_BYTES;
-        let alarm = state.attempt.finish(self.task.clone(), outcome, host::now());
-        notes.alarm = session.supervisor.pass_on(alarm);
-        drop(state);
-        notes.alarm.iter_mut().for_each(|alarm| session.supervisor.advise(alarm, &self.task.call));
+        let finished = state.attempt.finish(self.task.clone(), outcome, host::now());
+        notes.alarm = self.run.check_finished(state, finished, &self.task.call);
 
         let Some(effect) = work.effect() else {
             if is_backed_up {
                 // Reading goes on whatever becomes of the store.
-                let _ = session.flush();
+                let _ = open.flush();
             }
             return Ok(notes);
         };
-        let stored = session.flush();
+        let stored = open.flush();
         if stored.is_err() && work == Work::Execute(effect) {
-            session.view()?.attempt.undelivered(effect);
+            open.last_state()?.attempt.effects.undelivered(effect);
         }
-        session.changed.notify_all();
+        open.changed.notify_all();
         stored.map(|()| notes)
     }
 
@@ -165,9 +163,9 @@ impl Permit {
 
     pub(super) fn withdraw(mut self, why: String) {
         self.notes = None;
-        if let Ok(mut state) = self.run.session.state() {
-            state.attempt.withdraw(self.task.clone(), why, host::now());
-            self.run.session.changed.notify_all();
+        if let Ok(mut state) = self.run.open.state() {
+            state.attempt.effects.withdraw(self.task.clone(), why, host::now());
+            self.run.open.changed.notify_all();
         }
     }
 }
@@ -184,14 +182,18 @@ impl Drop for Permit {
     fn drop(&mut self) {
         // A drop must not block, so the keeper or the next write stores this.
         if self.notes.is_some()
-            && let Ok(mut state) = self.run.session.state()
+            && let Ok(mut state) = self.run.open.state()
         {
             let outcome = match std::thread::panicking() {
                 true => Outcome::CutOff("it panicked".into()),
                 false => Outcome::Abandoned("it was cancelled, and may be running still".into()),
             };
-            state.attempt.finish(self.task.clone(), outcome, host::now());
-            self.run.session.changed.notify_all();
+            let finished = state.attempt.finish(self.task.clone(), outcome, host::now());
+            // Nor may it wait for an embedder, so with one the loop checks miss this call.
+            if self.run.embedder.is_none() {
+                self.run.check_finished(state, finished, &self.task.call);
+            }
+            self.run.open.changed.notify_all();
         }
     }
 }

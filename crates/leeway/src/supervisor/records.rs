@@ -6,13 +6,14 @@ use leeway_core::effects::{Fate, Journal};
 use leeway_core::ledger::{Entry, RunId};
 use leeway_core::reviews::{DecisionError, Review, ReviewId, Ruling};
 use leeway_store::{Listing, RunInfo};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Supervisor;
 use crate::{Error, host, schema};
 
 /// Whether anybody is at work on a run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum RunState {

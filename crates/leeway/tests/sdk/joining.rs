@@ -153,3 +153,18 @@ proptest! {
         prop_assert!(with < without);
     }
 }
+
+#[test]
+fn an_agent_that_starts_afresh_gets_its_old_results_and_runs_nothing_twice() {
+    // The longer run has a snapshot that leaves the mail out.
+    for later_steps in [0, 200] {
+        let supervisor = hooked(&Probe::new());
+        let mail = call("mail", &to("ann"));
+        step(&supervisor, &mail, Some(Outcome::Done("sent".into())));
+        work(&supervisor, 0..later_steps);
+        supervisor.run("r").open().unwrap().detach().unwrap();
+        work(&supervisor, later_steps..2 * later_steps);
+        join(&supervisor).person_spoke().unwrap();
+        assert!(step(&supervisor, &mail, None).starts_with("Reply"), "after {later_steps}");
+    }
+}

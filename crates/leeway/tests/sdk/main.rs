@@ -4,6 +4,7 @@
 
 mod approvals;
 mod cut_short;
+mod embedders;
 mod emulation;
 mod identities;
 mod joining;

@@ -20,6 +20,7 @@ pub enum Outage {
 pub struct Probe {
     inner: Arc<dyn Store>,
     pub records_read: AtomicUsize,
+    pub renewals: AtomicUsize,
     pub loses_snapshots: AtomicBool,
     /// The answer to taking a lease does not arrive, and nor does a request to release one.
     pub loses_word_of_leases: AtomicBool,
@@ -30,8 +31,16 @@ pub struct Probe {
 impl Probe {
     pub fn new() -> Arc<Self> {
         let inner = "memory:".parse::<Location>().unwrap().open().unwrap();
-        let (records_read, loses_snapshots, loses_word_of_leases, outage) = Default::default();
-        Arc::new(Self { inner, records_read, loses_snapshots, loses_word_of_leases, outage })
+        let (records_read, renewals, loses_snapshots, loses_word_of_leases, outage) =
+            Default::default();
+        Arc::new(Self {
+            inner,
+            records_read,
+            renewals,
+            loses_snapshots,
+            loses_word_of_leases,
+            outage,
+        })
     }
 
     pub fn builder(self: &Arc<Self>) -> Builder {
@@ -58,6 +67,7 @@ impl Store for Probe {
     }
 
     fn renew(&self, run: &RunId, epoch: Epoch, term: Duration) -> Answer<bool> {
+        self.renewals.fetch_add(1, SeqCst);
         self.inner.renew(run, epoch, term)
     }
 

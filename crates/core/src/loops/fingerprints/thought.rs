@@ -24,6 +24,12 @@ pub trait Embedder: Send + Sync {
     fn embed_all(&self, texts: &[&str]) -> Option<Vec<Vec<f32>>> {
         texts.iter().map(|text| self.embed(text)).collect()
     }
+
+    /// False if the vector is still to be fetched, so that its lack is not taken for a failure.
+    #[doc(hidden)]
+    fn is_at_hand(&self, _text: &str) -> bool {
+        true
+    }
 }
 
 /// An embedding that is made on demand.
@@ -155,7 +161,11 @@ impl ThoughtFingerprint {
 
     fn vector(&self) -> Option<&[f32]> {
         let Embedding(embedder, vector) = self.embedding.as_ref()?;
-        vector.get_or_init(|| embedder.embed(self.ends.trim_end())).as_deref()
+        let text = self.ends.trim_end();
+        if vector.get().is_none() && !embedder.is_at_hand(text) {
+            return None;
+        }
+        vector.get_or_init(|| embedder.embed(text)).as_deref()
     }
 
     /// One hash per word, in order of hash. The lowest bit marks a word with a digit.

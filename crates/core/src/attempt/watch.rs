@@ -2,16 +2,18 @@
 
 use std::time::Duration;
 
-use super::{Call, Origin};
+use crate::effects::{Call, Origin, Toolset};
 use crate::json::Json;
 use crate::ledger::{Outcome, Timestamp};
-use crate::loops::{Alarm, Detector, Event};
+use crate::loops::{Access, Alarm, Detector, Event};
 
 /// How many calls of one turn are judged together.
 const TURN_CALLS: usize = 256;
 
+/// An attempt's loop checks. Only [`start_turn`](Self::start_turn) and [`record`](Self::record) may
+/// call an embedder.
 #[derive(Clone, Debug)]
-pub(super) struct Watch {
+pub struct LoopWatch {
     pub(super) detector: Detector,
     /// How many turns the attempt has had. Alarms are placed by it.
     pub(super) turns: usize,
@@ -24,7 +26,7 @@ pub(super) struct Watch {
 
 /// A call that has ended.
 #[derive(Clone, Debug)]
-pub(super) struct Finished {
+pub struct Finished {
     pub(super) call: Call,
     pub(super) outcome: Outcome,
     pub(super) began: Timestamp,
@@ -36,21 +38,15 @@ impl Finished {
     pub(super) fn at(now: Timestamp, call: Call, outcome: Outcome) -> Self {
         Self { call, outcome, began: now, ended: now }
     }
-
-    /// A call that the journal refused as a repeat. The ledger does not keep a refusal's words, and
-    /// every process must see the same ones.
-    pub(super) fn refused(now: Timestamp, call: Call) -> Self {
-        Self::at(now, call, Outcome::NotApplied("It repeats a call that already ran.".into()))
-    }
 }
 
-impl Watch {
+impl LoopWatch {
     pub(super) fn new(detector: Detector) -> Self {
         Self { detector, turns: 0, awaited: Vec::new(), finished: Vec::new() }
     }
 
     /// Makes one turn of the calls in a model's reply, so that they count once.
-    pub(super) fn start_turn(&mut self, thought: &str, calls: &[Call]) -> Option<Alarm> {
+    pub fn start_turn(&mut self, thought: &str, calls: &[Call]) -> Option<Alarm> {
         let earlier = self.show_calls();
         self.awaited = calls.iter().take(TURN_CALLS).cloned().collect();
         self.turns += 1;
@@ -67,7 +63,8 @@ impl Watch {
         Some(alarm)
     }
 
-    pub(super) fn record(&mut self, finished: Finished) -> Option<Alarm> {
+    /// Takes a call that has ended.
+    pub fn record(&mut self, finished: Finished) -> Option<Alarm> {
         let call = &finished.call;
         match (call.origin, &finished.outcome) {
             (Origin::Model, _) | (Origin::Retry, Outcome::Done(_)) => {}
@@ -83,7 +80,13 @@ impl Watch {
         if self.awaited.is_empty() { self.show_calls().or(alarm) } else { alarm }
     }
 
-    pub(super) fn stopped(&self) -> Option<&Alarm> {
+    /// How many of the latest turns brought back nothing new.
+    pub fn idle_turns(&self) -> usize {
+        self.detector.idle_turns()
+    }
+
+    /// The alarm that has stopped the run, until there is progress or a person speaks.
+    pub fn stopped(&self) -> Option<&Alarm> {
         self.detector.stopped()
     }
 
@@ -112,6 +115,20 @@ impl Watch {
 
     fn show<'a>(&mut self, events: impl IntoIterator<Item = Event<'a>>) -> Option<Alarm> {
         events.into_iter().filter_map(|event| self.detector.observe(self.turns - 1, event)).last()
+    }
+}
+
+impl Toolset {
+    /// Tells `detector` what each tool is known to do. An inferred write is only a precaution: it
+    /// is what MCP assumes of any tool, and many a search is an HTTP POST.
+    pub fn declare_to(&self, detector: &mut Detector) {
+        for tool in self.iter() {
+            if tool.is_read_only() {
+                detector.declare(&tool.name, Access::Reads);
+            } else if tool.effect.is_some() {
+                detector.declare(&tool.name, Access::Writes);
+            }
+        }
     }
 }
 

@@ -1,32 +1,26 @@
 //! Recording how a task ended.
 
-use super::Attempt;
+use super::EffectGuard;
 use crate::effects::in_flight::may_be_in_flight;
-use crate::effects::watch::Finished;
-use crate::effects::{Call, Doubt, Effect, EffectId, EffectState, Origin, Task, Work};
+use crate::effects::{Call, Doubt, Effect, EffectId, Task, Work};
 use crate::json::MAX_BYTES;
 use crate::ledger::{Event, Outcome, Step, Timestamp};
-use crate::loops::Alarm;
 
 /// How much of an error's text is kept.
 const MAX_MESSAGE_BYTES: usize = 4096;
 
-impl Attempt {
+impl EffectGuard {
     /// Records how `task` ended. If that leaves an effect which only a person can settle, it gets
     /// its review at once.
     ///
     /// A `reconcile` hook reports [`Outcome::Done`] if the effect happened, and
     /// [`Outcome::NotApplied`] if it did not.
-    pub fn finish(&mut self, task: Task, outcome: Outcome, now: Timestamp) -> Option<Alarm> {
-        let Task { work, call, began } = task;
-        let is_a_step = matches!(work, Work::Read | Work::Emulate | Work::Execute(_));
-        let began = began.unwrap_or(now);
-        let finished = Finished { call: call.clone(), outcome: outcome.clone(), began, ended: now };
-        let alarm = if is_a_step { self.watch.record(finished) } else { None };
+    pub fn finish(&mut self, task: Task, outcome: Outcome, now: Timestamp) {
+        let Task { work, call, .. } = task;
         let outcome = self.weigh(work, outcome).storable();
         match work {
             Work::Read | Work::Emulate => {
-                self.rehearsals.end(&call);
+                self.facts.emulated.end(&call);
                 self.record_step(call, outcome, work, now);
             }
             Work::Execute(effect) => {
@@ -35,7 +29,7 @@ impl Attempt {
                 if has_result {
                     self.hand_over(effect);
                 } else {
-                    self.claims.release(&self.journal, effect);
+                    self.facts.claims.release(&self.facts.journal, effect);
                 }
                 self.ask_if_stuck(effect, now);
             }
@@ -45,35 +39,15 @@ impl Attempt {
             }
             Work::Reconcile(effect) => self.finish_reconciliation(effect, outcome, now),
         }
-        self.raise(alarm, now)
     }
 
     /// Takes back a task that was never started, since its events could not be stored.
-    pub fn withdraw(&mut self, mut task: Task, why: String, now: Timestamp) {
-        task.call.origin = Origin::Program;
+    pub fn withdraw(&mut self, task: Task, why: String, now: Timestamp) {
         match task.work {
-            Work::Read | Work::Emulate => self.rehearsals.end(&task.call),
-            Work::Execute(_) => drop(self.finish(task, Outcome::NotApplied(why), now)),
-            Work::Compensate(_) => drop(self.finish(task, Outcome::CutOff(why), now)),
-            Work::Reconcile(effect) => drop(self.reconciling.remove(&effect)),
-        }
-    }
-
-    /// The task of a call that an earlier process of this attempt let through: its running effect,
-    /// by call id or else by arguments, or a plain step if it has none.
-    pub fn task_of(&self, call: &Call) -> Task {
-        let is_running =
-            |it: &&Effect| it.state == EffectState::Running && it.intent.tool == call.tool;
-        let running = || self.journal.effects().iter().rev().filter(is_running);
-        let by_id = running().find(|it| call.id.is_some() && it.intent.call_id == call.id);
-        let lacks_id = |it: &Effect| call.id.is_none() || it.intent.call_id.is_none();
-        match by_id
-            .or_else(|| running().find(|it| lacks_id(it) && it.intent.arguments == call.arguments))
-        {
-            Some(effect) => {
-                Task::new(Work::Execute(effect.id()), effect.intent.call(), Some(effect.started_at))
-            }
-            None => Task::new(Work::Read, call.clone(), None),
+            Work::Read | Work::Emulate => self.facts.emulated.end(&task.call),
+            Work::Execute(_) => self.finish(task, Outcome::NotApplied(why), now),
+            Work::Compensate(_) => self.finish(task, Outcome::CutOff(why), now),
+            Work::Reconcile(effect) => drop(self.facts.reconciling.remove(&effect)),
         }
     }
 
@@ -83,9 +57,10 @@ impl Attempt {
     }
 
     /// An effect that counts as not made, and whose first try has since reported success, is done.
-    pub(super) fn heed_late_results(&mut self, now: Timestamp) {
+    pub(super) fn apply_late_results(&mut self, now: Timestamp) {
         let found = |it: &Effect| Some((it.id(), Outcome::Done(it.contradiction()?.clone())));
-        for (effect, outcome) in Vec::from_iter(self.journal.contradicted().filter_map(found)) {
+        for (effect, outcome) in Vec::from_iter(self.facts.journal.contradicted().filter_map(found))
+        {
             self.record(Event::EffectReconciled { effect, outcome }, now);
         }
     }
@@ -102,7 +77,7 @@ impl Attempt {
 
     /// A tool of a declared kind that stopped waiting for an answer may have left work in flight.
     fn weigh(&self, work: Work, outcome: Outcome) -> Outcome {
-        let effect = work.effect().and_then(|id| self.journal.effect(id));
+        let effect = work.effect().and_then(|id| self.facts.journal.effect(id));
         let is_declared = effect.is_some_and(|effect| effect.intent.kind.is_some());
         match (work, outcome) {
             (Work::Execute(_), Outcome::Failed(why)) if is_declared && may_be_in_flight(&why) => {
@@ -113,8 +88,8 @@ impl Attempt {
     }
 
     fn finish_reconciliation(&mut self, effect: EffectId, outcome: Outcome, now: Timestamp) {
-        self.reconciling.remove(&effect);
-        let doubt = self.journal.effect(effect).and_then(|effect| effect.doubt());
+        self.facts.reconciling.remove(&effect);
+        let doubt = self.facts.journal.effect(effect).and_then(|effect| effect.doubt());
         let more = match &outcome {
             Outcome::NotApplied(_) if doubt == Some(Doubt::MayBeRunning) => {
                 "`reconcile` says that it has not happened so far".to_owned()
@@ -130,7 +105,7 @@ impl Attempt {
     }
 
     fn ask_if_stuck(&mut self, id: EffectId, now: Timestamp) {
-        if self.journal.effect(id).is_some_and(|effect| self.needs_a_person(effect)) {
+        if self.facts.journal.effect(id).is_some_and(|effect| self.facts.needs_a_person(effect)) {
             self.ask_about(id, None, now);
         }
     }

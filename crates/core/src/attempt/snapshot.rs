@@ -10,8 +10,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::recall::{self, Bookmark, RECALLED_TURNS};
-use super::traces::Traces;
-use super::{Effect, EffectId, EffectState, Intent, Journal};
+use crate::effects::{Effect, EffectId, EffectState, Intent, Journal, Traces};
 use crate::ledger::{Chain, Entry, Event, FORMAT_VERSION, RunId};
 use crate::reviews::Question;
 use crate::standing::Standing;
@@ -74,6 +73,10 @@ impl Snapshot {
 
     /// Whether a later event can be applied to it, as one about an omitted effect cannot.
     pub fn admits(&self, event: &Event) -> bool {
+        // An agent that starts afresh may ask for any result again.
+        if matches!(event, Event::AttemptStarted { joined: false, .. }) {
+            return self.omitted.effects.len() == 0;
+        }
         !mentions(event).any(|id| self.omitted.effects.has(id))
     }
 
@@ -101,9 +104,13 @@ impl Snapshot {
             .chain(recalled.iter().map(|&place| &kept[place]))
             .chain(recent.iter().map(|(_, entry)| entry));
         let needed: HashSet<_> = needed.flat_map(|entry| mentions(&entry.event)).collect();
-        let spent = journal.effects().iter().filter(|it| is_over(it) && !needed.contains(&it.id()));
+        let spent = journal
+            .effects()
+            .iter()
+            .filter(|it| is_over(it, journal) && !needed.contains(&it.id()));
         let spent_ids: HashSet<_> = spent.clone().map(Effect::id).collect();
-        let (mut places, mut call_ids) = (0.., Vec::new());
+        let mut places = 0..;
+        let mut call_ids = Vec::new();
         kept.retain(|Entry { event, .. }| {
             if places.next().is_some_and(|place| recalled.contains(&place)) {
                 return true;
@@ -148,8 +155,9 @@ fn still_recalled(earlier: &[Entry], recent: &[(Chain, Entry)]) -> HashSet<usize
 }
 
 /// Whether it needs no recovery, and the agent has heard how it ended.
-fn is_over(effect: &Effect) -> bool {
-    effect.delivered || matches!(effect.state, EffectState::Failed | EffectState::NotApplied)
+fn is_over(effect: &Effect, journal: &Journal) -> bool {
+    journal.is_known_to_the_agent(effect)
+        || matches!(effect.state, EffectState::Failed | EffectState::NotApplied)
 }
 
 /// The effect and the call id of an event that involves no other effect, no hook and no review.
@@ -184,5 +192,5 @@ fn mentions(event: &Event) -> impl Iterator<Item = EffectId> {
 
 /// The number stands for the layout, which may change within one version of the package.
 fn seal_of(json: &str) -> String {
-    format!("{} {FORMAT_VERSION} 2 {:x}", env!("CARGO_PKG_VERSION"), xxh3_128(json.as_bytes()))
+    format!("{} {FORMAT_VERSION} 3 {:x}", env!("CARGO_PKG_VERSION"), xxh3_128(json.as_bytes()))
 }

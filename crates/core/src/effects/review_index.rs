@@ -7,12 +7,12 @@ use crate::reviews::{Question, Review, ReviewNumber};
 
 /// Each is by the operation that the call names.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Asked {
+pub(super) struct ReviewIndex {
     divergences: Operations<ReviewNumber>,
     approvals: Operations<ReviewNumber>,
 }
 
-impl Asked {
+impl ReviewIndex {
     pub(super) fn note(&mut self, review: &Review, tools: &Toolset) {
         let Some(tool) = tools.get(review.question.tool()) else { return };
         match &review.question {

@@ -8,14 +8,14 @@ use std::collections::{HashMap, HashSet};
 use super::EffectId;
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Handovers {
+pub(super) struct Tickets {
     by_ticket: HashMap<u64, Vec<EffectId>>,
     /// The ticket of the latest call that each effect was started or replayed for.
     tickets: HashMap<EffectId, u64>,
     given_up: HashSet<u64>,
 }
 
-impl Handovers {
+impl Tickets {
     pub(super) fn note(&mut self, effect: EffectId, ticket: Option<u64>) {
         self.tickets.remove(&effect);
         if let Some(ticket) = ticket {
@@ -33,7 +33,7 @@ impl Handovers {
     }
 
     /// Whether the caller that its result is for has stopped waiting.
-    pub(super) fn is_adrift(&self, effect: EffectId) -> bool {
+    pub(super) fn is_given_up(&self, effect: EffectId) -> bool {
         self.tickets.get(&effect).is_some_and(|ticket| self.given_up.contains(ticket))
     }
 }

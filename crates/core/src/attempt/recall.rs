@@ -7,9 +7,8 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use super::call::{CONFLICT, DUPLICATE, LOOP_BLOCKED};
-use super::watch::{Finished, Watch};
-use super::{Call, Journal, Origin};
+use super::watch::{Finished, LoopWatch};
+use crate::effects::{CONFLICT, Call, DUPLICATE, Journal, LOOP_BLOCKED, Origin};
 use crate::ledger::{Entry, Event, Outcome};
 use crate::loops::Standing;
 
@@ -27,7 +26,7 @@ pub(super) struct Bookmark {
 }
 
 impl Bookmark {
-    pub(super) fn of(watch: &Watch) -> Self {
+    pub(super) fn of(watch: &LoopWatch) -> Self {
         Self { turns: watch.turns, standing: watch.detector.standing() }
     }
 }
@@ -70,7 +69,7 @@ impl Recall {
     }
 
     /// Shows it all to `watch`. The alarms were raised when the calls were new.
-    pub(super) fn show(self, watch: &mut Watch) {
+    pub(super) fn show(self, watch: &mut LoopWatch) {
         let shown = self.items.iter().filter(|item| item.is_turn()).count();
         watch.turns = self.turns.saturating_sub(shown);
         for item in self.items {
@@ -97,8 +96,8 @@ impl Item {
             Event::StepTaken(step) => Finished::at(*at, step.call(), step.outcome.clone()),
             Event::EffectEnded { effect, outcome } => {
                 let effect = journal.effect(*effect)?;
-                let (call, began) = (effect.intent.call(), effect.started_at);
-                Finished { call, outcome: outcome.clone(), began, ended: *at }
+                let call = effect.intent.call();
+                Finished { call, outcome: outcome.clone(), began: effect.started_at, ended: *at }
             }
             Event::EffectReplayed { effect, .. } => {
                 let effect = journal.effect(*effect)?;
@@ -108,7 +107,7 @@ impl Item {
                 let call = Call::new(tool, arguments.clone());
                 match code.as_str() {
                     LOOP_BLOCKED => return Some(Self::Blocked(call)),
-                    DUPLICATE | CONFLICT => Finished::refused(*at, call),
+                    DUPLICATE | CONFLICT => Finished::at(*at, call, Outcome::refused_repeat()),
                     _ => return None,
                 }
             }

@@ -1,8 +1,7 @@
 //! Starting an attempt, joining one, and ending it.
 
-use super::Attempt;
-use crate::drift::{NewGoal, NodeId};
-use crate::effects::{Checkpoint, Effect, EffectState};
+use super::EffectGuard;
+use crate::effects::{Checkpoint, Effect, EffectState, Journal};
 use crate::ledger::{Event, Outcome, Timestamp, Worker};
 
 /// What became of the worker that made the attempt before this one.
@@ -27,16 +26,16 @@ pub struct Opening {
     pub checkpoint: Option<Checkpoint>,
 }
 
-impl Attempt {
+impl EffectGuard {
     /// Starts the attempt. What the last one left in flight becomes unknown, and a person is asked
     /// about each such effect that has no other way to recover.
-    pub fn open(&mut self, opening: Opening, now: Timestamp) {
+    pub(crate) fn open(&mut self, opening: Opening, now: Timestamp) {
         self.start(opening, false, now);
     }
 
     fn start(&mut self, opening: Opening, joined: bool, now: Timestamp) {
         let Opening { worker, goal, predecessor, checkpoint } = opening;
-        let name = self.journal.worker().map_or("", |worker| &worker.name);
+        let name = self.facts.journal.worker().map_or("", |worker| &worker.name);
         let outcome = match predecessor {
             Fate::Dead => Outcome::CutOff(format!("{name} died in mid-call")),
             Fate::Unknown => Outcome::Abandoned(format!(
@@ -45,32 +44,27 @@ impl Attempt {
         };
         self.record(Event::AttemptStarted { worker, goal, joined }, now);
         self.expire_requests(now);
-        self.heed_late_results(now);
+        self.apply_late_results(now);
         self.interrupt_all(&outcome, now);
-        for effect in self.select(|effect| self.needs_a_person(effect)) {
+        for effect in self.facts.select(|effect| self.facts.needs_a_person(effect)) {
             self.ask_about(effect, None, now);
         }
         if let Some(checkpoint) = checkpoint {
-            self.claim_all(|effect| checkpoint.holds(effect.id()));
+            self.claim_all(|_, effect| checkpoint.holds(effect.id()));
         }
     }
 
     /// Carries on for an agent that lives in another process, and so still has every result that
-    /// it was given. Calls in flight stay so, and the loop detector recalls the latest steps.
+    /// it was given. Calls in flight stay so.
     ///
-    /// It starts a new attempt only if the latest is not one that was joined in this way. A run
-    /// that has a goal keeps it.
-    pub fn join(&mut self, mut opening: Opening, now: Timestamp) {
-        if self.journal.can_be_joined() {
-            if opening.goal.is_some() && self.journal.summary().goal.is_none() {
-                self.set_goal(NewGoal { node: NodeId::ROOT, goal: opening.goal }, now);
-            }
-        } else {
+    /// It starts a new attempt only if the latest is not one that was joined in this way.
+    pub(crate) fn join(&mut self, mut opening: Opening, now: Timestamp) {
+        if !self.facts.journal.can_be_joined() {
             // The tools run elsewhere, so the death of this process says nothing of them.
             opening.worker.process = None;
             self.start(opening, true, now);
         }
-        self.claim_all(|effect| effect.delivered);
+        self.claim_all(Journal::is_known_to_the_agent);
     }
 
     /// Ends the attempt. Nothing will recover by itself now, so every unknown outcome gets a review.
@@ -83,30 +77,26 @@ impl Attempt {
 
     /// Prepares to be left alone, perhaps for ever, so every unknown outcome gets a review.
     pub fn pause(&mut self, now: Timestamp) {
-        self.heed_late_results(now);
-        if self.journal.summary().unknown > 0 {
-            for effect in self.select(|effect| effect.doubt().is_some()) {
+        self.apply_late_results(now);
+        if self.facts.journal.summary().unknown > 0 {
+            for effect in self.facts.select(|effect| effect.doubt().is_some()) {
                 self.ask_about(effect, None, now);
             }
         }
         self.expire_requests(now);
     }
 
-    /// Whether any effect's tool, or one of its hooks, is at work.
-    pub fn is_at_work(&self) -> bool {
-        self.journal.summary().in_flight > 0 || !self.reconciling.is_empty()
-    }
-
-    fn claim_all(&mut self, is_known: impl Fn(&Effect) -> bool) {
-        let done = self.journal.effects().iter().filter(|it| it.state == EffectState::Done);
-        done.filter(|it| is_known(it)).for_each(|it| self.claims.mark_claimed(it));
+    fn claim_all(&mut self, is_known: impl Fn(&Journal, &Effect) -> bool) {
+        let done = self.facts.journal.effects().iter().filter(|it| it.state == EffectState::Done);
+        done.filter(|it| is_known(&self.facts.journal, it))
+            .for_each(|it| self.facts.claims.mark_claimed(it));
     }
 
     fn interrupt_all(&mut self, outcome: &Outcome, now: Timestamp) {
-        for effect in self.select(|effect| effect.state == EffectState::Running) {
+        for effect in self.facts.select(|effect| effect.state == EffectState::Running) {
             self.record(Event::EffectEnded { effect, outcome: outcome.clone() }, now);
         }
-        for effect in self.select(|effect| effect.state == EffectState::Compensating) {
+        for effect in self.facts.select(|effect| effect.state == EffectState::Compensating) {
             self.record(Event::CompensationEnded { effect, outcome: outcome.clone() }, now);
         }
     }

@@ -1,9 +1,9 @@
 //! What the journal makes of a call. Nothing in this file changes any state.
 
-use super::Attempt;
+use super::Facts;
 use crate::effects::matching::{Match, Matcher};
 use crate::effects::recovery::Recovery;
-use crate::effects::{Call, CallError, Effect, EffectId, EffectState, Intent, Refusal};
+use crate::effects::{Call, CallError, Effect, EffectId, EffectState, Intent, Journal, Refusal};
 use crate::json::Json;
 use crate::ledger::Digest;
 use crate::reviews::{Candidate, ReviewNumber};
@@ -12,7 +12,7 @@ pub(super) enum Plan {
     Read,
     Emulate,
     /// The call was emulated before, with this result.
-    Rehearsed(Json),
+    Emulated(Json),
     Start(Intent),
     Replay {
         effect: EffectId,
@@ -42,17 +42,18 @@ impl Plan {
             _ => None,
         }
     }
-}
 
-impl Attempt {
-    pub(super) fn plan(&self, call: &Call) -> Result<Plan, CallError> {
-        let tool = self.tools.require(&call.tool)?;
+    pub(super) fn of(call: &Call, facts: &Facts) -> Result<Self, CallError> {
+        let Facts { journal, claims, tickets, tools, .. } = facts;
+        let tool = tools.require(&call.tool)?;
         if let Some(argument) = tool.key.iter().find(|key| !call.arguments.has(key)) {
-            let (tool, argument) = (tool.name.clone(), argument.clone());
-            return Err(CallError::MissingKey { tool, argument });
+            return Err(CallError::MissingKey {
+                tool: tool.name.clone(),
+                argument: argument.clone(),
+            });
         } else if tool.emulated {
-            return Ok(match self.rehearsals.answer(call, tool, &self.journal, &self.tools) {
-                Some(answer) => answer.map_or_else(Plan::Refuse, Plan::Rehearsed),
+            return Ok(match facts.emulated.answer(call, tool, journal, tools) {
+                Some(answer) => answer.map_or_else(Plan::Refuse, Plan::Emulated),
                 None => Plan::Emulate,
             });
         } else if tool.is_read_only() {
@@ -60,10 +61,9 @@ impl Attempt {
         } else if tool.effect.is_some() && call.arguments.is_ambiguous() {
             return Err(CallError::Ambiguous { tool: tool.name.clone() });
         }
-        let Self { journal, claims, handovers, tools, .. } = self;
         let reading = tools.read_call(call);
         let identity = claims.name_of(reading.identity(tool), journal);
-        let divergences = self.asked.divergences(call, tools);
+        let divergences = facts.review_index.divergences(call, tools);
         let start = |effect, idempotency_key, source: &Call| {
             Plan::Start(Intent {
                 effect,
@@ -79,42 +79,33 @@ impl Attempt {
         };
         let tool_name = || tool.name.clone();
 
-        let matcher = Matcher {
-            journal,
-            claims,
-            handovers,
-            tools,
-            tool,
-            call,
-            reading,
-            identity,
-            divergences,
-        };
+        let matcher =
+            Matcher { journal, claims, tickets, tools, tool, call, reading, identity, divergences };
         Ok(match matcher.find() {
             Match::New => {
                 let id = EffectId(journal.summary().effects + 1);
-                start(id, self.idempotency_key(identity), call)
+                start(id, new_key(facts, identity), call)
             }
             Match::Retry(it) => start(it.id(), it.intent.idempotency_key.clone(), call),
-            Match::Same(it, _) | Match::Duplicate(it) if self.is_busy(it) => {
-                if self.descends_from(call.parent, it.id()) {
+            Match::Same(it, _) | Match::Duplicate(it) if facts.is_busy(it) => {
+                if descends_from(journal, call.parent, it.id()) {
                     Plan::Refuse(Refusal::Recursive { tool: tool_name() })
                 } else {
                     Plan::Busy(it.id())
                 }
             }
-            Match::Same(it, review) => match (sealed(it), self.recovery(it)) {
+            Match::Same(it, review) => match (stored_result(it), facts.recovery(it)) {
                 (Some(result), _) => Plan::Replay { effect: it.id(), result, review },
                 (None, Recovery::Rerun) => {
                     start(it.id(), it.intent.idempotency_key.clone(), &it.intent.call())
                 }
                 (None, recovery) => Plan::Recover(it.id(), recovery),
             },
-            Match::Duplicate(it) => match sealed(it) {
+            Match::Duplicate(it) => match stored_result(it) {
                 Some(result) => {
                     Plan::Refuse(Refusal::Duplicate { tool: tool_name(), effect: it.id(), result })
                 }
-                None => Plan::Recover(it.id(), self.recovery(it)),
+                None => Plan::Recover(it.id(), facts.recovery(it)),
             },
             Match::Conflict(it) => {
                 let recorded = it.intent.arguments.clone();
@@ -124,30 +115,25 @@ impl Attempt {
             Match::Asked(review) => Plan::Wait(review),
         })
     }
-
-    /// Whether its tool, or one of its hooks, is at work.
-    pub fn is_busy(&self, effect: &Effect) -> bool {
-        effect.is_in_flight() || self.reconciling.contains(&effect.id())
-    }
-
-    fn descends_from(&self, caller: Option<EffectId>, ancestor: EffectId) -> bool {
-        let callers = std::iter::successors(caller, |&id| self.journal.effect(id)?.intent.parent);
-        // Two tools that have each retried the other are each other's parent.
-        callers.take(self.journal.effects().len()).any(|id| id == ancestor)
-    }
-
-    /// A UUID (version 8) for the next effect of this identity. It is derived rather than drawn, so
-    /// that the other end can still spot a repeat if the whole store is lost.
-    fn idempotency_key(&self, identity: Digest) -> String {
-        let omitted = self.omitted.effects.namesakes(identity).count();
-        let occurrence = (omitted + self.claims.with_identity(&identity).len()).to_string();
-        let fields = [self.journal.run().as_str(), &identity.to_string(), &occurrence];
-        let mut bytes = [0; 16];
-        bytes.copy_from_slice(&Digest::of_fields(fields).0[..16]);
-        uuid::Builder::from_custom_bytes(bytes).into_uuid().to_string()
-    }
 }
 
-fn sealed(effect: &Effect) -> Option<Json> {
+fn descends_from(journal: &Journal, caller: Option<EffectId>, ancestor: EffectId) -> bool {
+    let callers = std::iter::successors(caller, |&id| journal.effect(id)?.intent.parent);
+    // Two tools that have each retried the other are each other's parent.
+    callers.take(journal.effects().len()).any(|id| id == ancestor)
+}
+
+/// A UUID (version 8) for the next effect of this identity. It is derived rather than drawn, so
+/// that the other end can still spot a repeat if the whole store is lost.
+fn new_key(facts: &Facts, identity: Digest) -> String {
+    let omitted = facts.omitted.with_identity(identity).count();
+    let occurrence = (omitted + facts.claims.with_identity(&identity).len()).to_string();
+    let fields = [facts.journal.run().as_str(), &identity.to_string(), &occurrence];
+    let mut bytes = [0; 16];
+    bytes.copy_from_slice(&Digest::of_fields(fields).0[..16]);
+    uuid::Builder::from_custom_bytes(bytes).into_uuid().to_string()
+}
+
+fn stored_result(effect: &Effect) -> Option<Json> {
     effect.result.clone().filter(|_| effect.state == EffectState::Done)
 }

@@ -8,8 +8,8 @@ use crate::json::Json;
 const NO_EFFECT: EffectId = EffectId(0);
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Rehearsals {
-    finished: Vec<Rehearsal>,
+pub(super) struct EmulatedCalls {
+    finished: Vec<EmulatedCall>,
     /// Places in `finished`.
     operations: Operations<usize>,
     /// Those whose results are still being made up.
@@ -17,14 +17,18 @@ pub(super) struct Rehearsals {
 }
 
 #[derive(Clone, Debug)]
-struct Rehearsal {
+struct EmulatedCall {
     call: Call,
     result: Json,
     attempt: u64,
     person_turn: u64,
 }
 
-impl Rehearsals {
+impl EmulatedCalls {
+    pub(super) fn finished(&self) -> impl DoubleEndedIterator<Item = (&Call, &Json)> {
+        self.finished.iter().map(|it| (&it.call, &it.result))
+    }
+
     pub(super) fn begin(&mut self, call: &Call) {
         self.pending.push(call.clone());
     }
@@ -36,8 +40,9 @@ impl Rehearsals {
     }
 
     pub(super) fn keep(&mut self, call: Call, result: Json, journal: &Journal, tools: &Toolset) {
-        let (attempt, person_turn) = (journal.summary().attempts, journal.person_turn());
-        self.finished.push(Rehearsal { call, result, attempt, person_turn });
+        let attempt = journal.summary().attempts;
+        let person_turn = journal.person_turn();
+        self.finished.push(EmulatedCall { call, result, attempt, person_turn });
         self.index(self.finished.len() - 1, tools);
     }
 
