@@ -7,8 +7,6 @@ use leeway::ledger::Timestamp;
 use leeway::store::RunInfo;
 use leeway::{Error, Review, RunId, RunState, Supervisor};
 
-use crate::ledgers::now;
-
 /// Each run's open reviews, with its length and its last event's time when they were read.
 type ReviewCache = HashMap<RunId, ((u64, Timestamp), Arc<[Review]>)>;
 
@@ -39,7 +37,7 @@ impl Inbox {
                 let read = || supervisor.reviews_of(&run.id).map(Arc::from);
                 match kept.map_or_else(read, |(_, reviews)| Ok(Arc::clone(reviews))) {
                     Ok(reviews) => {
-                        let open = reviews.iter().filter(|it| !it.has_expired(now()));
+                        let open = reviews.iter().filter(|it| !it.has_expired(leeway::now()));
                         waiting.reviews.extend(open.cloned());
                         waiting.goals.extend(run.summary.goal.map(|goal| (run.id.clone(), goal)));
                         cache.insert(run.id, (version, reviews));

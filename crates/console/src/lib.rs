@@ -8,12 +8,10 @@ mod alerts;
 mod api;
 mod extract;
 mod inbox;
-mod ledgers;
 mod metrics;
 mod overview;
 mod pages;
 mod problem;
-mod recorder;
 mod retention;
 mod routes;
 mod server;
@@ -23,19 +21,19 @@ use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
 
-use leeway::config::{Config, ConsoleConfig};
+use leeway::Supervisor;
+use leeway::config::{ConsoleConfig, Recording};
+use leeway::relay::Observer;
 
 use crate::access::Access;
 pub use crate::access::Token;
-use crate::ledgers::Ledgers;
 use crate::metrics::Metrics;
-pub use crate::recorder::Recorder;
 pub use crate::retention::forget;
 
 /// A console that is ready to [`serve`](Self::serve).
 pub struct Console {
     config: ConsoleConfig,
-    ledgers: Arc<Ledgers>,
+    supervisor: Supervisor,
     metrics: Arc<Metrics>,
 }
 
@@ -66,26 +64,16 @@ pub enum SetupError {
         /// The cause.
         source: std::io::Error,
     },
-    /// The store cannot be opened.
-    #[error(transparent)]
-    Store(#[from] leeway::Error),
     /// The system has no thread to spare.
     #[error("the console cannot start its threads")]
     Threads(#[from] std::io::Error),
 }
 
 impl Console {
-    /// Checks the configuration. The store is opened when it is first needed.
-    pub fn new(config: &Config) -> Result<Self, SetupError> {
-        let mut console = config.console.clone();
-        console.url = console.url.as_deref().map(access::origin).transpose()?;
-        let ledgers = Arc::new(Ledgers::new(config.store.clone()));
-        Ok(Self { config: console, ledgers, metrics: Arc::default() })
-    }
-
-    /// Opens the store now, so that a fault is reported at once.
-    pub fn open_store(&self) -> Result<(), SetupError> {
-        Ok(self.ledgers.open().map(drop)?)
+    /// Checks the settings of a console on the supervisor's store.
+    pub fn new(supervisor: &Supervisor, mut config: ConsoleConfig) -> Result<Self, SetupError> {
+        config.url = config.url.as_deref().map(access::origin).transpose()?;
+        Ok(Self { config, supervisor: supervisor.clone(), metrics: Arc::default() })
     }
 
     /// Starts to serve the pages, the API and the metrics, until the process ends.
@@ -95,9 +83,9 @@ impl Console {
         let address = listener.local_addr().map_err(failed)?;
         let url = self.config.url.clone().unwrap_or_else(|| own_url(address));
         let (access, own_token) = Access::new(&self.config, address);
-        let ledgers = Arc::clone(&self.ledgers);
+        let supervisor = self.supervisor.clone();
         let metrics = Arc::clone(&self.metrics);
-        let site = routes::Site { access, ledgers, metrics, inbox: Default::default() };
+        let site = routes::Site { access, supervisor, metrics, inbox: Default::default() };
         server::start(listener, routes::router(Arc::new(site)))?;
         let sign_in = own_token.map(|token| format!("{url}/sign-in#{}", token.secret()));
         Ok(Served { address, url, sign_in })
@@ -106,17 +94,22 @@ impl Console {
     /// Starts to send alerts and to delete old runs, as far as they are configured.
     pub fn watch(&self, served: Option<&Served>) -> Result<(), SetupError> {
         let url = served.map(|it| it.url.as_str()).or(self.config.url.as_deref());
-        alerts::start(&self.config, url, &self.ledgers, &self.metrics)?;
+        alerts::start(&self.config, url, &self.supervisor, &self.metrics)?;
         if let Some(days) = self.config.retention_days {
             let age = Duration::from_secs(86_400 * u64::from(days.get()));
-            retention::start(age, Arc::clone(&self.ledgers))?;
+            retention::start(age, self.supervisor.clone())?;
         }
         Ok(())
     }
 
-    /// Starts what counts and records a gateway's traffic.
-    pub fn recorder(&self) -> Result<Recorder, SetupError> {
-        Recorder::start(&self.config, Arc::clone(&self.ledgers), Arc::clone(&self.metrics))
+    /// What counts a gateway's traffic for the metrics, and exports its recorded turns as spans.
+    pub fn observer(&self) -> Result<Observer, SetupError> {
+        let spans = match self.config.record {
+            Recording::Off => None,
+            _ => alerts::Spans::start(&self.config, &self.metrics)?,
+        };
+        let metrics = Arc::clone(&self.metrics);
+        Ok(Box::new(move |traffic| metrics.count(traffic, spans.as_ref())))
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicU64;
 
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
+use leeway::relay::{RelayedTurn, Traffic};
 use prometheus_client::encoding::text::{encode, encode_registry};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -11,6 +12,7 @@ use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
 
+use crate::alerts::Spans;
 use crate::problem::Problem;
 use crate::routes::Site;
 
@@ -59,12 +61,40 @@ impl Default for Metrics {
     }
 }
 
+impl Metrics {
+    pub fn count(&self, traffic: Traffic<'_>, spans: Option<&Spans>) {
+        match traffic {
+            Traffic::Response(status, wait) => {
+                self.responses.get_or_create(&[("status", status)]).inc();
+                self.seconds.observe(wait.as_secs_f64());
+            }
+            Traffic::Turn(RelayedTurn { turn, alarms, .. }) => {
+                self.tokens.inc_by(turn.tokens.unwrap_or(0));
+                for alarm in alarms {
+                    let labels =
+                        [("kind", alarm.kind.to_string()), ("level", alarm.level.to_string())];
+                    self.alarms.get_or_create(&labels).inc();
+                }
+            }
+            Traffic::Gathered(turns) => {
+                if let Some(spans) = spans {
+                    spans.export(turns);
+                }
+            }
+            Traffic::Unreadable => _ = self.unreadable.inc(),
+            Traffic::Stored(turns) => _ = self.recorded.inc_by(turns),
+            Traffic::Dropped(turns) => _ = self.dropped.inc_by(turns),
+            Traffic::Queued(bytes) => _ = self.queued_bytes.set(bytes),
+        }
+    }
+}
+
 /// This process's counts, and what waits in the whole store.
 pub(crate) fn scrape(site: &Site, (): ()) -> Result<Response, Problem> {
     let mut store = Registry::with_prefix("leeway");
     let mut gauge =
         |name, help, value: u64| store.register(name, help, ConstGauge::new(value as i64));
-    let runs = site.ledgers.open().and_then(|opened| opened.supervisor.unsettled_runs());
+    let runs = site.supervisor.unsettled_runs();
     let runs = runs.inspect_err(|error| tracing::warn!("cannot count open reviews: {error}"));
     gauge("store_up", "Whether the store answered", runs.is_ok().into());
     if let Ok(runs) = runs {

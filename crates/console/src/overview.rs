@@ -10,8 +10,6 @@ use leeway::{Error, RunId};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::ledgers::now;
-
 pub(crate) const ALARMS_READ: u32 = 20_000;
 const HOUR: u64 = 3_600_000;
 const TOOLS_SHOWN: usize = 8;
@@ -58,7 +56,7 @@ impl Overview {
             _ => 24 * HOUR,
         };
         let count = u64::from(days) * 24 * HOUR / width;
-        let since = (now().0 / width + 1).saturating_sub(count) * width;
+        let since = (leeway::now().0 / width + 1).saturating_sub(count) * width;
         let period = |n| Period { start: Timestamp(since + n * width), ..Period::default() };
         let mut overview =
             Self { days, periods: (0..count).map(period).collect(), ..Self::default() };

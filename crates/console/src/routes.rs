@@ -11,7 +11,6 @@ use axum::{Extension, Json, Router};
 
 use crate::access::{Access, Visitor};
 use crate::inbox::Inbox;
-use crate::ledgers::Ledgers;
 use crate::metrics::Metrics;
 use crate::pages::{self, Page};
 use crate::problem::Problem;
@@ -29,7 +28,7 @@ const HEADERS: [(HeaderName, &str); 4] = [
 
 pub(crate) struct Site {
     pub access: Access,
-    pub ledgers: Arc<Ledgers>,
+    pub supervisor: leeway::Supervisor,
     pub metrics: Arc<Metrics>,
     pub inbox: Inbox,
 }

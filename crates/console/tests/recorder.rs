@@ -5,23 +5,26 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use leeway::config::Config;
+use leeway::Supervisor;
+use leeway::config::{Config, WayIn};
 use leeway::ledger::{Relayed, RelayedCall};
+use leeway::relay::Recorder;
 use leeway_console::Console;
 
 #[test]
 fn turns_past_the_queues_size_are_dropped_and_counted() {
     // No store can be made beneath a file.
     let store = format!("sqlite:///{}/Cargo.toml/leeway.db", env!("CARGO_MANIFEST_DIR"));
-    let mut config = Config::default();
-    config.store = Some(store.parse().unwrap());
-    let console = Console::new(&config).unwrap();
-    let (recorder, served) = (console.recorder().unwrap(), console.serve("127.0.0.1:0").unwrap());
+    let builder = Supervisor::builder().config(Config::default()).via(WayIn::Gateway);
+    let supervisor = builder.store(store).build().unwrap();
+    let console = Console::new(&supervisor, Default::default()).unwrap();
+    let recorder = Recorder::start(&supervisor, console.observer().unwrap()).unwrap();
+    let served = console.serve("127.0.0.1:0").unwrap();
 
     let (mut turn, mut call) = (Relayed::default(), RelayedCall::default());
     call.result = Some("x".repeat(1 << 20));
     turn.calls.push(call);
-    (0..40).for_each(|_| recorder.turn("gateway/r".parse().unwrap(), turn.clone(), Vec::new()));
+    (0..40).for_each(|_| recorder.record("gateway/r".parse().unwrap(), turn.clone(), Vec::new()));
 
     let (mut stream, mut metrics) = (TcpStream::connect(served.address).unwrap(), String::new());
     stream.write_all(b"GET /metrics HTTP/1.0\r\nhost: localhost\r\n\r\n").unwrap();

@@ -17,12 +17,12 @@ mod intake;
 mod items;
 mod providers;
 mod relay;
+mod report;
 mod resends;
 mod route;
 mod server;
 mod stream_end;
 mod upstream;
-mod witness;
 
 use std::hash::RandomState;
 use std::num::NonZeroU64;
@@ -30,8 +30,10 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
-use leeway::config::{Config, Recording};
-use leeway::loops::{Detector, InvalidSetting};
+use leeway::Supervisor;
+use leeway::config::Recording;
+use leeway::loops::Detector;
+use leeway::relay::{Observer, Recorder};
 
 use crate::alarms::Alarms;
 use crate::budgets::Budgets;
@@ -42,7 +44,6 @@ use crate::intake::Intake;
 use crate::items::StoredItems;
 use crate::providers::Providers;
 use crate::resends::ResendCounts;
-pub use crate::witness::Witness;
 
 /// A gateway that is ready to [`serve`](Self::serve).
 pub struct Gateway {
@@ -64,7 +65,7 @@ pub struct Gateway {
     secret: RandomState,
     stops: AtomicU64,
     unreadable: AtomicU64,
-    witness: Option<Arc<dyn Witness>>,
+    recorder: Arc<Recorder>,
     recording: Recording,
 }
 
@@ -72,9 +73,9 @@ pub struct Gateway {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum SetupError {
-    /// A loop setting is out of range.
-    #[error(transparent)]
-    Loops(#[from] InvalidSetting),
+    /// The system has no thread to spare.
+    #[error("cannot start the thread that records turns")]
+    Thread(#[source] std::io::Error),
     /// An upstream's URL cannot be used. The message does not quote it, as it may hold a password.
     #[error("the upstream URL {0}")]
     Upstream(&'static str),
@@ -99,15 +100,12 @@ pub enum SetupError {
 
 impl Gateway {
     /// Checks the configuration. Nothing is connected to yet.
-    pub fn new(
-        config: &Config,
-        witness: Option<Arc<dyn Witness>>,
-    ) -> Result<Arc<Self>, SetupError> {
-        config.loops.validate()?;
+    pub fn new(supervisor: &Supervisor, observer: Observer) -> Result<Arc<Self>, SetupError> {
+        let config = supervisor.config();
         let gateway = &config.gateway;
         let idle_timeout = seconds("idle_timeout_secs", gateway.idle_timeout_secs)?;
         Ok(Arc::new(Self {
-            detector: config.detector(),
+            detector: supervisor.detector(),
             max_tokens: gateway.max_tokens,
             idle_timeout,
             drain: seconds("drain_secs", gateway.drain_secs)?,
@@ -123,9 +121,14 @@ impl Gateway {
             secret: RandomState::new(),
             stops: AtomicU64::new(0),
             unreadable: AtomicU64::new(0),
-            witness,
+            recorder: Arc::new(Recorder::start(supervisor, observer).map_err(SetupError::Thread)?),
             recording: config.console.record,
         }))
+    }
+
+    /// Stores the turns that are queued, and waits a few seconds at most for that.
+    pub fn flush(&self) {
+        self.recorder.flush();
     }
 }
 

@@ -7,6 +7,7 @@ use http_body_util::Either;
 use hyper::body::Incoming;
 use hyper::http::request::Parts;
 use hyper::{Method, Request, Response, header};
+use leeway::relay::Traffic;
 use leeway_formats::Dialect;
 
 use crate::Gateway;
@@ -34,9 +35,7 @@ impl Gateway {
             }
             error.response(dialect)
         });
-        if let Some(witness) = &self.witness {
-            witness.response(response.status().as_u16(), since.elapsed());
-        }
+        self.recorder.count(Traffic::Response(response.status().as_u16(), since.elapsed()));
         response
     }
 

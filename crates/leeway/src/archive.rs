@@ -1,7 +1,7 @@
 //! Reading ledgers, and adding to one without its lease.
 
 use std::convert::Infallible;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use leeway_core::effects::Journal;
 use leeway_core::ledger::{Chain, ChainError, Entry, Event, Outcome, Record, RunId};
@@ -15,18 +15,34 @@ use crate::{Error, host};
 const PAGE: u32 = 256;
 
 /// A store, with the name that errors give it.
-#[derive(Clone)]
 pub(crate) struct Archive {
-    pub(crate) store: Arc<dyn Store>,
+    store: OnceLock<Arc<dyn Store>>,
     /// None if the store is the user's own.
     pub(crate) location: Option<Location>,
     /// The run that was last amended, so that answering its reviews one by one reads it once.
-    amended: Arc<PerProcess<Mutex<Option<(Journal, Writer)>>>>,
+    amended: PerProcess<Mutex<Option<(Journal, Writer)>>>,
 }
 
 impl Archive {
-    pub(crate) fn new(store: Arc<dyn Store>, location: Option<Location>) -> Self {
-        Self { store, location, amended: Arc::default() }
+    pub(crate) fn of(store: Arc<dyn Store>) -> Self {
+        Self { store: store.into(), ..Self::unopened(None) }
+    }
+
+    pub(crate) fn open(location: Location) -> Result<Self, StoreError> {
+        Ok(Self { store: location.open()?.into(), ..Self::unopened(Some(location)) })
+    }
+
+    /// One whose store is opened when it is first needed. With no location, it is the user's.
+    pub(crate) fn unopened(location: Option<Location>) -> Self {
+        Self { store: OnceLock::new(), location, amended: PerProcess::default() }
+    }
+
+    pub(crate) fn store(&self) -> Result<&dyn Store, StoreError> {
+        if let Some(store) = self.store.get() {
+            return Ok(&**store);
+        }
+        let opened = self.location.clone().map_or_else(Location::shared, Ok)?.open()?;
+        Ok(&**self.store.get_or_init(|| opened))
     }
 
     /// Whether workers on other machines may be using it.
@@ -42,7 +58,7 @@ impl Archive {
         mut take: impl FnMut(Record) -> Result<(), ChainError>,
     ) -> Result<(), StoreError> {
         loop {
-            let page = self.store.read(run, from, PAGE)?;
+            let page = self.store()?.read(run, from, PAGE)?;
             let length = page.len() as u64;
             page.into_iter().try_for_each(&mut take).map_err(|error| match error {
                 ChainError::NewerVersion { .. } | ChainError::UnknownName { .. } => {
@@ -63,7 +79,7 @@ impl Archive {
         run: &RunId,
         mut take: impl FnMut(Record, Entry),
     ) -> Result<Chain, Error> {
-        let info = self.store.run(run)?.ok_or_else(|| Error::RunNotFound(run.clone()))?;
+        let info = self.store()?.run(run)?.ok_or_else(|| Error::RunNotFound(run.clone()))?;
         let mut chain = Chain::new(run);
         self.records(run, 0, |record| chain.open(&record).map(|entry| take(record, entry)))?;
         if chain.length() < info.length {
@@ -99,7 +115,7 @@ impl Archive {
                 Err(refusal) => break Err(refusal),
             };
             let summary = journal.summary_after(writer.unstored.make_contiguous());
-            let appended = self.store.append(writer.seal(None, summary))?;
+            let appended = self.store()?.append(writer.seal(None, summary))?;
             writer.settle(appended, self, |entry, _| journal.apply(entry))?;
             if appended == Appended::Stored {
                 break Ok(());

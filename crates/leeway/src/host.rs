@@ -6,7 +6,8 @@ use std::time::SystemTime;
 use leeway_core::effects::Fate;
 use leeway_core::ledger::{Process, Timestamp, Worker};
 
-pub(crate) fn now() -> Timestamp {
+/// The time by this machine's clock.
+pub fn now() -> Timestamp {
     Timestamp(SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64))
 }
 

@@ -10,6 +10,8 @@ mod error;
 mod host;
 pub mod middleware;
 pub mod policy;
+#[doc(hidden)]
+pub mod relay;
 mod run;
 mod schema;
 mod supervisor;
@@ -18,6 +20,8 @@ mod tool;
 mod writer;
 
 pub use error::{Cause, Error, Failure};
+#[doc(hidden)]
+pub use host::now;
 pub use leeway_core::effects::{Call, EffectKind, Inference, Notes, Origin, Refusal, Source};
 pub use leeway_core::json::{Arguments, Json};
 pub use leeway_core::ledger::{Outcome, RunId};

@@ -99,7 +99,7 @@ impl Writer {
     /// Whether the ledger that it knew is gone. Another may have been started under its id since.
     pub(crate) fn is_deleted(&self, archive: &Archive) -> Result<bool, StoreError> {
         let Some(last) = self.chain.length().checked_sub(1) else { return Ok(false) };
-        let stored = archive.store.read(&self.run, last, 1)?;
+        let stored = archive.store()?.read(&self.run, last, 1)?;
         Ok(stored.first().is_none_or(|record| record.hash != self.chain.head()))
     }
 }

@@ -1,18 +1,15 @@
 //! `leeway console` and `leeway forget`, and the console's part in `leeway serve`.
 
-mod recording;
-
 use std::io::Write;
 use std::num::NonZeroU32;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use leeway::Supervisor;
 use leeway::config::Config;
-use leeway::store::Location;
 use leeway_console::{Console, Served, SetupError, Token};
 
-pub use self::recording::Recording;
 use crate::serve::LogFlags;
 use crate::signals::StopSignals;
 use crate::terminal::count;
@@ -62,8 +59,8 @@ pub fn run(command: Command, config: Config) -> anyhow::Result<ExitCode> {
         }
         Command::Console(Args { listen, log, .. }) => {
             log.start();
-            let console = Console::new(&config)?;
-            console.open_store()?;
+            let supervisor = Supervisor::builder().config(config.clone().only_store()).build()?;
+            let console = Console::new(&supervisor, config.console.clone())?;
             let configured = config.console.listen.filter(|address| address != "off");
             let address = listen.or(configured).unwrap_or(DEFAULT_ADDRESS.into());
             until_stopped(|| announce(&console, Some(console.serve(&address)?)))?;
@@ -127,8 +124,8 @@ fn token(name: &str, read_only: bool) -> anyhow::Result<()> {
 fn forget(days: Option<NonZeroU32>, config: Config) -> anyhow::Result<()> {
     let days = days.or(config.console.retention_days);
     let days = days.context("give --older-than DAYS, or set `retention_days` in [console]")?;
-    crate::records::ensure_store_exists(&config)?;
-    let store = config.store.map_or_else(Location::shared, Ok)?.open()?;
-    let runs = leeway_console::forget(store, Duration::from_secs(86_400 * u64::from(days.get())))?;
+    let supervisor = crate::records::open(config)?;
+    let runs =
+        leeway_console::forget(&supervisor, Duration::from_secs(86_400 * u64::from(days.get())))?;
     Ok(writeln!(std::io::stdout(), "Deleted {}.", count(runs, "run"))?)
 }

@@ -10,8 +10,7 @@ use http_body_util::{BodyExt, Full};
 use hyper::Request;
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::TokioExecutor;
-use leeway::config::Config;
-use leeway_gateway::{Gateway, Witness};
+use leeway_gateway::Gateway;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
@@ -29,16 +28,14 @@ const MOST_TURNS: usize = 20;
 
 pub async fn show(
     out: &mut impl Write,
-    mut config: Config,
-    witness: Arc<dyn Witness>,
+    gateway: &Arc<Gateway>,
+    upstream: TcpListener,
 ) -> anyhow::Result<()> {
-    let upstream = TcpListener::bind("127.0.0.1:0").await?;
     let front = TcpListener::bind("127.0.0.1:0").await?;
     let url = format!("http://{}/v1/chat/completions", front.local_addr()?);
-    config.gateway.upstream = Some(format!("http://{}", upstream.local_addr()?));
     let replies = Arc::new(AtomicUsize::new(0));
     tokio::spawn(provider::serve(upstream, Arc::clone(&replies)));
-    tokio::spawn(Gateway::new(&config, Some(witness))?.serve(front, std::future::pending()));
+    tokio::spawn(Arc::clone(gateway).serve(front, std::future::pending()));
     for ((title, model, task), run) in SCENES.into_iter().zip(RUNS) {
         writeln!(out, "\n{BOLD}{title}{BOLD:#}")?;
         let requests = agent(out, &url, run, model, task).await?;

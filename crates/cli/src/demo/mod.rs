@@ -10,12 +10,12 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
 
-use leeway::config::Config;
+use leeway::Supervisor;
+use leeway::config::{Config, Recording, WayIn};
 use leeway_console::Console;
 
-use crate::console::{DEFAULT_ADDRESS, Recording, until_stopped};
+use crate::console::{DEFAULT_ADDRESS, until_stopped};
 use crate::terminal::{BOLD, DIM};
 
 #[derive(clap::Args)]
@@ -36,14 +36,18 @@ pub fn run(args: Args, launcher: &[OsString]) -> anyhow::Result<ExitCode> {
     writeln!(out, "{BOLD}Leeway demo{BOLD:#}")?;
     writeln!(out, "{DIM}The agents and the model provider are scripted. Leeway is real.{DIM:#}")?;
     let folder = tempfile::tempdir()?;
+    let runtime = tokio::runtime::Runtime::new()?;
+    let upstream = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))?;
     let mut config = Config::default();
-    config.store = Some(crash::store_in(folder.path()).parse()?);
-    config.console.record = leeway::config::Recording::Content;
-    let console = Console::new(&config)?;
+    config.console.record = Recording::Content;
+    config.gateway.upstream = Some(format!("http://{}", upstream.local_addr()?));
+    let builder = Supervisor::builder().config(config).via(WayIn::Gateway);
+    let supervisor = builder.store(crash::store_in(folder.path())).build()?;
+    let console = Console::new(&supervisor, supervisor.config().console.clone())?;
     let served = args.console.map(|address| console.serve(&address)).transpose()?;
-    let recording = Arc::new(Recording(console.recorder()?));
-    tokio::runtime::Runtime::new()?.block_on(loops::show(out, config, recording.clone()))?;
-    recording.0.flush();
+    let gateway = leeway_gateway::Gateway::new(&supervisor, console.observer()?)?;
+    runtime.block_on(loops::show(out, &gateway, upstream))?;
+    gateway.flush();
     drift::show(out, folder.path())?;
     crash::show(out, launcher, folder.path())?;
     if let Some(link) = served.and_then(|served| served.sign_in) {

@@ -41,7 +41,7 @@ pub fn run(command: Command, config: Config) -> anyhow::Result<ExitCode> {
 }
 
 /// A supervisor with the store of `config`, and none of the settings that need an agent's tools.
-fn open(config: Config) -> anyhow::Result<Supervisor> {
+pub fn open(config: Config) -> anyhow::Result<Supervisor> {
     ensure_store_exists(&config)?;
     Ok(Supervisor::builder().config(config.only_store()).build()?)
 }

@@ -14,7 +14,7 @@ use leeway_gateway::Gateway;
 use tokio::sync::Notify;
 
 pub use self::log::LogFlags;
-use crate::console::{self, Recording};
+use crate::console;
 use crate::loop_flags::LoopFlags;
 use crate::signals::StopSignals;
 
@@ -48,8 +48,7 @@ pub fn run(args: Args, mut config: Config) -> anyhow::Result<ExitCode> {
     loopshield::apply_variables(&mut config)?;
     args.log.start();
     args.apply(&mut config);
-    // Traffic must flow while the store is down, so that is left for the recorder to open.
-    let builder = Supervisor::builder().config(config).via(WayIn::Gateway).store("memory:");
+    let builder = Supervisor::builder().config(config).via(WayIn::Gateway);
     let supervisor = builder.accept_any_tool().build()?;
     for warning in supervisor.unenforced(WayIn::Gateway)? {
         tracing::warn!("{warning}");
@@ -77,9 +76,8 @@ impl Args {
 
 async fn serve(supervisor: Supervisor) -> anyhow::Result<()> {
     let config = supervisor.config();
-    let console = Console::new(&config)?;
-    let recording = Arc::new(Recording(console.recorder()?));
-    let gateway = Gateway::new(&config, Some(recording.clone()))?;
+    let console = Console::new(&supervisor, config.console.clone())?;
+    let gateway = Gateway::new(&supervisor, console.observer()?)?;
     let listener = gateway.listen(&config.gateway.listen).await?;
     let address = listener.local_addr()?;
     let mut signals = StopSignals::listen()?;
@@ -96,7 +94,7 @@ async fn serve(supervisor: Supervisor) -> anyhow::Result<()> {
         signals.next().await;
     };
     tokio::select! {
-        () = gateway.serve(listener, drain.notified()) => recording.0.flush(),
+        () = Arc::clone(&gateway).serve(listener, drain.notified()) => gateway.flush(),
         () = second_signal => {}
     }
     Ok(())

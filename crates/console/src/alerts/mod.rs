@@ -19,11 +19,11 @@ use leeway::loops::Alarm;
 use leeway::reviews::Question;
 use leeway::store::{Claim, Notice};
 use leeway::{Error, ReviewId, RunId};
+use leeway::{Supervisor, now};
 use serde::Deserialize;
 
 use self::endpoint::{AlertEndpoint, TIMEOUT};
 pub(crate) use self::otlp::Spans;
-use crate::ledgers::{Ledgers, now};
 use crate::metrics::Metrics;
 use crate::{SetupError, pages};
 
@@ -57,14 +57,14 @@ trait Recipient: Send + 'static {
 struct AlertSender {
     name: String,
     console: Option<String>,
-    ledgers: Arc<Ledgers>,
+    supervisor: Supervisor,
     metrics: Arc<Metrics>,
 }
 
 pub(crate) fn start(
     config: &ConsoleConfig,
     console: Option<&str>,
-    ledgers: &Arc<Ledgers>,
+    supervisor: &Supervisor,
     metrics: &Arc<Metrics>,
 ) -> Result<(), SetupError> {
     let mut recipients: Vec<(String, Box<dyn Recipient>)> = Vec::new();
@@ -76,9 +76,9 @@ pub(crate) fn start(
         recipients.push(("otlp".into(), Box::new(collector)));
     }
     for (name, recipient) in recipients {
-        let ledgers = Arc::clone(ledgers);
+        let supervisor = supervisor.clone();
         let metrics = Arc::clone(metrics);
-        let sender = AlertSender { name, console: console.map(Into::into), ledgers, metrics };
+        let sender = AlertSender { name, console: console.map(Into::into), supervisor, metrics };
         crate::spawn("alerts", move || sender.run(&*recipient))?;
     }
     Ok(())
@@ -108,7 +108,7 @@ impl AlertSender {
             1 => self.name.clone(),
             _ => format!("v{version}/{}", self.name),
         };
-        let store = self.ledgers.open()?.store;
+        let store = self.supervisor.store()?;
         let notices = store.claim(&Claim {
             recipient: queue.clone(),
             since: Timestamp(now().0.saturating_sub(WINDOW_MILLIS)),

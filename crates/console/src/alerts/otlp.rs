@@ -7,6 +7,7 @@ use std::sync::mpsc::{SyncSender, sync_channel};
 use leeway::RunId;
 use leeway::config::ConsoleConfig;
 use leeway::ledger::Timestamp;
+use leeway::relay::RelayedTurn;
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
@@ -14,7 +15,6 @@ use super::{Alert, AlertEndpoint, Recipient, Subject};
 use crate::SetupError;
 use crate::access::sha256;
 use crate::metrics::Metrics;
-use crate::recorder::Sighting;
 
 const SPANS_AT_ONCE: usize = 256;
 const BATCHES_QUEUED: usize = 16;
@@ -106,8 +106,8 @@ impl Spans {
         Ok(Some(Self { batches, metrics: Arc::clone(metrics) }))
     }
 
-    pub fn export(&self, sightings: &[Sighting]) {
-        for batch in sightings.chunks(SPANS_AT_ONCE) {
+    pub fn export(&self, turns: &[RelayedTurn]) {
+        for batch in turns.chunks(SPANS_AT_ONCE) {
             if self.batches.try_send(batch.iter().map(span).collect()).is_err() {
                 self.metrics.spans_dropped.inc_by(batch.len() as u64);
             }
@@ -115,7 +115,7 @@ impl Spans {
     }
 }
 
-fn span(Sighting { run, at, turn, alarms }: &Sighting) -> Value {
+fn span(RelayedTurn { run, at, turn, alarms }: &RelayedTurn) -> Value {
     let number = |key, value: u64| json!({"key": key, "value": {"intValue": value.to_string()}});
     let mut attributes = vec![
         text("gen_ai.operation.name", "chat"),

@@ -8,7 +8,6 @@ use ring::hmac;
 use serde_json::{Value, json};
 
 use super::{Alert, AlertEndpoint, Recipient, Subject};
-use crate::ledgers::now;
 use crate::{SetupError, pages};
 
 /// The least that Standard Webhooks allows.
@@ -65,7 +64,7 @@ impl Recipient for Webhook {
     fn send(&self, alert: &Alert) -> Result<(), String> {
         let body =
             if self.config.format == WebhookFormat::Slack { slack(alert) } else { plain(alert) };
-        let sent_at = (now().0 / 1000).to_string();
+        let sent_at = (leeway::now().0 / 1000).to_string();
         let mut headers = vec![("webhook-id".into(), alert.id.clone())];
         if let Some(key) = &self.key {
             let tag = hmac::sign(key, format!("{}.{sent_at}.{body}", alert.id).as_bytes());

@@ -72,7 +72,6 @@ pub(crate) struct RunPage {
 #[schemars(rename = "Run")]
 pub(crate) struct RunListing {
     pub id: RunId,
-    #[schemars(with = "String")]
     pub state: RunState,
     #[serde(flatten)]
     pub summary: Summary,
@@ -88,7 +87,7 @@ pub(crate) fn list_runs(site: &Site, Params(query): Params<RunsQuery>) -> Answer
     let RunsQuery { search, unsettled, alarmed, after, limit } = query;
     let limit = in_range("limit", limit.unwrap_or(DEFAULT_LIMIT), MAX_LIMIT)?;
     let search = search.trim().into();
-    let supervisor = site.ledgers.open()?.supervisor;
+    let supervisor = &site.supervisor;
     let found =
         supervisor.runs(&Listing { search, unsettled, alarmed, after, limit: limit + 1 })?;
     let next = (found.len() > limit as usize).then(|| found[limit as usize - 1].id.clone());
@@ -105,7 +104,7 @@ struct RunDetail {
 }
 
 fn get_run(site: &Site, Id(id): Id<RunId>) -> Answer<RunDetail> {
-    let supervisor = site.ledgers.open()?.supervisor;
+    let supervisor = &site.supervisor;
     let run = RunListing::of(&supervisor, supervisor.run_info(&id)?);
     let journal = supervisor.journal(&id)?;
     Ok(Json(RunDetail {
@@ -137,9 +136,8 @@ struct EventPage {
 fn list_events(site: &Site, input: (Id<RunId>, Params<EventsQuery>)) -> Answer<EventPage> {
     let (Id(id), Params(EventsQuery { from, limit })) = input;
     let limit = in_range("limit", limit.unwrap_or(DEFAULT_LIMIT), MAX_LIMIT)?;
-    let opened = site.ledgers.open()?;
-    let length = opened.supervisor.run_info(&id)?.length;
-    let records = opened.store.read(&id, from, limit).map_err(Error::from)?;
+    let length = site.supervisor.run_info(&id)?.length;
+    let records = site.supervisor.store()?.read(&id, from, limit).map_err(Error::from)?;
     let corrupt = |error| Problem::new(StatusCode::SERVICE_UNAVAILABLE, "store_corrupt", error);
     let events = records.iter().map(|record| leeway::Json::from_text(&record.body));
     let events = events.collect::<Result<Vec<_>, _>>().map_err(corrupt)?;
@@ -174,7 +172,7 @@ pub(crate) fn export_audit(site: &Site, Id(id): Id<RunId>) -> Result<AuditFile, 
         None => audit::read_or_create_key(&audit::default_key_file()?)?,
     };
     let mut export = Vec::new();
-    audit::export(&site.ledgers.open()?.supervisor, &id, &key, &mut export)?;
+    audit::export(&site.supervisor, &id, &key, &mut export)?;
     Ok(AuditFile(id, export))
 }
 
@@ -185,16 +183,16 @@ struct OpenReviews {
 }
 
 fn list_reviews(site: &Site, (): ()) -> Answer<OpenReviews> {
-    Ok(Json(OpenReviews { reviews: site.inbox.read(&site.ledgers.open()?.supervisor)?.reviews }))
+    Ok(Json(OpenReviews { reviews: site.inbox.read(&site.supervisor)?.reviews }))
 }
 
 fn get_review(site: &Site, Id(id): Id<ReviewId>) -> Answer<Review> {
-    Ok(Json(site.ledgers.open()?.supervisor.review(&id)?))
+    Ok(Json(site.supervisor.review(&id)?))
 }
 
 fn decide(site: &Site, input: (Id<ReviewId>, Submission<DecisionBody>)) -> Answer<Review> {
     let (Id(id), Submission { by, mut body }) = input;
-    let supervisor = site.ledgers.open()?.supervisor;
+    let supervisor = &site.supervisor;
     let mut ruling = body.take_decision(&supervisor.review(&id)?)?.by(&by);
     ruling.why = body.why.filter(|why| !why.trim().is_empty());
     supervisor.decide(&id, ruling)?;
@@ -212,7 +210,7 @@ pub(crate) struct OverviewQuery {
 
 pub(crate) fn get_overview(site: &Site, Params(query): Params<OverviewQuery>) -> Answer<Overview> {
     let days = in_range("days", query.days.unwrap_or(DEFAULT_DAYS), MAX_DAYS)?;
-    Ok(Json(Overview::of(&*site.ledgers.open()?.store, days)?))
+    Ok(Json(Overview::of(site.supervisor.store()?, days)?))
 }
 
 fn sign_in(site: &Site, bearer: Bearer) -> Result<(SetCookie, Json<Holder>), Problem> {

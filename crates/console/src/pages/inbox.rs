@@ -8,14 +8,13 @@ use super::text::{count, time, truncated, visible};
 use super::{Page, empty, question, review_link, run_link};
 use crate::extract::Id;
 use crate::inbox::Waiting;
-use crate::ledgers::now;
 use crate::problem::Problem;
 use crate::routes::Site;
 
 const SHOWN: usize = 50;
 
 pub(crate) fn inbox(site: &Site, (): ()) -> Result<Page, Problem> {
-    let waiting = &site.inbox.read(&site.ledgers.open()?.supervisor)?;
+    let waiting = &site.inbox.read(&site.supervisor)?;
     let Waiting { reviews, goals, cut_off, errors } = waiting;
     let body = html! {
         div.heading {
@@ -56,7 +55,7 @@ pub(crate) fn inbox(site: &Site, (): ()) -> Result<Page, Problem> {
 }
 
 pub(crate) fn review(site: &Site, Id(id): Id<ReviewId>) -> Result<Page, Problem> {
-    let review = &site.ledgers.open()?.supervisor.review(&id)?;
+    let review = &site.supervisor.review(&id)?;
     let body = html! { div.heading { h1 { "Review" } a href="/" { "All open reviews" } } (card(review, None)) };
     Ok(Page { title: "Review".into(), section: "/", body })
 }
@@ -65,7 +64,7 @@ fn card(review: &Review, goal: Option<&String>) -> Markup {
     let id = &review.id;
     let (kind, tone) = question::kind(&review.question);
     let closed = match &review.status {
-        ReviewStatus::Open if !review.has_expired(now()) => None,
+        ReviewStatus::Open if !review.has_expired(leeway::now()) => None,
         ReviewStatus::Decided { ruling, .. } => {
             Some(format!("Decided by {}: {}", ruling.by, ruling.decision))
         }

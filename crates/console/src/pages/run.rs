@@ -30,7 +30,7 @@ pub(crate) struct RunQuery {
 
 pub(crate) fn run(site: &Site, input: (Id<RunId>, Params<RunQuery>)) -> Result<Page, Problem> {
     let (Id(id), Params(query)) = &input;
-    let supervisor = site.ledgers.open()?.supervisor;
+    let supervisor = &site.supervisor;
     let listing = RunListing::of(&supervisor, supervisor.run_info(id)?);
     let entries = supervisor.history(id)?;
     let timeline = Timeline::of(&entries);
@@ -62,7 +62,7 @@ pub(crate) fn run(site: &Site, input: (Id<RunId>, Params<RunQuery>)) -> Result<P
                 (figure(&digits(summary.attempts), "Attempts"))
             }
         }
-        @for review in journal.open_reviews().filter(|it| !it.has_expired(crate::ledgers::now())).take(EFFECTS_SHOWN) {
+        @for review in journal.open_reviews().filter(|it| !it.has_expired(leeway::now())).take(EFFECTS_SHOWN) {
             a.card.waits href=(review_link(&review.id)) {
                 span.badge.accent { "Waiting" } span { (wording(&review.question.to_string(), 200)) } strong { "Decide →" }
             }

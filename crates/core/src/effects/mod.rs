@@ -28,7 +28,6 @@ mod toolset;
 mod traces;
 mod verdict;
 
-pub use crate::attempt::Attempt;
 pub(crate) use call::{CONFLICT, DUPLICATE, LOOP_BLOCKED};
 pub use call::{Call, CallError, Origin, Refusal};
 pub use claims::Checkpoint;

@@ -23,8 +23,8 @@ use crate::error::GatewayError;
 use crate::headers::{self, RunName, Tenant};
 use crate::histories::History;
 use crate::relay::{Outgoing, own_response};
+use crate::report::Report;
 use crate::resends::ResendTicket;
-use crate::witness::Report;
 
 /// A request that has been read.
 struct ScreenedRequest {
@@ -62,14 +62,13 @@ impl Gateway {
         let observe_only = self.detector.settings().observe_only;
         let stopped = conversation.stopped().cloned();
         self.announce(&mut exchange, over_budget.as_mut());
-        exchange.report = self.witness.as_ref().map(|witness| {
-            Box::new(Report::new(
-                witness,
-                &exchange.run,
-                &mut exchange.screened,
-                over_budget.as_ref(),
-            ))
-        });
+        let report = Report::new(
+            &self.recorder,
+            &exchange.run,
+            &mut exchange.screened,
+            over_budget.as_ref(),
+        );
+        exchange.report = Some(Box::new(report));
         match stopped.or(over_budget.or(halt).filter(|_| !observe_only)) {
             Some(alarm) => Ok(self.stop(exchange, plain, &alarm)),
             None => self.forward(exchange, head, received.raw.clone(), plain).await,

@@ -14,9 +14,9 @@ use crate::chains::PossibleCaller;
 use crate::headers::{RunName, Tenant};
 use crate::histories::History;
 use crate::relay::{Outgoing, WatchedReply};
+use crate::report::Report;
 use crate::resends::ResendTicket;
 use crate::stream_end;
-use crate::witness::Report;
 
 /// A stream keeps its request, in case it is cut and then continued from, up to this size.
 const KEPT_REQUEST_BYTES: usize = 128 << 10;

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 use hyper::HeaderMap;
 use hyper::http::request::Parts;
 use leeway::config::Recording;
+use leeway::relay::Traffic;
 use leeway_formats::{Continues, Conversation, Dialect, ReadError, Screen, Screened, Unsent};
 
 use super::ScreenedRequest;
@@ -55,9 +56,7 @@ impl Gateway {
 
     pub(super) fn count_unreadable<T>(&self, reason: impl Display) -> Option<T> {
         let count = self.unreadable.fetch_add(1, Ordering::Relaxed) + 1;
-        if let Some(witness) = &self.witness {
-            witness.unreadable();
-        }
+        self.recorder.count(Traffic::Unreadable);
         tracing::warn!("forwarded a request unread ({count} so far): {reason}");
         None
     }

@@ -98,7 +98,10 @@ impl Run {
         let mut begin = self.begin_of(judgement.verdict, judgement.notes, state.attempt.journal());
         let alarm = self.check_finished(state, repeat, call);
         match &mut begin {
-            Begin::Refused(Refusal::LoopBlocked(alarm)) => self.supervisor().advise(alarm, call),
+            Begin::Refused(Refusal::LoopBlocked(alarm)) => {
+                self.supervisor().advise(alarm, call);
+                self.supervisor().tell(alarm, self);
+            }
             Begin::Reply(reply) => reply.notes.alarm.clone_from(&alarm),
             _ => {}
         }

@@ -14,7 +14,6 @@ mod open;
 mod open_run;
 mod permit;
 mod reading;
-mod shown;
 #[doc(hidden)]
 pub mod ticket;
 mod worker;
@@ -93,14 +92,18 @@ impl Run {
     /// Notes a reply of the model, before its calls are made. They then count as one turn, however
     /// many there are, and `thought` is checked for loops as well. This is optional.
     pub fn start_turn(&self, thought: &str, calls: &[Call]) -> Result<Option<Alarm>, Error> {
-        Ok(self.check_loops(self.open.state()?, |loops| loops.start_turn(thought, calls)))
+        let alarm = self.check_loops(self.open.state()?, |loops| loops.start_turn(thought, calls));
+        Ok(alarm.inspect(|alarm| self.supervisor().tell(alarm, self)))
     }
 
     /// Records an alarm that only its way in can see. It comes back, unless alarms are only observed.
     #[doc(hidden)]
     pub fn raise(&self, alarm: Alarm) -> Result<Option<Alarm>, Error> {
         let alarm = self.open.state()?.attempt.raise(alarm, host::now());
-        Ok(self.supervisor().pass_on(Some(alarm)))
+        Ok(self
+            .supervisor()
+            .pass_on(Some(alarm))
+            .inspect(|alarm| self.supervisor().tell(alarm, self)))
     }
 
     /// The alarm that says to hand back to a person, until there is progress or one speaks.
@@ -228,6 +231,7 @@ impl Run {
     ) -> Option<Alarm> {
         let mut alarm = self.check_loops(state, |loops| loops.record(finished?))?;
         self.supervisor().advise(&mut alarm, call);
+        self.supervisor().tell(&alarm, self);
         Some(alarm)
     }
 }

@@ -183,20 +183,13 @@ impl OpenRun {
             return Ok(None);
         }
         let grant = self.holder.acquire(&self.supervisor)?;
-        let caught_up = match writer.is_deleted(self.archive()) {
-            Ok(true) => {
-                self.change_lease(Change::Close);
-                Ok(())
-            }
-            Ok(false) => self.take_in(&mut writer, None),
-            Err(error) => Err(error.into()),
-        };
+        let caught_up = self.close_if_deleted().and_then(|()| self.take_in(&mut writer, None));
         if caught_up.is_ok() && self.change_lease(Change::Wake(grant)) {
             return Ok(Some(grant.epoch));
         }
         self.holder.release(&self.supervisor, grant.epoch)?;
         match caught_up {
-            Ok(()) | Err(Error::LeaseLost(_)) => Ok(None),
+            Ok(()) | Err(Error::LeaseLost(_) | Error::RunClosed(_)) => Ok(None),
             Err(error) => Err(error),
         }
     }
@@ -210,7 +203,7 @@ impl OpenRun {
             return false;
         }
         if lease.needs_renewal(term, now) {
-            match self.archive().store.renew(&self.id, epoch, term) {
+            match self.archive().store().and_then(|store| store.renew(&self.id, epoch, term)) {
                 Ok(true) => drop(self.change_lease(Change::Renew(Grant { epoch, since: now }))),
                 Ok(false) => {
                     let mut writer = lock(&self.writer);
@@ -231,6 +224,18 @@ impl OpenRun {
 
     fn archive(&self) -> &Archive {
         self.supervisor.archive()
+    }
+
+    /// Retention may have deleted the run, and another may have been started under its id since.
+    fn close_if_deleted(&self) -> Result<(), Error> {
+        let stored = self.archive().store()?.run(&self.id)?;
+        let mut state = lock(&self.state);
+        let started_at = state.attempt.journal().summary().started_at;
+        if stored.is_some_and(|run| run.summary.started_at == started_at) {
+            return Ok(());
+        }
+        state.lease.change(Change::Close);
+        Err(Error::RunClosed(self.id.clone()))
     }
 
     fn change_lease(&self, change: Change) -> bool {
@@ -257,7 +262,7 @@ impl OpenRun {
             let epoch = state.lease.epoch(&self.id)?;
             let summary = state.attempt.journal().summary().clone();
             drop(state);
-            match self.archive().store.append(writer.seal(Some(epoch), summary))? {
+            match self.archive().store()?.append(writer.seal(Some(epoch), summary))? {
                 Appended::Stored => {
                     return Ok(writer.settle(Appended::Stored, self.archive(), |_, _| {})?);
                 }

@@ -191,7 +191,7 @@ impl Drop for Permit {
             let finished = state.attempt.finish(self.task.clone(), outcome, host::now());
             // Nor may it wait for an embedder, so with one the loop checks miss this call.
             if self.run.embedder.is_none() {
-                self.run.check_finished(state, finished, &self.task.call);
+                self.run.check_loops(state, |loops| loops.record(finished?));
             }
             self.run.open.changed.notify_all();
         }

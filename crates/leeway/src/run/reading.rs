@@ -40,13 +40,13 @@ pub(super) fn from_snapshot(
     };
     if let Some(later) = attempt.restore(snapshot, tail) {
         // Without it the next join is slower, and no worse.
-        let _ = archive.store.keep_snapshot(run, later.text());
+        let _ = archive.store()?.keep_snapshot(run, later.text());
     }
     Ok(chain)
 }
 
 fn stored_snapshot(archive: &Archive, run: &RunId) -> Option<(Snapshot, Tail)> {
-    let snapshot = Snapshot::parse(&archive.store.snapshot(run).ok()??)?;
+    let snapshot = Snapshot::parse(&archive.store().ok()?.snapshot(run).ok()??)?;
     let (tail, chain) = tail_after(archive, run, snapshot.chain()).ok()?;
     // Only a record that links to it shows that it is of this very ledger.
     let fits = !tail.is_empty() && tail.iter().all(|(_, entry)| snapshot.admits(&entry.event));

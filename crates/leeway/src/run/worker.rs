@@ -53,7 +53,7 @@ pub(super) struct LeaseHolder {
 
 impl LeaseHolder {
     pub(super) fn acquire(&self, supervisor: &Supervisor) -> Result<Grant, Error> {
-        let store = &supervisor.archive().store;
+        let store = supervisor.store()?;
         let strays = supervisor.strays();
         let started = Instant::now();
         let mut over = None;
@@ -78,7 +78,7 @@ impl LeaseHolder {
     }
 
     pub(super) fn release(&self, supervisor: &Supervisor, epoch: Epoch) -> Result<(), Error> {
-        let released = supervisor.archive().store.release(&self.run, epoch);
+        let released = supervisor.store()?.release(&self.run, epoch);
         Ok(released.inspect_err(|_| supervisor.strays().add(&self.worker))?)
     }
 }

@@ -155,10 +155,15 @@ impl Builder {
             )));
         }
         let archive = match self.own_store {
-            Some(store) => Archive::new(store, None),
+            Some(store) => Archive::of(store),
             None => {
-                let location = self.url.map_or_else(|| config.locate_store(), |url| url.parse())?;
-                Archive::new(location.open()?, Some(location))
+                let location = self.url.map_or_else(|| config.locate_store(), |url| url.parse());
+                // Traffic must flow while the store is down.
+                if self.way_in == WayIn::Gateway {
+                    Archive::unopened(location.ok())
+                } else {
+                    Archive::open(location?)?
+                }
             }
         };
         let rules = ToolRules::new(&config, vec![self.way_in], &archive)?;

@@ -37,7 +37,7 @@ impl Supervisor {
     /// may delete it. No event is added.
     #[doc(hidden)]
     pub fn settle_expired_reviews(&self) -> Result<(), Error> {
-        let store = &self.archive().store;
+        let store = self.store()?;
         let mut listing = Listing { unsettled: true, ..Listing::default() };
         loop {
             let page = store.runs(&listing)?;

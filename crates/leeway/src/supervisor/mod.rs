@@ -13,12 +13,11 @@ use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
 pub use builder::Builder;
-use leeway_core::effects::{Attempt, Call, Declaration, EffectKind};
+use leeway_core::effects::{Call, Declaration, EffectKind};
 use leeway_core::json::Json;
-use leeway_core::ledger::RunId;
 use leeway_core::loops::{Alarm, Detector};
 use leeway_store::fork::PerProcess;
-use leeway_store::{Fault, Location, StoreError};
+use leeway_store::{Fault, Location, Store, StoreError};
 pub use records::RunState;
 pub(crate) use records::waiting_reviews;
 
@@ -210,6 +209,12 @@ impl Supervisor {
         &self.0.strays
     }
 
+    /// Its store, which is opened now if it is not yet.
+    #[doc(hidden)]
+    pub fn store(&self) -> Result<&dyn Store, Error> {
+        Ok(self.0.archive.store()?)
+    }
+
     pub(crate) fn archive(&self) -> &Archive {
         &self.0.archive
     }
@@ -229,14 +234,6 @@ impl Supervisor {
     pub(crate) fn declare_to(&self, detector: &mut Detector) {
         self.config().declare_to(detector);
         self.rules().toolset.declare_to(detector);
-    }
-
-    pub(crate) fn attempt(&self, run: &RunId) -> Attempt {
-        Attempt::new(
-            run.clone(),
-            Arc::clone(&self.rules().toolset),
-            self.drift().detector().clone(),
-        )
     }
 
     /// What judges its runs for drift and loops.

@@ -32,7 +32,7 @@ impl Supervisor {
     pub fn runs(&self, listing: &Listing) -> Result<Vec<RunInfo>, Error> {
         let (mut runs, mut rest) = (Vec::new(), listing.clone());
         loop {
-            let page = self.archive().store.runs(&rest)?;
+            let page = self.store()?.runs(&rest)?;
             let is_last = page.len() < rest.limit as usize;
             rest.after = page.last().map(|run| run.id.clone());
             let page = page.into_iter().map(|run| self.as_of_now(run));
@@ -46,7 +46,7 @@ impl Supervisor {
 
     /// One run, as a listing shows it.
     pub fn run_info(&self, run: &RunId) -> Result<RunInfo, Error> {
-        let info = self.archive().store.run(run)?.ok_or_else(|| Error::RunNotFound(run.clone()));
+        let info = self.store()?.run(run)?.ok_or_else(|| Error::RunNotFound(run.clone()));
         info.map(|info| self.as_of_now(info))
     }
 

@@ -1,0 +1,142 @@
+//! Adds turns, with no lease, to ledgers that other gateways may be adding to as well.
+
+use std::collections::HashMap;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use leeway_core::effects::Journal;
+use leeway_core::ledger::{Chain, Entry, Event, RunId, Worker};
+use leeway_core::standing::Standing;
+use leeway_store::{Appended, Batch, Fault, StoreError};
+use lru::LruCache;
+
+use super::{Queue, RelayedTurn, Traffic};
+use crate::Supervisor;
+use crate::archive::Archive;
+use crate::writer::Writer;
+
+const RUNS_KNOWN: NonZeroUsize = NonZeroUsize::new(8_192).expect("not zero");
+/// Few enough that no agent's write waits long behind one transaction.
+const RUNS_AT_ONCE: usize = 256;
+
+pub(super) struct Ledgers {
+    supervisor: Supervisor,
+    queue: Arc<Queue>,
+    /// Those with nothing to store, kept so that their next turn reads nothing.
+    known: LruCache<RunId, Ledger>,
+    pending: HashMap<RunId, Ledger>,
+}
+
+struct Ledger {
+    writer: Writer,
+    /// What the stored events add up to.
+    journal: Journal,
+    alarms: Standing,
+    /// How many turns wait, and their weight.
+    turns: u64,
+    weight: u64,
+}
+
+impl Ledgers {
+    pub(super) fn new(supervisor: Supervisor, queue: Arc<Queue>) -> Self {
+        Self { supervisor, queue, known: LruCache::new(RUNS_KNOWN), pending: HashMap::new() }
+    }
+
+    pub(super) fn add(&mut self, relayed: RelayedTurn) {
+        let weight = relayed.weight();
+        let RelayedTurn { run, at, turn, alarms } = relayed;
+        let known = |run: &RunId| self.known.pop(run).unwrap_or_else(|| Ledger::new(run));
+        let ledger = self.pending.entry(run).or_insert_with_key(known);
+        let events = [Event::TurnRelayed(turn)].into_iter();
+        let events = events.chain(alarms.into_iter().map(Event::AlarmRaised));
+        ledger.writer.unstored.extend(events.map(|event| Entry { at, event }));
+        ledger.turns += 1;
+        ledger.weight += weight;
+    }
+
+    /// What cannot be stored now is kept for the next call, and still counts against the queue.
+    pub(super) fn store_all(&mut self) -> Result<(), StoreError> {
+        while !self.pending.is_empty() {
+            let ledgers = self.pending.values_mut().take(RUNS_AT_ONCE);
+            let batches: Vec<_> = ledgers.map(Ledger::seal).collect();
+            let runs: Vec<_> = batches.iter().map(|batch| batch.run.clone()).collect();
+            let answers = self.supervisor.archive().store()?.append_many(batches)?;
+            for (run, appended) in runs.into_iter().zip(answers) {
+                self.settle(run, appended)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn settle(&mut self, run: RunId, appended: Appended) -> Result<(), StoreError> {
+        let Some(ledger) = self.pending.get_mut(&run) else { return Ok(()) };
+        match ledger.settle(appended, self.supervisor.archive()) {
+            Ok(()) if appended == Appended::Stored => {
+                self.queue.free(ledger.weight, Traffic::Stored(ledger.turns));
+                ledger.turns = 0;
+                ledger.weight = 0;
+                if let Some(ledger) = self.pending.remove(&run) {
+                    self.known.put(run, ledger);
+                }
+            }
+            Err(error) if matches!(error.fault, Fault::Corrupt | Fault::NewerVersion) => {
+                tracing::warn!(%run, "cannot record: {error}");
+                self.queue.free(ledger.weight, Traffic::Dropped(ledger.turns));
+                self.pending.remove(&run);
+            }
+            settled => return settled,
+        }
+        Ok(())
+    }
+}
+
+impl Ledger {
+    fn new(run: &RunId) -> Self {
+        let writer = Writer::new(run.clone(), Chain::new(run));
+        Self {
+            writer,
+            journal: Journal::new(run.clone()),
+            alarms: Standing::default(),
+            turns: 0,
+            weight: 0,
+        }
+    }
+
+    fn seal(&mut self) -> Batch {
+        if let Some(&Entry { at, .. }) = self.writer.unstored.front() {
+            let worker = Worker { name: "the gateway".into(), token: [0; 16], process: None };
+            let event = Event::AttemptStarted { worker, goal: None, joined: false };
+            self.writer.unstored.push_front(Entry { at, event });
+        }
+        let mut journal = self.journal.clone();
+        let mut alarms = self.alarms.clone();
+        self.writer.unstored.retain(|entry| {
+            // Another gateway, or this one before a restart, may have recorded as much.
+            let is_news = match &entry.event {
+                Event::AttemptStarted { .. } => journal.summary().attempts == 0,
+                Event::AlarmRaised(alarm) => !alarms.has(alarm),
+                _ => true,
+            };
+            if is_news {
+                journal.apply(entry);
+                alarms.apply(&entry.event);
+            }
+            is_news
+        });
+        self.writer.seal(None, journal.summary().clone())
+    }
+
+    fn settle(&mut self, appended: Appended, archive: &Archive) -> Result<(), StoreError> {
+        if appended != Appended::Stored && self.writer.is_deleted(archive)? {
+            let unstored = std::mem::take(&mut self.writer.unstored);
+            *self =
+                Self { turns: self.turns, weight: self.weight, ..Self::new(self.journal.run()) };
+            self.writer.unstored = unstored;
+            return Ok(());
+        }
+        self.writer.settle(appended, archive, |entry, _| {
+            self.journal.apply(entry);
+            self.alarms.apply(&entry.event);
+        })
+    }
+}
