@@ -1,6 +1,10 @@
 //! `leeway.toml`, its schema, and the flags and variables that beat it.
 
 #![cfg(test)]
+#![cfg(unix)]
 
+mod agents;
 mod folder;
+mod precedence;
 mod schema;
+mod ways_in;
