@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use leeway_core::loops::Embedder;
 use lru::LruCache;
 
-use crate::endpoint::Endpoint;
+use crate::endpoint::RemoteModel;
 use crate::{EmbedError, Settings};
 
 /// How much of a text is embedded. Sentence models read no more than a few hundred tokens.
@@ -20,16 +20,16 @@ const REST: Duration = Duration::from_secs(30);
 /// Embeds texts with one model. It blocks, and may be shared between threads.
 pub struct Embeddings {
     backend: Backend,
-    state: Mutex<State>,
+    state: Mutex<CacheAndFailures>,
 }
 
 enum Backend {
-    Endpoint(Box<Endpoint>),
+    Endpoint(Box<RemoteModel>),
     #[cfg(feature = "local")]
     Local(Box<crate::local::LazyModel>),
 }
 
-struct State {
+struct CacheAndFailures {
     cache: LruCache<String, Vec<f32>>,
     failed_at: Option<Instant>,
     missed: u64,
@@ -41,7 +41,7 @@ impl Embeddings {
     /// a text.
     pub fn open(settings: &Settings) -> Result<Self, EmbedError> {
         let backend = match &settings.url {
-            Some(url) => Backend::Endpoint(Endpoint::new(url, settings)?.into()),
+            Some(url) => Backend::Endpoint(RemoteModel::new(url, settings)?.into()),
             #[cfg(feature = "local")]
             None => {
                 let name = settings.model.as_deref().unwrap_or(crate::settings::DEFAULT_MODEL);
@@ -50,8 +50,12 @@ impl Embeddings {
             #[cfg(not(feature = "local"))]
             None => return Err(EmbedError::NoLocalModels),
         };
-        let state =
-            State { cache: LruCache::new(CACHED_TEXTS), failed_at: None, missed: 0, failure: None };
+        let state = CacheAndFailures {
+            cache: LruCache::new(CACHED_TEXTS),
+            failed_at: None,
+            missed: 0,
+            failure: None,
+        };
         Ok(Self { backend, state: Mutex::new(state) })
     }
 
@@ -86,12 +90,12 @@ impl Embeddings {
         state.failure.clone().map(|why| (state.missed, why))
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, CacheAndFailures> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl State {
+impl CacheAndFailures {
     fn cached(&mut self, texts: &[&str]) -> Option<Vec<Vec<f32>>> {
         texts.iter().map(|text| self.cache.get(head(text)).cloned()).collect()
     }

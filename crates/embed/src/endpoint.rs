@@ -13,7 +13,7 @@ use crate::{Api, EmbedError, Settings, http};
 /// Room for a vector of 16,384 numbers, however it is laid out.
 const ANSWER_BYTES: u64 = 1024 * 1024;
 
-pub(crate) struct Endpoint {
+pub(crate) struct RemoteModel {
     agent: Agent,
     uri: Uri,
     api: Api,
@@ -38,7 +38,7 @@ struct OllamaAnswer {
     embeddings: Vec<Vec<f32>>,
 }
 
-impl Endpoint {
+impl RemoteModel {
     pub fn new(url: &str, settings: &Settings) -> Result<Self, EmbedError> {
         let invalid = |name, problem: &str| EmbedError::Setting { name, problem: problem.into() };
         let path = match settings.api {

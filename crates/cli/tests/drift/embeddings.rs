@@ -89,7 +89,8 @@ fn scan_compares_thoughts_by_meaning() {
         project.write("run.json", &run);
         project.run(&["scan", "--json", "run.json"]).json()["alarms"][0]["kind"].clone()
     };
-    let (url, streak) = (Endpoint::start(usize::MAX).url, "[loops]\nstreak = 3");
+    let url = Endpoint::start(usize::MAX).url;
+    let streak = "[loops]\nstreak = 3";
     assert_eq!(kinds(project(&url, streak)), "repeated_thought");
     assert_eq!(kinds(Project::new(streak)), Value::Null);
 }

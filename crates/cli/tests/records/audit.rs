@@ -17,7 +17,8 @@ fn exported(desk: &Desk, paid: u32) -> (String, String) {
 #[test]
 fn every_change_to_an_export_is_caught_and_named() {
     let desk = Desk::new();
-    let ((export, key), (forged, _)) = (exported(&desk, 120), exported(&Desk::new(), 499));
+    let (export, key) = exported(&desk, 120);
+    let (forged, _) = exported(&Desk::new(), 499);
     let lines: Vec<_> = export.lines().collect();
     let picked =
         |order: &[usize]| order.iter().map(|&line| lines[line]).collect::<Vec<_>>().join("\n");
@@ -71,7 +72,8 @@ fn every_time_is_printed_with_its_zone() {
 #[test]
 fn an_export_is_intact_however_it_was_saved_and_with_no_store() {
     let (export, key) = exported(&Desk::new(), 120);
-    let (auditor, resaved) = (Desk::new(), format!("\u{feff}{}", export.replace('\n', "\r\n\r\n")));
+    let auditor = Desk::new();
+    let resaved = format!("\u{feff}{}", export.replace('\n', "\r\n\r\n"));
     let utf16 = resaved.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for bytes in [export.into_bytes(), resaved.into_bytes(), utf16] {
         fs::write(auditor.0.path().join("copy"), bytes).unwrap();

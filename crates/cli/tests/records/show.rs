@@ -63,7 +63,8 @@ fn an_outcome_is_told_by_what_was_known_of_its_effect() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_run_is_shown_in_less_memory_than_it_takes() {
-    let (desk, result) = (Desk::new(), "x".repeat(8 << 10));
+    let desk = Desk::new();
+    let result = "x".repeat(8 << 10);
     write(&desk, (1..=2500).flat_map(|n| [started(n, "pay"), ended(n, "done", &result)]));
     // The results take 20 MiB.
     let limited = format!("ulimit -d {} && exec \"$0\" \"$@\"", 16 << 10);

@@ -103,7 +103,8 @@ fn a_chain_inside_one_trace_is_seen() {
         })
     };
     let agent = |n: usize| {
-        let (name, arguments) = (format!("a{n}"), json!({"q": TASK}).to_string());
+        let name = format!("a{n}");
+        let arguments = json!({"q": TASK}).to_string();
         let invocation = [("operation.name", "invoke_agent"), ("agent.name", &name)];
         let request = [
             ("operation.name", "chat"),

@@ -22,7 +22,8 @@ fn the_examples_print_what_the_page_shows() {
             Outcome::of(start(&root, &command.split(' ').collect::<Vec<_>>(), &[])).stdout;
         assert_eq!(printed.lines().count(), shown.lines().count(), "{printed}");
         for (printed, shown) in printed.lines().zip(shown.lines()) {
-            let (printed, shown) = (without_numbers(printed), without_numbers(shown));
+            let printed = without_numbers(printed);
+            let shown = without_numbers(shown);
             match shown.split_once('…') {
                 Some((start, end)) => {
                     assert!(printed.starts_with(start) && printed.ends_with(end), "{printed}");

@@ -75,7 +75,8 @@ fn memory_follows_the_largest_run_and_not_the_file() {
                 status.split("VmHWM:").nth(1).and_then(|rest| rest.split_whitespace().next());
             peak.unwrap().parse::<usize>().unwrap()
         };
-        let (early, late) = (peak_kib_after(0..4), peak_kib_after(4..36));
+        let early = peak_kib_after(0..4);
+        let late = peak_kib_after(4..36);
         assert!(late < early + 8 * RUN_KIB, "{early} KiB grew to {late}");
         drop(stdin);
         assert!(child.wait().unwrap().success());

@@ -8,7 +8,8 @@ use crate::{Folder, Outcome, SESSION, healthy, repeating, scan_file, scan_stdin,
 
 #[test]
 fn the_exit_code_tells_clean_from_looping_from_unreadable() {
-    let (clean, looping) = (healthy("a").to_string(), stuck("b").to_string());
+    let clean = healthy("a").to_string();
+    let looping = stuck("b").to_string();
     for flags in [&["--json"][..], &[]] {
         let code = |lines: &[&str]| scan_stdin(flags, lines.join("\n").as_bytes()).code;
         assert_eq!(code(&[&clean]), Some(0));
@@ -24,7 +25,8 @@ fn a_logs_alarms_carry_their_lines_and_its_own_token_counts() {
         |turns: std::ops::RangeInclusive<u64>| turns.map(|n| 18_060 + 150 * n).sum::<u64>();
     let alarms = run["alarms"].as_array().unwrap();
     let turn = |alarm: &serde_json::Value, field| alarm[field].as_u64().unwrap().div_ceil(2);
-    let (first, last) = (&alarms[0], &alarms[alarms.len() - 1]);
+    let first = &alarms[0];
+    let last = &alarms[alarms.len() - 1];
     assert_eq!(first["line"], first["message"].as_u64().unwrap() + 1);
     assert_eq!(run["tokens"], tokens(1..=14));
     assert_eq!(run["tokens_after_alarm"], tokens(turn(first, "message") + 1..=14));

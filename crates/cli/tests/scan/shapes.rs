@@ -8,7 +8,8 @@ use crate::{SESSION, healthy, repeating, scan_file, stuck};
 fn a_request_body_or_a_bare_list_is_read_on_one_line_or_many() {
     let messages = repeating("search", "No results.", 20);
     let one_to_a_line: Vec<_> = messages.iter().map(|message| message.to_string()).collect();
-    let (body, list) = (json!({"model": "m", "messages": messages}), json!(messages));
+    let body = json!({"model": "m", "messages": messages});
+    let list = json!(messages);
     let expected = scan_file(body.to_string());
     assert_eq!(expected.verdicts(), ["runs.jsonl!"]);
     assert_eq!(expected.runs()[0]["calls"], 20);
@@ -36,7 +37,8 @@ fn anthropic_messages_and_responses_items_are_read() {
 
 #[test]
 fn a_run_with_no_id_is_named_by_its_place() {
-    let (unnamed, numbered) = (&healthy("")["messages"], json!({"id": 7, "messages": []}));
+    let unnamed = &healthy("")["messages"];
+    let numbered = json!({"id": 7, "messages": []});
     let outcome = scan_file(format!("{unnamed}\n\n{unnamed:#}\n{numbered}"));
     assert_eq!(outcome.verdicts(), ["runs.jsonl", "runs.jsonl:3", "7"]);
 }

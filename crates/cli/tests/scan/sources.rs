@@ -92,7 +92,8 @@ fn a_file_scanned_on_all_cores_reads_as_it_does_line_by_line() {
         _ => r#"{"id": "damaged", "messages": [}"#.into(),
     };
     let lines = (0..70).map(record).collect::<Vec<_>>().join("\n");
-    let (batched, piped) = (scan_file(lines.as_bytes()), scan_stdin(&["--json"], lines.as_bytes()));
+    let batched = scan_file(lines.as_bytes());
+    let piped = scan_stdin(&["--json"], lines.as_bytes());
     assert_eq!((batched.verdicts().len(), batched.errors().len()), (50, 20));
     assert_eq!(batched.verdicts(), piped.verdicts());
 }

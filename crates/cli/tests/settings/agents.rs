@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::folder::Folder;
 
-/// A model provider, and an MCP server with the tools `pay` and `look`.
+/// A model provider, and an MCP server with the tools `pay` and `look`, which always fails.
 pub struct Server {
     pub url: String,
     requests: Arc<Mutex<String>>,
@@ -46,7 +46,10 @@ fn answer(mut stream: &TcpStream, log: &Mutex<String>) -> anyhow::Result<()> {
     let result = |result| json!({"jsonrpc": "2.0", "id": request["id"], "result": result});
     let reply = match request["method"].as_str() {
         Some("tools/list") => result(json!({"tools": [{"name": "pay"}, {"name": "look"}]})),
-        Some(_) => result(json!({"content": [{"type": "text", "text": "it ran"}]})),
+        Some(_) => result(json!({
+            "content": [{"type": "text", "text": "it ran"}],
+            "isError": request["params"]["name"] == "look",
+        })),
         None => json!({
             "choices": [{"message": {"role": "assistant", "content": "the model's reply"}}],
             "usage": {"prompt_tokens": 90, "completion_tokens": 10},

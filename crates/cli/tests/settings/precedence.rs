@@ -171,7 +171,8 @@ fn is_held_back_within(calls: usize, folder: &Folder, line: &str, server: &Serve
     } else if line.starts_with("serve") {
         gateway(folder, &before(server, line), &turns).contains("block: identical_call")
     } else if line.starts_with("mcp") {
-        mcp(folder, line, server, &vec!["look"; calls]).contains("isError")
+        mcp(folder, line, server, &vec!["look"; calls]);
+        server.requests().matches(r#""name":"look""#).count() < calls
     } else {
         (0..calls).any(|_| {
             let is_denied = hook(folder, line, "look").contains("deny");

@@ -1,7 +1,7 @@
 //! Every setting in the schema is tried with good and bad values, so a new one is covered at once.
 
 use leeway::Supervisor;
-use leeway::config::Config;
+use leeway::config::{Config, read_json};
 use serde_json::{Map, Value, json};
 
 use crate::folder::Folder;
@@ -123,6 +123,15 @@ fn a_value_of_the_wrong_type_is_named_in_plain_words_and_never_quoted() {
             assert!(why.contains(&name) && why.contains("must be"), "{document}: {why}");
             assert!(!why.contains(SECRET) && (is_range || !why.contains("765")), "{why}");
             assert!(!JARGON.iter().any(|word| why.contains(word)), "{why}");
+            // The bindings send the same settings as JSON.
+            if let Err(from_json) = read_json::<Config>(document.to_string().as_bytes()) {
+                assert!(from_json.path.starts_with(&setting.path), "{document}: {from_json}");
+                let why = from_json.to_string();
+                assert!(why.contains("must be") && !why.contains(SECRET), "{why}");
+                assert!(!JARGON.iter().any(|word| why.contains(word)), "{why}");
+            } else {
+                assert!(is_range, "{document}");
+            }
         }
     }
 }

@@ -16,12 +16,12 @@ const HUB: &str = "https://huggingface.co";
 const FILE_BYTES: u64 = 4 * 1024 * 1024 * 1024;
 const SILENCE: Option<Duration> = Some(Duration::from_secs(60));
 
-pub(super) enum Files {
+pub(super) enum ModelFiles {
     Folder(PathBuf),
     Hub { name: String, cache: PathBuf },
 }
 
-impl Files {
+impl ModelFiles {
     pub fn of(model: &str) -> Result<Self, Cause> {
         if Path::new(model).is_dir() {
             return Ok(Self::Folder(model.into()));

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokenizers::{Tokenizer, TruncationParams};
 
-use self::files::Files;
+use self::files::ModelFiles;
 use crate::EmbedError;
 use crate::error::Cause;
 
@@ -28,7 +28,7 @@ struct LocalModel {
 }
 
 #[derive(Deserialize)]
-struct Family {
+struct ModelFamily {
     model_type: String,
 }
 
@@ -62,9 +62,9 @@ impl LazyModel {
 
 impl LocalModel {
     fn load(name: &str) -> Result<Self, Cause> {
-        let files = Files::of(name)?;
+        let files = ModelFiles::of(name)?;
         // The small files come first, so that the wrong kind of model costs no long download.
-        let Family { model_type } = json(&files, "config.json")?;
+        let ModelFamily { model_type } = json(&files, "config.json")?;
         if model_type != "bert" {
             let problem = format!("it is of type {model_type:?}, and only \"bert\" runs locally");
             return Err(format!("{problem}; serve it from an endpoint instead").into());
@@ -100,6 +100,6 @@ impl LocalModel {
     }
 }
 
-fn json<T: DeserializeOwned>(files: &Files, file: &str) -> Result<T, Cause> {
+fn json<T: DeserializeOwned>(files: &ModelFiles, file: &str) -> Result<T, Cause> {
     Ok(serde_json::from_slice(&files.read(file)?).map_err(|error| format!("{file}: {error}"))?)
 }

@@ -21,6 +21,7 @@ pub(crate) use reading::expected;
 pub use reading::{SettingError, read_json};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
+use strsim::osa_distance;
 pub use tools::ToolConfig;
 pub(crate) use values::OneOrMany;
 pub use values::Seconds;
@@ -184,7 +185,8 @@ pub(crate) fn nearest<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> 
 pub(crate) fn resembles(one: &str, other: &str) -> bool {
     let one = one.to_lowercase();
     let other = other.to_lowercase();
-    one.contains(&other)
-        || other.contains(&one)
-        || strsim::normalized_damerau_levenshtein(&one, &other) > 0.6
+    let slips = one.len().max(other.len()) / 3;
+    // A model can send a name of any length, so the cheap test comes first.
+    let is_near = one.len().abs_diff(other.len()) <= slips && osa_distance(&one, &other) <= slips;
+    is_near || one.contains(&other) || other.contains(&one)
 }

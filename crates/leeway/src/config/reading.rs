@@ -65,7 +65,7 @@ impl SettingError {
             format!("must be {}{hint}", in_plain_words(expected(message)))
         } else if !path.is_empty() && matches!(message, "wanted string or table" | "expected value")
         {
-            // What TOML and JSON say of a number, say, in the place of one of a set of words.
+            // This is all that TOML and JSON say when a choice among words is not a string.
             "must be a string".into()
         } else if message.starts_with("must ") {
             message.into()

@@ -10,6 +10,7 @@ use crate::Error;
 use crate::config::Config;
 
 /// What judges drift and loops under one configuration. Both share its one embedding model.
+#[doc(hidden)]
 #[derive(Clone, Debug)]
 pub struct Setup {
     instrument: Instrument,

@@ -26,7 +26,7 @@ use crate::config::{OneOrMany, WayIn};
 use crate::policy::Selector;
 use crate::{Cause, Error, Template};
 
-type Callable = Arc<dyn Fn(&Request) -> Result<Json, Cause> + Send + Sync>;
+type EmulatingCode = Arc<dyn Fn(&Request) -> Result<Json, Cause> + Send + Sync>;
 
 /// Which tools are emulated, and where their results come from. This is the `[emulate]` table.
 ///
@@ -50,7 +50,7 @@ pub struct Emulation {
     #[serde(default)]
     pub(crate) via: OneOrMany<WayIn>,
     #[serde(skip)]
-    callable: Option<Callable>,
+    callable: Option<EmulatingCode>,
 }
 
 impl Emulation {

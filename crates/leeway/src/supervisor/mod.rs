@@ -237,6 +237,7 @@ impl Supervisor {
     }
 
     /// What judges its runs for drift and loops.
+    #[doc(hidden)]
     pub fn drift(&self) -> &Setup {
         &self.0.drift
     }

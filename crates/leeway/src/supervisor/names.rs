@@ -84,7 +84,7 @@ pub(super) fn check_against_call(called: &str, config: &Config) -> Result<(), St
     for Selection { table, selector, via } in &selections {
         if let Selector::Name(name) = selector
             && via.contains(&WayIn::Hooks)
-            && strsim::osa_distance(&name.to_lowercase(), &called.to_lowercase()) <= 1
+            && strsim::osa_distance(&called.to_lowercase(), &name.to_lowercase()) <= 1
             && !selections.iter().any(|it| it.table == *table && it.selector == own_entry)
         {
             return Err(format!(

@@ -16,7 +16,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use self::fill::{Escape, Filler};
-use self::names::Names;
+use self::names::Mentions;
 use crate::Error;
 use crate::schema::ArgumentShape;
 
@@ -37,7 +37,7 @@ pub struct Template(Arc<ramhorns::Template<'static>>);
 /// # Ok::<(), leeway::Error>(())
 /// ```
 pub fn mustache_schema(template: &str) -> Result<Value, Error> {
-    Ok(Names::of(&template.parse::<Template>()?.0).schema())
+    Ok(Mentions::of(&template.parse::<Template>()?.0).schema())
 }
 
 impl Template {
@@ -61,7 +61,7 @@ impl Template {
 
     /// Checks that it names only what `shape` has.
     pub(crate) fn check(&self, shape: &ArgumentShape<'_>) -> Result<(), String> {
-        Names::of(&self.0).check(shape)
+        Mentions::of(&self.0).check(shape)
     }
 }
 

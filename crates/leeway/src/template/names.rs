@@ -13,7 +13,7 @@ use crate::schema::ArgumentShape;
 const MAX_PARTS: usize = leeway_core::json::MAX_DEPTH;
 
 #[derive(Default)]
-pub(super) struct Names {
+pub(super) struct Mentions {
     sections: RefCell<Vec<String>>,
     mentions: RefCell<Vec<Mention>>,
 }
@@ -25,7 +25,7 @@ struct Mention {
     is_section: bool,
 }
 
-impl Names {
+impl Mentions {
     pub(super) fn of(template: &ramhorns::Template<'_>) -> Self {
         let names = Self::default();
         template.render(&names);
@@ -85,7 +85,7 @@ fn resolve<'a>(scopes: &[ArgumentShape<'a>], name: &str) -> Result<ArgumentShape
         .expect("there is a root scope")
 }
 
-impl Content for Names {
+impl Content for Mentions {
     fn render_field_escaped<E: Encoder>(
         &self,
         _: u64,
