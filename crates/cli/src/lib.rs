@@ -23,6 +23,8 @@ use clap::error::ContextKind;
 use clap::{CommandFactory, Parser, Subcommand};
 use leeway::config::{Config, WayIn};
 
+use crate::agents::{hook, mcp};
+
 /// The exit code for bad input and for anything else that goes wrong.
 const FAILED: u8 = 2;
 
@@ -30,14 +32,20 @@ const FAILED: u8 = 2;
 #[derive(Parser)]
 #[command(name = "leeway", bin_name = "leeway", version)]
 struct Cli {
+    #[command(flatten)]
+    flags: ConfigFlags,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Args)]
+struct ConfigFlags {
     /// The configuration file [default: ./leeway.toml, if it exists]
     #[arg(long, global = true, env = "LEEWAY_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
     /// Where ledgers are kept: memory:, sqlite:///FILE or postgres://… [default: your data folder]
     #[arg(long, global = true, env = "LEEWAY_STORE", hide_env_values = true, value_name = "URL")]
     store: Option<String>,
-    #[command(subcommand)]
-    command: Command,
 }
 
 #[derive(Subcommand)]
@@ -50,8 +58,11 @@ enum Command {
     Demo(demo::Args),
     #[command(flatten)]
     Console(console::Command),
-    #[command(flatten)]
-    Agents(agents::Command),
+    /// Stand between an MCP client and a server, and supervise the tool calls
+    Mcp(mcp::Args),
+    /// Supervise Claude Code, Codex or Gemini CLI through its hooks
+    #[command(subcommand)]
+    Hook(hook::Command),
     #[command(flatten)]
     Records(records::Command),
     #[command(flatten)]
@@ -101,28 +112,34 @@ fn about_a_number(usage: &clap::Error) -> Option<clap::Error> {
     Some(clap::Error::raw(usage.kind(), message))
 }
 
-fn run(cli: Cli, launcher: &[OsString]) -> anyhow::Result<ExitCode> {
-    let config = cli.load_config();
-    match cli.command {
-        Command::Serve(args) => serve::run(args, config?),
+fn run(Cli { flags, command }: Cli, launcher: &[OsString]) -> anyhow::Result<ExitCode> {
+    let config = || flags.load(None);
+    match command {
+        Command::Serve(args) => serve::run(args, config()?),
         Command::Scan(args) => {
-            let config = config?;
+            let config = config()?;
             config.unenforced(WayIn::Scan)?;
             scan::run(args, config)
         }
         Command::Demo(args) => demo::run(args, launcher),
+        Command::Mcp(args) => mcp::run(args, config()?),
         // A hook must answer its agent even if the configuration is broken.
-        Command::Agents(command) => agents::run(command, config, launcher),
-        Command::Console(command) => console::run(command, config?),
-        Command::Records(command) => records::run(command, config?),
-        Command::Drift(command) => drift::run(command, config?),
-        Command::Setup(command) => setup::run(command, cli.config.as_deref(), Cli::command()),
+        Command::Hook(command) => hook::run(command, &flags, launcher),
+        Command::Console(command) => console::run(command, config()?),
+        Command::Records(command) => records::run(command, config()?),
+        Command::Drift(command) => drift::run(command, config()?),
+        Command::Setup(command) => setup::run(command, flags.config.as_deref(), Cli::command()),
     }
 }
 
-impl Cli {
-    fn load_config(&self) -> anyhow::Result<Config> {
-        let mut config = Config::load(self.config.as_deref())?;
+impl ConfigFlags {
+    /// Unless a file is named, this reads that of `project`, or else that of the current folder.
+    fn load(&self, project: Option<PathBuf>) -> anyhow::Result<Config> {
+        let found = Some(project.unwrap_or_default().join("leeway.toml")).filter(|it| it.exists());
+        let mut config = match self.config.clone().or(found) {
+            Some(file) => Config::load(Some(&file))?,
+            None => Config::default(),
+        };
         // Parsed here, since clap would quote a bad URL, password and all.
         if let Some(store) = &self.store {
             config.choose_store(store.parse()?);

@@ -20,7 +20,7 @@ const REST: Duration = Duration::from_secs(30);
 /// Embeds texts with one model. It blocks, and may be shared between threads.
 pub struct Embeddings {
     backend: Backend,
-    state: Mutex<CacheAndFailures>,
+    state: Mutex<Cache>,
 }
 
 enum Backend {
@@ -29,8 +29,9 @@ enum Backend {
     Local(Box<crate::local::LazyModel>),
 }
 
-struct CacheAndFailures {
-    cache: LruCache<String, Vec<f32>>,
+/// The vectors that are known, and what has gone wrong.
+struct Cache {
+    vectors: LruCache<String, Vec<f32>>,
     failed_at: Option<Instant>,
     missed: u64,
     failure: Option<String>,
@@ -50,8 +51,8 @@ impl Embeddings {
             #[cfg(not(feature = "local"))]
             None => return Err(EmbedError::NoLocalModels),
         };
-        let state = CacheAndFailures {
-            cache: LruCache::new(CACHED_TEXTS),
+        let state = Cache {
+            vectors: LruCache::new(CACHED_TEXTS),
             failed_at: None,
             missed: 0,
             failure: None,
@@ -76,7 +77,7 @@ impl Embeddings {
                 texts.iter().map(|text| model.embed(text)).collect::<Result<_, _>>()?
             }
         };
-        let cache = &mut self.state().cache;
+        let cache = &mut self.state().vectors;
         for (text, vector) in texts.into_iter().zip(&vectors) {
             cache.put(text.into(), vector.clone());
         }
@@ -90,14 +91,14 @@ impl Embeddings {
         state.failure.clone().map(|why| (state.missed, why))
     }
 
-    fn state(&self) -> MutexGuard<'_, CacheAndFailures> {
+    fn state(&self) -> MutexGuard<'_, Cache> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl CacheAndFailures {
+impl Cache {
     fn cached(&mut self, texts: &[&str]) -> Option<Vec<Vec<f32>>> {
-        texts.iter().map(|text| self.cache.get(head(text)).cloned()).collect()
+        texts.iter().map(|text| self.vectors.get(head(text)).cloned()).collect()
     }
 }
 

@@ -97,7 +97,7 @@ impl RemoteModel {
 }
 
 fn bearer(variable: &str) -> Option<HeaderValue> {
-    let mut value = HeaderValue::try_from(format!("Bearer {}", http::key_in(variable)?)).ok()?;
+    let mut value = HeaderValue::try_from(format!("Bearer {}", http::variable(variable)?)).ok()?;
     value.set_sensitive(true);
     Some(value)
 }

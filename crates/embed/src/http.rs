@@ -42,7 +42,7 @@ pub fn address(url: &str, path: &str) -> Option<Uri> {
     (has_host && matches!(uri.scheme_str()?, "http" | "https")).then_some(uri)
 }
 
-/// The key that an environment variable holds.
-pub fn key_in(variable: &str) -> Option<String> {
-    Some(std::env::var(variable).ok()?.trim().to_owned()).filter(|key| !key.is_empty())
+/// What an environment variable holds, unless that is blank.
+pub fn variable(name: &str) -> Option<String> {
+    Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
 }

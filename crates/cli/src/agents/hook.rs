@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::io::{self, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, anyhow};
@@ -12,21 +11,12 @@ use leeway::config::{Config, WayIn};
 use leeway_hooks::{Agent, InputError, MAX_INPUT_BYTES, respond_after_failure};
 
 use super::install;
+use crate::ConfigFlags;
 use crate::loop_flags::LoopFlags;
-use crate::terminal::{WARNING, plain, plain_json};
-
-#[derive(clap::Args)]
-pub struct Args {
-    #[arg(from_global)]
-    config: Option<PathBuf>,
-    #[arg(from_global)]
-    store: Option<String>,
-    #[command(subcommand)]
-    command: Command,
-}
+use crate::terminal::plain_json;
 
 #[derive(clap::Subcommand)]
-enum Command {
+pub enum Command {
     /// Add Leeway's hooks to an agent's settings
     Install(install::Args),
     /// Take Leeway's hooks out of an agent's settings
@@ -40,31 +30,21 @@ enum Command {
 }
 
 pub fn run(
-    args: Args,
-    config: anyhow::Result<Config>,
+    command: Command,
+    flags: &ConfigFlags,
     launcher: &[OsString],
 ) -> anyhow::Result<ExitCode> {
-    let (agent, flags) = match args.command {
-        Command::Install(target) => {
-            let config = config?;
-            for warning in config.unenforced(WayIn::Hooks)? {
-                writeln!(anstream::stderr(), "{WARNING}warning:{WARNING:#} {}", plain(&warning))?;
-            }
-            let store = config.store.filter(|_| args.store.is_some());
-            return install::install(&target, launcher, args.config.as_deref(), store.as_ref());
-        }
+    let (agent, loops) = match command {
+        Command::Install(target) => return install::install(&target, flags, launcher),
         Command::Uninstall(target) => return install::uninstall(&target),
-        Command::ClaudeCode(flags) => (Agent::ClaudeCode, flags),
-        Command::Codex(flags) => (Agent::Codex, flags),
-        Command::Gemini(flags) => (Agent::Gemini, flags),
+        Command::ClaudeCode(loops) => (Agent::ClaudeCode, loops),
+        Command::Codex(loops) => (Agent::Codex, loops),
+        Command::Gemini(loops) => (Agent::Gemini, loops),
     };
     // A hook runs wherever the agent's shell has gone, and the project's rules must follow it there.
-    let mut config = match agent.project_folder().filter(|_| args.config.is_none()) {
-        Some(project) => of_project(project, args.store),
-        None => config,
-    };
+    let mut config = flags.load(agent.project_folder());
     if let Ok(config) = &mut config {
-        flags.apply(&mut config.loops);
+        loops.apply(&mut config.loops);
     }
 
     let mut input = Vec::new();
@@ -97,13 +77,4 @@ fn respond(
             respond_after_failure(agent, rules.as_ref(), &error.to_string(), input)
         }
     }
-}
-
-fn of_project(folder: PathBuf, store: Option<String>) -> anyhow::Result<Config> {
-    let file = folder.join("leeway.toml");
-    let mut config = if file.exists() { Config::load(Some(&file))? } else { Config::default() };
-    if let Some(url) = store {
-        config.choose_store(url.parse()?);
-    }
-    Ok(config)
 }

@@ -6,11 +6,12 @@ use std::path::{self, Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context;
-use leeway::store::Location;
+use leeway::config::WayIn;
 use leeway_hooks::{Agent, Change};
 use similar::{ChangeTag, TextDiff};
 
-use crate::terminal::{BAD, BOLD, GOOD, plain};
+use crate::ConfigFlags;
+use crate::terminal::{BAD, BOLD, GOOD, WARNING, plain};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,18 +25,21 @@ pub struct Args {
     dry_run: bool,
 }
 
-/// The hook is tied to `config` and `store`, if they were named.
+/// The hook is tied to the file and the store that `flags` name.
 pub fn install(
     args: &Args,
+    flags: &ConfigFlags,
     launcher: &[OsString],
-    config: Option<&Path>,
-    store: Option<&Location>,
 ) -> anyhow::Result<ExitCode> {
-    let mut command = launcher.iter().map(|word| text(word)).collect::<Result<Vec<_>, _>>()?;
-    if let Some(config) = config {
-        command.extend(["--config".into(), absolute(config)?]);
+    let config = flags.load(None)?;
+    for warning in config.unenforced(WayIn::Hooks)? {
+        writeln!(anstream::stderr(), "{WARNING}warning:{WARNING:#} {}", plain(&warning))?;
     }
-    if let Some(store) = store {
+    let mut command = launcher.iter().map(|word| text(word)).collect::<Result<Vec<_>, _>>()?;
+    if let Some(file) = &flags.config {
+        command.extend(["--config".into(), absolute(file)?]);
+    }
+    if let Some(store) = config.store.filter(|_| flags.store.is_some()) {
         store.check()?;
         let why = "only a SQLite store is written into an agent's settings; name any other in leeway.toml";
         command.extend([

@@ -72,7 +72,6 @@ pub enum Kind {
 }
 
 /// The kinds that `[loops.signs]` can switch off.
-#[expect(dead_code, reason = "the settings still have their own list")]
 pub(super) const SIGNS: &[&str] = &[
     "identical_call",
     "repeated_write",

@@ -9,27 +9,9 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, json};
 use wildmatch::WildMatch;
 
+use super::alarm::SIGNS;
 use super::window::WINDOW;
 use super::{Kind, Level};
-
-/// The kinds that have a switch. The others have settings of their own.
-const SIGNS: &[&str] = &[
-    "identical_call",
-    "repeated_write",
-    "cycle",
-    "edit_revert",
-    "same_failure",
-    "reworded_call",
-    "counter",
-    "repeated_thought",
-    "reverification",
-    "no_progress",
-    "endless_wait",
-    "echo",
-    "empty_replies",
-    "delegation",
-    "chanting",
-];
 
 /// When to raise an alarm, and how far to take it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -232,19 +214,11 @@ impl Settings {
 
 /// A misspelt sign is answered with the kinds that have a switch, and not with every kind.
 fn switches<'de, D: Deserializer<'de>>(table: D) -> Result<BTreeMap<Kind, bool>, D::Error> {
-    #[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-    #[serde(transparent)]
-    struct Sign(#[serde(deserialize_with = "sign")] Kind);
-
-    fn sign<'de, D: Deserializer<'de>>(key: D) -> Result<Kind, D::Error> {
-        match String::deserialize(key)?.as_str() {
-            name if SIGNS.contains(&name) => Kind::deserialize(name.into_deserializer()),
-            name => Err(de::Error::unknown_field(name, SIGNS)),
-        }
-    }
-
-    let switches = BTreeMap::<Sign, bool>::deserialize(table)?;
-    Ok(switches.into_iter().map(|(Sign(kind), is_on)| (kind, is_on)).collect())
+    let switch = |(name, is_on): (String, bool)| match SIGNS.contains(&name.as_str()) {
+        true => Kind::deserialize(name.into_deserializer()).map(|kind| (kind, is_on)),
+        false => Err(de::Error::unknown_field(&name, SIGNS)),
+    };
+    BTreeMap::deserialize(table)?.into_iter().map(switch).collect()
 }
 
 fn switches_schema(_: &mut SchemaGenerator) -> Schema {

@@ -4,13 +4,13 @@
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{env, fs, io};
+use std::{fs, io};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use tempfile::NamedTempFile;
 
 use crate::error::Cause;
-use crate::http;
+use crate::http::{self, variable};
 
 const HUB: &str = "https://huggingface.co";
 const FILE_BYTES: u64 = 4 * 1024 * 1024 * 1024;
@@ -102,8 +102,4 @@ fn download(name: &str, file: &str, destination: &Path) -> Result<(), Cause> {
     partial.as_file().sync_all()?;
     partial.persist(destination)?;
     Ok(())
-}
-
-fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.is_empty())
 }

@@ -137,7 +137,7 @@ impl Model {
             (None, None, Api::Anthropic) => "ANTHROPIC_API_KEY",
         };
         // The name is not quoted, since people do paste the key itself there.
-        http::key_in(variable).map(Some).ok_or_else(|| match self.key_env {
+        http::variable(variable).map(Some).ok_or_else(|| match self.key_env {
             Some(_) => "the variable that `key_env` names is not set".to_owned(),
             None => format!("{variable} is not set"),
         })
