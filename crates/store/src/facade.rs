@@ -3,6 +3,7 @@
 use std::any::type_name;
 use std::time::Duration;
 
+use delegate::delegate;
 use leeway_core::ledger::{Record, RunId, Timestamp, Worker};
 
 use crate::log::create_and_append;
@@ -75,66 +76,30 @@ pub trait Store: Send + Sync {
 }
 
 impl<L: Log + ?Sized> Store for L {
-    fn acquire(
-        &self,
-        run: &RunId,
-        worker: &Worker,
-        term: Duration,
-        over: Option<Epoch>,
-    ) -> Result<Option<Epoch>, StoreError> {
-        Log::acquire(self, run, worker, term, over)
-    }
-
-    fn renew(&self, run: &RunId, epoch: Epoch, term: Duration) -> Result<bool, StoreError> {
-        Log::renew(self, run, epoch, term)
-    }
-
-    fn release(&self, run: &RunId, epoch: Epoch) -> Result<(), StoreError> {
-        Log::release(self, run, epoch)
-    }
-
-    fn append(&self, batch: Batch) -> Result<Appended, StoreError> {
-        Log::append(self, batch)
-    }
-
-    fn read(&self, run: &RunId, from: u64, limit: u32) -> Result<Vec<Record>, StoreError> {
-        Log::read(self, run, from, limit)
-    }
-
-    fn run(&self, run: &RunId) -> Result<Option<RunInfo>, StoreError> {
-        Log::run(self, run)
-    }
-
-    fn snapshot(&self, run: &RunId) -> Result<Option<String>, StoreError> {
-        Log::snapshot(self, run)
-    }
-
-    fn keep_snapshot(&self, run: &RunId, text: String) -> Result<(), StoreError> {
-        Log::keep_snapshot(self, run, text)
-    }
-
-    fn append_many(&self, batches: Vec<Batch>) -> Result<Vec<Appended>, StoreError> {
-        Log::append_many(self, batches)
-    }
-
-    fn runs(&self, listing: &Listing) -> Result<Vec<RunInfo>, StoreError> {
-        self.index().ok_or_else(no_index::<L>)?.runs(listing)
-    }
-
-    fn alarms(&self, since: Timestamp, limit: u32) -> Result<Vec<Notice>, StoreError> {
-        self.index().ok_or_else(no_index::<L>)?.alarms(since, limit)
-    }
-
-    fn forget(&self, before: Timestamp, limit: u32) -> Result<u64, StoreError> {
-        self.index().ok_or_else(no_index::<L>)?.forget(before, limit)
-    }
-
-    fn claim(&self, claim: &Claim) -> Result<Vec<Notice>, StoreError> {
-        self.outbox().ok_or_else(no_outbox::<L>)?.claim(claim)
-    }
-
-    fn settle(&self, to: &str, notice: &Notice, retry: Option<Duration>) -> Result<(), StoreError> {
-        self.outbox().ok_or_else(no_outbox::<L>)?.settle(to, notice, retry)
+    delegate! {
+        #[through(Log)]
+        to self {
+            fn acquire(&self, run: &RunId, worker: &Worker, term: Duration, over: Option<Epoch>)
+                -> Result<Option<Epoch>, StoreError>;
+            fn renew(&self, run: &RunId, epoch: Epoch, term: Duration) -> Result<bool, StoreError>;
+            fn release(&self, run: &RunId, epoch: Epoch) -> Result<(), StoreError>;
+            fn append(&self, batch: Batch) -> Result<Appended, StoreError>;
+            fn append_many(&self, batches: Vec<Batch>) -> Result<Vec<Appended>, StoreError>;
+            fn read(&self, run: &RunId, from: u64, limit: u32) -> Result<Vec<Record>, StoreError>;
+            fn run(&self, run: &RunId) -> Result<Option<RunInfo>, StoreError>;
+            fn snapshot(&self, run: &RunId) -> Result<Option<String>, StoreError>;
+            fn keep_snapshot(&self, run: &RunId, text: String) -> Result<(), StoreError>;
+        }
+        to self.index().ok_or_else(no_index::<L>)? {
+            fn runs(&self, listing: &Listing) -> Result<Vec<RunInfo>, StoreError>;
+            fn alarms(&self, since: Timestamp, limit: u32) -> Result<Vec<Notice>, StoreError>;
+            fn forget(&self, before: Timestamp, limit: u32) -> Result<u64, StoreError>;
+        }
+        to self.outbox().ok_or_else(no_outbox::<L>)? {
+            fn claim(&self, claim: &Claim) -> Result<Vec<Notice>, StoreError>;
+            fn settle(&self, to: &str, notice: &Notice, retry: Option<Duration>)
+                -> Result<(), StoreError>;
+        }
     }
 }
 

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use leeway_core::ledger::{Digest, Record, RunId, Summary, Timestamp, Worker};
+use leeway_core::ledger::{Digest, Record, RunId, Summary, Timestamp};
+use rusqlite::types::FromSql;
+use serde::Serialize;
+use tokio_postgres::types::FromSqlOwned;
 
 use crate::error::Cause;
 use crate::{Epoch, Lease, Listing, Notice, RunInfo};
@@ -10,47 +13,52 @@ use crate::{Epoch, Lease, Listing, Notice, RunInfo};
 /// The version of the tables. The events in them carry their own.
 pub(crate) const SCHEMA_VERSION: i32 = 1;
 
-pub(crate) struct RunRow {
-    pub(crate) id: String,
-    pub(crate) length: i64,
-    pub(crate) summary: String,
-    pub(crate) epoch: i64,
-    pub(crate) holder: Option<String>,
-    pub(crate) remaining_ms: i64,
+/// A row from either driver.
+pub(crate) trait Row {
+    fn column<T: FromSql + FromSqlOwned>(&self, place: usize) -> Result<T, Cause>;
 }
 
-impl RunRow {
-    pub(crate) fn decode(self) -> Result<RunInfo, Cause> {
-        let remaining = Duration::from_millis(self.remaining_ms.try_into().unwrap_or(0));
-        let holder = self.holder.as_deref().map(serde_json::from_str).transpose()?;
-        Ok(RunInfo {
-            id: self.id.parse()?,
-            length: self.length.try_into()?,
-            summary: serde_json::from_str(&self.summary)?,
-            lease: holder.map(|holder| Lease { epoch: Epoch(self.epoch), holder, remaining }),
-        })
+impl Row for rusqlite::Row<'_> {
+    fn column<T: FromSql + FromSqlOwned>(&self, place: usize) -> Result<T, Cause> {
+        Ok(self.get(place)?)
     }
 }
 
-pub(crate) struct NoticeRow {
-    pub(crate) run: String,
-    pub(crate) seq: i64,
-    pub(crate) hash: Vec<u8>,
-    pub(crate) body: String,
-    pub(crate) summary: String,
-    pub(crate) tries: i64,
+impl Row for tokio_postgres::Row {
+    fn column<T: FromSql + FromSqlOwned>(&self, place: usize) -> Result<T, Cause> {
+        Ok(self.try_get(place)?)
+    }
 }
 
-impl NoticeRow {
-    pub(crate) fn decode(self) -> Result<Notice, Cause> {
-        Ok(Notice {
-            run: self.run.parse()?,
-            seq: self.seq.try_into()?,
-            record: record(&self.hash, self.body)?,
-            summary: serde_json::from_str(&self.summary)?,
-            tries: self.tries.try_into()?,
-        })
-    }
+/// Reads `hash, body`.
+pub(crate) fn record(row: &impl Row) -> Result<Record, Cause> {
+    Ok(Record { hash: Digest(row.column::<Vec<u8>>(0)?[..].try_into()?), body: row.column(1)? })
+}
+
+/// Reads `hash, body, id, seq, summary, tries`.
+pub(crate) fn notice(row: &impl Row) -> Result<Notice, Cause> {
+    Ok(Notice {
+        record: record(row)?,
+        run: row.column::<String>(2)?.parse()?,
+        seq: row.column::<i64>(3)?.try_into()?,
+        summary: serde_json::from_str(&row.column::<String>(4)?)?,
+        tries: row.column::<i64>(5)?.try_into()?,
+    })
+}
+
+/// Reads `id, length, summary, epoch, holder`, and the lease's end on a clock that shows `now_ms`.
+pub(crate) fn run(row: &impl Row, now_ms: i64) -> Result<RunInfo, Cause> {
+    let epoch = Epoch(row.column(3)?);
+    let holder =
+        row.column::<Option<String>>(4)?.as_deref().map(serde_json::from_str).transpose()?;
+    let remaining = row.column::<i64>(5)?.saturating_sub(now_ms);
+    let remaining = Duration::from_millis(remaining.try_into().unwrap_or(0));
+    Ok(RunInfo {
+        id: row.column::<String>(0)?.parse()?,
+        length: row.column::<i64>(1)?.try_into()?,
+        summary: serde_json::from_str(&row.column::<String>(2)?)?,
+        lease: holder.map(|holder| Lease { epoch, holder, remaining }),
+    })
 }
 
 /// The text that a search looks through.
@@ -73,16 +81,8 @@ pub(crate) fn time(at: Timestamp) -> i64 {
     position(at.0)
 }
 
-pub(crate) fn record(hash: &[u8], body: String) -> Result<Record, Cause> {
-    Ok(Record { hash: Digest(hash.try_into()?), body })
-}
-
-pub(crate) fn holder(worker: &Worker) -> String {
-    serde_json::to_string(worker).expect("a worker always serialises")
-}
-
-pub(crate) fn summary(summary: &Summary) -> String {
-    serde_json::to_string(summary).expect("a summary always serialises")
+pub(crate) fn json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("workers and summaries always serialise")
 }
 
 pub(crate) fn position(position: u64) -> i64 {

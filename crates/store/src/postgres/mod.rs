@@ -23,7 +23,7 @@ use self::pool::{Parameter, Pool};
 use crate::error::Cause;
 use crate::fork::PerProcess;
 use crate::outbox::notice_keys;
-use crate::row::{self, RunRow};
+use crate::row;
 use crate::{
     Appended, Batch, Epoch, Fault, Index, Listing, Log, Notice, Outbox, RunInfo, StoreError,
 };
@@ -73,7 +73,7 @@ impl Log for Postgres {
             WHERE run.holder IS NULL OR run.held_until <= clock_timestamp() OR run.epoch = $4
             RETURNING epoch";
         let over = over.map(|epoch| epoch.0);
-        let parameters = parameters![run.to_string(), row::holder(worker), row::millis(term), over];
+        let parameters = parameters![run.to_string(), row::json(worker), row::millis(term), over];
         Ok(self.query(SQL, parameters, |row| Ok(Epoch(row.try_get(0)?)))?.pop())
     }
 
@@ -124,7 +124,7 @@ impl Log for Postgres {
             epoch.map(|epoch| epoch.0),
             hashes,
             bodies,
-            row::summary(&summary),
+            row::json(&summary),
             summary.is_unsettled(),
             summary.alarms > 0,
             row::time(summary.updated_at),
@@ -146,12 +146,12 @@ impl Log for Postgres {
             WHERE run = (SELECT number FROM leeway_runs WHERE id = $1) AND seq >= $2
             ORDER BY seq LIMIT $3";
         let parameters = parameters![run.to_string(), row::position(from), i64::from(limit)];
-        self.query(SQL, parameters, |row| row::record(row.try_get(0)?, row.try_get(1)?))
+        self.query(SQL, parameters, row::record)
     }
 
     fn run(&self, run: &RunId) -> Result<Option<RunInfo>, StoreError> {
         let sql = format!("{SELECT_RUNS} WHERE id = $1");
-        Ok(self.query(sql, parameters![run.to_string()], decode_run)?.pop())
+        Ok(self.query(sql, parameters![run.to_string()], |row| row::run(row, 0))?.pop())
     }
 
     fn snapshot(&self, run: &RunId) -> Result<Option<String>, StoreError> {
@@ -179,13 +179,13 @@ impl Log for Postgres {
 impl Index for Postgres {
     fn alarms(&self, since: Timestamp, limit: u32) -> Result<Vec<Notice>, StoreError> {
         const SQL: &str = "
-            SELECT id, seq, hash, body, summary, 0::bigint
+            SELECT hash, body, id, seq, summary, 0::bigint
             FROM (
                 SELECT run, seq, at FROM leeway_notices WHERE at >= $1 AND is_alarm
                 ORDER BY at DESC, run DESC, seq DESC LIMIT $2
             ) AS notice JOIN leeway_events USING (run, seq) JOIN leeway_runs ON number = run
             ORDER BY at DESC, run DESC, seq DESC";
-        self.query(SQL, parameters![row::time(since), i64::from(limit)], outbox::decode)
+        self.query(SQL, parameters![row::time(since), i64::from(limit)], row::notice)
     }
 
     fn forget(&self, before: Timestamp, limit: u32) -> Result<u64, StoreError> {
@@ -213,18 +213,8 @@ impl Index for Postgres {
             ORDER BY number DESC LIMIT $2"
         );
         let after = listing.after.as_ref().map(RunId::to_string);
-        self.query(sql, parameters![after, i64::from(listing.limit), i64::MAX, search], decode_run)
+        self.query(sql, parameters![after, i64::from(listing.limit), i64::MAX, search], |row| {
+            row::run(row, 0)
+        })
     }
-}
-
-fn decode_run(row: &Row) -> Result<RunInfo, Cause> {
-    let row = RunRow {
-        id: row.try_get(0)?,
-        length: row.try_get(1)?,
-        summary: row.try_get(2)?,
-        epoch: row.try_get(3)?,
-        holder: row.try_get(4)?,
-        remaining_ms: row.try_get(5)?,
-    };
-    row.decode()
 }

@@ -2,12 +2,8 @@
 
 use std::time::Duration;
 
-use tokio_postgres::Row;
-
 use super::Postgres;
-use crate::error::Cause;
-use crate::row::{self, NoticeRow};
-use crate::{Claim, Notice, Outbox, StoreError};
+use crate::{Claim, Notice, Outbox, StoreError, row};
 
 impl Outbox for Postgres {
     fn claim(&self, claim: &Claim) -> Result<Vec<Notice>, StoreError> {
@@ -26,13 +22,13 @@ impl Outbox for Postgres {
                 WHERE delivery.due <= clock_timestamp()
                 RETURNING run, seq, tries
             )
-            SELECT id, seq, hash, body, summary, tries
+            SELECT hash, body, id, seq, summary, tries
             FROM taken JOIN leeway_events USING (run, seq) JOIN leeway_runs ON number = run
             ORDER BY run, seq";
         let since = row::time(claim.since);
         let term = row::millis(claim.term);
         let parameters = parameters![claim.recipient.clone(), since, term, i64::from(claim.limit)];
-        self.query(SQL, parameters, decode)
+        self.query(SQL, parameters, row::notice)
     }
 
     fn settle(&self, to: &str, notice: &Notice, retry: Option<Duration>) -> Result<(), StoreError> {
@@ -45,16 +41,4 @@ impl Outbox for Postgres {
             parameters![notice.run.to_string(), seq, to.to_owned(), retry.map(row::millis)];
         self.query(SQL, parameters, |_| Ok(())).map(drop)
     }
-}
-
-pub(super) fn decode(row: &Row) -> Result<Notice, Cause> {
-    let row = NoticeRow {
-        run: row.try_get(0)?,
-        seq: row.try_get(1)?,
-        hash: row.try_get(2)?,
-        body: row.try_get(3)?,
-        summary: row.try_get(4)?,
-        tries: row.try_get(5)?,
-    };
-    row.decode()
 }

@@ -15,15 +15,9 @@ use crate::{Fault, StoreError};
 /// "LEEW", which marks the file as Leeway's.
 const APPLICATION_ID: i32 = 0x4c45_4557;
 
+/// The database, or a file that SQLite keeps beside it.
 #[derive(Clone)]
 pub(super) struct File {
-    pub(super) path: PathBuf,
-    identity: Identity,
-}
-
-/// A file that SQLite keeps beside the database.
-#[derive(Clone)]
-pub(super) struct Companion {
     pub(super) path: PathBuf,
     identity: Identity,
 }
@@ -45,11 +39,15 @@ impl File {
         identity(&self.path).is_ok_and(|now| now == self.identity)
     }
 
+    pub(super) fn is_shorter_than(&self, length: u64) -> bool {
+        identity_and_length(&self.path).is_ok_and(|(_, now)| now < length)
+    }
+
     /// The file whose name ends in `suffix`. It lies beside the target of a link.
-    pub(super) fn companion(&self, suffix: &str) -> io::Result<Companion> {
+    pub(super) fn companion(&self, suffix: &str) -> io::Result<Self> {
         let mut path = fs::canonicalize(&self.path)?;
         path.as_mut_os_string().push(suffix);
-        Ok(Companion { identity: identity(&path)?, path })
+        Ok(Self { identity: identity(&path)?, path })
     }
 
     pub(super) fn connect(&self) -> Result<Connection, StoreError> {
@@ -111,21 +109,11 @@ impl File {
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) | None => Fault::Corrupt,
             Some(_) => Fault::Unavailable,
         };
-        StoreError::new(fault, self.path.display(), cause)
+        self.error(fault, cause)
     }
 
     pub(super) fn error(&self, fault: Fault, why: impl Into<Cause>) -> StoreError {
         StoreError::new(fault, self.path.display(), why)
-    }
-}
-
-impl Companion {
-    pub(super) fn is_in_place(&self) -> bool {
-        identity(&self.path).is_ok_and(|now| now == self.identity)
-    }
-
-    pub(super) fn is_shorter_than(&self, length: u64) -> bool {
-        identity_and_length(&self.path).is_ok_and(|(_, now)| now < length)
     }
 }
 

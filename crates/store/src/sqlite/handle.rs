@@ -9,7 +9,7 @@ use std::sync::Arc;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 
-use super::file::{Companion, File, wait_for_lock};
+use super::file::{File, wait_for_lock};
 use super::locks::{Canary, Held, Locks};
 use crate::{Fault, StoreError};
 
@@ -32,8 +32,8 @@ pub(super) struct Handle {
 
 struct Files {
     main: File,
-    log: Companion,
-    index: Companion,
+    log: File,
+    index: File,
     locks: Locks,
 }
 

@@ -28,12 +28,12 @@ pub(crate) use self::path::{FilePath, SCHEME};
 use crate::error::Cause;
 use crate::fork::PerProcess;
 use crate::outbox::notice_keys;
-use crate::row::{self, NoticeRow, RunRow};
+use crate::row::{self, Row};
 use crate::{
     Appended, Batch, Epoch, Fault, Index, Listing, Log, Notice, Outbox, RunInfo, StoreError,
 };
 
-const RUN_COLUMNS: &str = "id, length, summary, epoch, holder, held_until";
+const SELECT_RUNS: &str = "SELECT id, length, summary, epoch, holder, held_until FROM runs";
 
 struct Sqlite {
     path: PathBuf,
@@ -76,33 +76,20 @@ impl Sqlite {
         self.database()?.writer.commit(durability, move |db| work(db, run.as_str()))
     }
 
-    fn select<R, T>(
+    fn select<T>(
         &self,
         sql: &str,
         params: impl Params + Clone,
-        fetch: impl Fn(&rusqlite::Row<'_>) -> rusqlite::Result<R>,
-        decode: impl Fn(R) -> Result<T, Cause>,
+        decode: impl Fn(&rusqlite::Row<'_>) -> Result<T, Cause>,
     ) -> Result<Vec<T>, StoreError> {
-        let query =
-            |db: &Connection| db.prepare_cached(sql)?.query_map(params.clone(), &fetch)?.collect();
-        let rows: Vec<R> = self.database()?.reader.with(|handle| handle.read(query))?;
-        let decoded = rows.into_iter().map(decode).collect::<Result<_, _>>();
-        decoded.map_err(|cause| StoreError::new(Fault::Corrupt, self.path.display(), cause))
+        let query = |db: &Connection| {
+            db.prepare_cached(sql)?.query_map(params.clone(), |row| Ok(decode(row)))?.collect()
+        };
+        self.decoded(self.database()?.reader.with(|handle| handle.read(query))?)
     }
 
-    fn select_runs(
-        &self,
-        clause: &str,
-        params: impl Params + Clone,
-    ) -> Result<Vec<RunInfo>, StoreError> {
-        let fetch = |row: &rusqlite::Row<'_>| {
-            let (id, length, summary, epoch, holder, until): (_, _, _, _, _, i64) =
-                row.try_into()?;
-            let remaining_ms = until.saturating_sub(now());
-            Ok(RunRow { id, length, summary, epoch, holder, remaining_ms })
-        };
-        let sql = format!("SELECT {RUN_COLUMNS} FROM runs WHERE {clause}");
-        self.select(&sql, params, fetch, RunRow::decode)
+    fn decoded<T>(&self, rows: Result<T, Cause>) -> Result<T, StoreError> {
+        rows.map_err(|cause| StoreError::new(Fault::Corrupt, self.path.display(), cause))
     }
 }
 
@@ -119,7 +106,7 @@ impl Log for Sqlite {
             ON CONFLICT (id) DO UPDATE SET epoch = epoch + 1, holder = ?2, held_until = ?3 + ?4
             WHERE holder IS NULL OR held_until <= ?3 OR epoch = ?5
             RETURNING epoch";
-        let holder = row::holder(worker);
+        let holder = row::json(worker);
         self.write(run, Durability::Lazy, move |db, run| {
             let params = params![run, holder, now(), row::millis(term), over.map(|it| it.0)];
             db.prepare_cached(SQL)?.query_row(params, |row| row.get(0).map(Epoch)).optional()
@@ -163,17 +150,17 @@ impl Log for Sqlite {
             SELECT hash, body FROM events
             WHERE run = (SELECT number FROM runs WHERE id = ?1) AND seq >= ?2 ORDER BY seq LIMIT ?3";
         let params = (run.as_str(), row::position(from), limit);
-        let decode = |(hash, body): (Vec<u8>, String)| row::record(&hash, body);
-        self.select(SQL, params, |row| row.try_into(), decode)
+        self.select(SQL, params, |row| row::record(row))
     }
 
     fn run(&self, run: &RunId) -> Result<Option<RunInfo>, StoreError> {
-        Ok(self.select_runs("id = ?1", [run.as_str()])?.pop())
+        let sql = format!("{SELECT_RUNS} WHERE id = ?1");
+        Ok(self.select(&sql, [run.as_str()], |row| row::run(row, now()))?.pop())
     }
 
     fn snapshot(&self, run: &RunId) -> Result<Option<String>, StoreError> {
         const SQL: &str = "SELECT body FROM snapshots JOIN runs ON run = number WHERE id = ?1";
-        Ok(self.select(SQL, [run.as_str()], |row| row.get(0), Ok)?.pop())
+        Ok(self.select(SQL, [run.as_str()], |row| row.column(0))?.pop())
     }
 
     fn keep_snapshot(&self, run: &RunId, text: String) -> Result<(), StoreError> {
@@ -193,10 +180,10 @@ impl Log for Sqlite {
 impl Index for Sqlite {
     fn alarms(&self, since: Timestamp, limit: u32) -> Result<Vec<Notice>, StoreError> {
         const SQL: &str = "
-            SELECT id, seq, hash, body, summary, 0
+            SELECT hash, body, id, seq, summary, 0
             FROM notices CROSS JOIN events USING (run, seq) CROSS JOIN runs ON number = run
             WHERE at >= ?1 AND is_alarm ORDER BY at DESC, run DESC, seq DESC LIMIT ?2";
-        self.select(SQL, (row::time(since), limit), outbox::fetch, NoticeRow::decode)
+        self.select(SQL, (row::time(since), limit), |row| row::notice(row))
     }
 
     fn forget(&self, before: Timestamp, limit: u32) -> Result<u64, StoreError> {
@@ -205,7 +192,7 @@ impl Index for Sqlite {
         // The search reads many rows, so it is kept out of the writers' way.
         let sql = format!("SELECT number FROM runs WHERE {OLD} LIMIT ?3");
         let before = row::time(before);
-        let old: Vec<i64> = self.select(&sql, (before, now(), limit), |row| row.get(0), Ok)?;
+        let old: Vec<i64> = self.select(&sql, (before, now(), limit), |row| row.column(0))?;
         self.database()?.writer.commit(Durability::Lazy, move |db| {
             let mut delete =
                 db.prepare(&format!("DELETE FROM runs WHERE {OLD} AND number = ?3"))?;
@@ -228,7 +215,8 @@ impl Index for Sqlite {
         let below = "iif(?1 IS NULL, ?3, (SELECT number FROM runs WHERE id = ?1))";
         let params = (listing.after.as_ref().map(RunId::as_str), listing.limit, i64::MAX, search);
         let clause = format!("{only} number < {below} AND (?4 = '' OR instr(words, ?4))");
-        self.select_runs(&format!("{clause} ORDER BY number DESC LIMIT ?2"), params)
+        let sql = format!("{SELECT_RUNS} WHERE {clause} ORDER BY number DESC LIMIT ?2");
+        self.select(&sql, params, |row| row::run(row, now()))
     }
 }
 
@@ -263,7 +251,7 @@ fn append(db: &Connection, batch: &Batch) -> rusqlite::Result<Appended> {
     db.prepare_cached(MOVE)?.execute(params![
         number,
         length + records.len() as i64,
-        row::summary(summary),
+        row::json(summary),
         summary.is_unsettled(),
         summary.alarms > 0,
         row::time(summary.updated_at),

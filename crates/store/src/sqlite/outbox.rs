@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use rusqlite::{Row, params};
+use rusqlite::params;
 
 use super::handle::Durability;
 use super::{Sqlite, now};
-use crate::row::{self, NoticeRow};
-use crate::{Claim, Fault, Notice, Outbox, StoreError};
+use crate::{Claim, Notice, Outbox, StoreError, row};
 
 const DUE: &str = "
     FROM notices AS notice WHERE at >= ?2 AND NOT EXISTS (
@@ -17,13 +16,13 @@ const DUE: &str = "
 impl Outbox for Sqlite {
     fn claim(&self, claim: &Claim) -> Result<Vec<Notice>, StoreError> {
         const READ: &str = "
-            SELECT id, seq, hash, body, summary, ?3 FROM events JOIN runs ON number = run
+            SELECT hash, body, id, seq, summary, ?3 FROM events JOIN runs ON number = run
             WHERE run = ?1 AND seq = ?2";
         let Claim { recipient, term, limit, .. } = claim.clone();
         let since = row::time(claim.since);
         // Most calls find nothing, and those must not hold up a writer.
         let any = format!("SELECT 1 {DUE} LIMIT 1");
-        if self.select(&any, (&recipient, since, now()), |_| Ok(()), Ok)?.is_empty() {
+        if self.select(&any, (&recipient, since, now()), |_| Ok(()))?.is_empty() {
             return Ok(Vec::new());
         }
         let rows = self.database()?.writer.commit(Durability::Lazy, move |db| {
@@ -38,10 +37,9 @@ impl Outbox for Sqlite {
             let mut taken = taken.collect::<Result<Vec<_>, _>>()?;
             taken.sort_unstable();
             let mut read = db.prepare_cached(READ)?;
-            taken.into_iter().map(|it| read.query_row(it, fetch)).collect::<Result<Vec<_>, _>>()
+            taken.into_iter().map(|it| read.query_row(it, |row| Ok(row::notice(row)))).collect()
         })?;
-        let notices = rows.into_iter().map(NoticeRow::decode).collect::<Result<_, _>>();
-        notices.map_err(|cause| StoreError::new(Fault::Corrupt, self.path.display(), cause))
+        self.decoded(rows)
     }
 
     fn settle(&self, to: &str, notice: &Notice, retry: Option<Duration>) -> Result<(), StoreError> {
@@ -55,9 +53,4 @@ impl Outbox for Sqlite {
             db.prepare_cached(SQL)?.execute((run, seq, recipient, due)).map(drop)
         })
     }
-}
-
-pub(super) fn fetch(row: &Row<'_>) -> rusqlite::Result<NoticeRow> {
-    let (run, seq, hash, body, summary, tries) = row.try_into()?;
-    Ok(NoticeRow { run, seq, hash, body, summary, tries })
 }
