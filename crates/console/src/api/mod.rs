@@ -91,7 +91,7 @@ pub(crate) fn list_runs(site: &Site, Params(query): Params<RunsQuery>) -> Answer
     let found =
         supervisor.runs(&Listing { search, unsettled, alarmed, after, limit: limit + 1 })?;
     let next = (found.len() > limit as usize).then(|| found[limit as usize - 1].id.clone());
-    let runs = found.into_iter().take(limit as usize).map(|run| RunListing::of(&supervisor, run));
+    let runs = found.into_iter().take(limit as usize).map(|run| RunListing::of(supervisor, run));
     Ok(Json(RunPage { runs: runs.collect(), next }))
 }
 
@@ -105,7 +105,7 @@ struct RunDetail {
 
 fn get_run(site: &Site, Id(id): Id<RunId>) -> Answer<RunDetail> {
     let supervisor = &site.supervisor;
-    let run = RunListing::of(&supervisor, supervisor.run_info(&id)?);
+    let run = RunListing::of(supervisor, supervisor.run_info(&id)?);
     let journal = supervisor.journal(&id)?;
     Ok(Json(RunDetail {
         run,

@@ -31,7 +31,7 @@ pub(crate) struct RunQuery {
 pub(crate) fn run(site: &Site, input: (Id<RunId>, Params<RunQuery>)) -> Result<Page, Problem> {
     let (Id(id), Params(query)) = &input;
     let supervisor = &site.supervisor;
-    let listing = RunListing::of(&supervisor, supervisor.run_info(id)?);
+    let listing = RunListing::of(supervisor, supervisor.run_info(id)?);
     let entries = supervisor.history(id)?;
     let timeline = Timeline::of(&entries);
     let mut journal = Journal::new(id.clone());
