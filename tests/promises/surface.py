@@ -1,9 +1,13 @@
 """Reads the public surface out of what was built, as one line for each name."""
 
+import contextlib
 import html
+import http.client
 import json
+import os
 import re
 import subprocess
+import tempfile
 from pathlib import Path
 
 import griffe
@@ -39,8 +43,21 @@ def configuration(schema=None, path=""):
 
 
 def routes():
-    description = ROOT / "crates/console/assets/openapi.json"
-    for path, methods in json.loads(description.read_text())["paths"].items():
+    command = [LEEWAY, "console", "--listen=127.0.0.1:0", "--store=memory:"]
+    with (
+        tempfile.TemporaryDirectory() as home,
+        subprocess.Popen(
+            command, cwd=home, env={"HOME": home}, stdout=subprocess.PIPE, text=True
+        ) as console,
+    ):
+        try:
+            address = re.search(r"http://([^/]+)", console.stdout.readline())[1]
+            with contextlib.closing(http.client.HTTPConnection(address)) as connection:
+                connection.request("GET", "/api/v1/openapi.json")
+                description = json.load(connection.getresponse())
+        finally:
+            console.kill()
+    for path, methods in description["paths"].items():
         for method, operation in methods.items():
             yield f"{method.upper()} {path}"
             named = [it["name"] for it in operation.get("parameters", ()) if "name" in it]
@@ -74,6 +91,7 @@ def typescript():
     entries = {
         "leeway-ai": "index.ts",
         "leeway-ai/ai": "adapters/ai.ts",
+        "leeway-ai/kit": "kit.ts",
         "leeway-ai/langchain": "adapters/langchain.ts",
     }
     for entry, file in entries.items():
@@ -98,13 +116,21 @@ def typescript_members(source, name):
             yield from typescript_members(source, base)
 
 
-def rust():
+def rust(**variables):
     """From rustdoc's pages, which show what is exported from the other crates too."""
     packages = [f"--package=leeway-ai{part}" for part in ("", "-embed", "-store")]
-    output("cargo", "doc", "--quiet", "--locked", "--no-deps", *packages, cwd=ROOT)
+    command = ["cargo", "doc", "--quiet", "--locked", "--no-deps", *packages]
+    output(*command, cwd=ROOT, env=os.environ | variables)
     modules = {"leeway": "", "leeway_embed": "embeddings::", "leeway_store": "store::"}
     for crate, module in modules.items():
         yield from (module + name for name in rust_names(ROOT / "target/doc" / crate))
+
+
+def rust_with_hidden():
+    """Released plumbing is hidden from the docs, and must keep working all the same."""
+    wrapper = str(Path(__file__).with_name("rustdoc-unstable"))
+    flags = "-Z unstable-options --document-hidden-items"
+    return {it.replace("#[doc(hidden)] ", "") for it in rust(RUSTDOC=wrapper, RUSTDOCFLAGS=flags)}
 
 
 def rust_names(pages):

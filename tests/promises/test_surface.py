@@ -17,5 +17,6 @@ def test_every_listed_name_exists_and_every_name_is_listed(part):
         listed |= found
         file.write_text("".join(f"{name}\n" for name in sorted(listed)), "utf-8")
     assert found
-    assert listed - found == set(), "these are released, and must keep working"
+    working = surface.rust_with_hidden() if part == "rust" else found
+    assert listed - working == set(), "these are released, and must keep working"
     assert found - listed == set(), "if these are meant to be public, run with LEEWAY_BLESS=1"

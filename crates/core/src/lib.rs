@@ -11,7 +11,7 @@ pub mod effects;
 pub mod json;
 pub mod ledger;
 pub mod loops;
+pub mod raised;
 pub mod resends;
 pub mod reviews;
 pub mod speakers;
-pub mod standing;

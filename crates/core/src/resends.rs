@@ -53,7 +53,8 @@ impl Resends {
     pub fn replied(&mut self, sent: Sent, is_empty: bool, now: Duration) {
         self.replied_at = now;
         if !is_empty {
-            (self.empty, self.was_answered) = (0, true);
+            self.empty = 0;
+            self.was_answered = true;
         } else if sent.empty_before == self.empty {
             self.empty += 1;
         }

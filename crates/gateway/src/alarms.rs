@@ -1,7 +1,7 @@
 //! Remembers each run's alarms, so that one which goes on is logged and counted once.
 
 use leeway::loops::Alarm;
-use leeway_core::standing::Standing;
+use leeway_core::raised::RaisedAlarms;
 
 use crate::bounded::Bounded;
 use crate::headers::{RunName, Tenant};
@@ -10,7 +10,7 @@ use crate::headers::{RunName, Tenant};
 const RUNS: usize = 16_384;
 
 pub(crate) struct Alarms {
-    standing: Bounded<(Tenant, RunName), Standing>,
+    standing: Bounded<(Tenant, RunName), RaisedAlarms>,
 }
 
 impl Alarms {
@@ -28,7 +28,7 @@ impl Alarms {
         self.change(tenant, run, |standing| standing.admit(alarm));
     }
 
-    fn change(&self, tenant: Tenant, run: &RunName, change: impl FnOnce(&mut Standing)) {
+    fn change(&self, tenant: Tenant, run: &RunName, change: impl FnOnce(&mut RaisedAlarms)) {
         let key = (tenant, run.clone());
         let mut runs = self.standing.lock();
         let mut standing = runs.remove(&key).unwrap_or_default();

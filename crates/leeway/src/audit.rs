@@ -7,7 +7,8 @@
 //! let run = supervisor.run("march-invoices").open()?;
 //! run.close()?;
 //!
-//! let (key, mut file) = (audit::new_key(), Vec::new());
+//! let key = audit::new_key();
+//! let mut file = Vec::new();
 //! audit::export(&supervisor, run.id(), &key, &mut file)?;
 //! assert_eq!(audit::verify(file.as_slice(), Some(key.public_key()))?.length, 2);
 //! # Ok::<(), leeway::Error>(())
@@ -64,7 +65,8 @@ pub fn read_or_create_key(path: &Path) -> Result<SigningKey, Error> {
 /// The key appears whole or not at all, and never in place of another.
 fn create_key(path: &Path) -> io::Result<()> {
     let draft = path.with_added_extension(hex::encode(host::random::<8>()));
-    let (mut folders, mut options) = (fs::DirBuilder::new(), File::options());
+    let mut folders = fs::DirBuilder::new();
+    let mut options = File::options();
     #[cfg(unix)]
     {
         std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
@@ -88,10 +90,12 @@ pub fn export(
     out: impl Write,
 ) -> Result<Head, Error> {
     // The head comes first, so the chain is read twice rather than held in memory.
-    let (archive, mut out) = (supervisor.archive(), BufWriter::new(out));
+    let archive = supervisor.archive();
+    let mut out = BufWriter::new(out);
     let signed = archive.replay(run, |_, _| {})?;
     let head = key.sign(run, &signed, host::now());
-    let (mut written, mut chain) = (write_line(&mut out, &head), Chain::new(run));
+    let mut written = write_line(&mut out, &head);
+    let mut chain = Chain::new(run);
     archive.records(run, 0, |record| {
         if written.is_ok() && chain.length() < signed.length() {
             chain.link(&record)?;
@@ -113,7 +117,8 @@ fn write_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
 /// With no `signer` any key is accepted, so whoever rewrote the file can have signed it too.
 pub fn verify(file: impl Read, signer: Option<PublicKey>) -> Result<Head, Error> {
     let mut file = BufReader::new(DecodeReaderBytes::new(file));
-    let (mut verifier, mut line) = (Verifier::new(signer), Vec::new());
+    let mut verifier = Verifier::new(signer);
+    let mut line = Vec::new();
     loop {
         line.clear();
         let read = file.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line);

@@ -25,7 +25,8 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// This process, as the maker of a new attempt.
 pub(crate) fn worker(store_is_remote: bool) -> Worker {
-    let (host, pid) = (gethostname::gethostname(), std::process::id());
+    let host = gethostname::gethostname();
+    let pid = std::process::id();
     let host = host.to_string_lossy();
     // Two machines can have one name, which matters only if they can share the store.
     let by_name = (!store_is_remote && !cfg!(target_os = "linux")).then(|| host.to_string());
@@ -84,7 +85,9 @@ impl Status {
         // The name before these fields may hold anything. They start at field 3 of proc_pid_stat(5).
         let stat = String::from_utf8_lossy(&stat);
         let fields: Vec<_> = stat.rsplit_once(") ")?.1.split(' ').collect();
-        let (state, threads, started) = (*fields.first()?, *fields.get(17)?, fields.get(19)?);
+        let state = *fields.first()?;
+        let threads = *fields.get(17)?;
+        let started = fields.get(19)?;
         Some(Self { started: started.parse().ok()?, has_exited: state == "Z" && threads == "1" })
     }
 }

@@ -18,8 +18,8 @@ use crate::effects::{
 };
 use crate::ledger::{Chain, Entry, Event, Outcome, RunId, Timestamp};
 use crate::loops::{Alarm, Detector};
+use crate::raised::RaisedAlarms;
 use crate::reviews::Gate;
-use crate::standing::Standing;
 
 /// Reads a run's ledger, and judges the calls of the next attempt at it.
 ///
@@ -33,7 +33,7 @@ pub struct Attempt {
     /// Its loop checks.
     pub loops: LoopWatch,
     goals: Tree,
-    alarms: Standing,
+    alarms: RaisedAlarms,
     /// Whether the caller says when a person speaks, by the message's id.
     is_told_of_messages: bool,
     unstored: Vec<Entry>,
@@ -47,7 +47,7 @@ impl Attempt {
             effects: EffectGuard::new(run, tools),
             loops: LoopWatch::new(detector),
             goals: Tree::default(),
-            alarms: Standing::default(),
+            alarms: RaisedAlarms::default(),
             is_told_of_messages: false,
             unstored: Vec::new(),
         }
@@ -83,7 +83,7 @@ impl Attempt {
             self.apply(entry);
             recall.note(entry, self.journal());
         }
-        self.alarms.clone_from(&omitted.standing);
+        self.alarms.clone_from(&omitted.raised);
         for (read, (_, entry)) in (1..).zip(&tail) {
             self.apply(entry);
             recall.note(entry, self.journal());

@@ -12,8 +12,8 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::recall::{self, Bookmark, RECALLED_TURNS};
 use crate::effects::{Effect, EffectId, EffectState, Intent, Journal, Traces};
 use crate::ledger::{Chain, Entry, Event, FORMAT_VERSION, RunId};
+use crate::raised::RaisedAlarms;
 use crate::reviews::Question;
-use crate::standing::Standing;
 
 /// How many more calls it takes before a snapshot is worth writing again.
 const STRIDE: usize = 16;
@@ -34,7 +34,7 @@ pub(super) struct Omitted {
     pub(super) calls: u64,
     pub(super) alarms: u64,
     /// Those of the alarms that may go on.
-    pub(super) standing: Standing,
+    pub(super) raised: RaisedAlarms,
     pub(super) effects: Traces,
 }
 
@@ -95,7 +95,7 @@ impl Snapshot {
         calls.nth(STRIDE - 1)?;
         let recent = tail.split_off(cut);
         let Self { mut kept, mut omitted, .. } = self;
-        tail.iter().for_each(|(_, entry)| omitted.standing.apply(&entry.event));
+        tail.iter().for_each(|(_, entry)| omitted.raised.apply(&entry.event));
         kept.extend(tail.into_iter().map(|(_, entry)| entry));
         let recalled = still_recalled(&kept, &recent);
 

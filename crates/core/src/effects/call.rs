@@ -65,7 +65,8 @@ impl Call {
     }
 
     pub(super) fn edited(&self, action: &Action) -> Self {
-        let (tool, arguments) = (action.name.clone(), action.args.clone());
+        let tool = action.name.clone();
+        let arguments = action.args.clone();
         Self { tool, arguments, received: self.received_after(action), ..self.clone() }
     }
 

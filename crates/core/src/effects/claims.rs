@@ -64,8 +64,9 @@ impl Claims {
     }
 
     fn add(&mut self, intent: &Intent, tools: &Toolset) {
-        let (id, reading, tool) =
-            (intent.effect, tools.read_intent(intent), tools.get(&intent.tool));
+        let id = intent.effect;
+        let reading = tools.read_intent(intent);
+        let tool = tools.get(&intent.tool);
         let identity = match tool {
             Some(tool) => reading.identity(tool),
             None => reading.identity(&Declaration::new(&intent.tool)),
@@ -195,7 +196,8 @@ impl Claims {
 
 /// Those that are done, among an effect and all that were asked for on its behalf.
 fn finished_family(journal: &Journal, root: EffectId) -> impl Iterator<Item = &Effect> {
-    let (mut pending, mut seen) = (vec![root], HashSet::new());
+    let mut pending = vec![root];
+    let mut seen = HashSet::new();
     let family = std::iter::from_fn(move || {
         let effect = journal.effect(pending.pop()?)?;
         pending.extend(effect.children.iter().filter(|&&child| seen.insert(child)));

@@ -108,7 +108,9 @@ impl Declaration {
     }
 
     pub(super) fn offer(&self) -> Offer {
-        let (name, args_schema, key) = (self.name.clone(), self.schema.clone(), self.key.clone());
+        let name = self.name.clone();
+        let args_schema = self.schema.clone();
+        let key = self.key.clone();
         Offer { name, args_schema, key, editable: self.editable, emulated: self.emulated }
     }
 

@@ -205,7 +205,8 @@ impl Effect {
     pub(super) fn end(&mut self, outcome: &Outcome) {
         self.state = match outcome {
             Outcome::Done(result) => {
-                (self.result, self.late_success) = (Some(result.clone()), None);
+                self.result = Some(result.clone());
+                self.late_success = None;
                 EffectState::Done
             }
             Outcome::NotApplied(_) if !self.retried_in_doubt => EffectState::NotApplied,

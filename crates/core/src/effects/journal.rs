@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use super::spoken::Spoken;
+use super::person_turns::PersonTurns;
 use super::{Doubt, Effect, EffectId, EffectState, Intent, Received};
 use crate::drift::{NewGoal, NodeId};
 use crate::ledger::{Entry, Event, Outcome, RunId, Spending, Summary, Timestamp, Worker};
@@ -28,7 +28,7 @@ pub struct Journal {
     worker: Option<Worker>,
     is_joined: bool,
     starts: u64,
-    spoken: Spoken,
+    person_turns: PersonTurns,
     breaks: Breaks,
     /// Their count once the agent had last started afresh, and not joined.
     breaks_when_opened: u64,
@@ -63,7 +63,7 @@ impl Journal {
             worker: None,
             is_joined: false,
             starts: 0,
-            spoken: Spoken::default(),
+            person_turns: PersonTurns::default(),
             breaks: Breaks::default(),
             breaks_when_opened: 0,
             breaks_when_closed: 0,
@@ -137,14 +137,14 @@ impl Journal {
         &self.offers
     }
 
-    /// How often a person has spoken.
+    /// How often a person has person_turns.
     pub(crate) fn person_turn(&self) -> u64 {
-        self.spoken.turn()
+        self.person_turns.turn()
     }
 
     /// Whether no person has asked for more since `person_turn`.
     pub(super) fn is_since_the_person_spoke(&self, person_turn: u64) -> bool {
-        self.spoken.precedes(person_turn)
+        self.person_turns.precedes(person_turn)
     }
 
     /// The last effect that was recorded before the agent last restarted or was compacted.
@@ -159,7 +159,7 @@ impl Journal {
 
     /// Whether a person has spoken, or an attempt has ended in good order, since the agent got it.
     pub(super) fn has_moved_on_from(&self, effect: &Effect) -> bool {
-        effect.person_turn != self.spoken.turn() || effect.breaks <= self.breaks_when_closed
+        effect.person_turn != self.person_turns.turn() || effect.breaks <= self.breaks_when_closed
     }
 
     /// Whether an agent that joins has this result: it got it, and has not started afresh since.
@@ -211,8 +211,8 @@ impl Journal {
                 self.summary.closed = true;
                 self.breaks_when_closed = self.breaks.count;
             }
-            Event::PersonSpoke {} => self.spoken.note(None),
-            Event::MessageReceived { id } => self.spoken.note(Some(id)),
+            Event::PersonSpoke {} => self.person_turns.note(None),
+            Event::MessageReceived { id } => self.person_turns.note(Some(id)),
             Event::ContextCompacted {} => self.note_break(),
             Event::StepTaken(_) | Event::CallRefused { .. } => self.summary.calls += 1,
             Event::EffectStarted(intent) => self.start_effect(intent, *at),
@@ -263,9 +263,10 @@ impl Journal {
                 self.close_review(*review, ReviewStatus::Expired);
             }
             Event::DecisionUsed { review, call_id } => {
-                let answered = call_id.clone().zip(Some(self.spoken.turn()));
+                let answered = call_id.clone().zip(Some(self.person_turns.turn()));
                 if let Some(review) = self.review_mut(*review) {
-                    (review.used, review.answered) = (true, answered);
+                    review.used = true;
+                    review.answered = answered;
                 }
             }
         }
@@ -285,7 +286,8 @@ impl Journal {
     }
 
     fn note_break(&mut self) {
-        let (effects, person_turn) = (self.summary.effects, self.spoken.turn());
+        let effects = self.summary.effects;
+        let person_turn = self.person_turns.turn();
         self.breaks = Breaks { count: self.breaks.count + 1, effects, person_turn };
     }
 
@@ -313,7 +315,8 @@ impl Journal {
 
     fn deliver(&mut self, id: EffectId) {
         if let Some(effect) = effect_mut(&mut self.effects, id) {
-            (effect.person_turn, effect.breaks) = (self.spoken.turn(), self.breaks.count);
+            effect.person_turn = self.person_turns.turn();
+            effect.breaks = self.breaks.count;
             effect.delivered = effect.state == EffectState::Done;
         }
     }

@@ -13,7 +13,8 @@ const NAME_WORDS: usize = 3;
 
 /// Whether nothing shows that the calls are about different things: no number, id or name differs.
 pub(super) fn may_be_reworded(a: &Arguments, b: &Arguments, tool: &Declaration) -> bool {
-    let (a, b) = (leaves(a, tool), leaves(b, tool));
+    let a = leaves(a, tool);
+    let b = leaves(b, tool);
     let pairs: Vec<_> = a.iter().filter_map(|(path, it)| Some((it, b.get(path)?))).collect();
     let share_an_id = pairs.iter().any(|(a, b)| a == b && a.as_str().is_some_and(is_an_id));
     !pairs.into_iter().any(|pair| match pair {
@@ -25,12 +26,14 @@ pub(super) fn may_be_reworded(a: &Arguments, b: &Arguments, tool: &Declaration) 
 
 /// Beside an id that is the same, a few plain words are taken for a remark and not for a name.
 fn name_different_things(a: &str, b: &str, share_an_id: bool) -> bool {
-    let (in_a, in_b) = (words(a), words(b));
+    let in_a = words(a);
+    let in_b = words(b);
     if in_a.concat() == in_b.concat() {
         return false;
     }
     let is_short = in_a.len().max(in_b.len()) <= NAME_WORDS;
-    let (in_a, in_b) = (BTreeSet::from_iter(in_a), BTreeSet::from_iter(in_b));
+    let in_a = BTreeSet::from_iter(in_a);
+    let in_b = BTreeSet::from_iter(in_b);
     if is_an_id(a) && is_an_id(b) {
         return !in_a.is_subset(&in_b) && !in_b.is_subset(&in_a);
     }
@@ -54,7 +57,8 @@ fn words(text: &str) -> Vec<String> {
 fn leaves(arguments: &Arguments, tool: &Declaration) -> BTreeMap<String, Value> {
     let mut members: BTreeMap<String, Value> = arguments.json().parse().unwrap_or_default();
     members.retain(|name, _| !tool.volatile.contains(name));
-    let (mut pending, mut leaves) = (Vec::from_iter(members), BTreeMap::new());
+    let mut pending = Vec::from_iter(members);
+    let mut leaves = BTreeMap::new();
     while let Some((path, value)) = pending.pop() {
         match value {
             Value::Object(members) => {

@@ -57,7 +57,8 @@ impl<'a> Matcher<'a> {
             return Vec::new();
         }
         let is_alike = |effect: &&Effect| {
-            let (recorded, call) = (&effect.intent.arguments, &self.reading);
+            let recorded = &effect.intent.arguments;
+            let call = &self.reading;
             if effect.intent.tool == self.tool.name {
                 return [&call.spelled, &call.meant]
                     .iter()

@@ -87,8 +87,9 @@ impl Toolset {
 
     /// How `call` compares with one that a person was asked about.
     pub fn fit(&self, call: &Call, asked: &Approval) -> Fit {
-        let (call, tool, asked) =
-            (self.read_call(call), self.get(&call.tool), self.read_approval(asked));
+        let tool = self.get(&call.tool);
+        let call = self.read_call(call);
+        let asked = self.read_approval(asked);
         Fit {
             is_exact: call.is(&asked),
             has_terms: tool.is_some_and(|it| call.has_terms_of(&asked, it)),

@@ -1,5 +1,5 @@
 //! What a snapshot keeps of effects that are long over: just enough to tell when a call may concern
-//! one. Two prints that collide cost only a reading of the whole ledger, or a skipped number.
+//! one. Two fingerprints that collide cost only a reading of the whole ledger, or a skipped number.
 //!
 //! They stay packed as bytes, since a hook reads them all for each call.
 
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Call, Declaration, Effect, EffectId};
 use crate::ledger::Digest;
 
-/// An effect's id, and then a print of its tool and arguments, whose last bit says that it stands.
+/// An effect's id, and then a fingerprint of its tool and arguments, whose last bit says that it stands.
 type Trace = [[u8; 8]; 2];
 
 type Short = [u8; 4];
@@ -18,7 +18,7 @@ pub(crate) struct Traces {
     /// In the order of their ids.
     #[serde(with = "hex")]
     effects: Vec<u8>,
-    /// A short print of each of their call ids and arguments, sorted.
+    /// A short fingerprint of each of their call ids and arguments, sorted.
     #[serde(with = "hex")]
     details: Vec<u8>,
 }
@@ -45,9 +45,9 @@ impl Traces {
     /// The effects that have this identity if their tool has no `key` and nothing `volatile`,
     /// oldest first, each with whether it stands.
     pub(super) fn with_identity(&self, identity: Digest) -> impl Iterator<Item = (EffectId, bool)> {
-        let prints = [print(identity, false), print(identity, true)];
-        let same = self.traces().iter().filter(move |trace| prints.contains(&trace[1]));
-        same.map(move |trace| (EffectId(u64::from_be_bytes(trace[0])), trace[1] == prints[1]))
+        let fingerprints = [fingerprint(identity, false), fingerprint(identity, true)];
+        let same = self.traces().iter().filter(move |trace| fingerprints.contains(&trace[1]));
+        same.map(move |trace| (EffectId(u64::from_be_bytes(trace[0])), trace[1] == fingerprints[1]))
     }
 
     pub(crate) fn add<'a>(
@@ -55,20 +55,20 @@ impl Traces {
         effects: impl Iterator<Item = &'a Effect>,
         call_ids: &[String],
     ) {
-        let (mut traces, mut details) =
-            (self.traces().to_vec(), self.details.as_chunks().0.to_vec());
+        let mut traces = self.traces().to_vec();
+        let mut details = self.details.as_chunks().0.to_vec();
         details.extend(call_ids.iter().map(|id| short([id.as_str()])));
         for effect in effects {
             let call = effect.intent.call();
             let identity = Declaration::new(&call.tool).identity(&call.arguments);
-            traces.push([effect.id().0.to_be_bytes(), print(identity, effect.stands())]);
+            traces.push([effect.id().0.to_be_bytes(), fingerprint(identity, effect.stands())]);
             details.extend(members_of(&call).map(|(name, value)| short([&call.tool, name, value])));
         }
         traces.sort();
         details.sort();
         details.dedup();
-        (self.effects, self.details) =
-            (traces.into_flattened().into_flattened(), details.into_flattened());
+        self.effects = traces.into_flattened().into_flattened();
+        self.details = details.into_flattened();
     }
 
     fn traces(&self) -> &[Trace] {
@@ -85,10 +85,10 @@ fn members_of(call: &Call) -> impl Iterator<Item = (&str, &str)> {
     call.arguments.members().chain(call.received.iter().flat_map(|it| it.values.members()))
 }
 
-fn print(identity: Digest, stands: bool) -> [u8; 8] {
-    let mut print: [u8; 8] = identity.0.as_chunks().0[0];
-    print[7] = print[7] & !1 | u8::from(stands);
-    print
+fn fingerprint(identity: Digest, stands: bool) -> [u8; 8] {
+    let mut fingerprint: [u8; 8] = identity.0.as_chunks().0[0];
+    fingerprint[7] = fingerprint[7] & !1 | u8::from(stands);
+    fingerprint
 }
 
 fn short<const N: usize>(fields: [&str; N]) -> Short {

@@ -172,7 +172,8 @@ impl Verifier {
     /// Takes the next line. Blank lines are passed over.
     pub fn read_line(&mut self, text: &[u8]) -> Result<(), AuditError> {
         self.line += 1;
-        let (line, text) = (self.line, text.trim_ascii());
+        let line = self.line;
+        let text = text.trim_ascii();
         let malformed = |expected| move |cause| AuditError::Malformed { line, expected, cause };
         match &mut self.progress {
             _ if text.is_empty() => {}

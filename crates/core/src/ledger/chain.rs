@@ -133,7 +133,8 @@ impl Chain {
 
     /// Adds `entry`. The same entry at the same place always gives the same record.
     pub fn seal(&mut self, entry: &Entry) -> Record {
-        let (Entry { at, event }, seq) = (entry, self.length);
+        let Entry { at, event } = entry;
+        let seq = self.length;
         let body =
             Body { v: event.version(), seq, at: *at, event, skippable: event.is_skippable() };
         let body = serde_json::to_string(&body).expect("an event always serialises");
@@ -153,7 +154,8 @@ impl Chain {
 
     /// Adds `record` if it is the next link and this build can read it, or may skip it.
     pub fn open(&mut self, record: &Record) -> Result<Entry, ChainError> {
-        let (seq, mut next) = (self.length, *self);
+        let seq = self.length;
+        let mut next = *self;
         next.link(record)?;
         let entry = record.entry(seq)?;
         *self = next;

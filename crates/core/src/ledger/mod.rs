@@ -3,6 +3,7 @@
 //! Everything that Leeway knows of a run is derived from these. The serialised form of the types
 //! here is the stored format, so each addition names the [version](FORMAT_VERSION) that it needs.
 
+#[doc(hidden)]
 pub mod audit;
 mod chain;
 mod digest;
@@ -11,7 +12,9 @@ mod relayed;
 mod run;
 mod version;
 
-pub use chain::{Chain, ChainError, Record};
+pub use chain::Record;
+#[doc(hidden)]
+pub use chain::{Chain, ChainError};
 pub use digest::Digest;
 pub use event::{Entry, Event, Outcome, Step, Timestamp};
 pub(crate) use relayed::Spending;

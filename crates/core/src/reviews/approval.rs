@@ -47,6 +47,7 @@ impl fmt::Display for DecisionType {
 
 /// The terms on which one call is put to a person.
 #[derive(Clone, Debug, PartialEq)]
+#[doc(hidden)]
 pub struct Gate {
     /// How they may answer.
     pub allowed_decisions: Vec<DecisionType>,

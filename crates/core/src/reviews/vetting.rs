@@ -10,6 +10,7 @@ use crate::ledger::{Event, Timestamp};
 const MAX_TEXT_BYTES: usize = 1 << 20;
 
 /// Checks arguments against a JSON Schema, and says what is wrong with them.
+#[doc(hidden)]
 pub type SchemaCheck = fn(schema: &Json, arguments: &Arguments) -> Result<(), String>;
 
 /// Why a decision was not taken. Nothing was changed.

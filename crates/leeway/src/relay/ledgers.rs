@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use leeway_core::effects::Journal;
 use leeway_core::ledger::{Chain, Entry, Event, RunId, Worker};
-use leeway_core::standing::Standing;
+use leeway_core::raised::RaisedAlarms;
 use leeway_store::{Appended, Batch, Fault, StoreError};
 use lru::LruCache;
 
@@ -31,7 +31,7 @@ struct Ledger {
     writer: Writer,
     /// What the stored events add up to.
     journal: Journal,
-    alarms: Standing,
+    alarms: RaisedAlarms,
     /// How many turns wait, and their weight.
     turns: u64,
     weight: u64,
@@ -96,7 +96,7 @@ impl Ledger {
         Self {
             writer,
             journal: Journal::new(run.clone()),
-            alarms: Standing::default(),
+            alarms: RaisedAlarms::default(),
             turns: 0,
             weight: 0,
         }

@@ -38,7 +38,8 @@ impl Run {
         }
         let ticket = u64::from_ne_bytes(host::random());
         call.ticket = Some(ticket);
-        let (tries, request) = (Tries::of(&call), ToolRequest { run: self.clone(), call });
+        let tries = Tries::of(&call);
+        let request = ToolRequest { run: self.clone(), call };
         let wrapped = || {
             middleware::wrap_tool_call(layers, request, &|request| {
                 let reply = self.execute(&tries.stamp(request.call));
@@ -68,7 +69,8 @@ impl Run {
     /// Undoes every compensatable effect of every attempt, newest first. It stops at the first that
     /// cannot be undone. After that, or a crash, call it again and it goes on from there.
     pub fn rollback(&self) -> Result<Rollback, Error> {
-        let (undone, started) = (self.rollback_order()?, Instant::now());
+        let undone = self.rollback_order()?;
+        let started = Instant::now();
         for &effect in &undone {
             while let Some(begin) = self.begin_undo(effect)? {
                 self.carry_out(begin, started)?;
@@ -118,17 +120,14 @@ impl Run {
     }
 
     fn perform(&self, permit: Permit) -> Result<Reply, Error> {
-        let (rules, tool) = (self.supervisor().rules(), permit.tool().to_owned());
-        let (code, missing): (_, fn(String) -> Outcome) =
-            match (rules.tools.get(&tool), permit.work()) {
-                (tool, Work::Compensate(_)) => {
-                    (tool.and_then(|it| it.compensate.as_ref()), Outcome::Failed)
-                }
-                (tool, Work::Reconcile(_)) => {
-                    (tool.and_then(|it| it.reconcile.as_ref()), Outcome::Failed)
-                }
-                (tool, _) => (tool.and_then(|it| it.run.as_ref()), Outcome::NotApplied),
-            };
+        let rules = self.supervisor().rules();
+        let tool = permit.tool().to_owned();
+        let known = rules.tools.get(&tool);
+        let (code, missing): (_, fn(String) -> Outcome) = match permit.work() {
+            Work::Compensate(_) => (known.and_then(|it| it.compensate.as_ref()), Outcome::Failed),
+            Work::Reconcile(_) => (known.and_then(|it| it.reconcile.as_ref()), Outcome::Failed),
+            _ => (known.and_then(|it| it.run.as_ref()), Outcome::NotApplied),
+        };
         let (outcome, cause) = match (code, permit.timeout()) {
             (None, _) => (missing("it was registered without the code for this".into()), None),
             (Some(code), None) => code(&permit),

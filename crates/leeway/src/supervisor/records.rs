@@ -30,7 +30,8 @@ pub enum RunState {
 impl Supervisor {
     /// A page of runs, the most recently created first.
     pub fn runs(&self, listing: &Listing) -> Result<Vec<RunInfo>, Error> {
-        let (mut runs, mut rest) = (Vec::new(), listing.clone());
+        let mut runs = Vec::new();
+        let mut rest = listing.clone();
         loop {
             let page = self.store()?.runs(&rest)?;
             let is_last = page.len() < rest.limit as usize;

@@ -12,7 +12,8 @@ fn grant(epoch: i64, since: Instant) -> Grant {
 fn any_change() -> impl Strategy<Value = Change> {
     (0..7usize, 1..4i64).prop_map(|(kind, epoch)| {
         let grant = grant(epoch, Instant::now());
-        let (wake, renew) = (Change::Wake(grant), Change::Renew(grant));
+        let wake = Change::Wake(grant);
+        let renew = Change::Renew(grant);
         [Change::Leave, Change::Stay, Change::Rest, wake, renew, Change::Lose, Change::Close][kind]
     })
 }

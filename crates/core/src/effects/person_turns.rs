@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Spoken {
+pub(super) struct PersonTurns {
     /// How many messages there have been.
     turn: u64,
     /// The turn of the message that the agent is acting on. It is an earlier one if a queue has
@@ -13,7 +13,7 @@ pub(super) struct Spoken {
     messages: HashMap<String, u64>,
 }
 
-impl Spoken {
+impl PersonTurns {
     pub(super) fn note(&mut self, message_id: Option<&str>) {
         if let Some(&turn) = message_id.and_then(|id| self.messages.get(id)) {
             self.answering = turn;

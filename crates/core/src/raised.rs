@@ -15,7 +15,7 @@ const REMEMBERED: usize = 16;
 
 /// The latest alarms of a run that have been raised, and may go on.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Standing(VecDeque<Raised>);
+pub struct RaisedAlarms(VecDeque<Raised>);
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Raised {
@@ -32,7 +32,7 @@ enum Subject {
     Budget,
 }
 
-impl Standing {
+impl RaisedAlarms {
     /// Whether `alarm` was raised before.
     pub fn has(&self, alarm: &Alarm) -> bool {
         let subject = Subject::of(alarm);
