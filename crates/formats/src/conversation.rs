@@ -127,10 +127,6 @@ impl Conversation {
         self.detector.ongoing().map(|(alarm, _)| alarm.began)
     }
 
-    pub(crate) fn observes_only(&self) -> bool {
-        self.detector.settings().observe_only
-    }
-
     /// Takes the next message, and returns the latest alarm that it raises.
     pub(crate) fn take(&mut self, message: &Message<'_>) -> Option<Alarm> {
         let position = self.state.messages;

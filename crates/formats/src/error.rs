@@ -38,11 +38,3 @@ pub enum ReadError {
     #[error("a list has more than {MAX_ITEMS} entries")]
     TooMany,
 }
-
-impl ReadError {
-    pub(crate) fn nameless_call(index: usize) -> Self {
-        let problem = "has a tool call with no name; expected `function.name`, or `name` beside \
-            the arguments";
-        Self::Message { index, problem }
-    }
-}

@@ -93,10 +93,6 @@ impl<'a> Message<'a> {
     pub fn calls(&self) -> usize {
         self.parts.iter().filter(|part| matches!(part, Part::Call { .. } | Part::Nameless)).count()
     }
-
-    pub fn has_nameless_call(&self) -> bool {
-        self.parts.iter().any(|part| matches!(part, Part::Nameless))
-    }
 }
 
 impl<'a> Part<'a> {

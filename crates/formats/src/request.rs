@@ -58,7 +58,6 @@ enum Stage {
     Start,
     InList,
     AfterList,
-    End,
 }
 
 pub(crate) struct RequestReader<'a> {
@@ -83,10 +82,6 @@ impl<'a> RequestReader<'a> {
     /// The position at an earlier `offset`, just after message number `messages` of the list.
     pub fn position_at(&self, offset: usize, messages: usize) -> ReadPosition {
         ReadPosition { offset, messages, stage: Stage::InList, ..self.at.clone() }
-    }
-
-    pub fn into_fields(self) -> RequestFields {
-        self.at.fields
     }
 
     /// The next message. The fields after the list are not read until `finish`.
@@ -117,8 +112,8 @@ impl<'a> RequestReader<'a> {
         (self.dialect.read_message)(&self.cursor.object()?, index).map(Some)
     }
 
-    /// Reads what follows the list.
-    pub fn finish(&mut self) -> Result<(), ReadError> {
+    /// Reads what follows the list, and returns all the other fields.
+    pub fn finish(mut self) -> Result<RequestFields, ReadError> {
         if !self.at.is_bare && self.at.stage == Stage::AfterList {
             while self.cursor.eat(',') {
                 let name = self.cursor.field_name()?;
@@ -126,8 +121,7 @@ impl<'a> RequestReader<'a> {
             }
             self.cursor.expect('}')?;
         }
-        self.at.stage = Stage::End;
-        self.cursor.expect_end()
+        self.cursor.expect_end().map(|()| self.at.fields)
     }
 
     /// Reads up to the first message. A transcript that is one string is returned.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use leeway_core::loops::{Alarm, Detector};
 
 use crate::logs::SubagentStart;
+use crate::message::Part;
 use crate::request::{ReadPosition, RequestReader};
 use crate::{Conversation, Dialect, ReadError};
 
@@ -105,8 +106,10 @@ fn scan_as(
     let mut scanned = Scanned::new("transcript");
     while let Some(message) = reader.next_message()? {
         let before = conversation.state;
-        if message.has_nameless_call() {
-            return Err(ReadError::nameless_call(before.messages));
+        if message.parts.iter().any(|part| matches!(part, Part::Nameless)) {
+            let problem = "has a tool call with no name; expected `function.name`, or `name` \
+                beside the arguments";
+            return Err(ReadError::Message { index: before.messages, problem });
         }
         scanned.alarms.extend(conversation.take(&message));
         scanned.follow(&conversation.detector);
@@ -116,7 +119,6 @@ fn scan_as(
             scanned.add_turn(before.messages, conversation.tokens());
         }
     }
-    reader.finish()?;
     let messages = conversation.state.messages;
-    Ok(Scanned { id: reader.into_fields().id, messages, ..scanned })
+    Ok(Scanned { id: reader.finish()?.id, messages, ..scanned })
 }

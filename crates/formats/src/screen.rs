@@ -145,10 +145,9 @@ impl Screen {
         let brief = if alarms.is_empty() { CallDetail::Fingerprints } else { CallDetail::Excerpts };
         let calls = calls::of(&turn, if self.keeps_content { CallDetail::Whole } else { brief });
         self.at = reader.position_at(end, state.messages - first);
-        reader.finish()?;
         Ok(Screened {
             dialect: self.dialect,
-            fields: reader.into_fields(),
+            fields: reader.finish()?,
             alarms,
             calls,
             before_turn,
@@ -163,7 +162,7 @@ impl Screen {
         let state = &self.conversation.state;
         self.has_results_from_user |=
             message.role == Role::User && message.outputs().next().is_some();
-        if self.conversation.observes_only() {
+        if self.conversation.detector.settings().observe_only {
             return alarm;
         }
         if let Some(alarm) = &alarm {

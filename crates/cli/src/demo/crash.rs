@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, ensure};
 use leeway::config::Config;
-use leeway::{Decision, EffectKind, Error, Run, Source, Supervisor, Tool};
+use leeway::{Builder, Decision, EffectKind, Error, Run, Source, Supervisor, Tool};
 use serde_json::{Value, json};
 
 use crate::terminal::{BAD, BOLD, DIM, GOOD, WARNING};
@@ -81,10 +81,13 @@ fn open(folder: &Path, confirm: fn(&str) -> io::Result<()>) -> anyhow::Result<Ru
         confirm(invoice)?;
         Ok(receipt(invoice))
     });
-    let store = store_in(folder);
-    let supervisor =
-        Supervisor::builder().config(Config::default()).store(store).tool(tool).build()?;
+    let supervisor = builder_in(folder).tool(tool).build()?;
     Ok(supervisor.run("invoices").goal("Pay three invoices").open()?)
+}
+
+/// The user's own settings play no part in the demo.
+pub fn builder_in(folder: &Path) -> Builder {
+    Supervisor::builder().config(Config::default()).store(store_in(folder))
 }
 
 pub fn store_in(folder: &Path) -> String {

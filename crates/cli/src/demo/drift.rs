@@ -3,8 +3,6 @@
 use std::io::Write;
 use std::path::Path;
 
-use leeway::Supervisor;
-use leeway::config::Config;
 use leeway::drift::{Act, Check, Next};
 
 use crate::terminal::{BAD, BOLD, DIM, WARNING};
@@ -14,8 +12,7 @@ const TANGENT: &str = "add a caching layer and logging";
 
 pub fn show(out: &mut impl Write, folder: &Path) -> anyhow::Result<()> {
     writeln!(out, "\n{BOLD}An agent drifts from its goal, and is brought back{BOLD:#}")?;
-    let store = super::crash::store_in(folder);
-    let supervisor = Supervisor::builder().config(Config::default()).store(store).build()?;
+    let supervisor = super::crash::builder_in(folder).build()?;
     let run = supervisor.run("parser").goal(GOAL).open()?;
     let harness = run.harness();
     let mut acting = harness.acting(Act::default());

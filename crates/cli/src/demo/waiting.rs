@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
-use leeway::config::Config;
 use leeway::drift::Check;
-use leeway::{EffectKind, Error, Run, Supervisor, Tool};
+use leeway::{EffectKind, Error, Run, Tool};
 use serde_json::{Value, json};
 
 pub fn leave(folder: &Path) -> anyhow::Result<()> {
@@ -14,9 +13,7 @@ pub fn leave(folder: &Path) -> anyhow::Result<()> {
     let read = |name, answer: fn(Value) -> Value| {
         Tool::new(name).effect(EffectKind::ReadOnly).run(move |arguments, _| Ok(answer(arguments)))
     };
-    let supervisor = Supervisor::builder()
-        .config(Config::default())
-        .store(super::crash::store_in(folder))
+    let supervisor = super::crash::builder_in(folder)
         .tool(read("read_ticket", |_| json!("The lamp arrived broken. Please refund it.")))
         .tool(read("search_orders", search))
         .tool(read(

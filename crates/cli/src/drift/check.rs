@@ -7,7 +7,7 @@ use anyhow::ensure;
 use leeway::config::Config;
 use leeway::drift::{Check, PUBLISHED, Setup, Tree};
 
-use crate::terminal::{BAD, DIM, GOOD, WARNING, plain, plain_json};
+use crate::terminal::{BAD, DIM, GOOD, WARNING, plain};
 
 /// The distance at which `--against` is taken to have been set.
 const MIDWAY: u8 = 5;
@@ -57,7 +57,7 @@ pub fn run(args: Args, mut config: Config) -> anyhow::Result<ExitCode> {
     let verdict = tree.check(setup.instrument(), &check);
     let out = &mut anstream::stdout();
     if args.json {
-        writeln!(out, "{}", plain_json(&serde_json::to_string(&verdict)?))?;
+        crate::records::write_json(out, &verdict)?;
     } else {
         let style = match (verdict.drifting, verdict.reason.is_amiss()) {
             (true, _) => BAD,

@@ -56,7 +56,7 @@ pub fn ensure_store_exists(config: &Config) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn write_json(out: &mut impl Write, value: &impl serde::Serialize) -> anyhow::Result<()> {
+pub fn write_json(out: &mut impl Write, value: &impl serde::Serialize) -> anyhow::Result<()> {
     // Exact JSON keeps the line breaks that it arrived with, which can only lie between values.
     let text = serde_json::to_string(value)?.replace(['\n', '\r', '\t'], " ");
     Ok(writeln!(out, "{}", plain_json(&text))?)

@@ -53,7 +53,8 @@ pub fn run(args: &Args, supervisor: &Supervisor, out: &mut impl Write) -> anyhow
     let mut story = Story { effects: Effects::new(args.run.clone()), attempt: 0, most };
     let mut last_day = String::new();
     each_entry(supervisor, &args.run, |entry| {
-        story.apply(entry);
+        story.attempt += u64::from(matches!(entry.event, Event::AttemptStarted { .. }));
+        story.effects.apply(entry);
         let Some((style, label, text)) = story.tell(&entry.event) else { return Ok(()) };
         let (day, time) = words::day_and_time(entry.at);
         if day != last_day {
@@ -94,11 +95,6 @@ struct Story {
 type StyledLine = (Style, String, String);
 
 impl Story {
-    fn apply(&mut self, entry: &Entry) {
-        self.attempt += u64::from(matches!(entry.event, Event::AttemptStarted { .. }));
-        self.effects.apply(entry);
-    }
-
     fn tell(&self, event: &Event) -> Option<StyledLine> {
         let line = |style, label: &str, text| Some((style, label.to_owned(), text));
         let normal = Style::new();
@@ -181,8 +177,7 @@ impl Story {
                 line(WARNING, "expired", format!("review {}", review.0))
             }
             Event::TurnRelayed(turn) => {
-                let tokens =
-                    turn.tokens.map_or("no reply".into(), |it| crate::terminal::count(it, "token"));
+                let tokens = turn.tokens.map_or("no reply".into(), |it| count(it, "token"));
                 let tools: String =
                     turn.calls.iter().map(|it| format!(", after {}", it.tool)).collect();
                 line(normal, "turn", plain(&format!("{}: {tokens}{tools}", turn.model)))

@@ -230,13 +230,13 @@ impl Scan {
             InputOrigin::Stdin | InputOrigin::Named => {
                 return self.problem(&format!("{}: {why}", input.path.display()));
             }
-            InputOrigin::Found | InputOrigin::Events(_) => self.report.add_unrelated(),
+            InputOrigin::Found | InputOrigin::Events(_) => self.report.unrelated += 1,
         }
         Ok(())
     }
 
     fn problem(&mut self, problem: &str) -> io::Result<()> {
-        self.report.add_problem();
+        self.report.problems += 1;
         self.progress.suspend(|| writeln!(anstream::stderr(), "{}", terminal::error(problem)))
     }
 }

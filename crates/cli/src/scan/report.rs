@@ -29,21 +29,13 @@ pub struct Totals {
     loops: BTreeMap<Kind, u64>,
     /// The tokens in their loops, and their places.
     costliest: Vec<(u64, String)>,
-    unrelated: u64,
-    problems: u64,
+    pub unrelated: u64,
+    pub problems: u64,
 }
 
 impl Totals {
     pub fn new(json: bool) -> Self {
         Self { json, ..Self::default() }
-    }
-
-    pub fn add_problem(&mut self) {
-        self.problems += 1;
-    }
-
-    pub fn add_unrelated(&mut self) {
-        self.unrelated += 1;
     }
 
     /// Counts a run, and returns what to print for it.
@@ -78,11 +70,8 @@ impl Totals {
             "found no run: nothing given is a transcript, or a log with a model's reply in it"
         );
         if !self.json && self.runs > 0 {
-            writeln!(
-                anstream::stdout(),
-                "{}",
-                [self.totals(), self.caveats()].concat().join("\n")
-            )?;
+            let lines = [self.totals(), self.caveats()].concat();
+            writeln!(anstream::stdout(), "{}", lines.join("\n"))?;
         }
         Ok(match (self.problems, self.looping_runs + self.drifting_runs) {
             (0, 0) => ExitCode::SUCCESS,

@@ -18,7 +18,7 @@ const ECHO_TURNS: usize = 3;
 
 /// A team and its dialogue so far. Serialise it to carry on later, calibration included.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "TeamState", into = "TeamState")]
+#[serde(try_from = "TeamState")]
 pub struct Team(TeamState);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -278,11 +278,5 @@ impl TryFrom<TeamState> for Team {
     fn try_from(state: TeamState) -> Result<Self, InvalidTeam> {
         state.calibration.validate()?;
         if state.roles.is_empty() { Err(InvalidTeam::Empty) } else { Ok(Self(state)) }
-    }
-}
-
-impl From<Team> for TeamState {
-    fn from(team: Team) -> Self {
-        team.0
     }
 }

@@ -63,7 +63,7 @@ impl Detector {
 
     /// How many of the latest turns brought back nothing new.
     pub fn idle_turns(&self) -> usize {
-        self.memory.idle_turns()
+        self.memory.standing.stall.turns
     }
 
     /// The settings that it was made with.
@@ -146,7 +146,7 @@ impl Detector {
     /// and the position at which the turn ended.
     #[doc(hidden)]
     pub fn ongoing(&self) -> Option<(&Alarm, usize)> {
-        self.memory.ongoing()
+        self.memory.alarm().zip(self.memory.looped_at)
     }
 
     /// What it knows that showing it the latest turns again would not bring back.

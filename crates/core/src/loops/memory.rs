@@ -42,14 +42,14 @@ pub(super) struct RunMemory {
     /// When the latest turn ended.
     ended: Option<Duration>,
     /// The position at which that turn ended, if it showed a sign of a loop.
-    looped_at: Option<usize>,
+    pub looped_at: Option<usize>,
     pub standing: Standing,
 }
 
 /// What reaches further back than the window does.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Standing {
-    stall: Stall,
+    pub(super) stall: Stall,
     ladder: Ladder,
 }
 
@@ -219,14 +219,6 @@ impl RunMemory {
     /// The alarm in force, if the run has made no progress since its latest looping turn.
     pub fn alarm(&self) -> Option<&Alarm> {
         self.standing.ladder.standing()
-    }
-
-    pub fn ongoing(&self) -> Option<(&Alarm, usize)> {
-        self.alarm().zip(self.looped_at)
-    }
-
-    pub fn idle_turns(&self) -> usize {
-        self.standing.stall.turns
     }
 
     pub fn weight(&self) -> usize {

@@ -26,7 +26,7 @@ pub(super) struct StepFingerprint {
 }
 
 /// One reply of the model, with the results of its calls.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub(super) struct Turn {
     pub position: usize,
     pub thought: ThoughtFingerprint,
@@ -44,7 +44,7 @@ pub(super) struct Turn {
     pub is_empty: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(super) enum TurnAnswer {
     /// Another agent said this.
     Agent(ThoughtFingerprint),
@@ -56,7 +56,7 @@ pub(super) enum TurnAnswer {
     Stock,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub(super) struct Window {
     turns: VecDeque<Arc<Turn>>,
 }

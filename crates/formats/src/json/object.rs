@@ -55,11 +55,7 @@ impl<'a> Object<'a> {
 
     /// The entries of `json`, one at a time, if it is a list.
     pub fn list(json: Option<&'a str>) -> impl Iterator<Item = Result<Self, ReadError>> + use<'a> {
-        Self::entries(json.and_then(|json| json.strip_prefix('[')).unwrap_or_default())
-    }
-
-    /// Values with commas between them, up to the end of their list.
-    pub fn entries(json: &'a str) -> impl Iterator<Item = Result<Self, ReadError>> + use<'a> {
+        let json = json.and_then(|json| json.strip_prefix('[')).unwrap_or_default();
         let mut cursor = Cursor::over(json);
         let mut count = 0;
         std::iter::from_fn(move || {

@@ -36,48 +36,37 @@ trait Log {
 }
 
 #[derive(Clone, Copy)]
-struct LogFormat {
-    name: &'static str,
-    recognises: fn(&Object<'_>) -> bool,
-    reader: Reader,
-}
-
-#[derive(Clone, Copy)]
 enum Reader {
     /// One record holds whole runs.
     Document(fn(&Object<'_>, &Lines<'_>) -> Vec<LogRun>),
     Log(fn() -> Box<dyn Log>),
 }
 
-impl LogFormat {
-    const ALL: [Self; 9] = [
-        Self::document("atif", atif::recognises, atif::read),
-        Self::document("mini-swe-agent", swe_agent::recognises_mini, swe_agent::read),
-        Self::document("swe-agent", swe_agent::recognises, swe_agent::read),
-        Self::document("openhands", openhands::recognises_history, openhands::read_history),
-        Self::log::<openhands::OpenHands>("openhands", openhands::recognises),
-        Self::log::<otel::Otel>("otel", otel::recognises),
-        Self::log::<codex::Codex>("codex", codex::recognises),
-        Self::log::<gemini::Gemini>("gemini", gemini::recognises),
-        Self::log::<claude_code::ClaudeCode>("claude-code", claude_code::recognises),
-    ];
+/// Whether a record is of a format.
+type Recognises = fn(&Object<'_>) -> bool;
 
-    fn of(record: &Object<'_>) -> Option<Self> {
-        Self::ALL.into_iter().find(|format| (format.recognises)(record))
-    }
+/// The first format that recognises a record reads it.
+const FORMATS: [(&str, Recognises, Reader); 9] = [
+    ("atif", atif::recognises, Reader::Document(atif::read)),
+    ("mini-swe-agent", swe_agent::recognises_mini, Reader::Document(swe_agent::read)),
+    ("swe-agent", swe_agent::recognises, Reader::Document(swe_agent::read)),
+    ("openhands", openhands::recognises_history, Reader::Document(openhands::read_history)),
+    ("openhands", openhands::recognises, Reader::Log(open::<openhands::OpenHands>)),
+    ("otel", otel::recognises, Reader::Log(open::<otel::Otel>)),
+    ("codex", codex::recognises, Reader::Log(open::<codex::Codex>)),
+    ("gemini", gemini::recognises, Reader::Log(open::<gemini::Gemini>)),
+    ("claude-code", claude_code::recognises, Reader::Log(open::<claude_code::ClaudeCode>)),
+];
 
-    const fn document(
-        name: &'static str,
-        recognises: fn(&Object<'_>) -> bool,
-        read: fn(&Object<'_>, &Lines<'_>) -> Vec<LogRun>,
-    ) -> Self {
-        Self { name, recognises, reader: Reader::Document(read) }
-    }
+/// A format's name and its reader.
+type LogFormat = (&'static str, Reader);
 
-    const fn log<L: Log + Default + 'static>(
-        name: &'static str,
-        recognises: fn(&Object<'_>) -> bool,
-    ) -> Self {
-        Self { name, recognises, reader: Reader::Log(|| Box::new(L::default())) }
-    }
+fn format_of(record: &Object<'_>) -> Option<LogFormat> {
+    FORMATS
+        .into_iter()
+        .find_map(|(name, recognises, reader)| recognises(record).then_some((name, reader)))
+}
+
+fn open<L: Log + Default + 'static>() -> Box<dyn Log> {
+    Box::<L>::default()
 }

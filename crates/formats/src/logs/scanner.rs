@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 use super::node::{Lines, Node};
 use super::replay::replay;
 use super::run::LogRun;
-use super::{Log, LogFormat, Reader};
+use super::{Log, LogFormat, Reader, format_of};
 use crate::json::Cursor;
 use crate::json::Object;
 use crate::{ReadError, Scanned};
@@ -137,9 +137,9 @@ impl<'a> Scanner<'a> {
             }
             parsed => parsed?,
         };
-        if let Some(format) = LogFormat::of(&object) {
+        if let Some(format) = format_of(&object) {
             self.known(format, &object, lines);
-        } else if let Some(format) = list.first().and_then(|first| LogFormat::of(&first.object()))
+        } else if let Some(format) = list.first().and_then(|first| format_of(&first.object()))
             && !is_gemini_prompt_history(&list)
         {
             self.list(format, &list, lines);
@@ -176,19 +176,19 @@ impl<'a> Scanner<'a> {
         self.begin_at(earlier, lines);
     }
 
-    fn known(&mut self, format: LogFormat, record: &Object<'_>, lines: &Lines<'_>) {
-        match format.reader {
+    fn known(&mut self, (format, reader): LogFormat, record: &Object<'_>, lines: &Lines<'_>) {
+        match reader {
             Reader::Document(read) => {
                 self.end_log();
                 let earlier = self.found.len();
-                self.scan(format.name, read(record, lines));
+                self.scan(format, read(record, lines));
                 self.begin_at(earlier, lines);
             }
             Reader::Log(open) => {
-                if self.log.as_ref().is_none_or(|(name, _)| *name != format.name) {
+                if self.log.as_ref().is_none_or(|(name, _)| *name != format) {
                     self.unknown = None;
                     self.end_log();
-                    self.log = Some((format.name, open()));
+                    self.log = Some((format, open()));
                 }
                 self.continue_log(record, lines);
             }

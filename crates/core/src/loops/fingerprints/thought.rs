@@ -1,7 +1,6 @@
 //! The fingerprint of a thought, and how alike two thoughts are.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use crate::cues::Cue;
@@ -36,13 +35,7 @@ pub trait Embedder: Send + Sync {
 #[derive(Clone)]
 struct Embedding(Arc<dyn Embedder>, OnceLock<Option<Vec<f32>>>);
 
-impl fmt::Debug for Embedding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.1.fmt(f)
-    }
-}
-
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct ThoughtFingerprint {
     /// Its two ends, or nothing if it has no word.
     ends: String,

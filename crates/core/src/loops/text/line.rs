@@ -179,11 +179,7 @@ fn read_token(bytes: &[u8], word: usize, digit: usize) -> (usize, usize, TokenKi
 
 fn uuid_end(bytes: &[u8], start: usize) -> Option<usize> {
     let candidate = bytes.get(start..start + 36).filter(|candidate| candidate[8] == b'-')?;
-    let fits = |(at, b): (usize, &u8)| match at {
-        8 | 13 | 18 | 23 => *b == b'-',
-        _ => b.is_ascii_hexdigit(),
-    };
-    candidate.iter().enumerate().all(fits).then_some(start + 36)
+    uuid::Uuid::try_parse_ascii(candidate).ok().map(|_| start + 36)
 }
 
 fn opens_time(text: &[u8]) -> bool {

@@ -50,7 +50,8 @@ impl HeldHistory for StoredResponses {
     }
 
     fn pack(&self, unsent: &Unsent) -> String {
-        let items = Object::entries(&unsent.items).flatten();
+        let list = format!("[{}]", unsent.items);
+        let items = Object::list(Some(&list)).flatten();
         let results = items.filter_map(|item| item.string("type").zip(item.string("call_id")));
         let results = results.filter(|(kind, _)| kind.ends_with("_output"));
         let results: Vec<_> = results.take(NAMED_RESULTS + 1).collect();
