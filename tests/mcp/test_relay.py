@@ -66,7 +66,7 @@ async def test_a_loop_is_nudged_and_then_blocked_while_other_calls_run(world, er
         failures = [text(await client.call_tool("build")) for _ in range(9)]
         assert all("config.h" in failure for failure in failures[:4])
         assert len(failures[3]) > len(failures[2]) + 40
-        assert failures[-1].startswith("Leeway did not run `build`")
+        assert failures[-1].startswith("Leeway did not run this call")
 
         results = [await client.call_tool("look", {"item": "tea"}) for _ in range(8)]
         assert text(results[0]) == "tea is on the top shelf"
@@ -78,7 +78,7 @@ async def test_a_loop_is_nudged_and_then_blocked_while_other_calls_run(world, er
 async def test_a_refusal_that_repeats_is_one_alarm_for_each_level(world):
     async with world.client("--run", "r") as client:
         failures = [text(await client.call_tool("build")) for _ in range(30)]
-    assert all(it.startswith("Leeway did not run `build`") for it in failures[7:])
+    assert all(it.startswith("Leeway did not run this call") for it in failures[7:])
     events = [
         json.loads(it)["event"] for it in world.leeway("show", "r", "--json").stdout.splitlines()
     ]

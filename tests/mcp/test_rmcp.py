@@ -21,5 +21,5 @@ def test_a_payment_is_made_once_and_a_loop_is_blocked(world, transport, era):
     assert (texts[0], texts[2]) == (["did pay"], ["No results."])
     assert texts[1][0].startswith("`pay` already ran")
     assert any(len(blocks) == 2 for blocks in texts)
-    assert texts[-1][0].startswith("Leeway did not run `look`")
+    assert texts[-1][0].startswith("Leeway did not run this call")
     assert world.effects == ["pay"]

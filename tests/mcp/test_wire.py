@@ -1,8 +1,11 @@
 """What the proxy does with exact bytes, bad input and servers that no SDK would write."""
 
 import json
+import ssl
+import subprocess
 import sys
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -131,15 +134,45 @@ class Endpoint(BaseHTTPRequestHandler):
         self.wfile.write(body.encode())
 
 
-@pytest.fixture
-def endpoint(world):
+@contextmanager
+def serving(world, tls=None):
     with ThreadingHTTPServer(("127.0.0.1", 0), Endpoint) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         server.seen, server.replies = [], []
-        world.server = ["--url", f"http://127.0.0.1:{server.server_port}/mcp"]
+        scheme = "https" if tls else "http"
+        world.server = ["--url", f"{scheme}://127.0.0.1:{server.server_port}/mcp"]
         world.configure(IRREVERSIBLE)
         yield server
         server.shutdown()
+
+
+@pytest.fixture
+def endpoint(world):
+    with serving(world) as server:
+        yield server
+
+
+def test_https_goes_by_the_systems_roots(world, monkeypatch):
+    for name in ("own", "other"):
+        command = (
+            f"openssl req -x509 -newkey ed25519 -nodes -keyout {name}.key -out {name}.pem"
+            f" -subj /CN={name} -addext subjectAltName=IP:127.0.0.1"
+            " -addext basicConstraints=CA:FALSE"
+        )
+        subprocess.run(command.split(), cwd=world.folder, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(world.folder / "own.pem", world.folder / "own.key")
+    monkeypatch.delenv("SSL_CERT_DIR", raising=False)
+    with serving(world, tls) as server:
+        server.replies = [(200, 'data: {"id": 1, "result": {"content": [{"text": "paid"}]}}\n\n')]
+        monkeypatch.setenv("SSL_CERT_FILE", "none.pem")
+        assert "no native root" in world.leeway("mcp", *world.server, check=False).stderr
+        monkeypatch.setenv("SSL_CERT_FILE", "other.pem")
+        assert "certificate" in world.wire().call("pay", INVOICE)["error"]["message"]
+        monkeypatch.setenv("SSL_CERT_FILE", "own.pem")
+        assert world.wire().ask("pay", INVOICE) == "paid"
 
 
 @pytest.mark.parametrize("reply", [(200, ": working\n\n"), (502, "")])

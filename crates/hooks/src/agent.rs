@@ -1,13 +1,11 @@
 //! The agents, and what sets each apart.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
-
-use leeway::{EffectKind, Inference, Tool};
 
 /// A coding agent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+#[strum(parse_err_ty = UnknownAgent, parse_err_fn = unknown_agent)]
 #[non_exhaustive]
 pub enum Agent {
     /// Claude Code, and the Claude Agent SDK.
@@ -23,9 +21,14 @@ pub enum Agent {
 #[error("the agent must be claude-code, codex or gemini")]
 pub struct UnknownAgent;
 
+fn unknown_agent(_: &str) -> UnknownAgent {
+    UnknownAgent
+}
+
 /// What a hook event is about.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Occasion {
+pub(crate) enum EventKind {
+    Start,
     Prompt,
     Before,
     After,
@@ -37,40 +40,28 @@ pub(crate) enum Occasion {
 
 impl Agent {
     /// The events that Leeway answers, by this agent's names for them.
-    pub(crate) fn occasions(self) -> &'static [(&'static str, Occasion)] {
-        use Occasion::{After, Batch, Before, Compaction, End, Failure, Prompt};
-        match self {
-            Self::ClaudeCode => &[
-                ("UserPromptSubmit", Prompt),
-                ("PreToolUse", Before),
-                ("PostToolUse", After),
-                ("PostToolUseFailure", Failure),
-                ("PostToolBatch", Batch),
-                ("PreCompact", Compaction),
-                ("SubagentStop", End),
-                ("SessionEnd", End),
-            ],
-            Self::Codex => &[
-                ("UserPromptSubmit", Prompt),
-                ("PreToolUse", Before),
-                ("PostToolUse", After),
-                ("PreCompact", Compaction),
-                ("SubagentStop", End),
-                ("SessionEnd", End),
-            ],
-            // Its `PreCompress` comes before every turn, whether or not anything is compressed.
-            Self::Gemini => &[
-                ("BeforeAgent", Prompt),
-                ("BeforeTool", Before),
-                ("AfterTool", After),
-                ("SessionEnd", End),
-            ],
-        }
+    pub(crate) fn event_kinds(self) -> impl Iterator<Item = (&'static str, EventKind)> {
+        // Claude Code and Codex share their names.
+        let named = |usual, gemini| if self == Self::Gemini { gemini } else { Some(usual) };
+        let claude_only = |name| (self == Self::ClaudeCode).then_some(name);
+        let events = [
+            (Some("SessionStart"), EventKind::Start),
+            (named("UserPromptSubmit", Some("BeforeAgent")), EventKind::Prompt),
+            (named("PreToolUse", Some("BeforeTool")), EventKind::Before),
+            (named("PostToolUse", Some("AfterTool")), EventKind::After),
+            (claude_only("PostToolUseFailure"), EventKind::Failure),
+            (claude_only("PostToolBatch"), EventKind::Batch),
+            // Gemini CLI's `PreCompress` comes before every turn, whether or not it compresses.
+            (named("PreCompact", None), EventKind::Compaction),
+            (named("SubagentStop", None), EventKind::End),
+            (Some("SessionEnd"), EventKind::End),
+        ];
+        events.into_iter().filter_map(|(name, kind)| Some((name?, kind)))
     }
 
     /// The names of the events that Leeway's hook must be given.
     pub fn events(self) -> impl Iterator<Item = &'static str> {
-        self.occasions().iter().map(|(name, _)| *name)
+        self.event_kinds().map(|(name, _)| name)
     }
 
     /// The file that holds its hooks: the user's own, or else those of `project`.
@@ -100,22 +91,16 @@ impl Agent {
         }
     }
 
-    fn shell(self) -> &'static str {
-        match self {
-            Self::ClaudeCode | Self::Codex => "Bash",
-            Self::Gemini => "run_shell_command",
-        }
-    }
-
     /// The arguments of `tool` that say nothing of what it does, and that a model sets anew each
     /// time: a caption for the user, and an order among parallel calls.
-    pub(crate) fn asides(self, tool: &str) -> impl Iterator<Item = &'static str> {
-        let caption = (tool == self.shell()).then_some("description");
+    pub(crate) fn ignored_arguments(self, tool: &str) -> impl Iterator<Item = &'static str> {
+        let shell = if self == Self::Gemini { "run_shell_command" } else { "Bash" };
+        let caption = (tool == shell).then_some("description");
         caption.into_iter().chain((self == Self::Gemini).then_some("wait_for_previous"))
     }
 
     /// Its built-in tools that start a subagent.
-    pub(crate) fn spawners(self) -> &'static [&'static str] {
+    pub(crate) fn subagent_tools(self) -> &'static [&'static str] {
         match self {
             Self::ClaudeCode => &["Agent", "Task"],
             Self::Codex => &["spawn_agent"],
@@ -125,7 +110,7 @@ impl Agent {
     }
 
     /// Its built-in tools that change nothing.
-    pub(crate) fn readers(self) -> &'static [&'static str] {
+    pub(crate) fn read_only_tools(self) -> &'static [&'static str] {
         match self {
             Self::ClaudeCode => {
                 &["Glob", "Grep", "LSP", "Read", "ToolSearch", "WebFetch", "WebSearch"]
@@ -144,36 +129,8 @@ impl Agent {
             ],
         }
     }
-
-    /// One of its tools, with what is known of it.
-    pub(crate) fn tool(self, name: &str) -> Tool {
-        if !self.readers().contains(&name) {
-            return Tool::new(name);
-        }
-        Tool::new(name)
-            .inferred(Inference::new(EffectKind::ReadOnly, "its agent only reads with it"))
-    }
 }
 
 fn path_in(variable: &str) -> Option<PathBuf> {
     std::env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from)
-}
-
-impl fmt::Display for Agent {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::ClaudeCode => "claude-code",
-            Self::Codex => "codex",
-            Self::Gemini => "gemini",
-        })
-    }
-}
-
-impl FromStr for Agent {
-    type Err = UnknownAgent;
-
-    fn from_str(name: &str) -> Result<Self, UnknownAgent> {
-        let mut agents = [Self::ClaudeCode, Self::Codex, Self::Gemini].into_iter();
-        agents.find(|agent| agent.to_string().eq_ignore_ascii_case(name)).ok_or(UnknownAgent)
-    }
 }

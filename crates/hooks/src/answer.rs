@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use leeway::{Arguments, Json};
+use leeway::loops::{Alarm, Level};
+use leeway::{Arguments, Json, Notes};
 
 use crate::Agent;
 
@@ -26,9 +27,33 @@ pub(crate) enum Permission {
     Rewrite(Arguments),
 }
 
+impl From<Permission> for Answer {
+    fn from(permission: Permission) -> Self {
+        Self { permission: Some(permission), ..Self::default() }
+    }
+}
+
 impl Answer {
     pub fn deny(why: String) -> Self {
-        Self { permission: Some(Permission::Deny(why)), ..Self::default() }
+        Permission::Deny(why).into()
+    }
+
+    /// Passes on what the model is to be told beside a result.
+    pub fn noting(notes: &Notes) -> Self {
+        let note = Some(notes.around("").trim().to_owned()).filter(|note| !note.is_empty());
+        Self { note, ..Self::default() }.with_alarm(notes.alarm.as_ref())
+    }
+
+    /// Tells the user of a block, and ends the turn at a stop.
+    pub fn with_alarm(self, alarm: Option<&Alarm>) -> Self {
+        let Some(Alarm { level, why, .. }) = alarm else { return self };
+        match level {
+            Level::Nudge => self,
+            Level::Block => self.warn(format!("Leeway is blocking a loop: {why}")),
+            Level::Stop => {
+                Self { stops: true, ..self }.warn(format!("Leeway stopped a loop: {why}"))
+            }
+        }
     }
 
     pub fn warn(self, warning: String) -> Self {
@@ -37,7 +62,8 @@ impl Answer {
 
     /// Codex takes any key that it does not know, or does not support, for a failure of the hook.
     pub fn render(self, agent: Agent, event: &str) -> Option<String> {
-        let (mut output, mut specific) = (BTreeMap::new(), BTreeMap::new());
+        let mut output = BTreeMap::new();
+        let mut specific = BTreeMap::new();
         let text = |text: &str| Json::from(text);
         let mut decide = |decision, why: &str| match agent {
             Agent::Gemini => output.extend([("decision", text(decision)), ("reason", text(why))]),
@@ -59,12 +85,15 @@ impl Answer {
             }
             None => {}
         }
-        specific.extend(self.note.map(|note| ("additionalContext", text(&note))));
+        if let Some(note) = self.note {
+            specific.insert("additionalContext", text(&note));
+        }
         match self.warning {
             Some(why) if self.stops && agent != Agent::Codex => {
                 output.extend([("continue", to_json(&false)), ("stopReason", text(&why))]);
             }
-            warning => output.extend(warning.map(|it| ("systemMessage", text(&it)))),
+            Some(warning) => drop(output.insert("systemMessage", text(&warning))),
+            None => {}
         }
         if !specific.is_empty() {
             specific.insert("hookEventName", text(event));

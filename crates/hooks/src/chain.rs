@@ -1,7 +1,7 @@
 //! Follows a task down a chain of subagents, through the ledgers of their session.
 
 use std::collections::HashSet;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use leeway::loops::{Alarm, Kind, Settings};
 use leeway::store::Listing;
@@ -10,10 +10,11 @@ use leeway_core::delegation::{Family, Handoff, OPEN_CALLS, task_in};
 use leeway_core::ledger::{Entry, Event, Outcome};
 
 use crate::Agent;
+use crate::input::HookInput;
 
 /// What an agent's ledger shows of its part in a chain.
 #[derive(Default)]
-struct Member {
+struct ChainLink {
     began: Duration,
     /// When it gave which task to a subagent.
     tasks: Vec<(Duration, String)>,
@@ -21,14 +22,14 @@ struct Member {
     has_worked: bool,
 }
 
-/// The alarm, if `call` is a subagent's first, and hands its task down too long a chain.
-pub(crate) fn alarm(
-    agent: Agent,
+/// Raises an alarm if `call` is a subagent's first, and hands its task down too long a chain.
+pub(crate) fn raise_alarm(
+    input: &HookInput,
     run: &Run,
-    session: &str,
     call: &Call,
 ) -> Result<Option<Alarm>, Error> {
-    if run.id().as_str() == session || !agent.spawners().contains(&call.tool.as_str()) {
+    let &HookInput { agent, ref session, .. } = input;
+    if run.id().as_str() == session || !agent.subagent_tools().contains(&call.tool.as_str()) {
         return Ok(None);
     }
     let supervisor = run.supervisor();
@@ -37,11 +38,11 @@ pub(crate) fn alarm(
     if !settings.watches(Kind::Delegation) {
         return Ok(None);
     }
-    let mut own = Member::read(agent, &run.history()?, settings);
+    let mut own = ChainLink::read(agent, &run.history()?, settings);
     if own.has_worked || !own.tasks.is_empty() {
         return Ok(None);
     }
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    let now = Duration::from_millis(leeway::now().0);
     own.tasks.push((now, task_in(&call.tool, call.arguments.json().text(), settings).into()));
 
     let prefix = format!("{session}/");
@@ -53,7 +54,7 @@ pub(crate) fn alarm(
     for id in [session.parse()?].into_iter().chain(subagents) {
         match supervisor.history(&id) {
             Err(Error::RunNotFound(_)) => {}
-            history => members.push(Member::read(agent, &history?, settings)),
+            history => members.push(ChainLink::read(agent, &history?, settings)),
         }
     }
     members.retain(|member| member.began <= own.began);
@@ -62,10 +63,11 @@ pub(crate) fn alarm(
     for member in &members {
         member.join(&mut family);
     }
-    Ok(own.join(&mut family).and_then(|handoff| handoff.alarm(0, settings)))
+    let alarm = own.join(&mut family).and_then(|handoff| handoff.alarm(0, settings));
+    alarm.map_or(Ok(None), |alarm| run.raise(alarm))
 }
 
-impl Member {
+impl ChainLink {
     fn read(agent: Agent, history: &[Entry], settings: &Settings) -> Self {
         let time = |entry: &Entry| Duration::from_millis(entry.at.0);
         let ends = history.iter().filter_map(|entry| match &entry.event {
@@ -85,7 +87,7 @@ impl Member {
                 }
                 _ => continue,
             };
-            if agent.spawners().contains(&tool.as_str()) {
+            if agent.subagent_tools().contains(&tool.as_str()) {
                 let task = task_in(tool, arguments.json().text(), settings);
                 member.tasks.push((time(entry), task.into()));
             } else {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
 
-use crate::agent::{Agent, Occasion};
+use crate::agent::{Agent, EventKind};
 
 const BOM: &str = "\u{FEFF}";
 
@@ -40,14 +40,14 @@ impl Change {
                 shlex::try_join(command.iter().map(String::as_str)).map_err(|it| it.to_string())?;
             let hooks =
                 settings.object_value_or_create("hooks").ok_or("`hooks` is not an object")?;
-            for &(event, occasion) in agent.occasions() {
+            for (event, kind) in agent.event_kinds() {
                 let groups = hooks
                     .array_value_or_create(event)
                     .ok_or(format!("`hooks.{event}` is not a list"))?;
                 let own = groups.elements().iter().flat_map(|it| own_handlers(agent, it)).next();
                 match own.and_then(|own| own.get("command")) {
                     Some(old) => old.set_value(command.as_str().into()),
-                    None => drop(groups.append(group(agent, occasion, &command))),
+                    None => drop(groups.append(group(agent, kind, &command))),
                 }
             }
             Ok(())
@@ -74,9 +74,12 @@ impl Change {
                     }
                 }
             }
-            let emptied =
-                settings.get("hooks").filter(|_| has_removed && hooks.properties().is_empty());
-            emptied.into_iter().for_each(|hooks| hooks.remove());
+            if has_removed
+                && hooks.properties().is_empty()
+                && let Some(emptied) = settings.get("hooks")
+            {
+                emptied.remove();
+            }
             Ok(())
         })
     }
@@ -90,7 +93,8 @@ impl Change {
             Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
             read => read.map_err(|error| failed(error.to_string()))?,
         };
-        let (bom, text) = before.strip_prefix(BOM).map_or(("", &*before), |text| (BOM, text));
+        let bom = if before.starts_with(BOM) { BOM } else { "" };
+        let text = &before[bom.len()..];
         // What an agent would not read must not look as if it had been set up.
         let strict = ParseOptions {
             allow_loose_object_property_names: false,
@@ -105,12 +109,9 @@ impl Change {
             .ok_or_else(|| failed("it is not a JSON object".into()))?;
         let unedited = root.to_string();
         edit(&settings).map_err(failed)?;
-        let after = Some(root.to_string()).filter(|after| *after != unedited);
-        Ok(Self {
-            file: file.into(),
-            after: after.map_or(before.clone(), |it| format!("{bom}{it}")),
-            before,
-        })
+        let edited = root.to_string();
+        let after = if edited == unedited { before.clone() } else { format!("{bom}{edited}") };
+        Ok(Self { file: file.into(), before, after })
     }
 
     /// Replaces the file in one step. A link to it, and its permissions, are kept.
@@ -132,9 +133,9 @@ impl Change {
 }
 
 /// With no `matcher`, a group is for every tool.
-fn group(agent: Agent, occasion: Occasion, command: &str) -> CstInputValue {
+fn group(agent: Agent, kind: EventKind, command: &str) -> CstInputValue {
     let mut handler = vec![("type".into(), "command".into()), ("command".into(), command.into())];
-    if agent == Agent::ClaudeCode && occasion == Occasion::Before {
+    if agent == Agent::ClaudeCode && kind == EventKind::Before {
         handler.push(("onFailure".into(), "block".into()));
     }
     let handlers = CstInputValue::Array(vec![CstInputValue::Object(handler)]);

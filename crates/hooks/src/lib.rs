@@ -3,24 +3,25 @@
 //! Each session and each subagent is a run, which every hook joins and lets go of. With no opinion
 //! a hook says nothing, so that the agent's own permission prompt is never skipped.
 
+mod after;
 mod agent;
 mod answer;
+mod before;
 mod chain;
-mod event;
+mod input;
 mod install;
-mod judge;
-mod keys;
+mod output;
 mod refusals;
-mod report;
+mod session;
+mod tools;
 
 pub use agent::{Agent, UnknownAgent};
-pub use event::{InputError, MAX_INPUT_BYTES};
+pub use input::{InputError, MAX_INPUT_BYTES};
 pub use install::{Change, SettingsError};
 use leeway::Supervisor;
 
 use crate::answer::Answer;
-use crate::event::{Event, Moment};
-use crate::judge::Judge;
+use crate::input::{HookEvent, HookInput};
 
 /// Takes a hook's JSON input, and gives its JSON output if it has any. From now on `supervisor`
 /// accepts any tool.
@@ -32,12 +33,10 @@ pub fn respond(
     supervisor: &Supervisor,
     input: &str,
 ) -> Result<Option<String>, InputError> {
-    let Some(event) = Event::read(agent, input)? else { return Ok(None) };
-    supervisor.accept_any_tool();
-    let answer = Judge { agent, supervisor, event: &event }.answer();
-    let answer =
-        answer.unwrap_or_else(|why| unrecorded(agent, Some(supervisor), &why.to_string(), &event));
-    Ok(answer.render(agent, &event.name))
+    let Some(input) = HookInput::read(agent, input)? else { return Ok(None) };
+    let answer = session::answer(&input, supervisor)
+        .unwrap_or_else(|why| without_a_ledger(&input, Some(supervisor), &why.to_string()));
+    Ok(answer.render(agent, &input.event_name))
 }
 
 /// The same, when there can be no ledger for the reason `why`. It denies a call that `rules` guard,
@@ -48,18 +47,16 @@ pub fn respond_after_failure(
     why: &str,
     input: &str,
 ) -> Result<Option<String>, InputError> {
-    let event = Event::read(agent, input)?;
-    Ok(event.and_then(|event| unrecorded(agent, rules, why, &event).render(agent, &event.name)))
+    let Some(input) = HookInput::read(agent, input)? else { return Ok(None) };
+    Ok(without_a_ledger(&input, rules, why).render(agent, &input.event_name))
 }
 
-fn unrecorded(agent: Agent, rules: Option<&Supervisor>, why: &str, event: &Event) -> Answer {
-    let judge = rules.map(|supervisor| Judge { agent, supervisor, event });
-    match &event.moment {
-        Moment::Before(call) if judge.is_none_or(|it| it.guards(call).unwrap_or(true)) => {
-            Answer::deny(format!(
-                "Leeway has failed, so it cannot let this call run: {why}. Tell the user."
-            ))
-        }
-        _ => Answer::default().warn(format!("Leeway is not recording this session: {why}")),
+fn without_a_ledger(input: &HookInput, rules: Option<&Supervisor>, why: &str) -> Answer {
+    if let HookEvent::Before(call) = &input.event
+        && rules.is_none_or(|rules| tools::is_guarded(input.agent, rules, call).unwrap_or(true))
+    {
+        let why = format!("Leeway has failed, so it cannot let this call run: {why}.");
+        return Answer::deny(format!("{why} Tell the user."));
     }
+    Answer::default().warn(format!("Leeway is not recording this session: {why}"))
 }

@@ -7,35 +7,42 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use leeway::ledger::Event as Recorded;
-use leeway::{Call, Error, Json, Run};
+use leeway::ledger::{Entry, Event};
+use leeway::{Call, Error, Json, Notes, Outcome, Run};
 use leeway_formats::CallEnding;
 
-use crate::Agent;
-use crate::event::{Event, Moment, call_of};
+use crate::input::{HookEvent, HookInput, arguments_of};
+use crate::{Agent, tools};
 
 /// How much of a transcript's end is read.
 const TAIL_BYTES: u64 = 16 << 20;
 const POLL: Duration = Duration::from_millis(20);
 
-/// Each of `calls`, which are in flight, that never started, with what the model was told of it.
+/// Records as not applied those `wanted` calls in flight that never started, and that would stand
+/// in the way of a retry.
 ///
-/// Claude Code writes its transcript a little late, and is waited for up to `patience`.
-pub(crate) fn among(
-    calls: &[Call],
-    agent: Agent,
-    event: &Event,
+/// Claude Code writes its transcript a little late, and is waited for up to `lag`.
+pub(crate) fn record(
+    input: &HookInput,
     run: &Run,
-    patience: Duration,
-) -> Result<Vec<(Call, String)>, Error> {
-    let Some(transcript) = event.transcript.as_ref().filter(|_| !calls.is_empty()) else {
+    wanted: impl Fn(&Call) -> bool,
+    lag: Duration,
+) -> Result<Vec<Notes>, Error> {
+    let supervisor = run.supervisor();
+    let mut calls = run.calls_in_flight()?;
+    calls.retain(wanted);
+    tools::register(input.agent, supervisor, calls.iter().map(|call| &*call.tool))?;
+    let has_key =
+        |tool: &str| supervisor.tool(tool).is_some_and(|it| !it.declaration().key.is_empty());
+    calls.retain(|call| tools::is_declared_write(supervisor, &call.tool) || has_key(&call.tool));
+    let Some(transcript) = input.transcript.as_ref().filter(|_| !calls.is_empty()) else {
         return Ok(Vec::new());
     };
-    let deadline = Instant::now() + patience;
+    let deadline = Instant::now() + lag;
     let endings = loop {
         let log = tail(transcript).unwrap_or_default();
-        let endings: Vec<_> = calls.iter().map(|call| endings(agent, &log, call)).collect();
-        let is_behind = agent == Agent::ClaudeCode && endings.iter().any(Vec::is_empty);
+        let endings: Vec<_> = calls.iter().map(|call| endings(input.agent, &log, call)).collect();
+        let is_behind = input.agent == Agent::ClaudeCode && endings.iter().any(Vec::is_empty);
         if !is_behind || Instant::now() >= deadline {
             break endings;
         }
@@ -46,27 +53,33 @@ pub(crate) fn among(
     }
 
     let history = run.history()?;
-    let refusal = |(call, mut endings): (&Call, Vec<CallEnding>)| {
-        let started = history.iter().rev().find_map(|entry| match &entry.event {
-            Recorded::EffectStarted(intent) if intent.call() == *call => Some(entry.at),
-            _ => None,
-        });
+    let mut notes = Vec::new();
+    for (call, mut endings) in calls.iter().zip(endings) {
         // Gemini CLI has already logged the call that it is asking about, as not over.
-        let is_this = |it: &Call| {
-            (&it.tool, &it.arguments, &it.id) == (&call.tool, &call.arguments, &call.id)
-        };
-        if matches!(&event.moment, Moment::Before(next) if is_this(next)) {
-            endings.iter().position(|it| it.at.is_none()).map(|place| endings.remove(place));
+        if let HookEvent::Before(next) = &input.event
+            && (&next.tool, &next.arguments, &next.id) == (&call.tool, &call.arguments, &call.id)
+            && let Some(place) = endings.iter().position(|it| it.at.is_none())
+        {
+            endings.remove(place);
         }
-        // An earlier call may have had the same arguments, or even the same id.
-        let started = Duration::from_millis(started?.0);
-        let since = endings.into_iter().filter(|it| it.at.is_none_or(|at| at >= started));
-        let mut refusals = since.map(|it| it.at.and(it.refusal)).collect::<Option<Vec<_>>>()?;
         // Calls that cannot be told apart must all have been refused.
-        let twins = calls.iter().filter(|it| *it == call).count();
-        (refusals.len() >= twins).then(|| (call.clone(), refusals.swap_remove(0)))
-    };
-    Ok(calls.iter().zip(endings).filter_map(refusal).collect())
+        if let Some(mut refusals) = refusals_of(call, endings, &history)
+            && refusals.len() >= calls.iter().filter(|it| *it == call).count()
+        {
+            notes.push(run.report(call, Outcome::NotApplied(refusals.swap_remove(0)))?);
+        }
+    }
+    Ok(notes)
+}
+
+/// What the model was told at each ending since `call` started, if every one is a refusal.
+fn refusals_of(call: &Call, endings: Vec<CallEnding>, history: &[Entry]) -> Option<Vec<String>> {
+    let is_start =
+        |it: &&Entry| matches!(&it.event, Event::EffectStarted(it) if it.call() == *call);
+    let started = Duration::from_millis(history.iter().rfind(is_start)?.at.0);
+    // An earlier call may have had the same arguments, or even the same id.
+    let since = endings.into_iter().filter(|it| it.at.is_none_or(|at| at >= started));
+    since.map(|it| it.at.and(it.refusal)).collect()
 }
 
 fn endings(agent: Agent, log: &str, call: &Call) -> Vec<CallEnding> {
@@ -75,10 +88,9 @@ fn endings(agent: Agent, log: &str, call: &Call) -> Vec<CallEnding> {
         (Agent::Codex, Some(id)) => CallEnding::in_codex(log, id),
         (Agent::Gemini, _) => {
             let read =
-                |input: &str| call_of(agent, &call.tool, Some(&Json::from_text(input).ok()?)).ok();
-            let Some(wanted) = read(call.arguments.json().text()) else { return Vec::new() };
-            let mut endings =
-                CallEnding::in_gemini(log, &call.tool, |it| read(it).as_ref() == Some(&wanted));
+                |input: &str| arguments_of(agent, &call.tool, &Json::from_text(input).ok()?).ok();
+            let is_its = |input: &str| read(input).as_ref() == Some(&call.arguments);
+            let mut endings = CallEnding::in_gemini(log, &call.tool, is_its);
             // What Leeway denied was a repeat, perhaps of a subagent's call that is running still.
             endings.retain(|it| !it.refusal.as_ref().is_some_and(|why| why.contains("Leeway")));
             endings
@@ -90,7 +102,8 @@ fn endings(agent: Agent, log: &str, call: &Call) -> Vec<CallEnding> {
 /// The file's last whole lines.
 fn tail(path: &Path) -> Option<String> {
     let start = path.metadata().ok().filter(|it| it.is_file())?.len().saturating_sub(TAIL_BYTES);
-    let (mut file, mut bytes) = (File::open(path).ok()?, Vec::new());
+    let mut file = File::open(path).ok()?;
+    let mut bytes = Vec::new();
     file.seek(SeekFrom::Start(start)).ok()?;
     file.take(TAIL_BYTES).read_to_end(&mut bytes).ok()?;
     let first = if start == 0 { 0 } else { bytes.iter().position(|&byte| byte == b'\n')? };

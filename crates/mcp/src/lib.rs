@@ -8,8 +8,8 @@ mod catalogue;
 mod lines;
 mod message;
 mod proxy;
+mod router;
 mod server;
-mod switchboard;
 
 use std::ffi::OsString;
 use std::io;
@@ -69,7 +69,7 @@ pub enum Error {
     Address(&'static str),
     /// No HTTPS client could be made.
     #[error("cannot set up TLS")]
-    Tls(#[from] rustls::Error),
+    Tls(#[source] io::Error),
     /// The server ended before the client did.
     #[error("{0}")]
     ServerEnded(String),

@@ -13,18 +13,18 @@ pub(super) fn of(review: &Review) -> Value {
     let text = |title| json!({"type": "string", "title": title});
     match question {
         Question::Approval(approval) => {
-            message.extend(
-                approval.description.iter().map(|description| format!("\n\n{description}")),
-            );
+            if let Some(description) = &approval.description {
+                message += &format!("\n\n{description}");
+            }
             fields["message"] = text("Message for the model, if you reject or respond");
             if approval.allowed_decisions.contains(&DecisionType::Edit) {
                 fields["edited_arguments"] = text("New arguments as JSON, if you edit");
             }
         }
         Question::Diverged { candidates, .. } => {
-            message.extend(
-                candidates.iter().map(|it| format!("\n\nEffect {}: {}", it.effect, it.arguments)),
-            );
+            for candidate in candidates {
+                message += &format!("\n\nEffect {}: {}", candidate.effect, candidate.arguments);
+            }
         }
         _ => fields["message"] = text("Its result, if it happened"),
     }

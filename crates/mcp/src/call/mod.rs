@@ -1,9 +1,10 @@
 //! Tool calls. Each has a thread, which sees it through however many requests it takes.
 
-mod exchange;
+mod caller;
+mod client;
 mod form;
 mod forward;
-mod receipts;
+mod judge;
 mod request;
 mod result;
 mod review;
@@ -14,15 +15,14 @@ use std::sync::mpsc::channel;
 use std::thread;
 
 use leeway::Call;
-use leeway::loops::Alarm;
 use parking_lot::Mutex;
-pub(crate) use request::Request;
+pub(crate) use request::CallRequest;
 
-use self::exchange::Exchange;
-use self::receipts::{Receipt, Receipts};
+use self::caller::{Caller, Callers};
+use self::client::ClientCall;
 use crate::message::{INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, Message};
-use crate::proxy::Session;
-use crate::switchboard::{Claim, Mail};
+use crate::proxy::ProxyState;
+use crate::router::Mail;
 
 const MAX_CALLS: usize = 1024;
 
@@ -32,41 +32,29 @@ const OWN_STATE: &str = "leeway-review-";
 #[derive(Default)]
 pub(crate) struct Calls {
     running: AtomicUsize,
-    is_closed: AtomicBool,
+    /// Once it is set, no call waits for the client or a person.
+    pub is_closed: AtomicBool,
     parked: Mutex<Vec<Parked>>,
-    pub receipts: Receipts,
+    pub callers: Callers,
 }
 
 /// A call that was answered with `input_required`, and waits for the client to repeat it.
 struct Parked {
-    /// Unique, and so a way to find this again.
-    claim: Claim,
     call: Call,
     state: Option<String>,
-    receipt: Arc<Receipt>,
-}
-
-/// A request, and the right to the messages about it.
-pub(crate) struct Leg {
-    request: Request,
-    claim: Claim,
+    caller: Arc<Caller>,
 }
 
 impl Calls {
-    pub fn accept(session: &Arc<Session>, message: Message) {
+    pub fn accept(proxy: &Arc<ProxyState>, message: Message) {
         // With no id there could be no answer, and so no outcome to record.
         let Some(id) = message.id.clone() else { return };
-        let accepted = Request::read(id.clone(), message)
+        let accepted = CallRequest::read(id.clone(), message)
             .map_err(|why| (INVALID_PARAMS, why))
-            .and_then(|request| session.calls.dispatch(session, request));
+            .and_then(|request| proxy.calls.dispatch(proxy, request));
         if let Err((code, why)) = accepted {
-            session.board.tell_client(&Message::failure(Some(&id), code, &why));
+            proxy.router.send_to_client(&Message::failure(Some(&id), code, &why));
         }
-    }
-
-    /// From now on no call waits for the client or a person.
-    pub fn close(&self) {
-        self.is_closed.store(true, Ordering::SeqCst);
     }
 
     pub fn are_over(&self) -> bool {
@@ -77,10 +65,16 @@ impl Calls {
         self.is_closed.load(Ordering::SeqCst)
     }
 
-    fn dispatch(&self, session: &Arc<Session>, mut request: Request) -> Result<(), (i32, String)> {
-        let claim = |request: &Request, mailbox| {
-            let claim = session.board.claim(&request.id, mailbox);
-            claim.ok_or((INVALID_REQUEST, "another call has this id".to_owned()))
+    fn dispatch(
+        &self,
+        proxy: &Arc<ProxyState>,
+        mut request: CallRequest,
+    ) -> Result<(), (i32, String)> {
+        let id = request.id.clone();
+        let reserve = |caller: &Arc<Caller>| {
+            let reserved = proxy.router.reserve(&id, &caller.mailbox);
+            let reserved = reserved.ok_or((INVALID_REQUEST, "another call has this id".to_owned()));
+            reserved.inspect(|_| self.callers.note(&id, caller))
         };
         let mut parked = self.parked.lock();
         let is_continued = |it: &Parked| {
@@ -88,16 +82,14 @@ impl Calls {
         };
         match parked.iter().position(is_continued) {
             Some(place) if request.is_retry() => {
-                let receipt = Arc::clone(&parked[place].receipt);
-                let claim = claim(&request, &receipt.mailbox)?;
-                parked.remove(place);
-                self.receipts.file(&request.id, &receipt);
-                let _ = receipt.mailbox.send(Mail::Retry(Box::new(Leg { request, claim })));
+                let reserved = reserve(&parked[place].caller)?;
+                let retry = Mail::Retry(Box::new(request), reserved);
+                let _ = parked.remove(place).caller.mailbox.send(retry);
                 return Ok(());
             }
             // Only a call that holds an effect is in the way of the same call made afresh.
             Some(place) if !parked[place].state.as_deref().is_some_and(is_own_state) => {
-                self.receipts.forsake(parked.remove(place).receipt);
+                parked.remove(place).caller.give_up(proxy);
             }
             _ => {}
         }
@@ -110,21 +102,23 @@ impl Calls {
             return Err((INTERNAL_ERROR, format!("{MAX_CALLS} calls are in flight already")));
         }
         let (mailbox, mail) = channel();
-        let leg = Leg { claim: claim(&request, &mailbox)?, request };
+        let caller = Arc::new(Caller { ticket: leeway::ticket::issue(), mailbox });
+        let reserved = Some(reserve(&caller)?);
         self.running.fetch_add(1, Ordering::SeqCst);
-        let receipt = Receipt::new(&leg.request.call.tool, mailbox);
-        self.receipts.file(&leg.request.id, &receipt);
-        let exchange = Exchange::new(Arc::clone(session), leg, receipt, mail);
-        let started = thread::Builder::new().spawn(move || exchange.conduct());
-        started
-            .map(drop)
-            .map_err(|error| (INTERNAL_ERROR, format!("the call got no thread: {error}")))
-    }
-}
-
-fn log(alarm: Option<&Alarm>) {
-    if let Some(Alarm { level, why, ongoing: false, .. }) = alarm {
-        tracing::warn!("{level}: {why}");
+        let proxy = Arc::clone(proxy);
+        let mut client = ClientCall {
+            proxy,
+            request,
+            reserved,
+            caller,
+            mail,
+            output_schema: None,
+            progress_sent: 0,
+        };
+        match thread::Builder::new().spawn(move || judge::answer(&mut client)) {
+            Ok(_) => Ok(()),
+            Err(error) => Err((INTERNAL_ERROR, format!("the call got no thread: {error}"))),
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use crate::message::{CALL, Id, Message, Object, VERSION_KEY};
 /// The members of a request that carry on from an `input_required` result.
 const CONTINUATION: [&str; 2] = ["requestState", "inputResponses"];
 
-pub(crate) struct Request {
+pub(crate) struct CallRequest {
     pub id: Id,
     pub call: Call,
     pub meta: Object,
@@ -16,7 +16,7 @@ pub(crate) struct Request {
     message: Option<Message>,
 }
 
-impl Request {
+impl CallRequest {
     pub fn read(id: Id, message: Message) -> Result<Self, String> {
         let params = message.params();
         let tool: String = params.get("name").ok_or("the call names no tool")?;
@@ -48,7 +48,9 @@ impl Request {
         self.message = None;
         for name in CONTINUATION {
             self.params.0.remove(name);
-            earlier.and_then(|it| it.params.0.get(name)).inspect(|it| self.params.set(name, it));
+            if let Some(value) = earlier.and_then(|it| it.params.0.get(name)) {
+                self.params.set(name, value);
+            }
         }
     }
 

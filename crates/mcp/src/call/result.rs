@@ -1,13 +1,16 @@
 //! A tool's result: as the server gives it, as the ledger keeps it, and with notes for the model.
 
+use leeway::loops::Level;
 use leeway::{Json, Notes, Outcome};
 use serde_json::{Value, json};
 
-use super::Request;
+use super::CallRequest;
 use crate::message::{Message, Object, to_json};
 
 const STRUCTURED: &str = "structuredContent";
 const TYPE: &str = "resultType";
+/// A server has no way to end the client's turn, so the model is asked to.
+const STOP: &str = " Leeway has stopped this run. End your turn, and tell the user why.";
 
 pub(super) struct ToolResult(Object);
 
@@ -94,7 +97,7 @@ impl ToolResult {
     }
 
     pub fn annotate(&mut self, notes: &Notes, output_schema: Option<&Value>) {
-        let note = notes.around("");
+        let note = pass_on(notes, "");
         let blocks = self.0.get::<Vec<Json>>("content");
         let blocks = blocks.or_else(|| self.0.0.contains_key(STRUCTURED).then(Vec::new));
         let Some(mut blocks) = blocks.filter(|_| !note.is_empty()) else { return };
@@ -114,12 +117,21 @@ impl ToolResult {
         }
     }
 
-    pub fn into_answer(mut self, request: &Request) -> Message {
+    pub fn into_answer(mut self, request: &CallRequest) -> Message {
         if request.is_stateless() {
             self.0.0.entry(TYPE.into()).or_insert_with(|| "complete".into());
         }
         Message::result(&request.id, &self.0)
     }
+}
+
+/// Logs a new alarm, and gives `text` with the notes in words for the model.
+pub(super) fn pass_on(notes: &Notes, text: &str) -> String {
+    let Some(alarm) = &notes.alarm else { return notes.around(text) };
+    if !alarm.ongoing {
+        tracing::warn!("{}: {}", alarm.level, alarm.why);
+    }
+    notes.around(text) + if alarm.level == Level::Stop { STOP } else { "" }
 }
 
 fn block(text: &str) -> Value {

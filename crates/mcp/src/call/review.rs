@@ -2,13 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use leeway::{Json, Review, Run, Wait};
+use leeway::{Error, Json, Review, Run, Wait};
 use serde_json::{Value, json};
 
-use super::exchange::{AGAIN, Exchange, FORM_PATIENCE, Flow, OVER};
+use super::client::{ClientCall, FORM_TIMEOUT};
 use super::{OWN_STATE, form};
 use crate::message::{Message, unique};
-use crate::switchboard::{Claim, Mail};
+use crate::router::{Mail, ReservedId};
 
 const ELICIT: &str = "elicitation/create";
 /// The name of the proxy's form among a result's `inputRequests`.
@@ -16,129 +16,119 @@ const FORM_KEY: &str = "leeway_review";
 const POLL: Duration = Duration::from_millis(100);
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
-impl Exchange {
-    pub(super) fn wait(&mut self, run: &Run, wait: &Wait) -> Flow {
-        let Wait::Review(review) = wait else { return self.hold(run, wait, None) };
-        tracing::warn!("{}", leeway::Error::NeedsReview(review.clone()));
-        if !self.client_has_forms() {
-            return self.hold(run, wait, None);
-        }
-        let form = form::of(review);
-        if !self.request.is_stateless() {
-            let claim = self.session.board.claim_new(&self.receipt.mailbox);
-            self.session.board.tell_client(&Message::request(&claim.id, ELICIT, &form));
-            return self.hold(run, wait, Some(claim));
-        }
-        // The state means nothing but what this process remembers of it, so it cannot be forged,
-        // and it is forgotten once it is used.
-        let state = unique(OWN_STATE);
-        let result = json!({
-            "resultType": "input_required",
-            "inputRequests": {FORM_KEY: {"method": ELICIT, "params": form}},
-            "requestState": state,
-        });
-        let question = Message::result(&self.request.id, &result);
-        let Some(earlier) = self.park(&question, Some(state)) else { return OVER };
-        let response = self.request.input_response(FORM_KEY);
-        self.request.rewind(Some(&earlier));
-        match self.decide(run, review, response)? {
-            true => self.hold(run, wait, None),
-            false => OVER,
-        }
+/// Says whether the call is to be judged again. If not, it has had its answer or needs none.
+pub(super) fn wait(client: &mut ClientCall, run: &Run, wait: &Wait) -> Result<bool, Error> {
+    let Wait::Review(review) = wait else { return hold(client, run, wait, &mut None) };
+    tracing::warn!("{}", Error::NeedsReview(review.clone()));
+    if !has_forms(client) {
+        return hold(client, run, wait, &mut None);
     }
-
-    /// Waits until it is worth judging the call again. `form` is the request that shows one.
-    fn hold(&mut self, run: &Run, wait: &Wait, mut form: Option<Claim>) -> Flow {
-        let flow = self.watch(run, wait, &mut form);
-        if let Some(form) = form {
+    let form = form::of(review);
+    if !client.request.is_stateless() {
+        let reserved = client.proxy.router.reserve_new(&client.caller.mailbox);
+        client.proxy.router.send_to_client(&Message::request(&reserved.id, ELICIT, &form));
+        let mut shown = Some(reserved);
+        let goes_on = hold(client, run, wait, &mut shown);
+        if let Some(form) = shown {
             let notice = Message::cancellation(&form.id, "The call no longer waits for an answer.");
-            self.session.board.tell_client(&notice);
+            client.proxy.router.send_to_client(&notice);
         }
-        flow
+        return goes_on;
     }
+    // The state means nothing but what this process remembers of it, so it cannot be forged, and it
+    // is forgotten once it is used.
+    let state = unique(OWN_STATE);
+    let result = json!({
+        "resultType": "input_required",
+        "inputRequests": {FORM_KEY: {"method": ELICIT, "params": form}},
+        "requestState": state,
+    });
+    let question = Message::result(&client.request.id, &result);
+    let Some(earlier) = client.park(&question, Some(state)) else { return Ok(false) };
+    let response = client.request.input_response(FORM_KEY);
+    client.request.rewind(Some(&earlier));
+    Ok(decide(client, review, response)? && hold(client, run, wait, &mut None)?)
+}
 
-    fn watch(&mut self, run: &Run, wait: &Wait, form: &mut Option<Claim>) -> Flow {
-        let (started, mut next_progress) = (Instant::now(), Duration::ZERO);
-        while !run.wait(wait, Duration::ZERO)? {
-            let patience = if form.is_some() { FORM_PATIENCE } else { Duration::ZERO };
-            if let Wait::Review(review) = wait
-                && (started.elapsed() >= patience.max(self.session.options.wait)
-                    || self.session.calls.is_closed())
+/// The waiting itself. `form` is the request that shows a form, until that is answered.
+fn hold(
+    client: &mut ClientCall,
+    run: &Run,
+    wait: &Wait,
+    form: &mut Option<ReservedId>,
+) -> Result<bool, Error> {
+    let started = Instant::now();
+    let mut next_progress = Duration::ZERO;
+    while !run.wait(wait, Duration::ZERO)? {
+        let for_the_form = if form.is_some() { FORM_TIMEOUT } else { Duration::ZERO };
+        let is_late = started.elapsed() >= for_the_form.max(client.proxy.options.wait);
+        if let Wait::Review(review) = wait
+            && (is_late || client.proxy.calls.is_closed())
+        {
+            client.decline(&pending(review));
+            return Ok(false);
+        }
+        if started.elapsed() >= next_progress {
+            report_progress(client, wait);
+            next_progress += PROGRESS_INTERVAL;
+        }
+        let goes_on = match (client.mail.recv_timeout(POLL), wait) {
+            (Ok(Mail::Cancelled(_)), _) => false,
+            (Ok(Mail::Answer(answer)), Wait::Review(review))
+                if form.take_if(|form| answer.answers() == Some(&form.id)).is_some() =>
             {
-                self.decline(&pending(review));
-                return OVER;
+                decide(client, review, answer.result)?
             }
-            if started.elapsed() >= next_progress {
-                self.report_progress(wait);
-                next_progress += PROGRESS_INTERVAL;
-            }
-            match (self.mail.recv_timeout(POLL), wait) {
-                (Ok(Mail::Cancelled(_)), _) => return OVER,
-                (Ok(Mail::Answer(answer)), Wait::Review(review))
-                    if form.take_if(|form| answer.answers() == Some(&form.id)).is_some() =>
-                {
-                    let goes_on = self.decide(run, review, answer.result)?;
-                    if !goes_on {
-                        return OVER;
-                    }
-                }
-                _ => {}
+            _ => true,
+        };
+        if !goes_on {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// Records what the user made of the form. False if it was no answer, and the model was told so.
+fn decide(client: &mut ClientCall, review: &Review, response: Option<Json>) -> Result<bool, Error> {
+    let response = response.and_then(|response| response.parse().ok()).unwrap_or_default();
+    let why = match form::read(review, &response) {
+        Ok(None) => return Ok(true),
+        Ok(Some(decision)) => {
+            match client.proxy.supervisor.decide(&review.id, decision.by("the MCP client's user")) {
+                Err(error) if error.code() == "invalid_decision" => error.to_string(),
+                // Somebody else was first, or the review has closed.
+                Ok(()) | Err(Error::Decision(_)) => return Ok(true),
+                Err(error) => return Err(error),
             }
         }
-        AGAIN
-    }
+        Err(why) => why,
+    };
+    client.decline(&format!("The answer in the form was not taken: {why}. {}", pending(review)));
+    Ok(false)
+}
 
-    /// Records what the user made of the form. False if it was no answer, and the model was told so.
-    fn decide(
-        &mut self,
-        run: &Run,
-        review: &Review,
-        response: Option<Json>,
-    ) -> Result<bool, leeway::Error> {
-        let response = response.and_then(|response| response.parse().ok()).unwrap_or_default();
-        let why = match form::read(review, &response) {
-            Ok(None) => return Ok(true),
-            Ok(Some(decision)) => {
-                match run.supervisor().decide(&review.id, decision.by("the MCP client's user")) {
-                    Err(error) if error.code() == "invalid_decision" => error.to_string(),
-                    // Somebody else was first, or the review has closed.
-                    Ok(()) | Err(leeway::Error::Decision(_)) => return Ok(true),
-                    Err(error) => return Err(error),
-                }
-            }
-            Err(why) => why,
-        };
-        self.decline(&format!("The answer in the form was not taken: {why}. {}", pending(review)));
-        Ok(false)
-    }
+fn has_forms(ClientCall { proxy, request, .. }: &ClientCall) -> bool {
+    let capabilities: Value = match request.is_stateless() {
+        true => request.meta.get("io.modelcontextprotocol/clientCapabilities").unwrap_or_default(),
+        false => proxy.capabilities.lock().clone(),
+    };
+    // A client that names no mode has forms alone.
+    let modes = capabilities["elicitation"].as_object();
+    !proxy.options.no_elicitation
+        && modes.is_some_and(|modes| modes.contains_key("form") || !modes.contains_key("url"))
+}
 
-    fn client_has_forms(&self) -> bool {
-        let capabilities: Value = match self.request.is_stateless() {
-            true => self
-                .request
-                .meta
-                .get("io.modelcontextprotocol/clientCapabilities")
-                .unwrap_or_default(),
-            false => self.session.capabilities.lock().clone(),
-        };
-        // A client that names no mode has forms alone.
-        let modes = capabilities["elicitation"].as_object();
-        !self.session.options.no_elicitation
-            && modes.is_some_and(|modes| modes.contains_key("form") || !modes.contains_key("url"))
-    }
-
-    fn report_progress(&mut self, wait: &Wait) {
-        let Some(token) = self.request.meta.get::<Value>("progressToken") else { return };
-        let message = match wait {
-            Wait::Review(review) => format!("Waiting for a person to answer review {}", review.id),
-            Wait::Effect(_) => "Waiting for the same call to end".to_owned(),
-        };
-        // Progress must rise, and the server's own will follow.
-        self.progress_sent += 1;
-        let progress = f64::from(self.progress_sent) / 1e9;
-        let params = json!({"progressToken": token, "progress": progress, "message": message});
-        self.session.board.tell_client(&Message::notification("notifications/progress", &params));
-    }
+fn report_progress(client: &mut ClientCall, wait: &Wait) {
+    let Some(token) = client.request.meta.get::<Value>("progressToken") else { return };
+    let message = match wait {
+        Wait::Review(review) => format!("Waiting for a person to answer review {}", review.id),
+        Wait::Effect(_) => "Waiting for the same call to end".to_owned(),
+    };
+    // Progress must rise, and the server's own will follow.
+    client.progress_sent += 1;
+    let progress = f64::from(client.progress_sent) / 1e9;
+    let params = json!({"progressToken": token, "progress": progress, "message": message});
+    client.proxy.router.send_to_client(&Message::notification("notifications/progress", &params));
 }
 
 fn pending(review: &Review) -> String {

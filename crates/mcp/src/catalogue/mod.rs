@@ -9,37 +9,28 @@ use std::time::{Duration, Instant};
 
 use leeway::effects::Declaration;
 use leeway::{ArgumentCheck, Call, EffectKind, Json, Supervisor, Tool};
-use parking_lot::Mutex;
 use serde_json::Value;
 
-use self::listing::{Listed, Listing, Unlisted};
-use crate::call::Request;
-use crate::proxy::Session;
+use self::listing::{ListedTool, ToolList};
+use crate::call::CallRequest;
+use crate::proxy::ProxyState;
 
 /// In the stateless era this may be the first request, to a server that is still starting.
-const PATIENCE: Duration = Duration::from_secs(60);
+const LIST_TIMEOUT: Duration = Duration::from_secs(60);
 /// For a list that is only checked for changes. A server that is busy with a call may not answer.
-const SHORT_PATIENCE: Duration = Duration::from_secs(2);
+const RECHECK_TIMEOUT: Duration = Duration::from_secs(2);
 
-#[derive(Default)]
-pub(crate) struct Catalogue {
-    /// Held while the server is asked, so that parallel calls ask once.
-    known: Mutex<Known>,
-    output_schemas: Mutex<HashMap<String, Arc<Value>>>,
-}
-
-/// Why a call cannot be judged.
-pub(crate) enum Obstacle {
+/// Why the tools were not listed, or cannot be used.
+pub(crate) enum CatalogueError {
     /// The server's error for the client's version of the protocol. Had the call itself got that,
     /// its outcome would be unknown.
     Version(Json),
-    /// The model is told this.
-    Settings(String),
+    Other(String),
 }
 
 #[derive(Default)]
-struct Known {
-    listing: Listing,
+pub(crate) struct Catalogue {
+    listing: ToolList,
     /// When the server was last asked, and why it did not list its tools then.
     asked: Option<(Instant, Option<String>)>,
     /// For the tools that have been called.
@@ -50,88 +41,85 @@ impl Catalogue {
     /// Makes sure that the supervisor knows the tool that `request` calls. If the arguments do not
     /// fit it, this returns what the model is to be told.
     pub fn prepare(
-        &self,
-        session: &Session,
-        request: &Request,
-    ) -> Result<Option<String>, Obstacle> {
-        let (supervisor, call, arrival) = (&session.supervisor, &request.call, Instant::now());
-        let known = &mut *self.known.lock();
-        let has_changed = session.board.tools_may_have_changed.swap(false, Ordering::Relaxed);
+        &mut self,
+        proxy: &ProxyState,
+        request: &CallRequest,
+        arrival: Instant,
+    ) -> Result<Option<String>, CatalogueError> {
+        let ProxyState { supervisor, router, .. } = proxy;
+        let call = &request.call;
+        let has_changed = router.tools_may_have_changed.swap(false, Ordering::Relaxed);
         let tool = supervisor.tool(&call.tool);
         if has_changed || tool.is_none() {
-            let listed = self.refresh(known, session, request, PATIENCE);
+            let listed = self.refresh(proxy, request, LIST_TIMEOUT);
             if !matches!(listed, Ok(true)) {
-                session.board.tools_may_have_changed.store(true, Ordering::Relaxed);
+                router.tools_may_have_changed.store(true, Ordering::Relaxed);
             }
             listed?;
         }
         // A change need not be announced, and these are the calls that an old list would wrong.
         let effect = tool.and_then(|tool| tool.declaration().effect);
         let is_due = effect.is_some_and(|kind| kind != EffectKind::ReadOnly)
-            && known.listing.expiry.is_some_and(|expiry| expiry <= arrival);
-        let is_fresh = known.asked.as_ref().is_some_and(|(asked, _)| *asked >= arrival);
-        let misfit = known.misfit(supervisor, call);
-        let is_in_doubt = !is_fresh && (is_due || misfit.is_some());
+            && self.listing.expiry.is_some_and(|expiry| expiry <= arrival);
+        let is_fresh = self.asked.as_ref().is_some_and(|(asked, _)| *asked >= arrival);
+        let schema_error = self.schema_error(supervisor, call);
+        let is_in_doubt = !is_fresh && (is_due || schema_error.is_some());
         if is_in_doubt {
-            self.refresh(known, session, request, SHORT_PATIENCE)?;
+            self.refresh(proxy, request, RECHECK_TIMEOUT)?;
         }
-        known.check_settings(session, &call.tool).map_err(Obstacle::Settings)?;
-        Ok(if is_in_doubt { known.misfit(supervisor, call) } else { misfit })
+        self.check_settings(proxy, &call.tool).map_err(CatalogueError::Other)?;
+        Ok(if is_in_doubt { self.schema_error(supervisor, call) } else { schema_error })
     }
 
     pub fn output_schema(&self, tool: &str) -> Option<Arc<Value>> {
-        self.output_schemas.lock().get(tool).cloned()
+        self.listing.tools.get(tool)?.output_schema.clone()
     }
 
     /// False if the server did not list its tools. The last list then holds.
     fn refresh(
-        &self,
-        known: &mut Known,
-        session: &Session,
-        request: &Request,
-        patience: Duration,
-    ) -> Result<bool, Obstacle> {
-        let listing = match Listing::fetch(session, request, patience) {
+        &mut self,
+        proxy: &ProxyState,
+        request: &CallRequest,
+        timeout: Duration,
+    ) -> Result<bool, CatalogueError> {
+        let listing = match ToolList::fetch(proxy, request, timeout) {
             Ok(listing) => listing,
-            Err(Unlisted::Version(error)) => return Err(Obstacle::Version(error)),
-            Err(Unlisted::Other(why)) => {
+            Err(CatalogueError::Other(why)) => {
                 tracing::warn!(
                     "the server did not list its tools, so only the hints and schemas that it gave before count: {why}"
                 );
-                known.asked = Some((Instant::now(), Some(why)));
+                self.asked = Some((Instant::now(), Some(why)));
                 return Ok(false);
             }
+            Err(error) => return Err(error),
         };
-        if listing.tools != known.listing.tools {
-            session.supervisor.register(listing.tools.values().map(Listed::tool)).map_err(
-                |error| {
-                    session.board.tools_may_have_changed.store(true, Ordering::Relaxed);
-                    Obstacle::Settings(error.to_string())
-                },
-            )?;
-            let schemas = listing.tools.values();
-            let schemas =
-                schemas.filter_map(|it| Some((it.name.clone(), it.output_schema.clone()?.into())));
-            *self.output_schemas.lock() = schemas.collect();
-            known.checks.clear();
+        if listing.tools != self.listing.tools {
+            let tools = listing.tools.values().map(ListedTool::tool);
+            if let Err(error) = proxy.supervisor.register(tools) {
+                proxy.router.tools_may_have_changed.store(true, Ordering::Relaxed);
+                return Err(CatalogueError::Other(error.to_string()));
+            }
+            self.checks.clear();
         }
-        (known.listing, known.asked) = (listing, Some((Instant::now(), None)));
+        self.listing = listing;
+        self.asked = Some((Instant::now(), None));
         Ok(true)
     }
-}
 
-impl Known {
-    fn check_settings(&self, session: &Session, called: &str) -> Result<(), String> {
-        let (supervisor, tools) = (&session.supervisor, &self.listing.tools);
-        if tools.get(called).is_some_and(|tool| tool.has_namesake) {
+    fn check_settings(&self, proxy: &ProxyState, called: &str) -> Result<(), String> {
+        let supervisor = &proxy.supervisor;
+        let tools = &self.listing.tools;
+        if tools.get(called).is_some_and(|tool| tool.is_ambiguous) {
             return Err(format!(
                 "the server lists two different tools called `{called}`, and either might run"
             ));
         }
         if supervisor.tool(called).is_none() {
-            supervisor.register([Listed::absent(called).tool()]).map_err(|it| it.to_string())?;
+            // It may exist all the same, and the protocol's defaults hold for it.
+            let unlisted = ListedTool::named(called).tool();
+            supervisor.register([unlisted]).map_err(|it| it.to_string())?;
         }
-        if session.options.allow_unknown_tools {
+        if proxy.options.allow_unknown_tools {
             return Ok(());
         }
         // The supervisor still knows the tools that are gone, and each name that was ever called.
@@ -148,7 +136,7 @@ impl Known {
     }
 
     /// A read is left to the server, which may take more than its schema says: no harm can come of it.
-    fn misfit(&mut self, supervisor: &Supervisor, call: &Call) -> Option<String> {
+    fn schema_error(&mut self, supervisor: &Supervisor, call: &Call) -> Option<String> {
         let schema = self.listing.tools.get(&call.tool)?.input_schema.as_ref()?;
         let tool = supervisor.tool(&call.tool);
         let tool = tool.as_ref().map(Tool::declaration).filter(|tool| !tool.is_read_only())?;

@@ -10,12 +10,12 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use self::family::Family;
+use self::group::ProcessGroup;
 use super::Server;
 use crate::lines::{lines, write_line};
 use crate::message::Message;
-use crate::proxy::{End, wait_until};
-use crate::switchboard::Switchboard;
+use crate::proxy::{EndReason, wait_until};
+use crate::router::Router;
 
 /// How long the server gets to end after its input is closed, and again after it is told to.
 const GRACE: Duration = Duration::from_secs(1);
@@ -25,46 +25,50 @@ pub(super) struct Child {
     process: Arc<Mutex<process::Child>>,
     input: Mutex<Option<ChildStdin>>,
     reader: JoinHandle<()>,
-    family: Family,
+    group: ProcessGroup,
 }
 
 impl Child {
     pub fn start(
         program: &OsStr,
         arguments: &[OsString],
-        board: &Arc<Switchboard>,
-        ends: &Sender<End>,
+        router: &Arc<Router>,
+        ends: &Sender<EndReason>,
     ) -> io::Result<Self> {
         let mut command = Command::new(program);
         command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped());
-        let family = Family::adopt(&mut command)?;
+        let group = ProcessGroup::adopt(&mut command)?;
         let mut process = command.spawn()?;
         let input = Mutex::new(process.stdin.take());
         let output = BufReader::new(process.stdout.take().expect("it is piped"));
         let process = Arc::new(Mutex::new(process));
 
-        let (board, watched, reports) = (Arc::clone(board), Arc::clone(&process), ends.clone());
+        let router = Arc::clone(router);
+        let watched = Arc::clone(&process);
+        let reports = ends.clone();
         let reader = thread::Builder::new().spawn(move || {
-            let why = match lines(output).try_for_each(|line| line.map(|it| board.hear_line(&it))) {
+            let why = match lines(output).try_for_each(|line| line.map(|it| router.route_line(&it)))
+            {
                 Err(error) => format!("the server was ended, since {error}"),
                 Ok(()) => {
                     wait_until(GRACE, || exit_of(&watched).is_some());
                     exit_of(&watched).unwrap_or_else(|| "the server closed its output".into())
                 }
             };
-            let _ = reports.send(End::Server(why));
+            let _ = reports.send(EndReason::Server(why));
         })?;
         // The server's own children may keep its output open after it has died.
-        let (watched, reports) = (Arc::clone(&process), ends.clone());
+        let watched = Arc::clone(&process);
+        let reports = ends.clone();
         thread::Builder::new().spawn(move || {
             loop {
                 match exit_of(&watched) {
-                    Some(why) => return drop(reports.send(End::Server(why))),
+                    Some(why) => return drop(reports.send(EndReason::Server(why))),
                     None => thread::sleep(EXIT_POLL),
                 }
             }
         })?;
-        Ok(Self { process, input, reader, family })
+        Ok(Self { process, input, reader, group })
     }
 }
 
@@ -86,19 +90,21 @@ impl Server for Child {
 
     fn close(&self) {
         // A write to a server that does not read holds the lock until the server is killed.
-        self.input.try_lock_for(GRACE / 10).map(|mut input| input.take());
+        if let Some(mut input) = self.input.try_lock_for(GRACE / 10) {
+            *input = None;
+        }
         let has_ended = || exit_of(&self.process).is_some();
         wait_until(GRACE, has_ended);
-        self.family.terminate();
+        self.group.terminate();
         wait_until(GRACE, || has_ended() && self.reader.is_finished());
-        self.family.kill();
+        self.group.kill();
         let _ = self.process.lock().kill();
         wait_until(GRACE, || has_ended() && self.reader.is_finished());
     }
 }
 
 #[cfg(unix)]
-mod family {
+mod group {
     use std::io;
     use std::os::unix::process::CommandExt;
     use std::process::{Child, Command, Stdio};
@@ -109,9 +115,9 @@ mod family {
     const WATCHDOG: &str = "trap '' TERM; read -r _; kill -TERM 0; sleep 1; kill -KILL 0";
 
     /// A process group. Its leader is not collected until this is dropped, so its id is not reused.
-    pub struct Family(Child);
+    pub struct ProcessGroup(Child);
 
-    impl Family {
+    impl ProcessGroup {
         pub fn adopt(command: &mut Command) -> io::Result<Self> {
             let mut shell = Command::new("/bin/sh");
             shell.args(["-c", WATCHDOG]).process_group(0);
@@ -130,7 +136,7 @@ mod family {
         }
     }
 
-    impl Drop for Family {
+    impl Drop for ProcessGroup {
         fn drop(&mut self) {
             self.kill();
             let _ = self.0.wait();
@@ -140,10 +146,10 @@ mod family {
 
 /// With no process groups, only the server itself is killed.
 #[cfg(not(unix))]
-mod family {
-    pub struct Family;
+mod group {
+    pub struct ProcessGroup;
 
-    impl Family {
+    impl ProcessGroup {
         pub fn adopt(_: &mut std::process::Command) -> std::io::Result<Self> {
             Ok(Self)
         }

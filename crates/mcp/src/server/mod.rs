@@ -1,4 +1,4 @@
-//! The transports to a server. What a server says goes to the switchboard.
+//! The transports to a server. What a server says goes to the router.
 
 mod child;
 mod http;
@@ -9,15 +9,15 @@ use std::sync::mpsc::Sender;
 use leeway::Supervisor;
 
 use crate::message::Message;
-use crate::proxy::End;
-use crate::switchboard::Switchboard;
+use crate::proxy::EndReason;
+use crate::router::Router;
 use crate::{Error, Target};
 
 pub(crate) trait Server: Send + Sync {
     /// After an error the server has not got the message.
     fn send(&self, message: &Message) -> Result<(), String>;
 
-    /// Whether closing now would lose an answer that the server could still give.
+    /// Whether closing now would report_lost an answer that the server could still give.
     fn is_answering(&self) -> bool;
 
     /// Returns once the server can be heard no more.
@@ -26,17 +26,17 @@ pub(crate) trait Server: Send + Sync {
 
 pub(crate) fn connect(
     target: Target,
-    board: &Arc<Switchboard>,
+    router: &Arc<Router>,
     supervisor: &Supervisor,
-    ends: &Sender<End>,
+    ends: &Sender<EndReason>,
 ) -> Result<Box<dyn Server>, Error> {
     Ok(match target {
         Target::Command { program, arguments } => Box::new(
-            child::Child::start(&program, &arguments, board, ends)
+            child::Child::start(&program, &arguments, router, ends)
                 .map_err(|source| Error::Start { program, source })?,
         ),
         Target::Http { url, headers } => {
-            Box::new(http::Http::new(&url, &headers, board, supervisor)?)
+            Box::new(http::Http::new(&url, &headers, router, supervisor)?)
         }
     })
 }

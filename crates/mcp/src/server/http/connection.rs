@@ -2,7 +2,6 @@
 
 use std::error::Error as _;
 use std::net::IpAddr;
-use std::sync::Arc;
 use std::time::Duration;
 
 use http_body_util::Full;
@@ -49,7 +48,7 @@ impl Connection {
         let mut headers =
             HeaderMap::from_iter(defaults.map(|(name, it)| (name, HeaderValue::from_static(it))));
         headers.extend(given.ok_or(Error::Address("a header must be written as `Name: value`"))?);
-        Ok(Self { pool: pool(&url)?, url, headers })
+        Ok(Self { pool: pool(&url).map_err(Error::Tls)?, url, headers })
     }
 
     /// Follows one redirect on the same host, as servers give for a final slash.
@@ -62,7 +61,8 @@ impl Connection {
         let body = Bytes::copy_from_slice(body.as_bytes());
         let send_to = async |url: Uri| {
             let mut request = Request::new(Full::new(body.clone()));
-            (*request.method_mut(), *request.uri_mut()) = (method.clone(), url);
+            *request.method_mut() = method.clone();
+            *request.uri_mut() = url;
             request.headers_mut().extend(self.headers.clone());
             request.headers_mut().extend(headers.clone());
             (self.pool)(request).await.map_err(|error| {
@@ -100,20 +100,13 @@ fn parse_header(line: &str) -> Option<(HeaderName, HeaderValue)> {
 }
 
 /// It trusts the system's roots, and goes by `HTTPS_PROXY` and the like to any other machine.
-fn pool(url: &Uri) -> Result<Pool, rustls::Error> {
-    let mut roots = rustls::RootCertStore::empty();
-    if url.scheme_str() == Some("https") {
-        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    }
+fn pool(url: &Uri) -> std::io::Result<Pool> {
     #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds anywhere")]
-    let tls = rustls::ClientConfig::builder_with_provider(Arc::new(
-        rustls::crypto::ring::default_provider(),
-    ));
-    let tls = tls
-        .with_safe_default_protocol_versions()?
-        .with_root_certificates(roots)
-        .with_no_client_auth();
-    let https = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1();
+    let provider = rustls::crypto::ring::default_provider();
+    let is_secure = url.scheme_str() == Some("https");
+    let tls =
+        is_secure.then(|| HttpsConnectorBuilder::new().with_provider_and_native_roots(provider));
+    let https = tls.transpose()?.map(|it| it.https_only().enable_http1());
     let mut tcp = HttpConnector::new();
     tcp.set_connect_timeout(Some(Duration::from_secs(10)));
     tcp.set_nodelay(true);
@@ -121,14 +114,18 @@ fn pool(url: &Uri) -> Result<Pool, rustls::Error> {
 
     let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
     let is_remote = host != "localhost" && !host.parse().as_ref().is_ok_and(IpAddr::is_loopback);
-    Ok(match Matcher::from_env().intercept(url).filter(|_| is_remote) {
-        Some(proxy) => {
-            let tunnel = Tunnel::new(proxy.uri().clone(), tcp);
-            over(https.wrap_connector(
-                proxy.basic_auth().cloned().into_iter().fold(tunnel, Tunnel::with_auth),
-            ))
+    let tunnel = Matcher::from_env().intercept(url).filter(|_| is_remote).map(|proxy| {
+        let tunnel = Tunnel::new(proxy.uri().clone(), tcp.clone());
+        match proxy.basic_auth() {
+            Some(credentials) => tunnel.with_auth(credentials.clone()),
+            None => tunnel,
         }
-        None => over(https.wrap_connector(tcp)),
+    });
+    Ok(match (https, tunnel) {
+        (Some(https), Some(tunnel)) => over(https.wrap_connector(tunnel)),
+        (Some(https), None) => over(https.wrap_connector(tcp)),
+        (None, Some(tunnel)) => over(tunnel),
+        (None, None) => over(tcp),
     })
 }
 

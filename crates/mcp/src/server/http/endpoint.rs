@@ -14,21 +14,21 @@ use tokio::time::timeout;
 
 use super::connection::{Connection, Response};
 use super::headers::VERSION;
-use super::stream::{self, Place};
+use super::stream::{self, StreamPosition};
 use crate::Error;
 use crate::message::{CALL, INITIALIZE, Id, METHOD_NOT_FOUND, Message, Object, unique};
-use crate::switchboard::Switchboard;
+use crate::router::Router;
 
 const SESSION: &str = "mcp-session-id";
 const INITIALIZED: &str = "notifications/initialized";
 /// How often in a row a stream is reopened without anything new coming of it.
 const RECONNECTIONS: usize = 5;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
-const PING_PATIENCE: Duration = Duration::from_secs(2);
+const PING_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(super) struct Endpoint {
     connection: Connection,
-    board: Arc<Switchboard>,
+    router: Arc<Router>,
     handshake: Mutex<Option<Handshake>>,
     renewing: tokio::sync::Mutex<()>,
     listener: Mutex<Option<AbortHandle>>,
@@ -42,18 +42,22 @@ struct Handshake {
 }
 
 impl Endpoint {
-    pub fn new(url: &str, headers: &[String], board: &Arc<Switchboard>) -> Result<Self, Error> {
-        let connection = Connection::new(url, headers)?;
-        let (handshake, renewing, listener) = Default::default();
-        Ok(Self { connection, board: Arc::clone(board), handshake, renewing, listener })
+    pub fn new(url: &str, headers: &[String], router: &Arc<Router>) -> Result<Self, Error> {
+        Ok(Self {
+            connection: Connection::new(url, headers)?,
+            router: Arc::clone(router),
+            handshake: Mutex::default(),
+            renewing: Default::default(),
+            listener: Mutex::default(),
+        })
     }
 
     pub fn has_handshake(&self) -> bool {
         self.handshake.lock().is_some()
     }
 
-    /// Sends a request, and sees to it that the switchboard hears of its end.
-    pub async fn exchange(
+    /// Sends a request, and sees to it that the router hears of its end.
+    pub async fn request(
         self: Arc<Self>,
         id: Id,
         request: Message,
@@ -62,13 +66,13 @@ impl Endpoint {
     ) {
         let answer = match mirrored {
             Some(headers) => self.ask(&request, headers).await,
-            None if request.is(INITIALIZE) => self.shake_hands(&request).await,
+            None if request.is(INITIALIZE) => self.initialize(&request).await,
             None if may_write => self.ask_once_in_session(&request).await,
             None => self.ask_in_session(&request).await,
         };
         match answer {
-            Ok(answer) => self.board.hear(answer),
-            Err(outcome) => self.board.lose(&id, outcome),
+            Ok(answer) => self.router.route(answer),
+            Err(outcome) => self.router.report_lost(&id, outcome),
         }
     }
 
@@ -81,21 +85,25 @@ impl Endpoint {
         let sent = self.post(message, mirrored.unwrap_or_else(|| self.session())).await;
         sent.map_err(|outcome| outcome.error().unwrap_or_default().to_owned())?;
         if message.is(INITIALIZED) {
-            let (endpoint, headers) = (Arc::clone(self), self.session());
-            let listening = async move { endpoint.follow(None, headers, Place::default()).await };
-            self.listener
-                .lock()
-                .replace(tokio::spawn(listening).abort_handle())
-                .inspect(|it| it.abort());
+            let endpoint = Arc::clone(self);
+            let headers = self.session();
+            let listening = async move { endpoint.follow(None, headers, Default::default()).await };
+            self.replace_listener(Some(tokio::spawn(listening).abort_handle()));
         }
         Ok(())
     }
 
     pub async fn leave(&self) {
-        self.listener.lock().take().inspect(|listener| listener.abort());
+        self.replace_listener(None);
         let headers = self.session();
         if headers.contains_key(SESSION) {
             let _ = self.connection.send(Method::DELETE, headers, "").await;
+        }
+    }
+
+    fn replace_listener(&self, new: Option<AbortHandle>) {
+        if let Some(old) = std::mem::replace(&mut *self.listener.lock(), new) {
+            old.abort();
         }
     }
 
@@ -103,9 +111,9 @@ impl Endpoint {
         self.handshake.lock().as_ref().map(|it| it.headers.clone()).unwrap_or_default()
     }
 
-    async fn shake_hands(&self, request: &Message) -> Result<Message, Outcome> {
-        let (response, mut headers) =
-            (self.post(request, HeaderMap::new()).await?, HeaderMap::new());
+    async fn initialize(&self, request: &Message) -> Result<Message, Outcome> {
+        let response = self.post(request, HeaderMap::new()).await?;
+        let mut headers = HeaderMap::new();
         if let Some(session) = response.headers().get(SESSION) {
             headers.insert(SESSION, session.clone());
         }
@@ -129,16 +137,17 @@ impl Endpoint {
         self.ask(request, self.session()).await
     }
 
-    /// A session can end while a tool runs, so a 404 is no leave to send a call again. A ping finds
+    /// A session can end while a tool runs, so a 404 does not allow sending a call again. A ping finds
     /// out beforehand whether the session has expired.
     async fn ask_once_in_session(self: &Arc<Self>, request: &Message) -> Result<Message, Outcome> {
         let headers = self.session();
         if headers.contains_key(SESSION) {
             let ping = Message::request(&unique("leeway-").into(), "ping", &Object::default());
-            let pinged = timeout(PING_PATIENCE, async {
+            let pinged = timeout(PING_TIMEOUT, async {
                 let response = self.post(&ping, headers.clone()).await.ok()?;
                 let status = response.status();
-                stream::read(response, ping.asks(), &self.board, &mut Place::default()).await;
+                stream::read(response, ping.asks(), &self.router, &mut StreamPosition::default())
+                    .await;
                 Some(status)
             });
             if pinged.await == Ok(Some(StatusCode::NOT_FOUND)) {
@@ -154,7 +163,7 @@ impl Endpoint {
         let expired = self.handshake.lock().clone().filter(|it| it.headers == *headers);
         let Some(expired) = expired else { return Ok(()) };
         let unsent = |why: &str| Outcome::NotApplied(format!("the session expired, and {why}"));
-        let renewed = self.shake_hands(&expired.request).await;
+        let renewed = self.initialize(&expired.request).await;
         renewed.map_err(|outcome| unsent(outcome.error().unwrap_or_default()))?;
         let initialized = Message::notification(INITIALIZED, &Object::default());
         self.notify(&initialized, None).await.map_err(|why| unsent(&why))
@@ -174,40 +183,42 @@ impl Endpoint {
         response: Response,
         headers: HeaderMap,
     ) -> Result<Message, Outcome> {
-        let (id, mut place) = (request.asks(), Place::default());
+        let id = request.asks();
+        let mut position = StreamPosition::default();
         if !response.status().is_success() {
             return rejection(request, response, headers.contains_key(SESSION)).await;
         }
-        let mut answer = stream::read(response, id, &self.board, &mut place).await;
-        if answer.is_none() && place.last_event.is_some() {
-            answer = self.follow(id, headers, place).await;
+        let mut answer = stream::read(response, id, &self.router, &mut position).await;
+        if answer.is_none() && position.last_event.is_some() {
+            answer = self.follow(id, headers, position).await;
         }
         answer.ok_or_else(|| Outcome::Abandoned("the server's stream ended with no answer".into()))
     }
 
-    /// Reads a stream from `place` on, however often it is closed, up to the answer to `id`.
+    /// Reads a stream from `position` on, however often it is closed, up to the answer to `id`.
     async fn follow(
         &self,
         id: Option<&Id>,
         mut headers: HeaderMap,
-        mut place: Place,
+        mut position: StreamPosition,
     ) -> Option<Message> {
         let mut tries = 0;
         while tries < RECONNECTIONS {
-            let before = place.last_event.clone();
+            let before = position.last_event.clone();
             if let Some(event) = &before {
                 headers.insert("last-event-id", event.clone());
             }
             if before.is_some() || tries > 0 {
-                tokio::time::sleep(place.pause.max(SHORTEST_PAUSE)).await;
+                tokio::time::sleep(position.pause.max(SHORTEST_PAUSE)).await;
             }
             tries += 1;
             match self.connection.send(Method::GET, headers.clone(), "").await {
                 Ok(response) if response.status().is_success() => {
-                    if let Some(answer) = stream::read(response, id, &self.board, &mut place).await
+                    if let Some(answer) =
+                        stream::read(response, id, &self.router, &mut position).await
                     {
                         return Some(answer);
-                    } else if place.last_event != before || id.is_none() {
+                    } else if position.last_event != before || id.is_none() {
                         tries = 1;
                     }
                 }
@@ -225,7 +236,8 @@ async fn rejection(
     response: Response,
     is_in_session: bool,
 ) -> Result<Message, Outcome> {
-    let (id, status) = (request.asks(), response.status());
+    let id = request.asks();
+    let status = response.status();
     let is_challenge = response.headers().contains_key(WWW_AUTHENTICATE);
     let body = stream::whole(response).await.unwrap_or_default();
     let error = body.error.filter(|error| error.member("code").is_some());

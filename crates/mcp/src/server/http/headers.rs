@@ -11,7 +11,8 @@ pub(super) const VERSION: &str = "mcp-protocol-version";
 
 /// Nothing for a message of the earlier era.
 pub(super) fn mirror(message: &Message, supervisor: &Supervisor) -> Option<HeaderMap> {
-    let (method, params) = (message.method.as_deref()?, message.params());
+    let method = message.method.as_deref()?;
+    let params = message.params();
     let mut headers = HeaderMap::new();
     headers.insert(VERSION, encode(&message.meta().get::<String>(VERSION_KEY)?));
     headers.insert("mcp-method", encode(method));
@@ -33,7 +34,8 @@ pub(super) fn mirror(message: &Message, supervisor: &Supervisor) -> Option<Heade
 }
 
 fn mirror_arguments(schema: &Value, arguments: &Json, headers: &mut HeaderMap) {
-    for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+    let Some(properties) = schema["properties"].as_object() else { return };
+    for (name, property) in properties {
         let header = property["x-mcp-header"].as_str();
         let may_be_mirrored = header.is_some() || property["properties"].is_object();
         let Some(value) = may_be_mirrored.then(|| arguments.member(name)).flatten() else {

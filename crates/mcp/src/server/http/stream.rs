@@ -14,28 +14,28 @@ use sse_stream::SseStream;
 use super::connection::Response;
 use crate::lines::MAX_MESSAGE_BYTES;
 use crate::message::{Id, Message};
-use crate::switchboard::Switchboard;
+use crate::router::Router;
 
 pub(super) const EVENTS: &str = "text/event-stream";
 
 /// Where a stream can be taken up again, and how soon.
-pub(super) struct Place {
+pub(super) struct StreamPosition {
     pub last_event: Option<HeaderValue>,
     pub pause: Duration,
 }
 
-impl Default for Place {
+impl Default for StreamPosition {
     fn default() -> Self {
         Self { last_event: None, pause: Duration::from_secs(1) }
     }
 }
 
-/// Returns the answer to `id`, and gives the switchboard every message before it.
+/// Returns the answer to `id`, and gives the router every message before it.
 pub(super) async fn read(
     response: Response,
     id: Option<&Id>,
-    board: &Switchboard,
-    place: &mut Place,
+    router: &Router,
+    position: &mut StreamPosition,
 ) -> Option<Message> {
     let kind = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
     if !kind.is_some_and(|kind| kind.to_ascii_lowercase().starts_with(EVENTS)) {
@@ -43,11 +43,12 @@ pub(super) async fn read(
     }
     let mut events = pin!(SseStream::new(limited(response)));
     while let Some(Ok(event)) = events.next().await {
-        place.last_event = event.id.and_then(|id| id.parse().ok()).or(place.last_event.take());
-        place.pause = event.retry.map_or(place.pause, Duration::from_millis);
+        position.last_event =
+            event.id.and_then(|id| id.parse().ok()).or(position.last_event.take());
+        position.pause = event.retry.map_or(position.pause, Duration::from_millis);
         match event.data.as_deref().and_then(parse).map(|message| answer_to(id, message)) {
             Some(Ok(answer)) => return Some(answer),
-            Some(Err(other)) => board.hear(*other),
+            Some(Err(other)) => router.route(*other),
             None => {}
         }
     }

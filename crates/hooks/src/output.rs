@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use leeway::drift::runtime_event::Payload;
 use leeway::{Json, Outcome};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -13,27 +14,24 @@ const END_BYTES: usize = 12 << 10;
 /// The same for an error, of which the ledger keeps 4 KiB. Later hooks see only what it keeps.
 const ERROR_END_BYTES: usize = 1_300;
 
-pub(crate) fn outcome(agent: Agent, response: Option<Json>) -> Outcome {
-    let response = response.unwrap_or_else(|| "".into());
-    let text = |name: &str| response.member(name).map(|it| it.as_prose().into_owned());
-    let is_set = |name: &str| text(name).is_some_and(|it| it != "false" && it != "null");
+pub(crate) fn outcome(agent: Agent, response: Option<&Json>) -> Outcome {
+    let Some(response) = response else { return Outcome::Done("".into()) };
+    let members = Payload::of(response);
+    let is_set = |name: &str| members.is_set(name);
     let content = match agent {
-        Agent::ClaudeCode if let Some(stdout) = text("stdout") => {
+        Agent::ClaudeCode if let Some(stdout) = members.text("stdout") => {
             // These tell a command that is still running, or has failed, from one that is done.
             let states = ["backgroundTaskId", "status", "exitCode", "returnCodeInterpretation"];
             let states = states.into_iter().filter(|name| is_set(name));
-            let states = states.filter_map(|name| Some(format!("{name}: {}", text(name)?)));
-            let lines = [stdout].into_iter().chain(text("stderr")).chain(states);
+            let states = states.filter_map(|name| Some(format!("{name}: {}", members.text(name)?)));
+            let lines = [stdout].into_iter().chain(members.text("stderr")).chain(states);
             Some(lines.filter(|it| !it.is_empty()).collect::<Vec<_>>().join("\n"))
         }
         // The hook is given the whole file and the patch, and the model is given neither.
         Agent::ClaudeCode if is_set("structuredPatch") => Some("The file has been updated.".into()),
-        Agent::ClaudeCode => {
-            let content = response.member("file").and_then(|file| file.member("content"));
-            content.map(|it| it.as_prose().into_owned())
-        }
+        Agent::ClaudeCode => members.get("file").and_then(|it| Payload::of(it).text("content")),
         Agent::Codex => None,
-        Agent::Gemini => text("llmContent").map(|content| without_wrapping(&content)),
+        Agent::Gemini => members.text("llmContent").map(|content| without_wrapping(&content)),
     };
     let has_failed = is_set("isError")
         || (agent == Agent::ClaudeCode && is_set("interrupted"))
@@ -41,7 +39,7 @@ pub(crate) fn outcome(agent: Agent, response: Option<Json>) -> Outcome {
     match content {
         _ if has_failed => Outcome::Failed(content.unwrap_or_else(|| response.as_prose().into())),
         Some(content) => Outcome::Done(content.as_str().into()),
-        None => Outcome::Done(response),
+        None => Outcome::Done(response.clone()),
     }
 }
 
@@ -55,7 +53,7 @@ fn without_wrapping(content: &str) -> String {
 }
 
 /// The ledger does not have the start of a read-only call, so a slow one says how long it took.
-pub(crate) fn timed(outcome: Outcome, took: Duration) -> Outcome {
+pub(crate) fn with_duration(outcome: Outcome, took: Duration) -> Outcome {
     let timed = |text: &str| format!("Took {:.1} seconds\n{text}", took.as_secs_f64());
     match outcome {
         _ if took < Duration::from_secs(1) => outcome,
@@ -66,15 +64,15 @@ pub(crate) fn timed(outcome: Outcome, took: Duration) -> Outcome {
 }
 
 /// Puts a fingerprint in place of the middle of a long result, so that a change there is still news.
-pub(crate) fn abridge(outcome: Outcome) -> Outcome {
-    let abridged = match &outcome {
+pub(crate) fn shorten(outcome: Outcome) -> Outcome {
+    let shortened = match &outcome {
         Outcome::Done(result) => {
             ends_of(&result.as_prose(), END_BYTES).map(|it| Outcome::Done(it.as_str().into()))
         }
         Outcome::Failed(error) => ends_of(error, ERROR_END_BYTES).map(Outcome::Failed),
         _ => None,
     };
-    abridged.unwrap_or(outcome)
+    shortened.unwrap_or(outcome)
 }
 
 /// Nothing if the text is short enough as it is.

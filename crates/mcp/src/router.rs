@@ -10,7 +10,7 @@ use std::sync::mpsc::Sender;
 use leeway::Outcome;
 use parking_lot::Mutex;
 
-use crate::call::Leg;
+use crate::call::CallRequest;
 use crate::lines::write_line;
 use crate::message::{INTERNAL_ERROR, Id, Message, unique};
 
@@ -23,12 +23,12 @@ pub(crate) enum Mail {
     /// The client's notice that it wants no response.
     Cancelled(Message),
     /// The client has repeated the call, with the input that it was asked for.
-    Retry(Box<Leg>),
+    Retry(Box<CallRequest>, ReservedId),
     /// The client has given up on the call, or has gone.
-    Forsaken,
+    GivenUp,
 }
 
-pub(crate) struct Switchboard {
+pub(crate) struct Router {
     client: Mutex<Box<dyn Write + Send>>,
     mailboxes: Mutex<HashMap<Id, Sender<Mail>>>,
     /// Begins the ids of the proxy's own requests. It is random, so that proxies can be chained.
@@ -37,19 +37,19 @@ pub(crate) struct Switchboard {
     pub tools_may_have_changed: AtomicBool,
 }
 
-/// The right to the messages about one request, until it is dropped.
-pub(crate) struct Claim {
+/// Until it is dropped, the messages about this request go to one mailbox.
+pub(crate) struct ReservedId {
     pub id: Id,
-    board: Arc<Switchboard>,
+    router: Arc<Router>,
 }
 
-impl Drop for Claim {
+impl Drop for ReservedId {
     fn drop(&mut self) {
-        self.board.mailboxes.lock().remove(&self.id);
+        self.router.mailboxes.lock().remove(&self.id);
     }
 }
 
-impl Switchboard {
+impl Router {
     pub fn new(client: impl Write + Send + 'static) -> Self {
         Self {
             client: Mutex::new(Box::new(client)),
@@ -61,19 +61,19 @@ impl Switchboard {
     }
 
     /// Nothing if the id is in use.
-    pub fn claim(self: &Arc<Self>, id: &Id, mailbox: &Sender<Mail>) -> Option<Claim> {
+    pub fn reserve(self: &Arc<Self>, id: &Id, mailbox: &Sender<Mail>) -> Option<ReservedId> {
         match self.mailboxes.lock().entry(id.clone()) {
             Entry::Occupied(_) => return None,
             Entry::Vacant(place) => place.insert(mailbox.clone()),
         };
-        Some(Claim { id: id.clone(), board: Arc::clone(self) })
+        Some(ReservedId { id: id.clone(), router: Arc::clone(self) })
     }
 
     /// An id for a request of the proxy's own.
-    pub fn claim_new(self: &Arc<Self>, mailbox: &Sender<Mail>) -> Claim {
+    pub fn reserve_new(self: &Arc<Self>, mailbox: &Sender<Mail>) -> ReservedId {
         let id = format!("{}{}", self.prefix, self.ids_issued.fetch_add(1, Ordering::Relaxed));
         self.mailboxes.lock().insert(id.clone().into(), mailbox.clone());
-        Claim { id: id.into(), board: Arc::clone(self) }
+        ReservedId { id: id.into(), router: Arc::clone(self) }
     }
 
     pub fn is_own(&self, id: &Id) -> bool {
@@ -84,46 +84,42 @@ impl Switchboard {
         self.mailboxes.lock().get(id).cloned()
     }
 
-    pub fn tell_all(&self, mail: impl Fn() -> Mail) {
+    pub fn broadcast(&self, mail: impl Fn() -> Mail) {
         self.mailboxes.lock().values().for_each(|mailbox| drop(mailbox.send(mail())));
     }
 
-    pub fn tell_client(&self, message: &Message) {
-        self.reaches_client(message);
-    }
-
-    /// Tells the client, and says whether that could be done.
-    pub fn reaches_client(&self, message: &Message) -> bool {
+    /// Says whether that could be done.
+    pub fn send_to_client(&self, message: &Message) -> bool {
         self.write(message.text.as_bytes())
     }
 
     /// Routes a line from the server. What is not a message is the client's to make sense of.
-    pub fn hear_line(&self, line: &[u8]) {
+    pub fn route_line(&self, line: &[u8]) {
         match Message::parse(String::from_utf8_lossy(line).trim_start_matches('\u{FEFF}')) {
-            Ok(message) => self.hear(message),
+            Ok(message) => self.route(message),
             Err(_) => drop(self.write(line)),
         }
     }
 
     /// Routes a message from the server.
-    pub fn hear(&self, message: Message) {
+    pub fn route(&self, message: Message) {
         if message.is("notifications/tools/list_changed") {
             self.tools_may_have_changed.store(true, Ordering::Relaxed);
         }
         match message.answers().map(|id| (self.mailbox(id), self.is_own(id))) {
             Some((Some(mailbox), _)) => drop(mailbox.send(Mail::Answer(message))),
             Some((None, true)) => {}
-            Some((None, false)) | None => self.tell_client(&message),
+            Some((None, false)) | None => drop(self.send_to_client(&message)),
         }
     }
 
     /// Reports that the server will not answer a request.
-    pub fn lose(&self, id: &Id, outcome: Outcome) {
+    pub fn report_lost(&self, id: &Id, outcome: Outcome) {
         match self.mailbox(id) {
             Some(mailbox) => drop(mailbox.send(Mail::Lost(outcome))),
             None => {
                 let why = outcome.error().unwrap_or_default();
-                self.hear(Message::failure(Some(id), INTERNAL_ERROR, why));
+                self.route(Message::failure(Some(id), INTERNAL_ERROR, why));
             }
         }
     }

@@ -1,0 +1,88 @@
+//! The verdict on a call, before the agent runs it.
+
+use std::time::Duration;
+
+use leeway::driver::{Admission, admit};
+use leeway::loops::Level;
+use leeway::{Call, Error, Outcome, Permit, Run, Source, Wait};
+
+use crate::answer::{Answer, Permission};
+use crate::input::HookInput;
+use crate::{Agent, after, chain, refusals, tools};
+
+const WHILE_WAITING: &str = "Tell the user, and when they have answered, repeat this very call. \
+    Never answer a review yourself, or look for a way round it.";
+const ALREADY_STARTED: &str = "Leeway did not run this call. The same call has already started, \
+    and no result has come. Wait for that, or tell the user.";
+
+/// A call that hands a task down too long a chain is judged for that first.
+pub(crate) fn answer(input: &HookInput, run: &Run, call: &Call) -> Result<Answer, Error> {
+    let call = &tools::with_key_converted(run.supervisor(), call);
+    refusals::record(input, run, |earlier| earlier.tool == call.tool, Duration::ZERO)?;
+    let Some(alarm) = chain::raise_alarm(input, run, call)? else { return judge(input, run, call) };
+    if alarm.level == Level::Nudge {
+        let answer = judge(input, run, call)?;
+        return Ok(Answer { note: answer.note.or(Some(alarm.advice)), ..answer });
+    }
+    let why = format!("Leeway did not run this call. {}", alarm.advice);
+    // As a failed call, it is a loop like any other if the agent insists.
+    let notes = run.report(call, Outcome::NotApplied(why.clone()))?;
+    Ok(Answer::deny(why).with_alarm(Some(&alarm)).with_alarm(notes.alarm.as_ref()))
+}
+
+fn judge(input: &HookInput, run: &Run, call: &Call) -> Result<Answer, Error> {
+    let admission = match admit(run, call) {
+        Err(error @ (Error::Call(_) | Error::Emulation { .. })) => {
+            return Ok(Answer::deny(error.to_string()));
+        }
+        admission => admission?,
+    };
+    Ok(match admission {
+        Admission::Run(permit) => let_run(input.agent, call, permit)?,
+        // No agent lets a hook give a result, so it goes as the reason for a denial.
+        Admission::Reply(reply) => {
+            let why = match reply.source {
+                Source::Replayed(_) => "This call has already run",
+                Source::Person => "A person answered in the tool's place",
+                _ => "This call was answered without running it",
+            };
+            Answer::deny(format!("{why}. Take this as its result:\n\n{}", reply.text()))
+                .with_alarm(reply.notes.alarm.as_ref())
+        }
+        Admission::Refused(why, notes) => {
+            Answer::deny(notes.around(&why)).with_alarm(notes.alarm.as_ref())
+        }
+        Admission::Wait(Wait::Review(review)) if tools::is_for_the_prompt(input, run, &review) => {
+            let description = review.approval().and_then(|it| it.description.as_deref());
+            let question = format!("Leeway: {}. {}", review.question, description.unwrap_or(""));
+            Permission::Ask(question.trim().into()).into()
+        }
+        Admission::Wait(Wait::Review(review)) => {
+            let waits = format!("Leeway's {}.", Error::NeedsReview(review));
+            Answer::deny(format!("{waits} {WHILE_WAITING}"))
+                .warn(format!("{waits} See `leeway review list`."))
+        }
+        // A hook that is installed twice is asked twice.
+        Admission::Wait(Wait::Effect(_)) if after::is_in_flight(run, call)? => Answer::default(),
+        Admission::Wait(Wait::Effect(_)) => Answer::deny(ALREADY_STARTED.into()),
+    })
+}
+
+fn let_run(agent: Agent, call: &Call, permit: Permit) -> Result<Answer, Error> {
+    let tool = permit.tool();
+    let arguments = permit.arguments().clone();
+    if tool == call.tool && arguments == call.arguments {
+        let warning = tools::misspelt_volatile(permit.run().supervisor(), call);
+        return Ok(Answer { warning, ..Answer::noting(&permit.hand_over()) });
+    }
+    // Gemini CLI merges new arguments into the old, and so cannot drop one.
+    let kept = tools::members(&arguments);
+    let drops_one = tools::members(&call.arguments).keys().any(|name| !kept.contains_key(name));
+    if tool != call.tool || (agent == Agent::Gemini && drops_one) {
+        let why = format!("A person changed this call to `{tool}` with {arguments}.");
+        permit.finish(Outcome::NotApplied(format!("{agent} cannot make such an edit")))?;
+        return Ok(Answer::deny(format!("{why} Make that call instead.")));
+    }
+    let permission = Some(Permission::Rewrite(arguments));
+    Ok(Answer { permission, ..Answer::noting(&permit.hand_over()) })
+}

@@ -1,0 +1,169 @@
+//! A hook's input, in words that are the same for every agent.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use leeway::drift::runtime_event::Payload;
+use leeway::json::ArgumentsError;
+use leeway::loops::Speaker;
+use leeway::{Arguments, Call, Json, Outcome};
+
+use crate::agent::{Agent, EventKind};
+use crate::output;
+
+/// The most that a hook's input may take.
+pub const MAX_INPUT_BYTES: usize = 64 << 20;
+
+/// Why a hook's input cannot be judged.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum InputError {
+    /// It is longer than [`MAX_INPUT_BYTES`].
+    #[error("the hook's input is longer than {} MiB", MAX_INPUT_BYTES >> 20)]
+    TooLarge,
+    /// It is not the JSON that an agent sends.
+    #[error("the hook's input is not an agent's")]
+    Malformed(#[from] serde_json::Error),
+    /// It lacks this member.
+    #[error("the hook's input has no `{0}`")]
+    Missing(&'static str),
+    /// A call's arguments are past the limits.
+    #[error(transparent)]
+    Arguments(#[from] ArgumentsError),
+    /// The event is of the first agent, and the hook is set up for the second.
+    #[error("`{0}` is an event of {1}, and this hook is for {2}")]
+    OtherAgent(String, Agent, Agent),
+}
+
+pub(crate) struct HookInput {
+    pub agent: Agent,
+    pub event: HookEvent,
+    /// The agent's name for the event.
+    pub event_name: String,
+    pub run: String,
+    /// The run of the session's main agent. A subagent's own begins with it.
+    pub session: String,
+    /// Whether a hook can have the agent ask its user.
+    pub can_ask: bool,
+    /// The agent's own log of this run.
+    pub transcript: Option<PathBuf>,
+}
+
+pub(crate) enum HookEvent {
+    /// The agent starts with no history, though its session's id may have been used before.
+    Startup,
+    /// A person has written this.
+    Prompt(String),
+    /// The runtime has set a new task. A subagent's is its goal.
+    Task(Option<String>),
+    Before(Call),
+    /// With how long the call took, or zero if the agent does not say.
+    After(Call, Outcome, Duration),
+    /// A turn's calls are over, and the model is about to be told these things.
+    Batch(Vec<(Call, String)>),
+    Compaction,
+    End,
+}
+
+impl HookInput {
+    /// Nothing if it is not an event that Leeway has a use for.
+    pub fn read(agent: Agent, text: &str) -> Result<Option<Self>, InputError> {
+        if text.len() > MAX_INPUT_BYTES {
+            return Err(InputError::TooLarge);
+        }
+        let payload: Payload = serde_json::from_str(text.trim_start_matches('\u{FEFF}'))?;
+        let event_name = required(&payload, "hook_event_name")?;
+        let session = format!("{agent}-{}", required(&payload, "session_id")?);
+        let Some(event) = HookEvent::read(agent, &event_name, &payload)? else { return Ok(None) };
+        let mut run = session.clone();
+        let mut transcript = payload.text("transcript_path").map(PathBuf::from);
+        if let Some(id) = payload.text("agent_id") {
+            run = format!("{session}/{id}");
+            if agent == Agent::ClaudeCode {
+                let own = format!("subagents/agent-{id}.jsonl");
+                transcript = transcript.map(|path| path.with_extension("").join(own));
+            }
+        }
+        let mode = payload.text("permission_mode");
+        let is_unattended = matches!(mode.as_deref(), Some("bypassPermissions" | "dontAsk"));
+        let can_ask = agent == Agent::ClaudeCode && !is_unattended;
+        Ok(Some(Self { agent, event, event_name, run, session, can_ask, transcript }))
+    }
+}
+
+impl HookEvent {
+    fn read(agent: Agent, name: &str, payload: &Payload) -> Result<Option<Self>, InputError> {
+        let Some((_, kind)) = agent.event_kinds().find(|(it, _)| *it == name) else {
+            // Ignoring another agent's calls would leave them unguarded without a word.
+            let sends = |it: &Agent| it.event_kinds().any(|it| it == (name, EventKind::Before));
+            return match [Agent::ClaudeCode, Agent::Gemini].into_iter().find(sends) {
+                Some(sender) => Err(InputError::OtherAgent(name.into(), sender, agent)),
+                None => Ok(None),
+            };
+        };
+        let text = |name| payload.text(name).unwrap_or_default();
+        let millis = text("duration_ms").parse::<f64>().unwrap_or_default();
+        let took = Duration::try_from_secs_f64(millis / 1000.0).unwrap_or_default();
+        let is_a_subagents = payload.get("agent_id").is_some();
+        Ok(Some(match kind {
+            EventKind::Start if text("source") == "startup" => Self::Startup,
+            EventKind::Start => return Ok(None),
+            EventKind::Prompt => match payload.speaker(&text("prompt")) {
+                Speaker::Person => Self::Prompt(text("prompt")),
+                Speaker::Task => Self::Task(is_a_subagents.then(|| text("prompt"))),
+                _ => return Ok(None),
+            },
+            EventKind::Before => Self::Before(call_in(agent, payload)?),
+            EventKind::After => {
+                let outcome = output::outcome(agent, payload.get("tool_response"));
+                Self::After(call_in(agent, payload)?, outcome, took)
+            }
+            EventKind::Failure => {
+                Self::After(call_in(agent, payload)?, Outcome::Failed(text("error")), took)
+            }
+            EventKind::Batch => {
+                let calls: Vec<Payload> =
+                    payload.get("tool_calls").map_or(Ok(vec![]), Json::parse)?;
+                let told = |it: &Payload| it.text("tool_response").unwrap_or_default();
+                let read = |it| Some((call_in(agent, it).ok()?, told(it)));
+                Self::Batch(calls.iter().filter_map(read).collect())
+            }
+            EventKind::Compaction => Self::Compaction,
+            EventKind::End if name == "SubagentStop" && !is_a_subagents => return Ok(None),
+            EventKind::End => Self::End,
+        }))
+    }
+}
+
+fn required(payload: &Payload, name: &'static str) -> Result<String, InputError> {
+    payload.text(name).filter(|it| !it.is_empty()).ok_or(InputError::Missing(name))
+}
+
+fn call_in(agent: Agent, payload: &Payload) -> Result<Call, InputError> {
+    let tool = required(payload, "tool_name")?;
+    let arguments = match payload.get("tool_input") {
+        Some(input) => arguments_of(agent, &tool, input)?,
+        None => Arguments::from_text("{}")?,
+    };
+    let mut call = Call::new(tool, arguments);
+    call.id = payload.text("tool_use_id");
+    Ok(call)
+}
+
+/// The arguments of the call that an agent makes with this input.
+pub(crate) fn arguments_of(
+    agent: Agent,
+    tool: &str,
+    input: &Json,
+) -> Result<Arguments, ArgumentsError> {
+    if !input.text().starts_with('{') {
+        return Arguments::of(&BTreeMap::from([("input", input)]));
+    }
+    if agent.ignored_arguments(tool).all(|name| input.member(name).is_none()) {
+        return input.clone().try_into();
+    }
+    let mut members: BTreeMap<String, Json> = input.parse()?;
+    members.retain(|name, _| agent.ignored_arguments(tool).all(|ignored| ignored != name));
+    Arguments::of(&members)
+}

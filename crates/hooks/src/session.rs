@@ -1,0 +1,76 @@
+//! Takes the run of an agent's session for the length of one event.
+
+use std::time::Duration;
+
+use leeway::config::WayIn;
+use leeway::{Error, Run, Supervisor};
+
+use crate::after::{self, TRANSCRIPT_LAG};
+use crate::answer::Answer;
+use crate::input::{HookEvent, HookInput};
+use crate::{before, tools};
+
+/// The hooks of parallel calls take turns. This is well within every agent's timeout.
+const LEASE_WAIT: Duration = Duration::from_secs(10);
+/// How long a transcript is waited for at a session's end, where Claude Code gives a hook 1.5 seconds.
+const LAST_LAG: Duration = Duration::from_millis(300);
+
+pub(crate) fn answer(input: &HookInput, supervisor: &Supervisor) -> Result<Answer, Error> {
+    supervisor.accept_hooks()?;
+    // The loop checks recall earlier calls, whose tools this process has not met.
+    tools::register(input.agent, supervisor, input.agent.read_only_tools().iter().copied())?;
+    let options = supervisor.run(&input.run).wait_for_lease(LEASE_WAIT);
+    let mut joining = options.clone().join();
+    let mut is_over = false;
+    match &input.event {
+        HookEvent::Prompt(goal) | HookEvent::Task(Some(goal)) => joining = joining.goal(goal),
+        HookEvent::Task(None) => {}
+        HookEvent::Before(call) | HookEvent::After(call, ..) => {
+            tools::register(input.agent, supervisor, [&*call.tool])?;
+        }
+        HookEvent::Batch(calls) => {
+            tools::register(input.agent, supervisor, calls.iter().map(|(call, _)| &*call.tool))?;
+        }
+        // These leave no run behind for a session that does nothing.
+        HookEvent::Startup | HookEvent::Compaction | HookEvent::End => {
+            is_over = match supervisor.run_info(&input.run.parse()?) {
+                Err(Error::RunNotFound(_)) => return Ok(Answer::default()),
+                run => run?.summary.closed,
+            };
+        }
+    }
+    let answer = if is_over { Answer::default() } else { answer_in(input, joining.open()?)? };
+    if let HookEvent::Startup = input.event {
+        // The agent has none of its earlier results, which only an attempt of its own tells the run.
+        options.open()?.detach()?;
+    }
+    Ok(answer)
+}
+
+fn answer_in(input: &HookInput, run: Run) -> Result<Answer, Error> {
+    let mut answer = Answer::default();
+    match &input.event {
+        HookEvent::Startup => after::end_unreported(input, &run, Duration::ZERO)?,
+        HookEvent::Prompt(_) => {
+            after::end_unreported(input, &run, TRANSCRIPT_LAG)?;
+            run.person_spoke()?;
+            let unenforced = run.supervisor().unenforced(WayIn::Hooks)?;
+            if !unenforced.is_empty() {
+                answer = answer.warn(format!("Leeway: {}.", unenforced.join(". ")));
+            }
+        }
+        HookEvent::Task(_) => run.new_task()?,
+        HookEvent::Compaction => run.compacted()?,
+        HookEvent::Before(call) => answer = before::answer(input, &run, call)?,
+        HookEvent::After(call, outcome, took) => {
+            answer = after::answer(input, &run, call, outcome.clone(), *took)?;
+        }
+        HookEvent::Batch(calls) => answer = after::answer_batch(input, &run, calls)?,
+        HookEvent::End => {
+            after::end_unreported(input, &run, LAST_LAG)?;
+            run.close()?;
+        }
+    }
+    run.detach()?;
+    Ok(answer)
+}

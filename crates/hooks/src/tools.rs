@@ -1,0 +1,100 @@
+//! What the settings say of an agent's tools. A hook is shown no list of them, and no schemas.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use leeway::reviews::DecisionType;
+use leeway::{Arguments, Call, EffectKind, Error, Inference, Json, Review, Run, Supervisor, Tool};
+use leeway_core::effects::Received;
+use uuid::Uuid;
+
+use crate::Agent;
+use crate::input::HookInput;
+
+/// Registers those of the tools that the supervisor has not met.
+pub(crate) fn register<'a>(
+    agent: Agent,
+    supervisor: &Supervisor,
+    names: impl IntoIterator<Item = &'a str>,
+) -> Result<(), Error> {
+    let new: BTreeSet<_> = names.into_iter().filter(|it| supervisor.tool(it).is_none()).collect();
+    if new.is_empty() {
+        return Ok(());
+    }
+    let reads = || Inference::new(EffectKind::ReadOnly, "its agent only reads with it");
+    supervisor.register(new.into_iter().map(|name| match agent.read_only_tools().contains(&name) {
+        true => Tool::new(name).inferred(reads()),
+        false => Tool::new(name),
+    }))
+}
+
+/// Whether the settings ask more for `call` than that it be watched.
+pub(crate) fn is_guarded(agent: Agent, rules: &Supervisor, call: &Call) -> Result<bool, Error> {
+    rules.accept_hooks()?;
+    register(agent, rules, [&*call.tool])?;
+    let is_emulated = rules.tool(&call.tool).is_some_and(|it| it.declaration().emulated);
+    Ok(is_emulated || is_declared_write(rules, &call.tool) || rules.needs_approval(call)?)
+}
+
+pub(crate) fn is_declared_write(supervisor: &Supervisor, tool: &str) -> bool {
+    let kind = supervisor.tool(tool).and_then(|tool| tool.declaration().effect);
+    kind.is_some_and(|kind| kind != EffectKind::ReadOnly)
+}
+
+/// A call that the user allows at the agent's prompt starts before any hook hears of it. That
+/// will not do for a write of a declared kind, whose intent must be stored first.
+pub(crate) fn is_for_the_prompt(input: &HookInput, run: &Run, review: &Review) -> bool {
+    let Some(approval) = review.approval() else { return false };
+    input.can_ask
+        && approval.allowed_decisions.contains(&DecisionType::Approve)
+        && !approval.emulated
+        && !is_declared_write(run.supervisor(), review.question.tool())
+}
+
+/// With no schema, only a call can show that a `volatile` name is misspelt.
+pub(crate) fn misspelt_volatile(supervisor: &Supervisor, call: &Call) -> Option<String> {
+    let tool = supervisor.tool(&call.tool)?;
+    let volatile = Some(&tool.declaration().volatile).filter(|it| !it.is_empty())?;
+    let given = members(&call.arguments);
+    let is_near = |one: &str, other: &str| {
+        strsim::normalized_damerau_levenshtein(&one.to_lowercase(), &other.to_lowercase()) > 0.7
+    };
+    volatile.iter().filter(|name| !given.contains_key(*name)).find_map(|name| {
+        let meant = given.keys().find(|it| !volatile.contains(it) && is_near(it, name))?;
+        Some(format!(
+            "Leeway's settings name `{name}` in `volatile`, and this call to `{}` has no such \
+             argument; did you mean `{meant}`?",
+            call.tool
+        ))
+    })
+}
+
+/// `call`, with its key spelled as a tool would most likely convert it: a whole number in quotes
+/// as that number, and a UUID in lower case.
+pub(crate) fn with_key_converted(supervisor: &Supervisor, call: &Call) -> Call {
+    let mut call = call.clone();
+    let Some(tool) = supervisor.tool(&call.tool) else { return call };
+    let convert =
+        |name: &String| Some((name.clone(), convert(call.arguments.json().member(name)?)?));
+    let changes: Vec<_> = tool.declaration().key.iter().filter_map(convert).collect();
+    if !changes.is_empty() {
+        let mut values = members(&call.arguments);
+        values.extend(changes);
+        call.received =
+            Arguments::of(&values).ok().map(|values| Received { values, masked: false });
+    }
+    call
+}
+
+fn convert(value: Json) -> Option<Json> {
+    let text: String = value.parse().ok()?;
+    // JSON has no leading zeros, so "007" stays the name that it probably is.
+    if text.bytes().all(|it| it.is_ascii_digit()) {
+        return Json::from_text(&text).ok();
+    }
+    let uuid = Uuid::try_parse(&text).ok()?.to_string();
+    (uuid != text && uuid.eq_ignore_ascii_case(&text)).then(|| uuid.as_str().into())
+}
+
+pub(crate) fn members(arguments: &Arguments) -> BTreeMap<String, Json> {
+    arguments.json().parse().unwrap_or_default()
+}
