@@ -70,6 +70,7 @@ class Program:
 class ClaudeCode(Program):
     name, shell_tool = "claude-code", "Bash"
     hooks_file, pay_tool = ".claude/settings.json", "mcp__bank__pay"
+    transcripts = ".claude/projects"
 
     def add_bank(self):
         self.write(".claude.json", json.dumps({"mcpServers": {"bank": BANK}}))
@@ -94,8 +95,8 @@ class ClaudeCode(Program):
         turn = self.play(prompt) if request.json.get("tools") else Turn("A title")
         return self.stream(replies.message_events(replies.message(turn, "")))
 
-    def run(self, task, allowed=("Bash", pay_tool), resume=False):
-        options = [*(["--continue"] * resume), "--permission-mode", "default"]
+    def run(self, task, *flags, allowed=("Bash", pay_tool), resume=False):
+        options = [*flags, *(["--continue"] * resume), "--permission-mode", "default"]
         return self.execute("claude", "-p", task, *options, "--allowedTools", "Read", *allowed)
 
 
@@ -146,6 +147,7 @@ class Codex(Program):
 class Gemini(Program):
     name, shell_tool = "gemini", "run_shell_command"
     hooks_file, pay_tool = ".gemini/settings.json", "mcp_bank_pay"
+    transcripts = ".gemini/tmp"
 
     def add_bank(self):
         with self.editing(self.hooks_file) as settings:
@@ -183,5 +185,6 @@ class Gemini(Program):
             [replies.event({"candidates": [{"content": content, "finishReason": "STOP"}]})]
         )
 
-    def run(self, task, resume=False):
-        return self.execute("gemini", "--yolo", *(["--resume", "latest"] * resume), "-p", task)
+    def run(self, task, *flags, resume=False):
+        options = [*flags, *(["--resume", "latest"] * resume)]
+        return self.execute("gemini", "--yolo", *options, "-p", task)

@@ -138,12 +138,32 @@ def test_a_long_error_is_the_same_failure_in_every_process(claude):
     assert denial([fail() for _ in range(8)][-1])
 
 
-def test_asking_for_ever_for_a_payment_that_was_made_is_a_loop(claude):
+def test_a_long_session_that_starts_over_gets_its_first_payment_replayed(claude):
     claude.configure(PAY)
-    payment = claude.call(tool="pay")
-    claude.before(payment), claude.after(payment, "receipt 4411")
-    said = [claude.before(claude.call(tool="pay")) for _ in range(14)]
-    assert all(map(denial, said)) and said[-1]["continue"] is False
+
+    def pay():
+        call = claude.call(tool="pay")
+        return claude.before(call) or claude.after(call, "receipt 4411")
+
+    def work(steps):
+        assert not any(claude.step(f"cat {word(n)}", prose(n, lines=2)) for n in steps)
+
+    assert claude.send("SessionStart", source="startup") == {} and claude.listing("runs") == []
+    assert pay() == {}
+    # Each stretch is long enough for a snapshot to pass the payment.
+    work(range(90))
+    claude.before(claude.call("make"))
+    claude.send("SessionStart", source="startup")
+    claude.send("UserPromptSubmit", prompt="Pay the bill.")
+    work(range(90, 180))
+    assert denial(pay()).startswith("This call has already run")
+    assert "already ran" in denial(pay())
+    assert claude.listing("review", "list") == []
+
+
+def test_a_setting_that_no_hook_can_enforce_is_shown_at_a_prompt(session):
+    session.configure(PAY + "timeout_secs = 5")
+    assert "timeout_secs" in session.send("UserPromptSubmit", prompt="Hi")["systemMessage"]
 
 
 def test_a_declared_write_is_blocked_soon(claude):

@@ -1,6 +1,7 @@
 """The real agents, with the hooks that `leeway hook install` gave them."""
 
 import json
+import shutil
 
 import pytest
 from programs import ClaudeCode, Codex, Gemini
@@ -55,6 +56,36 @@ def test_a_call_waits_for_a_person_and_runs_as_they_edited_it(start, kind):
     assert agent.reviews() == []
     [run] = map(json.loads, agent.leeway("runs", "--json").splitlines())
     assert "never said how it ended" not in agent.leeway("show", run["id"])
+
+
+def paying(start, kind):
+    """An agent that asks for one irreversible payment whenever `wanted` has an item."""
+    agent = start(kind)
+    (agent.work / "leeway.toml").write_text(f'[tools.{agent.add_bank()}]\neffect = "irreversible"')
+    wanted = []
+    agent.script = lambda _: Turn(calls=[(agent.pay_tool, wanted.pop())]) if wanted else DONE
+    return agent, wanted
+
+
+@pytest.mark.parametrize("kind", [ClaudeCode, Gemini])
+def test_a_job_that_starts_over_under_its_old_id_pays_once(start, kind):
+    agent, wanted = paying(start, kind)
+    for _ in range(2):
+        wanted.append({})
+        agent.run("Pay.", "--session-id", "0b1e6c1e-aaaa-4bbb-8ccc-1234567890ab")
+        shutil.rmtree(agent.home / agent.transcripts)
+    assert "This call has already run" in agent.shown and "receipt 4411" in agent.shown
+    assert (agent.work / "paid").read_text() == "paid\n"
+
+
+@pytest.mark.parametrize("kind", [ClaudeCode, Codex, Gemini])
+def test_a_resumed_session_pays_again_when_a_person_asks(start, kind):
+    agent, wanted = paying(start, kind)
+    for resume in (False, True):
+        wanted.append({})
+        agent.run("Pay once more." if resume else "Pay.", resume=resume)
+    assert (agent.work / "paid").read_text() == "paid\n" * 2
+    assert len(agent.listing("runs")) == 1
 
 
 def test_claude_code_still_applies_its_own_permissions(start):

@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from mcp import Client, StdioServerParameters
+from mcp import Client, StdioServerParameters, stdio_client
 
 HERE = Path(__file__).parent
 LEEWAY = os.environ.get("LEEWAY_BIN", str(HERE.parents[1] / "target/debug/leeway"))
@@ -84,13 +84,13 @@ class World:
         self.server = ["--url", f"http://127.0.0.1:{port}/mcp"]
         return self.processes[-1], port
 
-    def client(self, *flags, era=MODERN, **options):
+    def client(self, *flags, era=MODERN, log=sys.stderr, **options):
         """The official client, through the proxy."""
         proxy = StdioServerParameters(
             command=LEEWAY, args=["mcp", *flags, *self.server], cwd=self.folder
         )
         mode = "auto" if era == MODERN else "legacy"
-        return Client(proxy, mode=mode, read_timeout_seconds=PATIENCE, **options)
+        return Client(stdio_client(proxy, log), mode=mode, read_timeout_seconds=PATIENCE, **options)
 
     def wire(self, *flags):
         """The proxy, to be spoken to line by line."""

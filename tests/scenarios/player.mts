@@ -2,7 +2,15 @@
 
 import assert from "node:assert/strict";
 import { appendFileSync, readFileSync } from "node:fs";
-import { type Check, type EffectKind, LeewayError, type Run, Supervisor } from "leeway-ai";
+import {
+  type Alarm,
+  type Check,
+  type EffectKind,
+  LeewayError,
+  Refused,
+  type Run,
+  Supervisor,
+} from "leeway-ai";
 
 type Decision = "approve" | "reject" | "happened" | "same";
 type CallStep = { call: string; arguments: Record<string, unknown> };
@@ -22,6 +30,7 @@ export interface Scenario {
 }
 
 let dies = false;
+let told: Alarm[] = [];
 
 function write(_: Record<string, unknown>): string {
   appendFileSync("world", "written\n");
@@ -29,17 +38,22 @@ function write(_: Record<string, unknown>): string {
   return `receipt ${readFileSync("world", "utf8").split("\n").length - 1}`;
 }
 
-async function call(run: Run, step: CallStep): Promise<string> {
+async function dispatch(run: Run, step: CallStep): Promise<[string, Alarm | null | undefined]> {
   try {
-    const { source, result, alarm } = await run.dispatch({
-      tool: step.call,
-      arguments: step.arguments,
-    });
-    return `${source}: ${result}${alarm ? ` (${alarm.level})` : ""}`;
+    const reply = await run.dispatch({ tool: step.call, arguments: step.arguments });
+    return [`${reply.source}: ${reply.result}`, reply.alarm];
   } catch (error) {
-    if (error instanceof LeewayError) return error.code;
-    throw error;
+    if (!(error instanceof LeewayError)) throw error;
+    return [error.code, error instanceof Refused ? error.alarm : null];
   }
+}
+
+async function call(run: Run, step: CallStep): Promise<string> {
+  told = [];
+  const [outcome, alarm] = await dispatch(run, step);
+  assert.deepEqual(told, alarm && !alarm.ongoing ? [alarm] : []);
+  assert.equal((await run.stopped()) !== null, alarm?.level === "stop");
+  return told[0] ? `${outcome} (${told[0].level})` : outcome;
 }
 
 async function decide(type: Decision): Promise<string> {
@@ -65,7 +79,11 @@ async function play(run: Run, step: Step): Promise<string> {
 const [path = "", attempt] = process.argv.slice(2);
 const scenario: Scenario = JSON.parse(readFileSync(path, "utf8"));
 const interruptOn = Object.fromEntries(scenario.gated.map((name) => [name, true]));
-const supervisor = new Supervisor({ store: "sqlite:///leeway.db", interruptOn });
+const supervisor = new Supervisor({
+  store: "sqlite:///leeway.db",
+  interruptOn,
+  onAlarm: (alarm) => told.push(alarm),
+});
 for (const [name, tool] of Object.entries(scenario.tools)) {
   supervisor.tool(name, tool, tool.effect === "read_only" ? () => "nothing found" : write);
 }

@@ -1,12 +1,14 @@
-//! The scenarios that every SDK plays: see tests/scenarios in the repository's root.
+//! The scenarios that every way in plays: see tests/scenarios in the repository's root.
 
 use std::collections::BTreeMap;
 use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::process::{self, Command};
+use std::sync::mpsc::{Receiver, channel};
 use std::{env, fs, thread};
 
 use leeway::drift::Check;
+use leeway::loops::{Alarm, Level};
 use leeway::reviews::Question;
 use leeway::{Arguments, Call, Decision, EffectKind, Json, Run, Source, Supervisor, Tool};
 use serde::{Deserialize, Serialize};
@@ -69,7 +71,8 @@ fn read(path: &Path) -> Result<Scenario> {
 }
 
 fn play_scenario(path: &Path) -> Result<()> {
-    let (scenario, folder) = (read(path)?, tempfile::tempdir()?);
+    let scenario = read(path)?;
+    let folder = tempfile::tempdir()?;
     let world = folder.path().join("world");
     fs::write(&world, "")?;
     for (place, steps) in scenario.attempts.iter().enumerate() {
@@ -86,8 +89,12 @@ fn play_scenario(path: &Path) -> Result<()> {
 }
 
 fn play_attempt(scenario: &Scenario, place: usize) -> Result<()> {
-    let builder = Supervisor::builder().store("sqlite:///leeway.db");
-    let builder = scenario.gated.iter().fold(builder, |it, name| it.interrupt_on(name, true));
+    let (tell, told) = channel();
+    let mut builder = Supervisor::builder().store("sqlite:///leeway.db");
+    builder = builder.on_alarm(move |alarm, _| tell.send(alarm.clone()).expect("it is heard"));
+    for name in &scenario.gated {
+        builder = builder.interrupt_on(name, true);
+    }
     let tools =
         |dies| scenario.tools.iter().map(move |(name, declared)| tool(name, declared, dies));
     let supervisor = tools(false).fold(builder, |it, tool| it.tool(tool)).build()?;
@@ -96,7 +103,7 @@ fn play_attempt(scenario: &Scenario, place: usize) -> Result<()> {
         if step.dies {
             supervisor.register(tools(true))?;
         }
-        assert_eq!(play(&run, step)?, step.expect, "step {place}");
+        assert_eq!(play(&run, step, &told)?, step.expect, "step {place}");
     }
     Ok(run.close()?)
 }
@@ -117,9 +124,9 @@ fn tool(name: &str, declared: &Declared, dies: bool) -> Tool {
     })
 }
 
-fn play(run: &Run, step: &Step) -> Result<String> {
+fn play(run: &Run, step: &Step, told: &Receiver<Alarm>) -> Result<String> {
     if let (Some(tool), Some(arguments)) = (&step.call, &step.arguments) {
-        return call(run, Call::new(tool, Arguments::try_from(arguments.clone())?));
+        return call(run, Call::new(tool, Arguments::try_from(arguments.clone())?), told);
     }
     if let Some(decision) = &step.decide {
         return decide(run.supervisor(), decision);
@@ -134,17 +141,21 @@ fn play(run: &Run, step: &Step) -> Result<String> {
     Ok(state.to_owned())
 }
 
-fn call(run: &Run, call: Call) -> Result<String> {
-    let reply = match run.dispatch(call) {
+fn call(run: &Run, call: Call, told: &Receiver<Alarm>) -> Result<String> {
+    let ending = run.dispatch(call);
+    let alarm = told.try_recv().ok();
+    assert_eq!(told.try_recv().ok(), None);
+    assert_eq!(run.stopped()?.is_some(), alarm.as_ref().is_some_and(|it| it.level == Level::Stop));
+    let level = alarm.as_ref().map(|it| format!(" ({})", it.level)).unwrap_or_default();
+    let reply = match ending {
         Ok(reply) => reply,
-        Err(error) => return Ok(error.code().to_owned()),
+        Err(error) => return Ok(format!("{}{level}", error.code())),
     };
+    assert_eq!(reply.notes.alarm, alarm);
     let source = match reply.source {
         Source::Replayed(_) => "replayed".to_owned(),
         other => name_of(other)?,
     };
-    let level = reply.notes.alarm.map(|alarm| name_of(alarm.level)).transpose()?;
-    let level = level.map(|it| format!(" ({it})")).unwrap_or_default();
     Ok(format!("{source}: {}{level}", reply.result.as_prose()))
 }
 
