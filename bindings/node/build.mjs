@@ -3,7 +3,9 @@
 
 import { execFileSync } from "node:child_process";
 import { copyFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { fileURLToPath } from "node:url";
+import { generate } from "../../scripts/types/typescript.mjs";
 
 process.chdir(fileURLToPath(new URL(".", import.meta.url)));
 
@@ -32,6 +34,11 @@ const native = `leeway.${process.platform}-${process.arch}.node`;
 rmSync(native, { force: true });
 copyFileSync(library, native);
 copyFileSync("../../LICENSE", "LICENSE");
+
+const { json } = createRequire(import.meta.url)(`./${native}`)
+  .root()
+  .ask('{"schema":{}}');
+await generate(JSON.parse(json));
 
 rmSync("dist", { recursive: true, force: true });
 compile();

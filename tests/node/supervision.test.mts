@@ -248,7 +248,7 @@ test("a detector leaves a slow call alone until its patience runs out", async ()
   assert([3, 4, 5].includes(await firstAlarm(30)));
   assert([19, 20, 21].includes(await firstAlarm(30_000)));
   assert.equal(await firstAlarm(30_000, { signs: { endless_wait: false } }), -1);
-  for (const bad of [-1, Number.NaN]) await assert.rejects(firstAlarm(bad), /duration must be/);
+  for (const bad of [-1, Number.NaN]) await assert.rejects(firstAlarm(bad), /`durationMs` must be/);
 });
 
 test("a new task clears the loop checks, and allows no repeat", async () => {

@@ -79,7 +79,7 @@ impl Handle {
         let peers: Vec<_> = peers.into_iter().flatten().map(Handle::object).collect();
         let host = callables.map(host_of).transpose()?;
         Ok(move || {
-            let request = Request { json: json.as_bytes(), peers: &peers, host };
+            let request = Request::new(json.as_bytes(), &peers, host);
             let answer = catch_unwind(AssertUnwindSafe(|| object.ask(request)))
                 .map_err(|_| Error::from_reason("Leeway panicked: see standard error"))?;
             Ok(match answer {

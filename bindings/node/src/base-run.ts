@@ -1,32 +1,22 @@
 /** A run, in the hands of its one writer. */
 
-import { type Call, type CallOptions, type Reply, wireCall, wireCalls } from "./call.js";
+import { type Call, type CallOptions, type Reply, wireCall } from "./call.js";
 import { deliver, type Route } from "./delivery.js";
-import { type Check, Harness, type HarnessOptions, judge, type Verdict } from "./drift.js";
-import { InvalidSetting, RunBusy, RunClosed } from "./errors.js";
+import { type Check, Harness, type HarnessOptions, wireCheck } from "./drift.js";
+import { RunBusy, RunClosed } from "./errors.js";
 import type { Runner } from "./execution.js";
 import { Flow } from "./flow.js";
-import { encode, type Json } from "./json.js";
+import type { Alarm, Effect, LedgerEvent, Review, Verdict } from "./generated/public.js";
+import type * as wire from "./generated/wire.js";
+import { encoded, type Json } from "./json.js";
 import { meaningOf } from "./meaning.js";
 import { aroundModel, type Middleware } from "./middleware.js";
-import {
-  type Alarm,
-  type Effect,
-  effectOf,
-  eventOf,
-  type LedgerEvent,
-  type Review,
-  reviewOf,
-  type WireEffect,
-  type WireEvent,
-  type WireReview,
-} from "./records.js";
+import { camelCased, eventOf, reviewOf } from "./records.js";
 import type { Registry } from "./registry.js";
 import { runningIn, within } from "./scope.js";
-import { checkKeys } from "./settings.js";
+import { checkKeys, expect } from "./settings.js";
 import type { Tool } from "./tool.js";
 import { anyOf, tries } from "./waiting.js";
-import type { Handle } from "./wire.js";
 
 const KEPT_ALARMS = 100;
 
@@ -59,11 +49,6 @@ export interface Approvals {
   reviewConfigs: { actionName: string; allowedDecisions: string[]; argsSchema?: Json }[];
 }
 
-interface WireApprovals {
-  action_requests: Approvals["actionRequests"];
-  review_configs: { action_name: string; allowed_decisions: string[]; args_schema?: Json }[];
-}
-
 /** What a run needs of its supervisor. */
 export interface RunOwner {
   /** @internal */
@@ -79,7 +64,7 @@ export class Run<Supervisor extends RunOwner> {
   readonly supervisor: Supervisor;
   readonly id: string;
   /** @internal */
-  readonly handle: Handle;
+  readonly handle: wire.RunHandle;
   /** @internal */
   readonly waitMs: number;
   /** @internal */
@@ -89,7 +74,12 @@ export class Run<Supervisor extends RunOwner> {
   readonly #inFlight = new Set<Promise<unknown>>();
 
   /** @internal */
-  constructor(supervisor: Supervisor, id: string, handle: Handle, options: RunOptions = {}) {
+  constructor(
+    supervisor: Supervisor,
+    id: string,
+    handle: wire.RunHandle,
+    options: RunOptions = {},
+  ) {
     this.supervisor = supervisor;
     this.id = id;
     this.handle = handle;
@@ -104,6 +94,8 @@ export class Run<Supervisor extends RunOwner> {
     options: RunOptions,
   ) {
     checkKeys("a run", options, ["goal", "checkpoint", "waitMs", "waitForLeaseMs", "signal"]);
+    expect("a number", { waitMs: options.waitMs, waitForLeaseMs: options.waitForLeaseMs });
+    expect("an AbortSignal", { signal: options.signal });
     const run = new Run(supervisor, id, await take(supervisor, id, options), options);
     try {
       await run.reconcile(run.#signalFor());
@@ -146,12 +138,14 @@ export class Run<Supervisor extends RunOwner> {
   }
 
   /** The same as `call`, but with the notes for the model, such as a nudge. */
-  dispatch(call: Call, options: Pick<CallOptions, "signal"> = {}): Promise<Reply> {
+  async dispatch(call: Call, options: Pick<CallOptions, "signal"> = {}): Promise<Reply> {
+    expect("an object", { call });
     return this.callTool(this.supervisor.tools.find(call.tool), call, options.signal);
   }
 
   /** Calls `send(body)` through the middleware. */
   async callModel<Body, T>(body: Body, send: (body: Body) => T | PromiseLike<T>): Promise<T> {
+    expect("a function", { send });
     const handler = aroundModel(this.supervisor.middleware, async (it) => send(it.body as Body));
     return (await handler({ run: this, body, signal: this.#signalFor() })) as T;
   }
@@ -159,9 +153,9 @@ export class Run<Supervisor extends RunOwner> {
   /** Undoes every compensatable effect, newest first. After a failure or crash, call it again. */
   async rollback(): Promise<Rollback> {
     const flow = new Flow(this, this.#signalFor());
-    const undone = await this.handle.ask<number[]>("rollback_order");
-    for (const effect of undone) await flow.drain("begin_undo", { effect });
-    return { undone, standing: (await this.handle.ask<WireEffect[]>("standing")).map(effectOf) };
+    const undone = await this.handle.ask("rollback_order");
+    for (const effect of undone) await flow.drain(() => this.handle.ask("begin_undo", { effect }));
+    return { undone, standing: (await this.handle.ask("standing")).map(camelCased) };
   }
 
   /** Asks about all of a turn's calls that need approval, at once and before any runs. */
@@ -171,27 +165,26 @@ export class Run<Supervisor extends RunOwner> {
 
   /** The same, for calls that are made just as they are. @internal */
   async approvalsFor(calls: readonly Call[]): Promise<Approvals> {
-    const [reviews, request] = await this.handle.ask<[string[], WireApprovals]>(
-      "request_approvals",
-      `{"calls":${await this.supervisor.tools.wireAll(calls)}}`,
-    );
-    const reviewConfigs = request.review_configs.map((it) => ({
-      actionName: it.action_name,
-      allowedDecisions: it.allowed_decisions,
-      ...(it.args_schema !== undefined && { argsSchema: it.args_schema }),
-    }));
-    return { reviews, actionRequests: request.action_requests, reviewConfigs };
+    const given = await this.supervisor.tools.wireAll(calls);
+    const { reviews, request } = await this.handle.ask("request_approvals", { calls: given });
+    const reviewConfigs = request.review_configs.map(camelCased);
+    return {
+      reviews,
+      actionRequests: request.action_requests as Approvals["actionRequests"],
+      reviewConfigs,
+    };
   }
 
   /** Notes a reply of the model, so that its calls count as one turn. This is optional. */
   async startTurn(thought = "", calls: readonly Call[] = []): Promise<Alarm | null> {
-    const turn = `{"thought":${encode(thought)},"calls":${wireCalls(await this.#completed(calls))}}`;
-    return this.raised(await this.handle.ask<Alarm | null>("start_turn", turn));
+    const given = await this.supervisor.tools.wireAll(await this.#completed(calls));
+    const turn = { thought: encoded(thought), calls: given };
+    return this.raised(await this.handle.ask("start_turn", turn));
   }
 
   /** Judges what the agent says of itself against the run's goal. */
-  check(state: Check): Promise<Verdict> {
-    return judge(this.handle, state);
+  async check(state: Check): Promise<Verdict> {
+    return camelCased(await this.handle.ask("check", { check: wireCheck(state) }));
   }
 
   /** The harness of the run's goal, to move it, and for subgoals, escalation and reports. */
@@ -219,12 +212,13 @@ export class Run<Supervisor extends RunOwner> {
 
   /** Notes that the agent still has the results of these calls of earlier attempts. */
   async remember(callIds: Iterable<string>): Promise<void> {
+    expect("a list", { callIds });
     await this.handle.ask("remember", { call_ids: [...callIds] });
   }
 
   /** Which results the agent has now. Save it with the agent's state, and open from it. */
-  async checkpoint(): Promise<string> {
-    return encode(await this.handle.ask<Json>("checkpoint"));
+  checkpoint(): Promise<string> {
+    return this.handle.ask("checkpoint");
   }
 
   /** The latest 100 alarms of this attempt, oldest first. */
@@ -239,17 +233,17 @@ export class Run<Supervisor extends RunOwner> {
 
   /** Every effect of every attempt, oldest first. */
   async effects(): Promise<Effect[]> {
-    return (await this.handle.ask<WireEffect[]>("effects")).map(effectOf);
+    return (await this.handle.ask("effects")).map(camelCased);
   }
 
   /** Every review of every attempt, open or not, oldest first. */
   async reviews(): Promise<Review[]> {
-    return (await this.handle.ask<WireReview[]>("reviews")).map(reviewOf);
+    return (await this.handle.ask("reviews")).map(reviewOf);
   }
 
   /** Every event of every attempt, oldest first. */
   async history(): Promise<LedgerEvent[]> {
-    return (await this.handle.ask<WireEvent[]>("history")).map(eventOf);
+    return (await this.handle.ask("history")).map(eventOf);
   }
 
   /** Calls `own`, even if the same function has been declared again since. @internal */
@@ -272,7 +266,7 @@ export class Run<Supervisor extends RunOwner> {
   /** @internal */
   async reconcile(signal?: AbortSignal): Promise<void> {
     if (this.supervisor.tools.reconciles)
-      await new Flow(this, signal).drain("begin_reconciliation");
+      await new Flow(this, signal).drain(() => this.handle.ask("begin_reconciliation"));
   }
 
   /** @internal */
@@ -297,7 +291,9 @@ export class Run<Supervisor extends RunOwner> {
 
   /** With their defaults, as they will be made. */
   #completed(calls: readonly Call[]): Promise<Call[]> {
-    const completed = calls.map(async (call) => {
+    expect("a list", { calls });
+    const completed = Array.from(calls, async (call, place) => {
+      expect("an object", { [`calls[${place}]`]: call });
       const prepared = await this.supervisor.tools.find(call.tool)?.prepare(call.arguments);
       return { ...call, arguments: prepared?.stored ?? call.arguments };
     });
@@ -306,29 +302,26 @@ export class Run<Supervisor extends RunOwner> {
 
   /** A call from inside a tool is given up with that tool. */
   #signalFor(given?: AbortSignal): AbortSignal | undefined {
+    if (given !== undefined) expect("an AbortSignal", { signal: given });
     return anyOf(given, this.#signal, runningIn(this)?.context.signal);
   }
 }
 
-async function take(supervisor: RunOwner, id: string, options: RunOptions): Promise<Handle> {
-  const parameters = { id, goal: options.goal, checkpoint: readCheckpoint(options.checkpoint) };
+async function take(
+  supervisor: RunOwner,
+  id: string,
+  options: RunOptions,
+): Promise<wire.RunHandle> {
+  const parameters = { id, goal: options.goal, checkpoint: options.checkpoint };
   let busy: unknown;
   options.signal?.throwIfAborted();
   for await (const _ of tries(options.waitForLeaseMs ?? 0, anyOf(options.signal))) {
     try {
-      return await (await supervisor.tools.connect()).make("open", parameters);
+      return await (await supervisor.tools.connect()).ask("open", parameters);
     } catch (error) {
       if (!(error instanceof RunBusy)) throw error;
       busy = error;
     }
   }
   throw busy;
-}
-
-function readCheckpoint(checkpoint = "null"): unknown {
-  try {
-    return JSON.parse(checkpoint);
-  } catch (cause) {
-    throw new InvalidSetting("the checkpoint is not one that `Run.checkpoint` gave", { cause });
-  }
 }

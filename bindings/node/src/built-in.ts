@@ -1,9 +1,10 @@
 /** The middleware that comes with Leeway. */
 
-import { InvalidSetting, LeewayError } from "./errors.js";
+import { LeewayError } from "./errors.js";
 import { failureOf } from "./flow.js";
+import type * as wire from "./generated/wire.js";
 import { builtIn } from "./middleware.js";
-import { checkKeys, seconds } from "./settings.js";
+import { checkKeys, expect, seconds } from "./settings.js";
 import type { Middleware, ModelRequest, Run, ToolRequest } from "./supervisor.js";
 import { sleep } from "./waiting.js";
 import { root } from "./wire.js";
@@ -26,19 +27,15 @@ export interface RetryOptions {
  */
 export function retry(options: RetryOptions = {}): Middleware {
   checkKeys("`retry`", options, ["retries", "firstDelayMs", "longestDelayMs", "onlyIf"]);
-  const { retries = 2, firstDelayMs = 1000, longestDelayMs = 60_000, onlyIf } = options;
-  const policy = {
+  const { retries, onlyIf } = options;
+  expect("a function", { onlyIf });
+  const rule = root.askNow("retry", {
     retries,
-    first_secs: seconds(firstDelayMs),
-    longest_secs: seconds(longestDelayMs),
-  };
-  const delay = (retried: number) =>
-    root.askNow<number | null>("retry_delay", { ...policy, retried });
-  // So that a bad setting is refused here.
-  delay(0);
-
+    first_delay: seconds("firstDelayMs", options.firstDelayMs),
+    longest_delay: seconds("longestDelayMs", options.longestDelayMs),
+  });
   const retrying =
-    (mayPass: (error: unknown) => boolean) =>
+    (kindOf: (error: unknown) => wire.FailureKind) =>
     async <R extends ToolRequest | ModelRequest>(
       request: R,
       handler: (request: R) => Promise<unknown>,
@@ -47,28 +44,23 @@ export function retry(options: RetryOptions = {}): Middleware {
         try {
           return await handler(request);
         } catch (error) {
-          const secs = delay(retried);
-          if (secs === null || !mayPass(error) || onlyIf?.(error) === false) throw error;
+          const secs = rule.askNow("delay", { failure: kindOf(error), retried });
+          if (secs === null || onlyIf?.(error) === false) throw error;
           await sleep(secs * 1000, request.signal);
         }
       }
     };
   return builtIn<Run>({
-    wrapToolCall: retrying((error) => failureOf(error)?.may_be_retried === true),
-    wrapModelCall: retrying((error) => !(error instanceof LeewayError)),
+    wrapToolCall: retrying((error) => failureOf(error)?.failure ?? "final"),
+    wrapModelCall: retrying((error) => (error instanceof LeewayError ? "final" : "model")),
   });
 }
 
 /** Refuses calls past a number in each attempt: to any tool, to one `tool`, or to the `model`. */
 export function callLimit(limit: number, of: { tool?: string; model?: boolean } = {}): Middleware {
   checkKeys("`callLimit`", of, ["tool", "model"]);
-  if (of.tool && of.model) {
-    throw new InvalidSetting("a call limit is for a tool or for the model, and not for both");
-  }
-  const operation = of.model ? "model_call_limit" : "tool_call_limit";
-  const handle = root.makeNow(operation, { limit, tool: of.tool });
-  const admit = (run: Run, tool?: string) =>
-    handle.send("admit", { tool }, { peers: [run.handle] });
+  const rule = root.askNow("call_limit", { limit, tool: of.tool, model: of.model ?? false });
+  const admit = (run: Run, tool?: string) => rule.ask("admit", { run: run.handle, tool });
   return builtIn<Run>({
     wrapToolCall: (request, handler) =>
       admit(request.run, request.tool).then(() => handler(request)),

@@ -1,8 +1,9 @@
 /** A call, what its tool is told, and what comes back. */
 
 import { InvalidCall, messageOf } from "./errors.js";
-import { asText, encode, encodeArguments, isRecord, type Json } from "./json.js";
-import type { Alarm } from "./records.js";
+import type { Alarm } from "./generated/public.js";
+import type * as wire from "./generated/wire.js";
+import { asText, Encoded, encodeArguments, encoded, isRecord, type Json } from "./json.js";
 
 /** An agent's request to run a tool. */
 export interface Call {
@@ -34,17 +35,12 @@ export interface CallContext<Run = unknown> {
 }
 
 /** What the model is told beside a result. @internal */
-export interface Notes {
-  alarm: Alarm | null;
-  edited: { name: string; args: Record<string, Json> } | null;
-  before: string;
-  after: string;
-}
+export type Notes = wire.Notes;
 
 /** A call's result, with what the model is to be told beside it. */
 export class Reply {
   readonly result: unknown;
-  readonly source: "tool" | "replayed" | "person" | "emulated" | "middleware";
+  readonly source: wire.Reply["source"];
   /** @internal */
   readonly notes: Notes;
 
@@ -77,24 +73,16 @@ export function invalidCall(tool: string, why: string, cause?: unknown): Invalid
 }
 
 /** `received` is the JSON of what a schema makes of the arguments. @internal */
-export function wireCall({ tool, arguments: values, id }: Call, received?: string): string {
+export function wireCall({ tool, arguments: values, id }: Call, received?: string): wire.GivenCall {
   if (!isRecord(values)) throw invalidCall(tool, "its arguments must be a JSON object");
   try {
-    const more = received ? `,"received":{"values":${received},"masked":false}` : "";
-    return `{"tool":${encode(tool)},"arguments":${encodeArguments(values)},"id":${encode(id)}${more}}`;
+    return {
+      tool: encoded(tool),
+      arguments: new Encoded(encodeArguments(values)),
+      id: encoded(id),
+      received: received ? { values: new Encoded(received), masked: false } : null,
+    };
   } catch (error) {
     throw invalidCall(tool, `its arguments cannot be stored: ${messageOf(error)}`, error);
   }
-}
-
-/** Leaves out a call that cannot be read, which is refused when it is made. @internal */
-export function wireCalls(calls: readonly Call[]): string {
-  const readable = calls.flatMap((call) => {
-    try {
-      return [wireCall(call)];
-    } catch {
-      return [];
-    }
-  });
-  return `[${readable.join()}]`;
 }

@@ -4,24 +4,24 @@ import type { Call, Reply } from "./call.js";
 import { Refused } from "./errors.js";
 import { noteLeavingACall, type Runner } from "./execution.js";
 import { type CallingRun, Flow } from "./flow.js";
+import type * as wire from "./generated/wire.js";
 import { aroundTool, isOwn, type Middleware } from "./middleware.js";
 import { runningIn } from "./scope.js";
-import type { Handle } from "./wire.js";
 
 type Run = CallingRun & { supervisor: { middleware: readonly Middleware<unknown>[] } };
 
 export interface Route {
   runner: Runner;
   signal?: AbortSignal | undefined;
-  /** The call as JSON, if that is known already. */
-  wired?: string | undefined;
+  /** The call as Rust judges it, if that is known already. */
+  wired?: wire.GivenCall | undefined;
   /** Has the last word on the call, after the middleware. */
   amend?: ((call: Call) => Promise<Call>) | undefined;
 }
 
 /** If a call ends in an error, its caller has no result, so a retry gets the sealed one. */
 export async function deliver(run: Run, call: Call, route: Route): Promise<Reply> {
-  const ticket = run.handle.makeNow("ticket", {});
+  const ticket = run.handle.askNow("ticket");
   try {
     const reply = await supervise(run, call, route, ticket);
     // A caller that has given up may be listening no more.
@@ -34,20 +34,28 @@ export async function deliver(run: Run, call: Call, route: Route): Promise<Reply
   }
 }
 
-async function supervise(run: Run, call: Call, route: Route, ticket: Handle): Promise<Reply> {
+async function supervise(
+  run: Run,
+  call: Call,
+  route: Route,
+  ticket: wire.TicketHandle,
+): Promise<Reply> {
   const { middleware, tools } = run.supervisor;
   const { runner, signal, amend } = route;
-  const wire = async (call: Call) => tools.wire(amend ? await amend(call) : call);
+  const amended = async (call: Call) => tools.wire(amend ? await amend(call) : call);
   if (middleware.length === 0) {
-    return new Flow(run, signal).execute(route.wired ?? (await wire(call)), runner, [ticket]);
+    return new Flow(run, signal).execute(route.wired ?? (await amended(call)), runner, ticket);
   }
-  const peers = [runningIn(run)?.permit];
-  const counter = run.handle.makeNow("tries", route.wired ?? (await tools.wire(call)), { peers });
+  const parent = runningIn(run)?.permit;
+  const counter = run.handle.askNow("tries", {
+    call: route.wired ?? (await tools.wire(call)),
+    parent,
+  });
   const handler = aroundTool(middleware, async (request) => {
     let worked = false;
     try {
       const flow = new Flow(run, request.signal);
-      const reply = await flow.execute(await wire(request), runner, [ticket, counter]);
+      const reply = await flow.execute(await amended(request), runner, ticket, counter);
       worked = true;
       return reply;
     } finally {

@@ -1,10 +1,12 @@
 /** Loop detection alone, with no store. */
 
+import { InvalidSetting } from "./errors.js";
 import { describe } from "./execution.js";
-import { encodeOrDescribe } from "./json.js";
-import type { Alarm } from "./records.js";
-import { callablesWith, type Embedder, type LoopSettings, seconds, wireTable } from "./settings.js";
-import { type Handle, root } from "./wire.js";
+import type { Alarm, LoopSettings } from "./generated/public.js";
+import type * as wire from "./generated/wire.js";
+import { described, encoded } from "./json.js";
+import { type Embedder, expect, wireEmbedder, wireLoops } from "./settings.js";
+import { exact, root } from "./wire.js";
 
 export interface DetectorOptions extends LoopSettings {
   /** Compares thoughts by meaning. If it fails, a thought is compared by its words. */
@@ -13,13 +15,15 @@ export interface DetectorOptions extends LoopSettings {
 
 /** Watches the steps of one run. A step costs the same however long the run is. */
 export class Detector {
-  readonly #handle: Handle;
+  readonly #handle: wire.DetectorHandle;
   /** With an embedder, requests wait for it on another thread, and this keeps them in order. */
   #queue: Promise<unknown> | undefined;
 
   constructor({ embedder, ...settings }: DetectorOptions = {}) {
-    const options = { settings: wireTable(settings), has_embedder: embedder !== undefined };
-    this.#handle = root.makeNow("detector", options, { callables: callablesWith(embedder) });
+    this.#handle = root.askNow("detector", {
+      settings: wireLoops(settings),
+      embedder: wireEmbedder(embedder),
+    });
     this.#queue = embedder && Promise.resolve();
   }
 
@@ -28,7 +32,7 @@ export class Detector {
    *
    * `durationMs` is how long the call took. It tells a wait from a loop.
    */
-  record(
+  async record(
     tool: string,
     args: unknown = {},
     result: unknown = "",
@@ -38,34 +42,41 @@ export class Detector {
       durationMs,
     }: { thought?: string; failed?: boolean; durationMs?: number } = {},
   ): Promise<Alarm | null> {
-    const step = [tool, args, result, thought].map(encodeOrDescribe);
-    // As text, NaN is refused with the rest that is no duration.
-    const time = seconds(durationMs);
-    const took = time === undefined || Number.isFinite(time) ? (time ?? null) : `"${time}"`;
-    return this.#ask("record", `[${step.join()},${Boolean(failed)},${took}]`);
+    if (durationMs != null && !(Number.isFinite(durationMs) && durationMs >= 0)) {
+      throw new InvalidSetting("`durationMs` must be a number, and not below 0");
+    }
+    const step = {
+      tool: described(tool),
+      arguments: described(args),
+      result: described(result),
+      thought: described(thought),
+      failed: Boolean(failed),
+      duration: durationMs === undefined ? undefined : encoded(durationMs / 1000),
+    };
+    return this.#ask("record", { step });
   }
 
   /** Throws `LoopBlocked` if the call would only go on with a loop. Do not record that one. */
   async check(tool: string, args: unknown = {}): Promise<void> {
-    await this.#ask("admit", `[${[tool, args].map(encodeOrDescribe).join()}]`);
+    await this.#ask("admit", { tool: described(tool), arguments: described(args) });
   }
 
   /**
    * The alarms in a list of messages, or a request body, of OpenAI or Anthropic. It neither uses
    * nor changes what has been recorded.
    */
-  inspect(transcript: object): Promise<Alarm[]> {
-    return this.#handle.ask("inspect", { transcript });
+  async inspect(transcript: object): Promise<Alarm[]> {
+    return this.#handle.ask("inspect", { transcript: exact("transcript", transcript) });
   }
 
   /** Forgets the run so far, as when a person speaks or a new task begins. */
   async reset(): Promise<void> {
-    await this.#ask("reset", "{}");
+    await this.#ask("reset", {});
   }
 
   /** The alarm that says to hand back to a person, until there is progress. */
-  stopped(): Promise<Alarm | null> {
-    return this.#ask("stopped", "{}");
+  async stopped(): Promise<Alarm | null> {
+    return this.#ask("stopped", {});
   }
 
   /** `code`, with each call checked, timed and recorded. */
@@ -73,6 +84,7 @@ export class Detector {
     tool: string,
     code: (args: Arguments) => Result | PromiseLike<Result>,
   ): (args: Arguments) => Promise<Result> {
+    expect("a function", { code });
     return async (args) => {
       await this.check(tool, args);
       const began = performance.now();
@@ -91,10 +103,13 @@ export class Detector {
     };
   }
 
-  async #ask<T>(operation: string, parameters: string): Promise<T> {
+  #ask<Name extends keyof wire.DetectorOperations>(
+    operation: Name,
+    parameters: wire.DetectorOperations[Name]["takes"],
+  ) {
     // It takes microseconds, which is less than the way to another thread.
     if (!this.#queue) return this.#handle.askNow(operation, parameters);
-    const answer = this.#queue.then(() => this.#handle.ask<T>(operation, parameters));
+    const answer = this.#queue.then(() => this.#handle.ask(operation, parameters));
     this.#queue = Promise.allSettled([answer]);
     return answer;
   }

@@ -1,58 +1,21 @@
 /** Holding an agent to one goal. */
 
 import { NeedsReview } from "./errors.js";
-import { encodeOrDescribe } from "./json.js";
-import { type Review, reviewOf, type WireReview } from "./records.js";
-import { checkKeys, wireTable } from "./settings.js";
-import type { Callables, Handle } from "./wire.js";
+import type { Calibration, Review, Verdict } from "./generated/public.js";
+import type * as wire from "./generated/wire.js";
+import { described } from "./json.js";
+import { camelCased, reviewOf } from "./records.js";
+import { checkKeys, expect, wireTable } from "./settings.js";
 
 /** What an agent says of itself. */
 export interface Check {
   /** What it is working on. */
   goal: string;
   /** The default is `advancing`. */
-  progress?: "advancing" | "stuck" | "circling";
+  progress?: wire.Progress;
   /** How far it is from done, from 0 to 10. */
   distance?: number | null;
   tokens?: number;
-}
-
-/** Whether an agent is holding to its goal. */
-export interface Verdict {
-  /** Whether to step in. A stall or a self-report is only a warning the first time. */
-  drifting: boolean;
-  /** `grounded`, `advancing`, `goal-drift`, `stalled`, `self-report:…` or `ungrammatical`. */
-  reason: string;
-  /** The displacement from the ground, from 0 to 1. */
-  phi: number;
-  groundScore: number;
-  /** What the model is told. */
-  advice: string;
-  /** The evidence, in words. */
-  why: string;
-  /** Whether an observer gave the state, which makes `phi` a lower bound. */
-  inferred: boolean;
-  /** Why word overlap was used in place of the similarity or the embeddings. */
-  fallback: string | null;
-}
-
-/** The `[drift]` table of `leeway.toml`. */
-export interface Calibration {
-  rules?: "leeway" | "published";
-  goalMin?: number;
-  embeddingMin?: number;
-  reversalMax?: number;
-  selfReportMin?: number;
-  stallWindow?: number;
-  wGoal?: number;
-  wDistance?: number;
-  wProgress?: number;
-  echoMin?: number;
-  dialogueWindow?: number;
-  treeWindow?: number;
-  unspelled?: boolean;
-  unspelledMin?: number;
-  unspelledWindow?: number;
 }
 
 export interface HarnessOptions {
@@ -70,24 +33,22 @@ export interface DriftResolution {
 
 /** Checks an agent against a ground that it cannot move. `Run.harness` gives that of a run. */
 export class Harness {
-  readonly #handle: Handle;
+  readonly #handle: wire.HarnessHandle;
 
   /** @internal */
-  constructor(handle: Handle) {
+  constructor(handle: wire.HarnessHandle) {
     this.#handle = handle;
   }
 
   /** @internal */
-  static async of(run: Handle, options: HarnessOptions): Promise<Harness> {
+  static async of(run: wire.RunHandle, options: HarnessOptions): Promise<Harness> {
     checkKeys("a harness", options, ["calibration", "similarity"]);
     const { calibration, similarity } = options;
-    const callables: Callables = new Map();
-    if (similarity) callables.set("similarity", (goals: [string, string]) => similarity(...goals));
-    const parameters = {
-      calibration: calibration && wireTable(calibration),
-      has_similarity: callables.size > 0,
-    };
-    return new Harness(await run.make("harness", parameters, { callables }));
+    expect("a function", { similarity });
+    const compare = similarity && (({ goal, ground }: wire.Goals) => similarity(goal, ground));
+    return new Harness(
+      await run.ask("harness", { calibration: wireTable(calibration), similarity: compare }),
+    );
   }
 
   /** The ground, if there is one yet. With none, the first check sets it. */
@@ -95,8 +56,8 @@ export class Harness {
     return this.#handle.ask("ground");
   }
 
-  check(state: Check): Promise<Verdict> {
-    return judge(this.#handle, state);
+  async check(state: Check): Promise<Verdict> {
+    return camelCased(await this.#handle.ask("check", { check: wireCheck(state) }));
   }
 
   /** Moves the ground, on a person's word. Never let the agent call this. */
@@ -106,19 +67,19 @@ export class Harness {
 
   /** Opens a subgoal with a ground of its own, and this calibration and similarity. */
   async sub(subgoal: Pick<Check, "goal" | "distance">): Promise<Harness> {
-    return new Harness(await this.#handle.make("sub", wireCheck(subgoal)));
+    return new Harness(await this.#handle.ask("sub", { check: wireCheck(subgoal) }));
   }
 
   /** Asks a person about the agent's drift. Gives nothing if the latest check was not drifting. */
   async escalate(): Promise<Review | null> {
-    const review = await this.#handle.ask<WireReview | null>("escalate");
+    const review = await this.#handle.ask("escalate");
     return review && reviewOf(review);
   }
 
   /** The person's answer, once. */
   async resolution(): Promise<DriftResolution | null> {
     try {
-      return await this.#handle.ask("resolution");
+      return (await this.#handle.ask("resolution")) as DriftResolution | null;
     } catch (error) {
       if (error instanceof NeedsReview) return null;
       throw error;
@@ -136,21 +97,17 @@ export class Harness {
   }
 }
 
-/** @internal */
-export async function judge(runOrHarness: Handle, state: Check): Promise<Verdict> {
-  type Wire = Omit<Verdict, "groundScore"> & { ground_score: number };
-  const { ground_score, ...verdict } = await runOrHarness.ask<Wire>("check", wireCheck(state));
-  return { ...verdict, groundScore: ground_score };
-}
-
-/** It is whatever a model said. Rust decides what of it can be read. */
-function wireCheck({ goal, progress = "advancing", distance, tokens }: Check): string {
-  const said = {
-    goal,
-    progress,
-    distance: distance === undefined ? "unstated" : distance,
+/** It is whatever a model said. Rust decides what of it can be read. @internal */
+export function wireCheck({
+  goal,
+  progress = "advancing",
+  distance,
+  tokens,
+}: Check): wire.GivenCheck {
+  return {
+    goal: described(goal),
+    progress: described(progress),
+    distance: described(distance === undefined ? "unstated" : distance),
     tokens: Number.isSafeInteger(tokens) && Number(tokens) >= 0 ? tokens : null,
-    inferred: false,
   };
-  return `{${Object.entries(said).map(([name, value]) => `"${name}":${encodeOrDescribe(value)}`)}}`;
 }

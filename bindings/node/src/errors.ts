@@ -1,7 +1,9 @@
 /** Why a call did not run, or something else was not done. */
 
+import { type Alarm, type Review, SPELLINGS } from "./generated/public.js";
+import type * as wire from "./generated/wire.js";
 import type { Json } from "./json.js";
-import { type Alarm, type Review, reviewOf, type WireReview } from "./records.js";
+import { reviewOf } from "./records.js";
 
 /** The base of Leeway's errors. The message is fit to give to the model. */
 export class LeewayError extends Error {
@@ -86,36 +88,35 @@ export class NotApplied extends Error {
 }
 
 const CLASSES: Record<string, typeof LeewayError> = {
-  loop_blocked: LoopBlocked,
-  needs_review: NeedsReview,
-  rejected: Rejected,
-  duplicate: Duplicate,
-  conflict: Conflict,
-  recursive: Refused,
-  call_limit: CallLimitReached,
-  unknown_tool: InvalidCall,
-  invalid_arguments: InvalidCall,
-  run_busy: RunBusy,
-  run_closed: RunClosed,
-  lease_lost: RunClosed,
-  invalid_setting: InvalidSetting,
-  decision: DecisionError,
-  store: StoreError,
-  audit: AuditError,
+  AuditError,
+  CallLimitReached,
+  Conflict,
+  DecisionError,
+  Duplicate,
+  InvalidCall,
+  InvalidSetting,
+  LoopBlocked,
+  NeedsReview,
+  Refused,
+  Rejected,
+  RunBusy,
+  RunClosed,
+  StoreError,
 };
 
 /** @internal */
-export interface Fault {
-  code: string;
-  family: string;
-  message: string;
-  review?: WireReview;
+export function errorOf({ class: name, message, review, ...details }: wire.Fault): LeewayError {
+  const error = new (CLASSES[name] ?? LeewayError)(
+    name === "InvalidSetting" ? respelled(message) : message,
+  );
+  return Object.assign(error, details, review && { review: reviewOf(review) });
 }
 
-/** @internal */
-export function errorOf({ family, message, review, ...details }: Fault): LeewayError {
-  const error = new (CLASSES[family] ?? LeewayError)(message);
-  return Object.assign(error, details, review && { review: reviewOf(review) });
+/** Rust names a setting as `leeway.toml` does. @internal */
+export function respelled(message: string): string {
+  const named = message.replace(/(?<=[`.])\w+(?=[`.[])/g, (name) => SPELLINGS.get(name) ?? name);
+  const hasSeconds = /Ms` must be (from )?\d/.test(named);
+  return hasSeconds ? named.replace(/(?<= )\d[\d.]*/g, (it) => `${Number(it) * 1000}`) : named;
 }
 
 /** @internal */

@@ -2,15 +2,15 @@
 
 import type { CallContext } from "./call.js";
 import { messageOf, NotApplied, ToolTimeout } from "./errors.js";
-import { encode, encodeOrDescribe } from "./json.js";
+import type * as wire from "./generated/wire.js";
+import { described, encoded } from "./json.js";
 import { type Running, within } from "./scope.js";
 import { LONGEST_TIMER_MS } from "./waiting.js";
-import type { Handle } from "./wire.js";
 
 const MOST_CAUSES = 32;
 
 /** How a tool ended: `done` with its result, or another outcome with the reason. */
-export type Ending = ["done" | "not_applied" | "failed" | "cut_off" | "abandoned", unknown];
+export type Ending = [wire.GivenOutcomeKind, unknown];
 
 /** The code that carries out a permit. */
 export interface Job {
@@ -24,13 +24,6 @@ export interface Job {
 /** If it throws, nothing has run. */
 export type Runner = (running: Running) => Job | Promise<Job>;
 
-export interface Task extends Pick<CallContext, "tool" | "arguments" | "result"> {
-  next: "run" | "compensate" | "reconcile";
-  idempotency_key: string | null;
-  timeout_secs: number | null;
-  is_guarded: boolean;
-}
-
 /** Orders the starts of jobs, and the errors that leave calls. */
 let clock = 0;
 const leftACallAt = new WeakMap<object, number>();
@@ -41,8 +34,7 @@ export function noteLeavingACall(error: unknown): void {
 }
 
 interface Settled {
-  /** What `finish` is told, as JSON. */
-  outcome: string;
+  ending: wire.GivenEnding;
   value?: unknown;
   error?: { thrown: unknown };
   /** How a job that was given up on ends. */
@@ -52,14 +44,14 @@ interface Settled {
 /** Runs the job of one permit. */
 export class Execution {
   readonly #run: object;
-  readonly #task: Task;
+  readonly #task: wire.Task;
   readonly #notApplied: ((error: unknown) => boolean) | undefined;
   readonly #running: Running;
   readonly #controller = new AbortController();
   readonly #startedAt = ++clock;
   #job: Job | undefined;
 
-  constructor(run: object, task: Task, permit: Handle, notApplied?: (error: unknown) => boolean) {
+  constructor(run: object, task: wire.Task, notApplied?: (error: unknown) => boolean) {
     const controller = this.#controller;
     const context: CallContext = {
       run,
@@ -75,7 +67,7 @@ export class Execution {
     this.#run = run;
     this.#task = task;
     this.#notApplied = notApplied;
-    this.#running = { context, permit, isGuarded: task.is_guarded };
+    this.#running = { context, permit: task.handle, isGuarded: task.is_guarded };
   }
 
   async settle(runner: Runner, signal: AbortSignal | undefined): Promise<Settled> {
@@ -104,7 +96,7 @@ export class Execution {
       const late = Promise.resolve().then(start);
       const abandon = (thrown: unknown) => {
         resolve({
-          outcome: encode({ outcome: { abandoned: describe(thrown) } }),
+          ending: { outcome: "abandoned", content: describe(thrown) },
           error: { thrown },
           late,
         });
@@ -125,22 +117,25 @@ export class Execution {
 
   #returned(value: unknown): Settled {
     const { thrown } = this.#running;
-    if (thrown) return { value, outcome: this.#threw(thrown.error).outcome };
+    if (thrown) return { value, ending: this.#threw(thrown.error).ending };
     try {
       const [outcome, content] = this.#job?.read?.(value) ?? ["done", value];
-      const json = this.#task.is_guarded ? encode(content) : encodeOrDescribe(content);
-      return { value, outcome: `{"outcome":{"${outcome}":${json}}}` };
+      const json = this.#task.is_guarded ? encoded(content) : described(content);
+      return { value, ending: { outcome, content: json } };
     } catch (error) {
       const why = `its result cannot be stored: ${messageOf(error)}`;
-      return { value, outcome: encode({ outcome: { cut_off: why } }) };
+      return { value, ending: { outcome: "cut_off", content: why } };
     }
   }
 
   #threw(thrown: unknown): Settled {
     // That a hook changed nothing says nothing of the effect.
-    const isClean = this.#task.next === "run" && this.#changedNothing(thrown);
-    const outcome = { [isClean ? "not_applied" : "failed"]: describe(thrown) };
-    return { outcome: encode({ outcome, causes: causesOf(thrown) }), error: { thrown } };
+    const isClean = this.#task.work === "run" && this.#changedNothing(thrown);
+    const outcome = isClean ? "not_applied" : "failed";
+    return {
+      ending: { outcome, content: describe(thrown), causes: causesOf(thrown) },
+      error: { thrown },
+    };
   }
 
   #changedNothing(thrown: unknown): boolean {
@@ -161,7 +156,7 @@ export class Execution {
 }
 
 export function describe(thrown: unknown): string {
-  return thrown instanceof Error ? `${thrown.name}: ${thrown.message}` : encodeOrDescribe(thrown);
+  return thrown instanceof Error ? `${thrown.name}: ${thrown.message}` : described(thrown).text;
 }
 
 /** The names and codes of an error, and of those that it wraps. */

@@ -1,38 +1,27 @@
 /** One call from `begin` to `finish`: Rust judges, and this runs what it permits. */
 
 import { type Notes, Reply } from "./call.js";
-import { errorOf, type Fault, Refused } from "./errors.js";
-import { Execution, type Runner, type Task } from "./execution.js";
-import type { Json } from "./json.js";
-import { type Alarm, type Tagged, variant } from "./records.js";
+import { errorOf, Refused } from "./errors.js";
+import { Execution, type Runner } from "./execution.js";
+import type { Alarm } from "./generated/public.js";
+import type * as wire from "./generated/wire.js";
 import type { Registry } from "./registry.js";
 import { runningIn } from "./scope.js";
 import { tries } from "./waiting.js";
-import type { Handle, Made } from "./wire.js";
 
 /** What a call needs of its run. */
 export interface CallingRun {
   readonly supervisor: { readonly tools: Registry };
-  readonly handle: Handle;
+  readonly handle: wire.RunHandle;
   readonly waitMs: number;
   readonly isClosing: boolean;
   raised(alarm: Alarm | null): unknown;
 }
 
-type Step =
-  | Task
-  | { next: "reply"; result: Json; source: Tagged<Reply["source"]>; notes: Notes }
-  | { next: "wait"; error: Fault | null };
-
-interface Finished {
-  notes: Notes;
-  may_be_retried: boolean;
-}
-
-const failures = new WeakMap<object, Finished>();
+const failures = new WeakMap<object, wire.Finished>();
 
 /** What is known of the call whose tool threw `error`, which reaches the caller untouched. */
-export function failureOf(error: unknown): Finished | undefined {
+export function failureOf(error: unknown): wire.Finished | undefined {
   return failures.get(error as object);
 }
 
@@ -46,78 +35,78 @@ export class Flow {
     this.#signal = signal;
   }
 
-  async execute(request: string, runner: Runner, others: Handle[]): Promise<Reply> {
-    const peers = [runningIn(this.#run)?.permit, ...others];
+  async execute(
+    call: wire.GivenCall,
+    runner: Runner,
+    ticket: wire.TicketHandle,
+    tries?: wire.TriesHandle,
+  ): Promise<Reply> {
+    const request = { call, parent: runningIn(this.#run)?.permit, ticket, tries };
     for (;;) {
       this.#signal?.throwIfAborted();
-      const step = await this.#run.handle.send<Step>("begin", request, { peers }).catch((error) => {
+      const step = await this.#run.handle.ask("begin", request).catch((error) => {
         if (error instanceof Refused) this.#run.raised(error.alarm ?? null);
         throw error;
       });
-      const reply = await this.#carryOut(step, runner);
-      if (reply) return reply;
+      if (step.next === "reply") return this.#reply(step.result, step.source, step.notes);
+      if (step.next === "perform" && step.work === "run") return this.#perform(step, runner);
+      await this.#prepare(step);
     }
   }
 
-  /** Runs the hooks that `operation` asks for, until it asks for no more. */
-  async drain(operation: string, parameters: object = {}): Promise<void> {
+  /** Runs the hooks that `begin` asks for, until it asks for no more. */
+  async drain(begin: () => Promise<wire.Step | null>): Promise<void> {
     for (;;) {
       this.#signal?.throwIfAborted();
-      const [step, handle] = await this.#run.handle.send<Step | null>(operation, parameters);
+      const step = await begin();
       if (!step) return;
-      await this.#carryOut([step, handle]);
+      await this.#prepare(step);
     }
   }
 
-  /** Gives nothing if it is time to begin again. */
-  async #carryOut([step, made]: Made<Step>, runner?: Runner): Promise<Reply | undefined> {
-    if (step.next === "reply") return this.#reply(step.result, variant(step.source)[0], step.notes);
-    const [handle, { tools }] = [made as Handle, this.#run.supervisor];
+  /** Does what must be done before beginning again: a wait, or a hook. */
+  async #prepare(step: wire.Step): Promise<void> {
+    const { tools } = this.#run.supervisor;
     if (step.next === "wait") {
-      await this.#wait(handle, step.error);
-    } else if (step.next === "run") {
-      return this.#perform(step, handle, runner as Runner);
-    } else if (step.next === "compensate") {
-      await this.#perform(step, handle, ({ context }) =>
-        tools.get(step.tool).compensation(context),
-      );
-    } else {
+      await this.#wait(step.handle, step.error);
+    } else if (step.next === "perform" && step.work === "compensate") {
+      await this.#perform(step, ({ context }) => tools.get(step.tool).compensation(context));
+    } else if (step.next === "perform") {
       const hook: Runner = ({ context }) => tools.get(step.tool).reconciliation(context);
       // The hook's failure is recorded, and a person is asked instead.
-      const { error, finished } = await this.#attempt(step, handle, hook);
+      const { error, finished } = await this.#attempt(step, hook);
       this.#run.raised(finished.notes.alarm);
       if (error) this.#signal?.throwIfAborted();
     }
-    return undefined;
   }
 
-  async #wait(wait: Handle, needsReview: Fault | null): Promise<void> {
+  async #wait(wait: wire.WaitHandle, needsReview: wire.Fault | null): Promise<void> {
     const left = needsReview ? this.#run.waitMs - (performance.now() - this.#started) : Infinity;
     for await (const _ of left > 0 ? tries(left, this.#signal) : []) {
-      if (await wait.ask<boolean>("is_over")) return;
+      if (await wait.ask("is_over")) return;
       if (needsReview && this.#run.isClosing) break;
     }
-    throw errorOf(needsReview as Fault);
+    throw errorOf(needsReview as wire.Fault);
   }
 
-  async #perform(task: Task, permit: Handle, runner: Runner): Promise<Reply> {
-    const { value, error, finished } = await this.#attempt(task, permit, runner);
+  async #perform(task: wire.Task, runner: Runner): Promise<Reply> {
+    const { value, error, finished } = await this.#attempt(task, runner);
     const reply = this.#reply(value, "tool", finished.notes);
     if (!error) return reply;
     if (Object(error.thrown) === error.thrown) failures.set(error.thrown as object, finished);
     throw error.thrown;
   }
 
-  async #attempt(task: Task, permit: Handle, runner: Runner) {
+  async #attempt(task: wire.Task, runner: Runner) {
     const notApplied = this.#run.supervisor.tools.find(task.tool)?.options.notApplied;
-    const execution = new Execution(this.#run, task, permit, notApplied);
-    const { outcome, late, ...settled } = await execution.settle(runner, this.#signal);
-    const finish = (ending: string) => permit.ask<Finished>("finish", ending);
+    const execution = new Execution(this.#run, task, notApplied);
+    const { ending, late, ...settled } = await execution.settle(runner, this.#signal);
+    const finish = (ending: wire.GivenEnding) => task.handle.ask("finish", { ending });
     try {
-      return { ...settled, finished: await finish(outcome) };
+      return { ...settled, finished: await finish(ending) };
     } finally {
       // It is only evidence, and nobody is left to tell if it cannot be stored.
-      late?.then(({ outcome }) => finish(outcome)).catch(() => {});
+      late?.then(({ ending }) => finish(ending)).catch(() => {});
     }
   }
 

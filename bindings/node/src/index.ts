@@ -1,6 +1,5 @@
 /** Leeway supervises AI agents: it stops loops, drift and repeated side effects. */
 
-export { type AuditHead, verifyAudit } from "./audit.js";
 export type { Approvals, Rollback, RunOptions } from "./base-run.js";
 export {
   callLimit,
@@ -10,12 +9,10 @@ export {
 export type { Call, CallOptions, Reply } from "./call.js";
 export { Detector, type DetectorOptions } from "./detector.js";
 export type {
-  Calibration,
   Check,
   DriftResolution,
   Harness,
   HarnessOptions,
-  Verdict,
 } from "./drift.js";
 export {
   AuditError,
@@ -36,18 +33,29 @@ export {
   StoreError,
   ToolTimeout,
 } from "./errors.js";
+export type {
+  Alarm,
+  AuditHead,
+  Calibration,
+  Effect,
+  EffectKind,
+  Embeddings,
+  EmulationModel,
+  LedgerEvent,
+  Level,
+  LoopSettings,
+  Review,
+  RunInfo,
+  Verdict,
+} from "./generated/public.js";
 export type { Json, Stored } from "./json.js";
-export type { Decision, Resolution, Ruling } from "./ledgers.js";
-export type { Alarm, Effect, EffectKind, LedgerEvent, Level, Review, RunInfo } from "./records.js";
+export { type Decision, type Resolution, type Ruling, verifyAudit } from "./ledgers.js";
 export type { JsonSchema, StandardSchema } from "./schema.js";
 export type {
   Embedder,
-  Embeddings,
   Emulation,
-  EmulationModel,
   EmulationRequest,
   Interrupt,
-  LoopSettings,
   StoredCall,
 } from "./settings.js";
 export {

@@ -20,9 +20,29 @@ const MARK = randomUUID();
 const MARKED = new RegExp(`"${MARK}([^"]+)"`, "g");
 const MORE_DIGITS_THAN_A_DOUBLE = /\d{16}/;
 
+/** A value of the user's, as the JSON that goes into a request. */
+export class Encoded {
+  constructor(readonly text: string) {}
+}
+
+export function encoded(value: unknown): Encoded {
+  return new Encoded(encode(value));
+}
+
+/** `value` as JSON, or else as text. */
+export function described(value: unknown): Encoded {
+  try {
+    return encoded(value);
+  } catch {
+    return encoded(inspect(value));
+  }
+}
+
 /** Throws a `TypeError` if `value` has no JSON form, or one that would lose its content. */
 export function encode(value: unknown): string {
-  return typeof value === "string" ? JSON.stringify(value) : write(value, exact);
+  // Most values are flat, and a replacer costs more than a short value does.
+  const isFlat = isPlain(value) ? Object.values(value).every(isLeaf) : isLeaf(value);
+  return isFlat ? JSON.stringify(value) : write(value, exact);
 }
 
 /** Stricter, since two different calls must never be taken for one. */
@@ -43,18 +63,9 @@ export function encodeArguments(value: unknown): string {
   });
 }
 
-/** `value` as JSON, or else as text. */
-export function encodeOrDescribe(value: unknown): string {
-  try {
-    return encode(value);
-  } catch {
-    return encode(inspect(value));
-  }
-}
-
 /** `value` as a model reads it: a string as it is, and anything else as JSON. */
 export function asText(value: unknown): string {
-  return typeof value === "string" ? value : encodeOrDescribe(value);
+  return typeof value === "string" ? value : described(value).text;
 }
 
 export function decode<T>(json: string): T {
@@ -72,6 +83,19 @@ export function decode<T>(json: string): T {
 
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Not a `Map` or the like, whose entries would be passed over. */
+export function isTable(value: unknown): value is Record<string, unknown> {
+  return Object.prototype.toString.call(value) === "[object Object]";
+}
+
+export function isPlain(value: unknown): value is Record<string, unknown> {
+  return isRecord(value) && [Object.prototype, null].includes(Object.getPrototypeOf(value));
+}
+
+function isLeaf(value: unknown): boolean {
+  return typeof value === "string" || typeof value === "boolean" || Number.isSafeInteger(value);
 }
 
 function write(value: unknown, replacer: typeof exact): string {

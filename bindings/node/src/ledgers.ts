@@ -1,24 +1,13 @@
 /** What anyone with the store can do: look at runs, and decide their reviews. */
 
 import { userInfo } from "node:os";
-import { type AuditHead, headOf, type WireHead } from "./audit.js";
-import { DecisionError } from "./errors.js";
-import { encodeArguments } from "./json.js";
-import {
-  type Effect,
-  effectOf,
-  eventOf,
-  type LedgerEvent,
-  type Review,
-  type RunInfo,
-  reviewOf,
-  runInfoOf,
-  type WireEffect,
-  type WireEvent,
-  type WireReview,
-  type WireRunInfo,
-} from "./records.js";
+import type { AuditHead, Effect, LedgerEvent, Review, RunInfo } from "./generated/public.js";
+import type * as wire from "./generated/wire.js";
+import { Encoded, encodeArguments, isRecord } from "./json.js";
+import { camelCased, eventOf, reviewOf, runInfoOf } from "./records.js";
 import type { Registry } from "./registry.js";
+import { checkKeys, expect } from "./settings.js";
+import { root } from "./wire.js";
 
 /** Who decided and why, for the ledger. `by` defaults to the user's login. */
 export interface Ruling {
@@ -49,27 +38,27 @@ export abstract class Ledgers {
     page: { limit?: number; after?: string; unsettled?: boolean } = {},
   ): Promise<RunInfo[]> {
     const { limit = 100, after, unsettled = false } = page;
-    return (await this.#ask<WireRunInfo[]>("runs", { limit, after, unsettled })).map(runInfoOf);
+    return (await this.#ask("runs", { limit, after, unsettled })).map(runInfoOf);
   }
 
   /** A run's events, oldest first, once their chain is checked. */
   async history(run: string): Promise<LedgerEvent[]> {
-    return (await this.#ask<WireEvent[]>("history", { run })).map(eventOf);
+    return (await this.#ask("history", { run })).map(eventOf);
   }
 
   /** A run's effects, oldest first. */
   async effects(run: string): Promise<Effect[]> {
-    return (await this.#ask<WireEffect[]>("effects", { run })).map(effectOf);
+    return (await this.#ask("effects", { run })).map(camelCased);
   }
 
   /** The reviews that wait for a person, of one run or of all, oldest first. */
   async reviews(run?: string): Promise<Review[]> {
-    return (await this.#ask<WireReview[]>("reviews", { run })).map(reviewOf);
+    return (await this.#ask("reviews", { run })).map(reviewOf);
   }
 
   /** One review, open or not. */
   async review(id: string): Promise<Review> {
-    return reviewOf(await this.#ask<WireReview>("review", { id }));
+    return reviewOf(await this.#ask("review", { id }));
   }
 
   /** Lets the call run, once, as it is. */
@@ -83,6 +72,8 @@ export abstract class Ledgers {
     args: Record<string, unknown>,
     options: Ruling & { tool?: string } = {},
   ): Promise<void> {
+    expect("an object", { args });
+    expect("a string", { tool: options.tool });
     const name = options.tool ?? (await this.review(idOf(review))).tool ?? "";
     await this.decide([review], [{ type: "edit", editedAction: { name, args } }], options);
   }
@@ -103,50 +94,67 @@ export abstract class Ledgers {
     decisions: readonly Decision[],
     ruling?: Ruling,
   ): Promise<void> {
-    await this.#decide(reviews, { approvals: { decisions: decisions.map(wireDecision) } }, ruling);
+    expect("a list", { reviews, decisions });
+    const response = { decisions: Array.from(decisions, wireDecision) };
+    await this.#ask("decide", {
+      reviews: Array.from(reviews, idOf),
+      response,
+      ...wireRuling(ruling),
+    });
   }
 
   /** Settles an unknown outcome or a diverged call. */
   async resolve(review: Review | string, answer: Resolution & Ruling): Promise<void> {
-    let resolution: unknown = answer.resolution;
-    if (answer.resolution === "happened") {
-      resolution = { happened: { result: answer.result ?? null } };
-    } else if (answer.resolution === "same") {
-      resolution = { same: { effect: answer.effect ?? (await this.#onlyCandidate(idOf(review))) } };
-    }
-    await this.#decide([review], { resolution }, answer);
+    await this.#ask("resolve", {
+      review: idOf(review),
+      resolution: answer.resolution,
+      result: new Encoded(encodeArguments("result" in answer ? answer.result : null)),
+      effect: "effect" in answer ? answer.effect : null,
+      ...wireRuling(answer),
+    });
   }
 
   /** Writes a run's chain under a signed head. A `keyFile` that does not exist is made. */
   async exportAudit(run: string, path: string, key: { keyFile?: string } = {}): Promise<AuditHead> {
-    return headOf(await this.#ask<WireHead>("export", { run, path, key_file: key.keyFile }));
+    return camelCased(await this.#ask("export", { run, path, key_file: key.keyFile }));
   }
 
-  async #onlyCandidate(id: string): Promise<number> {
-    const { candidates = [] } = (await this.review(id)).details;
-    const [only, ...others] = candidates as { effect: number }[];
-    if (only && others.length === 0) return only.effect;
-    throw new DecisionError(`review ${id} shows no single effect, so name the \`effect\``);
-  }
-
-  async #decide(reviews: readonly (Review | string)[], decisions: object, ruling: Ruling = {}) {
-    const { by = login(), why } = ruling;
-    await this.#ask("decide", encodeArguments({ ids: reviews.map(idOf), decisions, by, why }));
-  }
-
-  async #ask<T>(operation: string, parameters: object | string): Promise<T> {
+  async #ask<Name extends keyof wire.SupervisorOperations>(
+    operation: Name,
+    parameters: wire.SupervisorOperations[Name]["takes"],
+  ) {
     return (await this.tools.connect()).ask(operation, parameters);
   }
 }
 
-function wireDecision(decision: Decision): object {
-  if (!("editedAction" in decision)) return decision;
+/**
+ * Checks an export. `AuditError` names the first broken link.
+ *
+ * With no `publicKey` any signer is accepted, so whoever rewrote the file can have signed it too.
+ */
+export async function verifyAudit(
+  path: string,
+  signer: { publicKey?: string } = {},
+): Promise<AuditHead> {
+  checkKeys("`verifyAudit`", signer, ["publicKey"]);
+  return camelCased(await root.ask("verify", { path, public_key: signer.publicKey }));
+}
+
+function wireDecision(decision: Decision): wire.GivenWireDecision {
+  if (!(isRecord(decision) && "editedAction" in decision)) return decision;
   const { editedAction, ...rest } = decision;
-  return { ...rest, edited_action: editedAction };
+  const args = new Encoded(encodeArguments(editedAction.args));
+  return { ...rest, edited_action: { ...editedAction, args } };
+}
+
+function wireRuling({ by = login(), why }: Ruling = {}) {
+  return { by, why };
 }
 
 function idOf(review: Review | string): string {
-  return typeof review === "string" ? review : review.id;
+  const id = (typeof review === "object" && review.id) || review;
+  expect("a string", { review: id });
+  return id as string;
 }
 
 /** @internal */

@@ -1,6 +1,6 @@
 /** One spelling for the values that a schema gives a tool. */
 
-import { encodeArguments, isRecord } from "./json.js";
+import { encodeArguments, isPlain } from "./json.js";
 
 /** What the tool receives, as JSON. Nothing if that is just what `given` says, or cannot be told. */
 export function meaningOf(converted: unknown, given: Record<string, unknown>): string | undefined {
@@ -35,8 +35,4 @@ function settled(value: unknown): unknown {
     throw new TypeError("it has no plain form");
   }
   return value;
-}
-
-function isPlain(value: unknown): value is Record<string, unknown> {
-  return isRecord(value) && [Object.prototype, null].includes(Object.getPrototypeOf(value));
 }

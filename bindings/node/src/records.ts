@@ -1,165 +1,36 @@
-/** What Leeway reports: alarms, effects, reviews and runs. */
+/** The wire's answers, as the records that users read. */
 
-import type { Json } from "./json.js";
+import type { LedgerEvent, Review, RunInfo } from "./generated/public.js";
+import type * as wire from "./generated/wire.js";
 
-export type EffectKind =
-  "read_only" | "idempotent" | "compensatable" | "irreversible" | "read_then_write";
+type CamelCase<Name> = Name extends `${infer Head}_${infer Tail}`
+  ? `${Head}${Capitalize<CamelCase<Tail>>}`
+  : Name;
 
-export type Level = "nudge" | "block" | "stop";
+type CamelCased<T> = { [Name in keyof T as CamelCase<Name>]: T[Name] };
 
-/** A finding about a run. */
-export interface Alarm {
-  /** The sign that raised it, such as `identical_call`. */
-  kind: string;
-  level: Level;
-  /** The evidence, in words. */
-  why: string;
-  /** What the model is told. */
-  advice: string;
-  /** The position of the message, or the number of the step, at which it was raised. */
-  message: number;
-  /** Where the loop began. The alarms of one loop share it. */
-  began: number;
-  /** The repeating tool, if there is one. */
-  tool: string | null;
-  /** Set if the run has had this loop's alarm at this level before, and so reports it no more. */
-  ongoing?: true;
+/** Only its own keys, since its members may be the user's values. */
+export function camelCased<T extends object>(answer: T): CamelCased<T> {
+  const entries = Object.entries(answer).map(([name, value]) => [
+    name.replace(/_(.)/g, (_, letter) => letter.toUpperCase()),
+    value,
+  ]);
+  return Object.fromEntries(entries);
 }
 
-/** A journalled call. */
-export interface Effect {
-  id: number;
-  tool: string;
-  arguments: Record<string, Json>;
-  state: "running" | "done" | "not_applied" | "failed" | "unknown" | "compensating" | "compensated";
-  result: Json;
-  idempotencyKey: string;
-  callId: string | null;
+export function reviewOf(review: wire.Review): Review {
+  const decidedAt = review.decided_at === null ? null : new Date(review.decided_at);
+  return { ...camelCased(review), openedAt: new Date(review.opened_at), decidedAt };
 }
 
-/** A question for a person. */
-export interface Review {
-  id: string;
-  run: string;
-  kind: "approval" | "unknown_outcome" | "diverged" | "drift";
-  /** The question, in words. */
-  message: string;
-  tool: string | null;
-  arguments: Record<string, Json> | null;
-  /** All that its kind records, as the ledger spells it: `allowed_decisions`, `candidates`… */
-  details: Record<string, Json>;
-  status: "open" | "decided" | "withdrawn" | "expired";
-  openedAt: Date;
-  decidedAt: Date | null;
-  decidedBy: string | null;
+export function eventOf(event: wire.Event): LedgerEvent {
+  return { ...event, at: new Date(event.at) };
 }
 
-/** One entry of a run's ledger. */
-export interface LedgerEvent {
-  at: Date;
-  /** Such as `effect_started` or `review_decided`. */
-  kind: string;
-  details: Record<string, Json>;
-}
-
-/** A run at a glance. */
-export interface RunInfo {
-  id: string;
-  state: "running" | "detached" | "interrupted" | "closed";
-  goal: string | null;
-  startedAt: Date;
-  updatedAt: Date;
-  attempts: number;
-  calls: number;
-  effects: number;
-  alarms: number;
-  openReviews: number;
-}
-
-/** A value of a Rust enum. @internal */
-export type Tagged<Name extends string, Content = Record<string, Json>> =
-  Name | Record<Name, Content>;
-
-/** @internal */
-export function variant<Name extends string, Content>(
-  tagged: Tagged<Name, Content>,
-): [Name, Content?] {
-  return typeof tagged === "string" ? [tagged] : (Object.entries(tagged)[0] as [Name, Content]);
-}
-
-/** @internal */
-export interface WireEffect {
-  intent: Pick<Effect, "tool" | "arguments"> & {
-    effect: number;
-    idempotency_key: string;
-    call_id?: string;
-  };
-  state: Tagged<Effect["state"]>;
-  result: Json;
-}
-
-/** @internal */
-export function effectOf({ intent, state, result }: WireEffect): Effect {
+export function runInfoOf(run: wire.RunInfo): RunInfo {
   return {
-    id: intent.effect,
-    tool: intent.tool,
-    arguments: intent.arguments,
-    state: variant(state)[0],
-    result,
-    idempotencyKey: intent.idempotency_key,
-    callId: intent.call_id ?? null,
+    ...camelCased(run),
+    startedAt: new Date(run.started_at),
+    updatedAt: new Date(run.updated_at),
   };
-}
-
-/** @internal */
-export interface WireReview extends Pick<Review, "run" | "message" | "tool" | "arguments"> {
-  review: {
-    id: string;
-    question: Tagged<Review["kind"]>;
-    status: Tagged<Review["status"], { at: number; ruling: { by: string } }>;
-    opened_at: number;
-  };
-}
-
-/** @internal */
-export function reviewOf({ review, ...shared }: WireReview): Review {
-  const [kind, details = {}] = variant(review.question);
-  const [status, decided] = variant(review.status);
-  return {
-    id: review.id,
-    kind,
-    ...shared,
-    details,
-    status,
-    openedAt: new Date(review.opened_at),
-    decidedAt: decided ? new Date(decided.at) : null,
-    decidedBy: decided?.ruling.by ?? null,
-  };
-}
-
-/** @internal */
-export interface WireEvent {
-  at: number;
-  event: Tagged<string>;
-}
-
-/** @internal */
-export function eventOf({ at, event }: WireEvent): LedgerEvent {
-  const [kind, details = {}] = variant(event);
-  return { at: new Date(at), kind, details };
-}
-
-/** @internal */
-export type WireRunInfo = [
-  string,
-  RunInfo["state"],
-  Pick<RunInfo, "goal" | "attempts" | "calls" | "effects" | "alarms"> &
-    Record<"started_at" | "updated_at" | "open_reviews", number>,
-];
-
-/** @internal */
-export function runInfoOf([id, state, summary]: WireRunInfo): RunInfo {
-  const { goal, attempts, calls, effects, alarms, open_reviews: openReviews } = summary;
-  const [startedAt, updatedAt] = [new Date(summary.started_at), new Date(summary.updated_at)];
-  return { id, state, goal, startedAt, updatedAt, attempts, calls, effects, alarms, openReviews };
 }

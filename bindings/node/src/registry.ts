@@ -1,26 +1,26 @@
 /** A supervisor's tools, and its native object, which is made when it is first needed. */
 
 import { type Call, invalidCall, wireCall } from "./call.js";
+import type * as wire from "./generated/wire.js";
 import { type AnyFunction, type AnyOptions, type Offer, Tool } from "./tool.js";
-import type { Handle } from "./wire.js";
 
 export class Registry {
   /** Whether any tool has a `reconcile` hook. */
   reconciles = false;
-  readonly #make: () => Promise<Handle>;
+  readonly #make: () => Promise<wire.SupervisorHandle>;
   readonly #tools = new Map<string, Tool>();
-  #connecting: Promise<Handle> | undefined;
-  #handle: Handle | undefined;
+  #connecting: Promise<wire.SupervisorHandle> | undefined;
+  #handle: wire.SupervisorHandle | undefined;
 
-  constructor(make: () => Promise<Handle>) {
+  constructor(make: () => Promise<wire.SupervisorHandle>) {
     this.#make = make;
   }
 
   /** A failure is not kept, so a store that was down is tried again. */
-  connect(): Promise<Handle> {
+  connect(): Promise<wire.SupervisorHandle> {
     this.#connecting ??= this.#make()
       .then((handle) => {
-        handle.askNow("register", { tools: [...this.#tools.values()].map((tool) => tool.wire()) });
+        handle.askNow("register", { tools: declarations([...this.#tools.values()]) });
         this.#handle = handle;
         return handle;
       })
@@ -42,7 +42,7 @@ export class Registry {
 
   #register(tools: Tool[]): void {
     if (tools.length === 0) return;
-    this.#handle?.askNow("register", { tools: tools.map((tool) => tool.wire()) });
+    this.#handle?.askNow("register", { tools: declarations(tools) });
     for (const tool of tools) {
       this.#tools.set(tool.name, tool);
       this.reconciles ||= tool.options.reconcile !== undefined;
@@ -63,20 +63,15 @@ export class Registry {
     );
   }
 
-  /** Throws if a declaration or a setting counts on one of these tools being supervised. */
-  async refuse(tools: string[], why: string): Promise<void> {
-    if (tools.length > 0) (await this.connect()).askNow("cannot_supervise", { tools, why });
-  }
-
   /** `call` as Rust judges it. */
-  async wire(call: Call): Promise<string> {
+  async wire(call: Call): Promise<wire.GivenCall> {
     return wireCall(call, await this.find(call.tool)?.received(call.arguments));
   }
 
   /** Leaves out a call that cannot be read, which is refused when it is made. */
-  async wireAll(calls: readonly Call[]): Promise<string> {
+  async wireAll(calls: readonly Call[]): Promise<wire.GivenCall[]> {
     const wired = await Promise.all(calls.map((call) => this.wire(call).catch(() => [])));
-    return `[${wired.flat().join()}]`;
+    return wired.flat();
   }
 
   find(name: string): Tool | undefined {
@@ -88,4 +83,8 @@ export class Registry {
     if (!tool) throw invalidCall(name, "this process has no such tool");
     return tool;
   }
+}
+
+function declarations(tools: Tool[]): Record<string, wire.GivenDeclaration> {
+  return Object.fromEntries(tools.map((tool) => [tool.name, tool.declaration]));
 }

@@ -2,7 +2,7 @@
 
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { CallContext } from "./call.js";
-import type { Handle } from "./wire.js";
+import type * as wire from "./generated/wire.js";
 
 export interface Scope {
   run: object;
@@ -12,7 +12,7 @@ export interface Scope {
 /** A call that is being carried out. */
 export interface Running {
   context: CallContext;
-  permit: Handle;
+  permit: wire.PermitHandle;
   /** Whether a call that gives no result to store leaves a doubt. */
   isGuarded: boolean;
   /** A framework is yet to call the supervised function, which must then simply run. */

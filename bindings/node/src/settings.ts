@@ -2,64 +2,18 @@
 
 import type { Call } from "./call.js";
 import { InvalidSetting } from "./errors.js";
-import { isRecord, type Json } from "./json.js";
-import type { Level } from "./records.js";
-import type { Callables } from "./wire.js";
-
-/** The `[loops]` table of `leeway.toml`. */
-export interface LoopSettings extends LoopThresholds {
-  observeOnly?: boolean;
-  firstLevel?: Level;
-  highestLevel?: Level;
-  grace?: number;
-  idleTurns?: number;
-  similarity?: number;
-  embeddingSimilarity?: number;
-  streak?: number;
-  chanting?: boolean;
-  /** Switches signs off by the kind of their alarms, as `{ same_failure: false }` does. */
-  signs?: Partial<Record<Sign, boolean>>;
-  doomLoop?: { calls?: number; block?: boolean };
-  tools?: Record<string, LoopThresholds & { exempt?: boolean }>;
-}
-
-export interface LoopThresholds {
-  laps?: number;
-  attempts?: number;
-  patience?: number;
-  /** Whole seconds of waiting with no change before an alarm. */
-  patienceSecs?: number;
-}
-
-type Sign =
-  | "identical_call"
-  | "cycle"
-  | "edit_revert"
-  | "repeated_write"
-  | "endless_wait"
-  | "reworded_call"
-  | "counter"
-  | "same_failure"
-  | "repeated_thought"
-  | "reverification"
-  | "no_progress"
-  | "chanting"
-  | "echo"
-  | "empty_replies"
-  | "delegation";
+import {
+  type Embeddings,
+  type EmulationModel,
+  type LoopSettings,
+  SPELLINGS,
+} from "./generated/public.js";
+import type * as wire from "./generated/wire.js";
+import { isRecord, isTable, type Json } from "./json.js";
+import { exact } from "./wire.js";
 
 /** Gives a text's vector. */
 export type Embedder = (text: string) => Iterable<number> | PromiseLike<Iterable<number>>;
-
-/** The `[embeddings]` table of `leeway.toml`, for an endpoint. */
-export interface Embeddings {
-  url: string;
-  model: string;
-  api?: "openai" | "ollama";
-  keyEnv?: string;
-  /** Rounded up to whole seconds. */
-  timeoutMs?: number;
-}
 
 /** A call, as it is stored. */
 export interface StoredCall extends Call {
@@ -68,7 +22,7 @@ export interface StoredCall extends Call {
 
 /** When a call needs approval, and on what terms. */
 export interface Interrupt {
-  allowedDecisions?: readonly ("approve" | "edit" | "reject" | "respond")[];
+  allowedDecisions?: readonly wire.DecisionType[];
   /** What the person is told: text, a Mustache template over the arguments, or a function. */
   description?: string | ((call: StoredCall) => string | PromiseLike<string>);
   /** A condition such as `amount > 500`, several of which one must hold, or a function. */
@@ -88,14 +42,6 @@ export interface Emulation {
   model?: EmulationModel | ((request: EmulationRequest) => unknown);
 }
 
-export interface EmulationModel {
-  api: "openai" | "anthropic";
-  name: string;
-  url?: string;
-  keyEnv?: string;
-  timeoutMs?: number;
-}
-
 /** A call whose result is to be made up. */
 export interface EmulationRequest extends StoredCall {
   description: string | null;
@@ -105,9 +51,6 @@ export interface EmulationRequest extends StoredCall {
   prompt: string;
 }
 
-type WireCall<Last> = [string, Record<string, Json>, Last];
-type WireEmulationRequest = Omit<EmulationRequest, "earlier"> & { earlier: WireCall<Json>[] };
-
 /** A misspelt option would silently switch a protection off. */
 export function checkKeys(owner: string, options: object, known: readonly string[]): void {
   if (!isRecord(options)) throw new InvalidSetting(`${owner}: its options must be an object`);
@@ -116,65 +59,91 @@ export function checkKeys(owner: string, options: object, known: readonly string
   throw new InvalidSetting(`${owner}: \`${unknown}\` is not one of ${known.join(", ")}`);
 }
 
-/** @internal */
-export function seconds(ms: number | undefined): number | undefined {
-  return ms === undefined ? undefined : ms / 1000;
+const KINDS = {
+  "a function": (it: unknown) => typeof it === "function",
+  "a list": (it: unknown) => Symbol.iterator in Object(it) && !(it instanceof Map),
+  "a number": (it: unknown) => typeof it === "number",
+  "a string": (it: unknown) => typeof it === "string",
+  "an object": isTable,
+  "an AbortSignal": (it: unknown) => it instanceof AbortSignal,
+};
+
+/** For arguments that Rust never sees as they were given. They may be left out. @internal */
+export function expect(kind: keyof typeof KINDS, given: object): void {
+  for (const [name, value] of Object.entries(given)) {
+    if (value != null && !KINDS[kind](value))
+      throw new InvalidSetting(`\`${name}\` must be ${kind}`);
+  }
 }
 
-/** A table's own keys as `leeway.toml` spells them, which Rust then checks. @internal */
-export function wireTable(table: object): Record<string, unknown> {
+/** @internal */
+export function seconds(name: string, ms: number | undefined): number | undefined {
+  if (ms === undefined) return undefined;
+  if (Number.isFinite(ms) && ms > 0) return ms / 1000;
+  throw new InvalidSetting(`\`${name}\` must be a number of milliseconds above zero`);
+}
+
+/** A table's own keys as `leeway.toml` spells them. Rust checks it, even if it is no table. @internal */
+export function wireTable<Table>(table: unknown): Table {
+  if (!isTable(table)) return table as Table;
   const entries = Object.entries(table).map(([key, value]) => {
-    const name = key.replace(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`);
-    return key.endsWith("Ms") ? [name.replace(/ms$/, "secs"), seconds(value)] : [name, value];
+    const name = key.replace(/Ms$/, "Secs").replace(/[A-Z]/g, (it) => `_${it.toLowerCase()}`);
+    // So that a misspelt key is named as it was written.
+    if (!SPELLINGS.has(name)) SPELLINGS.set(name, key);
+    return [name, key.endsWith("Ms") ? seconds(key, value as number) : value];
   });
   return Object.fromEntries(entries);
 }
 
 /** @internal */
-export function wireInterrupts(
+export function wireLoops(settings: LoopSettings): wire.GivenLoopSettings {
+  if (!isTable(settings?.tools)) return wireTable(settings);
+  const tools = Object.entries(settings.tools).map(([name, own]) => [name, wireTable(own)]);
+  return wireTable({ ...settings, tools: Object.fromEntries(tools) });
+}
+
+/** @internal */
+export function interruptSettings(
   rules: Record<string, boolean | Interrupt>,
-  callables: Callables,
-): object {
-  const entries = Object.entries(rules).map(([selector, rule]) => {
-    if (!isRecord(rule)) return [selector, { table: rule }];
-    const table = wireTable(rule);
-    const wire: Record<string, unknown> = { table };
-    for (const key of ["when", "description"]) {
-      const [callable, name] = [table[key], `${key} ${selector}`];
-      if (typeof callable !== "function") continue;
-      callables.set(name, ([tool, values, id]: WireCall<string | null>) =>
-        callable({ tool, arguments: values, id: id ?? undefined }),
-      );
-      [wire[key], table[key]] = [name, undefined];
+): wire.GivenSupervisorSettings {
+  const tables: Record<string, wire.GivenInterrupt> = {};
+  const functions = { when: {}, description: {} };
+  for (const [selector, rule] of Object.entries(rules)) {
+    const table = wireTable<Record<string, undefined>>(rule);
+    for (const key of ["when", "description"] as const) {
+      if (typeof table?.[key] !== "function") continue;
+      Object.assign(functions[key], { [selector]: table[key] });
+      table[key] = undefined;
     }
-    return [selector, wire];
-  });
-  return Object.fromEntries(entries);
+    tables[selector] = table;
+  }
+  return { interrupt_on: tables, ...functions };
 }
 
 /** @internal */
-export function wireEmulation({ model, ...rest }: Emulation, callables: Callables): object {
-  const table = { tools: "*", ...wireTable(rest) };
-  if (typeof model !== "function") return { ...table, model: model && wireTable(model) };
-  callables.set("emulate", (request: WireEmulationRequest) => {
-    const earlier = request.earlier.map(([tool, values, result]) => ({
-      tool,
-      arguments: values,
-      result,
-    }));
-    return model({ ...request, earlier });
+export function emulationSettings({
+  model,
+  fixtures,
+  ...rest
+}: Emulation): wire.GivenSupervisorSettings {
+  const emulate = wireTable<wire.GivenEmulation>({
+    tools: "*",
+    ...rest,
+    fixtures: exact("fixtures", fixtures ?? {}),
   });
+  if (typeof model === "function") return { emulate, emulator: model };
+  return { emulate: { ...emulate, model: wireTable(model) } };
+}
+
+/** @internal */
+export function wireEmbedder(embedder: Embedder | undefined) {
+  expect("a function", { embedder });
+  return embedder && (async (text: string) => Array.from(await embedder(text)));
+}
+
+/** @internal */
+export function wireEmbeddings(embeddings: Embeddings | undefined): wire.GivenEmbeddingSettings {
+  const table = wireTable<wire.GivenEmbeddingSettings>(embeddings);
+  if (table?.timeout_secs) table.timeout_secs = Math.ceil(table.timeout_secs);
   return table;
-}
-
-/** @internal */
-export function callablesWith(embedder: Embedder | undefined): Callables {
-  const callables: Callables = new Map();
-  if (embedder) callables.set("embed", async (text: string) => Array.from(await embedder(text)));
-  return callables;
-}
-
-/** @internal */
-export function wireEmbeddings({ timeoutMs, ...rest }: Embeddings): object {
-  return { ...wireTable(rest), timeout_secs: timeoutMs && Math.ceil(timeoutMs / 1000) };
 }

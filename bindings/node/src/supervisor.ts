@@ -3,27 +3,27 @@
 import { randomUUID } from "node:crypto";
 import * as runs from "./base-run.js";
 import type * as call from "./call.js";
-import type { Calibration } from "./drift.js";
 import { InvalidSetting, messageOf, RunClosed } from "./errors.js";
+import type { Alarm, Calibration, Embeddings, LoopSettings } from "./generated/public.js";
+import type * as wire from "./generated/wire.js";
 import type { Stored } from "./json.js";
 import { Ledgers } from "./ledgers.js";
 import type * as middleware from "./middleware.js";
-import type { Alarm } from "./records.js";
 import { Registry } from "./registry.js";
 import type { StandardSchema } from "./schema.js";
 import { innermost, type Running, runningIn } from "./scope.js";
 import {
-  callablesWith,
   checkKeys,
   type Embedder,
-  type Embeddings,
   type Emulation,
+  emulationSettings,
+  expect,
   type Interrupt,
-  type LoopSettings,
+  interruptSettings,
   seconds,
+  wireEmbedder,
   wireEmbeddings,
-  wireEmulation,
-  wireInterrupts,
+  wireLoops,
   wireTable,
 } from "./settings.js";
 import type * as tools from "./tool.js";
@@ -103,26 +103,28 @@ export class Supervisor extends Ledgers {
   constructor(options: SupervisorOptions = {}) {
     super();
     checkKeys("a supervisor", options, OPTIONS);
-    this.middleware = [...(options.middleware ?? [])];
+    const { interruptOn, emulate, middleware, onAlarm } = options;
+    expect("an object", { interruptOn, emulate });
+    expect("a function", { onAlarm });
+    expect("a list", { middleware });
+    this.middleware = [...(middleware ?? [])];
     if (!this.middleware.every((layer) => layer?.wrapToolCall ?? layer?.wrapModelCall)) {
       throw new InvalidSetting("each item of `middleware` needs `wrapToolCall` or `wrapModelCall`");
     }
-    const callables = callablesWith(options.embedder);
-    const settings = {
+    const settings: wire.GivenSupervisorSettings = {
       store: options.store,
       config: options.config,
-      lease_secs: seconds(options.leaseMs),
-      loops: options.loops && wireTable(options.loops),
-      drift: options.drift && wireTable(options.drift),
-      embeddings: options.embeddings && wireEmbeddings(options.embeddings),
+      lease: seconds("leaseMs", options.leaseMs),
+      loops: options.loops && wireLoops(options.loops),
+      drift: wireTable(options.drift),
+      embeddings: wireEmbeddings(options.embeddings),
+      embedder: wireEmbedder(options.embedder),
       advice: options.advice ?? {},
-      interrupt_on: wireInterrupts(options.interruptOn ?? {}, callables),
-      emulate: options.emulate && wireEmulation(options.emulate, callables),
-      has_emulator: callables.has("emulate"),
-      has_embedder: callables.has("embed"),
+      ...interruptSettings(interruptOn ?? {}),
+      ...(emulate && emulationSettings(emulate)),
     };
-    this.tools = new Registry(() => root.make("supervisor", settings, { callables }));
-    this.#onAlarm = options.onAlarm;
+    this.tools = new Registry(() => root.ask("supervisor", { settings }));
+    this.#onAlarm = onAlarm;
   }
 
   /** Opens the store and checks the settings against the tools, as the first call otherwise would. */

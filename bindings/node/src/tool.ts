@@ -4,11 +4,13 @@ import { isDeepStrictEqual } from "node:util";
 import { type CallContext, invalidCall } from "./call.js";
 import { InvalidSetting } from "./errors.js";
 import type { Job } from "./execution.js";
-import { decode, encode, isRecord } from "./json.js";
+import type { EffectKind } from "./generated/public.js";
+import type * as wire from "./generated/wire.js";
+import { decode, encode, encoded, isRecord } from "./json.js";
 import { meaningOf } from "./meaning.js";
-import type { EffectKind } from "./records.js";
 import { type JsonSchema, jsonSchemaOf, parse, type StandardSchema } from "./schema.js";
-import { checkKeys, seconds } from "./settings.js";
+import { checkKeys, expect, seconds } from "./settings.js";
+import { exact } from "./wire.js";
 
 export type ToolFunction<Arguments, Result, Run> = (
   args: Arguments,
@@ -90,6 +92,7 @@ export interface Offer {
 /** With no function it is a declaration, for a tool that a framework runs. @internal */
 export class Tool {
   readonly jsonSchema: JsonSchema | undefined;
+  readonly declaration: wire.GivenDeclaration;
   readonly #defaulted: string[];
 
   constructor(
@@ -99,34 +102,31 @@ export class Tool {
     readonly offer?: Offer,
   ) {
     checkKeys(`tool \`${name}\``, options, OPTIONS);
+    const { notApplied, compensate, reconcile, inferFrom, jsonSchema } = options;
+    expect("a string", { name });
+    expect("a function", { notApplied, compensate, reconcile });
+    expect("an object", { inferFrom, jsonSchema });
     if ((options.effect === "compensatable") !== (options.compensate !== undefined)) {
       const why = '`compensate` and `effect: "compensatable"` need each other';
       throw new InvalidSetting(`tool \`${name}\`: ${why}`);
     }
-    if (options.schema && !options.schema["~standard"]) {
+    if (options.schema != null && !options.schema["~standard"]) {
       const why = "`schema` takes a Standard Schema; give a JSON Schema as `jsonSchema`";
       throw new InvalidSetting(`tool \`${name}\`: ${why}`);
     }
     this.jsonSchema = options.jsonSchema ?? jsonSchemaOf(options.schema) ?? offer?.jsonSchema;
     const properties = Object.entries(this.jsonSchema?.properties ?? {});
     this.#defaulted = properties.flatMap(([name, it]) => (it?.default === undefined ? [] : name));
-  }
-
-  wire(): object {
-    const { effect, key, volatile, repeatable, timeoutMs, inferFrom, description } = this.options;
-    return {
-      name: this.name,
-      declared: {
-        effect,
-        key: [key ?? []].flat(),
-        volatile: [volatile ?? []].flat(),
-        repeatable,
-        timeout_secs: seconds(timeoutMs),
-      },
+    this.declaration = {
+      effect: options.effect,
+      key: [options.key ?? []].flat(),
+      volatile: [options.volatile ?? []].flat(),
+      repeatable: options.repeatable ?? false,
+      timeout: seconds("timeoutMs", options.timeoutMs),
       inferred: inferFrom && wireEvidence(inferFrom),
-      description: description ?? this.offer?.description,
-      schema: this.jsonSchema,
-      reconciles: this.options.reconcile !== undefined,
+      description: options.description ?? offer?.description,
+      schema: exact("jsonSchema", this.jsonSchema),
+      reconciles: reconcile !== undefined,
     };
   }
 
@@ -212,7 +212,9 @@ function protectionOf({ effect, key, volatile, repeatable = false }: AnyOptions)
   return [effect, new Set([key ?? []].flat()), new Set([volatile ?? []].flat()), repeatable];
 }
 
-function wireEvidence(evidence: Evidence): object {
+function wireEvidence(evidence: Evidence): wire.GivenEvidence {
   if ("httpMethod" in evidence) return { http_method: evidence.httpMethod };
-  return "mcpAnnotations" in evidence ? { mcp_annotations: evidence.mcpAnnotations } : evidence;
+  if ("mcpAnnotations" in evidence) return { mcp_annotations: encoded(evidence.mcpAnnotations) };
+  checkKeys("`inferFrom`", evidence, ["httpMethod", "openapi", "mcpAnnotations"]);
+  return { openapi: { ...evidence.openapi, operation: encoded(evidence.openapi?.operation) } };
 }

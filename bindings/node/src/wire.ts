@@ -1,16 +1,10 @@
 /** Requests to the objects of the native module. */
 
-import { errorOf, type Fault } from "./errors.js";
-import { decode, encode } from "./json.js";
+import { errorOf, InvalidSetting, messageOf, respelled } from "./errors.js";
+import type * as wire from "./generated/wire.js";
+import { decode, Encoded, encode, encoded, isTable } from "./json.js";
 
-/** The user's functions that Rust may call, by name. They may be async. */
-export type Callables = Map<string, (argument: never) => unknown>;
-
-/** An answer's value, and the object that the request made, if any. */
-export type Made<T> = [T, Handle | undefined];
-
-/** A request's parameters: an object, or its JSON. */
-type Parameters = object | string;
+type Callable = (argument: unknown) => unknown;
 
 type NativeHost = (
   request: string,
@@ -28,62 +22,79 @@ interface NativeHandle {
   send(json: string, peers?: NativeHandle[], host?: NativeHost): Promise<NativeAnswer>;
 }
 
-interface Extras {
-  peers?: (Handle | undefined)[];
-  callables?: Callables;
-}
+const labels = new Map<string, string>();
 
-export class Handle {
-  readonly #native: NativeHandle;
+class Remote {
+  constructor(readonly native: NativeHandle) {}
 
-  constructor(native: NativeHandle) {
-    this.#native = native;
+  async ask(operation: string, parameters = {}): Promise<unknown> {
+    return read(await this.native.send(...request(operation, parameters)));
   }
 
-  /** Asks on another thread. */
-  async ask<T = void>(operation: string, parameters: Parameters = {}): Promise<T> {
-    return (await this.send<T>(operation, parameters))[0];
-  }
-
-  async send<T>(operation: string, parameters: Parameters, extras?: Extras): Promise<Made<T>> {
-    return read(await this.#native.send(...Handle.#request(operation, parameters, extras)));
-  }
-
-  async make(operation: string, parameters: Parameters, extras?: Extras): Promise<Handle> {
-    return (await this.send(operation, parameters, extras))[1] as Handle;
-  }
-
-  /** Asks on the event loop: only for what uses no store, no run and none of the user's code. */
-  askNow<T = void>(operation: string, parameters: Parameters = {}): T {
-    return read<T>(this.#native.ask(...Handle.#request(operation, parameters)))[0];
-  }
-
-  makeNow(operation: string, parameters: Parameters, extras?: Extras): Handle {
-    return read(this.#native.ask(...Handle.#request(operation, parameters, extras)))[1] as Handle;
-  }
-
-  static #request(operation: string, parameters: Parameters, { peers, callables }: Extras = {}) {
-    return [
-      `{"${operation}":${typeof parameters === "string" ? parameters : encode(parameters)}}`,
-      peers?.flatMap((peer) => (peer ? [peer.#native] : [])),
-      callables && hostOf(callables),
-    ] as const;
+  askNow(operation: string, parameters = {}): unknown {
+    return read(this.native.ask(...request(operation, parameters)));
   }
 }
 
 /** Has the free functions, and makes supervisors and detectors. */
-export const root = new Handle(load().root());
+export const root = new Remote(load().root()) as wire.RootHandle;
 
-function read<T>({ json, failed, handle }: NativeAnswer): Made<T> {
-  if (failed) throw errorOf(decode<Fault>(json));
-  return [decode<T>(json), handle ? new Handle(handle) : undefined];
+function request(operation: string, parameters: object) {
+  const peers: NativeHandle[] = [];
+  const callables: Callable[] = [];
+  const json = `{"${operation}":${write(parameters, "", peers, callables)}}`;
+  return [
+    json,
+    peers.length > 0 ? peers : undefined,
+    callables.length > 0 ? hostOf(callables) : undefined,
+  ] as const;
 }
 
-function hostOf(callables: Callables): NativeHost {
+/** `Encoded` goes in as it is. An object or a function is put in its list, and named by its place. */
+function write(value: unknown, name: string, peers: NativeHandle[], callables: Callable[]): string {
+  if (value instanceof Encoded) return value.text;
+  if (value instanceof Remote) return `{"peer":${peers.push(value.native) - 1}}`;
+  if (typeof value === "function") return `{"callable":${callables.push(value as Callable) - 1}}`;
+  if (Array.isArray(value)) return `[${value.map((item) => write(item, name, peers, callables))}]`;
+  if (isTable(value)) {
+    let members = "";
+    for (const key of Object.keys(value)) {
+      const member = value[key];
+      if (member !== undefined)
+        members += `${members && ","}${label(key)}${write(member, key, peers, callables)}`;
+    }
+    return `{${members}}`;
+  }
+  return exact(name, value).text;
+}
+
+/** Requests have the same few keys, and quoting them anew would slow each loop check. */
+function label(key: string): string {
+  if (!labels.has(key)) labels.set(key, `${JSON.stringify(key)}:`);
+  return labels.get(key) as string;
+}
+
+/** An argument that holds the user's own values. */
+export function exact(name: string, value: unknown): Encoded {
+  try {
+    return encoded(value);
+  } catch (cause) {
+    throw new InvalidSetting(respelled(`\`${name}\` is not valid: ${messageOf(cause)}`), { cause });
+  }
+}
+
+function read({ json, failed, handle }: NativeAnswer): unknown {
+  if (failed) throw errorOf(decode(json));
+  const answer = decode<object | null>(json);
+  if (!handle) return answer;
+  return answer ? { ...answer, handle: new Remote(handle) } : new Remote(handle);
+}
+
+function hostOf(callables: Callable[]): NativeHost {
   return async (request, reply) => {
     try {
-      const [name, argument] = decode<[string, never]>(request);
-      reply.resolve(encode(await callables.get(name)?.(argument)));
+      const { callable, argument } = decode<{ callable: number; argument: unknown }>(request);
+      reply.resolve(encode(await callables[callable]?.(argument)));
     } catch (error) {
       reply.reject(String(error));
     }

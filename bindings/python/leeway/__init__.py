@@ -1,6 +1,6 @@
 """Leeway supervises AI agents: it stops loops, drift and repeated side effects."""
 
-from leeway._audit import AuditHead, verify_audit
+from leeway._answers import Approvals, Rollback
 from leeway._call import Call, Reply
 from leeway._detector import Detector
 from leeway._errors import (
@@ -24,15 +24,17 @@ from leeway._errors import (
 )
 from leeway._harness import Harness
 from leeway._inference import Inference
+from leeway._ledgers import verify_audit
 from leeway._middleware import CallLimit, Middleware, ModelRequest, Retry, ToolRequest
 from leeway._observer import Observer, Session
-from leeway._records import Alarm, Approvals, Effect, EffectKind, Event, Review, Rollback, RunInfo
+from leeway._records import Alarm, AuditHead, Effect, EffectKind, Event, Review, RunInfo, Verdict
 from leeway._settings import Emulation, EmulationRequest, Interrupt
 from leeway._supervisor import CallContext, Run, Supervisor, current_call
+from leeway._tables import DriftSettings, LoopSettings
 from leeway._team import PRESETS, Team
 from leeway._text import mustache_schema, prune_context
 from leeway._tool import ToolOptions
-from leeway._verdict import PUBLISHED, Calibration, Verdict, ground_score
+from leeway._verdict import PUBLISHED, Calibration, ground_score
 
 __all__ = [
     "PRESETS",
@@ -49,6 +51,7 @@ __all__ = [
     "Conflict",
     "DecisionError",
     "Detector",
+    "DriftSettings",
     "Duplicate",
     "Effect",
     "EffectKind",
@@ -62,6 +65,7 @@ __all__ = [
     "InvalidSetting",
     "LeewayError",
     "LoopBlocked",
+    "LoopSettings",
     "Middleware",
     "ModelRequest",
     "NeedsReview",

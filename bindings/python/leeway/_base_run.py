@@ -4,40 +4,30 @@ from __future__ import annotations
 
 import contextvars
 import functools
-import json
 import logging
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
+from numbers import Real
 from typing import Any, ParamSpec, TypeVar
 
 from typing_extensions import Self
 
+from leeway import _generated as wire
 from leeway import _scope
+from leeway._answers import Approvals, Rollback, alarm_of, dated
 from leeway._base_supervisor import BaseSupervisor, Handler
 from leeway._call import Call, Reply, RunningCall, running_call
 from leeway._delivery import Delivery, adeliver, deliver
-from leeway._errors import Duplicate, InvalidSetting, RunBusy, RunClosed
+from leeway._errors import Duplicate, RunBusy, RunClosed, expect
 from leeway._flow import Flow, failure_of
-from leeway._io import ASYNC, BLOCKING, Io, finish, poll
+from leeway._io import ASYNC, BLOCKING, Io, async_twin_of, finish, poll
 from leeway._job import Job
-from leeway._records import (
-    Alarm,
-    Approvals,
-    Effect,
-    Event,
-    Review,
-    Rollback,
-    alarm_of,
-    effect_of,
-    event_of,
-    review_of,
-)
+from leeway._records import Alarm, Effect, Event, Progress, Review, Verdict
 from leeway._scope import Scope
 from leeway._tool import Tool
-from leeway._verdict import UNSTATED, Verdict, wire_check
-from leeway._wire import Handle, members
+from leeway._verdict import UNSTATED, wire_check
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -61,11 +51,14 @@ class BaseRun:
         wait: float = 0,
         wait_for_lease: float = 0,
     ) -> None:
+        expect(Real, wait=wait, wait_for_lease=wait_for_lease)
         self.supervisor = supervisor
         self.id = id
         self.goal = goal
-        self._checkpoint, self._wait, self._wait_for_lease = checkpoint, wait, wait_for_lease
-        self._handle: Handle | None = None
+        self._checkpoint = checkpoint
+        self._wait = wait
+        self._wait_for_lease = wait_for_lease
+        self._handle: wire.RunHandle | None = None
         self._own_scope = Scope(self)
         self._alarms: deque[Alarm] = deque(maxlen=_KEPT_ALARMS)
 
@@ -124,23 +117,22 @@ class BaseRun:
 
     def request_approvals(self, calls: Iterable[Call]) -> Approvals:
         """Ask about all of a turn's calls that need approval, at once and before any runs."""
-        wired = self.supervisor._tools.wire_all(calls)
-        reviews, request = self._open_handle().ask("request_approvals", calls=wired)
-        return Approvals(reviews=reviews, request=request)
+        answer = self._open_handle().request_approvals(calls=self.supervisor._tools.readable(calls))
+        return Approvals(reviews=answer["reviews"], request=dict(answer["request"]))
 
     async def arequest_approvals(self, calls: Iterable[Call]) -> Approvals:
         return await ASYNC.store(partial(self.request_approvals, calls))
 
     def start_turn(self, thought: str = "", calls: Iterable[Call] = ()) -> Alarm | None:
         """Note a reply of the model, so that its calls count as one turn. This is optional."""
-        wired = self.supervisor._tools.wire_all(calls)
-        answer = self._open_handle().ask("start_turn", thought=thought, calls=wired)
+        wired = self.supervisor._tools.readable(calls)
+        answer = self._open_handle().start_turn(thought=thought, calls=wired)
         return self._raised(alarm_of(answer))
 
     def check(
         self,
         goal: str,
-        progress: str = "advancing",
+        progress: Progress = "advancing",
         distance: float | None = UNSTATED,
         tokens: int | None = None,
         *,
@@ -148,8 +140,9 @@ class BaseRun:
     ) -> Verdict:
         """Judge what the agent says of itself against the run's goal. See `Harness.check`."""
         check = wire_check(goal, progress, distance, tokens, inferred)
-        return Verdict(**self._open_handle().send("check", check)[0])
+        return Verdict(**self._open_handle().check(check=check))
 
+    @async_twin_of(check)
     async def acheck(self, *args: Any, **kwargs: Any) -> Verdict:
         return await ASYNC.store(partial(self.check, *args, **kwargs))
 
@@ -158,26 +151,28 @@ class BaseRun:
 
         A message whose id the run has had before, as when a queue delivers it again, allows nothing.
         """
-        self._open_handle().ask("person_spoke", message_id=message_id)
+        self._open_handle().person_spoke(message_id=message_id)
 
     def compacted(self) -> None:
         """Note that earlier messages were summarised or dropped, so a call may recur reworded."""
-        self._open_handle().ask("compacted")
+        self._open_handle().compacted()
 
     def new_task(self) -> None:
         """Note a new task that no person set, such as a timer's tick: loop checks start afresh."""
-        self._open_handle().ask("new_task")
+        self._open_handle().new_task()
 
     def remember(self, call_ids: Iterable[str]) -> None:
         """Note that the agent still has the results of these calls of earlier attempts."""
-        self._open_handle().ask("remember", call_ids=list(call_ids))
+        expect(Iterable, call_ids=call_ids)
+        self._open_handle().remember(call_ids=list(call_ids))
 
     def checkpoint(self) -> str:
         """Which results the agent has now. Save it with the agent's state, and open from it."""
-        return json.dumps(self._open_handle().ask("checkpoint"))
+        return self._open_handle().checkpoint()
 
     def bind(self, function: Callable[P, T]) -> Callable[P, T]:
         """`function`, made to belong to this run in whichever thread calls it."""
+        expect(Callable, function=function)
         context = contextvars.copy_context()
         context.run(_scope.enter, self._scope())
 
@@ -195,21 +190,21 @@ class BaseRun:
     @property
     def stopped(self) -> Alarm | None:
         """The alarm that says to hand back to a person, until there is progress or one speaks."""
-        return alarm_of(self._open_handle().ask("stopped"))
+        return alarm_of(self._open_handle().stopped())
 
     def effects(self) -> list[Effect]:
         """Every effect of every attempt, oldest first."""
-        return list(map(effect_of, self._open_handle().ask("effects")))
+        return [Effect(**it) for it in self._open_handle().effects()]
 
     def reviews(self) -> list[Review]:
         """Every review of every attempt, open or not, oldest first."""
-        return list(map(review_of, self._open_handle().ask("reviews")))
+        return [dated(Review, it) for it in self._open_handle().reviews()]
 
     def history(self) -> list[Event]:
         """Every event of every attempt, oldest first."""
-        return list(map(event_of, self._open_handle().ask("history")))
+        return [dated(Event, it) for it in self._open_handle().history()]
 
-    def _open_handle(self) -> Handle:
+    def _open_handle(self) -> wire.RunHandle:
         if self._handle is None:
             raise RunClosed(f"run `{self.id}` is not open; use it in a `with` statement")
         return self._handle
@@ -217,7 +212,7 @@ class BaseRun:
     def _scope(self) -> Scope:
         return _scope.innermost(lambda run: run is self) or self._own_scope
 
-    def _parent(self) -> Handle | None:
+    def _parent(self) -> wire.PermitHandle | None:
         context = running_call.get()
         return context._permit if context and context.run is self else None
 
@@ -229,14 +224,10 @@ class BaseRun:
         return alarm
 
     async def _open(self, io: Io) -> None:
-        try:
-            checkpoint = json.loads(self._checkpoint or "null")
-        except ValueError as error:
-            raise InvalidSetting("the checkpoint is not one that `Run.checkpoint` gave") from error
         take = partial(
-            self.supervisor._handle.make, "open", id=self.id, goal=self.goal, checkpoint=checkpoint
+            self.supervisor._handle.open, id=self.id, goal=self.goal, checkpoint=self._checkpoint
         )
-        taken: list[Handle] = []
+        taken: list[wire.RunHandle] = []
 
         def is_taken() -> bool:
             try:
@@ -250,7 +241,7 @@ class BaseRun:
         try:
             await self._reconcile(io)
         except BaseException:
-            await io.store(partial(self._handle.ask, "close"))
+            await io.store(self._handle.close)
             raise
 
     async def _close(self, io: Io) -> None:
@@ -261,24 +252,20 @@ class BaseRun:
         except RunClosed:
             pass
         finally:
-            await io.store(partial(self._handle.ask, "close"))
+            await io.store(self._handle.close)
 
     async def _reconcile(self, io: Io) -> None:
-        flow = Flow(io, self)
-        while self.supervisor._tools.reconciles:
-            step = await flow.begin("begin_reconciliation", members())
-            if step[0] is None:
-                return
-            await flow.carry_out(step)
+        if self.supervisor._tools.reconciles:
+            await Flow(io, self).drain(self._open_handle().begin_reconciliation)
 
     async def _rollback(self, io: Io) -> Rollback:
-        flow, handle = Flow(io, self), self._open_handle()
-        undone = await io.store(partial(handle.ask, "rollback_order"))
+        flow = Flow(io, self)
+        handle = self._open_handle()
+        undone = await io.store(handle.rollback_order)
         for effect in undone:
-            while (step := await flow.begin("begin_undo", members(effect=effect)))[0] is not None:
-                await flow.carry_out(step)
-        standing = await io.store(partial(handle.ask, "standing"))
-        return Rollback(undone=undone, standing=list(map(effect_of, standing)))
+            await flow.drain(partial(handle.begin_undo, effect=effect))
+        standing = await io.store(handle.standing)
+        return Rollback(undone=undone, standing=[Effect(**it) for it in standing])
 
     async def _call(
         self,
@@ -289,6 +276,9 @@ class BaseRun:
     ) -> Reply:
         """Calls the decorated function `own`, or else a tool by name, with JSON to convert."""
         tools = self.supervisor._tools
+        if own is None:
+            expect(Call, call=call)
+            expect(Hashable, tool=call.tool)
         if own is None and call.tool in tools and isinstance(call.arguments, Mapping):
             stored, ignored = tools[call.tool].complete(call.arguments)
             call = Call(call.tool, stored, call.id)
@@ -309,6 +299,8 @@ class BaseRun:
         return replace(reply, result=tools[(reply.edited or call).tool].decode(reply.result))
 
     async def _call_model(self, io: Io, body: Any, send: Callable[[Any], Any]) -> Any:
+        expect(Callable, send=send)
+
         async def innermost(body: Any) -> Any:
             return await io.invoke(partial(send, body))
 

@@ -4,12 +4,12 @@ import logging
 from collections.abc import Callable, Coroutine, Sequence
 from typing import Any, Protocol
 
+from leeway import _generated as wire
 from leeway._call import Call, Reply
 from leeway._io import Io
 from leeway._ledgers import Ledgers
 from leeway._records import Alarm
 from leeway._registry import Registry
-from leeway._wire import Handle
 
 Handler = Callable[[Any], Coroutine[Any, Any, Any]]
 
@@ -27,7 +27,7 @@ class Layer(Protocol):
 class BaseSupervisor(Ledgers):
     def __init__(
         self,
-        handle: Handle,
+        handle: wire.SupervisorHandle,
         middleware: Sequence[Layer] = (),
         on_alarm: Callable[[Alarm, Any], object] | None = None,
     ) -> None:

@@ -7,10 +7,10 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
+from leeway import _generated as wire
 from leeway._errors import InvalidCall
 from leeway._records import Alarm
-from leeway._values import Json, as_text, encode_arguments
-from leeway._wire import Handle, members
+from leeway._values import as_text, encode_arguments
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class RunningCall:
     """The same each time that this effect is tried, to pass on. A read-only call has none."""
     result: Any
     """For a `compensate` hook, what the tool returned, if it is known to have returned."""
-    _permit: Handle = field(repr=False)
+    _permit: wire.PermitHandle = field(repr=False)
     _is_guarded: bool = field(repr=False)
     """Whether a call that gives no result to store leaves a doubt."""
     _is_for_a_framework: bool = field(default=False, repr=False)
@@ -66,14 +66,12 @@ class RunningCall:
     """What that function raised, in case the framework turns it into a result."""
 
 
-CallContext = RunningCall
-
 running_call: ContextVar[RunningCall | None] = ContextVar("leeway_call", default=None)
 
 
 def wire_call(
-    call: Call, received: Callable[[Mapping[str, Any]], Json | None] | None = None
-) -> Json:
+    call: Call, received: Callable[[Mapping[str, Any]], wire.GivenConverted | None] | None = None
+) -> wire.GivenCall:
     if not isinstance(call.arguments, Mapping):
         raise InvalidCall(f"`{call.tool}` was not run: its arguments must be a JSON object")
     try:
@@ -82,5 +80,4 @@ def wire_call(
         why = f"an argument is not JSON, and the tool does not `ignore` it: {error}"
         raise InvalidCall(f"`{call.tool}` was not run: {why}") from error
     values = received(call.arguments) if received else None
-    more = {"received": values} if values else {}
-    return members(tool=call.tool, arguments=arguments, id=call.id, **more)
+    return {"tool": call.tool, "arguments": arguments, "id": call.id, "received": values}

@@ -9,20 +9,21 @@ from typing import Any
 
 from typing_extensions import Self
 
+from leeway import _generated as wire
 from leeway._base_supervisor import Handler, Layer
 from leeway._call import Call, Reply, RunningCall, running_call
 from leeway._flow import CallingRun, Flow
 from leeway._io import ASYNC, BLOCKING, Io, finish
 from leeway._job import Job, note_leaving_a_call
-from leeway._wire import Handle
 
 
 class Delivery:
     """One caller's wait for a result. If that ends in an exception, a retry gets the sealed result."""
 
     def __init__(self, io: Io) -> None:
-        self.io, self._outer_call = io, running_call.get()
-        self._ticket: Handle | None = None
+        self.io = io
+        self._outer_call = running_call.get()
+        self._ticket: wire.TicketHandle | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -34,7 +35,7 @@ class Delivery:
     def give_up(self, error: BaseException) -> None:
         note_leaving_a_call(error)
         if self._ticket:
-            self._ticket.ask("give_up", for_good=self.io is BLOCKING)
+            self._ticket.give_up(for_good=self.io is BLOCKING)
         # Ctrl-C may come between any two lines, even those that put this back.
         if running_call.get() is not self._outer_call:
             running_call.set(self._outer_call)
@@ -47,22 +48,23 @@ class Delivery:
         amend: Callable[[Call], Call] | None = None,
     ) -> Reply:
         """`amend` may block, and has the last word on the call after the middleware."""
-        io, scope = self.io, run._scope()
-        self._ticket = ticket = run._open_handle().make("ticket")
+        io = self.io
+        scope = run._scope()
+        self._ticket = ticket = run._open_handle().ticket()
         if scope.prepare:
             call = await io.store(partial(scope.prepare, call))
 
-        async def execute(call: Call, *peers: Any) -> Reply:
+        async def execute(call: Call, tries: wire.TriesHandle | None = None) -> Reply:
             if scope.admit:
                 await io.store(partial(scope.admit, call))
             if amend:
                 call = await io.store(partial(amend, call))
-            return await Flow(io, run).execute(call, partial(job, call), ticket, *peers)
+            return await Flow(io, run).execute(call, partial(job, call), ticket, tries)
 
         if not run.supervisor._middleware:
             return await execute(call)
-        tries = run._open_handle().send("tries", run.supervisor._tools.wire(call), run._parent())[1]
-        assert tries is not None
+        given = run.supervisor._tools.for_rust(call)
+        tries = run._open_handle().tries(call=given, parent=run._parent())
 
         async def innermost(call: Call) -> Reply:
             worked = False
@@ -71,7 +73,7 @@ class Delivery:
                 worked = True
                 return reply
             finally:
-                tries.ask("note", worked=worked)
+                tries.note(worked=worked)
 
         return await _through(io, run, run.supervisor._middleware, innermost, call)
 

@@ -6,10 +6,16 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar, overload
 
+from typing_extensions import Unpack
+
+from leeway import _generated as wire
+from leeway._answers import alarm_of
+from leeway._errors import expect
 from leeway._io import ASYNC, BLOCKING, Io, finish, is_async
-from leeway._records import Alarm, alarm_of
-from leeway._settings import Callables, wire_embedder
-from leeway._values import encode_or_describe, encode_or_describe_each, encode_transcript
+from leeway._records import Alarm
+from leeway._settings import Embedder, embedder_settings
+from leeway._tables import LoopSettings
+from leeway._values import described, encode_or_describe, encode_transcript
 from leeway._wire import root
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -27,16 +33,15 @@ class Detector:
     """
 
     def __init__(
-        self, *, embedder: Any = None, embedding_model: str | None = None, **settings: Any
+        self,
+        *,
+        embedder: Embedder | None = None,
+        embedding_model: str | None = None,
+        **settings: Unpack[LoopSettings],
     ) -> None:
-        callables: Callables = {}
-        embeddings = wire_embedder(embedder, embedding_model, callables)
-        self._handle = root.make(
-            "detector",
-            callables,
-            settings=settings,
-            embeddings=embeddings,
-            has_embedder=bool(callables),
+        given = embedder_settings(embedder, embedding_model)
+        self._handle = root.detector(
+            settings=settings, embeddings=given.get("embeddings"), embedder=given.get("embedder")
         )
         self.last_alarm: Alarm | None = None
         """The alarm that the latest step raised, if it did."""
@@ -55,33 +60,38 @@ class Detector:
 
         `duration` is the seconds that the call took. It tells a wait from a loop.
         """
-        step = encode_or_describe_each(
-            tool, arguments or {}, result, thought, bool(failed), duration
-        )
-        self.last_alarm = alarm = alarm_of(self._handle.send("record", step)[0])
+        step: wire.GivenFinishedStep = {
+            "tool": tool,
+            "arguments": arguments or {},
+            "result": result,
+            "thought": thought,
+            "failed": bool(failed),
+            "duration": duration,
+        }
+        self.last_alarm = alarm = alarm_of(self._handle.record(step=described(step)))
         return alarm
 
     def check(self, tool: str, arguments: Any = None) -> None:
         """Raise `LoopBlocked` if the call would only go on with a loop. Do not record that one."""
-        self._handle.ask("admit", tool=tool, arguments=encode_or_describe(arguments or {}))
+        self._handle.admit(tool=tool, arguments=encode_or_describe(arguments or {}))
 
     def inspect(self, transcript: Any) -> list[Alarm]:
         """The alarms in a list of messages, or a request body, of OpenAI or Anthropic.
 
         It neither uses nor changes what has been recorded.
         """
-        alarms = self._handle.ask("inspect", transcript=encode_transcript(transcript))
+        alarms = self._handle.inspect(transcript=encode_transcript(transcript))
         return [Alarm(**alarm) for alarm in alarms]
 
     def reset(self) -> None:
         """Forget the run so far, as when a person speaks or a new task begins."""
-        self._handle.ask("reset")
+        self._handle.reset()
         self.last_alarm = None
 
     @property
     def stopped(self) -> Alarm | None:
         """The alarm that says to hand back to a person, until there is progress."""
-        return alarm_of(self._handle.ask("stopped"))
+        return alarm_of(self._handle.stopped())
 
     @overload
     def guard(self, function: F, /, *, name: str | None = None) -> F: ...
@@ -95,6 +105,8 @@ class Detector:
         """Decorate a tool, sync or async, so that each call is checked, timed and recorded."""
         if function is None:
             return partial(self.guard, name=name)
+        expect(Callable, function=function)
+        expect(str, name=name)
         tool = name or function.__name__
 
         async def guarded(io: Io, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -1,8 +1,12 @@
 """Why a call did not run, or something else was not done."""
 
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from numbers import Real
 from typing import Any
 
-from leeway._records import Alarm, Review, review_of
+from leeway import _generated as wire
+from leeway._answers import dated
+from leeway._records import Alarm, Review
 
 
 class LeewayError(Exception):
@@ -97,32 +101,33 @@ class NotApplied(Exception):
     """Raise this from a tool that is sure it changed nothing. The call may then be made again."""
 
 
-_CLASSES: dict[str, type[LeewayError]] = {
-    "loop_blocked": LoopBlocked,
-    "needs_review": NeedsReview,
-    "rejected": Rejected,
-    "duplicate": Duplicate,
-    "conflict": Conflict,
-    "recursive": Refused,
-    "call_limit": CallLimitReached,
-    "unknown_tool": InvalidCall,
-    "invalid_arguments": InvalidCall,
-    "run_busy": RunBusy,
-    "run_closed": RunClosed,
-    "lease_lost": RunClosed,
-    "invalid_setting": InvalidSetting,
-    "decision": DecisionError,
-    "store": StoreError,
-    "audit": AuditError,
+def error_of(fault: wire.Fault) -> LeewayError:
+    """The exception for an error of the native module."""
+    error: LeewayError = globals()[fault["class"]](fault["message"])
+    details = vars(error)
+    details.update((name, it) for name, it in fault.items() if name not in ("class", "message"))
+    if alarm := fault.get("alarm"):
+        details["alarm"] = Alarm(**alarm)
+    if review := fault.get("review"):
+        details["review"] = dated(Review, review)
+    return error
+
+
+_KINDS: dict[object, str] = {
+    Callable: "a function",
+    Hashable: "a string",
+    Iterable: "a list",
+    Mapping: "a mapping",
+    Real: "a number",
+    int: "a whole number",
+    str: "a string",
 }
 
 
-def error_of(fault: dict[str, Any]) -> LeewayError:
-    """The exception for an error of the native module."""
-    error = _CLASSES.get(fault.pop("family"), LeewayError)(fault.pop("message"))
-    if "alarm" in fault:
-        fault["alarm"] = Alarm(**fault["alarm"])
-    if "review" in fault:
-        fault["review"] = review_of(fault["review"])
-    vars(error).update(fault)
-    return error
+def expect(kind: Any, /, **arguments: object) -> None:
+    """For an argument that Rust never sees as it was given. `None` is one that was left out."""
+    for name, value in arguments.items():
+        if value is not None and not isinstance(value, kind):
+            raise InvalidSetting(
+                f"`{name}` must be {_KINDS.get(kind) or f'of type {kind.__name__}'}"
+            )

@@ -11,25 +11,15 @@ from datetime import datetime, timezone
 from functools import partial
 from typing import Any, Protocol
 
+from leeway import _generated as wire
+from leeway._answers import alarm_of
 from leeway._base_supervisor import BaseSupervisor
 from leeway._call import Call, Reply, RunningCall, running_call
-from leeway._errors import (
-    LeewayError,
-    NeedsReview,
-    Refused,
-    ToolTimeout,
-    error_of,
-)
+from leeway._errors import LeewayError, NeedsReview, Refused, ToolTimeout, error_of
 from leeway._io import Io, Overran, poll
-from leeway._job import Job, Judge
-from leeway._records import Alarm, Review, alarm_of, variant
+from leeway._job import Job, Judge, Outcome
+from leeway._records import Alarm, Review
 from leeway._scope import Scope
-from leeway._values import Json
-from leeway._wire import Handle
-
-Step = tuple[Any, "Handle | None"]
-"""What `begin` answered."""
-
 
 Runner = Callable[[RunningCall], Job]
 
@@ -42,9 +32,9 @@ class CallingRun(Protocol):
 
     @property
     def supervisor(self) -> BaseSupervisor: ...
-    def _open_handle(self) -> Handle: ...
+    def _open_handle(self) -> wire.RunHandle: ...
     def _scope(self) -> Scope: ...
-    def _parent(self) -> Handle | None: ...
+    def _parent(self) -> wire.PermitHandle | None: ...
     def _raised(self, alarm: Alarm | None) -> Alarm | None: ...
 
 
@@ -53,7 +43,7 @@ class Failure:
     """What is known of a call that raised. It rides on the tool's own exception."""
 
     reply: Reply
-    may_be_retried: bool
+    kind: wire.FailureKind
 
 
 def failure_of(error: BaseException) -> Failure | None:
@@ -75,53 +65,54 @@ class Flow:
         self._tools = run.supervisor._tools
         self._started = time.monotonic()
 
-    async def execute(self, call: Call, runner: Runner, *peers: Handle) -> Reply:
-        request = self._tools.wire(call)
-        parent = self._run._parent()
+    async def execute(
+        self, call: Call, runner: Runner, ticket: wire.TicketHandle, tries: wire.TriesHandle | None
+    ) -> Reply:
+        given = self._tools.for_rust(call)
+        begin = partial(
+            self._run._open_handle().begin,
+            call=given,
+            parent=self._run._parent(),
+            ticket=ticket,
+            tries=tries,
+        )
         while True:
             try:
-                step = await self.begin("begin", request, parent, *peers)
+                step = await self._io.store(begin, _withdraw)
             except Refused as refused:
                 self._run._raised(refused.alarm)
                 raise
-            reply = await self.carry_out(step, runner)
-            if reply is not None:
-                return reply
+            if step["next"] == "reply":
+                return self._reply(step["result"], step["source"], step["notes"])
+            if step["next"] == "perform" and step["work"] == "run":
+                return await self._perform(step, runner)
+            await self._prepare(step)
 
-    async def begin(self, operation: str, parameters: Json, *peers: Handle | None) -> Step:
-        request = partial(self._run._open_handle().send, operation, parameters, *peers)
-        return await self._io.store(request, _withdraw)
+    async def drain(self, begin: Callable[[], wire.Step | None]) -> None:
+        """Runs the hooks that `begin` asks for, until it asks for no more."""
+        while step := await self._io.store(begin, _withdraw):
+            await self._prepare(step)
 
-    async def carry_out(self, step: Step, runner: Runner | None = None) -> Reply | None:
-        """Returns nothing if it is time to begin again."""
-        answer, handle = step
-        if answer["next"] == "reply":
-            return self._reply(answer["result"], variant(answer["source"])[0], answer["notes"])
-        assert handle is not None
-        if answer["next"] == "wait":
-            await self._wait(handle, answer["error"])
-        elif answer["next"] == "run":
-            assert runner is not None
-            return await self._perform(answer, handle, runner)
-        elif answer["next"] == "compensate":
-            await self._perform(answer, handle, lambda it: self._tools[it.tool].compensation(it))
-        else:
+    async def _prepare(self, step: wire.Step) -> None:
+        """Does what must be done before beginning again: a wait, or a hook."""
+        if step["next"] == "wait":
+            await self._wait(step["handle"].is_over, step["error"])
+        elif step["next"] == "perform" and step["work"] == "compensate":
+            await self._perform(step, lambda it: self._tools[it.tool].compensation(it))
+        elif step["next"] == "perform":
             try:
-                await self._perform(
-                    answer, handle, lambda it: self._tools[it.tool].reconciliation(it)
-                )
+                await self._perform(step, lambda it: self._tools[it.tool].reconciliation(it))
             except Exception as error:
                 # The hook's failure is recorded, and a person is asked instead.
                 if failure_of(error) is None:
                     raise
-        return None
 
-    async def _wait(self, wait: Handle, fault: dict[str, Any] | None) -> None:
-        is_over = partial(wait.ask, "is_over")
+    async def _wait(self, is_over: Callable[[], bool], fault: wire.Fault | None) -> None:
         if fault is None:
             await poll(self._io, is_over, math.inf)
             return
-        error, ask = error_of(fault), self._run._scope().ask
+        error = error_of(fault)
+        ask = self._run._scope().ask
         assert isinstance(error, NeedsReview)
         left = self._run._wait - (time.monotonic() - self._started)
         if ask:
@@ -132,17 +123,17 @@ class Flow:
             raise error
         await self._io.store(partial(ask, error.review))
 
-    async def _perform(self, task: dict[str, Any], permit: Handle, runner: Runner) -> Reply:
+    async def _perform(self, task: wire.Task, runner: Runner) -> Reply:
         context = self._run._context_class(
             run=self._run,
             tool=task["tool"],
             arguments=task["arguments"],
             idempotency_key=task["idempotency_key"],
             result=task["result"],
-            _permit=permit,
+            _permit=task["handle"],
             _is_guarded=task["is_guarded"],
         )
-        judge = Judge(context, is_hook=task["next"] != "run")
+        judge = Judge(context, is_hook=task["work"] != "run")
         token = running_call.set(context)
         try:
             judge.job = runner(context)
@@ -173,23 +164,23 @@ class Flow:
             return
         finished = await self._io.store(finish)
         reply = self._reply(None, "tool", finished["notes"])
-        vars(error)["__leeway__"] = Failure(reply, finished["may_be_retried"])
+        vars(error)["__leeway__"] = Failure(reply, finished["failure"])
 
-    def _reply(self, result: Any, source: str, notes: dict[str, Any]) -> Reply:
-        alarm, edit = alarm_of(notes["alarm"]), notes["edited"]
-        self._run._raised(alarm)
+    def _reply(self, result: Any, source: str, notes: wire.Notes) -> Reply:
+        edit = notes["edited"]
         return Reply(
             result=result,
             source=source,
-            alarm=alarm,
-            edited=edit and Call(edit["name"], edit["args"]),
+            alarm=self._run._raised(alarm_of(notes["alarm"])),
+            edited=Call(edit["name"], edit["args"]) if edit else None,
             _before=notes["before"],
             _after=notes["after"],
         )
 
 
-def _withdraw(step: Step) -> None:
-    answer, permit = step
-    if permit and answer["next"] != "wait":
-        outcome = "not_applied" if answer["next"] == "run" else "failed"
-        permit.ask("finish", outcome={outcome: "it was cancelled before it started"})
+def _withdraw(step: wire.Step | None) -> None:
+    if step and step["next"] == "perform":
+        outcome: Outcome = "not_applied" if step["work"] == "run" else "failed"
+        step["handle"].finish(
+            ending={"outcome": outcome, "content": "it was cancelled before it started"}
+        )

@@ -8,19 +8,21 @@ import uuid
 import weakref
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from typing_extensions import Self
 
-from leeway._audit import AuditHead
+from leeway import _generated as wire
+from leeway._answers import dated
 from leeway._base_run import BaseRun
 from leeway._base_supervisor import BaseSupervisor
-from leeway._errors import NeedsReview
-from leeway._io import ASYNC, BLOCKING, Io, call_now, finish, poll
-from leeway._records import Event, Review, review_of
-from leeway._settings import Callables, wire_embedder
-from leeway._verdict import UNSTATED, Calibration, Verdict, state_of, wire_calibration, wire_check
-from leeway._wire import members, root
+from leeway._errors import NeedsReview, expect
+from leeway._io import ASYNC, BLOCKING, Io, async_twin_of, call_now, finish, poll
+from leeway._records import AuditHead, Event, Progress, Review, Verdict
+from leeway._settings import Embedder, embedder_settings
+from leeway._tables import DriftSettings
+from leeway._verdict import UNSTATED, Calibration, state_of, table_of, wire_check
+from leeway._wire import root
 
 Context = dict[str, Any]
 Listener = Callable[[Verdict, Context], Any]
@@ -50,27 +52,19 @@ class Harness:
         *,
         calibration: Calibration | None = None,
         similarity: Similarity | None = None,
-        embedder: Any = None,
+        embedder: Embedder | None = None,
         embedding_model: str | None = None,
         store: str | None = None,
         run_id: str | None = None,
         wait: float = 0,
     ) -> None:
-        callables: Callables = {}
-        embeddings = wire_embedder(embedder, embedding_model, callables)
-        handle = root.make(
-            "supervisor",
-            callables,
-            store=store or "memory:",
-            embeddings=embeddings,
-            advice={},
-            interrupt_on={},
-            has_emulator=False,
-            has_embedder=bool(callables),
+        expect(str, store=store, run_id=run_id)
+        handle = root.supervisor(
+            settings={"store": store or "memory:", **embedder_settings(embedder, embedding_model)}
         )
         run_id = str(uuid.uuid4()) if run_id is None else run_id
         run = BaseRun(BaseSupervisor(handle), run_id, goal=goal, wait=wait).open()
-        weakref.finalize(run, run._open_handle().ask, "close")
+        weakref.finalize(run, run._open_handle().close)
         self._attach(run, calibration, similarity, has_inbox=store is not None)
 
     def __enter__(self) -> Self:
@@ -90,13 +84,12 @@ class Harness:
     @property
     def goal(self) -> str | None:
         """The ground, if there is one yet."""
-        goal: str | None = self._handle.ask("ground")
-        return goal
+        return self._handle.ground()
 
     def check(
         self,
         goal: str,
-        progress: str = "advancing",
+        progress: Progress = "advancing",
         distance: float | None = UNSTATED,
         tokens: int | None = None,
         *,
@@ -107,14 +100,15 @@ class Harness:
         `progress` is `advancing`, `stuck` or `circling`. `distance` is from 0 to 10, or None.
         """
         check = wire_check(goal, progress, distance, tokens, inferred)
-        return Verdict(**self._handle.send("check", check)[0])
+        return Verdict(**self._handle.check(check=check))
 
+    @async_twin_of(check)
     async def acheck(self, *args: Any, **kwargs: Any) -> Verdict:
         return await ASYNC.store(partial(self.check, *args, **kwargs))
 
     def set_goal(self, goal: str) -> None:
         """Move the ground, on a person's word. Never let the agent call this."""
-        self._handle.ask("set_goal", goal=goal or "")
+        self._handle.set_goal(goal=goal or "")
 
     def reset(self) -> None:
         """Start a new task, whose ground the next check sets. The history is kept."""
@@ -123,9 +117,7 @@ class Harness:
     def sub(self, goal: str, distance: float | None = UNSTATED) -> Harness:
         """Open a subgoal with a ground of its own, and this calibration and similarity."""
         child = copy.copy(self)
-        made = self._handle.send("sub", wire_check(goal, "advancing", distance, None))[1]
-        assert made is not None
-        child._handle = made
+        child._handle = self._handle.sub(check=wire_check(goal, "advancing", distance, None))
         return child
 
     def run(
@@ -159,28 +151,28 @@ class Harness:
 
     def escalate(self) -> Review | None:
         """Ask a person about the agent's drift. None if the latest check was not drifting."""
-        review = self._handle.ask("escalate")
-        return review_of(review) if review else None
+        review = self._handle.escalate()
+        return dated(Review, review) if review else None
 
     def resolution(self) -> dict[str, Any] | None:
         """The `decision` (`return`, `allow` or `stop`) and its `note`, once. Else None."""
         try:
-            resolution: dict[str, Any] | None = self._handle.ask("resolution")
+            resolution = self._handle.resolution()
         except NeedsReview:
             return None
-        return resolution
+        return dict(resolution) if resolution else None
 
     def report(self) -> str:
         """Its checks: how many drifted and why, and Φ as a sparkline."""
-        return str(self._handle.ask("report"))
+        return self._handle.report()
 
     def tree_report(self) -> str:
         """Every goal of the run, indented, and whether the tree has stalled."""
-        return str(self._handle.ask("tree_report"))
+        return self._handle.tree_report()
 
     def tree_status(self) -> dict[str, Any]:
         """The tree at a glance: `stalled`, `depth`, `nodes`, `steps`, `since_progress` and more."""
-        return dict(self._handle.ask("tree_status"))
+        return dict(self._handle.tree_status())
 
     def history(self) -> list[Event]:
         """Every event of its run, oldest first. A check is a `goal_checked`."""
@@ -201,14 +193,14 @@ class Harness:
         *,
         has_inbox: bool,
     ) -> None:
-        callables: Callables = {}
-        if similarity is not None:
-            callables["similarity"] = lambda goals: float(call_now(partial(similarity, *goals)))
-        options = members(calibration=wire_calibration(calibration), has_similarity=bool(callables))
-        settings, made = run._open_handle().send("harness", options, callables=callables)
-        assert made is not None
-        self._run, self._handle, self._has_inbox = run, made, has_inbox
-        self.calibration = Calibration(**settings)
+        expect(Callable, similarity=similarity)
+        self._run = run
+        self._has_inbox = has_inbox
+        self._handle = run._open_handle().harness(
+            calibration=None if calibration is None else table_of(calibration),
+            similarity=partial(_compare, similarity) if similarity else None,
+        )
+        self.calibration = Calibration(**cast(DriftSettings, self._handle.calibration()))
 
     async def _act(
         self,
@@ -219,42 +211,51 @@ class Harness:
         escalate_after: int | None,
         on_escalate: Listener | None,
     ) -> Context:
+        expect(Callable, step=step, on_return=on_return, on_escalate=on_escalate)
+        expect(int, max_steps=max_steps, escalate_after=escalate_after)
         act: Context = {"max_steps": max_steps, "escalate_after": escalate_after or 0}
         context: Context = {}
 
-        async def ask(operation: str, **parameters: object) -> list[Any]:
-            request = partial(self._handle.ask, operation, act=act, **parameters)
-            state, *rest = await io.store(request)
+        def keep(state: Context) -> None:
             act.update(state)
             context.update(state)
             for unset in [name for name, value in state.items() if value is None]:
                 del context[unset]
-            return list(rest)
 
         async def goes_on() -> bool:
+            ask = partial(self._handle.goes_on, act=act)
             try:
-                return bool((await ask("goes_on"))[0])
+                answer = await io.store(ask)
             except NeedsReview:
-                await poll(io, partial(self._handle.ask, "is_answered"), self._run._wait)
-            return bool((await ask("goes_on"))[0])
+                await poll(io, self._handle.is_answered, self._run._wait)
+                answer = await io.store(ask)
+            keep(answer["act"])
+            return answer["goes_on"]
 
         while await goes_on():
             said = await io.invoke(partial(step, context))
             more = said if isinstance(said, Mapping) else getattr(said, "__dict__", {})
             check = wire_check(*state_of(said), more.get("tokens"))
-            wire, then = await ask("step", check=check, done=bool(more.get("done")))
-            context["verdict"] = verdict = Verdict(**wire)
-            if then != "continue" and on_return:
+            done = bool(more.get("done"))
+            stepped = await io.store(partial(self._handle.step, act=act, check=check, done=done))
+            keep(stepped["act"])
+            context["verdict"] = verdict = Verdict(**stepped["verdict"])
+            if stepped["next"] != "continue" and on_return:
                 await io.invoke(partial(on_return, verdict, context))
-            if then == "escalate" and on_escalate:
+            if stepped["next"] == "escalate" and on_escalate:
                 if answer := await io.invoke(partial(on_escalate, verdict, context)):
-                    await ask("resolve", resolution=_resolution(answer))
-            elif then == "escalate" and self._has_inbox:
+                    resolve = partial(self._handle.resolve, act=act, resolution=_resolution(answer))
+                    keep(await io.store(resolve))
+            elif stepped["next"] == "escalate" and self._has_inbox:
                 await io.store(self.escalate)
         return context
 
 
-def _resolution(answer: object) -> dict[str, Any]:
+def _compare(similarity: Similarity, goals: wire.Goals) -> float:
+    return float(call_now(partial(similarity, goals["goal"], goals["ground"])))
+
+
+def _resolution(answer: object) -> wire.GivenResolution:
     if isinstance(answer, Mapping):
-        return {"note": None, **answer}
+        return cast(wire.GivenResolution, {"note": None, **answer})
     return {"decision": "return", "note": str(answer)}

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from leeway import _generated as wire
+from leeway._errors import expect
 from leeway._records import EffectKind
 from leeway._wire import root
 
@@ -14,23 +16,26 @@ class Inference:
 
     kind: EffectKind
     reason: str
-    _evidence: dict[str, Any] = field(repr=False)
+    _evidence: wire.GivenEvidence = field(repr=False)
 
     @classmethod
     def from_http_method(cls, method: str) -> "Inference":
         """By what RFC 9110 promises of the method."""
-        return cls._of(http_method=method)
+        expect(str, method=method)
+        return cls._of({"http_method": method})
 
     @classmethod
     def from_openapi(cls, method: str, operation: Mapping[str, Any]) -> "Inference":
         """By an OpenAPI Operation Object, and the method that it lies under."""
-        return cls._of(openapi={"method": method, "operation": dict(operation)})
+        expect(Mapping, operation=operation)
+        return cls._of({"openapi": {"method": method, "operation": operation}})
 
     @classmethod
     def from_mcp_annotations(cls, annotations: Mapping[str, Any] | None) -> "Inference":
         """By the `annotations` of an MCP tool, such as `readOnlyHint`."""
-        return cls._of(mcp_annotations=dict(annotations or {}))
+        expect(Mapping, annotations=annotations)
+        return cls._of({"mcp_annotations": annotations or {}})
 
     @classmethod
-    def _of(cls, **evidence: Any) -> "Inference":
-        return cls(**root.ask("infer", evidence=evidence), _evidence=evidence)
+    def _of(cls, evidence: wire.GivenEvidence) -> "Inference":
+        return cls(**root.infer(evidence=evidence), _evidence=evidence)

@@ -13,8 +13,9 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Protocol, TypeVar
+from typing import Any, ParamSpec, Protocol, TypeVar
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 # Calls that wait for one sync share it, so this is far above the number of cores.
@@ -136,13 +137,11 @@ def is_async(function: Callable[..., Any]) -> bool:
     )
 
 
-def awaiting(function: Callable[[], Awaitable[T]]) -> Callable[[], Coroutine[Any, Any, T]]:
-    """`function`, marked as async so that it is given no thread."""
-
-    async def call() -> T:
-        return await function()
-
-    return call
+def async_twin_of(
+    _method: Callable[P, T],
+) -> Callable[[Callable[..., Any]], Callable[P, Coroutine[Any, Any, T]]]:
+    """Tells type checkers that the method which it decorates takes what `_method` does."""
+    return lambda twin: twin
 
 
 async def poll(io: Io, is_over: Callable[[], bool], timeout: float) -> bool:

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from leeway import _generated as wire
 from leeway._call import RunningCall
 from leeway._errors import LeewayError, NotApplied, ToolTimeout
 from leeway._io import Threads
 from leeway._secrets import encode_result
 from leeway._values import Json, encode_or_describe
-from leeway._wire import members
 
 _MOST_CAUSES = 32
 
@@ -20,10 +20,13 @@ _clock = itertools.count(1)
 """Orders the starts of jobs, and the errors that leave calls."""
 
 
+Outcome = Literal["done", "not_applied", "failed", "cut_off", "abandoned"]
+
+
 class Ending(NamedTuple):
     """How a tool ended: `done` with its result, or another outcome with the reason."""
 
-    outcome: str
+    outcome: Outcome
     content: object
 
 
@@ -56,31 +59,31 @@ class Judge:
     threads: Threads = field(default_factory=list)
     _started_at: int = field(default_factory=_clock.__next__)
 
-    def of_result(self, value: object) -> Json:
+    def of_result(self, value: object) -> wire.GivenEnding:
         assert self.job is not None
         if self.context._raised is not None:
             return self.of_error(self.context._raised)
         try:
             outcome, content = self.job.read(value)
-            return members(outcome=members(**{outcome: self._encoded(content)}))
+            return {"outcome": outcome, "content": self._encoded(content)}
         except ValueError as error:
-            return members(outcome={"cut_off": f"its result cannot be stored: {error}"})
+            return {"outcome": "cut_off", "content": f"its result cannot be stored: {error}"}
 
-    def of_error(self, error: BaseException) -> Json:
+    def of_error(self, error: BaseException) -> wire.GivenEnding:
         why = f"{type(error).__name__}: {error}"
         # Whatever a cancellation, an exit or Ctrl-C cuts short may go on elsewhere.
         if self.job and (isinstance(error, ToolTimeout) or not isinstance(error, Exception)):
-            return members(outcome={"abandoned": why})
+            return {"outcome": "abandoned", "content": why}
         # That a hook changed nothing says nothing of the effect.
         if not self.is_hook and self._changed_nothing(self.context._raised or error):
-            return members(outcome={"not_applied": why})
+            return {"outcome": "not_applied", "content": why}
         kinds = (kind.__name__ for cause in _causes(error) for kind in type(cause).__mro__)
-        return members(outcome={"failed": why}, causes=list(dict.fromkeys(kinds)))
+        return {"outcome": "failed", "content": why, "causes": list(dict.fromkeys(kinds))}
 
-    def finish(self, ending: Json, error: BaseException | None = None) -> Any:
+    def finish(self, ending: wire.GivenEnding, error: BaseException | None = None) -> wire.Finished:
         """If it ends in an `error` that is not the job's own, a thread's result is kept as evidence."""
         try:
-            return self.context._permit.send("finish", ending)[0]
+            return self.context._permit.finish(ending=ending)
         finally:
             for thread in self.threads if error else ():
                 if not (thread.done() and thread.exception() is error):

@@ -2,24 +2,14 @@
 
 import getpass
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-from leeway._audit import AuditHead
-from leeway._errors import DecisionError
-from leeway._records import (
-    Approvals,
-    Effect,
-    Event,
-    Review,
-    RunInfo,
-    effect_of,
-    event_of,
-    review_of,
-    run_info_of,
-)
-from leeway._values import Json, encode
-from leeway._wire import Handle, members
+from leeway import _generated as wire
+from leeway._answers import Approvals, dated
+from leeway._errors import expect
+from leeway._records import AuditHead, Effect, Event, Review, RunInfo
+from leeway._wire import exact, root
 
 Resolution = Literal["happened", "did_not_happen", "same", "new"]
 
@@ -27,30 +17,30 @@ Resolution = Literal["happened", "did_not_happen", "same", "new"]
 class Ledgers:
     """Each decision takes `by` and `why`, for the ledger. `by` defaults to the user's login."""
 
-    _handle: Handle
+    _handle: wire.SupervisorHandle
 
     def runs(
         self, *, limit: int = 100, after: str | None = None, unsettled: bool = False
     ) -> list[RunInfo]:
         """A page of runs, newest first. `unsettled` ones have an open review or unknown outcome."""
-        runs = self._handle.ask("runs", limit=limit, after=after, unsettled=unsettled)
-        return list(map(run_info_of, runs))
+        runs = self._handle.runs(limit=limit, after=after, unsettled=unsettled)
+        return [dated(RunInfo, it) for it in runs]
 
     def history(self, run: str) -> list[Event]:
         """A run's events, oldest first, once their chain is checked."""
-        return list(map(event_of, self._handle.ask("history", run=run)))
+        return [dated(Event, it) for it in self._handle.history(run=run)]
 
     def effects(self, run: str) -> list[Effect]:
         """A run's effects, oldest first."""
-        return list(map(effect_of, self._handle.ask("effects", run=run)))
+        return [Effect(**it) for it in self._handle.effects(run=run)]
 
     def reviews(self, run: str | None = None) -> list[Review]:
         """The reviews that wait for a person, of one run or of all, oldest first."""
-        return list(map(review_of, self._handle.ask("reviews", run=run)))
+        return [dated(Review, it) for it in self._handle.reviews(run=run)]
 
     def review(self, id: str) -> Review:
         """One review, open or not."""
-        return review_of(self._handle.ask("review", id=id))
+        return dated(Review, self._handle.review(id=id))
 
     def approve(
         self, review: Review | str, *, by: str | None = None, why: str | None = None
@@ -68,6 +58,8 @@ class Ledgers:
         why: str | None = None,
     ) -> None:
         """Let the call run with these arguments in place of its own, perhaps to another `tool`."""
+        expect(Mapping, arguments=arguments)
+        expect(str, tool=tool)
         action = {"name": tool or self.review(_id(review)).tool, "args": arguments}
         self.decide([review], [{"type": "edit", "edited_action": action}], by=by, why=why)
 
@@ -99,7 +91,13 @@ class Ledgers:
         """Answer approvals with LangChain's `decisions`. If any does not fit, none is taken."""
         response = decisions if isinstance(decisions, Mapping) else {"decisions": decisions}
         ids = reviews.reviews if isinstance(reviews, Approvals) else reviews
-        self._decide(ids, members(approvals=encode(response)), by, why)
+        expect(Iterable, reviews=ids)
+        self._handle.decide(
+            reviews=list(map(_id, ids)),
+            response=exact("decisions", response),
+            by=_name(by),
+            why=why,
+        )
 
     def resolve(
         self,
@@ -116,12 +114,14 @@ class Ledgers:
         It `happened`, with this `result`, or `did_not_happen`. It is the `same` as `effect`, which
         may be left out if the review shows only one, or it is `new`.
         """
-        decision: object = resolution
-        if resolution == "happened":
-            decision = members(happened=members(result=encode(result)))
-        elif resolution == "same":
-            decision = {"same": {"effect": effect or self._only_candidate(review)}}
-        self._decide([review], members(resolution=decision), by, why)
+        self._handle.resolve(
+            review=_id(review),
+            resolution=resolution,
+            result=exact("result", result),
+            effect=effect or None,
+            by=_name(by),
+            why=why,
+        )
 
     def export_audit(
         self,
@@ -131,25 +131,26 @@ class Ledgers:
         key_file: str | os.PathLike[str] | None = None,
     ) -> AuditHead:
         """Write a run's chain under a signed head. A `key_file` that does not exist is made."""
-        return AuditHead._of(self._handle.ask("export", run=run, path=path, key_file=key_file))
+        return AuditHead(**self._handle.export(run=run, path=path, key_file=key_file))
 
-    def _only_candidate(self, review: Review | str) -> Any:
-        candidates = self.review(_id(review)).details.get("candidates", [])
-        if len(candidates) != 1:
-            raise DecisionError(
-                f"review {_id(review)} shows no single effect, so name the `effect`"
-            )
-        return candidates[0]["effect"]
 
-    def _decide(
-        self, reviews: Sequence[Review | str], decisions: Json, by: str | None, why: str | None
-    ) -> None:
-        ids, by = list(map(_id, reviews)), by or login()
-        self._handle.ask("decide", ids=ids, decisions=decisions, by=by, why=why)
+def verify_audit(path: str | os.PathLike[str], *, public_key: str | None = None) -> AuditHead:
+    """Check an export. `AuditError` names the first broken link.
+
+    With no `public_key` any signer is accepted, so whoever rewrote the file can have signed it too.
+    """
+    return AuditHead(**root.verify(path=path, public_key=public_key))
 
 
 def _id(review: Review | str) -> str:
-    return review if isinstance(review, str) else review.id
+    if isinstance(review, Review):
+        return review.id
+    expect(str, review=review)
+    return review
+
+
+def _name(by: str | None) -> str:
+    return login() if by is None or by == "" else by
 
 
 def login() -> str:

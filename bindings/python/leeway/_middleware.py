@@ -13,13 +13,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from leeway import _generated as wire
 from leeway._base_supervisor import Handler
 from leeway._call import Call, Reply
-from leeway._errors import InvalidSetting, LeewayError
+from leeway._errors import LeewayError, expect
 from leeway._flow import failure_of
 from leeway._io import ASYNC, BLOCKING, Io, finish
 from leeway._supervisor import Run
-from leeway._wire import members, root
+from leeway._wire import root
 
 
 @dataclass(frozen=True)
@@ -101,34 +102,31 @@ class Retry(Middleware):
     """Tries a failed tool call or model call again, with exponential backoff and jitter.
 
     A retry passes through the journal like any call, so one whose first try may have worked is
-    reconciled, compensated or put to a person. A refusal is never retried.
+    reconciled, compensated or put to a person. A refusal is never retried. By default there are 2
+    retries, after delays that double from 1 second up to 60.
     """
 
     def __init__(
         self,
-        retries: int = 2,
+        retries: int | None = None,
         *,
-        first_delay: float = 1,
-        longest_delay: float = 60,
+        first_delay: float | None = None,
+        longest_delay: float | None = None,
         only_if: Callable[[Exception], bool] = lambda _: True,
     ) -> None:
+        expect(Callable, only_if=only_if)
         self._only_if = only_if
-        self._delay = partial(
-            root.ask,
-            "retry_delay",
-            retries=retries,
-            first_secs=first_delay,
-            longest_secs=longest_delay,
+        self._rule = root.retry(
+            retries=retries, first_delay=first_delay, longest_delay=longest_delay
         )
-        self._delay(retried=0)
 
     async def _wrap(self, io: Io, request: ToolRequest | ModelRequest, handler: Handler) -> Any:
         for retried in itertools.count():
             try:
                 return await handler(request)
             except Exception as error:
-                delay = self._delay(retried=retried)
-                if delay is None or not (_may_pass(request, error) and self._only_if(error)):
+                delay = self._rule.delay(failure=_kind_of(request, error), retried=retried)
+                if delay is None or not self._only_if(error):
                     raise
             await io.sleep(delay)
 
@@ -140,16 +138,12 @@ class CallLimit(Middleware):
     """
 
     def __init__(self, limit: int, *, tool: str | None = None, model: bool = False) -> None:
-        if tool and model:
-            raise InvalidSetting("a call limit is for a tool or for the model, and not for both")
-        self._handle = root.make(
-            "model_call_limit" if model else "tool_call_limit", limit=limit, tool=tool
-        )
+        self._handle = root.call_limit(limit=limit, tool=tool, model=model)
 
     async def _wrap(self, io: Io, request: ToolRequest | ModelRequest, handler: Handler) -> Any:
         tool = request.call.tool if isinstance(request, ToolRequest) else None
         run = request.run._open_handle()
-        await io.store(partial(self._handle.send, "admit", members(tool=tool), run))
+        await io.store(partial(self._handle.admit, run=run, tool=tool))
         return await handler(request)
 
 
@@ -160,8 +154,8 @@ def _blocking(io: Io, handler: Handler) -> Callable[[Any], Any]:
     return lambda request: asyncio.run_coroutine_threadsafe(handler(request), loop).result()
 
 
-def _may_pass(request: ToolRequest | ModelRequest, error: Exception) -> bool:
+def _kind_of(request: ToolRequest | ModelRequest, error: Exception) -> wire.FailureKind:
     if isinstance(request, ModelRequest):
-        return not isinstance(error, LeewayError)
+        return "final" if isinstance(error, LeewayError) else "model"
     failure = failure_of(error)
-    return failure is not None and failure.may_be_retried
+    return failure.kind if failure else "final"

@@ -5,36 +5,42 @@ from typing import Any
 
 from typing_extensions import Self
 
+from leeway import _generated as wire
+from leeway._records import Progress, Verdict
 from leeway._supervisor import Supervisor
-from leeway._values import as_text, encode_or_describe
-from leeway._verdict import UNSTATED, Progress, Verdict, drift_function, spelled, wire_check
-from leeway._wire import Handle, members
+from leeway._values import as_text, described, encode_or_describe
+from leeway._verdict import UNSTATED, wire_check
+from leeway._wire import root
 
 
 class Observer:
     """Infers progress from tool calls, by the loop detector. It never guesses a distance."""
 
     def __init__(self, goal: str, distance: float | None = None) -> None:
-        self._hold(*drift_function("observer", spelled(goal=goal or "")), distance)
+        self._handle = root.observer(goal=encode_or_describe(goal or ""))
+        self.distance = distance
 
     @property
     def goal(self) -> str:
         """The task, as it was first stated."""
-        return self._goal
+        return self._handle.goal()
 
     def record(self, tool: str, arguments: Any = None, ok: bool = True, result: Any = "") -> Self:
         """Take a finished call. Give its `result` if you have it: that shows what is progress."""
-        step = spelled(tool=tool, arguments=arguments or {}, result=result, failed=not ok)
-        self._handle.send("record", step)
+        self._handle.record(
+            tool=encode_or_describe(tool),
+            arguments=encode_or_describe(arguments or {}),
+            result=encode_or_describe(result),
+            failed=not ok,
+        )
         return self
 
     def progress(self) -> Progress:
-        progress: Progress = self._handle.ask("progress")
-        return progress
+        return self._handle.progress()
 
     def why(self) -> str:
         """The evidence for `progress`, in words."""
-        return str(self._handle.ask("why"))
+        return self._handle.why()
 
     def state(self) -> dict[str, Any]:
         """The arguments for `Harness.check`, tagged as inferred."""
@@ -45,10 +51,6 @@ class Observer:
             "distance": self.distance,
             "inferred": True,
         }
-
-    def _hold(self, goal: str, handle: Handle | None, distance: float | None) -> None:
-        assert handle is not None
-        self._goal, self._handle, self.distance = goal, handle, distance
 
 
 class Session:
@@ -71,17 +73,17 @@ class Session:
     ) -> None:
         supervisor = store if isinstance(store, Supervisor) else Supervisor(store)
         self.id = id
-        self._handle = supervisor._handle.make("session", id=id, nudge_after=nudge_after)
+        self._handle = supervisor._handle.session(id=id, nudge_after=nudge_after)
         if goal:
-            self._handle.send("start", spelled(goal=goal))
+            self._handle.start(goal=encode_or_describe(goal))
 
     def prompt(self, text: str) -> None:
         """Take a person's words. The first are the goal, and later ones leave it be."""
-        self._handle.send("prompt", spelled(text=text))
+        self._handle.prompt(text=encode_or_describe(text))
 
     def set_goal(self, goal: str) -> None:
         """Move the ground, on a person's word."""
-        self._handle.send("set_goal", spelled(goal=goal or ""))
+        self._handle.set_goal(goal=encode_or_describe(goal or ""))
 
     def tool(
         self,
@@ -91,43 +93,41 @@ class Session:
         result: Any = "",
     ) -> str | None:
         """Take a finished call, and return any `nudge`."""
-        outcome = spelled(done=result) if ok else spelled(failed=as_text(result) or "failed")
-        call = spelled(tool=name, arguments=arguments or {})
-        return self._note("tool", call=call, outcome=outcome)
+        content = encode_or_describe(result if ok else as_text(result) or "failed")
+        call: wire.GivenCall = {"tool": name, "arguments": arguments or {}}
+        ending: wire.GivenEnding = {"outcome": "done" if ok else "failed", "content": content}
+        return self._handle.tool(call=described(call), ending=ending)
 
     def check(
-        self, goal: str, progress: str = "advancing", distance: float | None = UNSTATED
+        self, goal: str, progress: Progress = "advancing", distance: float | None = UNSTATED
     ) -> Verdict:
         """Judge what the agent says of itself."""
-        return Verdict(**self._handle.send("check", wire_check(goal, progress, distance, None))[0])
+        return Verdict(**self._handle.check(check=wire_check(goal, progress, distance, None)))
 
     def feed(self, event: object) -> str | None:
         """Take a runtime's own event, such as a hook's payload, and return any note for the agent."""
-        return self._note("feed", event=encode_or_describe(event))
+        return self._handle.feed(event=encode_or_describe(event))
 
     def nudge(self) -> str | None:
         """What to tell the agent after its latest call: that it loops, or to spell its state."""
-        return self._note("nudge")
+        return self._handle.nudge()
 
     def observer(self) -> Observer | None:
         """An observer that has seen the latest calls. There is none until there is a goal."""
-        goal, handle = self._handle.send("observer", members())
+        handle = self._handle.observer()
         if handle is None:
             return None
         observer = Observer.__new__(Observer)
-        observer._hold(goal, handle, None)
+        observer._handle = handle
+        observer.distance = None
         return observer
 
     @property
     def steps(self) -> int:
         """Its tool calls and spelled checks."""
-        return int(self._handle.ask("coverage")["steps"])
+        return self._handle.steps()
 
     @property
     def coverage(self) -> float:
         """The share of its steps that were spelled checks."""
-        return float(self._handle.ask("coverage")["share"])
-
-    def _note(self, operation: str, **parameters: object) -> str | None:
-        note: str | None = self._handle.ask(operation, **parameters)
-        return note
+        return self._handle.coverage()

@@ -1,32 +1,23 @@
-"""What Leeway reports: alarms, effects, reviews and runs."""
+"""What Leeway reports.
 
+Generated from the Rust source by `scripts/generate-types`. Do not edit.
+"""
+
+# fmt: off
 from dataclasses import dataclass, field
-from datetime import datetime, timezone
-from typing import Any, Literal
-
-EffectKind = Literal["read_only", "idempotent", "compensatable", "irreversible", "read_then_write"]
-Level = Literal["nudge", "block", "stop"]
+from datetime import datetime
+from typing import Any, Literal, TypeAlias
 
 
 @dataclass(frozen=True, kw_only=True)
-class Alarm:
-    """A finding about a run."""
+class AuditHead:
+    """What an export's signature vouches for."""
 
-    kind: str
-    """The sign that raised it, such as `identical_call`."""
-    level: Level
-    why: str
-    """The evidence, in words."""
-    advice: str
-    """What the model is told."""
-    message: int
-    """The position of the message, or the number of the step, at which it was raised."""
-    began: int
-    """Where the loop began. The alarms of one loop share it."""
-    tool: str | None
-    """The repeating tool, if there is one."""
-    ongoing: bool = field(default=False, compare=False)
-    """Whether the run has had this loop's alarm at this level before, and so reports it no more."""
+    run: str
+    length: int
+    """How many events the chain has."""
+    hash: str
+    public_key: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,32 +27,10 @@ class Effect:
     id: int
     tool: str
     arguments: dict[str, Any]
-    state: str
-    """`running`, `done`, `not_applied`, `failed`, `unknown`, `compensating` or `compensated`."""
+    state: Literal["running", "done", "not_applied", "failed", "unknown", "compensating", "compensated"]
     result: Any
     idempotency_key: str
     call_id: str | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Review:
-    """A question for a person."""
-
-    id: str
-    run: str
-    kind: str
-    """`approval`, `unknown_outcome`, `diverged` or `drift`."""
-    message: str
-    """The question, in words."""
-    tool: str | None
-    arguments: dict[str, Any] | None
-    details: dict[str, Any]
-    """All that its kind records, such as `allowed_decisions` or `candidates`."""
-    status: str
-    """`open`, `decided`, `withdrawn` or `expired`."""
-    opened_at: datetime
-    decided_at: datetime | None
-    decided_by: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,12 +44,30 @@ class Event:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Review:
+    """A question for a person."""
+
+    id: str
+    run: str
+    kind: Literal["approval", "unknown_outcome", "diverged", "drift"]
+    message: str
+    """The question, in words."""
+    tool: str | None
+    arguments: dict[str, Any] | None
+    details: dict[str, Any]
+    """All that its kind records, as the ledger spells it: `allowed_decisions`, `candidates`…"""
+    status: Literal["open", "decided", "withdrawn", "expired"]
+    opened_at: datetime
+    decided_at: datetime | None
+    decided_by: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class RunInfo:
     """A run at a glance."""
 
     id: str
-    state: str
-    """`running`, `detached`, `interrupted` or `closed`."""
+    state: Literal["running", "detached", "interrupted", "closed"]
     goal: str | None
     started_at: datetime
     updated_at: datetime
@@ -92,85 +79,74 @@ class RunInfo:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rollback:
-    """What a rollback did."""
+class Verdict:
+    """Whether an agent is holding to its goal."""
 
-    undone: list[int]
-    """The ids of the effects that it undid, in that order."""
-    standing: list[Effect]
-    """The effects that stand, or may, since their tools cannot be undone."""
+    drifting: bool
+    """Whether to step in. A stall or a self-report is only a warning the first time."""
+    reason: Literal["grounded", "advancing", "goal-drift", "stalled", "self-report:stuck", "self-report:circling", "ungrammatical", "topic-drift", "echo-spiral", "deliberation-stall"]
+    """What the check showed."""
+    phi: float
+    """Φ, the displacement from the ground: from 0 to 1, to two places."""
+    ground_score: float
+    """The `ground_score` of Φ."""
+    advice: str
+    """What the model is told."""
+    why: str
+    """The evidence, in words."""
+    inferred: bool
+    """Whether the state was inferred, which makes Φ a lower bound."""
+    fallback: str | None
+    """Why word overlap was used in place of the similarity that was asked for."""
+
+
+EffectKind: TypeAlias = Literal["read_only", "idempotent", "compensatable", "irreversible", "read_then_write"]
+
+
+Level: TypeAlias = Literal["nudge", "block", "stop"]
+
+
+Progress: TypeAlias = Literal["advancing", "stuck", "circling"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Approvals:
-    """The calls of one turn that wait for a person. It is false if there are none."""
+class CalibrationFields:
+    """How drift is judged. The three weights must sum to 1."""
 
-    reviews: list[str]
-    """The id of each call's review, for `Supervisor.decide`."""
-    request: dict[str, Any]
-    """LangChain's `action_requests` and `review_configs`, in the same order."""
-
-    def __bool__(self) -> bool:
-        return bool(self.reviews)
-
-
-def variant(tagged: str | dict[str, Any]) -> tuple[str, Any]:
-    """The name and the content of a Rust enum's value."""
-    return (tagged, {}) if isinstance(tagged, str) else next(iter(tagged.items()))
-
-
-def alarm_of(wire: dict[str, Any] | None) -> Alarm | None:
-    return Alarm(**wire) if wire else None
-
-
-def effect_of(wire: dict[str, Any]) -> Effect:
-    intent = wire["intent"]
-    return Effect(
-        id=intent["effect"],
-        tool=intent["tool"],
-        arguments=intent["arguments"],
-        state=variant(wire["state"])[0],
-        result=wire["result"],
-        idempotency_key=intent["idempotency_key"],
-        call_id=intent.get("call_id"),
-    )
+    rules: Literal["leeway", "published"]
+    goal_min: float
+    embedding_min: float
+    reversal_max: float
+    self_report_min: float
+    stall_window: int
+    w_goal: float
+    w_distance: float
+    w_progress: float
+    echo_min: float
+    dialogue_window: int
+    tree_window: int
+    unspelled: bool
+    unspelled_min: float
+    unspelled_window: int
 
 
-def review_of(wire: dict[str, Any]) -> Review:
-    review = wire["review"]
-    kind, details = variant(review["question"])
-    status, decided = variant(review["status"])
-    return Review(
-        id=review["id"],
-        run=wire["run"],
-        kind=kind,
-        message=wire["message"],
-        tool=wire["tool"],
-        arguments=wire["arguments"],
-        details=details,
-        status=status,
-        opened_at=_time(review["opened_at"]),
-        decided_at=_time(decided["at"]) if decided else None,
-        decided_by=decided["ruling"]["by"] if decided else None,
-    )
+@dataclass(frozen=True, kw_only=True)
+class Alarm:
+    """A finding about a run."""
 
-
-def event_of(wire: dict[str, Any]) -> Event:
-    kind, details = variant(wire["event"])
-    return Event(at=_time(wire["at"]), kind=kind, details=details)
-
-
-def run_info_of(wire: list[Any]) -> RunInfo:
-    run, state, summary = wire
-    shared = ("goal", "attempts", "calls", "effects", "alarms", "open_reviews")
-    return RunInfo(
-        id=run,
-        state=state,
-        started_at=_time(summary["started_at"]),
-        updated_at=_time(summary["updated_at"]),
-        **{name: summary[name] for name in shared},
-    )
-
-
-def _time(milliseconds: int) -> datetime:
-    return datetime.fromtimestamp(milliseconds / 1000, timezone.utc)
+    message: int
+    """The position of the message, or the number of the step, at which it was raised."""
+    kind: Literal["identical_call", "cycle", "edit_revert", "repeated_write", "endless_wait", "reworded_call", "counter", "same_failure", "repeated_thought", "reverification", "no_progress", "chanting", "echo", "doom_loop", "budget", "drift", "empty_replies", "delegation"]
+    """The sign that raised it."""
+    level: Level
+    """How firmly to step in."""
+    why: str
+    """The evidence, in words. It may quote the run, with anything like a credential masked."""
+    advice: str
+    """What the model is told. It never quotes a tool's output, which is not to be trusted."""
+    began: int
+    """The position at which the loop began. The alarms of one loop share it."""
+    tool: str | None
+    """The repeating tool, if there is one."""
+    ongoing: bool = field(compare=False, default=False)
+    """Whether the run has had this loop's alarm at this level before. It is then acted on again, and is not recorded or reported again."""

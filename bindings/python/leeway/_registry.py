@@ -5,18 +5,18 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from leeway import _generated as wire
 from leeway._call import Call, wire_call
-from leeway._errors import InvalidCall
+from leeway._errors import InvalidCall, expect
 from leeway._tool import Offer, Tool, ToolOptions
-from leeway._values import Json
-from leeway._wire import Handle, items
 
 
 class Registry:
-    def __init__(self, supervisor: Handle) -> None:
+    def __init__(self, supervisor: wire.SupervisorHandle) -> None:
         self.reconciles = False
         """Whether any tool has a `reconcile` hook."""
-        self._supervisor, self._lock = supervisor, threading.RLock()
+        self._supervisor = supervisor
+        self._lock = threading.RLock()
         self._tools: dict[str, Tool] = {}
 
     def __contains__(self, name: str) -> bool:
@@ -27,6 +27,7 @@ class Registry:
 
     def add(self, name: str, function: Callable[..., Any] | None, options: ToolOptions) -> Tool:
         """A function keeps what was declared for its name, where it says nothing itself."""
+        expect(str, name=name)
         with self._lock:
             known = self._tools.get(name)
             if function and known and known.function is None:
@@ -46,34 +47,31 @@ class Registry:
             if adopted:
                 self._register(adopted)
 
-    def refuse(self, names: Iterable[str], why: str) -> None:
-        """Raises if a declaration or a setting counts on one of these tools being supervised."""
-        if names := list(names):
-            self._supervisor.ask("cannot_supervise", tools=names, why=why)
-
     def split(self, call: Call) -> tuple[Call, dict[str, Any]]:
         """`call` without the arguments that its tool ignores, and those arguments."""
         if call.tool not in self._tools or not isinstance(call.arguments, Mapping):
             return call, {}
         stored, ignored = self._tools[call.tool].split(call.arguments)
-        return replace(call, arguments=stored), ignored
+        return replace(call, arguments=stored) if ignored else call, ignored
 
-    def wire(self, call: Call) -> Json:
+    def for_rust(self, call: Call) -> wire.GivenCall:
         """`call` as Rust judges it."""
-        call, tool = self.split(call)[0], self._tools.get(call.tool)
-        return wire_call(call, tool.received if tool else None)
+        tool = self._tools.get(call.tool)
+        return wire_call(self.split(call)[0], tool.received if tool else None)
 
-    def wire_all(self, calls: Iterable[Call]) -> Json:
+    def readable(self, calls: Iterable[Call]) -> list[wire.GivenCall]:
         """Leaves out a call that cannot be read, which is refused when it is made."""
+        expect(Iterable, calls=calls)
         readable = []
-        for call in calls:
+        for place, call in enumerate(calls):
+            expect(Call, **{f"calls[{place}]": call})
             try:
-                readable.append(self.wire(call))
+                readable.append(self.for_rust(call))
             except InvalidCall:
                 continue
-        return items(readable)
+        return readable
 
     def _register(self, tools: list[Tool]) -> None:
-        self._supervisor.ask("register", tools=items(tool.wire() for tool in tools))
+        self._supervisor.register(tools={tool.name: tool.declaration() for tool in tools})
         self._tools.update((tool.name, tool) for tool in tools)
         self.reconciles |= any("reconcile" in tool.options for tool in tools)

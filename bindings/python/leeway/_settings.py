@@ -4,17 +4,36 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, Protocol, cast
 
 from typing_extensions import TypedDict
 
+from leeway import _generated as wire
 from leeway._call import Call
-from leeway._errors import InvalidSetting
+from leeway._errors import InvalidSetting, expect
 from leeway._io import call_now
-from leeway._values import Json, encode
-from leeway._wire import members
+from leeway._tables import EmbeddingSettings, ModelSettings
+from leeway._wire import exact
 
-Callables = dict[str, Callable[[Any], object]]
+
+class _OllamaClient(Protocol):
+    @property
+    def embed(self) -> Any: ...
+
+
+class _OpenAIClient(Protocol):
+    @property
+    def embeddings(self) -> Any: ...
+
+
+Embedder = (
+    str
+    | os.PathLike[str]
+    | EmbeddingSettings
+    | Callable[[str], Any]
+    | _OllamaClient
+    | _OpenAIClient
+)
 
 
 class Interrupt(TypedDict, total=False):
@@ -50,48 +69,54 @@ class Emulation:
     fixtures: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
     templates: Mapping[str, str] = field(default_factory=dict, kw_only=True)
     recorded_run: str | None = field(default=None, kw_only=True)
-    model: Mapping[str, Any] | Callable[[EmulationRequest], Any] | None = field(
+    model: ModelSettings | Callable[[EmulationRequest], Any] | None = field(
         default=None, kw_only=True
     )
     """The `[emulate.model]` table of `leeway.toml`, or a callable."""
 
 
-def wire_interrupts(rules: Mapping[str, bool | Interrupt], callables: Callables) -> dict[str, Any]:
-    wire = {}
-    for selector, rule in rules.items():
+def interrupt_settings(
+    rules: Mapping[str, bool | Interrupt] | None,
+) -> wire.GivenSupervisorSettings:
+    expect(Mapping, interrupt_on=rules)
+    tables: dict[str, Any] = {}
+    functions: dict[str, dict[str, Any]] = {"when": {}, "description": {}}
+    for selector, rule in (rules or {}).items():
         table: Any = dict(rule) if isinstance(rule, Mapping) else rule
-        wire[selector] = entry = {"table": table}
+        tables[selector] = table
         for key, convert in (("when", bool), ("description", str)):
             if isinstance(table, dict) and callable(table.get(key)):
-                entry[key] = f"{key} {selector}"
-                callables[entry[key]] = partial(_about_call, table.pop(key), convert)
-    return wire
+                functions[key][selector] = partial(_about_call, table.pop(key), convert)
+    return {
+        "interrupt_on": tables,
+        "when": functions["when"],
+        "description": functions["description"],
+    }
 
 
-def wire_emulation(emulation: Emulation | None, callables: Callables) -> Json | None:
+def emulation_settings(emulation: Emulation | None) -> wire.GivenSupervisorSettings:
+    expect(Emulation, emulate=emulation)
     if emulation is None:
-        return None
+        return {}
     model = emulation.model
-    if callable(model):
-        callables["emulate"], model = partial(_emulate, model), None
-    return members(
-        tools=emulation.tools,
-        fixtures=encode(emulation.fixtures),
-        templates=dict(emulation.templates),
-        recorded_run=emulation.recorded_run,
-        model=model and dict(model),
-    )
+    table: wire.GivenEmulation = {
+        "tools": emulation.tools,
+        "fixtures": exact("fixtures", emulation.fixtures),
+        "templates": emulation.templates,
+        "recorded_run": emulation.recorded_run,
+        "model": None if callable(model) else model,
+    }
+    return {"emulate": table, "emulator": partial(_emulate, model) if callable(model) else None}
 
 
-def wire_embedder(embedder: Any, model: str | None, callables: Callables) -> dict[str, Any] | None:
-    """The `[embeddings]` table, if Rust is to run or call the model. Else it adds a callable."""
+def embedder_settings(embedder: Any, model: str | None) -> wire.GivenSupervisorSettings:
+    """The `[embeddings]` table, if Rust is to run or call the model, or else a callable."""
+    expect(str, embedding_model=model)
     if isinstance(embedder, str | os.PathLike):
-        return {"model": embedder}
-    if isinstance(embedder, Mapping):
-        return dict(embedder)
-    if embedder is not None:
-        callables["embed"] = _embedding_function(embedder, model)
-    return None
+        return {"embeddings": {"model": os.fspath(embedder)}}
+    if embedder is None or isinstance(embedder, Mapping):
+        return {"embeddings": cast(EmbeddingSettings | None, embedder)}
+    return {"embedder": _embedding_function(embedder, model)}
 
 
 def _embedding_function(embedder: Any, model: str | None) -> Callable[[str], list[float]]:
@@ -104,20 +129,20 @@ def _embedding_function(embedder: Any, model: str | None) -> Callable[[str], lis
     if hasattr(getattr(embedder, "embeddings", None), "create"):
         create = partial(embedder.embeddings.create, model=model or "text-embedding-3-small")
         return lambda text: list(call_now(partial(create, input=text)).data[0].embedding)
-    raise InvalidSetting("an embedder is a model's name, a table, a callable or a client")
+    raise InvalidSetting("`embedder` must be a model's name, a table, a callable or a client")
 
 
 def _about_call(
-    function: Callable[[Call], Any], convert: Callable[[Any], object], call: list[Any]
+    function: Callable[[Call], Any], convert: Callable[[Any], object], call: wire.StoredCall
 ) -> object:
-    return convert(call_now(partial(function, Call(*call))))
+    return convert(call_now(partial(function, Call(**call))))
 
 
-def _emulate(model: Callable[[EmulationRequest], Any], wire: dict[str, Any]) -> object:
+def _emulate(model: Callable[[EmulationRequest], Any], asked: wire.EmulationRequest) -> object:
     request = EmulationRequest(
-        call=Call(wire["tool"], wire["arguments"]),
-        description=wire["description"],
-        earlier=[(Call(tool, arguments), result) for tool, arguments, result in wire["earlier"]],
-        prompt=wire["prompt"],
+        call=Call(asked["tool"], asked["arguments"]),
+        description=asked["description"],
+        earlier=[(Call(it["tool"], it["arguments"]), it["result"]) for it in asked["earlier"]],
+        prompt=asked["prompt"],
     )
     return call_now(partial(model, request))

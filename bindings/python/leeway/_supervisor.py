@@ -7,31 +7,33 @@ import inspect
 import os
 import threading
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar, overload
 
 from typing_extensions import Self, Unpack
 
+from leeway import _generated as wire
 from leeway import _scope
 from leeway._base_run import BaseRun
 from leeway._base_supervisor import BaseSupervisor, Layer
 from leeway._call import Call, Reply, RunningCall, running_call
 from leeway._delivery import Delivery, adeliver, deliver
-from leeway._errors import InvalidSetting, RunClosed
+from leeway._errors import InvalidSetting, RunClosed, expect
 from leeway._harness import Harness, Similarity
 from leeway._io import ASYNC, BLOCKING, Io, finish, is_async
 from leeway._records import Alarm
 from leeway._settings import (
-    Callables,
+    Embedder,
     Emulation,
     Interrupt,
-    wire_embedder,
-    wire_emulation,
-    wire_interrupts,
+    embedder_settings,
+    emulation_settings,
+    interrupt_settings,
 )
+from leeway._tables import DriftSettings, LoopSettings
 from leeway._tool import Tool, ToolOptions
-from leeway._verdict import Calibration, wire_calibration
+from leeway._verdict import Calibration, table_of
 from leeway._wire import root
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -126,34 +128,30 @@ class Supervisor(BaseSupervisor):
         interrupt_on: Mapping[str, bool | Interrupt] | None = None,
         emulate: Emulation | None = None,
         middleware: Sequence[Layer] = (),
-        loops: Mapping[str, Any] | None = None,
-        drift: Calibration | Mapping[str, Any] | None = None,
+        loops: LoopSettings | None = None,
+        drift: Calibration | DriftSettings | None = None,
         advice: Mapping[str, str] | None = None,
-        embedder: Any = None,
+        embedder: Embedder | None = None,
         embedding_model: str | None = None,
         lease: float | None = None,
         on_alarm: Callable[[Alarm, Run], object] | None = None,
     ) -> None:
+        expect(Iterable, middleware=middleware)
+        expect(Callable, on_alarm=on_alarm)
         if not all(inspect.ismethod(getattr(layer, "_around_tool", None)) for layer in middleware):
             raise InvalidSetting("each item of `middleware` must be a `leeway.Middleware`")
-        callables: Callables = {}
-        embeddings = wire_embedder(embedder, embedding_model, callables)
-        handle = root.make(
-            "supervisor",
-            callables,
-            store=store,
-            config=config,
-            lease_secs=lease,
-            loops=loops,
-            drift=wire_calibration(drift),
-            embeddings=embeddings,
-            advice=dict(advice or {}),
-            interrupt_on=wire_interrupts(interrupt_on or {}, callables),
-            emulate=wire_emulation(emulate, callables),
-            has_emulator="emulate" in callables,
-            has_embedder="embed" in callables,
-        )
-        super().__init__(handle, middleware, on_alarm)
+        settings: wire.GivenSupervisorSettings = {
+            "store": store,
+            "config": config,
+            "lease": lease,
+            "loops": loops,
+            "drift": None if drift is None else table_of(drift),
+            "advice": {} if advice is None else advice,
+            **interrupt_settings(interrupt_on),
+            **emulation_settings(emulate),
+            **embedder_settings(embedder, embedding_model),
+        }
+        super().__init__(root.supervisor(settings=settings), middleware, on_alarm)
         self._entered: dict[Run, int] = {}
 
     def run(
@@ -207,7 +205,7 @@ class Supervisor(BaseSupervisor):
         if function is None:
             return functools.partial(self.tool, name=name, **options)
         if not callable(function):
-            raise InvalidSetting("`tool` takes a function; give a name as `name=`")
+            raise InvalidSetting("`function` must be a function; give a name as `name=`")
         tool = self._tools.add(name or function.__name__, function, options)
 
         async def call_async(*args: Any, **kwargs: Any) -> Any:
@@ -232,7 +230,7 @@ class Supervisor(BaseSupervisor):
 
     def check_names(self) -> None:
         """Check that every tool which the settings name exists. Each call checks this too."""
-        self._handle.ask("check_names")
+        self._handle.check_names()
 
     @property
     def current_run(self) -> Run | None:

@@ -3,20 +3,22 @@
 import copy
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from typing_extensions import Self
 
+from leeway import _generated as wire
+from leeway._errors import expect
 from leeway._harness import Harness
 from leeway._io import ASYNC, BLOCKING, Io, finish
-from leeway._values import encode_or_describe
-from leeway._verdict import Calibration, drift_function, spelled, wire_calibration
-from leeway._wire import members
+from leeway._values import described, encode_or_describe
+from leeway._verdict import Calibration, table_of
+from leeway._wire import root
 
 Record = dict[str, Any]
 Member = Callable[[Record, list[Record], str | None], Any]
 
-PRESETS: dict[str, list[Record]] = dict(drift_function("presets", members())[0])
+PRESETS: dict[str, list[Record]] = {it["name"]: [*map(dict, it["roles"])] for it in root.presets()}
 """The roles of each named team."""
 
 
@@ -39,21 +41,24 @@ class Team:
         calibration: Calibration | None = None,
         harness: Harness | None = None,
     ) -> None:
+        expect(Harness, harness=harness)
         self._harness = harness or Harness()
-        team = members(
+        self._state: Record = root.team(
             preset=roles if isinstance(roles, str) else None,
-            roles=[] if isinstance(roles, str) else list(map(dict, roles)),
+            roles=[] if isinstance(roles, str) else cast(Sequence[wire.GivenRole], roles),
             goal=encode_or_describe(goal or ""),
-            calibration=wire_calibration(calibration or self._harness.calibration),
+            calibration=table_of(self._harness.calibration if calibration is None else calibration),
         )
-        self._state: Record = drift_function("team", team)[0]
 
     @classmethod
     def restore(cls, snapshot: Mapping[str, Any], *, harness: Harness | None = None) -> Self:
         """Carry on from `snapshot()`, with the same goal, dialogue, calibration and next speaker."""
         team = cls.__new__(cls)
-        team._harness, team._state = harness or Harness(), copy.deepcopy(dict(snapshot))
-        team._speaker()  # A damaged snapshot is refused now, and not at the first turn.
+        expect(Harness, harness=harness)
+        # A damaged snapshot is refused now, and not at the first turn.
+        root.speaker(snapshot=snapshot)
+        team._harness = harness or Harness()
+        team._state = copy.deepcopy(dict(snapshot))
         return team
 
     def snapshot(self) -> Record:
@@ -91,10 +96,6 @@ class Team:
     ) -> list[Record]:
         return await self._talk(ASYNC, agent, max_turns, on_return, verbose)
 
-    def _speaker(self) -> tuple[Record, str | None]:
-        role, note = drift_function("speaker", members(team=self._state))[0]
-        return role, note
-
     async def _talk(
         self,
         io: Io,
@@ -103,18 +104,28 @@ class Team:
         on_return: Callable[[str, Record], Any] | None,
         verbose: bool,
     ) -> list[Record]:
+        expect(Callable, agent=agent, on_return=on_return)
+        expect(int, max_turns=max_turns)
         turns: list[Record] = []
         for _ in range(max_turns):
-            role, injected = self._speaker()
-            position, distance, *goal = await io.invoke(partial(agent, role, turns, injected))
-            said = spelled(position=position, distance=distance, goal=next(iter(goal), None))
-            request = partial(self._harness._handle.ask, "team_turn", team=self._state, said=said)
-            self._state, turn, resolves, line = await io.store(request)
+            speaker = root.speaker(snapshot=self._state)
+            speak = partial(agent, dict(speaker["role"]), turns, speaker["note"])
+            position, distance, *goal = await io.invoke(speak)
+            said: wire.GivenPosition = {
+                "position": position,
+                "distance": distance,
+                "goal": next(iter(goal), None),
+            }
+            taken = await io.store(
+                partial(self._harness._handle.team_turn, team=self._state, said=described(said))
+            )
+            self._state = taken["team"]
+            turn: Record = dict(taken["turn"])
             turns.append(turn)
             if verbose:
-                print(line)
+                print(taken["line"])
             if turn["return"] is not None and on_return:
                 await io.invoke(partial(on_return, turn["return"], turn))
-            if resolves:
+            if taken["resolves"]:
                 break
         return turns

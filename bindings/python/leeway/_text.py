@@ -11,10 +11,10 @@ def prune_context(transcript: Any, max_tokens: int) -> Any:
 
     It returns a copy. Nothing else is touched, so that may still be over `max_tokens`.
     """
-    return root.ask("prune", transcript=encode_transcript(transcript), max_tokens=max_tokens)
+    return root.prune(transcript=encode_transcript(transcript), max_tokens=max_tokens)
 
 
 def mustache_schema(template: str) -> dict[str, Any]:
     """The JSON Schema of the values that a Mustache template reads."""
-    schema: dict[str, Any] = root.ask("mustache_schema", template=template)
+    schema: dict[str, Any] = root.mustache_schema(template=template)
     return schema

@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -11,9 +11,10 @@ from typing import Any
 from pydantic import ValidationError
 from typing_extensions import TypedDict
 
+from leeway import _generated as wire
 from leeway import _secrets
 from leeway._call import RunningCall
-from leeway._errors import InvalidCall, InvalidSetting
+from leeway._errors import InvalidCall, InvalidSetting, expect
 from leeway._inference import Inference
 from leeway._job import Ending, Job, done
 from leeway._meaning import Meaning, object_of
@@ -21,7 +22,6 @@ from leeway._parts import fields_of, inner_objects
 from leeway._records import EffectKind
 from leeway._signature import JSON_TYPES, Signature
 from leeway._values import Json, encode
-from leeway._wire import members
 
 
 class ToolOptions(TypedDict, total=False):
@@ -81,15 +81,29 @@ class Tool:
         for unknown in options.keys() - ToolOptions.__annotations__.keys():
             known = ", ".join(ToolOptions.__annotations__)
             raise InvalidSetting(f"tool `{name}`: `{unknown}` is not one of {known}")
+        expect(Callable, compensate=options.get("compensate"), reconcile=options.get("reconcile"))
+        expect(
+            Iterable,
+            key=options.get("key"),
+            volatile=options.get("volatile"),
+            ignore=options.get("ignore"),
+        )
+        expect(Mapping, schema=options.get("schema"))
+        expect(Inference, inferred=options.get("inferred"))
         if (options.get("effect") == "compensatable") != ("compensate" in options):
             raise InvalidSetting(
                 f'tool `{name}`: `compensate` and effect="compensatable" need each other'
             )
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise InvalidSetting(f"tool `{name}` is a generator, so its result cannot be sealed")
-        self.name, self.function, self.options, self.offer = name, function, options, offer
+        self.name = name
+        self.function = function
+        self.options = options
+        self.offer = offer
         types = options.get("not_applied", ())
-        self.not_applied = (types,) if isinstance(types, type) else tuple(types)
+        self.not_applied = tuple(types) if isinstance(types, Iterable) else (types,)
+        if not all(isinstance(it, type) for it in self.not_applied):
+            raise InvalidSetting(f"tool `{name}`: `not_applied` must be exception types")
         self._ignore = _names(options.get("ignore", ()))
         self._signature = Signature(function, self._ignore)
         self._given_schema = options.get("schema") or (offer and offer.schema) or {}
@@ -98,30 +112,30 @@ class Tool:
             self._convert = Signature(offer.function).converted
         self._check_ignored_names()
 
-    def wire(self) -> Json:
-        options, offer, schema = self.options, self.offer, dict(self._given_schema)
+    def declaration(self) -> wire.GivenDeclaration:
+        options = self.options
+        offer = self.offer
+        schema = dict(self._given_schema)
         # An earlier release stored these under a framework, and its records must still match.
         once_stored = [name for name in self._ignore if name in schema.get("properties", ())]
         if once_stored and "required" in schema:
             schema["required"] = [name for name in schema["required"] if name not in once_stored]
-        declared = {
+        inferred = options.get("inferred") or (offer and offer.inferred)
+        description = offer.description if offer else self.function and self.function.__doc__
+        return {
             "effect": options.get("effect"),
             "key": _names(options.get("key", ())),
             "volatile": _names(options.get("volatile", ())),
             "repeatable": options.get("repeatable", False),
-            "timeout_secs": options.get("timeout"),
+            "timeout": options.get("timeout"),
+            "inferred": inferred._evidence if inferred else None,
+            "description": description
+            if options.get("description") in (None, "")
+            else options["description"],
+            "schema": encode(schema or self._signature.schema()),
+            "types": encode(self._types(once_stored)),
+            "reconciles": "reconcile" in options,
         }
-        inferred = options.get("inferred") or (offer and offer.inferred)
-        description = offer.description if offer else self.function and self.function.__doc__
-        return members(
-            name=self.name,
-            declared=declared,
-            inferred=inferred._evidence if inferred else None,
-            description=options.get("description") or description,
-            schema=encode(schema or self._signature.schema()),
-            types=encode(self._types(once_stored)),
-            reconciles="reconcile" in options,
-        )
 
     def check_is_still(self, declared: "Tool") -> None:
         """Raises if this function would run under a declaration that was made for another."""
@@ -149,12 +163,13 @@ class Tool:
         stored = dict(named)
         return stored, {name: stored.pop(name) for name in self._signature.ignored & named.keys()}
 
-    def received(self, arguments: Mapping[str, Any]) -> Json | None:
+    def received(self, arguments: Mapping[str, Any]) -> wire.GivenConverted | None:
         """The values that the tool would be given, unless they are just what JSON says."""
         converted = self._converted(arguments)
         if all(_is_plain(converted[name], value) for name, value in arguments.items()):
             return None
-        meaning, values = Meaning(), {}
+        meaning = Meaning()
+        values = {}
         for name, value in arguments.items():
             for form in (converted[name], value):
                 with suppress(ValueError, RecursionError):
@@ -162,7 +177,7 @@ class Tool:
                     break
             else:
                 values[name] = encode(value)
-        return members(values=Json(object_of(values)), masked=meaning.is_masked)
+        return {"values": Json(object_of(values)), "masked": meaning.is_masked}
 
     def job(self, context: RunningCall, live: Mapping[str, Any], as_json: bool) -> Job:
         """`live` has the caller's own objects, which are used where the permit agrees with them."""

@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from pydantic_core import PydanticSerializationError, to_json, to_jsonable_python
 
 from leeway._parts import LEAF_TYPES, inner_objects, is_flat
+
+T = TypeVar("T", bound=Mapping[str, object])
 
 
 class Json(bytes):
@@ -33,13 +35,17 @@ def encode_or_describe(value: object) -> Json:
         return encode(str(value).encode(errors="replace").decode())
 
 
-def encode_or_describe_each(*values: object) -> Json:
-    """A JSON list of what `encode_or_describe` gives for each value."""
+def described(fields: T) -> T:
+    """Stands for `fields` in a request, with each value as `encode_or_describe` gives it."""
+    settled = dict(fields)
     try:
+        for name, value in fields.items():
+            if type(value) not in LEAF_TYPES:
+                settled[name] = _settled(value)
         # A call to Pydantic costs more than a short value does.
-        return Json(_to_json([it if type(it) in LEAF_TYPES else _settled(it) for it in values]))
+        return cast(T, Json(_to_json(settled)))
     except ValueError:
-        return Json(b"[%b]" % b",".join(map(encode_or_describe, values)))
+        return cast(T, {name: encode_or_describe(value) for name, value in fields.items()})
 
 
 def encode_transcript(transcript: object) -> Json:

@@ -40,7 +40,7 @@ impl Object {
         host: Option<Py<PyAny>>,
     ) -> PyResult<(String, Option<Self>)> {
         let peers: Vec<_> = peers.iter().map(|peer| Arc::clone(peer.get().inner())).collect();
-        let request = Request { json, peers: &peers, host: host.map(host_of) };
+        let request = Request::new(json, &peers, host.map(host_of));
         let answer = py.detach(|| self.inner().ask(request));
         let answer = answer.map(|Answer { json, object }| (json, object.map(|it| Self(Some(it)))));
         match (answer, RAISED.take()) {

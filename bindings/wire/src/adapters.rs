@@ -3,48 +3,27 @@
 use std::sync::Mutex;
 
 use leeway::conversation::{
-    Conversation, Conversations, Held, Interrupts, NodeExecution, Transcript, Turn,
+    Conversation, Conversations, Interrupts, NextInterrupt, NodeExecution, Transcript, Turn,
 };
-use leeway::loops::Speaker;
-use leeway::{ArgumentCheck, Arguments, Call, Error, Json, Supervisor};
+use leeway::loops::{Alarm, Speaker};
+use leeway::{ArgumentCheck, Arguments, Error, Json, ReviewId, Supervisor};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::call::WireCall;
+use crate::call::{WireCall, readable};
+use crate::request::{Made, Peer, operations};
 use crate::run::RunObject;
 use crate::values::Text;
-use crate::{Answer, Fault, Object, Request, answer, answer_with, lock};
+use crate::{Fault, lock};
 
-/// Each supervisor has one. An operation on a run takes that run as a peer.
+/// Each supervisor has one.
 pub(crate) struct Adapters {
     supervisor: Supervisor,
     conversations: Conversations,
 }
 
-/// What a run has for its adapters.
-pub(crate) struct Followed {
-    pub(crate) conversation: Conversation,
-    /// What to release, if it was held and not opened.
-    pub(crate) held: Mutex<Option<Held>>,
-}
-
 #[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum AdapterOperation {
-    CannotSupervise { tools: Vec<String>, why: String },
-    CheckArguments { schema: Json, arguments: Arguments },
-    NeedsApproval { call: WireCall },
-    AlarmAtEnd { transcript: Json },
-    Hold { id: String, turn: Option<WireTurn> },
-    Close { id: String },
-    Release {},
-    Follow { turn: WireTurn },
-    RecordApproval { call: WireCall, by: String, may_edit: bool },
-    RecordRejection { call_id: Text, by: String, why: Option<Text> },
-    Interrupts { calls: Vec<WireCall>, node: NodeExecution },
-}
-
-#[derive(Deserialize, JsonSchema)]
+#[schemars(rename = "Turn")]
 pub(crate) struct WireTurn {
     earlier: Vec<WireMessage>,
     thought: Text,
@@ -53,6 +32,7 @@ pub(crate) struct WireTurn {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "Message")]
 enum WireMessage {
     User { text: Text, attachments: usize, name: Option<Text>, author: Option<Author> },
     Model { text: Text, has_calls: bool },
@@ -83,13 +63,8 @@ impl WireTurn {
                 WireMessage::Tool(call_id) => earlier.tool(call_id.0),
             }
         }
-        Turn::new(earlier, self.thought.0, readable(&self.calls))
+        Turn::new(earlier, self.thought.0, readable(self.calls))
     }
-}
-
-/// A call that cannot be read is refused when it is made, and must not spoil its turn.
-fn readable(calls: &[WireCall]) -> Vec<Call> {
-    calls.iter().filter_map(|call| call.read().ok()).collect()
 }
 
 impl Adapters {
@@ -98,87 +73,80 @@ impl Adapters {
     }
 }
 
-impl Object for Adapters {
-    fn ask(&self, request: Request<'_>) -> Result<Answer, Fault> {
-        let peer = request.peer::<RunObject>().map(|run| &run.followed);
-        let followed = || peer.ok_or_else(|| Fault::invalid("there is no run"));
-        match request.operation()? {
-            AdapterOperation::CannotSupervise { tools, why } => {
-                match tools.iter().find(|tool| self.supervisor.guards_by_name(tool)) {
-                    Some(tool) => Err(Fault::invalid(format!(
-                        "`{tool}` is declared or gated, and Leeway cannot supervise it: {why}"
-                    ))),
-                    None => answer(()),
-                }
+operations! {
+    impl Adapters as Adapters(self, request) {
+        fn cannot_supervise(tools: Vec<String>, why: String) -> () {
+            if let Some(tool) = tools.iter().find(|tool| self.supervisor.guards_by_name(tool)) {
+                let problem = "is declared or gated, and Leeway cannot supervise it";
+                return Err(Fault::invalid(format!("`{tool}` {problem}: {why}")));
             }
-            AdapterOperation::CheckArguments { schema, arguments } => {
-                answer(ArgumentCheck::new(&schema).check(&arguments).err())
+        }
+        fn check_arguments(schema: Json, arguments: Arguments) -> Option<String> {
+            ArgumentCheck::new(&schema).check(&arguments).err()
+        }
+        fn needs_approval(call: WireCall) -> bool { self.supervisor.needs_approval(&call.read()?)? }
+        fn alarm_at_end(transcript: Json) -> Option<Alarm> {
+            let detector = self.supervisor.detector();
+            let mut scanned = leeway_formats::scan(transcript.text().as_bytes(), &detector)?;
+            let last = scanned.alarms.pop().filter(|it| it.message + 1 == scanned.messages);
+            last.filter(|_| !detector.settings().observe_only)
+        }
+        fn hold(id: String, turn: Option<WireTurn>) -> Made<RunObject> {
+            let held = self.conversations.hold(&id, turn.map(WireTurn::read).as_ref())?;
+            let conversation = Conversation::clone(&held);
+            let run = conversation.run().clone();
+            request.make(RunObject { run, conversation, held: Mutex::new(Some(held)) })
+        }
+        fn close(id: String) -> () { despite_outage(self.conversations.close(&id))? }
+        fn release(run: Peer<RunObject>) -> () {
+            if let Some(held) = lock(&request.peer(run)?.held).take() {
+                held.release()?;
             }
-            AdapterOperation::NeedsApproval { call } => {
-                answer(self.supervisor.needs_approval(&call.read()?)?)
-            }
-            AdapterOperation::AlarmAtEnd { transcript } => {
-                let detector = self.supervisor.detector();
-                let mut scanned = leeway_formats::scan(transcript.text().as_bytes(), &detector)?;
-                let last = scanned.alarms.pop().filter(|it| it.message + 1 == scanned.messages);
-                answer(last.filter(|_| !detector.settings().observe_only))
-            }
-            AdapterOperation::Hold { id, turn } => {
-                let held = self.conversations.hold(&id, turn.map(WireTurn::read).as_ref())?;
-                let conversation = Conversation::clone(&held);
-                let run = conversation.run().clone();
-                let followed = Followed { conversation, held: Mutex::new(Some(held)) };
-                answer_with((), RunObject { run, followed })
-            }
-            AdapterOperation::Close { id } => despite_outage(self.conversations.close(&id)),
-            AdapterOperation::Release {} => {
-                answer(lock(&followed()?.held).take().map(Held::release).transpose()?)
-            }
-            AdapterOperation::Follow { turn } => {
-                answer(followed()?.conversation.follow(turn.read())?)
-            }
-            AdapterOperation::RecordApproval { call, by, may_edit } => {
-                let call = call.read()?;
-                let asked =
-                    followed()?.conversation.record_approval(call.clone(), &by, may_edit)?;
-                answer((asked.arguments != call.arguments).then_some(asked.arguments))
-            }
-            AdapterOperation::RecordRejection { call_id, by, why } => {
-                let conversation = &followed()?.conversation;
-                let why = why.map(|why| why.0);
-                despite_outage(conversation.record_rejection(&call_id.0, &by, why.as_deref()))
-            }
-            AdapterOperation::Interrupts { calls, node } => {
-                let run = followed()?.conversation.run().clone();
-                answer_with((), Mutex::new(Interrupts::new(run, readable(&calls), node)?))
-            }
+        }
+        fn follow(run: Peer<RunObject>, turn: WireTurn) -> Option<Alarm> {
+            request.peer(run)?.conversation.follow(turn.read())?
+        }
+        fn record_approval(
+            run: Peer<RunObject>,
+            call: WireCall,
+            by: String,
+            may_edit: bool,
+        ) -> Option<Arguments> {
+            let call = call.read()?;
+            let conversation = &request.peer(run)?.conversation;
+            let asked = conversation.record_approval(call.clone(), &by, may_edit)?;
+            (asked.arguments != call.arguments).then_some(asked.arguments)
+        }
+        fn record_rejection(run: Peer<RunObject>, call_id: Text, by: String, why: Option<Text>) -> () {
+            let conversation = &request.peer(run)?.conversation;
+            let why = why.map(|why| why.0);
+            despite_outage(conversation.record_rejection(&call_id.0, &by, why.as_deref()))?
+        }
+        fn interrupts(
+            run: Peer<RunObject>,
+            calls: Vec<WireCall>,
+            node: NodeExecution,
+        ) -> Made<Mutex<Interrupts>> {
+            let run = request.peer(run)?.run.clone();
+            request.make(Mutex::new(Interrupts::new(run, readable(calls), node)?))
         }
     }
 }
 
 /// For what decides no call, since reading goes on while the store is down.
-fn despite_outage(result: Result<(), Error>) -> Result<Answer, Fault> {
+fn despite_outage(result: Result<(), Error>) -> Result<(), Error> {
     match result {
-        Ok(()) | Err(Error::Store(_)) => answer(()),
-        Err(error) => Err(error.into()),
+        Err(Error::Store(_)) => Ok(()),
+        other => other,
     }
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum InterruptsOperation {
-    Next {},
-    Answered { named: Option<Vec<String>> },
-}
-
-impl Object for Mutex<Interrupts> {
-    fn ask(&self, request: Request<'_>) -> Result<Answer, Fault> {
-        match request.operation()? {
-            InterruptsOperation::Next {} => answer(lock(self).next_interrupt()?),
-            InterruptsOperation::Answered { named } => {
-                let named = named.map(|ids| ids.iter().map(|id| id.parse()).collect());
-                answer(lock(self).answered(named.transpose()?)?)
-            }
+operations! {
+    impl Mutex<Interrupts> as Interrupts(self, request) {
+        fn next() -> Option<NextInterrupt> { lock(self).next_interrupt()? }
+        fn answered(named: Option<Vec<String>>) -> Vec<ReviewId> {
+            let named = named.map(|ids| ids.iter().map(|id| id.parse()).collect());
+            lock(self).answered(named.transpose()?)?
         }
     }
 }

@@ -1,22 +1,16 @@
 //! Loop detection alone, with no store.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use leeway::embeddings::{self, Embeddings};
-use leeway::loops::{Detector, Event, Settings, Step};
-use leeway::{Error, Json, Refusal};
+use leeway::loops::{Alarm, Detector, Event, Step};
+use leeway::{Json, Refusal};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::request::operations;
 use crate::values::Text;
-use crate::{Answer, Fault, Object, Request, answer, lock};
-
-#[derive(Deserialize)]
-pub(crate) struct DetectorOptions {
-    settings: Settings,
-    embeddings: Option<embeddings::Settings>,
-    has_embedder: bool,
-}
+use crate::{Fault, lock};
 
 pub(crate) struct DetectorObject {
     blank: Detector,
@@ -41,67 +35,48 @@ impl Clock {
 }
 
 impl DetectorObject {
-    pub(crate) fn new(options: DetectorOptions, request: &Request<'_>) -> Result<Self, Fault> {
-        options.settings.validate().map_err(Fault::invalid)?;
-        let mut blank = Detector::new(options.settings);
-        if options.has_embedder {
-            blank = blank.with_embedder(Arc::new(request.host()?));
-        } else if let Some(settings) = options.embeddings {
-            blank =
-                blank.with_embedder(Arc::new(Embeddings::open(&settings).map_err(Error::from)?));
-        }
+    pub(crate) fn new(blank: Detector) -> Self {
         let clock = Mutex::new(Clock { last_step: Instant::now(), reading: Duration::ZERO });
-        Ok(Self { current: Mutex::new(blank.clone()), blank, clock })
+        Self { current: Mutex::new(blank.clone()), blank, clock }
     }
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Operation {
-    /// The tool, arguments, result, thought, whether it failed and the seconds that it took. They
-    /// are unnamed, since speed counts here.
-    Record(Text, Text, Text, Text, bool, Option<Json>),
-    Admit {
-        tool: Text,
-        arguments: Text,
-    },
-    Inspect {
-        transcript: Json,
-    },
-    Stopped {},
-    Reset {},
+#[derive(Deserialize, JsonSchema)]
+struct FinishedStep {
+    tool: Text,
+    arguments: Text,
+    result: Text,
+    thought: Text,
+    failed: bool,
+    duration: Option<Json>,
 }
 
-impl Object for DetectorObject {
-    fn ask(&self, request: Request<'_>) -> Result<Answer, Fault> {
-        let current = || lock(&self.current);
-        match request.operation()? {
-            Operation::Record(tool, arguments, result, thought, failed, seconds) => {
-                let mut step = Step::new(&tool.0, &arguments.0, &result.0);
-                (step.thought, step.failed) = (&thought.0, failed);
-                step.took = seconds.as_ref().map(duration).transpose()?;
-                let mut detector = current();
-                let began = lock(&self.clock).step(step.took.unwrap_or_default());
-                detector.observe(0, Event::Clock(began));
-                answer(detector.record(&step))
-            }
-            Operation::Admit { tool, arguments } => match current().check(&tool.0, &arguments.0) {
-                Some(alarm) => Err(Refusal::LoopBlocked(Box::new(alarm)).into()),
-                None => answer(()),
-            },
-            Operation::Inspect { transcript } => {
-                answer(leeway_formats::scan(transcript.text().as_bytes(), &self.blank)?.alarms)
-            }
-            Operation::Stopped {} => answer(current().stopped()),
-            Operation::Reset {} => {
-                current().reset();
-                answer(())
+operations! {
+    impl DetectorObject as Detector(self, request) {
+        fn record(step: FinishedStep) -> Option<Alarm> {
+            let mut taken = Step::new(&step.tool.0, &step.arguments.0, &step.result.0);
+            taken.thought = &step.thought.0;
+            taken.failed = step.failed;
+            taken.took = step.duration.as_ref().map(duration).transpose()?;
+            let mut detector = lock(&self.current);
+            let began = lock(&self.clock).step(taken.took.unwrap_or_default());
+            detector.observe(0, Event::Clock(began));
+            detector.record(&taken)
+        }
+        fn admit(tool: Text, arguments: Text) -> () {
+            if let Some(alarm) = lock(&self.current).check(&tool.0, &arguments.0) {
+                return Err(Refusal::LoopBlocked(Box::new(alarm)).into());
             }
         }
+        fn inspect(transcript: Json) -> Vec<Alarm> {
+            leeway_formats::scan(transcript.text().as_bytes(), &self.blank)?.alarms
+        }
+        fn stopped() -> Option<Alarm> { lock(&self.current).stopped().cloned() }
+        fn reset() -> () { lock(&self.current).reset() }
     }
 }
 
 fn duration(seconds: &Json) -> Result<Duration, Fault> {
     let duration = seconds.parse().ok().and_then(|it| Duration::try_from_secs_f64(it).ok());
-    duration.ok_or_else(|| Fault::invalid("a step's duration must be a number, and not below 0"))
+    duration.ok_or_else(|| Fault::invalid("`duration` must be a number, and not below 0"))
 }

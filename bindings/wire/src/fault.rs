@@ -3,27 +3,29 @@
 use std::io;
 use std::path::Path;
 
-use leeway::config::with_suggestion;
+use leeway::config::SettingError;
 use leeway::loops::Alarm;
 use leeway::{Error, Json, ReadError, Refusal};
+use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::values::ReviewView;
+use crate::records::Review;
 
 /// Why a request failed.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Fault(Box<Details>);
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
+#[schemars(inline)]
 struct Details {
     code: &'static str,
-    /// What picks the host's class: the code, or one word for several codes.
-    family: &'static str,
+    /// The name of the host's exception.
+    class: &'static str,
     message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     alarm: Option<Alarm>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    review: Option<ReviewView>,
+    review: Option<Review>,
     #[serde(skip_serializing_if = "Option::is_none")]
     result: Option<Json>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -39,7 +41,7 @@ impl Fault {
     pub(crate) fn new(code: &'static str, message: impl ToString) -> Self {
         Self(Box::new(Details {
             code,
-            family: code,
+            class: "LeewayError",
             message: message.to_string(),
             ..Details::default()
         }))
@@ -50,9 +52,22 @@ impl Fault {
         move |cause| Self::new("io_failed", format!("cannot {action}: {cause}"))
     }
 
+    /// For a refusal that raised an alarm, whose advice the model must read too.
     pub(crate) fn with_alarm(mut self, alarm: Option<Alarm>) -> Self {
-        self.0.alarm = self.0.alarm.take().or(alarm);
+        if let Some(alarm) = alarm.filter(|_| self.0.alarm.is_none()) {
+            self.0.message = format!("{}\n\n{}", self.0.message, alarm.advice);
+            self.0.alarm = Some(alarm);
+        }
         self
+    }
+
+    pub(crate) fn of_decision(message: String) -> Self {
+        Self(Box::new(Details {
+            code: "error",
+            class: "DecisionError",
+            message,
+            ..Details::default()
+        }))
     }
 
     pub(crate) fn invalid(message: impl ToString) -> Self {
@@ -64,6 +79,7 @@ impl<E: SdkError> From<E> for Fault {
     fn from(error: E) -> Self {
         let error = error.into();
         let Self(mut details) = Self::new(error.code(), &error);
+        details.class = class_of(&error);
         match error {
             Error::Refused(Refusal::LoopBlocked(alarm)) => details.alarm = Some(*alarm),
             Error::Refused(Refusal::Duplicate { result, .. }) => details.result = Some(result),
@@ -71,12 +87,29 @@ impl<E: SdkError> From<E> for Fault {
                 details.recorded = Some(recorded.into());
             }
             Error::NeedsReview(review) => details.review = Some((*review).into()),
-            Error::Decision(_) => details.family = "decision",
-            Error::Store(_) => details.family = "store",
-            Error::Audit(_) => details.family = "audit",
             _ => {}
         }
         Self(details)
+    }
+}
+
+fn class_of(error: &Error) -> &'static str {
+    match error {
+        Error::Refused(Refusal::LoopBlocked(_)) => "LoopBlocked",
+        Error::Refused(Refusal::Rejected { .. }) => "Rejected",
+        Error::Refused(Refusal::Duplicate { .. }) => "Duplicate",
+        Error::Refused(Refusal::Conflict { .. }) => "Conflict",
+        Error::Refused(_) => "Refused",
+        Error::NeedsReview(_) => "NeedsReview",
+        Error::CallLimit { .. } => "CallLimitReached",
+        Error::Call(_) | Error::Arguments(_) => "InvalidCall",
+        Error::RunBusy { .. } => "RunBusy",
+        Error::RunClosed(_) | Error::LeaseLost(_) => "RunClosed",
+        Error::Decision(_) => "DecisionError",
+        Error::Store(_) => "StoreError",
+        Error::Audit(_) => "AuditError",
+        _ if error.code() == "invalid_setting" => "InvalidSetting",
+        _ => "LeewayError",
     }
 }
 
@@ -92,14 +125,16 @@ impl SdkError for leeway::reviews::InvalidReviewId {}
 
 impl From<ReadError> for Fault {
     fn from(error: ReadError) -> Self {
-        Self::new("invalid_transcript", error)
+        Self::new("invalid_transcript", format!("`transcript` cannot be read: {error}"))
     }
 }
 
-impl From<serde_json::Error> for Fault {
-    fn from(error: serde_json::Error) -> Self {
-        // The position is in a text that the user never sees.
-        let position = format!(" at line {} column {}", error.line(), error.column());
-        Self::invalid(with_suggestion(error.to_string().trim_end_matches(&position)))
+impl From<SettingError> for Fault {
+    fn from(mut error: SettingError) -> Self {
+        // The user has written neither the operation's name, nor these around their own arguments.
+        let is_wrapped =
+            error.path.len() > 2 && ["settings", "response"].contains(&&*error.path[1]);
+        error.path.drain(..error.path.len().min(if is_wrapped { 2 } else { 1 }));
+        Self::invalid(error)
     }
 }

@@ -2,107 +2,78 @@
 
 use std::time::Duration;
 
-use leeway::Run;
-use leeway::drift::{Act, Calibration, Check, Harness, Position, Resolution, Team};
-use serde::Deserialize;
-use serde_json::json;
+use leeway::drift::{
+    Act, Calibration, Check, Harness, Next, Position, Resolution, Team, TeamTurn, TreeStatus,
+    Verdict,
+};
+use schemars::JsonSchema;
+use serde::Serialize;
 
-use crate::values::{ReviewView, Text};
-use crate::{Answer, Fault, Object, Request, answer, answer_with};
+use crate::records::Review;
+use crate::request::{Made, operations};
+use crate::values::{State, Text};
 
-#[derive(Deserialize)]
-pub(crate) struct HarnessOptions {
-    calibration: Option<Calibration>,
-    /// Whether the host has a callable `similarity`, which takes `[goal, ground]`.
-    #[serde(default)]
-    has_similarity: bool,
+/// What a `similarity` compares.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Goals {
+    pub(crate) goal: String,
+    pub(crate) ground: String,
 }
 
-impl HarnessOptions {
-    /// Answers with the calibration that it has.
-    pub(crate) fn open(self, run: &Run, request: &Request<'_>) -> Result<Answer, Fault> {
-        let mut harness =
-            self.calibration.into_iter().try_fold(run.harness(), Harness::with_calibration)?;
-        if self.has_similarity {
-            let host = request.host()?;
-            harness = harness.with_similarity(move |goal, ground| {
-                host.call("similarity", (goal, ground)).map_err(|error| error.to_string())
-            });
+#[derive(Serialize, JsonSchema)]
+struct GoesOn {
+    goes_on: bool,
+    act: State<Act>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Stepped {
+    verdict: Verdict,
+    next: Next,
+    act: State<Act>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct TurnTaken {
+    resolves: bool,
+    /// The turn, in words.
+    line: String,
+    turn: TeamTurn,
+    team: State<Team>,
+}
+
+operations! {
+    impl Harness as Harness(self, request) {
+        fn calibration() -> Calibration { *self.calibration() }
+        fn check(check: Check) -> Verdict { self.check(&check)? }
+        fn sub(check: Check) -> Made<Harness> { request.make(self.sub(&check)?) }
+        fn set_goal(goal: Text) -> () { self.set_goal(&goal.0)? }
+        fn ground() -> Option<String> { self.ground()? }
+        fn report() -> String { self.report()? }
+        fn tree_report() -> String { self.tree_report()? }
+        fn tree_status() -> TreeStatus { self.tree_status()? }
+        fn escalate() -> Option<Review> { self.escalate()?.map(Review::from) }
+        fn is_answered() -> bool { self.is_answered(Duration::ZERO)? }
+        /// Like `goes_on`, it fails with `needs_review` while a review is open.
+        fn resolution() -> Option<Resolution> { self.resolution(Duration::ZERO)? }
+        fn goes_on(act: State<Act>) -> GoesOn {
+            let mut acting = self.acting(act.0);
+            GoesOn { goes_on: acting.goes_on()?, act: State(acting.act) }
         }
-        answer_with(*harness.calibration(), harness)
-    }
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Operation {
-    Check(Check),
-    Sub(Check),
-    SetGoal {
-        goal: Text,
-    },
-    Ground {},
-    Report {},
-    TreeReport {},
-    TreeStatus {},
-    Escalate {},
-    IsAnswered {},
-    /// Like `GoesOn`, it fails with `needs_review` while a review is open.
-    Resolution {},
-    /// Gives `[act, goes_on]`.
-    GoesOn {
-        act: Act,
-    },
-    /// Gives `[act, verdict, next]`.
-    Step {
-        act: Act,
-        check: Check,
-        done: bool,
-    },
-    /// Gives `[act]`.
-    Resolve {
-        act: Act,
-        resolution: Resolution,
-    },
-    /// Gives `[team, turn, resolves, line]`.
-    TeamTurn {
-        team: Box<Team>,
-        said: Position,
-    },
-}
-
-impl Object for Harness {
-    fn ask(&self, request: Request<'_>) -> Result<Answer, Fault> {
-        match request.operation()? {
-            Operation::Check(check) => answer(self.check(&check)?),
-            Operation::Sub(check) => answer_with((), self.sub(&check)?),
-            Operation::SetGoal { goal } => answer(self.set_goal(&goal.0)?),
-            Operation::Ground {} => answer(self.ground()?),
-            Operation::Report {} => answer(self.report()?),
-            Operation::TreeReport {} => answer(self.tree_report()?),
-            Operation::TreeStatus {} => answer(self.tree_status()?),
-            Operation::Escalate {} => answer(self.escalate()?.map(ReviewView::from)),
-            Operation::IsAnswered {} => answer(self.is_answered(Duration::ZERO)?),
-            Operation::Resolution {} => answer(self.resolution(Duration::ZERO)?),
-            Operation::GoesOn { act } => {
-                let mut acting = self.acting(act);
-                let goes_on = acting.goes_on()?;
-                answer((acting.act, goes_on))
-            }
-            Operation::Step { act, check, done } => {
-                let mut acting = self.acting(act);
-                let (verdict, next) = acting.step(&check, done)?;
-                answer((acting.act, verdict, next))
-            }
-            Operation::Resolve { act, resolution } => {
-                let mut acting = self.acting(act);
-                acting.resolve(resolution)?;
-                answer([acting.act])
-            }
-            Operation::TeamTurn { mut team, said } => {
-                let turn = self.team_turn(&mut team, &said)?;
-                answer(json!([team, turn, turn.resolves(), turn.to_string()]))
-            }
+        fn step(act: State<Act>, check: Check, done: bool) -> Stepped {
+            let mut acting = self.acting(act.0);
+            let (verdict, next) = acting.step(&check, done)?;
+            Stepped { verdict, next, act: State(acting.act) }
+        }
+        fn resolve(act: State<Act>, resolution: Resolution) -> State<Act> {
+            let mut acting = self.acting(act.0);
+            acting.resolve(resolution)?;
+            State(acting.act)
+        }
+        fn team_turn(team: State<Box<Team>>, said: Position) -> TurnTaken {
+            let mut team = *team.0;
+            let turn = self.team_turn(&mut team, &said)?;
+            TurnTaken { resolves: turn.resolves(), line: turn.to_string(), turn, team: State(team) }
         }
     }
 }

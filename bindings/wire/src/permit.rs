@@ -3,74 +3,106 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use leeway::{
-    Arguments, Begin, Context, EffectKind, Error, Json, Notes, Outcome, Run, Source, Wait,
-};
-use serde::{Deserialize, Serialize};
+use leeway::loops::Alarm;
+use leeway::middleware::FailureKind;
+use leeway::reviews::Action;
+use leeway::{Arguments, Begin, Context, EffectKind, Error, Json, Outcome, Run, Source, Wait};
+use schemars::JsonSchema;
+use serde::Serialize;
 
+use crate::records::{Variant, split};
+use crate::request::{Made, operations};
 use crate::ticket::{Slot, Ticket};
-use crate::values::{Ending, NotesView, Text};
-use crate::{Answer, Fault, Object, Request, answer, answer_with, lock};
+use crate::values::Ending;
+use crate::{Fault, Request, lock};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(tag = "next", rename_all = "snake_case")]
-enum Next {
-    Run(Task),
-    Compensate(Task),
-    Reconcile(Task),
-    Reply {
-        result: Json,
-        source: Source,
-        notes: NotesView,
+pub(crate) enum Step {
+    #[schemars(title = "Task")]
+    Perform {
+        work: Work,
+        tool: String,
+        arguments: Arguments,
+        idempotency_key: Option<String>,
+        result: Option<Json>,
+        timeout_secs: Option<f64>,
+        /// Whether a call that gives no result to store leaves a doubt.
+        is_guarded: bool,
+        handle: Made<PermitObject>,
     },
+    #[schemars(title = "Reply")]
+    Reply { result: Json, source: Variant<Source>, notes: Notes },
     /// `error` is what to raise if the caller will not wait for a person.
-    Wait {
-        error: Option<Fault>,
-    },
+    Wait { error: Option<Fault>, handle: Made<WaitObject> },
 }
 
-#[derive(Serialize)]
-struct Task {
-    tool: String,
-    arguments: Arguments,
-    idempotency_key: Option<String>,
-    result: Option<Json>,
-    timeout_secs: Option<f64>,
-    /// Whether a call that gives no result to store leaves a doubt.
-    is_guarded: bool,
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Work {
+    Run,
+    Compensate,
+    Reconcile,
 }
 
-pub(crate) fn next(run: &Run, begin: Begin, ticket: Option<&Ticket>) -> Result<Answer, Fault> {
-    let (next, permit): (fn(Task) -> Next, _) = match begin {
-        Begin::Run(permit) => (Next::Run, permit),
-        Begin::Compensate(permit) => (Next::Compensate, permit),
-        Begin::Reconcile(permit) => (Next::Reconcile, permit),
-        Begin::Refused(refusal) => return Err(refusal.into()),
-        Begin::Reply(reply) => {
-            let (result, source, notes) = (reply.result, reply.source, reply.notes.into());
-            return answer(Next::Reply { result, source, notes });
+/// What the model is told beside a result.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Notes {
+    alarm: Option<Alarm>,
+    edited: Option<Action>,
+    before: String,
+    after: String,
+}
+
+impl From<leeway::Notes> for Notes {
+    fn from(notes: leeway::Notes) -> Self {
+        Self {
+            before: notes.before(),
+            after: notes.after(),
+            alarm: notes.alarm,
+            edited: notes.edited,
         }
-        Begin::Wait(wait) => {
-            let error = match &wait {
-                Wait::Review(review) => Some(Error::NeedsReview(review.clone()).into()),
-                Wait::Effect(_) => None,
-            };
-            return answer_with(Next::Wait { error }, WaitObject { run: run.clone(), wait });
-        }
-    };
-    let effect = run.supervisor().tool(permit.tool()).and_then(|tool| tool.declaration().effect);
-    let task = Task {
-        tool: permit.tool().into(),
-        arguments: permit.arguments().clone(),
-        idempotency_key: permit.idempotency_key().map(Into::into),
-        result: permit.result().cloned(),
-        timeout_secs: permit.timeout().map(|timeout| timeout.as_secs_f64()),
-        is_guarded: effect.is_some_and(|effect| effect != EffectKind::ReadOnly),
-    };
-    let context = Context::clone(&permit);
-    let permit = Arc::new(Mutex::new(Some(permit)));
-    ticket.inspect(|ticket| ticket.hold(&permit));
-    answer_with(next(task), PermitObject { context, permit })
+    }
+}
+
+impl Step {
+    pub(crate) fn new(
+        request: &Request<'_>,
+        run: &Run,
+        begin: Begin,
+        ticket: Option<&Ticket>,
+    ) -> Result<Self, Fault> {
+        let (work, permit) = match begin {
+            Begin::Run(permit) => (Work::Run, permit),
+            Begin::Compensate(permit) => (Work::Compensate, permit),
+            Begin::Reconcile(permit) => (Work::Reconcile, permit),
+            Begin::Refused(refusal) => return Err(refusal.into()),
+            Begin::Reply(reply) => {
+                let source = split(&reply.source).0;
+                return Ok(Self::Reply { result: reply.result, source, notes: reply.notes.into() });
+            }
+            Begin::Wait(wait) => {
+                let error = match &wait {
+                    Wait::Review(review) => Some(Error::NeedsReview(review.clone()).into()),
+                    Wait::Effect(_) => None,
+                };
+                let handle = request.make(WaitObject { run: run.clone(), wait });
+                return Ok(Self::Wait { error, handle });
+            }
+        };
+        let effect =
+            run.supervisor().tool(permit.tool()).and_then(|tool| tool.declaration().effect);
+        Ok(Self::Perform {
+            work,
+            tool: permit.tool().into(),
+            arguments: permit.arguments().clone(),
+            idempotency_key: permit.idempotency_key().map(Into::into),
+            result: permit.result().cloned(),
+            timeout_secs: permit.timeout().map(|timeout| timeout.as_secs_f64()),
+            is_guarded: effect.is_some_and(|effect| effect != EffectKind::ReadOnly),
+            handle: request.make(PermitObject::new(permit, ticket)),
+        })
+    }
 }
 
 pub(crate) struct PermitObject {
@@ -78,56 +110,51 @@ pub(crate) struct PermitObject {
     permit: Slot,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum PermitOperation {
-    /// After the first, it reports how a tool ended that had been given up on.
-    Finish {
-        outcome: Ending,
-        /// The names of the errors behind a failure.
-        #[serde(default)]
-        causes: Vec<Text>,
-    },
-}
-
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Finished {
-    notes: NotesView,
-    may_be_retried: bool,
+    notes: Notes,
+    /// What a retry is to be told, if the tool failed.
+    failure: FailureKind,
 }
 
-impl Object for PermitObject {
-    fn ask(&self, request: Request<'_>) -> Result<Answer, Fault> {
-        let PermitOperation::Finish { outcome, causes } = request.operation()?;
-        let outcome = Outcome::from(outcome).caused_by(causes.into_iter().map(|it| it.0));
-        let permit = lock(&self.permit).take();
-        let Some(permit) = permit else {
-            self.context.report_late(outcome)?;
-            return answer(Finished { notes: Notes::default().into(), may_be_retried: false });
-        };
-        let is_safe_to_retry = permit.is_safe_to_retry(&outcome);
-        let notes = permit.finish(outcome)?;
-        // The model must get to hear of an alarm.
-        let may_be_retried = is_safe_to_retry && notes.alarm.is_none();
-        answer(Finished { notes: notes.into(), may_be_retried })
+impl PermitObject {
+    fn new(permit: leeway::Permit, ticket: Option<&Ticket>) -> Self {
+        let context = Context::clone(&permit);
+        let permit = Arc::new(Mutex::new(Some(permit)));
+        if let Some(ticket) = ticket {
+            ticket.hold(&permit);
+        }
+        Self { context, permit }
     }
 }
 
-struct WaitObject {
+operations! {
+    impl PermitObject as Permit(self, request) {
+        /// After the first time, it reports how a tool ended that had been given up on.
+        fn finish(ending: Ending) -> Finished {
+            let outcome = Outcome::from(ending);
+            let permit = lock(&self.permit).take();
+            if let Some(permit) = permit {
+                let is_safe_to_retry = permit.is_safe_to_retry(&outcome);
+                let notes = permit.finish(outcome)?;
+                let failure = FailureKind::of_tool(is_safe_to_retry, &notes);
+                Finished { notes: notes.into(), failure }
+            } else {
+                self.context.report_late(outcome)?;
+                Finished { notes: leeway::Notes::default().into(), failure: FailureKind::Final }
+            }
+        }
+    }
+}
+
+pub(crate) struct WaitObject {
     run: Run,
     wait: Wait,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum WaitOperation {
-    /// The host does the sleeping, so that it can be interrupted and holds no thread.
-    IsOver {},
-}
-
-impl Object for WaitObject {
-    fn ask(&self, request: Request<'_>) -> Result<Answer, Fault> {
-        let WaitOperation::IsOver {} = request.operation()?;
-        answer(self.run.wait(&self.wait, Duration::ZERO)?)
+operations! {
+    impl WaitObject as Wait(self, request) {
+        /// The host does the sleeping, so that it can be interrupted and holds no thread.
+        fn is_over() -> bool { self.run.wait(&self.wait, Duration::ZERO)? }
     }
 }

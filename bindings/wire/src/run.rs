@@ -2,105 +2,132 @@
 
 use std::sync::Mutex;
 
-use leeway::conversation::Conversation;
-use leeway::drift::Check;
-use leeway::effects::{Effect, EffectId};
+use leeway::conversation::{Conversation, Held};
+use leeway::drift::{Calibration, Check, Harness, Verdict};
+use leeway::effects::EffectId;
+use leeway::loops::Alarm;
 use leeway::middleware::Tries;
-use leeway::{Begin, Call, Run};
-use serde::Deserialize;
+use leeway::reviews::ApprovalRequest;
+use leeway::{Begin, Call, ReviewId, Run};
+use schemars::JsonSchema;
+use serde::Serialize;
 
-use crate::adapters::Followed;
-use crate::call::WireCall;
-use crate::harness::HarnessOptions;
+use crate::call::{WireCall, readable};
+use crate::harness::Goals;
+use crate::host::Callable;
+use crate::permit::{PermitObject, Step};
+use crate::records::{Effect, Event, Review, all};
+use crate::request::{Made, Peer, operations};
 use crate::ticket::Ticket;
-use crate::values::{Text, views};
-use crate::{Answer, Fault, Object, Request, answer, answer_with, permit};
+use crate::values::Text;
+use crate::{Fault, Request};
 
 pub(crate) struct RunObject {
     pub(crate) run: Run,
-    pub(crate) followed: Followed,
+    pub(crate) conversation: Conversation,
+    /// What to release, if an adapter has held it and it was not opened.
+    pub(crate) held: Mutex<Option<Held>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Approvals {
+    reviews: Vec<ReviewId>,
+    request: ApprovalRequest,
 }
 
 impl RunObject {
     pub(crate) fn new(run: Run) -> Self {
-        let conversation = Conversation::new(run.clone());
-        Self { run, followed: Followed { conversation, held: Mutex::default() } }
+        Self { conversation: Conversation::new(run.clone()), run, held: Mutex::default() }
     }
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Operation {
-    Begin(WireCall),
-    Tries(WireCall),
-    BeginReconciliation {},
-    RollbackOrder {},
-    BeginUndo { effect: EffectId },
-    Standing {},
-    RequestApprovals { calls: Vec<WireCall> },
-    StartTurn { thought: Text, calls: Vec<WireCall> },
-    PersonSpoke { message_id: Option<Text> },
-    NewTask {},
-    Compacted {},
-    Ticket {},
-    Harness(HarnessOptions),
-    Check(Check),
-    Remember { call_ids: Vec<Text> },
-    Checkpoint {},
-    Stopped {},
-    Effects {},
-    History {},
-    Reviews {},
-    Close {},
+/// The call, as one made from inside the tool of `parent` if there is one.
+fn nested(
+    request: &Request<'_>,
+    call: WireCall,
+    parent: Option<Peer<PermitObject>>,
+) -> Result<Call, Fault> {
+    match parent {
+        Some(parent) => Ok(request.peer(parent)?.context.nested(call.read()?)),
+        None => call.read(),
+    }
 }
 
-impl Object for RunObject {
-    fn ask(&self, request: Request<'_>) -> Result<Answer, Fault> {
-        let run = &self.run;
-        let next =
-            |begin: Option<Begin>| begin.map_or(answer(()), |it| permit::next(run, it, None));
-        // A call that cannot be read is refused when it is made, and must not spoil its turn.
-        let readable = |calls: Vec<WireCall>| -> Vec<Call> {
-            calls.into_iter().filter_map(|call| call.within(&request).ok()).collect()
-        };
-        match request.operation()? {
-            Operation::Begin(call) => {
-                let (begin, alarm) = run.begin_with_alarm(&call.within(&request)?)?;
-                permit::next(run, begin, request.peer())
-                    .map_err(|refusal| refusal.with_alarm(alarm))
-            }
-            Operation::Tries(call) => answer_with((), Tries::of(&call.within(&request)?)),
-            Operation::BeginReconciliation {} => {
-                next(run.begin_reconciliation()?.map(Begin::Reconcile))
-            }
-            Operation::RollbackOrder {} => answer(run.rollback_order()?),
-            Operation::BeginUndo { effect } => next(run.begin_undo(effect)?),
-            Operation::Standing {} => {
-                answer(run.effects()?.into_iter().filter(Effect::stands).collect::<Vec<_>>())
-            }
-            Operation::RequestApprovals { calls } => {
-                let approvals = run.request_approvals(&readable(calls))?;
-                answer((approvals.reviews(), &approvals))
-            }
-            Operation::StartTurn { thought, calls } => {
-                answer(run.start_turn(&thought.0, &readable(calls))?)
-            }
-            Operation::PersonSpoke { message_id: Some(id) } => answer(run.person_sent(id.0)?),
-            Operation::PersonSpoke { message_id: None } => answer(run.person_spoke()?),
-            Operation::Compacted {} => answer(run.compacted()?),
-            Operation::Ticket {} => answer_with((), Ticket::new(run.clone())),
-            Operation::NewTask {} => answer(run.new_task()?),
-            Operation::Harness(options) => options.open(run, &request),
-            Operation::Check(check) => answer(run.check(&check)?),
-            Operation::Remember { call_ids } => {
-                answer(run.remember(call_ids.iter().map(|id| id.0.as_str()))?)
-            }
-            Operation::Checkpoint {} => answer(run.checkpoint()?),
-            Operation::Stopped {} => answer(run.stopped()?),
-            Operation::Effects {} => answer(run.effects()?),
-            Operation::History {} => answer(run.history()?),
-            Operation::Close {} => answer(run.close()?),
-            Operation::Reviews {} => answer(views(run.reviews()?)),
+operations! {
+    impl RunObject as Run(self, request) {
+        fn ticket() -> Made<Ticket> { request.make(Ticket::new(self.run.clone())) }
+        fn tries(call: WireCall, parent: Option<Peer<PermitObject>>) -> Made<Tries> {
+            request.make(Tries::of(&nested(&request, call, parent)?))
         }
+        fn begin(
+            call: WireCall,
+            parent: Option<Peer<PermitObject>>,
+            ticket: Peer<Ticket>,
+            tries: Option<Peer<Tries>>,
+        ) -> Step {
+            let ticket = request.peer(ticket)?;
+            let mut call = nested(&request, call, parent)?;
+            call.ticket = Some(ticket.number);
+            if let Some(tries) = tries {
+                call = request.peer(tries)?.stamp(call);
+            }
+            let (begin, alarm) = self.run.begin_with_alarm(&call)?;
+            Step::new(&request, &self.run, begin, Some(ticket)).map_err(|it| it.with_alarm(alarm))?
+        }
+        fn begin_reconciliation() -> Option<Step> {
+            let begin = self.run.begin_reconciliation()?.map(Begin::Reconcile);
+            begin.map(|it| Step::new(&request, &self.run, it, None)).transpose()?
+        }
+        fn begin_undo(effect: EffectId) -> Option<Step> {
+            let begin = self.run.begin_undo(effect)?;
+            begin.map(|it| Step::new(&request, &self.run, it, None)).transpose()?
+        }
+        fn rollback_order() -> Vec<EffectId> { self.run.rollback_order()? }
+        fn standing() -> Vec<Effect> {
+            all(self.run.effects()?.into_iter().filter(|effect| effect.stands()))
+        }
+        fn request_approvals(calls: Vec<WireCall>) -> Approvals {
+            let asked = self.run.request_approvals(&readable(calls))?;
+            Approvals { reviews: asked.reviews().into(), request: asked }
+        }
+        fn start_turn(thought: Text, calls: Vec<WireCall>) -> Option<Alarm> {
+            self.run.start_turn(&thought.0, &readable(calls))?
+        }
+        fn person_spoke(message_id: Option<Text>) -> () {
+            match message_id {
+                Some(id) => self.run.person_sent(id.0)?,
+                None => self.run.person_spoke()?,
+            }
+        }
+        fn new_task() -> () { self.run.new_task()? }
+        fn compacted() -> () { self.run.compacted()? }
+        fn remember(call_ids: Vec<Text>) -> () {
+            self.run.remember(call_ids.iter().map(|id| id.0.as_str()))?
+        }
+        fn checkpoint() -> String {
+            serde_json::to_string(&self.run.checkpoint()?).map_err(Fault::invalid)?
+        }
+        fn check(check: Check) -> Verdict { self.run.check(&check)? }
+        fn harness(
+            calibration: Option<Calibration>,
+            similarity: Option<Callable<Goals>>,
+        ) -> Made<Harness> {
+            let mut harness = self.run.harness();
+            if let Some(calibration) = calibration {
+                harness = harness.with_calibration(calibration)?;
+            }
+            if let Some(similarity) = similarity.map(|it| it.bind(&request)) {
+                harness = harness.with_similarity(move |goal, ground| {
+                    let goals = Goals { goal: goal.into(), ground: ground.into() };
+                    similarity.call(goals).map_err(|error| error.to_string())
+                });
+            }
+            request.make(harness)
+        }
+        fn stopped() -> Option<Alarm> { self.run.stopped()? }
+        fn effects() -> Vec<Effect> { all(self.run.effects()?) }
+        fn history() -> Vec<Event> { all(self.run.history()?) }
+        fn reviews() -> Vec<Review> { all(self.run.reviews()?) }
+        fn close() -> () { self.run.close()? }
     }
 }

@@ -4,71 +4,81 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use leeway::config::{Config, Seconds, ToolConfig};
+use leeway::config::{Config, Seconds};
 use leeway::emulation::{self, Emulation};
 use leeway::policy::Interrupt;
-use leeway::{Builder, Call, Json, Supervisor, Tool, drift, embeddings, loops};
+use leeway::{
+    Arguments, Call, EffectKind, Inference, Json, Supervisor, Tool, drift, embeddings, loops,
+};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::functions::Evidence;
-use crate::{Fault, Host, Request};
+use crate::host::Callable;
+use crate::{Fault, Request};
 
-#[derive(Deserialize)]
-pub(crate) struct SupervisorOptions {
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct SupervisorSettings {
     store: Option<String>,
     config: Option<PathBuf>,
-    lease_secs: Option<Seconds>,
+    lease: Option<Seconds>,
     loops: Option<loops::Settings>,
     drift: Option<drift::Calibration>,
     embeddings: Option<embeddings::Settings>,
-    interrupt_on: BTreeMap<String, Rule>,
+    embedder: Option<Callable<String>>,
+    interrupt_on: BTreeMap<String, Interrupt>,
+    /// For each rule of `interrupt_on` whose `when` is a function, that function.
+    when: BTreeMap<String, Callable<StoredCall>>,
+    /// The same for `description`.
+    description: BTreeMap<String, Callable<StoredCall>>,
     advice: BTreeMap<String, String>,
     emulate: Option<Emulation>,
-    has_emulator: bool,
-    has_embedder: bool,
+    emulator: Option<Callable<EmulationRequest>>,
 }
 
-/// A rule of `interrupt_on`, with the names of the host's callables that go with it.
-#[derive(Deserialize)]
-struct Rule {
-    table: Interrupt,
-    when: Option<String>,
-    description: Option<String>,
-}
-
-impl SupervisorOptions {
-    pub(crate) fn build(self, request: &Request<'_>) -> Result<Supervisor, Fault> {
-        let (host, mut builder) = (request.host()?, Supervisor::builder());
+impl SupervisorSettings {
+    pub(crate) fn build(mut self, request: &Request<'_>) -> Result<Supervisor, Fault> {
+        let mut builder = Supervisor::builder();
         if let Some(url) = self.store {
             builder = builder.store(url);
         }
         if let Some(path) = self.config {
             builder = builder.config(Config::load(Some(&path))?);
         }
-        if let Some(lease) = self.lease_secs {
+        if let Some(lease) = self.lease {
             builder = builder.lease(lease.0);
         }
         if let Some(settings) = self.loops {
             builder = builder.loops(settings);
         }
-        builder = self.drift.into_iter().fold(builder, Builder::drift);
+        if let Some(calibration) = self.drift {
+            builder = builder.drift(calibration);
+        }
         let is_local = self.embeddings.as_ref().is_some_and(|it| it.url.is_none());
-        builder = self.embeddings.into_iter().fold(builder, Builder::embeddings);
-        for (selector, rule) in self.interrupt_on {
-            builder = builder.interrupt_on(selector, rule.calling(&host));
+        if let Some(settings) = self.embeddings {
+            builder = builder.embeddings(settings);
+        }
+        if let Some(embedder) = self.embedder {
+            builder = builder.embedder(Arc::new(embedder.bind(request)));
+        }
+        for (selector, mut rule) in self.interrupt_on {
+            if let Some(when) = self.when.remove(&selector).map(|it| it.bind(request)) {
+                rule = rule.when_with(move |call| when.call(call.into()));
+            }
+            if let Some(describe) = self.description.remove(&selector).map(|it| it.bind(request)) {
+                rule = rule.describe_with(move |call| describe.call(call.into()));
+            }
+            builder = builder.interrupt_on(selector, rule);
         }
         for (tool, template) in self.advice {
             builder = builder.advice(tool, template);
         }
         if let Some(mut emulation) = self.emulate {
-            if self.has_emulator {
-                let host = host.clone();
-                emulation = emulation.with(move |it| host.call("emulate", EmulationView::of(it)));
+            if let Some(emulator) = self.emulator.map(|it| it.bind(request)) {
+                emulation = emulation.with(move |asked| emulator.call(asked.into()));
             }
             builder = builder.emulate(emulation);
-        }
-        if self.has_embedder {
-            builder = builder.embedder(Arc::new(host));
         }
         let supervisor = builder.build()?;
         // A download belongs here, and so does the error for a misspelt name.
@@ -79,48 +89,82 @@ impl SupervisorOptions {
     }
 }
 
-impl Rule {
-    fn calling(self, host: &Host) -> Interrupt {
-        fn view(call: &Call) -> impl Serialize {
-            (&call.tool, &call.arguments, &call.id)
-        }
-        let mut rule = self.table;
-        if let (Some(name), host) = (self.when, host.clone()) {
-            rule = rule.when_with(move |call| host.call(&name, view(call)));
-        }
-        if let (Some(name), host) = (self.description, host.clone()) {
-            rule = rule.describe_with(move |call| host.call(&name, view(call)));
-        }
-        rule
+/// A call, as it is stored.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct StoredCall {
+    tool: String,
+    arguments: Arguments,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<String>,
+}
+
+impl From<&Call> for StoredCall {
+    fn from(call: &Call) -> Self {
+        Self { tool: call.tool.clone(), arguments: call.arguments.clone(), id: call.id.clone() }
     }
 }
 
-#[derive(Serialize)]
-struct EmulationView<'a> {
-    tool: &'a str,
-    description: Option<&'a str>,
-    arguments: &'a Json,
-    earlier: Vec<(&'a str, &'a Json, &'a Json)>,
+/// A call whose result is to be made up.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct EmulationRequest {
+    tool: String,
+    arguments: Arguments,
+    description: Option<String>,
+    earlier: Vec<EmulatedCall>,
     prompt: String,
 }
 
-impl<'a> EmulationView<'a> {
-    fn of(request: &'a emulation::Request) -> Self {
-        let earlier = request.earlier.iter().map(|it| (&*it.tool, it.arguments.json(), &it.result));
+#[derive(Serialize, JsonSchema)]
+struct EmulatedCall {
+    tool: String,
+    arguments: Arguments,
+    result: Json,
+}
+
+impl From<&emulation::Request> for EmulationRequest {
+    fn from(request: &emulation::Request) -> Self {
+        let earlier = request.earlier.iter().map(|it| EmulatedCall {
+            tool: it.tool.clone(),
+            arguments: it.arguments.clone(),
+            result: it.result.clone(),
+        });
         Self {
-            tool: &request.tool.name,
-            description: request.tool.description.as_deref(),
-            arguments: request.arguments.json(),
+            tool: request.tool.name.clone(),
+            arguments: request.arguments.clone(),
+            description: request.tool.description.clone(),
             earlier: earlier.collect(),
             prompt: request.prompt(),
         }
     }
 }
 
-#[derive(Deserialize)]
-pub(crate) struct WireTool {
-    name: String,
-    declared: ToolConfig,
+/// What a tool's effect can be inferred from.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Evidence {
+    HttpMethod(String),
+    Openapi { method: String, operation: Value },
+    McpAnnotations(Value),
+}
+
+impl From<Evidence> for Inference {
+    fn from(evidence: Evidence) -> Self {
+        match evidence {
+            Evidence::HttpMethod(method) => Self::from_http_method(&method),
+            Evidence::Openapi { method, operation } => Self::from_openapi(&method, &operation),
+            Evidence::McpAnnotations(annotations) => Self::from_mcp_annotations(&annotations),
+        }
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Declaration {
+    effect: Option<EffectKind>,
+    key: Vec<String>,
+    volatile: Vec<String>,
+    repeatable: bool,
+    timeout: Option<Seconds>,
     inferred: Option<Evidence>,
     description: Option<String>,
     schema: Option<Json>,
@@ -128,17 +172,28 @@ pub(crate) struct WireTool {
     reconciles: bool,
 }
 
-impl From<WireTool> for Tool {
-    fn from(wire: WireTool) -> Self {
-        let ToolConfig { effect, key, volatile, repeatable, timeout_secs, .. } = wire.declared;
-        let mut tool = Tool::new(wire.name).key(key).volatile(volatile);
-        tool = effect.into_iter().fold(tool, Tool::effect);
-        tool = wire.inferred.into_iter().map(Into::into).fold(tool, Tool::inferred);
-        tool = timeout_secs.into_iter().map(|it| it.0).fold(tool, Tool::timeout);
-        tool = wire.description.into_iter().fold(tool, Tool::description);
-        tool = wire.schema.into_iter().fold(tool, Tool::schema);
-        tool = wire.types.into_iter().fold(tool, Tool::types);
-        tool = if repeatable { tool.repeatable() } else { tool };
-        if wire.reconciles { tool.reconciled_by_caller() } else { tool }
+impl Declaration {
+    pub(crate) fn into_tool(self, name: String) -> Tool {
+        let mut tool = Tool::new(name).key(self.key).volatile(self.volatile);
+        if let Some(effect) = self.effect {
+            tool = tool.effect(effect);
+        }
+        if let Some(evidence) = self.inferred {
+            tool = tool.inferred(evidence.into());
+        }
+        if let Some(timeout) = self.timeout {
+            tool = tool.timeout(timeout.0);
+        }
+        if let Some(description) = self.description {
+            tool = tool.description(description);
+        }
+        if let Some(schema) = self.schema {
+            tool = tool.schema(schema);
+        }
+        if let Some(types) = self.types {
+            tool = tool.types(types);
+        }
+        tool = if self.repeatable { tool.repeatable() } else { tool };
+        if self.reconciles { tool.reconciled_by_caller() } else { tool }
     }
 }

@@ -4,9 +4,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use leeway::{Permit, Run};
-use serde::Deserialize;
 
-use crate::{Answer, Fault, Object, Request, answer, lock};
+use crate::lock;
+use crate::request::operations;
 
 /// A permit, until it is finished.
 pub(crate) type Slot = Arc<Mutex<Option<Permit>>>;
@@ -28,21 +28,15 @@ impl Ticket {
     }
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Operation {
-    /// With `for_good`, no request of this caller's is under way or to come, so nothing will finish
-    /// a permit that it was interrupted in taking.
-    GiveUp { for_good: bool },
-}
-
-impl Object for Ticket {
-    fn ask(&self, request: Request<'_>) -> Result<Answer, Fault> {
-        let Operation::GiveUp { for_good } = request.operation()?;
-        self.run.give_up(self.number);
-        if for_good {
-            lock(&self.permits).drain(..).for_each(|slot| drop(lock(&slot).take()));
+operations! {
+    impl Ticket as Ticket(self, request) {
+        /// With `for_good`, no request of this caller's is under way or to come, so nothing will
+        /// finish a permit that it was interrupted in taking.
+        fn give_up(for_good: bool) -> () {
+            self.run.give_up(self.number);
+            if for_good {
+                lock(&self.permits).drain(..).for_each(|slot| drop(lock(&slot).take()));
+            }
         }
-        answer(())
     }
 }

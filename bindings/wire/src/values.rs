@@ -1,16 +1,11 @@
-//! The SDK's values, in the shapes that hosts want.
+//! Values that a host sends in another shape than the SDK's.
 
-use std::time::UNIX_EPOCH;
-
-use leeway::ledger::Timestamp;
-use leeway::loops::Alarm;
-use leeway::reviews::{Action, Question, ReviewStatus};
-use leeway::{Arguments, Json, Notes, Outcome, Review, RunId};
+use leeway::{Json, Outcome};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Any JSON value, read as a model reads it. Unlike a `String`, it takes half a surrogate pair.
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(from = "Json")]
 pub(crate) struct Text(pub(crate) String);
 
@@ -20,76 +15,43 @@ impl From<Json> for Text {
     }
 }
 
-/// An [`Outcome`], whose message may be any text.
-#[derive(Deserialize)]
+/// State that a host keeps between requests, and sends back as it got it.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+#[schemars(inline, bound = "", rename = "State", description = "")]
+pub(crate) struct State<T>(#[schemars(with = "Json")] pub(crate) T);
+
+/// How a tool ended.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Ending {
+    outcome: OutcomeKind,
+    /// The result if it is done, and else the reason.
+    content: Json,
+    /// The names of the errors behind a failure.
+    #[serde(default)]
+    causes: Vec<Text>,
+}
+
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Ending {
-    Done(Json),
-    NotApplied(Text),
-    Failed(Text),
-    CutOff(Text),
-    Abandoned(Text),
+enum OutcomeKind {
+    Done,
+    NotApplied,
+    Failed,
+    CutOff,
+    Abandoned,
 }
 
 impl From<Ending> for Outcome {
-    fn from(ending: Ending) -> Self {
-        match ending {
-            Ending::Done(result) => Self::Done(result),
-            Ending::NotApplied(why) => Self::NotApplied(why.0),
-            Ending::Failed(why) => Self::Failed(why.0),
-            Ending::CutOff(why) => Self::CutOff(why.0),
-            Ending::Abandoned(why) => Self::Abandoned(why.0),
-        }
+    fn from(Ending { outcome, content, causes }: Ending) -> Self {
+        let why = || content.as_prose().into_owned();
+        let outcome = match outcome {
+            OutcomeKind::Done => Self::Done(content),
+            OutcomeKind::NotApplied => Self::NotApplied(why()),
+            OutcomeKind::Failed => Self::Failed(why()),
+            OutcomeKind::CutOff => Self::CutOff(why()),
+            OutcomeKind::Abandoned => Self::Abandoned(why()),
+        };
+        outcome.caused_by(causes.into_iter().map(|cause| cause.0))
     }
-}
-
-/// [`Notes`], with the words that go before and after the result.
-#[derive(Serialize)]
-pub(crate) struct NotesView {
-    alarm: Option<Alarm>,
-    edited: Option<Action>,
-    before: String,
-    after: String,
-}
-
-impl From<Notes> for NotesView {
-    fn from(notes: Notes) -> Self {
-        // What goes before is JSON and fixed words, so it has no NUL of its own.
-        let worded = notes.around("\0");
-        let (before, after) = worded.split_once('\0').unwrap_or_default();
-        Self {
-            alarm: notes.alarm,
-            edited: notes.edited,
-            before: before.into(),
-            after: after.into(),
-        }
-    }
-}
-
-/// A [`Review`], with what every kind of question has.
-#[derive(Debug, Serialize)]
-pub(crate) struct ReviewView {
-    run: RunId,
-    message: String,
-    tool: Option<String>,
-    arguments: Option<Arguments>,
-    review: Review,
-}
-
-impl From<Review> for ReviewView {
-    fn from(mut review: Review) -> Self {
-        // The ledger says so only once the run's worker has noticed.
-        let now = UNIX_EPOCH.elapsed().map(|since| Timestamp::default().after(since));
-        if review.is_open() && review.has_expired(now.unwrap_or_default()) {
-            review.status = ReviewStatus::Expired;
-        }
-        let question = &review.question;
-        let call = || (question.tool().into(), question.arguments().clone());
-        let (tool, arguments) = (!matches!(question, Question::Drift(_))).then(call).unzip();
-        Self { run: review.id.run.clone(), message: question.to_string(), tool, arguments, review }
-    }
-}
-
-pub(crate) fn views(reviews: Vec<Review>) -> Vec<ReviewView> {
-    reviews.into_iter().map(Into::into).collect()
 }

@@ -121,7 +121,7 @@ def test_a_guard_times_its_calls():
 
 @pytest.mark.parametrize("duration", [-1, float("nan"), float("inf"), "long"])
 def test_a_duration_that_is_none_such_is_refused(duration):
-    with pytest.raises(leeway.LeewayError, match="duration must be a number"):
+    with pytest.raises(leeway.LeewayError, match="`duration` must be a number"):
         Detector().record("job", duration=duration)
 
 

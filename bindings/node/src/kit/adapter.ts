@@ -1,13 +1,11 @@
 /** A supervisor, as a framework's adapter uses it. */
 
-import { Run } from "../base-run.js";
-import { wireCalls } from "../call.js";
-import { encode } from "../json.js";
-import type { Alarm } from "../records.js";
+import * as runs from "../base-run.js";
+import type { Alarm } from "../generated/public.js";
+import type * as wire from "../generated/wire.js";
 import { runningIn } from "../scope.js";
-import type { Supervisor } from "../supervisor.js";
+import type { Run, Supervisor } from "../supervisor.js";
 import type { Offer } from "../tool.js";
-import type { Handle } from "../wire.js";
 import { Held } from "./held.js";
 import type { Turn } from "./turn.js";
 
@@ -23,7 +21,7 @@ export interface HoldOptions {
 /** What an adapter asks of a supervisor. All that are made for one supervisor share their runs. */
 export class Adapter {
   readonly supervisor: Supervisor;
-  #handle: Handle | undefined;
+  #handle: wire.AdaptersHandle | undefined;
 
   constructor(supervisor: Supervisor) {
     this.supervisor = supervisor;
@@ -47,26 +45,26 @@ export class Adapter {
   /** Calls `work` in the run that the user has opened, or else in `id`, which rests afterwards. */
   async hold<T>(id: string, options: HoldOptions, work: (held: Held) => Promise<T>): Promise<T> {
     const adapters = await this.#connect();
-    const turn = options.turn && wireTurn(options.turn);
-    const follow = async (run: Run<Supervisor>) => {
+    const turn = options.turn && (await this.#wireTurn(options.turn));
+    const follow = async (run: Run) => {
       let alarm: Alarm | null = null;
       // An agent that works inside a tool has a transcript of its own.
       if (turn && !runningIn(run)) {
-        [alarm] = await adapters.send<Alarm>("follow", `{"turn":${turn}}`, { peers: [run.handle] });
+        alarm = await adapters.ask("follow", { run: run.handle, turn });
       }
       return work(new Held(run, adapters, run.raised(alarm), options.interrupt));
     };
     const open = this.supervisor.currentRun;
     if (open) return follow(open);
-    const handle = await adapters.make("hold", `{"id":${encode(id)},"turn":${turn ?? "null"}}`);
-    const run = new Run(this.supervisor, id, handle);
+    const handle = await adapters.ask("hold", { id, turn });
+    const run = new runs.Run(this.supervisor, id, handle);
     try {
       await run.reconcile();
       return await run.enter(() => follow(run));
     } finally {
       // Once the run rests, a person is asked about whatever is still unknown.
       await run.reconcile().catch(() => {});
-      await adapters.send("release", {}, { peers: [handle] });
+      await adapters.ask("release", { run: handle });
     }
   }
 
@@ -81,12 +79,12 @@ export class Adapter {
     return this.hold(id, {}, ({ run }) => run.callModel(body, send));
   }
 
-  async #connect(): Promise<Handle> {
-    this.#handle ??= (await this.supervisor.tools.connect()).makeNow("adapters", {});
+  async #wireTurn({ earlier, thought, calls }: Turn): Promise<wire.GivenTurn> {
+    return { earlier: [...earlier], thought, calls: await this.supervisor.tools.wireAll(calls) };
+  }
+
+  async #connect(): Promise<wire.AdaptersHandle> {
+    this.#handle ??= (await this.supervisor.tools.connect()).askNow("adapters");
     return this.#handle;
   }
-}
-
-function wireTurn({ earlier, thought, calls }: Turn): string {
-  return `{"earlier":${encode(earlier)},"thought":${encode(thought)},"calls":${wireCalls(calls)}}`;
 }

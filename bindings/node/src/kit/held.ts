@@ -5,12 +5,12 @@ import { afterMiddleware } from "../delivery.js";
 import { InvalidCall, NeedsReview } from "../errors.js";
 import type { Job, Runner } from "../execution.js";
 import { failureOf } from "../flow.js";
-import { encode } from "../json.js";
+import type { Alarm } from "../generated/public.js";
+import type * as wire from "../generated/wire.js";
+import { encoded } from "../json.js";
 import { login } from "../ledgers.js";
-import type { Alarm } from "../records.js";
 import type { CallContext, Run } from "../supervisor.js";
 import { isFormOf } from "../tool.js";
-import type { Handle } from "../wire.js";
 import { Node } from "./interrupts.js";
 
 type FrameworkJob = (
@@ -21,12 +21,17 @@ type FrameworkJob = (
 /** A run, while an adapter makes calls in it. `Adapter.hold` gives one. */
 export class Held {
   readonly run: Run;
-  readonly #adapters: Handle;
+  readonly #adapters: wire.AdaptersHandle;
   readonly #turnAlarm: Alarm | null;
   readonly #node: Node | undefined;
 
   /** @internal */
-  constructor(run: Run, adapters: Handle, alarm: Alarm | null, interrupt?: Node["interrupt"]) {
+  constructor(
+    run: Run,
+    adapters: wire.AdaptersHandle,
+    alarm: Alarm | null,
+    interrupt?: Node["interrupt"],
+  ) {
     this.run = run;
     this.#adapters = adapters;
     this.#turnAlarm = alarm;
@@ -76,8 +81,8 @@ export class Held {
 
   /** Closes the review of a call that a person rejected in the framework. */
   async recordRejection(callId: string, why?: string): Promise<void> {
-    const request = { call_id: callId, by: login(), why };
-    await this.#adapters.send("record_rejection", request, { peers: [this.run.handle] });
+    const request = { run: this.run.handle, call_id: callId, by: login(), why };
+    await this.#adapters.ask("record_rejection", request);
   }
 
   /** If it was held with an `interrupt`, interrupts until none of `calls` waits for approval. */
@@ -91,8 +96,11 @@ export class Held {
       const context = running.context as CallContext;
       const tool = this.run.supervisor.tools.get(context.tool);
       if (tool.offer?.isRemote && running.isGuarded) {
-        const given = { schema: tool.offer.jsonSchema, arguments: context.arguments };
-        const fault = this.#adapters.askNow<string | null>("check_arguments", given);
+        const given = {
+          schema: encoded(tool.offer.jsonSchema),
+          arguments: encoded(context.arguments),
+        };
+        const fault = this.#adapters.askNow("check_arguments", given);
         if (fault) throw invalidCall(context.tool, fault);
       }
       const isAsAsked = context.tool === call.tool && isFormOf(call.arguments, context.arguments);
@@ -117,8 +125,8 @@ export class Held {
     const { tools } = this.run.supervisor;
     if (!tools.find(call.tool)) return false;
     try {
-      const request = `{"call":${await tools.wire(call)}}`;
-      return await this.#adapters.ask<boolean>("needs_approval", request);
+      const request = { call: await tools.wire(call) };
+      return await this.#adapters.ask("needs_approval", request);
     } catch (error) {
       if (error instanceof InvalidCall) return false;
       throw error;
@@ -127,8 +135,8 @@ export class Held {
 
   async #recordApproval(call: Call): Promise<Call> {
     const wired = await this.run.supervisor.tools.wire(call);
-    const request = `{"call":${wired},"by":${encode(login())},"may_edit":false}`;
-    await this.#adapters.send("record_approval", request, { peers: [this.run.handle] });
+    const request = { run: this.run.handle, call: wired, by: login(), may_edit: false };
+    await this.#adapters.ask("record_approval", request);
     return call;
   }
 }

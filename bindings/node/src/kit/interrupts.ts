@@ -2,11 +2,11 @@
 
 import type { Call } from "../call.js";
 import { DecisionError, InvalidSetting } from "../errors.js";
+import type { Review } from "../generated/public.js";
+import type * as wire from "../generated/wire.js";
 import type { Decision, Resolution, Ruling } from "../ledgers.js";
-import type { Review } from "../records.js";
 import type { Run } from "../supervisor.js";
 import { tries } from "../waiting.js";
-import type { Handle } from "../wire.js";
 
 /** What to resume an interrupt with. */
 export type ReviewAnswer = Ruling & { reviews?: string[] } & (
@@ -18,7 +18,7 @@ export type ReviewAnswer = Ruling & { reviews?: string[] } & (
 export class Node {
   constructor(
     private readonly run: Run,
-    private readonly adapters: Handle,
+    private readonly adapters: wire.AdaptersHandle,
     readonly interrupt: (request: object) => unknown,
   ) {}
 
@@ -26,7 +26,7 @@ export class Node {
   async askApprovals(calls: Call[]): Promise<void> {
     const interrupts = await this.#interrupts(calls);
     if (this.run.waitMs > 0) await this.#waitFor((await this.run.approvalsFor(calls)).reviews);
-    for (let error: string | undefined; await interrupts.ask<object | null>("next"); ) {
+    for (let error: string | undefined; await interrupts.ask("next"); ) {
       const approvals = await this.run.approvalsFor(calls);
       if (approvals.reviews.length === 0) return;
       const answer = this.interrupt({ ...approvals, ...said(error) });
@@ -47,10 +47,10 @@ export class Node {
     return true;
   }
 
-  async #interrupts(calls: Call[]): Promise<Handle> {
+  async #interrupts(calls: Call[]): Promise<wire.InterruptsHandle> {
     const wired = await this.run.supervisor.tools.wireAll(calls);
-    const request = `{"calls":${wired},"node":{"keeps_unfit_answers":true}}`;
-    return this.adapters.make("interrupts", request, { peers: [this.run.handle] });
+    const node = { keeps_unfit_answers: true };
+    return this.adapters.ask("interrupts", { run: this.run.handle, calls: wired, node });
   }
 
   /** Gives people the run's `waitMs` to answer elsewhere, from when they were first asked. */
@@ -63,9 +63,12 @@ export class Node {
   }
 
   /** Gives the reason, if the answer does not fit. */
-  async #take(interrupts: Handle, answer: ReviewAnswer): Promise<string | undefined> {
+  async #take(
+    interrupts: wire.InterruptsHandle,
+    answer: ReviewAnswer,
+  ): Promise<string | undefined> {
     try {
-      const reviews = await interrupts.ask<string[]>("answered", { named: answer.reviews });
+      const reviews = await interrupts.ask("answered", { named: answer.reviews });
       if (!reviews[0]) return "the answer must name its `reviews`";
       if ("resolution" in answer) await this.run.supervisor.resolve(reviews[0], answer);
       else await this.run.supervisor.decide(reviews, answer.decisions, answer);

@@ -3,7 +3,7 @@
 import { Reply } from "../call.js";
 import { LeewayError, Refused, ToolTimeout } from "../errors.js";
 import { failureOf } from "../flow.js";
-import type { Alarm } from "../records.js";
+import type { Alarm } from "../generated/public.js";
 
 /** What the model is told around a result or an error. */
 export interface Notes {

@@ -1,9 +1,10 @@
 /** A framework's transcript, as Leeway reads it. */
 
 import type { Call } from "../call.js";
+import type * as wire from "../generated/wire.js";
 
 /** What `fromUser`, `fromModel` and `fromTool` give. */
-export type Message = { user: object } | { model: object } | { tool: string };
+export type Message = wire.GivenMessage;
 
 /** A reply of the model whose calls are about to be made, and what came before it. */
 export interface Turn {

@@ -56,8 +56,8 @@ async def answer(
 
         def read(output: Any) -> kit.Ending:
             if isinstance(output, ToolMessage) and output.status == "error":
-                outcome = "failed" if _fits(tool, arguments) else "not_applied"
-                return kit.Ending(outcome, output.text)
+                fits = _fits(tool, arguments)
+                return kit.Ending("failed" if fits else "not_applied", output.text)
             return ending_of(output)
 
         def explain(error: BaseException) -> BaseException:

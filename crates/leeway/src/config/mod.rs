@@ -164,17 +164,6 @@ fn location<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Locatio
     String::deserialize(deserializer)?.parse().map(Some).map_err(serde::de::Error::custom)
 }
 
-/// Adds the nearest name to a message such as "unknown field `lap`, expected `laps` or `grace`".
-#[doc(hidden)]
-pub fn with_suggestion(message: &str) -> String {
-    let mut names = message.split('`').skip(1).step_by(2);
-    let unknown = names.next().filter(|_| message.starts_with("unknown "));
-    match unknown.and_then(|unknown| nearest(unknown, names)) {
-        Some(name) => format!("{message}. Did you mean `{name}`?"),
-        None => message.into(),
-    }
-}
-
 /// The name that `typed` most likely meant, if any is close.
 pub(crate) fn nearest<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> Option<String> {
     let close: Vec<_> = names.filter(|name| resembles(typed, name)).map(String::from).collect();

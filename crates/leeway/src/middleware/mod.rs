@@ -11,6 +11,8 @@ use std::sync::{Arc, Mutex};
 use leeway_core::effects::{Call, Origin};
 use leeway_core::json::Json;
 pub use limit::CallLimit;
+#[doc(hidden)]
+pub use retry::FailureKind;
 pub use retry::Retry;
 
 use crate::{Error, Reply, Run, host};
@@ -83,7 +85,8 @@ impl Tries {
 
     /// Gives `call` the request's id, so that the journal knows it again, and counts it once.
     pub fn stamp(&self, mut call: Call) -> Call {
-        (call.origin, call.ticket) = (*host::lock(&self.next), call.ticket.or(self.ticket));
+        call.origin = *host::lock(&self.next);
+        call.ticket = call.ticket.or(self.ticket);
         call.with_id(self.id.clone())
     }
 

@@ -4,9 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use leeway_core::json::Json;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::{Middleware, ModelHandler, ModelRequest, ToolHandler, ToolRequest};
-use crate::{Error, Reply, host};
+use crate::{Error, Notes, Reply, host};
 
 type Filter = Arc<dyn Fn(&Error) -> bool + Send + Sync>;
 
@@ -22,11 +24,51 @@ pub struct Retry {
     filter: Option<Filter>,
 }
 
+/// What ended a try. A binding tells this from its own exceptions.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureKind {
+    /// The tool failed, and the journal can take the call again.
+    Tool,
+    /// The model failed.
+    Model,
+    /// Anything else, such as a refusal.
+    Final,
+}
+
+impl FailureKind {
+    /// Of a tool that failed.
+    pub fn of_tool(is_safe_to_retry: bool, notes: &Notes) -> Self {
+        // The model must get to hear of an alarm.
+        if is_safe_to_retry && notes.alarm.is_none() { Self::Tool } else { Self::Final }
+    }
+
+    fn of(error: &Error) -> Self {
+        match error {
+            Error::Tool(failure) => Self::of_tool(failure.safe_to_retry, &failure.notes),
+            Error::Model(_) => Self::Model,
+            _ => Self::Final,
+        }
+    }
+}
+
 impl Retry {
+    #[doc(hidden)]
+    pub const RETRIES: u32 = 2;
+    #[doc(hidden)]
+    pub const FIRST_DELAY: Duration = Duration::from_secs(1);
+    #[doc(hidden)]
+    pub const LONGEST_DELAY: Duration = Duration::from_secs(60);
+
     /// Up to `retries` more tries, after about 1 second, 2, 4 and so on up to 60.
     pub fn new(retries: u32) -> Self {
-        let (first_delay, longest_delay) = (Duration::from_secs(1), Duration::from_secs(60));
-        Self { retries, first_delay, longest_delay, filter: None }
+        Self {
+            retries,
+            first_delay: Self::FIRST_DELAY,
+            longest_delay: Self::LONGEST_DELAY,
+            filter: None,
+        }
     }
 
     /// Sets the first delay and the longest.
@@ -50,24 +92,25 @@ impl Retry {
         (retried < self.retries).then(|| full - full / 1024 * jitter.into())
     }
 
+    /// The same, or nothing if such a failure is never retried.
+    #[doc(hidden)]
+    pub fn delay_after(&self, failure: FailureKind, retried: u32) -> Option<Duration> {
+        self.delay(retried).filter(|_| failure != FailureKind::Final)
+    }
+
     fn repeat<T>(&self, call: impl Fn() -> Result<T, Error>) -> Result<T, Error> {
         let mut retried = 0;
         loop {
-            match (call(), self.delay(retried)) {
-                (Err(error), Some(delay)) if self.may_pass(&error) => std::thread::sleep(delay),
-                (result, _) => return result,
+            let result = call();
+            let Err(error) = &result else { return result };
+            match self.delay_after(FailureKind::of(error), retried) {
+                Some(delay) if self.filter.as_ref().is_none_or(|picks| picks(error)) => {
+                    std::thread::sleep(delay)
+                }
+                _ => return result,
             }
             retried += 1;
         }
-    }
-
-    fn may_pass(&self, error: &Error) -> bool {
-        let is_a_failure = match error {
-            // The model must get to hear of an alarm.
-            Error::Tool(failure) => failure.safe_to_retry && failure.notes.alarm.is_none(),
-            error => matches!(error, Error::Model(_)),
-        };
-        is_a_failure && self.filter.as_ref().is_none_or(|is_transient| is_transient(error))
     }
 }
 

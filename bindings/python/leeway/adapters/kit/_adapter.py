@@ -5,17 +5,18 @@ import logging
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import Any, cast
 from weakref import WeakSet
 
+from leeway import _generated as wire
 from leeway import _native, _scope
+from leeway._answers import alarm_of
 from leeway._delivery import Delivery
 from leeway._errors import LeewayError
-from leeway._records import Alarm, alarm_of
+from leeway._records import Alarm
 from leeway._supervisor import Run, Supervisor
 from leeway._tool import Offer
-from leeway._values import Json, encode_transcript
-from leeway._wire import Handle, members
+from leeway._values import encode_transcript
 from leeway.adapters.kit._held import Held
 from leeway.adapters.kit._interrupts import Node
 from leeway.adapters.kit._sync import current_io, invoke
@@ -35,7 +36,7 @@ class Adapter:
 
     def __init__(self, supervisor: Supervisor) -> None:
         self.supervisor = supervisor
-        self._handle = supervisor._handle.make("adapters")
+        self._handle = supervisor._handle.adapters()
 
     def offer(self, tools: Mapping[str, Callable[[], Offer]]) -> None:
         """Takes in a framework's tools. Only new ones are described, and a declaration wins."""
@@ -48,7 +49,7 @@ class Adapter:
     def cannot_supervise(self, tools: Iterable[str], why: str) -> None:
         """Raises if a declaration or a setting counts on one of these tools being supervised."""
         if tools := list(tools):
-            self._handle.ask("cannot_supervise", tools=tools, why=why)
+            self._handle.cannot_supervise(tools=tools, why=why)
 
     @asynccontextmanager
     async def hold(
@@ -56,24 +57,24 @@ class Adapter:
     ) -> AsyncIterator[Held]:
         """The run that the user has opened, or else the one called `id`, which rests afterwards."""
         io = current_io()
-        wired = None
+        wired: wire.GivenTurn | None = None
         if turn:
-            calls = self.supervisor._tools.wire_all(turn.calls)
-            wired = members(earlier=list(turn.earlier), thought=turn.thought, calls=calls)
+            calls = self.supervisor._tools.readable(turn.calls)
+            earlier = cast(list[wire.GivenMessage], list(turn.earlier))
+            wired = {"earlier": earlier, "thought": turn.thought, "calls": calls}
         with Delivery(io) as delivery:
             async with self._run(id, wired) as run:
                 alarm = None
                 # An agent that works inside a tool has a transcript of its own.
                 if wired and run._parent() is None:
-                    follow = partial(self._handle.send, "follow", members(turn=wired))
-                    answer, _ = await io.store(partial(follow, run._open_handle()))
-                    alarm = run._raised(alarm_of(answer))
+                    follow = partial(self._handle.follow, run=run._open_handle(), turn=wired)
+                    alarm = run._raised(alarm_of(await io.store(follow)))
                 with _scope.within(node._scope(run, self._handle) if node else run._scope()):
                     yield Held(run, self._handle, delivery, alarm, node)
 
     async def close(self, id: str) -> None:
         """Ends the attempt of the run called `id`, if it was held and now rests."""
-        await current_io().store(partial(self._handle.ask, "close", id=id))
+        await current_io().store(partial(self._handle.close, id=id))
 
     async def start_over(self, id: str, checkpoint: str | None) -> None:
         """Starts a new attempt, since the model starts afresh. An open run goes to `checkpoint`."""
@@ -95,7 +96,7 @@ class Adapter:
 
     async def alarm_at_end(self, messages: Sequence[object]) -> Alarm | None:
         """The alarm that the last of some messages in a provider's shape raises. It uses no run."""
-        ask = partial(self._handle.ask, "alarm_at_end", transcript=encode_transcript(messages))
+        ask = partial(self._handle.alarm_at_end, transcript=encode_transcript(messages))
         return alarm_of(await current_io().store(ask))
 
     def claude_code_hooks(self) -> dict[str, Callable[[Mapping[str, Any]], Any]]:
@@ -108,14 +109,14 @@ class Adapter:
         return dict.fromkeys(_native.claude_hook_events(), respond)
 
     @asynccontextmanager
-    async def _run(self, id: str, turn: Json | None) -> AsyncIterator[Run]:
+    async def _run(self, id: str, turn: wire.GivenTurn | None) -> AsyncIterator[Run]:
         if run := open_run(self.supervisor):
             yield run
             return
         self._warn_of_a_run_elsewhere()
         io = current_io()
         run = Run(self.supervisor, id)
-        hold = partial(self._handle.make, "hold", id=id, turn=turn)
+        hold = partial(self._handle.hold, id=id, turn=turn)
         run._handle = handle = await io.store(hold, self._release)
         try:
             with _scope.within(run._scope()):
@@ -129,8 +130,8 @@ class Adapter:
         finally:
             await io.store(partial(self._release, handle))
 
-    def _release(self, run: Handle) -> None:
-        self._handle.send("release", members(), run)
+    def _release(self, run: wire.RunHandle) -> None:
+        self._handle.release(run=run)
 
     def _warn_of_a_run_elsewhere(self) -> None:
         other = self.supervisor.current_run

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from leeway import _generated as wire
 from leeway._call import Call, Reply, RunningCall, running_call
 from leeway._delivery import Delivery, after_middleware
 from leeway._errors import InvalidCall
@@ -13,7 +14,6 @@ from leeway._ledgers import login
 from leeway._records import Alarm
 from leeway._supervisor import Run
 from leeway._values import encode
-from leeway._wire import Handle, members
 from leeway.adapters.kit._interrupts import Node, is_gated
 from leeway.adapters.kit._notes import TURN_ALARM, Notes
 
@@ -23,7 +23,7 @@ class Held:
     """A run, while an adapter makes calls in it. `Adapter.hold` gives one."""
 
     run: Run
-    _adapters: Handle
+    _adapters: wire.AdaptersHandle
     _delivery: Delivery
     _turn_alarm: Alarm | None
     _node: Node | None
@@ -49,8 +49,10 @@ class Held:
             passed = ignored if context.tool == call.tool else {}
             arguments = {**context.arguments, **passed}
             if tool.offer and tool.offer.is_remote and context._is_guarded:
-                given = {"schema": encode(tool.offer.schema), "arguments": encode(arguments)}
-                if fault := self._adapters.ask("check_arguments", **given):
+                schema = encode(tool.offer.schema)
+                if fault := self._adapters.check_arguments(
+                    schema=schema, arguments=encode(arguments)
+                ):
                     raise InvalidCall(f"`{context.tool}` was not run: {fault}")
             found = job(context.tool, arguments)
             context._is_for_a_framework = found is not None
@@ -76,7 +78,13 @@ class Held:
 
     async def record_rejection(self, call_id: str, why: str | None = None) -> None:
         """Closes the review of a call that a person rejected in the framework."""
-        request = partial(self._ask, "record_rejection", call_id=call_id, by=login(), why=why)
+        request = partial(
+            self._adapters.record_rejection,
+            run=self.run._open_handle(),
+            call_id=call_id,
+            by=login(),
+            why=why,
+        )
         await self._delivery.io.store(request)
 
     async def interrupt_for(self, calls: Iterable[Call], *, is_concurrent: bool = False) -> None:
@@ -98,12 +106,11 @@ class Held:
         return [call for call in handed if call]
 
     def _record_approval(self, call: Call) -> Call:
-        wired = self.run.supervisor._tools.wire(call)
-        asked = self._ask("record_approval", call=wired, by=login(), may_edit=True)
+        wired = self.run.supervisor._tools.for_rust(call)
+        asked = self._adapters.record_approval(
+            run=self.run._open_handle(), call=wired, by=login(), may_edit=True
+        )
         return call if asked is None else replace(call, arguments=asked)
-
-    def _ask(self, operation: str, **parameters: object) -> Any:
-        return self._adapters.send(operation, members(**parameters), self.run._open_handle())[0]
 
 
 def note_tool_error(error: BaseException) -> None:

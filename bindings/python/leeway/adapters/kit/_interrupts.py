@@ -1,5 +1,6 @@
 """Reviews as a graph's interrupts. Rust says which answer belongs to which review."""
 
+import json
 import threading
 import zlib
 from collections import Counter
@@ -8,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from leeway import _generated as wire
 from leeway._call import Call, wire_call
 from leeway._errors import DecisionError, InvalidCall
 from leeway._flow import wait_left
@@ -15,7 +17,6 @@ from leeway._io import BLOCKING, finish, poll
 from leeway._records import Review
 from leeway._scope import Scope
 from leeway._supervisor import Run
-from leeway._wire import Handle, members
 
 
 class Node:
@@ -43,7 +44,7 @@ class Node:
         self._placed: set[str] = set()
         self._made_by_checksum = Counter[int]()
 
-    def _scope(self, run: Run, adapters: Handle) -> Scope:
+    def _scope(self, run: Run, adapters: wire.AdaptersHandle) -> Scope:
         def admit(call: Call) -> None:
             is_named_here = str(call.id).startswith(f"{self._id}:")
             if is_named_here and call.id not in self._placed and is_gated(run, adapters, call):
@@ -62,21 +63,23 @@ class Node:
         """Gives a call that has no id one that is the same when the node runs again."""
         if call.id is not None:
             return call
-        checksum = zlib.crc32(wire_call(call))
+        # Stored calls have these ids, so the text that is summed must never change.
+        parts = (json.dumps(call.tool).encode(), wire_call(call)["arguments"])
+        checksum = zlib.crc32(b'{"tool":%b,"arguments":%b,"id":null}' % parts)
         with self._asking:
             self._made_by_checksum[checksum] += 1
             return replace(call, id=f"{self._id}:{self._made_by_checksum[checksum]}:{checksum:08x}")
 
     def _ask_approvals(
-        self, run: Run, adapters: Handle, calls: Sequence[Call], rivals: str | None
+        self, run: Run, adapters: wire.AdaptersHandle, calls: Sequence[Call], rivals: str | None
     ) -> None:
         with self._asking:
             self._placed.update(call.id for call in calls if call.id)
             interrupts = self._interrupts(run, adapters, calls, rivals)
             if run._wait and (approvals := run.request_approvals(calls)):
                 _wait_for(run, approvals.reviews)
-            while step := interrupts.ask("next"):
-                request = None
+            while step := interrupts.next():
+                request: dict[str, Any] | None = None
                 if step["next"] == "ask":
                     request = {**step["request"], "reviews": step["reviews"]}
                     if step["has_rivals"]:
@@ -85,20 +88,22 @@ class Node:
                 self._interrupt(request, partial(_take, run, interrupts))
 
     def _interrupts(
-        self, run: Run, adapters: Handle, calls: Sequence[Call], rivals: str | None
-    ) -> Handle:
-        node = {"began_at": self._began_at, "rivals": rivals, "placed": list(self._placed)}
-        request = members(calls=run.supervisor._tools.wire_all(calls), node=node)
-        made = adapters.send("interrupts", request, run._open_handle())[1]
-        assert made is not None
-        return made
+        self, run: Run, adapters: wire.AdaptersHandle, calls: Sequence[Call], rivals: str | None
+    ) -> wire.InterruptsHandle:
+        node: wire.GivenNodeExecution = {
+            "began_at": self._began_at,
+            "rivals": rivals,
+            "placed": list(self._placed),
+        }
+        given = run.supervisor._tools.readable(calls)
+        return adapters.interrupts(run=run._open_handle(), calls=given, node=node)
 
 
-def is_gated(run: Run, adapters: Handle, call: Call) -> bool:
+def is_gated(run: Run, adapters: wire.AdaptersHandle, call: Call) -> bool:
     """A call that cannot be judged needs no approval, and is refused when it is made."""
     tools = run.supervisor._tools
     try:
-        return call.tool in tools and bool(adapters.ask("needs_approval", call=tools.wire(call)))
+        return call.tool in tools and adapters.needs_approval(call=tools.for_rust(call))
     except InvalidCall:
         return False
 
@@ -110,11 +115,11 @@ def _wait_for(run: Run, reviews: list[str]) -> None:
     finish(poll(BLOCKING, is_over, wait_left(run, run.supervisor.review(reviews[0]))))
 
 
-def _take(run: Run, interrupts: Handle, answer: Any) -> Any:
+def _take(run: Run, interrupts: wire.InterruptsHandle, answer: Any) -> Any:
     fields = dict(answer) if isinstance(answer, Mapping) else {}
     who = {name: fields.pop(name, None) for name in ("by", "why")}
     try:
-        reviews = interrupts.ask("answered", named=fields.pop("reviews", None))
+        reviews = interrupts.answered(named=fields.pop("reviews", None))
         if reviews and "resolution" in fields:
             run.supervisor.resolve(reviews[0], **fields, **who)
         elif reviews:

@@ -1,0 +1,106 @@
+"""Tables of `leeway.toml`, as dicts.
+
+Generated from the Rust source by `scripts/generate-types`. Do not edit.
+"""
+
+# fmt: off
+from collections.abc import Mapping
+from typing import Literal
+
+from typing_extensions import Required, TypedDict
+
+
+class Signs(TypedDict, total=False):
+    chanting: bool
+    counter: bool
+    cycle: bool
+    delegation: bool
+    echo: bool
+    edit_revert: bool
+    empty_replies: bool
+    endless_wait: bool
+    identical_call: bool
+    no_progress: bool
+    repeated_thought: bool
+    repeated_write: bool
+    reverification: bool
+    reworded_call: bool
+    same_failure: bool
+
+
+class DoomLoop(TypedDict, total=False):
+    """The plain doom-loop rule."""
+
+    block: bool
+    calls: int
+
+
+class ToolSettings(TypedDict, total=False):
+    """What differs for one tool."""
+
+    attempts: int | None
+    exempt: bool
+    laps: int | None
+    patience: int | None
+    patience_secs: int | None
+
+
+class DriftSettings(TypedDict, total=False):
+    """How drift is judged. The three weights must sum to 1."""
+
+    dialogue_window: int
+    echo_min: float
+    embedding_min: float
+    goal_min: float
+    reversal_max: float
+    rules: Literal["leeway", "published"]
+    self_report_min: float
+    stall_window: int
+    tree_window: int
+    unspelled: bool
+    unspelled_min: float
+    unspelled_window: int
+    w_distance: float
+    w_goal: float
+    w_progress: float
+
+
+class EmbeddingSettings(TypedDict, total=False):
+    """Which model to use, and where it runs."""
+
+    api: Literal["openai", "ollama"]
+    key_env: str | None
+    model: str | None
+    timeout_secs: int
+    url: str | None
+
+
+class ModelSettings(TypedDict, total=False):
+    """A model that makes up results. This is the `[emulate.model]` table."""
+
+    api: Required[Literal["openai", "anthropic"]]
+    name: Required[str]
+    key_env: str | None
+    timeout_secs: float | None
+    url: str | None
+
+
+class LoopSettings(TypedDict, total=False):
+    """When to raise an alarm, and how far to take it."""
+
+    attempts: int
+    chanting: bool
+    doom_loop: DoomLoop | None
+    embedding_similarity: float
+    first_level: Literal["nudge", "block", "stop"]
+    grace: int
+    highest_level: Literal["nudge", "block", "stop"]
+    idle_turns: int
+    laps: int
+    observe_only: bool
+    patience: int
+    patience_secs: int
+    signs: Signs
+    similarity: float
+    streak: int
+    tools: Mapping[str, ToolSettings]
