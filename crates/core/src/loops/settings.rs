@@ -178,9 +178,7 @@ impl Settings {
         for (name, value, range) in self.numbers() {
             let (least, most) = range.into_inner();
             if !(least as f64..=most as f64).contains(&value) {
-                // A similarity has gained false digits on its way to an `f64`.
-                let value = (value * 1e6).round() / 1e6;
-                let problem = format!("must be from {least} to {most}, not {value}");
+                let problem = format!("must be from {least} to {most}, not {}", rounded(value));
                 return Err(InvalidSetting { name: format!("{prefix}{name}"), problem });
             }
         }
@@ -227,12 +225,20 @@ fn switches_schema(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": "object", "properties": switches, "additionalProperties": false})
 }
 
+/// A similarity gains false digits on its way to an `f64`.
+fn rounded(value: f64) -> f64 {
+    (value * 1e6).round() / 1e6
+}
+
 fn add_ranges(table: &mut Schema) {
-    for (name, _, range) in Settings::default().numbers() {
+    for (name, default, range) in Settings::default().numbers() {
         let key = name.trim_start_matches("doom_loop.");
         if let Some(number) = table.pointer_mut(&format!("/properties/{key}")) {
             number["minimum"] = json!(range.start());
             number["maximum"] = json!(range.end());
+            if number["default"].is_f64() {
+                number["default"] = json!(rounded(default));
+            }
         }
     }
 }
