@@ -170,7 +170,7 @@ fn each_table_has_the_keys_that_the_schema_lists_and_needs_those_that_it_require
     for table in settings(&schema, &[]) {
         let Some(keys) = table.schema["properties"].as_object() else { continue };
         assert_eq!(table.schema["additionalProperties"], false, "{}", table.name());
-        let why = refusal(&table.document(&json!({"zzz": SECRET}))).unwrap();
+        let why = refusal(&table.document(&json!({"zzz": true}))).unwrap();
         let (complaint, known) = why.split_once("expected").unwrap();
         assert_eq!(complaint, format!("line 1: `{}.zzz` is unknown: ", table.name()));
         let mut known: Vec<_> = known.split('`').skip(1).step_by(2).collect();
