@@ -89,13 +89,10 @@ impl Session {
     /// events are passed over.
     pub fn feed(&self, event: &Json) -> Result<Option<String>, Error> {
         match RuntimeEvent::read(event)? {
-            RuntimeEvent::Prompt(claimed, text) => {
-                let speaker = Speakers::between_turns().who(claimed, &text);
-                self.with_run(|run| match speaker {
-                    Speaker::Person if ground(run, &text)? => Ok(None),
-                    _ => hear(run, speaker).map(|()| None),
-                })
-            }
+            RuntimeEvent::Prompt(speaker, text) => self.with_run(|run| match speaker {
+                Speaker::Person if ground(run, &text)? => Ok(None),
+                _ => hear(run, speaker).map(|()| None),
+            }),
             RuntimeEvent::Check(check) => {
                 self.check(&check).map(|it| it.drifting.then_some(it.advice))
             }
@@ -133,7 +130,8 @@ impl Session {
     }
 
     fn nudge_for(&self, events: &[Entry]) -> Option<String> {
-        let is_over = |it: &Entry| matches!(it.event, Event::StepTaken(_)) || starts_afresh(it);
+        let is_over =
+            |it: &Entry| matches!(it.event, Event::StepTaken(_)) || it.event.sets_a_task();
         let alarm = events.rsplit(is_over).next()?.iter().find_map(|entry| match &entry.event {
             Event::AlarmRaised(alarm) => Some(alarm.advice.clone()),
             _ => None,
@@ -187,10 +185,6 @@ fn hear(run: &Run, speaker: Speaker) -> Result<(), Error> {
     }
 }
 
-fn starts_afresh(entry: &Entry) -> bool {
-    entry.event.sets_a_task()
-}
-
 fn tree(events: &[Entry]) -> Tree {
     let mut tree = Tree::default();
     events.iter().for_each(|entry| tree.apply(&entry.event));
@@ -199,7 +193,7 @@ fn tree(events: &[Entry]) -> Tree {
 
 /// Shows `see` the latest calls of the current task, oldest first, each with when it ended.
 fn recall(events: &[Entry], mut see: impl FnMut(loops::Event<'_>, &Step<'_>)) {
-    let current = events.rsplit(starts_afresh).next().unwrap_or_default();
+    let current = events.rsplit(|entry| entry.event.sets_a_task()).next().unwrap_or_default();
     let steps = current.iter().rev().filter_map(|entry| match &entry.event {
         Event::StepTaken(step) => Some((entry.at, step)),
         _ => None,

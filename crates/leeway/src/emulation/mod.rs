@@ -15,7 +15,7 @@ use leeway_core::effects::Declaration;
 use leeway_core::json::Json;
 use leeway_core::ledger::RunId;
 pub use model::{Api, Model};
-pub(crate) use request::Recollection;
+pub(crate) use request::RepeatCounts;
 pub use request::{Exchange, Request};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};

@@ -77,9 +77,9 @@ pub(super) fn read_reply(reply: &str) -> Json {
 
 /// How often an attempt has had each call emulated.
 #[derive(Default)]
-pub(crate) struct Recollection(HashMap<Digest, usize>);
+pub(crate) struct RepeatCounts(HashMap<Digest, usize>);
 
-impl Recollection {
+impl RepeatCounts {
     /// Counts a call. `earlier` are the run's emulated calls so far, oldest first.
     pub(crate) fn request<'a>(
         &mut self,

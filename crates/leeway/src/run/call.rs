@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::{Begin, Context, Permit, Reply, Run, Wait};
 use crate::middleware::{self, ModelRequest, ToolRequest, Tries};
 use crate::tool::{Code, Ending};
-use crate::{Cause, Error, Failure, host};
+use crate::{Cause, Error, Failure};
 
 /// What a rollback did.
 #[derive(Clone, Debug, Serialize)]
@@ -36,7 +36,7 @@ impl Run {
         if layers.is_empty() {
             return self.execute(&call);
         }
-        let ticket = u64::from_ne_bytes(host::random());
+        let ticket = super::ticket::issue();
         call.ticket = Some(ticket);
         let tries = Tries::of(&call);
         let request = ToolRequest { run: self.clone(), call };

@@ -56,13 +56,6 @@ impl Run {
         Ok(())
     }
 
-    /// Notes that an effect's result did not reach the agent after all, so that a retry gets it.
-    #[doc(hidden)]
-    pub fn undelivered(&self, effect: crate::effects::EffectId) -> Result<(), Error> {
-        self.open.last_state()?.attempt.effects.undelivered(effect);
-        Ok(())
-    }
-
     /// Notes that whoever made the calls with this ticket has no result, and waits no more. It never
     /// waits for the store.
     #[doc(hidden)]

@@ -7,13 +7,13 @@ mod drift;
 #[doc(hidden)]
 pub mod driver;
 mod embedder;
-mod keeper;
 mod knowledge;
 mod lease;
 mod open;
 mod open_run;
 mod permit;
 mod reading;
+mod renewer;
 #[doc(hidden)]
 pub mod ticket;
 mod worker;
@@ -25,7 +25,6 @@ use std::time::Duration;
 
 pub use begin::{Begin, Reply, Wait};
 pub use call::Rollback;
-pub(crate) use keeper::Keeper;
 use leeway_core::attempt::{Finished, LoopWatch};
 use leeway_core::effects::{Call, Effect, EffectState};
 use leeway_core::ledger::{Entry, RunId};
@@ -33,11 +32,12 @@ use leeway_core::loops::Alarm;
 use leeway_core::reviews::Review;
 pub use open::RunOptions;
 pub use permit::{Context, Permit};
-pub(crate) use worker::Strays;
+pub(crate) use renewer::Renewer;
+pub(crate) use worker::OrphanedLeases;
 
 use self::embedder::{DeferredEmbedder, Vectors};
 use self::open_run::{Locked, OpenRun};
-use crate::emulation::Recollection;
+use crate::emulation::RepeatCounts;
 use crate::supervisor::waiting_reviews;
 use crate::{Error, Supervisor, host};
 
@@ -60,7 +60,7 @@ pub struct Run {
 struct Counts {
     /// The calls that each call limit has seen.
     limits: HashMap<u64, u64>,
-    emulated: Recollection,
+    emulated: RepeatCounts,
 }
 
 struct Owner {
@@ -179,9 +179,9 @@ impl Run {
         if self.open.last_state().is_err() {
             return Ok(false);
         }
-        let keeper = self.supervisor().keeper()?;
+        let renewer = self.supervisor().renewer()?;
         if let Some(epoch) = self.open.wake()? {
-            keeper.watch(Arc::downgrade(&self.open), epoch);
+            renewer.watch(Arc::downgrade(&self.open), epoch);
         }
         Ok(self.open.state().is_ok())
     }

@@ -93,11 +93,11 @@ impl RunOptions {
             let why = format!("the checkpoint is of run `{other}`, not `{}`", holder.run);
             return Err(Error::Invalid(why));
         }
-        let keeper = self.supervisor.keeper()?;
+        let renewer = self.supervisor.renewer()?;
         let worker = holder.worker.clone();
         let grant = holder.acquire(&self.supervisor)?;
         let run = self.unread(holder, Lease::Held(grant));
-        keeper.watch(Arc::downgrade(&run.open), grant.epoch);
+        renewer.watch(Arc::downgrade(&run.open), grant.epoch);
         if let Err(error) = self.start_attempt(&run.open, worker) {
             let _ = run.detach();
             return Err(error);

@@ -43,12 +43,6 @@ impl Context {
         self.idempotency_key.as_deref()
     }
 
-    /// The effect that it works on. A read-only call has none.
-    #[doc(hidden)]
-    pub fn effect(&self) -> Option<crate::effects::EffectId> {
-        self.task.work.effect()
-    }
-
     /// For a `compensate` hook, what the tool returned, if it is known to have returned.
     pub fn result(&self) -> Option<&Json> {
         self.result.as_ref()
@@ -180,7 +174,7 @@ impl Deref for Permit {
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        // A drop must not block, so the keeper or the next write stores this.
+        // A drop must not block, so the renewer or the next write stores this.
         if self.notes.is_some()
             && let Ok(mut state) = self.run.open.state()
         {

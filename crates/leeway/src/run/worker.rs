@@ -15,14 +15,14 @@ use crate::host::{self, lock};
 use crate::{Error, Supervisor};
 
 /// How many workers that may have left a lease behind are remembered.
-const STRAYS: usize = 4096;
+const REMEMBERED: usize = 4096;
 
 /// The tokens of this process's workers that have stopped, and whose leases the store may still
 /// hold, since its answer to taking or releasing one was lost.
 #[derive(Default)]
-pub(crate) struct Strays(PerProcess<Mutex<VecDeque<[u8; 16]>>>);
+pub(crate) struct OrphanedLeases(PerProcess<Mutex<VecDeque<[u8; 16]>>>);
 
-impl Strays {
+impl OrphanedLeases {
     fn tokens(&self) -> Arc<Mutex<VecDeque<[u8; 16]>>> {
         let Ok(tokens) = self.0.get(|| Ok::<_, Infallible>(Mutex::default()));
         tokens
@@ -32,7 +32,7 @@ impl Strays {
         let tokens = self.tokens();
         let mut tokens = lock(&tokens);
         tokens.push_front(worker.token);
-        tokens.truncate(STRAYS);
+        tokens.truncate(REMEMBERED);
     }
 
     fn remove(&self, worker: &Worker) {
@@ -54,19 +54,19 @@ pub(super) struct LeaseHolder {
 impl LeaseHolder {
     pub(super) fn acquire(&self, supervisor: &Supervisor) -> Result<Grant, Error> {
         let store = supervisor.store()?;
-        let strays = supervisor.strays();
+        let orphaned_leases = supervisor.orphaned_leases();
         let started = Instant::now();
         let mut over = None;
-        strays.remove(&self.worker);
+        orphaned_leases.remove(&self.worker);
         loop {
             let since = Instant::now();
             let acquired = store.acquire(&self.run, &self.worker, supervisor.lease(), over.take());
-            if let Some(epoch) = acquired.inspect_err(|_| strays.add(&self.worker))? {
+            if let Some(epoch) = acquired.inspect_err(|_| orphaned_leases.add(&self.worker))? {
                 return Ok(Grant { epoch, since });
             }
             let Some(lease) = store.run(&self.run)?.and_then(|run| run.lease) else { continue };
             let waited = started.elapsed();
-            let is_own = lease.holder == self.worker || strays.has(&lease.holder);
+            let is_own = lease.holder == self.worker || orphaned_leases.has(&lease.holder);
             if is_own || host::fate(&lease.holder, &self.worker) == Fate::Dead {
                 over = Some(lease.epoch);
             } else if waited >= self.patience {
@@ -79,6 +79,6 @@ impl LeaseHolder {
 
     pub(super) fn release(&self, supervisor: &Supervisor, epoch: Epoch) -> Result<(), Error> {
         let released = supervisor.store()?.release(&self.run, epoch);
-        Ok(released.inspect_err(|_| supervisor.strays().add(&self.worker))?)
+        Ok(released.inspect_err(|_| supervisor.orphaned_leases().add(&self.worker))?)
     }
 }

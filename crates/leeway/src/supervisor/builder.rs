@@ -82,7 +82,7 @@ impl Builder {
         Self { embeddings: Some(settings), ..self }
     }
 
-    /// Compares goals and thoughts by these embeddings, in place of `[embeddings]`. It must not call into the run that it serves.
+    /// Compares goals and thoughts by these embeddings, in place of `[embeddings]`.
     pub fn embedder(self, embedder: Arc<dyn Embedder>) -> Self {
         Self { embedder: Some(embedder), ..self }
     }
@@ -177,8 +177,8 @@ impl Builder {
             on_alarm: self.on_alarm,
             accepts_any_tool: self.accepts_any_tool.into(),
             rules: RwLock::new(Arc::new(rules)),
-            keeper: Default::default(),
-            strays: Default::default(),
+            renewer: Default::default(),
+            orphaned_leases: Default::default(),
             deadlines: Default::default(),
         }));
         let has_all_tools = !self.tools.is_empty() && !self.accepts_any_tool;

@@ -28,7 +28,7 @@ use crate::config::{Config, WayIn};
 use crate::drift::Setup;
 use crate::emulation::Request;
 use crate::middleware::Middleware;
-use crate::run::{Keeper, Strays};
+use crate::run::{OrphanedLeases, Renewer};
 use crate::{Cause, Error, Run, RunOptions, Tool};
 
 /// Opens runs, and answers their reviews. Clones share it.
@@ -50,8 +50,8 @@ struct Shared {
     on_alarm: Option<OnAlarm>,
     accepts_any_tool: AtomicBool,
     rules: RwLock<Arc<ToolRules>>,
-    keeper: PerProcess<Keeper>,
-    strays: Strays,
+    renewer: PerProcess<Renewer>,
+    orphaned_leases: OrphanedLeases,
     deadlines: Deadlines,
 }
 
@@ -200,13 +200,13 @@ impl Supervisor {
         self.rules().emulator.as_ref().ok_or("emulation is not set up")?.emulate(request)
     }
 
-    pub(crate) fn keeper(&self) -> Result<Arc<Keeper>, StoreError> {
-        let started = self.0.keeper.get(|| Keeper::start(self.0.lease));
+    pub(crate) fn renewer(&self) -> Result<Arc<Renewer>, StoreError> {
+        let started = self.0.renewer.get(|| Renewer::start(self.0.lease));
         started.map_err(|cause| StoreError::new(Fault::Unavailable, "thread", cause))
     }
 
-    pub(crate) fn strays(&self) -> &Strays {
-        &self.0.strays
+    pub(crate) fn orphaned_leases(&self) -> &OrphanedLeases {
+        &self.0.orphaned_leases
     }
 
     /// Its store, which is opened now if it is not yet.

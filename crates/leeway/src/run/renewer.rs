@@ -16,12 +16,12 @@ const ROUND: Duration = Duration::from_millis(100);
 type Kept = (Weak<OpenRun>, Epoch);
 
 /// The thread ends when this is dropped.
-pub(crate) struct Keeper(Sender<Kept>);
+pub(crate) struct Renewer(Sender<Kept>);
 
-impl Keeper {
+impl Renewer {
     pub(crate) fn start(lease: Duration) -> io::Result<Self> {
         let (sender, arrivals) = channel();
-        let thread = std::thread::Builder::new().name("leeway-keeper".into());
+        let thread = std::thread::Builder::new().name("leeway-renewer".into());
         thread.spawn(move || keep(&arrivals, ROUND.min(lease / 6)))?;
         Ok(Self(sender))
     }
