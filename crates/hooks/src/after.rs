@@ -5,9 +5,9 @@ use std::time::Duration;
 use leeway::conversation::Conversation;
 use leeway::{Begin, Call, Error, Outcome, Review, Run};
 
-use crate::answer::Answer;
 use crate::input::HookInput;
-use crate::{output, refusals, tools};
+use crate::output::HookOutput;
+use crate::{refusals, result, tools};
 
 /// How long a transcript may take to show a call that is over.
 pub(crate) const TRANSCRIPT_LAG: Duration = Duration::from_secs(3);
@@ -21,13 +21,13 @@ pub(crate) fn answer(
     call: &Call,
     mut outcome: Outcome,
     took: Duration,
-) -> Result<Answer, Error> {
+) -> Result<HookOutput, Error> {
     if run.supervisor().tool(&call.tool).is_some_and(|it| it.declaration().is_read_only()) {
-        outcome = output::with_duration(outcome, took);
+        outcome = result::with_duration(outcome, took);
     }
     // A replay must give the whole result.
     if outcome.error().is_some() || !tools::is_declared_write(run.supervisor(), &call.tool) {
-        outcome = output::shorten(outcome);
+        outcome = result::shorten(outcome);
     }
     let was_asked = |review: &Review| {
         tools::is_for_the_prompt(input, run, review)
@@ -42,10 +42,10 @@ pub(crate) fn answer(
             Err(error) => return Err(error),
         }
         if let Begin::Run(permit) = run.begin(call)? {
-            return Ok(Answer::noting(&permit.finish(outcome)?));
+            return Ok(HookOutput::noting(&permit.finish(outcome)?));
         }
     }
-    Ok(Answer::noting(&run.report(call, outcome)?))
+    Ok(HookOutput::noting(&run.report(call, outcome)?))
 }
 
 /// Records the calls that never ran: those that were invalid, and those that the user denied.
@@ -53,15 +53,15 @@ pub(crate) fn answer_batch(
     input: &HookInput,
     run: &Run,
     calls: &[(Call, String)],
-) -> Result<Answer, Error> {
+) -> Result<HookOutput, Error> {
     let is_over = |it: &Call| calls.iter().any(|(call, _)| call.id == it.id);
     let mut notes = refusals::record(input, run, is_over, TRANSCRIPT_LAG)?;
     for (call, told) in calls {
         if told.starts_with(INVALID_CALL) || is_in_flight(run, call)? {
-            notes.push(run.report(call, output::shorten(Outcome::Failed(told.clone())))?);
+            notes.push(run.report(call, result::shorten(Outcome::Failed(told.clone())))?);
         }
     }
-    Ok(notes.iter().rfind(|it| it.alarm.is_some()).map(Answer::noting).unwrap_or_default())
+    Ok(notes.iter().rfind(|it| it.alarm.is_some()).map(HookOutput::noting).unwrap_or_default())
 }
 
 /// Ends the calls whose end the agent will not report now. For a tool of a declared kind, that

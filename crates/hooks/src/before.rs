@@ -6,8 +6,8 @@ use leeway::driver::{Admission, admit};
 use leeway::loops::Level;
 use leeway::{Call, Error, Outcome, Permit, Run, Source, Wait};
 
-use crate::answer::{Answer, Permission};
 use crate::input::HookInput;
+use crate::output::{HookOutput, Permission};
 use crate::{Agent, after, chain, refusals, tools};
 
 const WHILE_WAITING: &str = "Tell the user, and when they have answered, repeat this very call. \
@@ -16,24 +16,24 @@ const ALREADY_STARTED: &str = "Leeway did not run this call. The same call has a
     and no result has come. Wait for that, or tell the user.";
 
 /// A call that hands a task down too long a chain is judged for that first.
-pub(crate) fn answer(input: &HookInput, run: &Run, call: &Call) -> Result<Answer, Error> {
+pub(crate) fn answer(input: &HookInput, run: &Run, call: &Call) -> Result<HookOutput, Error> {
     let call = &tools::with_key_converted(run.supervisor(), call);
     refusals::record(input, run, |earlier| earlier.tool == call.tool, Duration::ZERO)?;
     let Some(alarm) = chain::raise_alarm(input, run, call)? else { return judge(input, run, call) };
     if alarm.level == Level::Nudge {
         let answer = judge(input, run, call)?;
-        return Ok(Answer { note: answer.note.or(Some(alarm.advice)), ..answer });
+        return Ok(HookOutput { note: answer.note.or(Some(alarm.advice)), ..answer });
     }
     let why = format!("Leeway did not run this call. {}", alarm.advice);
     // As a failed call, it is a loop like any other if the agent insists.
     let notes = run.report(call, Outcome::NotApplied(why.clone()))?;
-    Ok(Answer::deny(why).with_alarm(Some(&alarm)).with_alarm(notes.alarm.as_ref()))
+    Ok(HookOutput::deny(why).with_alarm(Some(&alarm)).with_alarm(notes.alarm.as_ref()))
 }
 
-fn judge(input: &HookInput, run: &Run, call: &Call) -> Result<Answer, Error> {
+fn judge(input: &HookInput, run: &Run, call: &Call) -> Result<HookOutput, Error> {
     let admission = match admit(run, call) {
         Err(error @ (Error::Call(_) | Error::Emulation { .. })) => {
-            return Ok(Answer::deny(error.to_string()));
+            return Ok(HookOutput::deny(error.to_string()));
         }
         admission => admission?,
     };
@@ -46,34 +46,37 @@ fn judge(input: &HookInput, run: &Run, call: &Call) -> Result<Answer, Error> {
                 Source::Person => "A person answered in the tool's place",
                 _ => "This call was answered without running it",
             };
-            Answer::deny(format!("{why}. Take this as its result:\n\n{}", reply.text()))
+            HookOutput::deny(format!("{why}. Take this as its result:\n\n{}", reply.text()))
                 .with_alarm(reply.notes.alarm.as_ref())
         }
         Admission::Refused(why, notes) => {
-            Answer::deny(notes.around(&why)).with_alarm(notes.alarm.as_ref())
+            HookOutput::deny(notes.around(&why)).with_alarm(notes.alarm.as_ref())
         }
         Admission::Wait(Wait::Review(review)) if tools::is_for_the_prompt(input, run, &review) => {
             let description = review.approval().and_then(|it| it.description.as_deref());
             let question = format!("Leeway: {}. {}", review.question, description.unwrap_or(""));
-            Permission::Ask(question.trim().into()).into()
+            let permission = Some(Permission::Ask(question.trim().into()));
+            HookOutput { permission, ..HookOutput::default() }
         }
         Admission::Wait(Wait::Review(review)) => {
             let waits = format!("Leeway's {}.", Error::NeedsReview(review));
-            Answer::deny(format!("{waits} {WHILE_WAITING}"))
+            HookOutput::deny(format!("{waits} {WHILE_WAITING}"))
                 .warn(format!("{waits} See `leeway review list`."))
         }
         // A hook that is installed twice is asked twice.
-        Admission::Wait(Wait::Effect(_)) if after::is_in_flight(run, call)? => Answer::default(),
-        Admission::Wait(Wait::Effect(_)) => Answer::deny(ALREADY_STARTED.into()),
+        Admission::Wait(Wait::Effect(_)) if after::is_in_flight(run, call)? => {
+            HookOutput::default()
+        }
+        Admission::Wait(Wait::Effect(_)) => HookOutput::deny(ALREADY_STARTED.into()),
     })
 }
 
-fn let_run(agent: Agent, call: &Call, permit: Permit) -> Result<Answer, Error> {
+fn let_run(agent: Agent, call: &Call, permit: Permit) -> Result<HookOutput, Error> {
     let tool = permit.tool();
     let arguments = permit.arguments().clone();
     if tool == call.tool && arguments == call.arguments {
         let warning = tools::misspelt_volatile(permit.run().supervisor(), call);
-        return Ok(Answer { warning, ..Answer::noting(&permit.hand_over()) });
+        return Ok(HookOutput { warning, ..HookOutput::noting(&permit.hand_over()) });
     }
     // Gemini CLI merges new arguments into the old, and so cannot drop one.
     let kept = tools::members(&arguments);
@@ -81,8 +84,8 @@ fn let_run(agent: Agent, call: &Call, permit: Permit) -> Result<Answer, Error> {
     if tool != call.tool || (agent == Agent::Gemini && drops_one) {
         let why = format!("A person changed this call to `{tool}` with {arguments}.");
         permit.finish(Outcome::NotApplied(format!("{agent} cannot make such an edit")))?;
-        return Ok(Answer::deny(format!("{why} Make that call instead.")));
+        return Ok(HookOutput::deny(format!("{why} Make that call instead.")));
     }
     let permission = Some(Permission::Rewrite(arguments));
-    Ok(Answer { permission, ..Answer::noting(&permit.hand_over()) })
+    Ok(HookOutput { permission, ..HookOutput::noting(&permit.hand_over()) })
 }

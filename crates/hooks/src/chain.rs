@@ -50,18 +50,18 @@ pub(crate) fn raise_alarm(
         Listing { search: prefix.clone(), limit: OPEN_CALLS as u32, ..Listing::default() };
     let subagents = supervisor.runs(&listing)?.into_iter().map(|it| it.id).rev();
     let subagents = subagents.filter(|id| id.as_str().starts_with(&prefix) && id != run.id());
-    let mut members = Vec::new();
+    let mut links = Vec::new();
     for id in [session.parse()?].into_iter().chain(subagents) {
         match supervisor.history(&id) {
             Err(Error::RunNotFound(_)) => {}
-            history => members.push(ChainLink::read(agent, &history?, settings)),
+            history => links.push(ChainLink::read(agent, &history?, settings)),
         }
     }
-    members.retain(|member| member.began <= own.began);
-    members.sort_by_key(|member| member.began);
+    links.retain(|link| link.began <= own.began);
+    links.sort_by_key(|link| link.began);
     let mut family = Family::default();
-    for member in &members {
-        member.join(&mut family);
+    for link in &links {
+        link.join(&mut family);
     }
     let alarm = own.join(&mut family).and_then(|handoff| handoff.alarm(0, settings));
     alarm.map_or(Ok(None), |alarm| run.raise(alarm))
@@ -75,7 +75,7 @@ impl ChainLink {
             _ => None,
         });
         let denied: HashSet<_> = ends.collect();
-        let mut member =
+        let mut link =
             Self { began: history.first().map(time).unwrap_or_default(), ..Self::default() };
         for entry in history {
             let (tool, arguments) = match &entry.event {
@@ -89,12 +89,12 @@ impl ChainLink {
             };
             if agent.subagent_tools().contains(&tool.as_str()) {
                 let task = task_in(tool, arguments.json().text(), settings);
-                member.tasks.push((time(entry), task.into()));
+                link.tasks.push((time(entry), task.into()));
             } else {
-                member.has_worked |= member.tasks.is_empty();
+                link.has_worked |= link.tasks.is_empty();
             }
         }
-        member
+        link
     }
 
     /// Takes the call that started it, and adds its own. It gives the one that carries on a chain.

@@ -10,7 +10,7 @@ use leeway::loops::Speaker;
 use leeway::{Arguments, Call, Json, Outcome};
 
 use crate::agent::{Agent, EventKind};
-use crate::output;
+use crate::result;
 
 /// The most that a hook's input may take.
 pub const MAX_INPUT_BYTES: usize = 64 << 20;
@@ -116,7 +116,7 @@ impl HookEvent {
             },
             EventKind::Before => Self::Before(call_in(agent, payload)?),
             EventKind::After => {
-                let outcome = output::outcome(agent, payload.get("tool_response"));
+                let outcome = result::outcome(agent, payload.get("tool_response"));
                 Self::After(call_in(agent, payload)?, outcome, took)
             }
             EventKind::Failure => {

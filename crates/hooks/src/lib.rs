@@ -5,13 +5,13 @@
 
 mod after;
 mod agent;
-mod answer;
 mod before;
 mod chain;
 mod input;
 mod install;
 mod output;
 mod refusals;
+mod result;
 mod session;
 mod tools;
 
@@ -20,8 +20,8 @@ pub use input::{InputError, MAX_INPUT_BYTES};
 pub use install::{Change, SettingsError};
 use leeway::Supervisor;
 
-use crate::answer::Answer;
 use crate::input::{HookEvent, HookInput};
+use crate::output::HookOutput;
 
 /// Takes a hook's JSON input, and gives its JSON output if it has any. From now on `supervisor`
 /// accepts any tool.
@@ -51,12 +51,12 @@ pub fn respond_after_failure(
     Ok(without_a_ledger(&input, rules, why).render(agent, &input.event_name))
 }
 
-fn without_a_ledger(input: &HookInput, rules: Option<&Supervisor>, why: &str) -> Answer {
+fn without_a_ledger(input: &HookInput, rules: Option<&Supervisor>, why: &str) -> HookOutput {
     if let HookEvent::Before(call) = &input.event
         && rules.is_none_or(|rules| tools::is_guarded(input.agent, rules, call).unwrap_or(true))
     {
         let why = format!("Leeway has failed, so it cannot let this call run: {why}.");
-        return Answer::deny(format!("{why} Tell the user."));
+        return HookOutput::deny(format!("{why} Tell the user."));
     }
-    Answer::default().warn(format!("Leeway is not recording this session: {why}"))
+    HookOutput::default().warn(format!("Leeway is not recording this session: {why}"))
 }

@@ -6,8 +6,8 @@ use leeway::config::WayIn;
 use leeway::{Error, Run, Supervisor};
 
 use crate::after::{self, TRANSCRIPT_LAG};
-use crate::answer::Answer;
 use crate::input::{HookEvent, HookInput};
+use crate::output::HookOutput;
 use crate::{before, tools};
 
 /// The hooks of parallel calls take turns. This is well within every agent's timeout.
@@ -15,7 +15,7 @@ const LEASE_WAIT: Duration = Duration::from_secs(10);
 /// How long a transcript is waited for at a session's end, where Claude Code gives a hook 1.5 seconds.
 const LAST_LAG: Duration = Duration::from_millis(300);
 
-pub(crate) fn answer(input: &HookInput, supervisor: &Supervisor) -> Result<Answer, Error> {
+pub(crate) fn answer(input: &HookInput, supervisor: &Supervisor) -> Result<HookOutput, Error> {
     supervisor.accept_hooks()?;
     // The loop checks recall earlier calls, whose tools this process has not met.
     tools::register(input.agent, supervisor, input.agent.read_only_tools().iter().copied())?;
@@ -34,12 +34,12 @@ pub(crate) fn answer(input: &HookInput, supervisor: &Supervisor) -> Result<Answe
         // These leave no run behind for a session that does nothing.
         HookEvent::Startup | HookEvent::Compaction | HookEvent::End => {
             is_over = match supervisor.run_info(&input.run.parse()?) {
-                Err(Error::RunNotFound(_)) => return Ok(Answer::default()),
+                Err(Error::RunNotFound(_)) => return Ok(HookOutput::default()),
                 run => run?.summary.closed,
             };
         }
     }
-    let answer = if is_over { Answer::default() } else { answer_in(input, joining.open()?)? };
+    let answer = if is_over { HookOutput::default() } else { answer_in(input, joining.open()?)? };
     if let HookEvent::Startup = input.event {
         // The agent has none of its earlier results, which only an attempt of its own tells the run.
         options.open()?.detach()?;
@@ -47,8 +47,8 @@ pub(crate) fn answer(input: &HookInput, supervisor: &Supervisor) -> Result<Answe
     Ok(answer)
 }
 
-fn answer_in(input: &HookInput, run: Run) -> Result<Answer, Error> {
-    let mut answer = Answer::default();
+fn answer_in(input: &HookInput, run: Run) -> Result<HookOutput, Error> {
+    let mut answer = HookOutput::default();
     match &input.event {
         HookEvent::Startup => after::end_unreported(input, &run, Duration::ZERO)?,
         HookEvent::Prompt(_) => {

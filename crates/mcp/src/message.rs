@@ -25,15 +25,15 @@ pub(crate) const UNSUPPORTED_VERSION: i32 = -32022;
 /// A request's id, spelt one way whichever way a peer spells it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
-pub(crate) struct Id(Value);
+pub(crate) struct RpcId(Value);
 
-impl Id {
+impl RpcId {
     pub fn starts_with(&self, prefix: &str) -> bool {
         self.0.as_str().is_some_and(|id| id.starts_with(prefix))
     }
 }
 
-impl From<String> for Id {
+impl From<String> for RpcId {
     fn from(id: String) -> Self {
         Self(id.into())
     }
@@ -47,9 +47,9 @@ pub(crate) fn unique(prefix: &str) -> String {
 /// A JSON object whose members are not yet read.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(transparent)]
-pub(crate) struct Object(pub BTreeMap<String, Json>);
+pub(crate) struct RawMap(pub BTreeMap<String, Json>);
 
-impl Object {
+impl RawMap {
     /// The member, if it is there and has this type.
     pub fn get<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
         self.0.get(name)?.parse::<Option<T>>().ok()?
@@ -70,17 +70,17 @@ pub(crate) fn to_json(value: &(impl Serialize + ?Sized)) -> Json {
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
-pub(crate) struct Message {
+pub(crate) struct RpcMessage {
     #[serde(skip)]
     pub text: String,
-    pub id: Option<Id>,
+    pub id: Option<RpcId>,
     pub method: Option<String>,
     params: Option<Json>,
     pub result: Option<Json>,
     pub error: Option<Json>,
 }
 
-impl Message {
+impl RpcMessage {
     pub fn parse(text: &str) -> serde_json::Result<Self> {
         // Serde would also fill the fields in from a list.
         if !text.trim_ascii_start().starts_with('{') {
@@ -89,32 +89,32 @@ impl Message {
         Ok(Self { text: text.into(), ..serde_json::from_str(text)? })
     }
 
-    pub fn request(id: &Id, method: &str, params: &impl Serialize) -> Self {
-        Self::of(Object::default().with("id", id).with("method", method).with("params", params))
+    pub fn request(id: &RpcId, method: &str, params: &impl Serialize) -> Self {
+        Self::of(RawMap::default().with("id", id).with("method", method).with("params", params))
     }
 
     pub fn notification(method: &str, params: &impl Serialize) -> Self {
-        Self::of(Object::default().with("method", method).with("params", params))
+        Self::of(RawMap::default().with("method", method).with("params", params))
     }
 
-    pub fn cancellation(id: &Id, reason: &str) -> Self {
+    pub fn cancellation(id: &RpcId, reason: &str) -> Self {
         Self::notification(CANCELLED, &json!({"requestId": id, "reason": reason}))
     }
 
-    pub fn result(id: &Id, result: &impl Serialize) -> Self {
-        Self::of(Object::default().with("id", id).with("result", result))
+    pub fn result(id: &RpcId, result: &impl Serialize) -> Self {
+        Self::of(RawMap::default().with("id", id).with("result", result))
     }
 
-    pub fn error(id: Option<&Id>, error: &impl Serialize) -> Self {
-        Self::of(Object::default().with("id", &id).with("error", error))
+    pub fn error(id: Option<&RpcId>, error: &impl Serialize) -> Self {
+        Self::of(RawMap::default().with("id", &id).with("error", error))
     }
 
     /// An error of the proxy's own.
-    pub fn failure(id: Option<&Id>, code: i32, why: &str) -> Self {
+    pub fn failure(id: Option<&RpcId>, code: i32, why: &str) -> Self {
         Self::error(id, &json!({"code": code, "message": format!("Leeway: {why}")}))
     }
 
-    fn of(members: Object) -> Self {
+    fn of(members: RawMap) -> Self {
         Self::parse(to_json(&members.with("jsonrpc", "2.0")).text()).expect("it was just written")
     }
 
@@ -122,26 +122,26 @@ impl Message {
         self.method.as_deref() == Some(method)
     }
 
-    pub fn params(&self) -> Object {
+    pub fn params(&self) -> RawMap {
         self.params.as_ref().and_then(|params| params.parse().ok()).unwrap_or_default()
     }
 
-    pub fn meta(&self) -> Object {
+    pub fn meta(&self) -> RawMap {
         self.params().get("_meta").unwrap_or_default()
     }
 
     /// Its id, if it wants an answer.
-    pub fn asks(&self) -> Option<&Id> {
+    pub fn asks(&self) -> Option<&RpcId> {
         self.id.as_ref().filter(|_| self.method.is_some())
     }
 
     /// The id of the request that it answers.
-    pub fn answers(&self) -> Option<&Id> {
+    pub fn answers(&self) -> Option<&RpcId> {
         self.id.as_ref().filter(|_| self.method.is_none())
     }
 
     /// The id of the request that it cancels.
-    pub fn cancels(&self) -> Option<Id> {
+    pub fn cancels(&self) -> Option<RpcId> {
         self.is(CANCELLED).then(|| self.params().get("requestId")).flatten()
     }
 }

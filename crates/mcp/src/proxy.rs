@@ -15,9 +15,9 @@ use serde_json::Value;
 use crate::call::Calls;
 use crate::catalogue::Catalogue;
 use crate::lines::lines;
-use crate::message::{CALL, INITIALIZE, INVALID_REQUEST, LIST, Message, PARSE_ERROR, unique};
+use crate::message::{CALL, INITIALIZE, INVALID_REQUEST, LIST, PARSE_ERROR, RpcMessage, unique};
 use crate::router::{Mail, Router};
-use crate::server::{self, Server};
+use crate::server::{self, Transport};
 use crate::{Error, Options, Target};
 
 /// How long calls may take to finish once the client has closed its end.
@@ -47,7 +47,7 @@ pub(crate) struct ProxyState {
     pub options: Options,
     pub supervisor: Supervisor,
     pub router: Arc<Router>,
-    pub server: Box<dyn Server>,
+    pub server: Box<dyn Transport>,
     /// Held while the server is asked, so that parallel calls ask once.
     pub catalogue: Mutex<Catalogue>,
     pub calls: Calls,
@@ -103,8 +103,11 @@ impl Proxy {
         thread::Builder::new().spawn(move || {
             for line in lines(BufReader::new(input)) {
                 if let Err(why) = line.map_err(Into::into).and_then(|it| state.route_line(&it)) {
-                    let why = format!("the message is not JSON-RPC: {why}");
-                    state.router.send_to_client(&Message::failure(None, PARSE_ERROR, &why));
+                    state.router.fail(
+                        None,
+                        PARSE_ERROR,
+                        &format!("the message is not JSON-RPC: {why}"),
+                    );
                 }
             }
             let _ = ends.send(EndReason::ClientLeft);
@@ -149,7 +152,7 @@ impl ProxyState {
         Ok(run.insert(self.supervisor.run(unique("mcp-")).open()?).clone())
     }
 
-    pub fn send_to_server(&self, message: &Message) {
+    pub fn send_to_server(&self, message: &RpcMessage) {
         if let (Err(why), Some(id)) = (self.server.send(message), message.asks()) {
             self.router.report_lost(id, Outcome::NotApplied(why));
         }
@@ -159,28 +162,24 @@ impl ProxyState {
     fn route_line(self: &Arc<Self>, line: &[u8]) -> Result<(), Cause> {
         let text = str::from_utf8(line).or(Err("it is not UTF-8"))?.trim_start_matches('\u{FEFF}');
         if !text.trim_ascii_start().starts_with('[') {
-            self.route(Message::parse(text)?);
+            self.route(RpcMessage::parse(text)?);
             return Ok(());
         }
         // Only the revision of 2025-03-26 has batches. Their messages are relayed one by one.
         let batch: Vec<Json> = serde_json::from_str(text)?;
         let batch =
-            batch.iter().map(|it| Message::parse(it.text())).collect::<Result<Vec<_>, _>>()?;
+            batch.iter().map(|it| RpcMessage::parse(it.text())).collect::<Result<Vec<_>, _>>()?;
         if batch.is_empty() {
-            self.router.send_to_client(&Message::failure(
-                None,
-                INVALID_REQUEST,
-                "the batch is empty",
-            ));
+            self.router.fail(None, INVALID_REQUEST, "the batch is empty");
         }
         batch.into_iter().for_each(|message| self.route(message));
         Ok(())
     }
 
-    fn route(self: &Arc<Self>, message: Message) {
+    fn route(self: &Arc<Self>, message: RpcMessage) {
         if let Some(id) = message.asks() {
             // The client uses the id again, so it has had the answer to the last such request.
-            self.calls.callers.remove(id);
+            self.calls.holders.remove(id);
         }
         if message.is(CALL) {
             return Calls::accept(self, message);
@@ -198,8 +197,8 @@ impl ProxyState {
                 Some(mailbox) => drop(mailbox.send(Mail::Cancelled(message))),
                 None => self.send_to_server(&message),
             }
-            if let Some(caller) = self.calls.callers.remove(&id) {
-                caller.give_up(self);
+            if let Some(holder) = self.calls.holders.remove(&id) {
+                holder.give_up(self);
             }
         } else {
             self.send_to_server(&message);

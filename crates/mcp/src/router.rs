@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::io::Write;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::Sender;
 
 use leeway::Outcome;
@@ -12,16 +12,16 @@ use parking_lot::Mutex;
 
 use crate::call::CallRequest;
 use crate::lines::write_line;
-use crate::message::{INTERNAL_ERROR, Id, Message, unique};
+use crate::message::{INTERNAL_ERROR, RpcId, RpcMessage, unique};
 
 /// What a thread that waits can be told.
 pub(crate) enum Mail {
     /// A response.
-    Answer(Message),
+    Answer(RpcMessage),
     /// The server will not respond.
     Lost(Outcome),
     /// The client's notice that it wants no response.
-    Cancelled(Message),
+    Cancelled(RpcMessage),
     /// The client has repeated the call, with the input that it was asked for.
     Retry(Box<CallRequest>, ReservedId),
     /// The client has given up on the call, or has gone.
@@ -30,16 +30,15 @@ pub(crate) enum Mail {
 
 pub(crate) struct Router {
     client: Mutex<Box<dyn Write + Send>>,
-    mailboxes: Mutex<HashMap<Id, Sender<Mail>>>,
+    mailboxes: Mutex<HashMap<RpcId, Sender<Mail>>>,
     /// Begins the ids of the proxy's own requests. It is random, so that proxies can be chained.
     prefix: String,
-    ids_issued: AtomicU64,
     pub tools_may_have_changed: AtomicBool,
 }
 
 /// Until it is dropped, the messages about this request go to one mailbox.
 pub(crate) struct ReservedId {
-    pub id: Id,
+    pub id: RpcId,
     router: Arc<Router>,
 }
 
@@ -55,13 +54,12 @@ impl Router {
             client: Mutex::new(Box::new(client)),
             mailboxes: Mutex::default(),
             prefix: unique("leeway-") + "-",
-            ids_issued: AtomicU64::new(0),
             tools_may_have_changed: AtomicBool::new(true),
         }
     }
 
     /// Nothing if the id is in use.
-    pub fn reserve(self: &Arc<Self>, id: &Id, mailbox: &Sender<Mail>) -> Option<ReservedId> {
+    pub fn reserve(self: &Arc<Self>, id: &RpcId, mailbox: &Sender<Mail>) -> Option<ReservedId> {
         match self.mailboxes.lock().entry(id.clone()) {
             Entry::Occupied(_) => return None,
             Entry::Vacant(place) => place.insert(mailbox.clone()),
@@ -71,16 +69,14 @@ impl Router {
 
     /// An id for a request of the proxy's own.
     pub fn reserve_new(self: &Arc<Self>, mailbox: &Sender<Mail>) -> ReservedId {
-        let id = format!("{}{}", self.prefix, self.ids_issued.fetch_add(1, Ordering::Relaxed));
-        self.mailboxes.lock().insert(id.clone().into(), mailbox.clone());
-        ReservedId { id: id.into(), router: Arc::clone(self) }
+        self.reserve(&unique(&self.prefix).into(), mailbox).expect("no other id is the same")
     }
 
-    pub fn is_own(&self, id: &Id) -> bool {
+    pub fn is_own(&self, id: &RpcId) -> bool {
         id.starts_with(&self.prefix)
     }
 
-    pub fn mailbox(&self, id: &Id) -> Option<Sender<Mail>> {
+    pub fn mailbox(&self, id: &RpcId) -> Option<Sender<Mail>> {
         self.mailboxes.lock().get(id).cloned()
     }
 
@@ -89,20 +85,25 @@ impl Router {
     }
 
     /// Says whether that could be done.
-    pub fn send_to_client(&self, message: &Message) -> bool {
+    pub fn send_to_client(&self, message: &RpcMessage) -> bool {
         self.write(message.text.as_bytes())
+    }
+
+    /// Gives the client an error of the proxy's own.
+    pub fn fail(&self, id: Option<&RpcId>, code: i32, why: &str) {
+        self.send_to_client(&RpcMessage::failure(id, code, why));
     }
 
     /// Routes a line from the server. What is not a message is the client's to make sense of.
     pub fn route_line(&self, line: &[u8]) {
-        match Message::parse(String::from_utf8_lossy(line).trim_start_matches('\u{FEFF}')) {
+        match RpcMessage::parse(String::from_utf8_lossy(line).trim_start_matches('\u{FEFF}')) {
             Ok(message) => self.route(message),
             Err(_) => drop(self.write(line)),
         }
     }
 
     /// Routes a message from the server.
-    pub fn route(&self, message: Message) {
+    pub fn route(&self, message: RpcMessage) {
         if message.is("notifications/tools/list_changed") {
             self.tools_may_have_changed.store(true, Ordering::Relaxed);
         }
@@ -114,13 +115,11 @@ impl Router {
     }
 
     /// Reports that the server will not answer a request.
-    pub fn report_lost(&self, id: &Id, outcome: Outcome) {
+    pub fn report_lost(&self, id: &RpcId, outcome: Outcome) {
         match self.mailbox(id) {
             Some(mailbox) => drop(mailbox.send(Mail::Lost(outcome))),
-            None => {
-                let why = outcome.error().unwrap_or_default();
-                self.route(Message::failure(Some(id), INTERNAL_ERROR, why));
-            }
+            None if self.is_own(id) => {}
+            None => self.fail(Some(id), INTERNAL_ERROR, outcome.error().unwrap_or_default()),
         }
     }
 

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 
 use leeway::Notes;
 
-use super::caller::Caller;
+use super::holder::TicketHolder;
 use super::result::ToolResult;
 use super::{CallRequest, Parked};
-use crate::message::Message;
+use crate::message::RpcMessage;
 use crate::proxy::ProxyState;
 use crate::router::{Mail, ReservedId};
 
@@ -22,7 +22,7 @@ pub(super) struct ClientCall {
     pub request: CallRequest,
     /// None once the request is answered or cancelled.
     pub reserved: Option<ReservedId>,
-    pub caller: Arc<Caller>,
+    pub holder: Arc<TicketHolder>,
     pub mail: Receiver<Mail>,
     pub output_schema: Option<Arc<serde_json::Value>>,
     pub progress_sent: u32,
@@ -41,12 +41,12 @@ impl ClientCall {
     }
 
     /// Answers the latest request, unless that needs no answer any more.
-    pub fn send(&mut self, answer: &Message) {
+    pub fn send(&mut self, answer: &RpcMessage) {
         let Some(reserved) = self.reserved.take() else { return };
         // The client may use the id again as soon as it has the answer.
         drop(reserved);
         if !self.proxy.router.send_to_client(answer) {
-            self.caller.give_up(&self.proxy);
+            self.holder.give_up(&self.proxy);
         }
     }
 
@@ -62,11 +62,11 @@ impl ClientCall {
 
     /// Sends an `input_required` answer, and waits for the client to repeat the call. Returns the
     /// request that was answered, if it does.
-    pub fn park(&mut self, answer: &Message, state: Option<String>) -> Option<CallRequest> {
+    pub fn park(&mut self, answer: &RpcMessage, state: Option<String>) -> Option<CallRequest> {
         // With no id in the router, it would not hear that the proxy ends.
-        let _reserved = self.proxy.router.reserve_new(&self.caller.mailbox);
+        let _reserved = self.proxy.router.reserve_new(&self.holder.mailbox);
         let call = self.request.call.clone();
-        self.proxy.calls.parked.lock().push(Parked { call, state, caller: self.caller.clone() });
+        self.proxy.calls.parked.lock().push(Parked { call, state, holder: self.holder.clone() });
         self.send(answer);
 
         let deadline = Instant::now() + FORM_TIMEOUT;
@@ -78,7 +78,7 @@ impl ClientCall {
             let Ok(next) = self.mail.recv_timeout(left) else { break };
             last = Some(next);
         }
-        self.proxy.calls.parked.lock().retain(|it| it.caller.ticket != self.caller.ticket);
+        self.proxy.calls.parked.lock().retain(|it| it.holder.ticket != self.holder.ticket);
         // The retry may have come just before the call was taken off the list.
         for mail in last.into_iter().chain(self.mail.try_iter()) {
             if let Mail::Retry(request, reserved) = mail {

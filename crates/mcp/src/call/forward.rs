@@ -9,7 +9,7 @@ use leeway::{Context, Error, Notes, Outcome, Permit};
 
 use super::client::ClientCall;
 use super::result::{ToolResult, pass_on};
-use crate::message::{INTERNAL_ERROR, Message, Object};
+use crate::message::{INTERNAL_ERROR, RawMap, RpcMessage};
 use crate::router::Mail;
 
 /// How long the result of a write that was given up on is still taken as evidence.
@@ -45,9 +45,14 @@ pub(super) fn to_server(client: &mut ClientCall, permit: Permit) -> Result<(), E
     Ok(())
 }
 
-fn conclude(client: &mut ClientCall, permit: Permit, answer: &Message, result: Option<ToolResult>) {
+fn conclude(
+    client: &mut ClientCall,
+    permit: Permit,
+    answer: &RpcMessage,
+    result: Option<ToolResult>,
+) {
     let finished = permit.finish(outcome(client, answer, result.as_ref()));
-    let error = answer.error.as_ref().and_then(|error| error.parse::<Object>().ok());
+    let error = answer.error.as_ref().and_then(|error| error.parse::<RawMap>().ok());
     match (finished, result, error) {
         (Err(why), ..) => {
             client.decline(&format!("The call ran, but Leeway cannot record its result: {why}"));
@@ -56,13 +61,13 @@ fn conclude(client: &mut ClientCall, permit: Permit, answer: &Message, result: O
         (Ok(notes), Some(result), _) => client.reply(result, &notes),
         (Ok(notes), None, Some(error)) => {
             let text = pass_on(&notes, &error.get::<String>("message").unwrap_or_default());
-            client.send(&Message::error(answer.id.as_ref(), &error.with("message", &text)));
+            client.send(&RpcMessage::error(answer.id.as_ref(), &error.with("message", &text)));
         }
         (Ok(_), None, None) => client.send(answer),
     }
 }
 
-fn outcome(client: &ClientCall, answer: &Message, result: Option<&ToolResult>) -> Outcome {
+fn outcome(client: &ClientCall, answer: &RpcMessage, result: Option<&ToolResult>) -> Outcome {
     match (result, &answer.error) {
         (_, Some(error)) => {
             Outcome::Failed(error.member("message").as_ref().unwrap_or(error).as_prose().into())
@@ -80,11 +85,15 @@ fn report_loss(client: &mut ClientCall, permit: Permit, outcome: Outcome) {
     };
     let why = format!("{}.{verdict}", outcome.error().unwrap_or_default());
     let why = pass_on(&permit.finish(outcome).unwrap_or_default(), &why);
-    client.send(&Message::failure(Some(&client.request.id), INTERNAL_ERROR, &why));
+    client.send(&RpcMessage::failure(Some(&client.request.id), INTERNAL_ERROR, &why));
 }
 
 /// Cancels the call at the server, on the client's `notice` or else for taking too long.
-fn cancel(client: &mut ClientCall, permit: Permit, notice: Option<&Message>) -> Result<(), Error> {
+fn cancel(
+    client: &mut ClientCall,
+    permit: Permit,
+    notice: Option<&RpcMessage>,
+) -> Result<(), Error> {
     // The id stays reserved, so that a late answer comes here and not to the client.
     let _reserved = client.reserved.take();
     let ClientCall { proxy, request, .. } = &*client;
@@ -92,12 +101,12 @@ fn cancel(client: &mut ClientCall, permit: Permit, notice: Option<&Message>) -> 
         Some(_) => "the client cancelled it".to_owned(),
         None => format!("it timed out after {:?}", permit.timeout().unwrap_or_default()),
     };
-    proxy.send_to_server(notice.unwrap_or(&Message::cancellation(&request.id, &why)));
+    proxy.send_to_server(notice.unwrap_or(&RpcMessage::cancellation(&request.id, &why)));
     let context = Context::clone(&permit);
     let why = format!("{why}, and it may be running still");
     let why = pass_on(&permit.finish(Outcome::Abandoned(why.clone())).unwrap_or_default(), &why);
     if notice.is_none() {
-        proxy.router.send_to_client(&Message::failure(Some(&request.id), INTERNAL_ERROR, &why));
+        proxy.router.fail(Some(&request.id), INTERNAL_ERROR, &why);
     }
     if (context.idempotency_key().is_some() || notice.is_none())
         && !proxy.calls.is_closed()

@@ -10,7 +10,7 @@ use super::client::ClientCall;
 use super::result::ToolResult;
 use super::{forward, review};
 use crate::catalogue::CatalogueError;
-use crate::message::Message;
+use crate::message::RpcMessage;
 
 pub(super) fn answer(client: &mut ClientCall) {
     let arrival = Instant::now();
@@ -21,7 +21,7 @@ pub(super) fn answer(client: &mut ClientCall) {
     let judged = match prepared {
         Ok(schema_error) => judge(client, schema_error.as_deref()).map_err(|it| it.to_string()),
         Err(CatalogueError::Version(error)) => {
-            return client.send(&Message::error(Some(&client.request.id), &error));
+            return client.send(&RpcMessage::error(Some(&client.request.id), &error));
         }
         Err(CatalogueError::Other(why)) => Err(why),
     };
@@ -35,7 +35,7 @@ pub(super) fn answer(client: &mut ClientCall) {
 fn judge(client: &mut ClientCall, schema_error: Option<&str>) -> Result<(), Error> {
     let run = client.proxy.open_run()?;
     let mut call = client.request.call.clone();
-    call.ticket = Some(client.caller.ticket);
+    call.ticket = Some(client.holder.ticket);
     if let Some(why) = schema_error
         && !is_recorded(&run, &call)?
     {

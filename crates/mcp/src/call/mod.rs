@@ -1,9 +1,9 @@
 //! Tool calls. Each has a thread, which sees it through however many requests it takes.
 
-mod caller;
 mod client;
 mod form;
 mod forward;
+mod holder;
 mod judge;
 mod request;
 mod result;
@@ -18,9 +18,9 @@ use leeway::Call;
 use parking_lot::Mutex;
 pub(crate) use request::CallRequest;
 
-use self::caller::{Caller, Callers};
 use self::client::ClientCall;
-use crate::message::{INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, Message};
+use self::holder::{TicketHolder, TicketHolders};
+use crate::message::{INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, RpcMessage};
 use crate::proxy::ProxyState;
 use crate::router::Mail;
 
@@ -35,25 +35,25 @@ pub(crate) struct Calls {
     /// Once it is set, no call waits for the client or a person.
     pub is_closed: AtomicBool,
     parked: Mutex<Vec<Parked>>,
-    pub callers: Callers,
+    pub holders: TicketHolders,
 }
 
 /// A call that was answered with `input_required`, and waits for the client to repeat it.
 struct Parked {
     call: Call,
     state: Option<String>,
-    caller: Arc<Caller>,
+    holder: Arc<TicketHolder>,
 }
 
 impl Calls {
-    pub fn accept(proxy: &Arc<ProxyState>, message: Message) {
+    pub fn accept(proxy: &Arc<ProxyState>, message: RpcMessage) {
         // With no id there could be no answer, and so no outcome to record.
         let Some(id) = message.id.clone() else { return };
         let accepted = CallRequest::read(id.clone(), message)
             .map_err(|why| (INVALID_PARAMS, why))
             .and_then(|request| proxy.calls.dispatch(proxy, request));
         if let Err((code, why)) = accepted {
-            proxy.router.send_to_client(&Message::failure(Some(&id), code, &why));
+            proxy.router.fail(Some(&id), code, &why);
         }
     }
 
@@ -71,10 +71,11 @@ impl Calls {
         mut request: CallRequest,
     ) -> Result<(), (i32, String)> {
         let id = request.id.clone();
-        let reserve = |caller: &Arc<Caller>| {
-            let reserved = proxy.router.reserve(&id, &caller.mailbox);
-            let reserved = reserved.ok_or((INVALID_REQUEST, "another call has this id".to_owned()));
-            reserved.inspect(|_| self.callers.note(&id, caller))
+        let reserve = |holder: &Arc<TicketHolder>| {
+            let reserved = proxy.router.reserve(&id, &holder.mailbox);
+            let reserved = reserved.ok_or((INVALID_REQUEST, "another call has this id".into()))?;
+            self.holders.note(&id, holder);
+            Ok(reserved)
         };
         let mut parked = self.parked.lock();
         let is_continued = |it: &Parked| {
@@ -82,14 +83,14 @@ impl Calls {
         };
         match parked.iter().position(is_continued) {
             Some(place) if request.is_retry() => {
-                let reserved = reserve(&parked[place].caller)?;
+                let reserved = reserve(&parked[place].holder)?;
                 let retry = Mail::Retry(Box::new(request), reserved);
-                let _ = parked.remove(place).caller.mailbox.send(retry);
+                let _ = parked.remove(place).holder.mailbox.send(retry);
                 return Ok(());
             }
             // Only a call that holds an effect is in the way of the same call made afresh.
             Some(place) if !parked[place].state.as_deref().is_some_and(is_own_state) => {
-                parked.remove(place).caller.give_up(proxy);
+                parked.remove(place).holder.give_up(proxy);
             }
             _ => {}
         }
@@ -102,15 +103,15 @@ impl Calls {
             return Err((INTERNAL_ERROR, format!("{MAX_CALLS} calls are in flight already")));
         }
         let (mailbox, mail) = channel();
-        let caller = Arc::new(Caller { ticket: leeway::ticket::issue(), mailbox });
-        let reserved = Some(reserve(&caller)?);
+        let holder = Arc::new(TicketHolder { ticket: leeway::ticket::issue(), mailbox });
+        let reserved = Some(reserve(&holder)?);
         self.running.fetch_add(1, Ordering::SeqCst);
         let proxy = Arc::clone(proxy);
         let mut client = ClientCall {
             proxy,
             request,
             reserved,
-            caller,
+            holder,
             mail,
             output_schema: None,
             progress_sent: 0,

@@ -2,22 +2,22 @@
 
 use leeway::{Arguments, Call, Json};
 
-use crate::message::{CALL, Id, Message, Object, VERSION_KEY};
+use crate::message::{CALL, RawMap, RpcId, RpcMessage, VERSION_KEY};
 
 /// The members of a request that carry on from an `input_required` result.
 const CONTINUATION: [&str; 2] = ["requestState", "inputResponses"];
 
 pub(crate) struct CallRequest {
-    pub id: Id,
+    pub id: RpcId,
     pub call: Call,
-    pub meta: Object,
-    params: Object,
+    pub meta: RawMap,
+    params: RawMap,
     /// None once the parameters differ from those in it.
-    message: Option<Message>,
+    message: Option<RpcMessage>,
 }
 
 impl CallRequest {
-    pub fn read(id: Id, message: Message) -> Result<Self, String> {
+    pub fn read(id: RpcId, message: RpcMessage) -> Result<Self, String> {
         let params = message.params();
         let tool: String = params.get("name").ok_or("the call names no tool")?;
         let arguments = params.get::<Json>("arguments");
@@ -40,7 +40,7 @@ impl CallRequest {
     }
 
     pub fn input_response(&self, key: &str) -> Option<Json> {
-        self.params.get::<Object>("inputResponses")?.get(key)
+        self.params.get::<RawMap>("inputResponses")?.get(key)
     }
 
     /// Takes out what answers the proxy, and puts back what `earlier` had for the server.
@@ -55,11 +55,11 @@ impl CallRequest {
     }
 
     /// The request for the server. It is the client's own text, unless something had to change.
-    pub fn as_call_to(&self, tool: &str, arguments: &Arguments) -> Message {
+    pub fn as_call_to(&self, tool: &str, arguments: &Arguments) -> RpcMessage {
         let is_same = tool == self.call.tool && *arguments == self.call.arguments;
         self.message.clone().filter(|_| is_same).unwrap_or_else(|| {
             let params = self.params.clone().with("name", tool).with("arguments", arguments);
-            Message::request(&self.id, CALL, &params)
+            RpcMessage::request(&self.id, CALL, &params)
         })
     }
 }

@@ -5,17 +5,17 @@ use leeway::{Json, Notes, Outcome};
 use serde_json::{Value, json};
 
 use super::CallRequest;
-use crate::message::{Message, Object, to_json};
+use crate::message::{RawMap, RpcMessage, to_json};
 
 const STRUCTURED: &str = "structuredContent";
 const TYPE: &str = "resultType";
 /// A server has no way to end the client's turn, so the model is asked to.
 const STOP: &str = " Leeway has stopped this run. End your turn, and tell the user why.";
 
-pub(super) struct ToolResult(Object);
+pub(super) struct ToolResult(RawMap);
 
 impl ToolResult {
-    pub fn of(answer: &Message) -> Option<Self> {
+    pub fn of(answer: &RpcMessage) -> Option<Self> {
         answer.result.as_ref()?.parse().ok().map(Self)
     }
 
@@ -24,7 +24,7 @@ impl ToolResult {
     }
 
     fn text(text: &str) -> Self {
-        Self(Object::default().with("content", &[block(text)]))
+        Self(RawMap::default().with("content", &[block(text)]))
     }
 
     pub fn needs_input(&self) -> bool {
@@ -38,7 +38,7 @@ impl ToolResult {
     /// A result that [`restore`](Self::restore) can rebuild from its text is kept as that text,
     /// which is what the loop detector and a person want to read.
     pub fn outcome(&self, output_schema: Option<&Value>) -> Outcome {
-        let blocks: Vec<Object> = self.0.get("content").unwrap_or_default();
+        let blocks: Vec<RawMap> = self.0.get("content").unwrap_or_default();
         if self.0.get("isError") == Some(true) {
             let texts = blocks.iter().filter_map(|block| block.get::<Json>("text"));
             return Outcome::Failed(
@@ -49,7 +49,7 @@ impl ToolResult {
         kept.0.remove("isError");
         kept.0.retain(|name, value| match name.as_str() {
             TYPE => value.as_prose() != "complete",
-            "_meta" => value.parse::<Object>().is_ok_and(|meta| {
+            "_meta" => value.parse::<RawMap>().is_ok_and(|meta| {
                 meta.0.keys().any(|key| key != "io.modelcontextprotocol/serverInfo")
             }),
             _ => true,
@@ -69,15 +69,15 @@ impl ToolResult {
 
     /// The result for a value that was sealed, made up or given by a person.
     pub fn restore(value: &Json, output_schema: Option<&Value>) -> Self {
-        let is_task = |it: &Object| {
+        let is_task = |it: &RawMap| {
             it.get::<String>(TYPE).is_some_and(|kind| kind == "task")
-                || it.get::<Object>("task").is_some_and(|task| task.0.contains_key("taskId"))
+                || it.get::<RawMap>("task").is_some_and(|task| task.0.contains_key("taskId"))
         };
-        let has_blocks = |it: &Object| {
-            let blocks = it.get::<Vec<Object>>("content");
+        let has_blocks = |it: &RawMap| {
+            let blocks = it.get::<Vec<RawMap>>("content");
             blocks.is_some_and(|blocks| blocks.iter().all(|block| block.0.contains_key("type")))
         };
-        let is_whole = |it: &Object| has_blocks(it) || it.0.contains_key(STRUCTURED) || is_task(it);
+        let is_whole = |it: &RawMap| has_blocks(it) || it.0.contains_key(STRUCTURED) || is_task(it);
         if let Some(whole) = value.parse().ok().filter(is_whole) {
             return Self(whole);
         }
@@ -85,7 +85,7 @@ impl ToolResult {
         let Some(schema) = output_schema else { return Self::text(&text) };
         let values = [Some(value.clone()), Json::from_text(&text).ok()];
         let wrap = |value: &Json| {
-            wrapper(schema).map(|name| to_json(&Object::default().with(name, value)))
+            wrapper(schema).map(|name| to_json(&RawMap::default().with(name, value)))
         };
         let mut shapes =
             values.into_iter().flatten().flat_map(|it| [wrap(&it), Some(it)]).flatten();
@@ -108,7 +108,7 @@ impl ToolResult {
             return;
         }
         // Where there is structured content, some clients show the model nothing else.
-        let structured = self.0.get::<Object>(STRUCTURED).filter(|it| !it.0.contains_key("leeway"));
+        let structured = self.0.get::<RawMap>(STRUCTURED).filter(|it| !it.0.contains_key("leeway"));
         let noted = structured.map(|it| to_json(&it.with("leeway", note.trim())));
         let has_room =
             |it: &Json| output_schema.is_none_or(|schema| !is_map(schema) && fits(schema, it));
@@ -117,11 +117,11 @@ impl ToolResult {
         }
     }
 
-    pub fn into_answer(mut self, request: &CallRequest) -> Message {
+    pub fn into_answer(mut self, request: &CallRequest) -> RpcMessage {
         if request.is_stateless() {
             self.0.0.entry(TYPE.into()).or_insert_with(|| "complete".into());
         }
-        Message::result(&request.id, &self.0)
+        RpcMessage::result(&request.id, &self.0)
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::client::{ClientCall, FORM_TIMEOUT};
 use super::{OWN_STATE, form};
-use crate::message::{Message, unique};
+use crate::message::{RpcMessage, unique};
 use crate::router::{Mail, ReservedId};
 
 const ELICIT: &str = "elicitation/create";
@@ -25,12 +25,13 @@ pub(super) fn wait(client: &mut ClientCall, run: &Run, wait: &Wait) -> Result<bo
     }
     let form = form::of(review);
     if !client.request.is_stateless() {
-        let reserved = client.proxy.router.reserve_new(&client.caller.mailbox);
-        client.proxy.router.send_to_client(&Message::request(&reserved.id, ELICIT, &form));
+        let reserved = client.proxy.router.reserve_new(&client.holder.mailbox);
+        client.proxy.router.send_to_client(&RpcMessage::request(&reserved.id, ELICIT, &form));
         let mut shown = Some(reserved);
         let goes_on = hold(client, run, wait, &mut shown);
         if let Some(form) = shown {
-            let notice = Message::cancellation(&form.id, "The call no longer waits for an answer.");
+            let notice =
+                RpcMessage::cancellation(&form.id, "The call no longer waits for an answer.");
             client.proxy.router.send_to_client(&notice);
         }
         return goes_on;
@@ -43,7 +44,7 @@ pub(super) fn wait(client: &mut ClientCall, run: &Run, wait: &Wait) -> Result<bo
         "inputRequests": {FORM_KEY: {"method": ELICIT, "params": form}},
         "requestState": state,
     });
-    let question = Message::result(&client.request.id, &result);
+    let question = RpcMessage::result(&client.request.id, &result);
     let Some(earlier) = client.park(&question, Some(state)) else { return Ok(false) };
     let response = client.request.input_response(FORM_KEY);
     client.request.rewind(Some(&earlier));
@@ -128,7 +129,10 @@ fn report_progress(client: &mut ClientCall, wait: &Wait) {
     client.progress_sent += 1;
     let progress = f64::from(client.progress_sent) / 1e9;
     let params = json!({"progressToken": token, "progress": progress, "message": message});
-    client.proxy.router.send_to_client(&Message::notification("notifications/progress", &params));
+    client
+        .proxy
+        .router
+        .send_to_client(&RpcMessage::notification("notifications/progress", &params));
 }
 
 fn pending(review: &Review) -> String {

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::CatalogueError;
 use crate::call::CallRequest;
-use crate::message::{LIST, Message, Object, UNSUPPORTED_VERSION};
+use crate::message::{LIST, RawMap, RpcMessage, UNSUPPORTED_VERSION};
 use crate::proxy::ProxyState;
 use crate::router::Mail;
 
@@ -73,7 +73,7 @@ impl ToolList {
     ) -> Result<Self, CatalogueError> {
         let started = Instant::now();
         let mut listing = Self::default();
-        let mut params = Object::default();
+        let mut params = RawMap::default();
         if request.is_stateless() {
             let mut meta = request.meta.clone();
             meta.0.remove("progressToken");
@@ -105,10 +105,10 @@ impl ToolList {
     }
 }
 
-fn ask(proxy: &ProxyState, params: &Object, deadline: Instant) -> Result<ToolPage, CatalogueError> {
+fn ask(proxy: &ProxyState, params: &RawMap, deadline: Instant) -> Result<ToolPage, CatalogueError> {
     let (mailbox, mail) = channel();
     let reserved = proxy.router.reserve_new(&mailbox);
-    proxy.send_to_server(&Message::request(&reserved.id, LIST, params));
+    proxy.send_to_server(&RpcMessage::request(&reserved.id, LIST, params));
     let answer = loop {
         match mail.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
             Ok(Mail::Answer(answer)) => break answer,

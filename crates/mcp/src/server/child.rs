@@ -11,9 +11,9 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use self::group::ProcessGroup;
-use super::Server;
+use super::Transport;
 use crate::lines::{lines, write_line};
-use crate::message::Message;
+use crate::message::RpcMessage;
 use crate::proxy::{EndReason, wait_until};
 use crate::router::Router;
 
@@ -76,8 +76,8 @@ fn exit_of(process: &Mutex<process::Child>) -> Option<String> {
     process.lock().try_wait().ok()?.map(|status| format!("the server ended ({status})"))
 }
 
-impl Server for Child {
-    fn send(&self, message: &Message) -> Result<(), String> {
+impl Transport for Child {
+    fn send(&self, message: &RpcMessage) -> Result<(), String> {
         let mut input = self.input.lock();
         let input = input.as_mut().ok_or("the server has ended")?;
         write_line(input, message.text.as_bytes())

@@ -8,14 +8,14 @@ use std::sync::mpsc::Sender;
 
 use leeway::Supervisor;
 
-use crate::message::Message;
+use crate::message::RpcMessage;
 use crate::proxy::EndReason;
 use crate::router::Router;
 use crate::{Error, Target};
 
-pub(crate) trait Server: Send + Sync {
+pub(crate) trait Transport: Send + Sync {
     /// After an error the server has not got the message.
-    fn send(&self, message: &Message) -> Result<(), String>;
+    fn send(&self, message: &RpcMessage) -> Result<(), String>;
 
     /// Whether closing now would report_lost an answer that the server could still give.
     fn is_answering(&self) -> bool;
@@ -29,7 +29,7 @@ pub(crate) fn connect(
     router: &Arc<Router>,
     supervisor: &Supervisor,
     ends: &Sender<EndReason>,
-) -> Result<Box<dyn Server>, Error> {
+) -> Result<Box<dyn Transport>, Error> {
     Ok(match target {
         Target::Command { program, arguments } => Box::new(
             child::Child::start(&program, &arguments, router, ends)

@@ -16,7 +16,7 @@ use super::connection::{Connection, Response};
 use super::headers::VERSION;
 use super::stream::{self, StreamPosition};
 use crate::Error;
-use crate::message::{CALL, INITIALIZE, Id, METHOD_NOT_FOUND, Message, Object, unique};
+use crate::message::{CALL, INITIALIZE, METHOD_NOT_FOUND, RawMap, RpcId, RpcMessage, unique};
 use crate::router::Router;
 
 const SESSION: &str = "mcp-session-id";
@@ -36,7 +36,7 @@ pub(super) struct Endpoint {
 
 #[derive(Clone)]
 struct Handshake {
-    request: Message,
+    request: RpcMessage,
     /// The session's id and the agreed version.
     headers: HeaderMap,
 }
@@ -59,8 +59,8 @@ impl Endpoint {
     /// Sends a request, and sees to it that the router hears of its end.
     pub async fn request(
         self: Arc<Self>,
-        id: Id,
-        request: Message,
+        id: RpcId,
+        request: RpcMessage,
         mirrored: Option<HeaderMap>,
         may_write: bool,
     ) {
@@ -79,7 +79,7 @@ impl Endpoint {
     /// Sends a notification or a response.
     pub async fn notify(
         self: &Arc<Self>,
-        message: &Message,
+        message: &RpcMessage,
         mirrored: Option<HeaderMap>,
     ) -> Result<(), String> {
         let sent = self.post(message, mirrored.unwrap_or_else(|| self.session())).await;
@@ -111,7 +111,7 @@ impl Endpoint {
         self.handshake.lock().as_ref().map(|it| it.headers.clone()).unwrap_or_default()
     }
 
-    async fn initialize(&self, request: &Message) -> Result<Message, Outcome> {
+    async fn initialize(&self, request: &RpcMessage) -> Result<RpcMessage, Outcome> {
         let response = self.post(request, HeaderMap::new()).await?;
         let mut headers = HeaderMap::new();
         if let Some(session) = response.headers().get(SESSION) {
@@ -127,7 +127,7 @@ impl Endpoint {
     }
 
     /// A client on stdio cannot know that a session has expired, so a new one is started for it.
-    async fn ask_in_session(self: &Arc<Self>, request: &Message) -> Result<Message, Outcome> {
+    async fn ask_in_session(self: &Arc<Self>, request: &RpcMessage) -> Result<RpcMessage, Outcome> {
         let headers = self.session();
         let response = self.post(request, headers.clone()).await?;
         if response.status() != StatusCode::NOT_FOUND || !headers.contains_key(SESSION) {
@@ -137,17 +137,19 @@ impl Endpoint {
         self.ask(request, self.session()).await
     }
 
-    /// A session can end while a tool runs, so a 404 does not allow sending a call again. A ping finds
+    /// A session can end while a tool runs, so a call is not sent again after a 404. A ping finds
     /// out beforehand whether the session has expired.
-    async fn ask_once_in_session(self: &Arc<Self>, request: &Message) -> Result<Message, Outcome> {
+    async fn ask_once_in_session(
+        self: &Arc<Self>,
+        request: &RpcMessage,
+    ) -> Result<RpcMessage, Outcome> {
         let headers = self.session();
         if headers.contains_key(SESSION) {
-            let ping = Message::request(&unique("leeway-").into(), "ping", &Object::default());
+            let ping = RpcMessage::request(&unique("leeway-").into(), "ping", &RawMap::default());
             let pinged = timeout(PING_TIMEOUT, async {
                 let response = self.post(&ping, headers.clone()).await.ok()?;
                 let status = response.status();
-                stream::read(response, ping.asks(), &self.router, &mut StreamPosition::default())
-                    .await;
+                stream::read(response, ping.asks(), &self.router, &mut Default::default()).await;
                 Some(status)
             });
             if pinged.await == Ok(Some(StatusCode::NOT_FOUND)) {
@@ -165,24 +167,24 @@ impl Endpoint {
         let unsent = |why: &str| Outcome::NotApplied(format!("the session expired, and {why}"));
         let renewed = self.initialize(&expired.request).await;
         renewed.map_err(|outcome| unsent(outcome.error().unwrap_or_default()))?;
-        let initialized = Message::notification(INITIALIZED, &Object::default());
+        let initialized = RpcMessage::notification(INITIALIZED, &RawMap::default());
         self.notify(&initialized, None).await.map_err(|why| unsent(&why))
     }
 
-    async fn ask(&self, request: &Message, headers: HeaderMap) -> Result<Message, Outcome> {
+    async fn ask(&self, request: &RpcMessage, headers: HeaderMap) -> Result<RpcMessage, Outcome> {
         self.answer(request, self.post(request, headers.clone()).await?, headers).await
     }
 
-    async fn post(&self, message: &Message, headers: HeaderMap) -> Result<Response, Outcome> {
+    async fn post(&self, message: &RpcMessage, headers: HeaderMap) -> Result<Response, Outcome> {
         self.connection.send(Method::POST, headers, &message.text).await
     }
 
     async fn answer(
         &self,
-        request: &Message,
+        request: &RpcMessage,
         response: Response,
         headers: HeaderMap,
-    ) -> Result<Message, Outcome> {
+    ) -> Result<RpcMessage, Outcome> {
         let id = request.asks();
         let mut position = StreamPosition::default();
         if !response.status().is_success() {
@@ -198,10 +200,10 @@ impl Endpoint {
     /// Reads a stream from `position` on, however often it is closed, up to the answer to `id`.
     async fn follow(
         &self,
-        id: Option<&Id>,
+        id: Option<&RpcId>,
         mut headers: HeaderMap,
         mut position: StreamPosition,
-    ) -> Option<Message> {
+    ) -> Option<RpcMessage> {
         let mut tries = 0;
         while tries < RECONNECTIONS {
             let before = position.last_event.clone();
@@ -214,10 +216,9 @@ impl Endpoint {
             tries += 1;
             match self.connection.send(Method::GET, headers.clone(), "").await {
                 Ok(response) if response.status().is_success() => {
-                    if let Some(answer) =
-                        stream::read(response, id, &self.router, &mut position).await
-                    {
-                        return Some(answer);
+                    let answer = stream::read(response, id, &self.router, &mut position).await;
+                    if answer.is_some() {
+                        return answer;
                     } else if position.last_event != before || id.is_none() {
                         tries = 1;
                     }
@@ -232,10 +233,10 @@ impl Endpoint {
 
 /// What a status other than success means for a request.
 async fn rejection(
-    request: &Message,
+    request: &RpcMessage,
     response: Response,
     is_in_session: bool,
-) -> Result<Message, Outcome> {
+) -> Result<RpcMessage, Outcome> {
     let id = request.asks();
     let status = response.status();
     let is_challenge = response.headers().contains_key(WWW_AUTHENTICATE);
@@ -245,12 +246,12 @@ async fn rejection(
     let why = match error {
         // An error that does not name the call may be a gateway's, and so is not the call's end.
         Some(error) if body.id.as_ref() == id || !request.is(CALL) => {
-            return Ok(Message::error(id, &error));
+            return Ok(RpcMessage::error(id, &error));
         }
         Some(error) => format!("{why}: {error}"),
         // This is how a client that probes for the stateless era learns to fall back.
         None if status == StatusCode::NOT_FOUND && !request.is(CALL) => {
-            return Ok(Message::failure(id, METHOD_NOT_FOUND, &why));
+            return Ok(RpcMessage::failure(id, METHOD_NOT_FOUND, &why));
         }
         None => why,
     };

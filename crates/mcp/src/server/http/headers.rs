@@ -5,12 +5,12 @@ use hyper::header::{HeaderMap, HeaderName, HeaderValue};
 use leeway::{Json, Supervisor};
 use serde_json::Value;
 
-use crate::message::{CALL, Message, VERSION_KEY};
+use crate::message::{CALL, RpcMessage, VERSION_KEY};
 
 pub(super) const VERSION: &str = "mcp-protocol-version";
 
 /// Nothing for a message of the earlier era.
-pub(super) fn mirror(message: &Message, supervisor: &Supervisor) -> Option<HeaderMap> {
+pub(super) fn mirror(message: &RpcMessage, supervisor: &Supervisor) -> Option<HeaderMap> {
     let method = message.method.as_deref()?;
     let params = message.params();
     let mut headers = HeaderMap::new();

@@ -16,9 +16,9 @@ use tokio::task::AbortHandle;
 use tokio::time::timeout;
 
 use self::endpoint::Endpoint;
-use super::Server;
+use super::Transport;
 use crate::Error;
-use crate::message::{CALL, Id, Message};
+use crate::message::{CALL, RpcId, RpcMessage};
 use crate::router::Router;
 
 /// How long the server may take to accept a message that has no answer.
@@ -30,7 +30,7 @@ pub(super) struct Http {
     supervisor: Supervisor,
     runtime: Runtime,
     /// None once it is closed.
-    requests: Mutex<Option<HashMap<Id, InFlight>>>,
+    requests: Mutex<Option<HashMap<RpcId, InFlight>>>,
 }
 
 struct InFlight {
@@ -55,8 +55,8 @@ impl Http {
     }
 }
 
-impl Server for Http {
-    fn send(&self, message: &Message) -> Result<(), String> {
+impl Transport for Http {
+    fn send(&self, message: &RpcMessage) -> Result<(), String> {
         let mirrored = headers::mirror(message, &self.supervisor);
         let mut guard = self.requests.lock();
         let requests = guard.as_mut().ok_or("the connection is closed")?;

@@ -13,7 +13,7 @@ use sse_stream::SseStream;
 
 use super::connection::Response;
 use crate::lines::MAX_MESSAGE_BYTES;
-use crate::message::{Id, Message};
+use crate::message::{RpcId, RpcMessage};
 use crate::router::Router;
 
 pub(super) const EVENTS: &str = "text/event-stream";
@@ -33,10 +33,10 @@ impl Default for StreamPosition {
 /// Returns the answer to `id`, and gives the router every message before it.
 pub(super) async fn read(
     response: Response,
-    id: Option<&Id>,
+    id: Option<&RpcId>,
     router: &Router,
     position: &mut StreamPosition,
-) -> Option<Message> {
+) -> Option<RpcMessage> {
     let kind = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
     if !kind.is_some_and(|kind| kind.to_ascii_lowercase().starts_with(EVENTS)) {
         return answer_to(id, whole(response).await?).ok();
@@ -55,7 +55,7 @@ pub(super) async fn read(
     None
 }
 
-pub(super) async fn whole(response: Response) -> Option<Message> {
+pub(super) async fn whole(response: Response) -> Option<RpcMessage> {
     parse(&String::from_utf8_lossy(&limited(response).collect().await.ok()?.to_bytes()))
 }
 
@@ -64,14 +64,14 @@ fn limited(response: Response) -> BoxBody<Bytes, io::Error> {
 }
 
 /// The client takes a message a line. In JSON, a line break can only be spacing.
-fn parse(text: &str) -> Option<Message> {
-    Message::parse(&text.trim_start_matches('\u{FEFF}').replace(['\r', '\n'], "")).ok()
+fn parse(text: &str) -> Option<RpcMessage> {
+    RpcMessage::parse(&text.trim_start_matches('\u{FEFF}').replace(['\r', '\n'], "")).ok()
 }
 
-fn answer_to(id: Option<&Id>, message: Message) -> Result<Message, Box<Message>> {
+fn answer_to(id: Option<&RpcId>, message: RpcMessage) -> Result<RpcMessage, Box<RpcMessage>> {
     match &message.error {
         _ if id.is_some() && message.answers() == id => Ok(message),
-        Some(error) if id.is_some() && message.id.is_none() => Ok(Message::error(id, error)),
+        Some(error) if id.is_some() && message.id.is_none() => Ok(RpcMessage::error(id, error)),
         _ => Err(message.into()),
     }
 }

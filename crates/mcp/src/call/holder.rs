@@ -9,23 +9,23 @@ use std::sync::mpsc::Sender;
 
 use parking_lot::Mutex;
 
-use crate::message::Id;
+use crate::message::RpcId;
 use crate::proxy::ProxyState;
 use crate::router::Mail;
 
 /// There is room for every call in flight, and for as many that are over.
 const REMEMBERED: usize = 2 * super::MAX_CALLS;
 
-pub(crate) struct Caller {
+pub(crate) struct TicketHolder {
     pub ticket: u64,
     pub mailbox: Sender<Mail>,
 }
 
 /// By each call's latest request, oldest first.
 #[derive(Default)]
-pub(crate) struct Callers(Mutex<VecDeque<(Id, Arc<Caller>)>>);
+pub(crate) struct TicketHolders(Mutex<VecDeque<(RpcId, Arc<TicketHolder>)>>);
 
-impl Caller {
+impl TicketHolder {
     /// The client will not take this call's result.
     pub fn give_up(&self, proxy: &ProxyState) {
         // This ends a call that waits for the client to repeat it.
@@ -36,12 +36,12 @@ impl Caller {
     }
 }
 
-impl Callers {
-    pub fn note(&self, id: &Id, caller: &Arc<Caller>) {
+impl TicketHolders {
+    pub fn note(&self, id: &RpcId, holder: &Arc<TicketHolder>) {
         let mut recent = self.0.lock();
-        recent.retain(|(_, noted)| noted.ticket != caller.ticket);
-        recent.push_back((id.clone(), Arc::clone(caller)));
-        // A call that is not over has a hold on its caller too.
+        recent.retain(|(_, noted)| noted.ticket != holder.ticket);
+        recent.push_back((id.clone(), Arc::clone(holder)));
+        // A call that is not over has a reference too.
         if recent.len() > REMEMBERED
             && let Some(oldest) = recent.iter().position(|(_, it)| Arc::strong_count(it) == 1)
         {
@@ -49,9 +49,9 @@ impl Callers {
         }
     }
 
-    pub fn remove(&self, id: &Id) -> Option<Arc<Caller>> {
+    pub fn remove(&self, id: &RpcId) -> Option<Arc<TicketHolder>> {
         let mut recent = self.0.lock();
         let place = recent.iter().rposition(|(noted, _)| noted == id)?;
-        recent.remove(place).map(|(_, caller)| caller)
+        recent.remove(place).map(|(_, holder)| holder)
     }
 }
