@@ -22,12 +22,12 @@ from leeway._call import Call, Reply, RunningCall, running_call
 from leeway._delivery import Delivery, adeliver, deliver
 from leeway._errors import Duplicate, RunBusy, RunClosed, expect
 from leeway._flow import Flow, failure_of
-from leeway._io import ASYNC, BLOCKING, Io, async_twin_of, finish, poll
+from leeway._io import ASYNC, BLOCKING, Io, finish, poll
 from leeway._job import Job
-from leeway._records import Alarm, Effect, Event, Progress, Review, Verdict
+from leeway._records import Alarm, Effect, Event, Review
 from leeway._scope import Scope
 from leeway._tool import Tool
-from leeway._verdict import UNSTATED, wire_check
+from leeway._verdict import Checker
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -36,7 +36,7 @@ _KEPT_ALARMS = 100
 _log = logging.getLogger("leeway")
 
 
-class BaseRun:
+class BaseRun(Checker):
     """A run, less what leads back to a `Supervisor` or a `Harness`, which `Run` adds."""
 
     _context_class: type[RunningCall] = RunningCall
@@ -128,23 +128,6 @@ class BaseRun:
         wired = self.supervisor._tools.readable(calls)
         answer = self._open_handle().start_turn(thought=thought, calls=wired)
         return self._raised(alarm_of(answer))
-
-    def check(
-        self,
-        goal: str,
-        progress: Progress = "advancing",
-        distance: float | None = UNSTATED,
-        tokens: int | None = None,
-        *,
-        inferred: bool = False,
-    ) -> Verdict:
-        """Judge what the agent says of itself against the run's goal. See `Harness.check`."""
-        check = wire_check(goal, progress, distance, tokens, inferred)
-        return Verdict(**self._open_handle().check(check=check))
-
-    @async_twin_of(check)
-    async def acheck(self, *args: Any, **kwargs: Any) -> Verdict:
-        return await ASYNC.store(partial(self.check, *args, **kwargs))
 
     def person_spoke(self, message_id: str | None = None) -> None:
         """Note new instructions: loop checks start afresh, and an irreversible call may recur.

@@ -1,7 +1,7 @@
 """Why a call did not run, or something else was not done."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 from leeway import _generated as wire
@@ -119,7 +119,7 @@ _KINDS: dict[object, str] = {
     Iterable: "a list",
     Mapping: "a mapping",
     Real: "a number",
-    int: "a whole number",
+    Integral: "a whole number",
     str: "a string",
 }
 

@@ -8,6 +8,7 @@ import uuid
 import weakref
 from collections.abc import Callable, Mapping
 from functools import partial
+from numbers import Integral
 from typing import Any, cast
 
 from typing_extensions import Self
@@ -17,11 +18,11 @@ from leeway._answers import dated
 from leeway._base_run import BaseRun
 from leeway._base_supervisor import BaseSupervisor
 from leeway._errors import NeedsReview, expect
-from leeway._io import ASYNC, BLOCKING, Io, async_twin_of, call_now, finish, poll
-from leeway._records import AuditHead, Event, Progress, Review, Verdict
+from leeway._io import ASYNC, BLOCKING, Io, call_now, finish, poll
+from leeway._records import AuditHead, Event, Review, Verdict
 from leeway._settings import Embedder, embedder_settings
 from leeway._tables import DriftSettings
-from leeway._verdict import UNSTATED, Calibration, state_of, table_of, wire_check
+from leeway._verdict import UNSTATED, Calibration, Checker, state_of, table_of, wire_check
 from leeway._wire import root
 
 Context = dict[str, Any]
@@ -29,7 +30,7 @@ Listener = Callable[[Verdict, Context], Any]
 Similarity = Callable[[str, str], Any]
 
 
-class Harness:
+class Harness(Checker):
     """Checks an agent against a ground that it cannot move. `Run.harness` gives that of a run.
 
     Args:
@@ -85,26 +86,6 @@ class Harness:
     def goal(self) -> str | None:
         """The ground, if there is one yet."""
         return self._handle.ground()
-
-    def check(
-        self,
-        goal: str,
-        progress: Progress = "advancing",
-        distance: float | None = UNSTATED,
-        tokens: int | None = None,
-        *,
-        inferred: bool = False,
-    ) -> Verdict:
-        """Judge what the agent is working on, how it is getting on, and its distance from done.
-
-        `progress` is `advancing`, `stuck` or `circling`. `distance` is from 0 to 10, or None.
-        """
-        check = wire_check(goal, progress, distance, tokens, inferred)
-        return Verdict(**self._handle.check(check=check))
-
-    @async_twin_of(check)
-    async def acheck(self, *args: Any, **kwargs: Any) -> Verdict:
-        return await ASYNC.store(partial(self.check, *args, **kwargs))
 
     def set_goal(self, goal: str) -> None:
         """Move the ground, on a person's word. Never let the agent call this."""
@@ -185,6 +166,9 @@ class Harness:
         self._run.history()  # That stores the latest checks.
         return self._run.supervisor.export_audit(self._run.id, path, key_file=key_file)
 
+    def _open_handle(self) -> wire.HarnessHandle:
+        return self._handle
+
     def _attach(
         self,
         run: BaseRun,
@@ -212,7 +196,7 @@ class Harness:
         on_escalate: Listener | None,
     ) -> Context:
         expect(Callable, step=step, on_return=on_return, on_escalate=on_escalate)
-        expect(int, max_steps=max_steps, escalate_after=escalate_after)
+        expect(Integral, max_steps=max_steps, escalate_after=escalate_after)
         act: Context = {"max_steps": max_steps, "escalate_after": escalate_after or 0}
         context: Context = {}
 

@@ -13,9 +13,8 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, ParamSpec, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
-P = ParamSpec("P")
 T = TypeVar("T")
 
 # Calls that wait for one sync share it, so this is far above the number of cores.
@@ -135,13 +134,6 @@ def is_async(function: Callable[..., Any]) -> bool:
     return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
         type(function).__call__
     )
-
-
-def async_twin_of(
-    _method: Callable[P, T],
-) -> Callable[[Callable[..., Any]], Callable[P, Coroutine[Any, Any, T]]]:
-    """Tells type checkers that the method which it decorates takes what `_method` does."""
-    return lambda twin: twin
 
 
 async def poll(io: Io, is_over: Callable[[], bool], timeout: float) -> bool:

@@ -84,7 +84,8 @@ class Middleware:
 
     async def _wrap(self, io: Io, request: ToolRequest | ModelRequest, handler: Handler) -> Any:
         name = "wrap_tool_call" if isinstance(request, ToolRequest) else "wrap_model_call"
-        has_sync, has_async = self._overrides(name), self._overrides(f"a{name}")
+        has_sync = self._overrides(name)
+        has_async = self._overrides(f"a{name}")
         if has_async and (io is ASYNC or not has_sync):
             return await io.invoke(partial(getattr(self, f"a{name}"), request, handler))
         if has_sync:

@@ -12,7 +12,8 @@ LEAF_TYPES = frozenset({str, bool, int, float, type(None)})
 
 def inner_objects(value: object) -> Iterator[Any]:
     """`value` and all that it holds, apart from text, numbers and `None`."""
-    pending, seen = [value], set()
+    pending = [value]
+    seen = set()
     while pending:
         item = pending.pop()
         if type(item) not in LEAF_TYPES and id(item) not in seen:

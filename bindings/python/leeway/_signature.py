@@ -145,7 +145,8 @@ class _ExactSchema(GenerateJsonSchema):
         return {"anyOf": [{"type": "number"}, {"type": "string", "format": "decimal"}]}
 
     def default_schema(self, schema: Any) -> dict[str, Any]:
-        described, factory = super().default_schema(schema), schema.get("default_factory")
+        described = super().default_schema(schema)
+        factory = schema.get("default_factory")
         if factory in (list, set, frozenset, tuple, dict):
             return described | {"default": {} if factory is dict else []}
         return described

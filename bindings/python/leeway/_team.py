@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from numbers import Integral
 from typing import Any, cast
 
 from typing_extensions import Self
@@ -105,7 +106,7 @@ class Team:
         verbose: bool,
     ) -> list[Record]:
         expect(Callable, agent=agent, on_return=on_return)
-        expect(int, max_turns=max_turns)
+        expect(Integral, max_turns=max_turns)
         turns: list[Record] = []
         for _ in range(max_turns):
             speaker = root.speaker(snapshot=self._state)

@@ -216,7 +216,8 @@ class Tool:
             return result
 
     def _protection(self) -> tuple[object, ...]:
-        key, volatile = (set(_names(self.options.get(it, ()))) for it in ("key", "volatile"))  # type: ignore[arg-type]
+        key = set(_names(self.options.get("key", ())))
+        volatile = set(_names(self.options.get("volatile", ())))
         return self.options.get("effect"), key, volatile, self.options.get("repeatable", False)
 
     def _check_ignored_names(self) -> None:

@@ -1,16 +1,21 @@
 """What a drift check is given, what judges it, and what it gives back."""
 
-from collections.abc import Mapping
+from abc import abstractmethod
+from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import asdict
-from typing import Any, cast
+from functools import partial
+from typing import Any, ParamSpec, cast
 
 from typing_extensions import Unpack
 
 from leeway import _generated as wire
-from leeway._records import CalibrationFields
+from leeway._io import ASYNC
+from leeway._records import CalibrationFields, Progress, Verdict
 from leeway._tables import DriftSettings
 from leeway._values import described
 from leeway._wire import root
+
+P = ParamSpec("P")
 
 UNSTATED: Any = "unstated"
 """A distance that was left out. `PUBLISHED` takes it for 5, and the default for unknown."""
@@ -34,6 +39,40 @@ class Calibration(CalibrationFields):
     def replace(self, **settings: Unpack[DriftSettings]) -> "Calibration":
         """A copy, with these settings changed."""
         return Calibration(**table_of(self) | settings)
+
+
+def _typed_as(
+    _check: Callable[P, Verdict],
+) -> Callable[[Any], Callable[P, Coroutine[Any, Any, Verdict]]]:
+    """Tells type checkers that an async twin takes what `_check` does."""
+    return lambda twin: twin
+
+
+class Checker:
+    """A run, which checks against its goal, or a harness."""
+
+    @abstractmethod
+    def _open_handle(self) -> wire.RunHandle | wire.HarnessHandle: ...
+
+    def check(
+        self,
+        goal: str,
+        progress: Progress = "advancing",
+        distance: float | None = UNSTATED,
+        tokens: int | None = None,
+        *,
+        inferred: bool = False,
+    ) -> Verdict:
+        """Judge what the agent is working on, how it is getting on, and its distance from done.
+
+        `progress` is `advancing`, `stuck` or `circling`. `distance` is from 0 to 10, or None.
+        """
+        check = wire_check(goal, progress, distance, tokens, inferred)
+        return Verdict(**self._open_handle().check(check=check))
+
+    @_typed_as(check)
+    async def acheck(self, *args: Any, **kwargs: Any) -> Verdict:
+        return await ASYNC.store(partial(self.check, *args, **kwargs))
 
 
 def ground_score(phi: float) -> float:

@@ -188,3 +188,15 @@ def test_a_call_outside_a_run_does_not_run(supervisor):
     with pytest.raises(leeway.RunClosed, match="outside a run"):
         supervisor.tool(lambda: ran.append(1), name="pay")()
     assert ran == []
+
+
+def test_a_refused_duplicate_that_raises_an_alarm_has_its_advice(supervisor):
+    pay = supervisor.tool(lambda invoice: "paid", name="pay", effect="irreversible")
+    with supervisor.run():
+        pay("inv-7")
+        for _ in range(10):
+            with pytest.raises(leeway.Duplicate) as refused:
+                pay("inv-7")
+            if refused.value.alarm:
+                break
+    assert str(refused.value).endswith(refused.value.alarm.advice)
