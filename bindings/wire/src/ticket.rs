@@ -1,6 +1,5 @@
 //! One caller's wait for a result, which may be cut short at any point.
 
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use leeway::{Permit, Run};
@@ -19,8 +18,7 @@ pub(crate) struct Ticket {
 
 impl Ticket {
     pub(crate) fn new(run: Run) -> Self {
-        static NEXT: AtomicU64 = AtomicU64::new(0);
-        Self { number: NEXT.fetch_add(1, Ordering::Relaxed), run, permits: Mutex::default() }
+        Self { number: leeway::ticket::issue(), run, permits: Mutex::default() }
     }
 
     pub(crate) fn hold(&self, permit: &Slot) {
