@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,18 +11,25 @@ from leeway.adapters.claude_agent_sdk import leeway_hooks
 HERE = Path(__file__).parent
 
 
-def test_calls_are_approved_through_the_sdk_and_a_loop_is_stopped(supervisor, store):
-    command = [
-        "unshare",
-        "--net",
-        "--map-root-user",
-        sys.executable,
-        HERE / "claude_agent.py",
-        store,
-    ]
+def run_agent(*arguments):
+    command = ["unshare", "--net", "--map-root-user", sys.executable, HERE / "claude_agent.py"]
     path = f"{os.environ['PYTHONPATH']}{os.pathsep}{HERE.parents[1] / 'gateway'}"
     env = {"PATH": os.environ["PATH"], "PYTHONPATH": path}
-    seen = json.loads(subprocess.check_output(command, env=env, timeout=180))
+    return json.loads(subprocess.check_output([*command, *arguments], env=env, timeout=180))
+
+
+def test_a_job_that_starts_over_pays_once_and_a_resumed_one_when_it_is_asked(store):
+    session = "0b1e6c1e-aaaa-4bbb-8ccc-1234567890ab"
+    run_agent(store, session)
+    shutil.rmtree(".claude/projects")
+    assert "This call has already run" in run_agent(store, session)["shown"]
+    assert Path("tries").read_text() == "try\n"
+    run_agent(store, session, "resume")
+    assert Path("tries").read_text() == "try\n" * 2
+
+
+def test_calls_are_approved_through_the_sdk_and_a_loop_is_stopped(supervisor, store):
+    seen = run_agent(store)
     assert Path("tries").read_text().count("try") == len(seen["asked"]) == 7
     assert "Leeway did not run this call" in seen["shown"] and seen["turns"] < 20
     [run] = supervisor.runs()

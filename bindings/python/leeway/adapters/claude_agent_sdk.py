@@ -5,6 +5,7 @@ approval goes to `can_use_tool`, or else waits in a review.
 """
 
 from functools import partial
+from pathlib import Path
 from typing import cast
 
 from claude_agent_sdk import HookContext, HookInput, HookJSONOutput, HookMatcher
@@ -22,12 +23,20 @@ def leeway_hooks(supervisor: Supervisor) -> dict[HookEvent, list[HookMatcher]]:
     The agent brings its own tools, so `supervisor` no longer checks the names in its settings.
     """
     hooks = kit.Adapter(supervisor).claude_code_hooks()
+    begun: set[str] = set()
+
+    def respond(event: HookInput) -> object:
+        # The SDK calls no hook at `SessionStart`, so a session's first prompt stands in for it.
+        if event["hook_event_name"] == "UserPromptSubmit" and event["session_id"] not in begun:
+            if not _has_a_reply(Path(event["transcript_path"])):
+                start = {"hook_event_name": "SessionStart", "source": "startup"}
+                hooks["SessionStart"]({**event, **start})
+            begun.add(event["session_id"])
+        return hooks[event["hook_event_name"]](event)
 
     async def hook(event: HookInput, _call_id: str | None, _context: HookContext) -> HookJSONOutput:
         try:
-            return cast(
-                HookJSONOutput, await kit.invoke(partial(hooks[event["hook_event_name"]], event))
-            )
+            return cast(HookJSONOutput, await kit.invoke(partial(respond, event)))
         except Exception as error:
             # The SDK runs the tool if its hook raises.
             if event["hook_event_name"] != "PreToolUse":
@@ -41,3 +50,10 @@ def leeway_hooks(supervisor: Supervisor) -> dict[HookEvent, list[HookMatcher]]:
             }
 
     return {cast(HookEvent, event): [HookMatcher(hooks=[hook])] for event in hooks}
+
+
+def _has_a_reply(transcript: Path) -> bool:
+    if not transcript.exists():
+        return False
+    with transcript.open("rb") as lines:
+        return any(b'"type":"assistant"' in line for line in lines)
