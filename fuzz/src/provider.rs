@@ -3,7 +3,9 @@
 use std::num::NonZeroU64;
 
 use leeway_core::loops::{Chant, Detector, Settings};
-use leeway_formats::{Conversation, Dialect, ReadError, ReplyWatcher, Screen, StopReply, prune};
+use leeway_formats::{
+    Dialect, ReadError, ReplyWatcher, Screen, StopReply, WatchedConversation, prune,
+};
 
 use crate::is_json;
 
@@ -35,7 +37,7 @@ pub(crate) fn request(body: &[u8]) -> bool {
     let mut settings = Settings::default();
     settings.laps = 1;
     settings.grace = 1;
-    let conversation = Conversation::new(Detector::new(settings));
+    let conversation = WatchedConversation::new(Detector::new(settings));
     let screen = |dialect| {
         let cold =
             match Screen::new(dialect, conversation.clone(), NonZeroU64::new(BUDGET)).read(body) {

@@ -54,7 +54,8 @@ fn score(name: &str, config: &Config, table: &str) -> anyhow::Result<()> {
     writeln!(stdout(), "{name}")?;
     for ((half, language), (goals, errors)) in groups {
         let kinds = KINDS.iter().zip(errors).map(|(kind, errors)| format!("{kind} {errors}"));
-        let (kinds, all) = (kinds.collect::<Vec<_>>().join(", "), errors.iter().sum::<usize>());
+        let kinds = kinds.collect::<Vec<_>>().join(", ");
+        let all = errors.iter().sum::<usize>();
         writeln!(stdout(), "  {half}, {language}: {all} errors in {} pairs ({kinds})", 3 * goals)?;
     }
     if config.embeddings.is_some() {

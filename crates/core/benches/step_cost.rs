@@ -43,7 +43,8 @@ fn main() -> std::io::Result<()> {
     let mut runs = [100, 100_000].map(|steps| (steps, after(steps), Vec::new()));
     for _ in 0..SAMPLES {
         for (_, detector, samples) in &mut runs {
-            let (mut detector, start) = (detector.clone(), Instant::now());
+            let mut detector = detector.clone();
+            let start = Instant::now();
             next.iter().for_each(|texts| record(&mut detector, texts));
             samples.push(start.elapsed() / STEPS_PER_SAMPLE as u32);
         }
@@ -52,7 +53,8 @@ fn main() -> std::io::Result<()> {
     let mut medians: Vec<Duration> = Vec::new();
     for (steps, detector, samples) in &mut runs {
         samples.sort();
-        let (median, kilobytes) = (samples[SAMPLES / 2], detector.weight() / 1000);
+        let median = samples[SAMPLES / 2];
+        let kilobytes = detector.weight() / 1000;
         writeln!(out, "at step {steps}: {median:.1?} a step, about {kilobytes} KB held")?;
         medians.push(median);
     }

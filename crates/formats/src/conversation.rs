@@ -14,7 +14,7 @@ const UNREAD: &str = "…";
 
 /// All that is known of a conversation after some of its messages.
 #[derive(Clone, Debug)]
-pub struct Conversation {
+pub struct WatchedConversation {
     pub(crate) detector: Detector,
     pub(crate) state: TurnState,
     unread: UnreadCalls,
@@ -73,7 +73,7 @@ impl TurnState {
     }
 }
 
-impl Conversation {
+impl WatchedConversation {
     /// A conversation with no messages yet.
     pub fn new(detector: Detector) -> Self {
         Self {

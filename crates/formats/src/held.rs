@@ -31,7 +31,7 @@ pub enum Continues {
     /// All up to the reply with this id.
     Reply(String),
     /// A conversation that keeps this id as it grows.
-    Conversation(String),
+    WatchedConversation(String),
 }
 
 /// Input that a client takes to be part of its history, though the provider has not got it.
@@ -46,7 +46,7 @@ pub struct Unsent {
 impl Continues {
     /// The id that names it.
     pub fn id(&self) -> &str {
-        let (Self::Reply(id) | Self::Conversation(id)) = self;
+        let (Self::Reply(id) | Self::WatchedConversation(id)) = self;
         id
     }
 
@@ -54,7 +54,7 @@ impl Continues {
     pub fn own_id(&self) -> Option<&str> {
         match self {
             Self::Reply(id) => id.contains(OWN_ID).then_some(id),
-            Self::Conversation(_) => None,
+            Self::WatchedConversation(_) => None,
         }
     }
 }

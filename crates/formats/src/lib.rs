@@ -24,7 +24,7 @@ mod scan;
 mod screen;
 mod unread;
 
-pub use conversation::Conversation;
+pub use conversation::WatchedConversation;
 pub use dialect::{Dialect, SecondTry};
 pub use error::{MAX_ITEMS, MAX_NESTING, ReadError};
 pub use held::{Continues, HeldHistory, Unsent};

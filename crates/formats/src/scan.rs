@@ -7,7 +7,7 @@ use leeway_core::loops::{Alarm, Detector};
 use crate::logs::SubagentStart;
 use crate::message::Part;
 use crate::request::{ReadPosition, RequestReader};
-use crate::{Conversation, Dialect, ReadError};
+use crate::{Dialect, ReadError, WatchedConversation};
 
 /// What a run showed.
 #[derive(Clone, Debug, Default)]
@@ -102,7 +102,7 @@ fn scan_as(
     detector: Detector,
 ) -> Result<Scanned, ReadError> {
     let mut reader = RequestReader::new(dialect, transcript, ReadPosition::default())?;
-    let mut conversation = Conversation::new(detector);
+    let mut conversation = WatchedConversation::new(detector);
     let mut scanned = Scanned::new("transcript");
     while let Some(message) = reader.next_message()? {
         let before = conversation.state;

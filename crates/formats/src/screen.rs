@@ -13,7 +13,7 @@ use crate::items::{self, FindItem};
 use crate::message::{Message, Role, note_text};
 use crate::prune::Pruner;
 use crate::request::{ReadPosition, RequestFields, RequestReader};
-use crate::{Conversation, Dialect, OpeningMessages, ReadError};
+use crate::{Dialect, OpeningMessages, ReadError, WatchedConversation};
 
 /// A turn of more messages than this, or of more parts, is not held back for a checkpoint.
 const LONGEST_TURN: usize = 1_024;
@@ -27,7 +27,7 @@ const HELD_PARTS: usize = 16 * LONGEST_TURN;
 pub struct Screen {
     dialect: &'static Dialect,
     at: ReadPosition,
-    conversation: Conversation,
+    conversation: WatchedConversation,
     pruner: Option<Pruner>,
     edits: Vec<Edit>,
     /// Advice that waits for the next place where a note may go.
@@ -65,7 +65,7 @@ impl Screen {
     /// Starts a request that adds to `conversation`, pruning it to `max_tokens` if that is set.
     pub fn new(
         dialect: &'static Dialect,
-        conversation: Conversation,
+        conversation: WatchedConversation,
         max_tokens: Option<NonZeroU64>,
     ) -> Self {
         Self {
@@ -188,7 +188,7 @@ impl Screen {
 
 impl Screened {
     /// The conversation after its last message.
-    pub fn conversation(&self) -> &Conversation {
+    pub fn conversation(&self) -> &WatchedConversation {
         &self.after.conversation
     }
 

@@ -2,7 +2,7 @@
 
 use leeway::config::Budget;
 use leeway::loops::{Alarm, Kind, Level};
-use leeway_formats::Conversation;
+use leeway_formats::WatchedConversation;
 
 use crate::bounded::Bounded;
 use crate::headers::{RunName, Tenant};
@@ -39,7 +39,7 @@ impl Budgets {
         &self,
         tenant: Tenant,
         run: &RunName,
-        conversation: &Conversation,
+        conversation: &WatchedConversation,
     ) -> Option<Alarm> {
         if !self.are_set() {
             return None;

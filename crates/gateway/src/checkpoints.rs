@@ -152,7 +152,7 @@ impl PrefixCheckpoint {
 #[cfg(test)]
 mod tests {
     use leeway::loops::Detector;
-    use leeway_formats::Conversation;
+    use leeway_formats::WatchedConversation;
 
     use super::*;
 
@@ -168,8 +168,11 @@ mod tests {
         let mut skipped = 0;
         for &(tenant, body) in requests {
             let read = |found: Option<Screen>| {
-                let start =
-                    Screen::new(Dialect::DEFAULT, Conversation::new(Detector::default()), None);
+                let start = Screen::new(
+                    Dialect::DEFAULT,
+                    WatchedConversation::new(Detector::default()),
+                    None,
+                );
                 let screen = found.unwrap_or(start);
                 skipped = body[..screen.offset()].matches("assistant").count();
                 screen.read(body.as_bytes())

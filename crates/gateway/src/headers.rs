@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, Hasher, RandomState};
 use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 use hyper::http::request::Parts;
 use leeway::RunId;
-use leeway_formats::{Conversation, Dialect};
+use leeway_formats::{Dialect, WatchedConversation};
 
 const RUN: HeaderName = HeaderName::from_static("x-leeway-run");
 pub(crate) const STOP: HeaderName = HeaderName::from_static("x-leeway-stop");
@@ -49,7 +49,7 @@ impl Tenant {
 }
 
 impl RunName {
-    pub fn of(headers: &HeaderMap, conversation: &Conversation) -> Self {
+    pub fn of(headers: &HeaderMap, conversation: &WatchedConversation) -> Self {
         named_run(headers).map_or(Self::Opening(conversation.opening()), |name| {
             let name = &name.as_bytes()[..name.len().min(LONGEST_RUN_NAME)];
             Self::Header(String::from_utf8_lossy(name).into())

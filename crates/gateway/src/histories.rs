@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use leeway_formats::{Continues, Conversation, Unsent};
+use leeway_formats::{Continues, Unsent, WatchedConversation};
 
 use crate::bounded::Bounded;
 use crate::headers::Tenant;
@@ -15,7 +15,7 @@ pub(crate) struct Histories {
 
 /// Where a conversation stood after one reply.
 pub(crate) struct History {
-    pub conversation: Conversation,
+    pub conversation: WatchedConversation,
     pub unsent: Option<Unsent>,
 }
 
@@ -33,7 +33,7 @@ impl Histories {
     /// Files a history under a reply's id, or under the conversation that the request named.
     pub fn keep(&self, tenant: Tenant, continues: Option<Continues>, id: String, history: History) {
         let name = match continues {
-            Some(conversation @ Continues::Conversation(_)) => conversation,
+            Some(conversation @ Continues::WatchedConversation(_)) => conversation,
             Some(Continues::Reply(_)) | None => Continues::Reply(id),
         };
         let weight = name.id().len()

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::watch::{Finished, LoopWatch};
 use crate::effects::{CONFLICT, Call, DUPLICATE, Journal, LOOP_BLOCKED, Origin};
 use crate::ledger::{Entry, Event, Outcome};
-use crate::loops::Standing;
+use crate::loops::LongTermState;
 
 /// How many turns before a bookmark are shown again: the detector's window.
 pub(super) const RECALLED_TURNS: usize = 64;
@@ -22,7 +22,7 @@ const MAX_RECALLED: usize = 256;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Bookmark {
     turns: usize,
-    standing: Standing,
+    standing: LongTermState,
 }
 
 impl Bookmark {
@@ -43,7 +43,7 @@ pub(super) struct Recall {
 enum Item {
     Turn(Finished),
     Blocked(Call),
-    Standing(Box<Standing>),
+    LongTermState(Box<LongTermState>),
 }
 
 impl Recall {
@@ -64,7 +64,7 @@ impl Recall {
         // The standing already counts the calls that were blocked.
         self.items.retain(Item::is_turn);
         self.items.drain(..self.items.len().saturating_sub(RECALLED_TURNS));
-        self.items.push_back(Item::Standing(standing.into()));
+        self.items.push_back(Item::LongTermState(standing.into()));
         self.turns = turns;
     }
 
@@ -76,7 +76,7 @@ impl Recall {
             match item {
                 Item::Turn(finished) => drop(watch.record(finished)),
                 Item::Blocked(call) => drop(watch.check(&call)),
-                Item::Standing(standing) => watch.detector.restore(*standing),
+                Item::LongTermState(standing) => watch.detector.restore(*standing),
             }
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::fingerprints::{Embedder, ThoughtFingerprint};
-use super::memory::{DetectorInputs, RunMemory, Standing};
+use super::memory::{DetectorInputs, LongTermState, RunMemory};
 use super::text::hash;
 use super::window::TurnAnswer;
 use super::{Access, Alarm, Event, Level, Settings, Speaker, Step};
@@ -150,11 +150,11 @@ impl Detector {
     }
 
     /// What it knows that showing it the latest turns again would not bring back.
-    pub(crate) fn standing(&self) -> Standing {
+    pub(crate) fn standing(&self) -> LongTermState {
         self.memory.standing.clone()
     }
 
-    pub(crate) fn restore(&mut self, standing: Standing) {
+    pub(crate) fn restore(&mut self, standing: LongTermState) {
         self.memory.standing = standing;
     }
 

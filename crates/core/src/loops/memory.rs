@@ -43,12 +43,12 @@ pub(super) struct RunMemory {
     ended: Option<Duration>,
     /// The position at which that turn ended, if it showed a sign of a loop.
     pub looped_at: Option<usize>,
-    pub standing: Standing,
+    pub standing: LongTermState,
 }
 
 /// What reaches further back than the window does.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Standing {
+pub(crate) struct LongTermState {
     pub(super) stall: Stall,
     ladder: Ladder,
 }
@@ -183,7 +183,7 @@ impl RunMemory {
         arguments: &str,
         settings: &Settings,
     ) -> Option<Alarm> {
-        let Self { window, standing: Standing { ladder, .. }, .. } = self;
+        let Self { window, standing: LongTermState { ladder, .. }, .. } = self;
         let is_halted = ladder.standing().is_some_and(|alarm| alarm.level >= Level::Block);
         let doom_loop = settings.doom_loop.filter(|rule| rule.block);
         if (!is_halted && doom_loop.is_none())
@@ -232,7 +232,7 @@ impl RunMemory {
         let OpenTurn { mut turn, thought, called, gain, took, quotes, chanted, .. } =
             self.open.take()?;
         let settings = context.settings.as_ref();
-        let Standing { stall, ladder } = &mut self.standing;
+        let LongTermState { stall, ladder } = &mut self.standing;
         let timing = Timing { took, gap: seconds(self.ended, context.clock) };
         self.ended = context.clock;
         // Only exempt or unanswered calls, which say nothing either way.

@@ -36,7 +36,7 @@ pub use detector::Detector;
 pub use event::{Access, Event, Speaker, Step};
 pub use fingerprints::Embedder;
 pub(crate) use fingerprints::walk;
-pub(crate) use memory::Standing;
+pub(crate) use memory::LongTermState;
 pub use settings::{DoomLoop, InvalidSetting, Settings, ToolSettings};
 pub use text::excerpt;
 pub(crate) use text::head;

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use leeway_core::loops::Detector;
-use leeway_formats::{Conversation, Screen, Screened, prune};
+use leeway_formats::{Screen, Screened, WatchedConversation, prune};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -14,7 +14,11 @@ const OWN: &str = "[Leeway]";
 const CASES: u32 = 96;
 
 fn start(transcript: &Transcript) -> Screen {
-    Screen::new(transcript.api.dialect(), Conversation::new(Detector::default()), transcript.budget)
+    Screen::new(
+        transcript.api.dialect(),
+        WatchedConversation::new(Detector::default()),
+        transcript.budget,
+    )
 }
 
 fn sent(screened: &Screened, request: &[u8]) -> Vec<u8> {
@@ -166,7 +170,7 @@ fn the_library_prunes_as_the_gateway_does() {
     let mut settings = leeway_core::loops::Settings::default();
     settings.chanting = false;
     settings.tools.entry("*".into()).or_default().exempt = true;
-    let quiet = Conversation::new(Detector::new(settings));
+    let quiet = WatchedConversation::new(Detector::new(settings));
     for_any(any_transcript(), CASES, |transcript| {
         let Some(budget) = transcript.budget.filter(|_| transcript.api != Api::Responses) else {
             return;

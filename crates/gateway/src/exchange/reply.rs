@@ -6,7 +6,9 @@ use bytes::Bytes;
 use hyper::body::Incoming;
 use hyper::{Response, header};
 use leeway::loops::{Alarm, Chant, Kind, Level};
-use leeway_formats::{Continues, Conversation, Cut, Dialect, ProviderReply, ReplyWatcher, Screen};
+use leeway_formats::{
+    Continues, Cut, Dialect, ProviderReply, ReplyWatcher, Screen, WatchedConversation,
+};
 
 use super::ScreenedRequest;
 use crate::Gateway;
@@ -60,7 +62,7 @@ impl Gateway {
         if exchange.caller.is_some() {
             watch.keep_calls();
         }
-        let is_named = matches!(exchange.continues, Some(Continues::Conversation(_)));
+        let is_named = matches!(exchange.continues, Some(Continues::WatchedConversation(_)));
         let keeps_request = is_stream && exchange.can_be_continued() && !is_named;
         let request =
             (keeps_request && request.len() <= KEPT_REQUEST_BYTES).then(|| request.clone());
@@ -149,7 +151,7 @@ struct AwaitedReply {
     messages: usize,
     /// The request's tokens, which are charged if the upstream reports no usage.
     estimate: u64,
-    conversation: Option<Conversation>,
+    conversation: Option<WatchedConversation>,
     continues: Option<Continues>,
     request: Option<Bytes>,
     ticket: Option<ResendTicket>,

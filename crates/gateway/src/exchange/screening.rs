@@ -7,7 +7,9 @@ use hyper::HeaderMap;
 use hyper::http::request::Parts;
 use leeway::config::Recording;
 use leeway::relay::Traffic;
-use leeway_formats::{Continues, Conversation, Dialect, ReadError, Screen, Screened, Unsent};
+use leeway_formats::{
+    Continues, Dialect, ReadError, Screen, Screened, Unsent, WatchedConversation,
+};
 
 use super::ScreenedRequest;
 use crate::Gateway;
@@ -67,13 +69,13 @@ impl Gateway {
         dialect: &Dialect,
         tenant: Tenant,
         name: &Continues,
-    ) -> Result<(Conversation, Option<Unsent>), GatewayError> {
+    ) -> Result<(WatchedConversation, Option<Unsent>), GatewayError> {
         if let Some(history) = self.histories.get(tenant, name) {
             return Ok((history.conversation.clone(), history.unsent.clone()));
         }
         let unpack = |id| dialect.held_history.and_then(|held| held.unpack(id));
         let unsent = name.own_id().map(|id| unpack(id).ok_or(GatewayError::ForgottenStop));
-        Ok((Conversation::new(self.detector.clone()), unsent.transpose()?))
+        Ok((WatchedConversation::new(self.detector.clone()), unsent.transpose()?))
     }
 
     fn read_from_checkpoint(
@@ -85,8 +87,13 @@ impl Gateway {
     ) -> Result<Screened, ReadError> {
         let prefixes = Prefixes::of(body, dialect, tenant.within_run(headers, &self.secret));
         self.checkpoints.resume(&prefixes, |found| {
-            let start =
-                || Screen::new(dialect, Conversation::new(self.detector.clone()), self.max_tokens);
+            let start = || {
+                Screen::new(
+                    dialect,
+                    WatchedConversation::new(self.detector.clone()),
+                    self.max_tokens,
+                )
+            };
             self.read(found.unwrap_or_else(start), tenant, body)
         })
     }

@@ -35,7 +35,9 @@ impl HeldHistory for StoredResponses {
         let request: HistoryFields<'_> = serde_json::from_slice(body).ok()?;
         let conversation = || {
             let inner = || Object::of(request.conversation.map(|raw| raw.get())).ok()?.string("id");
-            string(request.conversation).or_else(inner).map(|id| Continues::Conversation(id.into()))
+            string(request.conversation)
+                .or_else(inner)
+                .map(|id| Continues::WatchedConversation(id.into()))
         };
         string(request.previous_response_id)
             .map(|id| Continues::Reply(id.into()))
