@@ -4,8 +4,8 @@ import contextlib
 import html
 import http.client
 import json
-import os
 import re
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -116,21 +116,27 @@ def typescript_members(source, name):
             yield from typescript_members(source, base)
 
 
-def rust(**variables):
+def rust(root=ROOT):
     """From rustdoc's pages, which show what is exported from the other crates too."""
     packages = [f"--package=leeway-ai{part}" for part in ("", "-embed", "-store")]
-    command = ["cargo", "doc", "--quiet", "--locked", "--no-deps", *packages]
-    output(*command, cwd=ROOT, env=os.environ | variables)
+    output("cargo", "doc", "--quiet", "--locked", "--no-deps", *packages, cwd=root)
     modules = {"leeway": "", "leeway_embed": "embeddings::", "leeway_store": "store::"}
     for crate, module in modules.items():
-        yield from (module + name for name in rust_names(ROOT / "target/doc" / crate))
+        yield from (module + name for name in rust_names(root / "target/doc" / crate))
 
 
 def rust_with_hidden():
     """Released plumbing is hidden from the docs, and must keep working all the same."""
-    wrapper = str(Path(__file__).with_name("rustdoc-unstable"))
-    flags = "-Z unstable-options --document-hidden-items"
-    return {it.replace("#[doc(hidden)] ", "") for it in rust(RUSTDOC=wrapper, RUSTDOCFLAGS=flags)}
+    copy = ROOT / "target/unhidden"
+    ignored = shutil.ignore_patterns("node_modules", "stage", "target")
+    for folder in ("bindings", "crates", "fuzz"):
+        shutil.rmtree(copy / folder, ignore_errors=True)
+        shutil.copytree(ROOT / folder, copy / folder, ignore=ignored)
+    for name in ("Cargo.toml", "Cargo.lock"):
+        shutil.copy(ROOT / name, copy)
+    for file in (copy / "crates").rglob("*.rs"):
+        file.write_bytes(file.read_bytes().replace(b"#[doc(hidden)]", b""))
+    return set(rust(copy))
 
 
 def rust_names(pages):
