@@ -64,10 +64,10 @@ class Detector:
             "tool": tool,
             "arguments": arguments or {},
             "result": result,
-            "thought": thought,
-            "failed": bool(failed),
-            "duration": duration,
         }
+        # Most steps have none of these, and sending them would add a twentieth to a check.
+        if thought != "" or failed or duration is not None:
+            step.update({"thought": thought, "failed": bool(failed), "duration": duration})
         self.last_alarm = alarm = alarm_of(self._handle.record(step=described(step)))
         return alarm
 

@@ -46,7 +46,8 @@ struct FinishedStep {
     tool: Text,
     arguments: Text,
     result: Text,
-    thought: Text,
+    thought: Option<Text>,
+    #[serde(default)]
     failed: bool,
     duration: Option<Json>,
 }
@@ -55,7 +56,7 @@ operations! {
     impl DetectorObject as Detector(self, request) {
         fn record(step: FinishedStep) -> Option<Alarm> {
             let mut taken = Step::new(&step.tool.0, &step.arguments.0, &step.result.0);
-            taken.thought = &step.thought.0;
+            taken.thought = step.thought.as_ref().map_or("", |thought| &thought.0);
             taken.failed = step.failed;
             taken.took = step.duration.as_ref().map(duration).transpose()?;
             let mut detector = lock(&self.current);
