@@ -77,14 +77,31 @@ impl Archive {
     pub(crate) fn replay(
         &self,
         run: &RunId,
-        mut take: impl FnMut(Record, Entry),
+        take: impl FnMut(Record, Entry),
     ) -> Result<Chain, Error> {
         let info = self.store()?.run(run)?.ok_or_else(|| Error::RunNotFound(run.clone()))?;
-        let mut chain = Chain::new(run);
-        self.records(run, 0, |record| chain.open(&record).map(|entry| take(record, entry)))?;
+        let chain = self.replay_first(run, u64::MAX, take)?;
         if chain.length() < info.length {
             return Err(self.events_missing(run).into());
         }
+        Ok(chain)
+    }
+
+    /// The same for its first `length` events. A run that has fewer, or none, is no error.
+    pub(crate) fn replay_first(
+        &self,
+        run: &RunId,
+        length: u64,
+        mut take: impl FnMut(Record, Entry),
+    ) -> Result<Chain, StoreError> {
+        let mut chain = Chain::new(run);
+        self.records(run, 0, |record| {
+            if chain.length() < length {
+                let entry = chain.open(&record)?;
+                take(record, entry);
+            }
+            Ok(())
+        })?;
         Ok(chain)
     }
 

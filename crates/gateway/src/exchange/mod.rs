@@ -7,7 +7,6 @@ mod screening;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::SystemTime;
 
 use bytes::Bytes;
 use hyper::Response;
@@ -114,7 +113,7 @@ impl Gateway {
     }
 
     fn stop(&self, exchange: ScreenedRequest, body: &Bytes, alarm: &Alarm) -> Response<Outgoing> {
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        let now = leeway::now().0 / 1000;
         let unique = self.secret.hash_one(self.stops.fetch_add(1, Ordering::Relaxed));
         let mut stop = StopReply::new(
             exchange.screened.dialect,

@@ -67,7 +67,7 @@ impl OpenRun {
         let chain = if from_snapshot {
             reading::from_snapshot(self.archive(), &self.id, &mut attempt)?
         } else {
-            reading::from_start(self.archive(), &self.id, u64::MAX, |entry| attempt.apply(entry))?
+            self.archive().replay_first(&self.id, u64::MAX, |_, entry| attempt.apply(&entry))?
         };
         *lock(&self.writer) = Writer::new(self.id.clone(), chain);
         self.state()?.attempt = attempt;
@@ -82,7 +82,7 @@ impl OpenRun {
                 EffectGuard::new(self.id.clone(), self.supervisor.rules().toolset.clone());
             let length = writer.chain().length();
             let chain =
-                reading::from_start(self.archive(), &self.id, length, |it| whole.apply(it))?;
+                self.archive().replay_first(&self.id, length, |_, entry| whole.apply(&entry))?;
             if chain != writer.chain() {
                 return Err(self.archive().events_missing(&self.id).into());
             }

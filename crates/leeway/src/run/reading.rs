@@ -1,4 +1,4 @@
-//! Reading a run into an attempt: whole, or from its snapshot and the events after that.
+//! Reading a run into an attempt from its snapshot and the events after that.
 //!
 //! Whatever is wrong with a snapshot, it is passed over and the whole ledger is read.
 
@@ -10,23 +10,6 @@ use crate::archive::Archive;
 
 /// The events after a snapshot, each with the chain before it, and the chain after them all.
 type Tail = (Vec<(Chain, Entry)>, Chain);
-
-/// Gives `take` the run's first `length` events, or all if it has fewer.
-pub(super) fn from_start(
-    archive: &Archive,
-    run: &RunId,
-    length: u64,
-    mut take: impl FnMut(&Entry),
-) -> Result<Chain, StoreError> {
-    let mut chain = Chain::new(run);
-    archive.records(run, 0, |record| {
-        if chain.length() < length {
-            take(&chain.open(&record)?);
-        }
-        Ok(())
-    })?;
-    Ok(chain)
-}
 
 /// Restores `attempt`, and leaves a later snapshot if one is due.
 pub(super) fn from_snapshot(
