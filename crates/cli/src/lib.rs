@@ -2,10 +2,13 @@
 
 mod agents;
 mod console;
+mod control;
 mod demo;
 mod drift;
+mod erase;
 mod loop_flags;
 mod records;
+mod rules;
 mod scan;
 mod serve;
 mod setup;
@@ -65,6 +68,13 @@ enum Command {
     Hook(hook::Command),
     #[command(flatten)]
     Records(records::Command),
+    #[command(flatten)]
+    Control(control::Command),
+    /// See what the rules and limits would do
+    #[command(subcommand)]
+    Rules(rules::Command),
+    /// Remove a run's content for good
+    Erase(erase::Args),
     #[command(flatten)]
     Drift(drift::Command),
     #[command(flatten)]
@@ -127,6 +137,9 @@ fn run(Cli { flags, command }: Cli, launcher: &[OsString]) -> anyhow::Result<Exi
         Command::Hook(command) => hook::run(command, &flags, launcher),
         Command::Console(command) => console::run(command, config()?),
         Command::Records(command) => records::run(command, config()?),
+        Command::Control(command) => control::run(command, config()?),
+        Command::Rules(command) => rules::run(command, config()?),
+        Command::Erase(args) => erase::run(args, config()?),
         Command::Drift(command) => drift::run(command, config()?),
         Command::Setup(command) => setup::run(command, flags.config.as_deref(), Cli::command()),
     }

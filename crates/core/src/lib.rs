@@ -4,6 +4,7 @@
 //! of those arrives as an argument, so the same input always gives the same verdict.
 
 pub mod attempt;
+pub mod control;
 mod cues;
 pub mod delegation;
 pub mod drift;
@@ -11,7 +12,10 @@ pub mod effects;
 pub mod json;
 pub mod ledger;
 pub mod loops;
+pub mod privacy;
 pub mod raised;
 pub mod resends;
 pub mod reviews;
+pub mod rules;
+pub mod shared;
 pub mod speakers;

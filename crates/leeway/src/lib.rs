@@ -10,10 +10,12 @@ mod error;
 mod host;
 pub mod middleware;
 pub mod policy;
+mod privacy;
 #[doc(hidden)]
 pub mod relay;
 mod run;
 mod schema;
+mod shared;
 mod supervisor;
 mod template;
 mod tool;
@@ -24,20 +26,27 @@ pub use error::{Cause, Error, Failure};
 pub use host::now;
 pub use leeway_core::effects::{Call, EffectKind, Inference, Notes, Origin, Refusal, Source};
 pub use leeway_core::json::{Arguments, Json};
-pub use leeway_core::ledger::{Outcome, RunId};
+pub use leeway_core::ledger::{Labels, Outcome, RunId};
 pub use leeway_core::reviews::{Decision, Review, ReviewId};
-pub use leeway_core::{json, ledger, loops, reviews};
+pub use leeway_core::shared::{Normalize, Scope};
+pub use leeway_core::{control, json, ledger, loops, reviews, rules};
 pub use leeway_embed as embeddings;
 pub use leeway_formats::{ReadError, prune as prune_context};
 pub use leeway_store as store;
 pub use run::{Begin, Context, Permit, Reply, Rollback, Run, RunOptions, Wait};
 #[doc(hidden)]
-pub use run::{driver, ticket};
+pub use run::{check_labels, driver, ticket};
 #[doc(hidden)]
 pub use schema::ArgumentCheck;
 pub use supervisor::{Builder, RunState, Supervisor};
 pub use template::{Template, mustache_schema};
 pub use tool::{Tool, ToolError};
+
+pub mod erasure {
+    //! What is left of a run that was erased.
+
+    pub use leeway_core::privacy::Erasure;
+}
 
 pub mod effects {
     //! Journalled tool calls, and where each stands.

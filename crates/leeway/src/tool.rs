@@ -11,7 +11,7 @@ use leeway_core::ledger::Outcome;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Cause, Context};
+use crate::{Cause, Context, Normalize, Scope};
 
 /// How the code ended, and the error that it returned.
 pub(crate) type Ending = (Outcome, Option<Cause>);
@@ -82,6 +82,48 @@ impl Tool {
     #[must_use]
     pub fn volatile(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.declaration.volatile = names.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Says among which runs an operation happens once: `"run"`, `"store"`, or a label's name.
+    #[must_use]
+    pub fn scope(mut self, scope: impl Into<Scope>) -> Self {
+        self.declaration.scope = Some(scope.into());
+        self
+    }
+
+    /// Names its operation. Tools that share the name and the key are ways to do one thing.
+    #[must_use]
+    pub fn operation(mut self, name: impl Into<String>) -> Self {
+        self.declaration.operation = Some(name.into());
+        self
+    }
+
+    /// Names the differences that do not count in its key.
+    #[must_use]
+    pub fn normalize(mut self, ignored: impl IntoIterator<Item = Normalize>) -> Self {
+        self.declaration.normalize = ignored.into_iter().collect();
+        self
+    }
+
+    /// Frees a key that holds across runs this long after its call was made. Unset, it never is.
+    #[must_use]
+    pub fn keep_key(mut self, duration: Duration) -> Self {
+        self.declaration.keep_key = Some(duration);
+        self
+    }
+
+    /// Names the arguments that are never stored. They still count in a call's identity and approval.
+    #[must_use]
+    pub fn redact(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.declaration.redact = names.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Names the parts of its result that are never stored.
+    #[must_use]
+    pub fn redact_result(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.declaration.redact_result = names.into_iter().map(Into::into).collect();
         self
     }
 

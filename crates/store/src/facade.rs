@@ -49,6 +49,11 @@ pub trait Store: Send + Sync {
         batches.into_iter().map(|batch| create_and_append(self, batch)).collect()
     }
 
+    /// See [`Log::append_ahead`].
+    fn append_ahead(&self, batch: Batch) -> Result<Appended, StoreError> {
+        create_and_append(self, batch)
+    }
+
     /// See [`Index::alarms`](crate::Index::alarms).
     fn alarms(&self, _since: Timestamp, _limit: u32) -> Result<Vec<Notice>, StoreError> {
         Err(no_index::<Self>())
@@ -85,6 +90,7 @@ impl<L: Log + ?Sized> Store for L {
             fn release(&self, run: &RunId, epoch: Epoch) -> Result<(), StoreError>;
             fn append(&self, batch: Batch) -> Result<Appended, StoreError>;
             fn append_many(&self, batches: Vec<Batch>) -> Result<Vec<Appended>, StoreError>;
+            fn append_ahead(&self, batch: Batch) -> Result<Appended, StoreError>;
             fn read(&self, run: &RunId, from: u64, limit: u32) -> Result<Vec<Record>, StoreError>;
             fn run(&self, run: &RunId) -> Result<Option<RunInfo>, StoreError>;
             fn snapshot(&self, run: &RunId) -> Result<Option<String>, StoreError>;

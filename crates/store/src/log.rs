@@ -53,6 +53,12 @@ pub trait Log: Send + Sync {
         batches.into_iter().map(|batch| create_and_append(self, batch)).collect()
     }
 
+    /// Appends to a ledger that nobody holds, and creates it if it is new. The batch is stored whole
+    /// or not at all. It need only be durable once a later [`append`](Self::append) is.
+    fn append_ahead(&self, batch: Batch) -> Result<Appended, StoreError> {
+        create_and_append(self, batch)
+    }
+
     /// The store's index, if it has one.
     fn index(&self) -> Option<&dyn Index> {
         None

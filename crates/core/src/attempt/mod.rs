@@ -14,12 +14,13 @@ pub use self::snapshot::Snapshot;
 pub use self::watch::{Finished, LoopWatch};
 use crate::drift::{NewGoal, NodeId, Tree};
 use crate::effects::{
-    Call, CallError, EffectGuard, Journal, Judgement, Opening, Refusal, Task, Toolset, Work,
+    Call, CallError, EffectGuard, Journal, Judgement, Opening, Proposal, Refusal, Task, Toolset,
+    Work,
 };
 use crate::ledger::{Chain, Entry, Event, Outcome, RunId, Timestamp};
 use crate::loops::{Alarm, Detector};
 use crate::raised::RaisedAlarms;
-use crate::reviews::Gate;
+use crate::reviews::Ask;
 
 /// Reads a run's ledger, and judges the calls of the next attempt at it.
 ///
@@ -121,24 +122,33 @@ impl Attempt {
         self.collect_events();
     }
 
-    /// Judges `call`: by the journal, then for loops, then by `gate` if its policy sets one. A call
-    /// that only asks again for a result that the agent has is finished at once.
-    pub fn begin(
-        &mut self,
-        call: &Call,
-        gate: Option<&Gate>,
-        now: Timestamp,
-    ) -> Result<(Judgement, Option<Finished>), CallError> {
-        let mut proposal = self.effects.propose(call, now)?;
+    /// What the journal, and people's decisions, make of `call`. Check it for loops, put it to the
+    /// rules, and then [carry it out](Self::carry_out).
+    pub fn propose(&mut self, call: &Call, now: Timestamp) -> Result<Proposal, CallError> {
+        self.effects.propose(call, now)
+    }
+
+    /// Refuses a proposal that would only go on with a loop.
+    pub fn check_for_loops(&mut self, proposal: &mut Proposal, now: Timestamp) {
         // A person's word about this very call outranks the detector's.
         if proposal.needs_checks()
             && let Some(alarm) = self.loops.check(&proposal.call)
         {
             proposal.refuse(Refusal::LoopBlocked(Box::new(self.raise(alarm, now))));
         }
+    }
+
+    /// Gives the verdict on a proposal, which waits unless people have met its `asks`. A call that
+    /// only asks again for a result that the agent has is finished at once.
+    pub fn carry_out(
+        &mut self,
+        proposal: Proposal,
+        asks: &[Ask],
+        now: Timestamp,
+    ) -> (Judgement, Option<Finished>) {
         let repeat = proposal.repeat(self.effects.facts());
         let finished = repeat.map(|outcome| Finished::at(now, proposal.call.clone(), outcome));
-        Ok((self.effects.carry_out(proposal, gate, now), finished))
+        (self.effects.carry_out(proposal, asks, now), finished)
     }
 
     /// Records how `task` ended. A hook's end is nothing to the loop checks.

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use super::watch::{Finished, LoopWatch};
-use crate::effects::{CONFLICT, Call, DUPLICATE, Journal, LOOP_BLOCKED, Origin};
+use crate::effects::{CONFLICT, Call, DENIED, DUPLICATE, Journal, LOOP_BLOCKED, Origin};
 use crate::ledger::{Entry, Event, Outcome};
 use crate::loops::LongTermState;
 
@@ -108,6 +108,7 @@ impl Item {
                 match code.as_str() {
                     LOOP_BLOCKED => return Some(Self::Blocked(call)),
                     DUPLICATE | CONFLICT => Finished::at(*at, call, Outcome::refused_repeat()),
+                    DENIED => Finished::at(*at, call, Outcome::denied()),
                     _ => return None,
                 }
             }
@@ -130,7 +131,7 @@ pub(super) fn ends_a_call(event: &Event) -> bool {
 pub(super) fn is_a_turn(event: &Event) -> bool {
     match event {
         Event::StepTaken(_) | Event::EffectEnded { .. } | Event::EffectReplayed { .. } => true,
-        Event::CallRefused { code, .. } => [DUPLICATE, CONFLICT].contains(&code.as_str()),
+        Event::CallRefused { code, .. } => [DUPLICATE, CONFLICT, DENIED].contains(&code.as_str()),
         _ => false,
     }
 }

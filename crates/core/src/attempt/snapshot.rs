@@ -119,9 +119,9 @@ impl Snapshot {
                 (Event::AlarmRaised(_), _) => omitted.alarms += 1,
                 // An emulator is reminded of the results that it made up.
                 (Event::StepTaken(step), _) if !step.emulated => omitted.calls += 1,
-                (Event::CallRefused { .. }, _) => omitted.calls += 1,
+                (Event::CallRefused { .. } | Event::CallRepeated(_), _) => omitted.calls += 1,
                 (Event::EffectEnded { .. }, Some(_))
-                | (Event::TaskBegan {} | Event::Skipped { .. }, _) => {}
+                | (Event::TaskBegan {} | Event::RuleMatched(_) | Event::Skipped { .. }, _) => {}
                 (_, Some((_, call_id))) => {
                     omitted.calls += 1;
                     call_ids.extend(call_id.map(String::from));

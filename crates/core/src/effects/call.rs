@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::{EffectId, Received, UnknownTool};
+use crate::control::Halt;
 use crate::json::{Arguments, Json};
 use crate::loops::Alarm;
 use crate::reviews::Action;
 
 pub(crate) const LOOP_BLOCKED: &str = "loop_blocked";
+pub(crate) const DENIED: &str = "denied";
 pub(crate) const DUPLICATE: &str = "duplicate";
 pub(crate) const CONFLICT: &str = "conflict";
 
@@ -64,7 +66,7 @@ impl Call {
         self.received.clone().filter(|it| it.masked || it.values != self.arguments)
     }
 
-    pub(super) fn edited(&self, action: &Action) -> Self {
+    pub(crate) fn edited(&self, action: &Action) -> Self {
         let tool = action.name.clone();
         let arguments = action.args.clone();
         Self { tool, arguments, received: self.received_after(action), ..self.clone() }
@@ -122,6 +124,19 @@ pub enum Refusal {
         /// Its arguments.
         recorded: Arguments,
     },
+    /// A rule denies the call, or it would pass a limit.
+    #[error("`{tool}` was not run, since `{rule}` denies it: {why}")]
+    Denied {
+        /// The tool.
+        tool: String,
+        /// The name of the rule or the limit.
+        rule: String,
+        /// Its reason.
+        why: String,
+    },
+    /// A person has paused or stopped the run.
+    #[error(transparent)]
+    Halted(Box<Halt>),
     /// A tool asked for the very effect that it is carrying out, and would wait for ever.
     #[error("`{tool}` was not run: the call comes from inside the same call")]
     Recursive {
@@ -138,6 +153,8 @@ impl Refusal {
             Self::Rejected { .. } => "rejected",
             Self::Duplicate { .. } => DUPLICATE,
             Self::Conflict { .. } => CONFLICT,
+            Self::Denied { .. } => DENIED,
+            Self::Halted(halt) => halt.code(),
             Self::Recursive { .. } => "recursive",
         }
     }

@@ -1,6 +1,7 @@
 //! What a tool says of itself, and the identity that this gives its calls.
 
 use std::fmt;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,6 +10,7 @@ use super::Inference;
 use crate::json::{Arguments, Json};
 use crate::ledger::Digest;
 use crate::reviews::Offer;
+use crate::shared::{Normalize, Scope};
 
 /// What running a tool does to the world.
 #[derive(
@@ -63,6 +65,18 @@ pub struct Declaration {
     pub key: Vec<String>,
     /// The arguments that may differ between two calls for the same operation.
     pub volatile: Vec<String>,
+    /// Among which runs an operation happens once. With none, it is the run.
+    pub scope: Option<Scope>,
+    /// The operation's name, which other tools may share. With none, it is the tool's.
+    pub operation: Option<String>,
+    /// The differences that do not count in its key.
+    pub normalize: Vec<Normalize>,
+    /// How long a key holds across runs once its call is made. With none, it always does.
+    pub keep_key: Option<Duration>,
+    /// The arguments that are never stored.
+    pub redact: Vec<String>,
+    /// The parts of its result that are never stored.
+    pub redact_result: Vec<String>,
     /// Whether an irreversible call may be made twice in one attempt, on purpose.
     pub repeatable: bool,
     /// Whether it has a `reconcile` hook.
@@ -85,6 +99,12 @@ impl Declaration {
             types: None,
             key: Vec::new(),
             volatile: Vec::new(),
+            scope: None,
+            operation: None,
+            normalize: Vec::new(),
+            keep_key: None,
+            redact: Vec::new(),
+            redact_result: Vec::new(),
             repeatable: false,
             reconciles: false,
             emulated: false,

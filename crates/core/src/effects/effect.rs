@@ -9,6 +9,7 @@ use super::{Call, EffectKind, Origin, Received};
 use crate::json::{Arguments, Json};
 use crate::ledger::{Outcome, Timestamp};
 use crate::reviews::ReviewNumber;
+use crate::shared::Holds;
 
 /// An effect's place among those of its run, from 1.
 #[derive(
@@ -50,6 +51,10 @@ pub struct Intent {
     /// The review in which a person approved it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approval: Option<ReviewNumber>,
+    /// The keys and limits that this try has taken.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub holds: Option<Box<Holds>>,
 }
 
 impl Intent {

@@ -137,7 +137,7 @@ impl Journal {
         &self.offers
     }
 
-    /// How often a person has person_turns.
+    /// How often a person has spoken.
     pub(crate) fn person_turn(&self) -> u64 {
         self.person_turns.turn()
     }
@@ -214,7 +214,13 @@ impl Journal {
             Event::PersonSpoke {} => self.person_turns.note(None),
             Event::MessageReceived { id } => self.person_turns.note(Some(id)),
             Event::ContextCompacted {} => self.note_break(),
-            Event::StepTaken(_) | Event::CallRefused { .. } => self.summary.calls += 1,
+            Event::StepTaken(_) | Event::CallRefused { .. } | Event::CallRepeated(_) => {
+                self.summary.calls += 1;
+            }
+            Event::LabelsSet { labels } => self.summary.labels.extend(labels.clone()),
+            Event::RunErased(_) => self.summary.erased = true,
+            Event::RuleMatched(_) | Event::OrderHeard(_) => {}
+            Event::OrderGiven(_) | Event::Key(_) | Event::Limit(_) => {}
             Event::EffectStarted(intent) => self.start_effect(intent, *at),
             Event::EffectEnded { effect, outcome } => {
                 self.change(*effect, |it| it.end(outcome));

@@ -6,6 +6,7 @@
 
 mod call;
 mod claims;
+mod clearance;
 mod declaration;
 mod effect;
 mod emulated;
@@ -28,7 +29,7 @@ mod toolset;
 mod traces;
 mod verdict;
 
-pub(crate) use call::{CONFLICT, DUPLICATE, LOOP_BLOCKED};
+pub(crate) use call::{CONFLICT, DENIED, DUPLICATE, LOOP_BLOCKED};
 pub use call::{Call, CallError, Origin, Refusal};
 pub use claims::Checkpoint;
 pub use declaration::{Declaration, DeclarationError, EffectKind};
@@ -37,6 +38,7 @@ pub use facts::Facts;
 pub use guard::{EffectGuard, Fate, Opening};
 pub use inference::Inference;
 pub use journal::Journal;
+pub use proposal::Proposal;
 pub use reading::Received;
 pub use toolset::{Fit, Toolset, UnknownTool};
 pub(crate) use traces::Traces;

@@ -75,6 +75,7 @@ impl Plan {
                 call_id: call.id.clone(),
                 parent: call.parent,
                 approval: None,
+                holds: None,
             })
         };
         let tool_name = || tool.name.clone();

@@ -10,11 +10,12 @@ use super::Facts;
 use super::plan::Plan;
 use crate::effects::recovery::Recovery;
 use crate::effects::{Call, CallError, Refusal};
-use crate::ledger::{Outcome, Timestamp};
-use crate::reviews::{Approval, Decision, Review, ReviewNumber, ReviewStatus, Ruling};
+use crate::ledger::Timestamp;
+use crate::reviews::{Approval, Ask, Decision, Review, ReviewNumber, ReviewStatus, Ruling};
 
 /// What is to become of a call, unless a further check stops it.
-pub(crate) struct Proposal {
+#[doc(hidden)]
+pub struct Proposal {
     /// The call as it would run.
     pub(crate) call: Call,
     pub(super) plan: Plan,
@@ -71,32 +72,9 @@ impl Proposal {
         self.plan.runs() && self.approval.is_none()
     }
 
-    pub(crate) fn refuse(&mut self, refusal: Refusal) {
-        self.plan = Plan::Refuse(refusal);
-    }
-
-    /// How it ends, if it only asks again for a result that the agent has. A replay after a restart
-    /// is no such repeat.
-    pub(crate) fn repeat(&self, facts: &Facts) -> Option<Outcome> {
-        match &self.plan {
-            Plan::Replay { effect, result, .. }
-                if !facts.claims.is_unclaimed(facts.journal.effect(*effect)?) =>
-            {
-                Some(Outcome::Done(result.clone()))
-            }
-            Plan::Emulated(result) => Some(Outcome::Done(result.clone())),
-            Plan::Refuse(Refusal::Duplicate { .. } | Refusal::Conflict { .. }) => {
-                Some(Outcome::refused_repeat())
-            }
-            _ => None,
-        }
-    }
-}
-
-impl Outcome {
-    /// The ledger does not keep a refusal's words, and every process must see the same ones.
-    pub(crate) fn refused_repeat() -> Self {
-        Self::NotApplied("It repeats a call that already ran.".into())
+    /// Whether people have given all that `asks` demand of the call as it would run. SEAM: approvals
+    pub fn is_cleared_by(&self, _facts: &Facts, asks: &[Ask]) -> bool {
+        asks.is_empty() || self.approval.is_some()
     }
 }
 

@@ -62,6 +62,9 @@ pub struct Notes {
     pub alarm: Option<Alarm>,
     /// What ran instead, if a person edited the call.
     pub edited: Option<Action>,
+    /// What people have told the agent since its last result, each in words for the model.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub messages: Vec<String>,
     /// Whether that is only an earlier wording of the call, which a person approved.
     #[serde(skip)]
     pub(super) is_as_approved: bool,
@@ -89,7 +92,8 @@ impl Notes {
     pub fn after(&self) -> String {
         let replay = if self.is_replay { REPLAY } else { "" };
         let advice = self.alarm.as_ref().map(|alarm| format!("\n\n{}", alarm.advice));
-        format!("{replay}{}", advice.unwrap_or_default())
+        let messages: String = self.messages.iter().map(|it| format!("\n\n{it}")).collect();
+        format!("{replay}{}{messages}", advice.unwrap_or_default())
     }
 }
 

@@ -121,6 +121,11 @@ impl Chain {
         Self { length: 0, head: Digest::of_bytes(&[b"leeway-ledger\n", run.as_str().as_bytes()]) }
     }
 
+    /// A chain that ends with `record`, at position `seq`. What came before is taken on trust.
+    pub fn ending_with(record: &Record, seq: u64) -> Self {
+        Self { length: seq + 1, head: record.hash }
+    }
+
     /// How many records it has.
     pub fn length(&self) -> u64 {
         self.length

@@ -16,7 +16,8 @@ impl Digest {
     }
 
     /// Hashes `fields` with their lengths, so that no two lists give the same input.
-    pub(crate) fn of_fields<'a>(fields: impl IntoIterator<Item = &'a str>) -> Self {
+    #[doc(hidden)]
+    pub fn of_fields<'a>(fields: impl IntoIterator<Item = &'a str>) -> Self {
         let hasher = fields.into_iter().fold(Sha256::new(), |hasher, field| {
             hasher.chain_update((field.len() as u64).to_be_bytes()).chain_update(field)
         });

@@ -5,12 +5,16 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Relayed, Worker};
+use super::{Labels, Relayed, Worker};
+use crate::control::{Heard, Order};
 use crate::drift::{Checked, NewGoal, TeamTurn};
 use crate::effects::{Call, EffectId, Intent, Received};
 use crate::json::{Arguments, Json};
 use crate::loops::Alarm;
+use crate::privacy::Erasure;
 use crate::reviews::{Offer, Question, ReviewNumber, Ruling};
+use crate::rules::RuleMatch;
+use crate::shared::{KeyEvent, LimitEvent, Repeat};
 
 /// Milliseconds since the Unix epoch, by the clock of whoever wrote the event.
 #[derive(
@@ -177,6 +181,25 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         call_id: Option<String>,
     },
+    /// The run got these labels, beside those that it had.
+    LabelsSet {
+        /// The labels.
+        labels: Labels,
+    },
+    /// A rule or a limit denied the call that is recorded next, or is observed and matched it.
+    RuleMatched(RuleMatch),
+    /// A call was answered with the result that it had in another run.
+    CallRepeated(Repeat),
+    /// A person's order reached the run.
+    OrderHeard(Heard),
+    /// The run's earlier events were erased.
+    RunErased(Erasure),
+    /// In the store's ledger of orders: a person gave one.
+    OrderGiven(Order),
+    /// In the ledger of a key.
+    Key(KeyEvent),
+    /// In the ledger of a limit's total.
+    Limit(LimitEvent),
     /// Stands for an event that a newer Leeway wrote, and marked as safe to go on without.
     Skipped {
         /// What its writer calls it.
@@ -185,6 +208,12 @@ pub enum Event {
 }
 
 impl Event {
+    /// Whether only the holder of the run's lease may write it.
+    #[doc(hidden)]
+    pub fn needs_the_lease(&self) -> bool {
+        !matches!(self, Self::ReviewDecided { .. } | Self::LateResult { .. } | Self::Skipped { .. })
+    }
+
     /// Whether a person or the runtime asks for something, so that loop checks start afresh.
     #[doc(hidden)]
     pub fn sets_a_task(&self) -> bool {

@@ -19,5 +19,5 @@ pub use digest::Digest;
 pub use event::{Entry, Event, Outcome, Step, Timestamp};
 pub(crate) use relayed::Spending;
 pub use relayed::{Fingerprint, Relayed, RelayedCall};
-pub use run::{InvalidRunId, Process, RunId, Summary, Worker};
+pub use run::{InvalidRunId, Labels, Process, RunId, SHARED_PREFIX, Summary, Worker};
 pub use version::FORMAT_VERSION;

@@ -1,5 +1,6 @@
 //! What names a run, who writes to it, and what a listing says of it.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -10,6 +11,13 @@ use serde::{Deserialize, Serialize};
 use super::Timestamp;
 
 const MAX_ID_BYTES: usize = 256;
+
+/// What the ids of ledgers that all runs share begin with.
+#[doc(hidden)]
+pub const SHARED_PREFIX: &str = "leeway://";
+
+/// What a run is about, by name: its tenant, its user or its repository.
+pub type Labels = BTreeMap<String, String>;
 
 /// A run's id: 1 to 256 bytes of text, with no control characters.
 #[derive(
@@ -27,6 +35,18 @@ impl RunId {
     /// The id as text.
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+
+    /// The id of a ledger that all runs share. `name` must be short and plain, as a digest is.
+    #[doc(hidden)]
+    pub fn shared(kind: &str, name: impl fmt::Display) -> Self {
+        Self(format!("{SHARED_PREFIX}{kind}/{name}").into())
+    }
+
+    /// Whether it names such a ledger, and so no run.
+    #[doc(hidden)]
+    pub fn is_shared(&self) -> bool {
+        self.0.starts_with(SHARED_PREFIX)
     }
 }
 
@@ -112,6 +132,12 @@ pub struct Summary {
     pub tokens: u64,
     /// The part of them from the start of each loop to its last looping turn.
     pub loop_tokens: u64,
+    /// Its labels.
+    #[serde(skip_serializing_if = "Labels::is_empty")]
+    pub labels: Labels,
+    /// Whether its content was erased.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub erased: bool,
 }
 
 impl Summary {

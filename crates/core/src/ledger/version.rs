@@ -37,6 +37,7 @@ impl Event {
             Self::AlarmRaised(alarm) => of_alarm(alarm),
             Self::GoalChecked(check) => of_check(check),
             Self::TeamSpoke(turn) => of_reason(turn.reason),
+            Self::EffectStarted(intent) if intent.holds.is_some() => 2,
             Self::EffectStarted(intent) => intent.kind.map_or(1, of_effect_kind),
             Self::ReviewOpened { question, .. } => of_question(question),
             Self::ReviewDecided { ruling, .. } => of_decision(&ruling.decision),
@@ -44,6 +45,14 @@ impl Event {
             | Self::MessageReceived { .. }
             | Self::ContextCompacted {}
             | Self::CallConverted { .. }
+            | Self::LabelsSet { .. }
+            | Self::RuleMatched(_)
+            | Self::CallRepeated(_)
+            | Self::OrderHeard(_)
+            | Self::RunErased(_)
+            | Self::OrderGiven(_)
+            | Self::Key(_)
+            | Self::Limit(_)
             | Self::Skipped { .. } => 2,
         }
     }
@@ -51,7 +60,7 @@ impl Event {
     /// Whether a reader that does not know it may go on without it. No effect or review may rest
     /// on such an event. Readers of version 1 skip nothing, so none of its events has the mark.
     pub(super) fn is_skippable(&self) -> bool {
-        matches!(self, Self::TaskBegan {} | Self::Skipped { .. })
+        matches!(self, Self::TaskBegan {} | Self::RuleMatched(_) | Self::Skipped { .. })
     }
 }
 

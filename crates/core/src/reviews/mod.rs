@@ -4,12 +4,14 @@
 //! was, when, and why.
 
 mod approval;
+mod authority;
 mod decision;
 mod langchain;
 mod review;
 mod vetting;
 
 pub use approval::{Action, Approval, DecisionType, Gate, Offer};
+pub use authority::{Ask, OnExpiry, Role};
 pub use decision::{Decision, Ruling};
 pub use langchain::{ApprovalRequest, ApprovalResponse};
 pub use review::{

@@ -39,7 +39,7 @@ impl System {
             })
         };
         BTreeSet::from_iter(&asked).len() == asked.len()
-            && (setting.gate().is_none() || self.journal.effects().iter().all(is_approved))
+            && (setting.ask().is_none() || self.journal.effects().iter().all(is_approved))
     }
 
     pub fn has_recovered(&self) -> bool {

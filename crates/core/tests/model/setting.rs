@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use leeway_core::effects::{Call, Declaration, EffectKind, Toolset};
 use leeway_core::json::Arguments;
-use leeway_core::reviews::{DecisionType, Gate};
+use leeway_core::reviews::{Ask, DecisionType, Gate};
 use serde_json::json;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -59,9 +59,9 @@ impl Setting {
         Self { sort, tools: Arc::new(Toolset::new([tool]).unwrap()), calls, faults, bug: None }
     }
 
-    pub fn gate(&self) -> Option<Gate> {
+    pub fn ask(&self) -> Option<Ask> {
         let allowed_decisions = DecisionType::ALL.to_vec();
-        let gate = Gate { allowed_decisions, description: None, expires_after: None };
+        let gate = Ask::from(Gate { allowed_decisions, description: None, expires_after: None });
         (self.sort == Sort::Gated).then_some(gate)
     }
 

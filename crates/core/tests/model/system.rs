@@ -122,8 +122,12 @@ impl System {
         let mut call = setting.call(pending.operation, pending.is_reworded);
         call.ticket = Some(pending.ticket);
         let worker = self.worker(place);
-        let (judgement, _) =
-            worker.attempt(&call).begin(&call, setting.gate().as_ref(), NOW).unwrap();
+        let (judgement, _) = {
+            let attempt = worker.attempt(&call);
+            let mut proposal = attempt.propose(&call, NOW).unwrap();
+            attempt.check_for_loops(&mut proposal, NOW);
+            attempt.carry_out(proposal, setting.ask().as_slice(), NOW)
+        };
         assert!(judgement.needs_sync || matches!(judgement.verdict, Verdict::Busy(_)));
         pending.stage = Stage::Judged(judgement.verdict.into());
         worker.calls.push(pending);

@@ -108,7 +108,9 @@ impl Host {
         }
         self.attempt = Some(attempt);
         self.with(|attempt, now| {
-            let (judgement, repeat) = attempt.begin(call, None, now).unwrap();
+            let mut proposal = attempt.propose(call, now).unwrap();
+            attempt.check_for_loops(&mut proposal, now);
+            let (judgement, repeat) = attempt.carry_out(proposal, &[], now);
             (judgement.verdict, show(attempt, repeat, now))
         })
     }

@@ -1,7 +1,9 @@
 //! `leeway.toml`.
 
+mod approvals;
 mod console;
 mod gateway;
+mod privacy;
 mod reading;
 mod tools;
 mod values;
@@ -12,10 +14,12 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use console::{ConsoleConfig, Recording, TokenConfig, WebhookConfig, WebhookFormat};
+pub use approvals::*;
+pub use console::*;
 use encoding_rs_io::DecodeReaderBytes;
 pub use gateway::{Budget, GatewayConfig};
 use leeway_store::{Location, StoreError};
+pub use privacy::*;
 pub(crate) use reading::expected;
 #[doc(hidden)]
 pub use reading::{SettingError, read_json};
@@ -59,6 +63,10 @@ pub struct Config {
     pub tools: BTreeMap<String, ToolConfig>,
     /// Which calls need approval, by name, pattern, `effect:KIND` or `effect:write`.
     pub interrupt_on: InterruptOn,
+    /// Whose word counts as an approval.
+    pub approvals: ApprovalsConfig,
+    /// What is kept of what people say.
+    pub privacy: PrivacyConfig,
     /// What else the model is told when it loops, by tool.
     pub advice: BTreeMap<String, Template>,
     /// Which tools are emulated, and how.

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{OneOrMany, Seconds, WayIn};
-use crate::Tool;
+use crate::{Normalize, Scope, Tool};
 
 /// Declares what a tool does, for one whose code does not. What the code declares wins.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -18,6 +18,18 @@ pub struct ToolConfig {
     pub key: Vec<String>,
     /// The arguments that may differ between two calls for the same operation.
     pub volatile: Vec<String>,
+    /// Among which runs an operation happens once: `run`, `store`, or the name of a label.
+    pub scope: Option<Scope>,
+    /// The operation's name, for tools that are ways to do one thing.
+    pub operation: Option<String>,
+    /// The differences that do not count in the key.
+    pub normalize: Vec<Normalize>,
+    /// How long a key holds across runs once its call is made. Unset, it always does.
+    pub keep_key_secs: Option<Seconds>,
+    /// The arguments that are never stored.
+    pub redact: Vec<String>,
+    /// The parts of the result that are never stored.
+    pub redact_result: Vec<String>,
     /// Whether an irreversible call may be made twice in one attempt, on purpose.
     pub repeatable: bool,
     /// When to give up on a call, whose outcome is then unknown.
@@ -37,6 +49,23 @@ impl ToolConfig {
         if declared.volatile.is_empty() {
             declared.volatile.clone_from(&self.volatile);
         }
+        if declared.normalize.is_empty() {
+            declared.normalize.clone_from(&self.normalize);
+        }
+        declared.scope = declared.scope.take().or(self.scope.clone());
+        declared.operation = declared.operation.take().or(self.operation.clone());
+        declared.keep_key = declared.keep_key.or(self.keep_key_secs.map(|seconds| seconds.0));
+        // What either hides is hidden.
+        add_missing(&mut declared.redact, &self.redact);
+        add_missing(&mut declared.redact_result, &self.redact_result);
         tool.timeout = tool.timeout.or(self.timeout_secs.map(|seconds| seconds.0));
+    }
+}
+
+fn add_missing(names: &mut Vec<String>, more: &[String]) {
+    for name in more {
+        if !names.contains(name) {
+            names.push(name.clone());
+        }
     }
 }

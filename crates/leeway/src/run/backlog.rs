@@ -9,7 +9,13 @@ pub(super) const BACKLOG_BYTES: usize = 64 << 20;
 
 /// Whether no decision rests on it.
 pub(super) fn is_a_step(entry: &Entry) -> bool {
-    matches!(entry.event, Event::StepTaken(_) | Event::AlarmRaised(_) | Event::CallRefused { .. })
+    matches!(
+        entry.event,
+        Event::StepTaken(_)
+            | Event::AlarmRaised(_)
+            | Event::CallRefused { .. }
+            | Event::RuleMatched(_)
+    )
 }
 
 /// Roughly how much memory the record of a call takes.

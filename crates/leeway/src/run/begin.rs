@@ -3,15 +3,19 @@
 use std::sync::PoisonError;
 use std::time::{Duration, Instant};
 
-use leeway_core::effects::{Call, EffectId, Journal, Notes, Refusal, Source, Verdict, Work};
+use leeway_core::effects::{
+    Call, EffectId, Journal, Notes, Origin, Refusal, Source, Verdict, Work,
+};
 use leeway_core::json::Json;
 use leeway_core::ledger::Outcome;
 use leeway_core::loops::Alarm;
-use leeway_core::reviews::{ApprovalRequest, Review};
+use leeway_core::reviews::Review;
 use serde::{Deserialize, Serialize};
 
+use super::judging::Judged;
 use super::open_run::{Locked, State};
 use super::{Permit, Run};
+use crate::privacy::Redaction;
 use crate::{Error, host};
 
 /// What to do about a call.
@@ -84,50 +88,31 @@ impl Run {
     /// [`Refusal`] has no place.
     #[doc(hidden)]
     pub fn begin_with_alarm(&self, call: &Call) -> Result<(Begin, Option<Alarm>), Error> {
-        let rules = self.supervisor().rules_for(&call.tool)?;
-        let tool = rules.toolset.require(&call.tool)?;
-        let gate = rules.gate(call)?;
-        let needs_the_store = gate.is_some() || !(tool.is_read_only() || tool.emulated);
-        let mut state =
-            if needs_the_store { self.open.current_state()? } else { self.open.state()? };
-        if state.attempt.effects.facts().may_lack(call) {
-            drop(state);
-            state = self.whole_state()?;
-        }
-        let (judgement, repeat) = state.attempt.begin(call, gate.as_ref(), host::now())?;
+        self.supervisor().rules_for(&call.tool)?.toolset.require(&call.tool)?;
+        let (masked, redaction) = Redaction::mask(self.supervisor(), call)?;
+        let Judged { state, judgement, repeat } = self.judge(call, &masked, &redaction)?;
         let mut begin = self.begin_of(judgement.verdict, judgement.notes, state.attempt.journal());
-        let alarm = self.check_finished(state, repeat, call);
+        let alarm = self.check_finished(state, repeat, &masked);
         match &mut begin {
             Begin::Refused(Refusal::LoopBlocked(alarm)) => {
-                self.supervisor().advise(alarm, call);
+                self.supervisor().advise(alarm, &masked);
                 self.supervisor().tell(alarm, self);
             }
             Begin::Reply(reply) => reply.notes.alarm.clone_from(&alarm),
             _ => {}
         }
-        Ok((self.release(begin, judgement.needs_sync)?, alarm))
-    }
-
-    /// Asks a person about all of a turn's calls that need approval, at once and before any runs.
-    /// Answer with [`Supervisor::decide_all`](crate::Supervisor::decide_all), then make the calls.
-    pub fn request_approvals(&self, calls: &[Call]) -> Result<ApprovalRequest, Error> {
-        let gated =
-            |call: &Call| Ok((call.clone(), self.supervisor().rules_for(&call.tool)?.gate(call)?));
-        let calls = calls.iter().map(gated).collect::<Result<Vec<_>, Error>>()?;
-        // Reading goes on whatever becomes of the store. A write meets the failure when it is made.
-        let is_ungated = calls.iter().all(|(_, gate)| gate.is_none());
-        if is_ungated && self.open.state()?.is_failing {
-            return Ok(ApprovalRequest::of([]));
+        let begin = match self.reveal(begin, redaction)? {
+            Some(begin) => begin,
+            None => return self.begin_with_alarm(call),
+        };
+        let mut begin = self.release(begin, judgement.needs_sync)?;
+        if let Begin::Reply(reply) = &mut begin
+            && reply.source != Source::Emulated
+            && call.origin != Origin::Program
+        {
+            self.add_messages(&mut reply.notes);
         }
-        let mut state = self.whole_state()?;
-        let reviews = state.attempt.effects.request_approvals(&calls, host::now())?;
-        let journal = state.attempt.journal();
-        let request = ApprovalRequest::of(reviews.into_iter().filter_map(|it| journal.review(it)));
-        drop(state);
-        if !request.reviews().is_empty() {
-            self.open.flush()?;
-        }
-        Ok(request)
+        Ok((begin, alarm))
     }
 
     /// Blocks until it is worth beginning again, and says whether that was within `timeout`.
@@ -156,10 +141,13 @@ impl Run {
     /// Records how a call ended that a [joined](super::RunOptions::join) run let through in another
     /// process, or one that ran unasked. The latter counts as a step, and not as an effect.
     pub fn report(&self, call: &Call, outcome: Outcome) -> Result<Notes, Error> {
+        let (masked, redaction) = Redaction::mask(self.supervisor(), call)?;
         let state = self.open.state()?;
-        let task = state.attempt.effects.facts().task_of(call);
-        let permit = Permit::new(self, state.attempt.journal(), task, Notes::default());
+        let task = state.attempt.effects.facts().task_of(&masked);
+        let mut permit = Permit::new(self, state.attempt.journal(), task, Notes::default());
         drop(state);
+        // The tool has run, so only the masking of its outcome is needed.
+        let _ = permit.reveal(redaction);
         permit.finish(outcome)
     }
 
@@ -185,11 +173,14 @@ impl Run {
         };
         let begin = self.begin_of(verdict, Notes::default(), state.attempt.journal());
         drop(state);
-        self.release(begin, true).map(Some)
+        match self.reveal(begin, Redaction::default())? {
+            Some(begin) => self.release(begin, true).map(Some),
+            None => self.begin_undo(effect),
+        }
     }
 
     /// The current state, with every effect of the run.
-    fn whole_state(&self) -> Result<Locked<'_>, Error> {
+    pub(super) fn whole_state(&self) -> Result<Locked<'_>, Error> {
         self.open.read_whole()?;
         self.open.current_state()
     }
@@ -211,6 +202,25 @@ impl Run {
                 Begin::Wait(Wait::Review(Box::new(review.clone())))
             }
             Verdict::Refuse(refusal) => Begin::Refused(refusal),
+        }
+    }
+
+    /// Gives a permit its redacted values. A hook that lacks them fails, and then there is nothing.
+    fn reveal(&self, mut begin: Begin, redaction: Redaction) -> Result<Option<Begin>, Error> {
+        let revealed = match &mut begin {
+            Begin::Run(it) if it.work() == Work::Emulate => Ok(()),
+            Begin::Run(it) | Begin::Compensate(it) | Begin::Reconcile(it) => it.reveal(redaction),
+            Begin::Reply(_) | Begin::Wait(_) | Begin::Refused(_) => Ok(()),
+        };
+        match (revealed, begin) {
+            (Err(error), Begin::Run(permit)) => {
+                permit.withdraw(format!("it was not started, since {error}"));
+                Err(error)
+            }
+            (Err(error), Begin::Compensate(permit) | Begin::Reconcile(permit)) => {
+                permit.finish(Outcome::Failed(error.to_string())).map(|_| None)
+            }
+            (_, begin) => Ok(Some(begin)),
         }
     }
 

@@ -1,12 +1,15 @@
 //! A run, in the hands of its one writer.
 
+mod approvals;
 mod backlog;
 mod begin;
 mod call;
+mod control;
 mod drift;
 #[doc(hidden)]
 pub mod driver;
 mod embedder;
+mod judging;
 mod knowledge;
 mod lease;
 mod open;
@@ -27,10 +30,10 @@ pub use begin::{Begin, Reply, Wait};
 pub use call::Rollback;
 use leeway_core::attempt::{Finished, LoopWatch};
 use leeway_core::effects::{Call, Effect, EffectState};
-use leeway_core::ledger::{Entry, RunId};
+use leeway_core::ledger::{Entry, Labels, RunId};
 use leeway_core::loops::Alarm;
 use leeway_core::reviews::Review;
-pub use open::RunOptions;
+pub use open::{RunOptions, check_labels};
 pub use permit::{Context, Permit};
 pub(crate) use renewer::Renewer;
 pub(crate) use worker::OrphanedLeases;
@@ -82,6 +85,11 @@ impl Run {
     /// Its id.
     pub fn id(&self) -> &RunId {
         &self.open.id
+    }
+
+    /// Its labels, from this attempt and earlier ones.
+    pub fn labels(&self) -> Result<Labels, Error> {
+        Ok(self.open.last_state()?.attempt.journal().summary().labels.clone())
     }
 
     /// The supervisor that opened it.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use leeway_core::attempt::Attempt;
 use leeway_core::drift::Course;
 use leeway_core::effects::{Checkpoint, Fate, Opening};
-use leeway_core::ledger::Worker;
+use leeway_core::ledger::{Event, Labels, RunId, Worker};
 use leeway_store::StoreError;
 
 use super::embedder::DeferredEmbedder;
@@ -17,6 +17,8 @@ use super::{Owner, Run};
 use crate::{Error, Supervisor, host};
 
 const MAX_GOAL_BYTES: usize = 64 << 10;
+const MAX_LABELS: usize = 64;
+const MAX_LABEL_BYTES: usize = 4096;
 
 /// How to open a run. [`Supervisor::run`] gives one.
 #[must_use = "call `open`"]
@@ -25,6 +27,7 @@ pub struct RunOptions {
     supervisor: Supervisor,
     id: String,
     goal: Option<String>,
+    labels: Labels,
     checkpoint: Option<Checkpoint>,
     joins: bool,
     wait_for_reviews: Duration,
@@ -37,6 +40,7 @@ impl RunOptions {
             supervisor,
             id,
             goal: None,
+            labels: Labels::new(),
             checkpoint: None,
             joins: false,
             wait_for_reviews: Duration::ZERO,
@@ -49,6 +53,17 @@ impl RunOptions {
         let mut goal = goal.into();
         goal.truncate(goal.floor_char_boundary(MAX_GOAL_BYTES));
         Self { goal: Some(goal), ..self }
+    }
+
+    /// Says what the run is about, such as its tenant. Scopes, rules, limits and orders go by these.
+    ///
+    /// A run keeps its labels when it is opened again, and one that is given anew is replaced.
+    pub fn labels(
+        mut self,
+        labels: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Self {
+        self.labels.extend(labels.into_iter().map(|(name, value)| (name.into(), value.into())));
+        self
     }
 
     /// Says that the agent continues from the state that was saved with this [`Run::checkpoint`].
@@ -81,7 +96,9 @@ impl RunOptions {
     #[doc(hidden)]
     pub fn stand_in(self, error: StoreError) -> Result<Run, Error> {
         let holder = self.holder()?;
-        Ok(self.unread(holder, Lease::Unreachable(error)))
+        let run = self.unread(holder, Lease::Unreachable(error));
+        self.set_labels(&mut run.open.state()?.attempt);
+        Ok(run)
     }
 
     /// Opens the run, or resumes it.
@@ -108,7 +125,23 @@ impl RunOptions {
 
     fn holder(&self) -> Result<LeaseHolder, Error> {
         let worker = host::worker(self.supervisor.archive().is_remote());
-        Ok(LeaseHolder { run: self.id.parse()?, worker, patience: self.wait_for_lease })
+        let run: RunId = self.id.parse()?;
+        if run.is_shared() {
+            return Err(Error::Invalid(format!(
+                "the id `{run}` is of a kind that Leeway keeps for itself"
+            )));
+        }
+        check_labels(&self.labels)?;
+        Ok(LeaseHolder { run, worker, patience: self.wait_for_lease })
+    }
+
+    fn set_labels(&self, attempt: &mut Attempt) {
+        let known = &attempt.journal().summary().labels;
+        let mut labels = self.labels.clone();
+        labels.retain(|name, value| known.get(name) != Some(value));
+        if !labels.is_empty() {
+            attempt.record(Event::LabelsSet { labels }, host::now());
+        }
     }
 
     /// The run, before any of its ledger is read.
@@ -138,18 +171,43 @@ impl RunOptions {
         }
     }
 
-    fn start_attempt(self, open: &OpenRun, worker: Worker) -> Result<(), Error> {
+    fn start_attempt(mut self, open: &OpenRun, worker: Worker) -> Result<(), Error> {
         open.read(self.joins)?;
         let mut state = open.state()?;
         let last = state.attempt.journal().worker();
         let predecessor = last.map_or(Fate::Dead, |last| host::fate(last, &worker));
-        let opening = Opening { worker, goal: self.goal, predecessor, checkpoint: self.checkpoint };
+        let goal = self.goal.take().and_then(|goal| self.supervisor.storable_goal(goal));
+        let opening = Opening { worker, goal, predecessor, checkpoint: self.checkpoint.take() };
         if self.joins {
             state.attempt.join(opening, host::now());
         } else {
             state.attempt.open(opening, host::now());
         }
+        self.set_labels(&mut state.attempt);
         drop(state);
         open.flush()
     }
+}
+
+/// Checks that `labels` are within the limits, and that each can be written as `NAME=VALUE`.
+#[doc(hidden)]
+pub fn check_labels(labels: &Labels) -> Result<(), Error> {
+    if labels.len() > MAX_LABELS {
+        return Err(Error::Invalid(format!("a run may be given {MAX_LABELS} labels")));
+    }
+    for (name, value) in labels {
+        let why = if name.len() + value.len() > MAX_LABEL_BYTES {
+            format!("a label may take {MAX_LABEL_BYTES} bytes")
+        } else if name.is_empty() || name.contains(|c: char| c == '=' || c.is_whitespace()) {
+            format!("{name:?} cannot name a label: it is empty, or has `=` or a space")
+        } else if value.is_empty() {
+            format!("the label {name:?} has no value")
+        } else if name.contains(char::is_control) || value.contains(char::is_control) {
+            format!("the label {name:?} has a control character")
+        } else {
+            continue;
+        };
+        return Err(Error::Invalid(why));
+    }
+    Ok(())
 }

@@ -314,9 +314,5 @@ impl OpenRun {
 
 /// Whether another worker must have taken the run over, to write this.
 fn needs_the_lease(entry: &Entry) -> bool {
-    let is_an_aside = matches!(
-        entry.event,
-        Event::ReviewDecided { .. } | Event::LateResult { .. } | Event::Skipped { .. }
-    );
-    !is_an_aside && !backlog::is_a_step(entry)
+    entry.event.needs_the_lease() && !backlog::is_a_step(entry)
 }

@@ -1,5 +1,6 @@
 //! Permission to run a tool or a hook once, and reporting how it ended.
 
+use std::fmt;
 use std::ops::Deref;
 use std::time::Duration;
 
@@ -10,13 +11,17 @@ use serde::Serialize;
 
 use super::backlog::{BACKLOG_BYTES, weight};
 use super::{Reply, Run};
+use crate::privacy::Redaction;
 use crate::{Error, host};
 
 /// What a tool, or one of its hooks, is asked to do.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Context {
     run: Run,
     task: Task,
+    /// Those of the task, with their redacted values.
+    arguments: Arguments,
+    redaction: Redaction,
     idempotency_key: Option<String>,
     result: Option<Json>,
 }
@@ -34,7 +39,7 @@ impl Context {
 
     /// The arguments to use. They are a person's after an edit, and the recorded ones in recovery.
     pub fn arguments(&self) -> &Arguments {
-        &self.task.call.arguments
+        &self.arguments
     }
 
     /// A UUID that is the same each time that this effect is tried, to pass to the other end. A
@@ -67,6 +72,14 @@ impl Context {
 
     /// Keeps, as evidence for a review, how a tool ended after it had been given up on.
     pub fn report_late(&self, outcome: Outcome) -> Result<(), Error> {
+        self.keep_late(self.storable(outcome))
+    }
+
+    fn storable(&self, outcome: Outcome) -> Outcome {
+        self.redaction.mask_outcome(self.run.supervisor(), self.tool(), outcome)
+    }
+
+    fn keep_late(&self, outcome: Outcome) -> Result<(), Error> {
         let Work::Execute(effect) = self.task.work else { return Ok(()) };
         let open = &self.run.open;
         let mut state = open.last_state()?;
@@ -82,6 +95,16 @@ impl Context {
 
     pub(super) fn work(&self) -> Work {
         self.task.work
+    }
+}
+
+// Redacted values are left out.
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context")
+            .field("run", &self.run)
+            .field("task", &self.task)
+            .finish_non_exhaustive()
     }
 }
 
@@ -103,9 +126,18 @@ impl Permit {
             run: Run { _owner: None, ..run.clone() },
             idempotency_key: effect.map(|effect| effect.intent.idempotency_key.clone()),
             result: effect.and_then(|effect| effect.result.clone()),
+            arguments: task.call.arguments.clone(),
+            redaction: Redaction::default(),
             task,
         };
         Self { context: Box::new(context), notes: Some(notes) }
+    }
+
+    pub(super) fn reveal(&mut self, redaction: Redaction) -> Result<(), Error> {
+        let revealed = redaction.reveal(self.run.supervisor(), &self.task.call);
+        self.context.redaction = redaction;
+        self.context.arguments = revealed?.arguments;
+        Ok(())
     }
 
     /// Whether making the call again, after it ended so, cannot repeat an effect.
@@ -120,13 +152,14 @@ impl Permit {
     /// After an error the result must be held back. The call may be made again, and will not run twice.
     pub fn finish(mut self, outcome: Outcome) -> Result<Notes, Error> {
         let mut notes = self.notes.take().unwrap_or_default();
+        let outcome = self.storable(outcome);
         let open = &self.context.run.open;
         let work = self.work();
         let mut state = open.last_state()?;
         if let Err(ended) = state.lease.check_open(&open.id) {
             drop(state);
             if !matches!(outcome, Outcome::Abandoned(_)) {
-                self.report_late(outcome)?;
+                self.keep_late(outcome)?;
             }
             return Err(ended);
         }
@@ -134,6 +167,10 @@ impl Permit {
         let is_backed_up = state.backlog_bytes > BACKLOG_BYTES;
         let finished = state.attempt.finish(self.task.clone(), outcome, host::now());
         notes.alarm = self.run.check_finished(state, finished, &self.task.call);
+        let is_a_hook = matches!(work, Work::Compensate(_) | Work::Reconcile(_));
+        if !is_a_hook && self.task.call.origin != Origin::Program {
+            self.run.add_messages(&mut notes);
+        }
 
         let Some(effect) = work.effect() else {
             if is_backed_up {

@@ -180,6 +180,9 @@ impl Builder {
             renewer: Default::default(),
             orphaned_leases: Default::default(),
             deadlines: Default::default(),
+            orders: Default::default(),
+            redactor: Default::default(),
+            tallies: Default::default(),
         }));
         let has_all_tools = !self.tools.is_empty() && !self.accepts_any_tool;
         supervisor.register(self.tools)?;

@@ -1,7 +1,10 @@
 //! The supervisor: a store, tools and policy, shared by any number of runs.
 
 mod builder;
+pub(crate) mod control;
+mod erase;
 mod expiries;
+mod keys;
 mod names;
 mod records;
 mod rules;
@@ -22,13 +25,15 @@ pub use records::RunState;
 pub(crate) use records::waiting_reviews;
 
 use self::expiries::Deadlines;
-use self::rules::ToolRules;
+pub(crate) use self::rules::ToolRules;
 use crate::archive::Archive;
 use crate::config::{Config, WayIn};
 use crate::drift::Setup;
 use crate::emulation::Request;
 use crate::middleware::Middleware;
+use crate::privacy::Redactor;
 use crate::run::{OrphanedLeases, Renewer};
+use crate::shared::Tallies;
 use crate::{Cause, Error, Run, RunOptions, Tool};
 
 /// Opens runs, and answers their reviews. Clones share it.
@@ -53,6 +58,9 @@ struct Shared {
     renewer: PerProcess<Renewer>,
     orphaned_leases: OrphanedLeases,
     deadlines: Deadlines,
+    orders: control::Orders,
+    redactor: Redactor,
+    tallies: Tallies,
 }
 
 impl Supervisor {
@@ -133,7 +141,7 @@ impl Supervisor {
 
     /// Whether `interrupt_on` has a person asked about `call`. It does not use the store.
     pub fn needs_approval(&self, call: &Call) -> Result<bool, Error> {
-        Ok(self.rules_for(&call.tool)?.gate(call)?.is_some())
+        Ok(!self.rules_for(&call.tool)?.rule_on(call, &Default::default())?.asks.is_empty())
     }
 
     /// Whether the code or the settings ask for something that only supervising this very tool gives.
@@ -213,6 +221,14 @@ impl Supervisor {
     #[doc(hidden)]
     pub fn store(&self) -> Result<&dyn Store, Error> {
         Ok(self.0.archive.store()?)
+    }
+
+    pub(crate) fn redactor(&self) -> &Redactor {
+        &self.0.redactor
+    }
+
+    pub(crate) fn tallies(&self) -> &Tallies {
+        &self.0.tallies
     }
 
     pub(crate) fn archive(&self) -> &Archive {

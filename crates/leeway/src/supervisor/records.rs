@@ -36,7 +36,8 @@ impl Supervisor {
             let page = self.store()?.runs(&rest)?;
             let is_last = page.len() < rest.limit as usize;
             rest.after = page.last().map(|run| run.id.clone());
-            let page = page.into_iter().map(|run| self.as_of_now(run));
+            let page =
+                page.into_iter().filter(|run| !run.id.is_shared()).map(|run| self.as_of_now(run));
             runs.extend(page.filter(|run| !listing.unsettled || run.summary.is_unsettled()));
             rest.limit = listing.limit - runs.len() as u32;
             if is_last || rest.limit == 0 {

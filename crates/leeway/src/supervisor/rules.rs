@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use leeway_core::effects::{Call, Declaration, EffectKind, Toolset};
+use leeway_core::ledger::Labels;
 use leeway_core::reviews::{DecisionType, Gate};
+use leeway_core::rules::Findings;
 use serde_json::Value;
 
 use super::names;
@@ -66,7 +68,13 @@ impl ToolRules {
         Ok(rules)
     }
 
-    pub(crate) fn gate(&self, call: &Call) -> Result<Option<Gate>, Error> {
+    /// What the rules, the limits and `interrupt_on` say about `call`. SEAM: rules
+    pub(crate) fn rule_on(&self, call: &Call, _labels: &Labels) -> Result<Findings, Error> {
+        let asks = self.gate(call)?.map(Into::into).into_iter().collect();
+        Ok(Findings { asks, ..Findings::default() })
+    }
+
+    fn gate(&self, call: &Call) -> Result<Option<Gate>, Error> {
         let Some(rule) = self.interrupts.get(&call.tool) else { return Ok(None) };
         rule.gate(call, &self.toolset)
             .map_err(|cause| Error::Policy { tool: call.tool.clone(), cause })

@@ -7,24 +7,24 @@ use crate::effects::plan::Plan;
 use crate::effects::proposal::{Proposal, requests_for};
 use crate::effects::{Call, CallError, Effect, EffectId, EffectState};
 use crate::ledger::{Event, Timestamp};
-use crate::reviews::{Action, Approval, Gate, Offer, Question, Review, ReviewNumber};
+use crate::reviews::{Action, Approval, Ask, Gate, Offer, Question, Review, ReviewNumber};
 
 impl EffectGuard {
     /// Puts to a person, all at once, those of a turn's calls that would each stop to ask. Returns
     /// the reviews that are open for them.
     pub fn request_approvals(
         &mut self,
-        calls: &[(Call, Option<Gate>)],
+        calls: &[(Call, Vec<Ask>)],
         now: Timestamp,
     ) -> Result<Vec<ReviewNumber>, CallError> {
         self.apply_late_results(now);
         calls.iter().try_for_each(|(call, _)| Plan::of(call, &self.facts).map(drop))?;
         let mut reviews = Vec::new();
-        for (call, gate) in calls {
+        for (call, asks) in calls {
             let proposal = Proposal::of(&self.facts, call, &reviews, now)?;
-            reviews.extend(match (proposal.approval, gate) {
-                (None, Some(gate)) if proposal.plan.runs() => {
-                    Some(self.ask_approval(&proposal.call, gate, now))
+            reviews.extend(match (proposal.approval, asks.first()) {
+                (None, Some(ask)) if proposal.plan.runs() => {
+                    Some(self.ask_approval(&proposal.call, &ask.gate, now))
                 }
                 (approval, _) => approval,
             });
@@ -36,12 +36,12 @@ impl EffectGuard {
         Ok(reviews)
     }
 
-    pub(super) fn ask_approval(
-        &mut self,
-        call: &Call,
-        gate: &Gate,
-        now: Timestamp,
-    ) -> ReviewNumber {
+    /// Makes a proposal that is not cleared wait for the people of `asks`. SEAM: approvals
+    pub(super) fn put_to_people(&mut self, proposal: &mut Proposal, asks: &[Ask], now: Timestamp) {
+        proposal.plan = Plan::Wait(self.ask_approval(&proposal.call, &asks[0].gate, now));
+    }
+
+    fn ask_approval(&mut self, call: &Call, gate: &Gate, now: Timestamp) -> ReviewNumber {
         self.expire_requests(now);
         let is_keyed = self.facts.tools.get(&call.tool).is_some_and(|tool| !tool.key.is_empty());
         if let Some(open) =

@@ -9,7 +9,7 @@ use crate::effects::{
 };
 use crate::json::Json;
 use crate::ledger::{Event, Outcome, Timestamp};
-use crate::reviews::{Action, Gate, Question, ReviewNumber};
+use crate::reviews::{Action, Ask, Question, ReviewNumber};
 
 impl EffectGuard {
     /// What the journal, and people's decisions, make of `call`.
@@ -18,17 +18,15 @@ impl EffectGuard {
         Proposal::of(&self.facts, call, &[], now)
     }
 
-    /// Acts on a proposal. A person is asked first if it has a `gate`, and nobody has passed it.
+    /// Acts on a proposal. People are asked first, unless they have met its `asks`.
     pub(crate) fn carry_out(
         &mut self,
         mut proposal: Proposal,
-        gate: Option<&Gate>,
+        asks: &[Ask],
         now: Timestamp,
     ) -> Judgement {
-        if let Some(gate) = gate
-            && proposal.needs_checks()
-        {
-            proposal.plan = Plan::Wait(self.ask_approval(&proposal.call, gate, now));
+        if proposal.would_run() && !proposal.is_cleared_by(&self.facts, asks) {
+            self.put_to_people(&mut proposal, asks, now);
         }
         let Proposal { call, mut plan, approval, change } = proposal;
         let needs_sync = match &plan {
@@ -42,9 +40,19 @@ impl EffectGuard {
         let edited =
             change.map(|_| Action { name: call.tool.clone(), args: call.arguments.clone() });
         let is_as_approved = change == Some(Change::AsApproved);
-        let notes =
-            Notes { alarm: None, edited, is_as_approved, is_replay: self.looks_new(&call, &plan) };
+        let notes = Notes {
+            edited,
+            is_as_approved,
+            is_replay: self.looks_new(&call, &plan),
+            ..Notes::default()
+        };
         Judgement { verdict: self.follow(plan, call, now), notes, needs_sync }
+    }
+
+    /// Refuses `call` before the journal has a say, so that no decision is spent on it.
+    pub fn turn_away(&mut self, call: &Call, refusal: Refusal, now: Timestamp) -> Judgement {
+        let verdict = self.follow(Plan::Refuse(refusal), call.clone(), now);
+        Judgement { verdict, notes: Notes::default(), needs_sync: false }
     }
 
     /// Judges a request to undo an effect. Returns nothing if there is nothing left to undo.
@@ -66,6 +74,8 @@ impl EffectGuard {
             effect.doubt().is_some()
                 && self.facts.recovery(effect) == Recovery::Reconcile
                 && !self.facts.is_busy(effect)
+                // Only the call, made again, has the values that the hook needs.
+                && self.facts.tools.get(&effect.intent.tool).is_some_and(|it| it.redact.is_empty())
         })?;
         self.facts.reconciling.insert(effect.id());
         Some(Task::new(Work::Reconcile(effect.id()), effect.intent.call(), None))

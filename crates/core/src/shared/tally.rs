@@ -1,0 +1,77 @@
+//! How much of a limit is used, over a sliding window.
+
+use std::collections::{HashMap, VecDeque};
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Amount, HoldId};
+use crate::ledger::{RunId, Timestamp};
+
+/// An event in the ledger of a limit's total.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum LimitEvent {
+    /// A call is about to spend this.
+    Reserved {
+        /// Its try.
+        hold: HoldId,
+        /// Its run.
+        run: RunId,
+        /// How much.
+        amount: Amount,
+    },
+    /// It did not, after all.
+    Returned {
+        /// Its try.
+        hold: HoldId,
+    },
+}
+
+/// What a limit's events add up to. Each costs the same, however many there are.
+#[derive(Clone, Debug, Default)]
+#[doc(hidden)]
+pub struct Tally {
+    /// Oldest first.
+    reserved_at: VecDeque<(Timestamp, HoldId)>,
+    amounts: HashMap<HoldId, Amount>,
+    used: Amount,
+}
+
+impl Tally {
+    /// Takes in the next event.
+    pub fn apply(&mut self, at: Timestamp, event: &LimitEvent) {
+        match event {
+            LimitEvent::Reserved { hold, amount, .. } => {
+                self.remove(*hold);
+                self.reserved_at.push_back((at, *hold));
+                self.amounts.insert(*hold, amount.clone());
+                self.used = self.used.plus(amount);
+            }
+            LimitEvent::Returned { hold } => self.remove(*hold),
+        }
+    }
+
+    /// The total of the last `window`. What is older is forgotten.
+    pub fn used(&mut self, window: Option<Duration>, now: Timestamp) -> &Amount {
+        let has_passed =
+            |(at, _): &mut (Timestamp, _)| window.is_some_and(|it| at.after(it) <= now);
+        while let Some((_, hold)) = self.reserved_at.pop_front_if(has_passed) {
+            self.remove(hold);
+        }
+        &self.used
+    }
+
+    /// Whether this try's amount counts.
+    pub fn has(&self, hold: HoldId) -> bool {
+        self.amounts.contains_key(&hold)
+    }
+
+    fn remove(&mut self, hold: HoldId) {
+        if let Some(amount) = self.amounts.remove(&hold) {
+            self.used = self.used.minus(&amount);
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Erasing a run's content. SEAM: privacy
