@@ -71,7 +71,7 @@ operations! {
             if let Some(tries) = tries {
                 call = request.peer(tries)?.stamp(call);
             }
-            let (begin, alarm) = self.run.begin_with_alarm(&call)?;
+            let leeway::Begun { begin, alarm, .. } = self.run.begin_in_full(&call)?;
             Step::new(&request, &self.run, begin, Some(ticket)).map_err(|it| it.with_alarm(alarm))?
         }
         fn begin_reconciliation() -> Option<Step> {

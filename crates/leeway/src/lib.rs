@@ -19,6 +19,8 @@ mod shared;
 mod supervisor;
 mod template;
 mod tool;
+#[doc(hidden)]
+pub mod trace;
 mod writer;
 
 pub use error::{Cause, Error, Failure};
@@ -35,7 +37,7 @@ pub use leeway_formats::{ReadError, prune as prune_context};
 pub use leeway_store as store;
 pub use run::{Begin, Context, Permit, Reply, Rollback, Run, RunOptions, Wait};
 #[doc(hidden)]
-pub use run::{check_labels, driver, ticket};
+pub use run::{Begun, check_labels, driver, ticket};
 #[doc(hidden)]
 pub use schema::ArgumentCheck;
 pub use supervisor::{Builder, RunState, Supervisor};

@@ -20,6 +20,8 @@ pub struct Judgement {
     pub notes: Notes,
     /// Whether the events so far must be durable before the verdict is acted on.
     pub needs_sync: bool,
+    /// The request for approval that governed the call.
+    pub review: Option<ReviewNumber>,
 }
 
 /// What to do about a call.

@@ -37,6 +37,17 @@ pub enum Begin {
     Refused(Refusal),
 }
 
+/// A [`Begin`], with all that bears on it.
+#[doc(hidden)]
+pub struct Begun {
+    /// What to do.
+    pub begin: Begin,
+    /// The alarm that a refused call raises when it repeats.
+    pub alarm: Option<Alarm>,
+    /// The request for approval that governed the call.
+    pub review: Option<Review>,
+}
+
 /// What a call waits for.
 #[derive(Clone, Debug)]
 pub enum Wait {
@@ -81,16 +92,16 @@ impl Run {
     ///
     /// After an error the tool must not run.
     pub fn begin(&self, call: &Call) -> Result<Begin, Error> {
-        Ok(self.begin_with_alarm(call)?.0)
+        Ok(self.begin_in_full(call)?.begin)
     }
 
-    /// The same, with the alarm that a duplicate or a conflict raises when it repeats, for which a
-    /// [`Refusal`] has no place.
+    /// The same, with what a [`Begin`] has no place for.
     #[doc(hidden)]
-    pub fn begin_with_alarm(&self, call: &Call) -> Result<(Begin, Option<Alarm>), Error> {
+    pub fn begin_in_full(&self, call: &Call) -> Result<Begun, Error> {
         self.supervisor().rules_for(&call.tool)?.toolset.require(&call.tool)?;
         let (masked, redaction) = Redaction::mask(self.supervisor(), call)?;
         let Judged { state, judgement, repeat } = self.judge(call, &masked, &redaction)?;
+        let review = judgement.review.and_then(|it| state.attempt.journal().review(it)).cloned();
         let mut begin = self.begin_of(judgement.verdict, judgement.notes, state.attempt.journal());
         let alarm = self.check_finished(state, repeat, &masked);
         match &mut begin {
@@ -103,7 +114,7 @@ impl Run {
         }
         let begin = match self.reveal(begin, redaction)? {
             Some(begin) => begin,
-            None => return self.begin_with_alarm(call),
+            None => return self.begin_in_full(call),
         };
         let mut begin = self.release(begin, judgement.needs_sync)?;
         if let Begin::Reply(reply) = &mut begin
@@ -112,7 +123,7 @@ impl Run {
         {
             self.add_messages(&mut reply.notes);
         }
-        Ok((begin, alarm))
+        Ok(Begun { begin, alarm, review })
     }
 
     /// Blocks until it is worth beginning again, and says whether that was within `timeout`.

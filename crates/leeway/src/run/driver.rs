@@ -1,6 +1,6 @@
 //! Judging a call for a way in that only relays it, and so has no code of the tool's to run.
 
-use crate::{Begin, Call, Error, Notes, Outcome, Permit, Refusal, Reply, Run, Wait};
+use crate::{Begin, Begun, Call, Error, Notes, Outcome, Permit, Refusal, Reply, Run, Wait};
 
 /// What to do about a relayed call.
 pub enum Admission {
@@ -16,7 +16,7 @@ pub enum Admission {
 
 /// As [`Run::begin`], with no hook to run and no alarm left out.
 pub fn admit(run: &Run, call: &Call) -> Result<Admission, Error> {
-    let (begin, alarm) = run.begin_with_alarm(call)?;
+    let Begun { begin, alarm, .. } = run.begin_in_full(call)?;
     let refused = |why, alarm| {
         let mut notes = Notes::default();
         notes.alarm = alarm;

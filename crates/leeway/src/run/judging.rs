@@ -24,13 +24,13 @@ pub(super) struct Judged<'a> {
 impl Run {
     /// `call` as it is stored, with what it would stop to ask if it were made now.
     pub(super) fn asks_of(&self, call: &Call) -> Result<(Call, Vec<Ask>), Error> {
-        let findings = self.rule_on(call)?;
         let (masked, _) = Redaction::mask(self.supervisor(), call)?;
+        let findings = self.rule_on(call, &masked)?;
         Ok((masked, if findings.denial.is_some() { Vec::new() } else { findings.asks }))
     }
 
-    fn rule_on(&self, call: &Call) -> Result<Findings, Error> {
-        self.supervisor().rules_for(&call.tool)?.rule_on(call, &self.labels()?)
+    fn rule_on(&self, call: &Call, masked: &Call) -> Result<Findings, Error> {
+        self.supervisor().rules_for(&call.tool)?.rule_on(call, masked, &self.labels()?)
     }
 
     /// `masked` is `call` as it is stored.
@@ -40,7 +40,7 @@ impl Run {
         masked: &Call,
         redaction: &Redaction,
     ) -> Result<Judged<'_>, Error> {
-        let mut findings = self.rule_on(call)?;
+        let mut findings = self.rule_on(call, masked)?;
         let mut ruled_on = masked.clone();
         let halt = self.halt()?;
         let rules = self.supervisor().rules();
@@ -66,7 +66,8 @@ impl Run {
             {
                 drop(state);
                 ruled_on = would_run.clone();
-                findings = self.rule_on(&redaction.reveal(self.supervisor(), &ruled_on)?)?;
+                findings =
+                    self.rule_on(&redaction.reveal(self.supervisor(), &ruled_on)?, &ruled_on)?;
                 continue;
             }
             state.attempt.check_for_loops(&mut proposal, now);

@@ -26,7 +26,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-pub use begin::{Begin, Reply, Wait};
+pub use begin::{Begin, Begun, Reply, Wait};
 pub use call::Rollback;
 use leeway_core::attempt::{Finished, LoopWatch};
 use leeway_core::effects::{Call, Effect, EffectState};

@@ -141,7 +141,7 @@ impl Supervisor {
 
     /// Whether `interrupt_on` has a person asked about `call`. It does not use the store.
     pub fn needs_approval(&self, call: &Call) -> Result<bool, Error> {
-        Ok(!self.rules_for(&call.tool)?.rule_on(call, &Default::default())?.asks.is_empty())
+        Ok(!self.rules_for(&call.tool)?.rule_on(call, call, &Default::default())?.asks.is_empty())
     }
 
     /// Whether the code or the settings ask for something that only supervising this very tool gives.

@@ -69,7 +69,12 @@ impl ToolRules {
     }
 
     /// What the rules, the limits and `interrupt_on` say about `call`. SEAM: rules
-    pub(crate) fn rule_on(&self, call: &Call, _labels: &Labels) -> Result<Findings, Error> {
+    pub(crate) fn rule_on(
+        &self,
+        call: &Call,
+        _masked: &Call,
+        _labels: &Labels,
+    ) -> Result<Findings, Error> {
         let asks = self.gate(call)?.map(Into::into).into_iter().collect();
         Ok(Findings { asks, ..Findings::default() })
     }

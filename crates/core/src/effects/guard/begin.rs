@@ -46,13 +46,13 @@ impl EffectGuard {
             is_replay: self.looks_new(&call, &plan),
             ..Notes::default()
         };
-        Judgement { verdict: self.follow(plan, call, now), notes, needs_sync }
+        Judgement { verdict: self.follow(plan, call, now), notes, needs_sync, review: approval }
     }
 
     /// Refuses `call` before the journal has a say, so that no decision is spent on it.
     pub fn turn_away(&mut self, call: &Call, refusal: Refusal, now: Timestamp) -> Judgement {
         let verdict = self.follow(Plan::Refuse(refusal), call.clone(), now);
-        Judgement { verdict, notes: Notes::default(), needs_sync: false }
+        Judgement { verdict, notes: Notes::default(), needs_sync: false, review: None }
     }
 
     /// Judges a request to undo an effect. Returns nothing if there is nothing left to undo.
