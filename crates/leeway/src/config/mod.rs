@@ -5,18 +5,18 @@ mod console;
 mod gateway;
 mod privacy;
 mod reading;
+mod source;
 mod tools;
 mod values;
 mod way_in;
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub use approvals::*;
 pub use console::*;
-use encoding_rs_io::DecodeReaderBytes;
 pub use gateway::{Budget, GatewayConfig};
 use leeway_store::{Location, StoreError};
 pub use privacy::*;
@@ -25,6 +25,7 @@ pub(crate) use reading::expected;
 pub use reading::{SettingError, read_json};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
+pub(crate) use source::SourceFile;
 use strsim::osa_distance;
 pub use tools::ToolConfig;
 pub(crate) use values::OneOrMany;
@@ -35,7 +36,7 @@ pub use way_in::WayIn;
 use crate::effects::UnknownTool;
 use crate::emulation::Emulation;
 use crate::loops::{Access, Detector};
-use crate::policy::InterruptOn;
+use crate::policy::{InterruptOn, Limit, Roles, Rule};
 use crate::{EffectKind, Template, drift, embeddings, loops};
 
 /// The file that is read from the current folder when none is named.
@@ -56,6 +57,8 @@ pub struct Config {
     pub store: Option<Location>,
     #[serde(skip)]
     store_is_chosen: bool,
+    #[serde(skip)]
+    pub(crate) source: Option<Arc<SourceFile>>,
     /// How long a silent worker keeps a run.
     #[schemars(range(min = SHORTEST_LEASE_SECS))]
     pub lease_secs: Option<Seconds>,
@@ -63,6 +66,14 @@ pub struct Config {
     pub tools: BTreeMap<String, ToolConfig>,
     /// Which calls need approval, by name, pattern, `effect:KIND` or `effect:write`.
     pub interrupt_on: InterruptOn,
+    /// Which calls are denied, or need approval. Any denial wins, and every approval is needed.
+    pub rules: Vec<Rule>,
+    /// Caps on how many calls are made, or on what they add up to, over all runs.
+    pub limits: Vec<Limit>,
+    /// The people of each role, by its name.
+    pub roles: Roles,
+    /// Whether rules and limits only record what they would do. `interrupt_on` still asks.
+    pub observe_only: bool,
     /// Whose word counts as an approval.
     pub approvals: ApprovalsConfig,
     /// What is kept of what people say.
@@ -107,17 +118,13 @@ pub enum ConfigError {
 
 impl Config {
     /// Reads `path`, or else `leeway.toml` in the current folder, or else gives the defaults.
+    ///
+    /// A supervisor with these settings [follows](crate::Supervisor::reload) changes to the file.
     pub fn load(path: Option<&Path>) -> Result<Self, ConfigError> {
         let Some(path) = path.or(Some(Path::new(DEFAULT_FILE)).filter(|path| path.exists())) else {
             return Ok(Self::default());
         };
-        let text = File::open(path)
-            .and_then(|file| io::read_to_string(DecodeReaderBytes::new(file)))
-            .map_err(|source| ConfigError::Read { path: path.into(), source })?;
-        let invalid = |problem| ConfigError::Invalid { path: path.into(), problem };
-        let mut config = Self::parse(&text).map_err(invalid)?;
-        config.store = config.store.map(|store| store.within(path.parent().unwrap_or(path)));
-        Ok(config)
+        SourceFile::read(path)?.into_config()
     }
 
     /// Reads the text of a file. The error says what is wrong, and on which line.
@@ -125,6 +132,7 @@ impl Config {
         let config: Self = reading::read_toml(text).map_err(|error| error.to_string())?;
         config.loops.validate().map_err(|error| format!("in [loops], {error}"))?;
         config.drift.validate().map_err(|error| format!("in [drift], {error}"))?;
+        config.check_rule_names()?;
         Ok(config)
     }
 

@@ -60,7 +60,13 @@ impl SettingError {
             if path.last().is_none_or(|last| last != name) {
                 path.push(name.into());
             }
-            format!("is unknown: expected {}{hint}", expected(message))
+            if is_reserved(&path) {
+                "is not supported by this version of Leeway; a rule reads a shell tool's text as \
+                 `args.command`"
+                    .into()
+            } else {
+                format!("is unknown: expected {}{hint}", expected(message))
+            }
         } else if MISMATCHES.iter().any(|start| message.starts_with(start)) {
             format!("must be {}{hint}", in_plain_words(expected(message)))
         } else if !path.is_empty() && matches!(message, "wanted string or table" | "expected value")
@@ -73,6 +79,15 @@ impl SettingError {
             format!("is not valid: {message}")
         };
         Self { path, problem, line: None }
+    }
+}
+
+/// Whether a key is kept for rules about parsed shell commands.
+fn is_reserved(path: &[String]) -> bool {
+    match path {
+        [key] => key == "presets" || key == "commands",
+        [table, .., key] => (table == "rules" || table == "limits") && key == "command",
+        [] => false,
     }
 }
 

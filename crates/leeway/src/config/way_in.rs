@@ -35,6 +35,8 @@ impl Config {
         config.tools.retain(|_, tool| applies(&tool.via));
         config.advice.retain(|tool, _| self.tools.get(tool).is_none_or(|it| applies(&it.via)));
         config.interrupt_on.0.retain(|_, rule| applies(rule.via()));
+        config.rules.retain(|rule| applies(&rule.clause.via));
+        config.limits.retain(|limit| applies(&limit.clause.via));
         config.emulate.take_if(|emulation| !applies(&emulation.via));
         if ways == [WayIn::Gateway] {
             // It has no use for these, so a key or a run that they lack must not keep it from starting.
@@ -85,6 +87,12 @@ impl Config {
                 ("effect", !may_repeat && !holds_calls),
                 ("key", !tool.key.is_empty() && !holds_calls),
                 ("volatile", !tool.volatile.is_empty() && !holds_calls),
+                ("scope", tool.scope.is_some() && !holds_calls),
+                ("operation", tool.operation.is_some() && !holds_calls),
+                ("normalize", !tool.normalize.is_empty() && !holds_calls),
+                ("keep_key_secs", tool.keep_key_secs.is_some() && !holds_calls),
+                ("redact", !tool.redact.is_empty() && !holds_calls),
+                ("redact_result", !tool.redact_result.is_empty() && !holds_calls),
                 ("timeout_secs", tool.timeout_secs.is_some() && !runs_tools),
             ];
             for (key, _) in keys.into_iter().filter(|(_, is_out_of_reach)| *is_out_of_reach) {
@@ -94,6 +102,9 @@ impl Config {
         if !holds_calls {
             for (selector, rule) in self.interrupt_on.0.iter().filter(|(_, rule)| rule.is_on()) {
                 settings.push((format!("interrupt_on.{selector}"), rule.via()));
+            }
+            for (table, clause) in self.clauses() {
+                settings.push((format!("{table}.{}", clause.name), &clause.via));
             }
             if let Some(emulation) = &self.emulate {
                 settings.push(("emulate".into(), &emulation.via));

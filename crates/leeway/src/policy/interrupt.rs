@@ -27,6 +27,8 @@ type Callable<T> = Arc<dyn Fn(&Call) -> Result<T, Cause> + Send + Sync>;
 #[schemars(description = "Whether a call needs approval, or the terms of that approval.")]
 pub struct Interrupt {
     is_off: bool,
+    /// Whether it outlasts a reload of the file.
+    pub(super) is_from_code: bool,
     terms: Terms,
     predicate: Option<Callable<bool>>,
     describer: Option<Callable<String>>,
@@ -118,7 +120,14 @@ impl Interrupt {
     }
 
     /// The terms on which `call` is put to a person, unless it need not be.
-    pub(crate) fn gate(&self, call: &Call, tools: &Toolset) -> Result<Option<Gate>, Cause> {
+    ///
+    /// A description is stored, so it is made from the `masked` call.
+    pub(crate) fn gate(
+        &self,
+        call: &Call,
+        masked: &Call,
+        tools: &Toolset,
+    ) -> Result<Option<Gate>, Cause> {
         let meant = LazyCell::new(|| tools.meaning(call));
         let is_met = self.terms.when.iter().any(|it| it.holds(&call.arguments, &meant));
         let applies = is_met
@@ -130,8 +139,8 @@ impl Interrupt {
             return Ok(None);
         }
         let description = match &self.describer {
-            Some(describe) => Some(describe(call)?),
-            None => self.terms.description.as_ref().map(|it| it.render(call.arguments.json())),
+            Some(describe) => Some(describe(masked)?),
+            None => self.terms.description.as_ref().map(|it| it.render(masked.arguments.json())),
         };
         let expires_after = self.terms.expires_secs.map(|seconds| seconds.0);
         Ok(Some(Gate { allowed_decisions: self.allowed().to_vec(), description, expires_after }))

@@ -6,14 +6,15 @@ use std::time::Duration;
 use leeway_core::loops::{self, Alarm, Embedder};
 use leeway_store::Store;
 
+use super::reload::Reloader;
 use super::rules::ToolRules;
 use super::{OnAlarm, Shared, Supervisor};
 use crate::archive::Archive;
-use crate::config::{Config, SHORTEST_LEASE_SECS, WayIn};
+use crate::config::{ApprovalsConfig, Config, PrivacyConfig, SHORTEST_LEASE_SECS, WayIn};
 use crate::drift::{Calibration, Setup};
 use crate::emulation::Emulation;
 use crate::middleware::Middleware;
-use crate::policy::Interrupt;
+use crate::policy::{Interrupt, Limit, Roles, Rule};
 use crate::{Error, Run, Tool, embeddings};
 
 const DEFAULT_LEASE: Duration = Duration::from_secs(30);
@@ -34,6 +35,12 @@ pub struct Builder {
     tools: Vec<Tool>,
     accepts_any_tool: bool,
     interrupt_on: Vec<(String, Interrupt)>,
+    rules: Vec<Rule>,
+    limits: Vec<Limit>,
+    roles: Roles,
+    observe_only: Option<bool>,
+    approvals: Option<ApprovalsConfig>,
+    privacy: Option<PrivacyConfig>,
     advice: Vec<(String, String)>,
     emulation: Option<Emulation>,
     middleware: Vec<Arc<dyn Middleware>>,
@@ -105,6 +112,43 @@ impl Builder {
         self
     }
 
+    /// Adds a rule to those of the file.
+    pub fn rule(mut self, rule: Rule) -> Self {
+        self.rules.push(rule);
+        self
+    }
+
+    /// Adds a limit to those of the file.
+    pub fn limit(mut self, limit: Limit) -> Self {
+        self.limits.push(limit);
+        self
+    }
+
+    /// Adds people to a role, beside any that the file gives it.
+    pub fn role(
+        mut self,
+        name: impl Into<String>,
+        people: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        self.roles.entry(name.into()).or_default().extend(people.into_iter().map(Into::into));
+        self
+    }
+
+    /// Says whether rules and limits only record what they would do, unless one says so itself.
+    pub fn observe_only(self, is_observed: bool) -> Self {
+        Self { observe_only: Some(is_observed), ..self }
+    }
+
+    /// Says whose word counts as an approval, in place of `[approvals]`.
+    pub fn approvals(self, settings: ApprovalsConfig) -> Self {
+        Self { approvals: Some(settings), ..self }
+    }
+
+    /// Says what is kept of what people say, in place of `[privacy]`.
+    pub fn privacy(self, settings: PrivacyConfig) -> Self {
+        Self { privacy: Some(settings), ..self }
+    }
+
     /// Adds to what the model is told when it loops on `tool`: a template over the arguments.
     pub fn advice(mut self, tool: impl Into<String>, template: impl Into<String>) -> Self {
         self.advice.push((tool.into(), template.into()));
@@ -135,6 +179,20 @@ impl Builder {
         for (selector, rule) in self.interrupt_on {
             config.interrupt_on.insert(&selector, rule.or_via(self.way_in))?;
         }
+        for mut rule in self.rules {
+            rule.clause.via.default_to(self.way_in);
+            config.rules.push(rule);
+        }
+        for mut limit in self.limits {
+            limit.clause.via.default_to(self.way_in);
+            config.limits.push(limit);
+        }
+        for (role, people) in &self.roles {
+            config.add_to_role(role, people.iter().cloned());
+        }
+        config.observe_only = self.observe_only.unwrap_or(config.observe_only);
+        config.approvals = self.approvals.unwrap_or(config.approvals);
+        config.privacy = self.privacy.unwrap_or(config.privacy);
         for (tool, template) in self.advice {
             config.advice.insert(tool, template.parse()?);
         }
@@ -166,16 +224,20 @@ impl Builder {
                 }
             }
         };
-        let rules = ToolRules::new(&config, vec![self.way_in], &archive)?;
+        let config = Arc::new(config);
+        let rules =
+            ToolRules::new(Arc::clone(&config), vec![self.way_in])?.with_emulator(&archive)?;
         let drift = Setup::new(&rules.config, self.embedder)?;
         let supervisor = Supervisor(Arc::new(Shared {
             archive,
             config,
+            reloader: Reloader::new(self.roles, self.observe_only),
             lease,
             drift,
             middleware: self.middleware,
             on_alarm: self.on_alarm,
             accepts_any_tool: self.accepts_any_tool.into(),
+            has_a_tool_list: false.into(),
             rules: RwLock::new(Arc::new(rules)),
             renewer: Default::default(),
             orphaned_leases: Default::default(),

@@ -7,6 +7,7 @@ mod expiries;
 mod keys;
 mod names;
 mod records;
+mod reload;
 mod rules;
 
 use std::fmt;
@@ -16,8 +17,9 @@ use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
 pub use builder::Builder;
-use leeway_core::effects::{Call, Declaration, EffectKind};
+use leeway_core::effects::{Call, EffectKind};
 use leeway_core::json::Json;
+use leeway_core::ledger::Labels;
 use leeway_core::loops::{Alarm, Detector};
 use leeway_store::fork::PerProcess;
 use leeway_store::{Fault, Location, Store, StoreError};
@@ -25,12 +27,15 @@ pub use records::RunState;
 pub(crate) use records::waiting_reviews;
 
 use self::expiries::Deadlines;
+pub use self::reload::Reloaded;
+use self::reload::Reloader;
 pub(crate) use self::rules::ToolRules;
 use crate::archive::Archive;
 use crate::config::{Config, WayIn};
 use crate::drift::Setup;
 use crate::emulation::Request;
 use crate::middleware::Middleware;
+use crate::policy::{Trial, TrialVerdict};
 use crate::privacy::Redactor;
 use crate::run::{OrphanedLeases, Renewer};
 use crate::shared::Tallies;
@@ -47,13 +52,16 @@ type OnAlarm = Box<dyn Fn(&Alarm, &Run) + Send + Sync>;
 
 struct Shared {
     archive: Archive,
-    /// The settings of every way in. The rules have those that apply.
-    config: Config,
+    /// The settings of every way in, as they were at the start. The rules have those in force.
+    config: Arc<Config>,
+    reloader: Reloader,
     lease: Duration,
     drift: Setup,
     middleware: Vec<Arc<dyn Middleware>>,
     on_alarm: Option<OnAlarm>,
     accepts_any_tool: AtomicBool,
+    /// Whether it accepts any tool, and its way in checks the names against a list all the same.
+    has_a_tool_list: AtomicBool,
     rules: RwLock<Arc<ToolRules>>,
     renewer: PerProcess<Renewer>,
     orphaned_leases: OrphanedLeases,
@@ -101,6 +109,7 @@ impl Supervisor {
     /// The same, as if the only tools were those whose names `exists` accepts.
     #[doc(hidden)]
     pub fn check_names_among(&self, exists: impl Fn(&str) -> bool) -> Result<(), Error> {
+        self.0.has_a_tool_list.store(true, Ordering::Relaxed);
         let rules = self.rules();
         let tools = rules.toolset.iter().filter(|tool| exists(&tool.name)).cloned();
         let tools = leeway_core::effects::Toolset::new(tools)?;
@@ -123,7 +132,9 @@ impl Supervisor {
         self.replace_rules(|rules| {
             let ways_in = [&rules.ways_in[..], &[WayIn::Hooks]].concat();
             let tools = rules.tools.values().cloned().collect();
-            ToolRules::new(&self.0.config, ways_in, self.archive())?.with(tools)
+            ToolRules::new(Arc::clone(&rules.all), ways_in)?
+                .with_emulator(self.archive())?
+                .with(tools)
         })
     }
 
@@ -136,22 +147,47 @@ impl Supervisor {
     /// See [`Config::unenforced`].
     #[doc(hidden)]
     pub fn unenforced(&self, way: WayIn) -> Result<Vec<String>, Error> {
-        self.0.config.unenforced(way)
+        self.rules().all.unenforced(way)
     }
 
-    /// Whether `interrupt_on` has a person asked about `call`. It does not use the store.
+    /// Whether a person would be asked about `call`, by [`try_call`](Self::try_call) with no labels.
     pub fn needs_approval(&self, call: &Call) -> Result<bool, Error> {
-        Ok(!self.rules_for(&call.tool)?.rule_on(call, call, &Default::default())?.asks.is_empty())
+        Ok(self.rules_for(&call.tool)?.try_call(call, &Labels::new())?.verdict == TrialVerdict::Ask)
+    }
+
+    /// What the rules, the limits and `interrupt_on` would do with `call`, in a run with `labels`.
+    ///
+    /// Nothing runs, and the store is not used. So each limit is judged as if none of it were spent.
+    pub fn try_call(&self, call: &Call, labels: &Labels) -> Result<Trial, Error> {
+        let rules = self.rules_for(&call.tool)?;
+        rules.toolset.require(&call.tool)?;
+        rules.try_call(call, labels)
+    }
+
+    /// Whether `call` is denied, needs approval or spends of a limit, and so must not run unjudged.
+    #[doc(hidden)]
+    pub fn is_ruled(&self, call: &Call, labels: &Labels) -> Result<bool, Error> {
+        let findings = self.rules_for(&call.tool)?.rule_on(call, call, labels)?;
+        let spends = findings.charges.iter().any(|charge| !charge.observe_only);
+        Ok(spends || findings.denial.is_some() || !findings.asks.is_empty())
     }
 
     /// Whether the code or the settings ask for something that only supervising this very tool gives.
     #[doc(hidden)]
     pub fn guards_by_name(&self, name: &str) -> bool {
         let config = self.config();
-        let tool = self.tool(name).map_or_else(|| Declaration::new(name), |tool| tool.declaration);
-        let effect = tool.effect.or_else(|| config.tools.get(name)?.effect);
-        effect.is_some_and(|effect| effect != EffectKind::ReadOnly)
+        let mut tool = self.tool(name).unwrap_or_else(|| Tool::new(name));
+        if let Some(configured) = config.tools.get(name) {
+            configured.fill_in(&mut tool);
+        }
+        let tool = tool.declaration;
+        tool.effect.is_some_and(|effect| effect != EffectKind::ReadOnly)
+            || tool.scope.is_some()
+            || tool.operation.is_some()
+            || !tool.redact.is_empty()
+            || !tool.redact_result.is_empty()
             || config.interrupt_on.names(&tool)
+            || config.has_a_clause_that_names(&tool)
             || config.emulate.as_ref().is_some_and(|it| it.names(&tool))
     }
 
@@ -171,6 +207,7 @@ impl Supervisor {
 
     /// The rules by which to judge a call to `tool`, once the settings are known to be sound.
     pub(crate) fn rules_for(&self, tool: &str) -> Result<Arc<ToolRules>, Error> {
+        self.follow_settings();
         if !self.0.accepts_any_tool.load(Ordering::Relaxed) {
             self.check_names()?;
         } else if !self.rules().tools.contains_key(tool) {
@@ -205,7 +242,7 @@ impl Supervisor {
     }
 
     pub(crate) fn emulate(&self, request: &Request) -> Result<Json, Cause> {
-        self.rules().emulator.as_ref().ok_or("emulation is not set up")?.emulate(request)
+        self.rules().emulator().ok_or("emulation is not set up")?.emulate(request)
     }
 
     pub(crate) fn renewer(&self) -> Result<Arc<Renewer>, StoreError> {

@@ -3,7 +3,7 @@
 use leeway_core::effects::{Toolset, UnknownTool};
 
 use crate::config::{Config, WayIn, resembles};
-use crate::policy::Selector;
+use crate::policy::{Clause, Selector};
 
 /// Tools that coding agents bring with them. Names such as `write_file` are left out, since many a
 /// program and server has one too.
@@ -15,11 +15,13 @@ struct Selection<'a> {
     table: &'static str,
     selector: Selector,
     via: &'a [WayIn],
+    /// The rule or the limit, if it is one.
+    clause: Option<&'a Clause>,
 }
 
 fn selections(config: &Config) -> Vec<Selection<'_>> {
     let mut all = Vec::new();
-    let mut add = |table, selector, via| all.push(Selection { table, selector, via });
+    let mut add = |table, selector, via| all.push(Selection { table, selector, via, clause: None });
     for (name, tool) in &config.tools {
         add("tools", Selector::Name(name.clone()), &tool.via);
     }
@@ -35,12 +37,17 @@ fn selections(config: &Config) -> Vec<Selection<'_>> {
             add("emulate", selector, &emulation.via);
         }
     }
+    for (table, clause) in config.clauses() {
+        for selector in clause.tools.iter().cloned() {
+            all.push(Selection { table, selector, via: &clause.via, clause: Some(clause) });
+        }
+    }
     all
 }
 
 /// A name or a pattern that picks none of `tools` is taken for a slip. A kind may well pick nothing.
 pub(super) fn check(tools: &Toolset, config: &Config) -> Result<(), String> {
-    for Selection { table, selector, via } in selections(config) {
+    for Selection { table, selector, via, clause } in selections(config) {
         let name = match &selector {
             _ if tools.iter().any(|tool| selector.matches(tool)) => continue,
             Selector::Kind(_) | Selector::Write => continue,
@@ -48,14 +55,15 @@ pub(super) fn check(tools: &Toolset, config: &Config) -> Result<(), String> {
             Selector::Name(name) | Selector::Pattern(name) => name,
         };
         let unknown = UnknownTool::among(name, tools.iter().map(|tool| &tool.name));
-        let heading = match table {
-            "emulate" => table.into(),
-            "advice" => format!("tools.{name:?}"),
-            _ => format!("{table}.{name:?}"),
+        let place = match (table, clause) {
+            (_, Some(clause)) => format!("in `{}`", clause.name),
+            ("emulate", _) => format!("under [{table}]"),
+            ("advice", _) => format!("under [tools.{name:?}]"),
+            _ => format!("under [{table}.{name:?}]"),
         };
         return Err(format!(
             "in `{table}`, {unknown} (if it is a tool of another way in, write `via = \"hooks\"`, \
-             \"mcp\" or \"sdk\" under [{heading}])"
+             \"mcp\" or \"sdk\" {place})"
         ));
     }
     let Some(emulation) = &config.emulate else { return Ok(()) };
@@ -81,15 +89,20 @@ fn is_an_agents_own(name: &str, tools: &Toolset) -> bool {
 pub(super) fn check_against_call(called: &str, config: &Config) -> Result<(), String> {
     let selections = selections(config);
     let own_entry = Selector::Name(called.into());
-    for Selection { table, selector, via } in &selections {
+    for Selection { table, selector, via, clause } in &selections {
+        // A tool cannot have a rule that does nothing, so there its entry in `tools` counts too.
+        let own_table = if clause.is_some() { "tools" } else { table };
+        let is_own =
+            |it: &Selection<'_>| [own_table, table].contains(&it.table) && it.selector == own_entry;
         if let Selector::Name(name) = selector
             && via.contains(&WayIn::Hooks)
+            && !clause.is_some_and(|it| it.is_observed(config.observe_only))
             && strsim::osa_distance(&called.to_lowercase(), &name.to_lowercase()) <= 1
-            && !selections.iter().any(|it| it.table == *table && it.selector == own_entry)
+            && !selections.iter().any(is_own)
         {
             return Err(format!(
                 "in `{table}`, `{name}` looks like a slip for `{called}` (if both are tools, give \
-                 `{called}` an entry of its own there)"
+                 `{called}` an entry of its own in `{own_table}`)"
             ));
         }
     }

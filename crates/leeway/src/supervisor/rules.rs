@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use leeway_core::effects::{Call, Declaration, EffectKind, Toolset};
 use leeway_core::ledger::Labels;
-use leeway_core::reviews::{DecisionType, Gate};
 use leeway_core::rules::Findings;
+use leeway_core::shared::Amount;
 use serde_json::Value;
 
 use super::names;
 use crate::archive::Archive;
 use crate::config::{Config, WayIn};
 use crate::emulation::Emulator;
-use crate::policy::Interrupt;
+use crate::policy::{Assessment, Case, Guards, Trial};
 use crate::schema::ArgumentShape;
 use crate::{Error, Tool};
 
@@ -22,25 +22,47 @@ use crate::{Error, Tool};
 pub(crate) struct ToolRules {
     pub(crate) tools: BTreeMap<String, Tool>,
     pub(crate) toolset: Arc<Toolset>,
-    interrupts: BTreeMap<String, Interrupt>,
+    guards: BTreeMap<String, Arc<Guards>>,
     /// What is wrong with the names in the settings, if these are all the tools that there are.
     pub(super) misnamed: Option<String>,
     pub(super) ways_in: Vec<WayIn>,
+    /// The settings of every way in.
+    pub(super) all: Arc<Config>,
     /// The settings, as far as they are for those ways in.
-    pub(super) config: Arc<Config>,
-    pub(super) emulator: Option<Arc<Emulator>>,
+    pub(crate) config: Arc<Config>,
+    emulator: Option<Arc<Emulator>>,
 }
 
 impl ToolRules {
-    /// The rules of these ways in, with no tools yet.
-    pub(super) fn new(all: &Config, ways_in: Vec<WayIn>, archive: &Archive) -> Result<Self, Error> {
+    /// The rules of these ways in, with no tools yet and nothing that could emulate one.
+    pub(crate) fn new(all: Arc<Config>, ways_in: Vec<WayIn>) -> Result<Self, Error> {
         let config = Arc::new(all.for_ways_in(&ways_in));
-        let emulator = config.emulate.as_ref().map(|it| it.prepare(archive)).transpose()?;
-        Ok(Self { ways_in, config, emulator: emulator.map(Arc::new), ..Self::default() })
+        config.check_rules().map_err(Error::Invalid)?;
+        Ok(Self { ways_in, all, config, ..Self::default() })
+    }
+
+    /// These rules, ready to emulate what their settings ask for.
+    pub(super) fn with_emulator(self, archive: &Archive) -> Result<Self, Error> {
+        let emulator = self.config.emulate.as_ref().map(|it| it.prepare(archive)).transpose()?;
+        Ok(Self { emulator: emulator.map(Arc::new), ..self })
+    }
+
+    pub(super) fn emulator(&self) -> Option<&Emulator> {
+        self.emulator.as_deref()
+    }
+
+    /// The same tools, emulator and ways in, under other settings.
+    pub(super) fn under(&self, all: Arc<Config>) -> Result<Self, Error> {
+        for &way in &self.ways_in {
+            all.unenforced(way)?;
+        }
+        let rules =
+            Self { emulator: self.emulator.clone(), ..Self::new(all, self.ways_in.clone())? };
+        rules.with(self.tools.values().cloned().collect())
     }
 
     /// These rules, with `added` in place of any tools of their names.
-    pub(super) fn with(&self, added: Vec<Tool>) -> Result<Self, Error> {
+    pub(crate) fn with(&self, added: Vec<Tool>) -> Result<Self, Error> {
         Toolset::new(added.iter().map(|tool| tool.declaration.clone()))?;
         let config = &self.config;
         let mut rules = self.clone();
@@ -49,44 +71,50 @@ impl ToolRules {
             if let Some(configured) = config.tools.get(&name) {
                 configured.fill_in(&mut tool);
             }
-            let rule = config.interrupt_on.rule(&tool.declaration);
-            tool.declaration.editable =
-                rule.is_none_or(|it| it.allowed().contains(&DecisionType::Edit));
             tool.declaration.emulated =
                 config.emulate.as_ref().is_some_and(|it| it.covers(&tool.declaration));
-            check(&tool, rule, config)
+            let guards = checked_guards(&tool, config)
                 .map_err(|why| Error::Invalid(format!("tool `{name}`: {why}")))?;
-            match rule {
-                Some(rule) => rules.interrupts.insert(name.clone(), rule.clone()),
-                None => rules.interrupts.remove(&name),
-            };
+            tool.declaration.editable = guards.allow_edits(config);
+            rules.guards.insert(name.clone(), Arc::new(guards));
             rules.tools.insert(name, tool);
         }
         let declarations = rules.tools.values().map(|tool| tool.declaration.clone());
         rules.toolset = Arc::new(Toolset::new(declarations)?);
-        rules.misnamed = names::check(&rules.toolset, config).err();
+        let names = names::check(&rules.toolset, config);
+        rules.misnamed = names.and_then(|()| Guards::check_arguments(&rules.guards)).err();
         Ok(rules)
     }
 
-    /// What the rules, the limits and `interrupt_on` say about `call`. SEAM: rules
+    /// What the rules, the limits and `interrupt_on` say about `call`.
     pub(crate) fn rule_on(
         &self,
         call: &Call,
-        _masked: &Call,
-        _labels: &Labels,
+        masked: &Call,
+        labels: &Labels,
     ) -> Result<Findings, Error> {
-        let asks = self.gate(call)?.map(Into::into).into_iter().collect();
-        Ok(Findings { asks, ..Findings::default() })
+        self.assess(call, masked, labels).map(Findings::from)
     }
 
-    fn gate(&self, call: &Call) -> Result<Option<Gate>, Error> {
-        let Some(rule) = self.interrupts.get(&call.tool) else { return Ok(None) };
-        rule.gate(call, &self.toolset)
-            .map_err(|cause| Error::Policy { tool: call.tool.clone(), cause })
+    /// What would follow for `call`, if nothing of any limit were spent.
+    pub(super) fn try_call(&self, call: &Call, labels: &Labels) -> Result<Trial, Error> {
+        Ok(Trial::of(&call.tool, &self.assess(call, call, labels)?, |_| Amount::default()))
+    }
+
+    /// Every match and charge. `masked` is the call as it is stored, and only that is described.
+    pub(crate) fn assess(
+        &self,
+        call: &Call,
+        masked: &Call,
+        labels: &Labels,
+    ) -> Result<Assessment, Error> {
+        let Some(guards) = self.guards.get(&call.tool) else { return Ok(Assessment::default()) };
+        guards.assess(Case { call, masked, labels, tools: &self.toolset, config: &self.config })
     }
 }
 
-fn check(tool: &Tool, rule: Option<&Interrupt>, config: &Config) -> Result<(), String> {
+/// What guards `tool`, once it and the settings for it are known to fit.
+fn checked_guards(tool: &Tool, config: &Config) -> Result<Guards, String> {
     let Declaration { name, effect, schema, key, volatile, .. } = &tool.declaration;
     match (*effect == Some(EffectKind::Compensatable), tool.compensate.is_some()) {
         (true, false) if tool.run.is_some() => {
@@ -103,14 +131,11 @@ fn check(tool: &Tool, rule: Option<&Interrupt>, config: &Config) -> Result<(), S
     for argument in key.iter().chain(volatile) {
         arguments.property(argument).map_err(place("`key` or `volatile`"))?;
     }
-    if let Some(rule) = rule {
-        rule.check(&arguments).map_err(place("`interrupt_on`"))?;
-    }
     if let Some(advice) = config.advice.get(name) {
         advice.check(&arguments).map_err(place("`advice`"))?;
     }
     if let Some(template) = config.emulate.as_ref().and_then(|it| it.template_for(name)) {
         template.check(&arguments).map_err(place("`emulate`"))?;
     }
-    Ok(())
+    Guards::of(&tool.declaration, &arguments, config)
 }

@@ -1,0 +1,140 @@
+//! Who must approve a call, and on what terms.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use leeway_core::reviews::{Ask, DecisionType, Gate, OnExpiry, Role};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::config::nearest;
+
+/// The people of each role, by its name.
+pub type Roles = BTreeMap<String, Vec<String>>;
+
+/// Who must approve a call that a [`Rule`](super::Rule) or a [`Limit`](super::Limit) asks about.
+///
+/// The terms are checked when the supervisor is built.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Approvers {
+    pub(super) role: Option<String>,
+    pub(super) people: Option<u32>,
+    pub(super) allowed_decisions: Option<Vec<DecisionType>>,
+    pub(super) expires_after: Option<Duration>,
+    pub(super) on_expiry: Option<Expiry>,
+    pub(super) escalate_to: Option<String>,
+}
+
+/// What becomes of a request that is not answered in time.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(inline)]
+pub(super) enum Expiry {
+    /// The call is refused.
+    Reject,
+    /// The role in `escalate_to` is asked.
+    Escalate,
+}
+
+impl Approvers {
+    /// Any one person may decide, in any way and at any time.
+    pub fn anybody() -> Self {
+        Self::default()
+    }
+
+    /// Only the people of this role may decide.
+    pub fn role(name: impl Into<String>) -> Self {
+        Self { role: Some(name.into()), ..Self::default() }
+    }
+
+    /// This many different people must approve.
+    #[must_use]
+    pub fn people(self, count: u32) -> Self {
+        Self { people: Some(count), ..self }
+    }
+
+    /// Allows only these decisions.
+    #[must_use]
+    pub fn allowed_decisions(self, allowed: impl IntoIterator<Item = DecisionType>) -> Self {
+        Self { allowed_decisions: Some(allowed.into_iter().collect()), ..self }
+    }
+
+    /// Lets a request, and an approval of it, lapse this long after the request was made.
+    #[must_use]
+    pub fn expires_after(self, duration: Duration) -> Self {
+        Self { expires_after: Some(duration), ..self }
+    }
+
+    /// Refuses the call if its request expires.
+    #[must_use]
+    pub fn reject_on_expiry(self) -> Self {
+        Self { on_expiry: Some(Expiry::Reject), escalate_to: None, ..self }
+    }
+
+    /// Asks the people of this role if the request expires.
+    #[must_use]
+    pub fn escalate_to(self, role: impl Into<String>) -> Self {
+        Self { on_expiry: Some(Expiry::Escalate), escalate_to: Some(role.into()), ..self }
+    }
+
+    pub(super) fn allowed(&self) -> &[DecisionType] {
+        self.allowed_decisions.as_deref().unwrap_or(&DecisionType::ALL)
+    }
+
+    /// Checks that the terms agree with each other.
+    pub(super) fn check(&self) -> Result<(), &'static str> {
+        let escalates = self.on_expiry == Some(Expiry::Escalate);
+        if self.allowed().is_empty() {
+            Err("`allowed_decisions` is empty, so nobody could answer")
+        } else if self.people == Some(0) {
+            Err("`people` must be 1 or more")
+        } else if self.people > Some(1) && !self.allowed().contains(&DecisionType::Approve) {
+            Err("several `people` can agree only if `allowed_decisions` has `approve`")
+        } else if self.on_expiry.is_some() && self.expires_after.is_none() {
+            Err("`on_expiry` needs `expires_secs`")
+        } else if escalates != self.escalate_to.is_some() {
+            Err("`on_expiry = \"escalate\"` and `escalate_to` need each other")
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Checks that each role exists, and has enough people.
+    pub(super) fn check_roles(&self, roles: &Roles) -> Result<(), String> {
+        let needed = self.people.unwrap_or(1) as usize;
+        for name in self.role.iter().chain(&self.escalate_to) {
+            let Some(members) = roles.get(name) else {
+                let hint = nearest(name, roles.keys().map(String::as_str));
+                let hint = hint.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
+                return Err(format!("there is no role `{name}` in `roles`{hint}"));
+            };
+            let people = BTreeSet::from_iter(members.iter().map(|it| it.trim().to_lowercase()));
+            if people.len() < needed {
+                let size = people.len();
+                return Err(format!("`people` is {needed}, and the role `{name}` has only {size}"));
+            }
+        }
+        Ok(())
+    }
+
+    /// The demand that the rule called `rule` makes.
+    pub(super) fn ask(&self, rule: &str, description: Option<String>, roles: &Roles) -> Ask {
+        let role = |name: &String| Role {
+            name: name.clone(),
+            members: roles.get(name).cloned().unwrap_or_default(),
+        };
+        let on_expiry = match (self.on_expiry, &self.escalate_to) {
+            (_, Some(name)) => OnExpiry::Escalate(role(name)),
+            (Some(_), None) => OnExpiry::Reject,
+            (None, None) => OnExpiry::Lapse,
+        };
+        let allowed_decisions = self.allowed().to_vec();
+        Ask {
+            rule: Some(rule.to_owned()),
+            role: self.role.as_ref().map(role),
+            people: self.people.unwrap_or(1),
+            on_expiry,
+            ..Gate { allowed_decisions, description, expires_after: self.expires_after }.into()
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Spans for calls and reviews. SEAM: sdk
