@@ -34,7 +34,7 @@ pub enum Fault {
     NewerVersion,
     /// It cannot be opened, reached or written.
     Unavailable,
-    /// It lacks the index or the outbox that the operation needs.
+    /// It lacks the index, the outbox or the eraser that the operation needs.
     Unsupported,
 }
 

@@ -1,4 +1,4 @@
-//! One trait before a store's three parts.
+//! One trait before a store's parts.
 
 use std::any::type_name;
 use std::time::Duration;
@@ -54,6 +54,21 @@ pub trait Store: Send + Sync {
         create_and_append(self, batch)
     }
 
+    /// See [`Log::generation`].
+    fn generation(&self) -> u64 {
+        0
+    }
+
+    /// See [`Eraser::replace`](crate::Eraser::replace).
+    fn replace(&self, _batch: Batch) -> Result<Appended, StoreError> {
+        Err(no_eraser::<Self>())
+    }
+
+    /// See [`Eraser::purge`](crate::Eraser::purge).
+    fn purge(&self) -> Result<(), StoreError> {
+        Err(no_eraser::<Self>())
+    }
+
     /// See [`Index::alarms`](crate::Index::alarms).
     fn alarms(&self, _since: Timestamp, _limit: u32) -> Result<Vec<Notice>, StoreError> {
         Err(no_index::<Self>())
@@ -91,6 +106,7 @@ impl<L: Log + ?Sized> Store for L {
             fn append(&self, batch: Batch) -> Result<Appended, StoreError>;
             fn append_many(&self, batches: Vec<Batch>) -> Result<Vec<Appended>, StoreError>;
             fn append_ahead(&self, batch: Batch) -> Result<Appended, StoreError>;
+            fn generation(&self) -> u64;
             fn read(&self, run: &RunId, from: u64, limit: u32) -> Result<Vec<Record>, StoreError>;
             fn run(&self, run: &RunId) -> Result<Option<RunInfo>, StoreError>;
             fn snapshot(&self, run: &RunId) -> Result<Option<String>, StoreError>;
@@ -100,6 +116,10 @@ impl<L: Log + ?Sized> Store for L {
             fn runs(&self, listing: &Listing) -> Result<Vec<RunInfo>, StoreError>;
             fn alarms(&self, since: Timestamp, limit: u32) -> Result<Vec<Notice>, StoreError>;
             fn forget(&self, before: Timestamp, limit: u32) -> Result<u64, StoreError>;
+        }
+        to self.eraser().ok_or_else(no_eraser::<L>)? {
+            fn replace(&self, batch: Batch) -> Result<Appended, StoreError>;
+            fn purge(&self) -> Result<(), StoreError>;
         }
         to self.outbox().ok_or_else(no_outbox::<L>)? {
             fn claim(&self, claim: &Claim) -> Result<Vec<Notice>, StoreError>;
@@ -111,6 +131,11 @@ impl<L: Log + ?Sized> Store for L {
 
 fn no_index<S: ?Sized>() -> StoreError {
     let why = "it has no index, which it needs to list runs, reviews or alarms, or to delete runs";
+    StoreError::new(Fault::Unsupported, type_name::<S>(), why)
+}
+
+fn no_eraser<S: ?Sized>() -> StoreError {
+    let why = "it has no eraser, which it needs to erase a run";
     StoreError::new(Fault::Unsupported, type_name::<S>(), why)
 }
 

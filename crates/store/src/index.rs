@@ -6,7 +6,8 @@ use crate::{Notice, RunInfo, StoreError};
 
 /// Finds runs and alarms without reading every ledger. Listings, the inbox and retention need it.
 pub trait Index {
-    /// A page of runs, the most recently created first.
+    /// A page of runs, the most recently created first. Ledgers that all runs share, whose ids
+    /// begin with `leeway://`, are left out.
     fn runs(&self, listing: &Listing) -> Result<Vec<RunInfo>, StoreError>;
 
     /// Up to `limit` of the alarms of all runs from `since` on, the latest first.

@@ -1,12 +1,13 @@
 //! Where Leeway keeps its ledgers: memory, SQLite and PostgreSQL.
 //!
 //! A store is a [`Log`] with leases, which appends to a run if the run is still at the expected
-//! position and lease. It may also have an [`Index`] of all runs, and an [`Outbox`] for alerts.
-//! Those two read each run's summary, and tell alarms and new reviews from other events.
-//! Callers use all three through [`Store`].
+//! position and lease. It may also have an [`Index`] of all runs, an [`Outbox`] for alerts, and an
+//! [`Eraser`]. The first two read each run's summary, and tell notices from other events.
+//! Callers use all four through [`Store`].
 //!
 //! Every method blocks, needs no async runtime, and may be called from any thread.
 
+mod eraser;
 mod error;
 mod facade;
 pub mod fork;
@@ -19,6 +20,7 @@ mod postgres;
 mod row;
 mod sqlite;
 
+pub use eraser::Eraser;
 pub use error::{Fault, StoreError};
 pub use facade::Store;
 pub use index::{Index, Listing};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use leeway_core::ledger::{Record, RunId, Summary, Worker};
 
-use crate::{Index, Outbox, Store, StoreError};
+use crate::{Eraser, Index, Outbox, Store, StoreError};
 
 /// Each run's records, and its one writer. That is all that an agent needs of a store.
 ///
@@ -59,6 +59,14 @@ pub trait Log: Send + Sync {
         create_and_append(self, batch)
     }
 
+    /// A number that changes whenever the store may have lost what it took by
+    /// [`append_ahead`](Self::append_ahead) while this process lived on, as when a server restarts.
+    ///
+    /// If it is the same before that call and after a later [`append`](Self::append), both are durable.
+    fn generation(&self) -> u64 {
+        0
+    }
+
     /// The store's index, if it has one.
     fn index(&self) -> Option<&dyn Index> {
         None
@@ -66,6 +74,11 @@ pub trait Log: Send + Sync {
 
     /// The store's outbox, if it has one.
     fn outbox(&self) -> Option<&dyn Outbox> {
+        None
+    }
+
+    /// The store's eraser, if it has one.
+    fn eraser(&self) -> Option<&dyn Eraser> {
         None
     }
 }

@@ -10,8 +10,8 @@ use leeway_core::ledger::{Record, RunId, Summary, Timestamp, Worker};
 use crate::location::{Address, Scheme};
 use crate::outbox::{self, NoticeKey};
 use crate::{
-    Appended, Batch, Claim, Epoch, Index, Lease, Listing, Location, Log, Notice, Outbox, RunInfo,
-    StoreError, row,
+    Appended, Batch, Claim, Epoch, Eraser, Index, Lease, Listing, Location, Log, Notice, Outbox,
+    RunInfo, StoreError, row,
 };
 
 pub(crate) const SCHEME: Scheme = Scheme {
@@ -35,6 +35,8 @@ impl Address for InMemory {
 #[derive(Default)]
 struct Memory {
     runs: Mutex<HashMap<RunId, StoredRun>>,
+    /// Apart from the runs, so that no listing passes over them.
+    shared: Mutex<HashMap<RunId, StoredRun>>,
     next_number: AtomicUsize,
 }
 
@@ -78,6 +80,28 @@ impl Memory {
     fn lock(&self) -> MutexGuard<'_, HashMap<RunId, StoredRun>> {
         self.runs.lock().unwrap_or_else(PoisonError::into_inner)
     }
+
+    fn table_of(&self, id: &RunId) -> MutexGuard<'_, HashMap<RunId, StoredRun>> {
+        let table = if id.is_shared() { &self.shared } else { &self.runs };
+        table.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Stores `batch` if its run is at its position and lease, once `prepare` has had the run.
+    fn store_batch(&self, batch: Batch, prepare: impl FnOnce(&mut StoredRun)) -> Appended {
+        let mut runs = self.table_of(&batch.run);
+        let Some(run) = runs.get_mut(&batch.run) else {
+            return Appended::refused(batch.epoch, None);
+        };
+        let is_held = batch.epoch.is_none() || batch.epoch == run.held();
+        if !is_held || run.records.len() as u64 != batch.position {
+            return Appended::refused(batch.epoch, run.held());
+        }
+        prepare(run);
+        run.notice_keys.extend(outbox::notice_keys(run.records.len() as u64, &batch.records));
+        run.records.extend(batch.records);
+        run.summary = batch.summary;
+        Appended::Stored
+    }
 }
 
 /// The notices from `since` on, oldest first.
@@ -97,7 +121,7 @@ impl Log for Memory {
         term: Duration,
         over: Option<Epoch>,
     ) -> Result<Option<Epoch>, StoreError> {
-        let mut runs = self.lock();
+        let mut runs = self.table_of(run);
         let number = self.next_number.fetch_add(1, Ordering::Relaxed);
         let run =
             runs.entry(run.clone()).or_insert_with(|| StoredRun { number, ..StoredRun::default() });
@@ -110,7 +134,7 @@ impl Log for Memory {
     }
 
     fn renew(&self, run: &RunId, epoch: Epoch, term: Duration) -> Result<bool, StoreError> {
-        let mut runs = self.lock();
+        let mut runs = self.table_of(run);
         let Some(run) = runs.get_mut(run).filter(|run| run.held() == Some(epoch)) else {
             return Ok(false);
         };
@@ -119,43 +143,32 @@ impl Log for Memory {
     }
 
     fn release(&self, run: &RunId, epoch: Epoch) -> Result<(), StoreError> {
-        if let Some(run) = self.lock().get_mut(run).filter(|run| run.held() == Some(epoch)) {
+        if let Some(run) = self.table_of(run).get_mut(run).filter(|run| run.held() == Some(epoch)) {
             run.holder = None;
         }
         Ok(())
     }
 
     fn append(&self, batch: Batch) -> Result<Appended, StoreError> {
-        let mut runs = self.lock();
-        let Some(run) = runs.get_mut(&batch.run) else {
-            return Ok(Appended::refused(batch.epoch, None));
-        };
-        let is_held = batch.epoch.is_none() || batch.epoch == run.held();
-        if !is_held || run.records.len() as u64 != batch.position {
-            return Ok(Appended::refused(batch.epoch, run.held()));
-        }
-        run.notice_keys.extend(outbox::notice_keys(batch.position, &batch.records));
-        run.records.extend(batch.records);
-        run.summary = batch.summary;
-        Ok(Appended::Stored)
+        Ok(self.store_batch(batch, |_| {}))
     }
 
     fn read(&self, run: &RunId, from: u64, limit: u32) -> Result<Vec<Record>, StoreError> {
-        let runs = self.lock();
+        let runs = self.table_of(run);
         let rest = runs.get(run).and_then(|run| run.records.get(usize::try_from(from).ok()?..));
         Ok(rest.unwrap_or_default().iter().take(limit as usize).cloned().collect())
     }
 
     fn run(&self, id: &RunId) -> Result<Option<RunInfo>, StoreError> {
-        Ok(self.lock().get(id).map(|run| run.info(id)))
+        Ok(self.table_of(id).get(id).map(|run| run.info(id)))
     }
 
     fn snapshot(&self, run: &RunId) -> Result<Option<String>, StoreError> {
-        Ok(self.lock().get(run).and_then(|run| run.snapshot.clone()))
+        Ok(self.table_of(run).get(run).and_then(|run| run.snapshot.clone()))
     }
 
     fn keep_snapshot(&self, run: &RunId, text: String) -> Result<(), StoreError> {
-        if let Some(run) = self.lock().get_mut(run) {
+        if let Some(run) = self.table_of(run).get_mut(run).filter(|run| !run.summary.erased) {
             run.snapshot = Some(text);
         }
         Ok(())
@@ -167,6 +180,23 @@ impl Log for Memory {
 
     fn outbox(&self) -> Option<&dyn Outbox> {
         Some(self)
+    }
+
+    fn eraser(&self) -> Option<&dyn Eraser> {
+        Some(self)
+    }
+}
+
+impl Eraser for Memory {
+    fn replace(&self, batch: Batch) -> Result<Appended, StoreError> {
+        Ok(self.store_batch(batch, |run| {
+            let StoredRun { number, epoch, holder, .. } = std::mem::take(run);
+            *run = StoredRun { number, epoch, holder, ..StoredRun::default() };
+        }))
+    }
+
+    fn purge(&self) -> Result<(), StoreError> {
+        Ok(())
     }
 }
 
@@ -183,7 +213,12 @@ impl Index for Memory {
             let is_held = run.lease().is_some_and(|lease| !lease.remaining.is_zero());
             run.summary.updated_at < before && !run.summary.is_unsettled() && !is_held
         };
-        Ok(self.lock().extract_if(is_old).take(limit as usize).count() as u64)
+        let mut left = limit as usize;
+        for table in [&self.runs, &self.shared] {
+            let mut table = table.lock().unwrap_or_else(PoisonError::into_inner);
+            left -= table.extract_if(is_old).take(left).count();
+        }
+        Ok(u64::from(limit) - left as u64)
     }
 
     fn runs(&self, listing: &Listing) -> Result<Vec<RunInfo>, StoreError> {

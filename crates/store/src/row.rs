@@ -13,6 +13,9 @@ use crate::{Epoch, Lease, Listing, Notice, RunInfo};
 /// The version of the tables. The events in them carry their own.
 pub(crate) const SCHEMA_VERSION: i32 = 1;
 
+/// What the summary of an erased run holds. No text in a summary can, since its quotes are escaped.
+pub(crate) const ERASED: &str = r#""erased":true"#;
+
 /// A row from either driver.
 pub(crate) trait Row {
     fn column<T: FromSql + FromSqlOwned>(&self, place: usize) -> Result<T, Cause>;

@@ -8,10 +8,14 @@ macro_rules! parameters {
 }
 
 mod address;
+mod append;
+mod eraser;
 mod outbox;
 mod pool;
 mod tls;
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use leeway_core::ledger::{Record, RunId, Timestamp, Worker};
@@ -22,10 +26,9 @@ use self::address::Server;
 use self::pool::{Parameter, Pool};
 use crate::error::Cause;
 use crate::fork::PerProcess;
-use crate::outbox::notice_keys;
 use crate::row;
 use crate::{
-    Appended, Batch, Epoch, Fault, Index, Listing, Log, Notice, Outbox, RunInfo, StoreError,
+    Appended, Batch, Epoch, Eraser, Fault, Index, Listing, Log, Notice, Outbox, RunInfo, StoreError,
 };
 
 const SELECT_RUNS: &str = "
@@ -36,13 +39,18 @@ const SELECT_RUNS: &str = "
 struct Postgres {
     address: Server,
     pool: PerProcess<Pool>,
+    connections_made: Arc<AtomicU64>,
 }
 
 impl Postgres {
     fn open(address: Server) -> Result<Self, StoreError> {
-        let store = Self { address, pool: PerProcess::default() };
-        store.pool.get(|| Pool::new(&store.address))?.set_up()?;
+        let store = Self { address, pool: PerProcess::default(), connections_made: Arc::default() };
+        store.pool()?.set_up()?;
         Ok(store)
+    }
+
+    fn pool(&self) -> Result<Arc<Pool>, StoreError> {
+        self.pool.get(|| Pool::new(&self.address, Arc::clone(&self.connections_made)))
     }
 
     fn query<T>(
@@ -51,7 +59,7 @@ impl Postgres {
         parameters: Vec<Parameter>,
         decode: impl Fn(&Row) -> Result<T, Cause>,
     ) -> Result<Vec<T>, StoreError> {
-        let rows = self.pool.get(|| Pool::new(&self.address))?.query(sql.into(), parameters)?;
+        let rows = self.pool()?.query(sql.into(), parameters)?;
         let decoded = rows.iter().map(decode).collect::<Result<_, _>>();
         decoded.map_err(|cause| StoreError::new(Fault::Corrupt, &self.address, cause))
     }
@@ -65,16 +73,18 @@ impl Log for Postgres {
         term: Duration,
         over: Option<Epoch>,
     ) -> Result<Option<Epoch>, StoreError> {
-        const SQL: &str = "
-            INSERT INTO leeway_runs AS run (id, holder, held_until)
-            VALUES ($1, $2, clock_timestamp() + $3::bigint * interval '1 ms')
+        let number = append::new_number(run);
+        let sql = format!(
+            "INSERT INTO leeway_runs AS run (number, id, holder, held_until) OVERRIDING SYSTEM VALUE
+            VALUES ({number}, $1, $2, clock_timestamp() + $3::bigint * interval '1 ms')
             ON CONFLICT (id) DO UPDATE
             SET epoch = run.epoch + 1, holder = $2, held_until = excluded.held_until
             WHERE run.holder IS NULL OR run.held_until <= clock_timestamp() OR run.epoch = $4
-            RETURNING epoch";
+            RETURNING epoch"
+        );
         let over = over.map(|epoch| epoch.0);
         let parameters = parameters![run.to_string(), row::json(worker), row::millis(term), over];
-        Ok(self.query(SQL, parameters, |row| Ok(Epoch(row.try_get(0)?)))?.pop())
+        Ok(self.query(sql, parameters, |row| Ok(Epoch(row.try_get(0)?)))?.pop())
     }
 
     fn renew(&self, run: &RunId, epoch: Epoch, term: Duration) -> Result<bool, StoreError> {
@@ -91,53 +101,20 @@ impl Log for Postgres {
     }
 
     fn append(&self, batch: Batch) -> Result<Appended, StoreError> {
-        // A server may be set to acknowledge commits before they are on disk. This one must be.
-        const SQL: &str = "
-            WITH moved AS (
-                UPDATE leeway_runs
-                SET length = length + cardinality($4::bytea[]), summary = $6, unsettled = $7,
-                    alarmed = $8, words = $10,
-                    updated_at = CASE cardinality($4::bytea[]) WHEN 0 THEN updated_at ELSE $9 END
-                WHERE id = $1 AND length = $2
-                    AND ($3::bigint IS NULL OR (epoch = $3 AND holder IS NOT NULL))
-                RETURNING number
-            ), added AS (
-                INSERT INTO leeway_events (run, seq, hash, body)
-                SELECT number, $2 + place - 1, hash, body
-                FROM moved, unnest($4, $5::text[]) WITH ORDINALITY AS record (hash, body, place)
-            ), indexed AS (
-                INSERT INTO leeway_notices (run, seq, at, is_alarm)
-                SELECT number, mark.*
-                FROM moved, unnest($11::bigint[], $12::bigint[], $13::boolean[]) AS mark
-            )
-            SELECT CASE current_setting('synchronous_commit')
-                WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END
-            FROM moved";
-        let Batch { run, position, epoch, records, summary } = batch;
-        let (seqs, times, are_alarms): (Vec<_>, Vec<_>, Vec<_>) =
-            notice_keys(position, &records).map(|it| (it.seq, it.at, it.is_alarm)).collect();
-        let (hashes, bodies): (Vec<_>, Vec<_>) =
-            records.into_iter().map(|record| (record.hash.0.to_vec(), record.body)).unzip();
-        let parameters = parameters![
-            run.to_string(),
-            row::position(position),
-            epoch.map(|epoch| epoch.0),
-            hashes,
-            bodies,
-            row::json(&summary),
-            summary.is_unsettled(),
-            summary.alarms > 0,
-            row::time(summary.updated_at),
-            row::words(&run, &summary),
-            seqs,
-            times,
-            are_alarms
-        ];
-        if !self.query(SQL, parameters, |_| Ok(()))?.is_empty() {
-            return Ok(Appended::Stored);
-        }
-        let lease = self.run(&run)?.and_then(|run| run.lease);
-        Ok(Appended::refused(epoch, lease.map(|lease| lease.epoch)))
+        self.append_and_wait(batch)
+    }
+
+    fn append_many(&self, batches: Vec<Batch>) -> Result<Vec<Appended>, StoreError> {
+        batches.into_iter().map(|batch| self.append_lazily(batch)).collect()
+    }
+
+    fn append_ahead(&self, batch: Batch) -> Result<Appended, StoreError> {
+        self.append_lazily(batch)
+    }
+
+    /// No connection outlives a crash of the server, or a failover.
+    fn generation(&self) -> u64 {
+        self.connections_made.load(Ordering::SeqCst)
     }
 
     fn read(&self, run: &RunId, from: u64, limit: u32) -> Result<Vec<Record>, StoreError> {
@@ -162,9 +139,10 @@ impl Log for Postgres {
 
     fn keep_snapshot(&self, run: &RunId, text: String) -> Result<(), StoreError> {
         const SQL: &str = "
-            INSERT INTO leeway_snapshots SELECT number, $2 FROM leeway_runs WHERE id = $1
+            INSERT INTO leeway_snapshots
+            SELECT number, $2 FROM leeway_runs WHERE id = $1 AND strpos(summary, $3) = 0 FOR SHARE
             ON CONFLICT (run) DO UPDATE SET body = excluded.body";
-        self.query(SQL, parameters![run.to_string(), text], |_| Ok(())).map(drop)
+        self.query(SQL, parameters![run.to_string(), text, row::ERASED], |_| Ok(())).map(drop)
     }
 
     fn index(&self) -> Option<&dyn Index> {
@@ -172,6 +150,10 @@ impl Log for Postgres {
     }
 
     fn outbox(&self) -> Option<&dyn Outbox> {
+        Some(self)
+    }
+
+    fn eraser(&self) -> Option<&dyn Eraser> {
         Some(self)
     }
 }
@@ -209,7 +191,7 @@ impl Index for Postgres {
         let below = "CASE WHEN $1::text IS NULL THEN $3::bigint
             ELSE (SELECT number FROM leeway_runs WHERE id = $1) END";
         let sql = format!(
-            "{SELECT_RUNS} WHERE {only} number < {below} AND strpos(words, $4) > 0
+            "{SELECT_RUNS} WHERE {only} number > 0 AND number < {below} AND strpos(words, $4) > 0
             ORDER BY number DESC LIMIT $2"
         );
         let after = listing.after.as_ref().map(RunId::to_string);

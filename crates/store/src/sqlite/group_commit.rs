@@ -65,6 +65,11 @@ impl GroupCommit {
         }
     }
 
+    /// For work that cannot be done in a transaction. Commits wait meanwhile.
+    pub(super) fn connection(&self) -> &ForkSafeConnection {
+        &self.connection
+    }
+
     fn lead(&self) {
         let next = Queue { committing: true, ..Queue::default() };
         let Queue { waiting, durability, .. } = std::mem::replace(&mut *self.queue(), next);

@@ -5,6 +5,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
@@ -12,6 +13,8 @@ use rusqlite::{Connection, Transaction, TransactionBehavior};
 use super::file::{File, wait_for_lock};
 use super::locks::{Canary, Held, Locks};
 use crate::{Fault, StoreError};
+
+const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Durability {
@@ -150,6 +153,28 @@ impl Handle {
         if main.is_in_place() && log.path.try_exists().is_ok_and(|exists| !exists) {
             // This mode also tells the index that the log is empty, as the next one will be.
             self.checkpoint("TRUNCATE");
+        }
+    }
+
+    /// Moves all of the log into the file, and cuts it to nothing, so that no old page is left.
+    pub(super) fn empty_log(&self) -> Result<(), StoreError> {
+        let main = &self.files.main;
+        // The last step holds only SQLite's own locks, so the slow part is done beforehand.
+        self.checkpoint("PASSIVE");
+        let started = Instant::now();
+        loop {
+            self.files.check_in_place()?;
+            let is_busy = self.db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |it| it.get(0));
+            let is_busy: bool = is_busy.map_err(|cause| main.failure(cause))?;
+            if !is_busy {
+                return Ok(());
+            }
+            // SQLite waits for readers and writers, but not for another's checkpoint.
+            if started.elapsed() > PATIENCE {
+                let why = "another process has been reading or writing its -wal file for 5 seconds";
+                return Err(main.error(Fault::Locked, why));
+            }
+            std::thread::sleep(Duration::from_millis(10));
         }
     }
 

@@ -1,9 +1,11 @@
 //! One file, shared by every process on a machine.
 
 mod connection;
+mod eraser;
 mod file;
 mod group_commit;
 mod handle;
+mod ledgers;
 #[cfg_attr(not(target_os = "linux"), path = "locks_elsewhere.rs")]
 mod locks;
 mod outbox;
@@ -24,13 +26,13 @@ pub(crate) use self::connection::close_inherited;
 use self::file::File;
 use self::group_commit::GroupCommit;
 use self::handle::{Durability, Handle};
+use self::ledgers::{append, create, create_and_append, delete_content};
 pub(crate) use self::path::{FilePath, SCHEME};
 use crate::error::Cause;
 use crate::fork::PerProcess;
-use crate::outbox::notice_keys;
 use crate::row::{self, Row};
 use crate::{
-    Appended, Batch, Epoch, Fault, Index, Listing, Log, Notice, Outbox, RunInfo, StoreError,
+    Appended, Batch, Epoch, Eraser, Fault, Index, Listing, Log, Notice, Outbox, RunInfo, StoreError,
 };
 
 const SELECT_RUNS: &str = "SELECT id, length, summary, epoch, holder, held_until FROM runs";
@@ -107,7 +109,11 @@ impl Log for Sqlite {
             WHERE holder IS NULL OR held_until <= ?3 OR epoch = ?5
             RETURNING epoch";
         let holder = row::json(worker);
+        let shared = run.is_shared().then(|| run.clone());
         self.write(run, Durability::Lazy, move |db, run| {
+            if let Some(shared) = &shared {
+                create(db, shared)?;
+            }
             let params = params![run, holder, now(), row::millis(term), over.map(|it| it.0)];
             db.prepare_cached(SQL)?.query_row(params, |row| row.get(0).map(Epoch)).optional()
         })
@@ -133,16 +139,14 @@ impl Log for Sqlite {
     }
 
     fn append_many(&self, batches: Vec<Batch>) -> Result<Vec<Appended>, StoreError> {
-        const CREATE: &str = "INSERT OR IGNORE INTO runs (id, held_until) VALUES (?1, 0)";
         self.database()?.writer.commit(Durability::Lazy, move |db| {
-            let create_and_append = |batch: &Batch| {
-                if batch.position == 0 {
-                    db.prepare_cached(CREATE)?.execute([batch.run.as_str()])?;
-                }
-                append(db, batch)
-            };
-            batches.iter().map(create_and_append).collect()
+            batches.iter().map(|batch| create_and_append(db, batch)).collect()
         })
+    }
+
+    /// There is one log, so the sync of a later commit takes this one to the disk.
+    fn append_ahead(&self, batch: Batch) -> Result<Appended, StoreError> {
+        self.database()?.writer.commit(Durability::Lazy, move |db| create_and_append(db, &batch))
     }
 
     fn read(&self, run: &RunId, from: u64, limit: u32) -> Result<Vec<Record>, StoreError> {
@@ -164,8 +168,12 @@ impl Log for Sqlite {
     }
 
     fn keep_snapshot(&self, run: &RunId, text: String) -> Result<(), StoreError> {
-        const SQL: &str = "REPLACE INTO snapshots SELECT number, ?2 FROM runs WHERE id = ?1";
-        self.write(run, Durability::Lazy, move |db, run| db.execute(SQL, (run, text)).map(drop))
+        const SQL: &str = "
+            REPLACE INTO snapshots
+            SELECT number, ?2 FROM runs WHERE id = ?1 AND NOT instr(summary, ?3)";
+        self.write(run, Durability::Lazy, move |db, run| {
+            db.execute(SQL, (run, text, row::ERASED)).map(drop)
+        })
     }
 
     fn index(&self) -> Option<&dyn Index> {
@@ -173,6 +181,10 @@ impl Log for Sqlite {
     }
 
     fn outbox(&self) -> Option<&dyn Outbox> {
+        Some(self)
+    }
+
+    fn eraser(&self) -> Option<&dyn Eraser> {
         Some(self)
     }
 }
@@ -200,9 +212,7 @@ impl Index for Sqlite {
             for number in old {
                 if delete.execute((before, now(), number))? == 1 {
                     count += 1;
-                    for table in ["events", "notices", "deliveries", "snapshots"] {
-                        db.execute(&format!("DELETE FROM {table} WHERE run = ?1"), [number])?;
-                    }
+                    delete_content(db, number)?;
                 }
             }
             Ok(count)
@@ -214,50 +224,11 @@ impl Index for Sqlite {
         let search = row::searchable(&listing.search);
         let below = "iif(?1 IS NULL, ?3, (SELECT number FROM runs WHERE id = ?1))";
         let params = (listing.after.as_ref().map(RunId::as_str), listing.limit, i64::MAX, search);
-        let clause = format!("{only} number < {below} AND (?4 = '' OR instr(words, ?4))");
+        let clause =
+            format!("{only} number > 0 AND number < {below} AND (?4 = '' OR instr(words, ?4))");
         let sql = format!("{SELECT_RUNS} WHERE {clause} ORDER BY number DESC LIMIT ?2");
         self.select(&sql, params, |row| row::run(row, now()))
     }
-}
-
-fn append(db: &Connection, batch: &Batch) -> rusqlite::Result<Appended> {
-    const FIND: &str =
-        "SELECT number, length, iif(holder IS NULL, NULL, epoch) FROM runs WHERE id = ?1";
-    const MOVE: &str = "
-        UPDATE runs
-        SET length = ?2, summary = ?3, unsettled = ?4, alarmed = ?5, words = ?7,
-            updated_at = iif(length = ?2, updated_at, ?6)
-        WHERE number = ?1";
-    const INSERT: &str = "INSERT INTO events (run, seq, hash, body) VALUES (?1, ?2, ?3, ?4)";
-    const INDEX: &str = "INSERT INTO notices (run, seq, at, is_alarm) VALUES (?1, ?2, ?3, ?4)";
-
-    let &Batch { ref run, position, epoch, ref records, ref summary } = batch;
-    let found =
-        db.prepare_cached(FIND)?.query_row([run.as_str()], |row| row.try_into()).optional()?;
-    let Some::<(i64, i64, Option<i64>)>((number, length, held)) = found else {
-        return Ok(Appended::refused(epoch, None));
-    };
-    let held = held.map(Epoch);
-    if length != row::position(position) || (epoch.is_some() && epoch != held) {
-        return Ok(Appended::refused(epoch, held));
-    }
-    let mut insert = db.prepare_cached(INSERT)?;
-    for (seq, record) in (length..).zip(records) {
-        insert.execute((number, seq, record.hash.0, &record.body))?;
-    }
-    for key in notice_keys(position, records) {
-        db.prepare_cached(INDEX)?.execute((number, key.seq, key.at, key.is_alarm))?;
-    }
-    db.prepare_cached(MOVE)?.execute(params![
-        number,
-        length + records.len() as i64,
-        row::json(summary),
-        summary.is_unsettled(),
-        summary.alarms > 0,
-        row::time(summary.updated_at),
-        row::words(run, summary),
-    ])?;
-    Ok(Appended::Stored)
 }
 
 /// Milliseconds since the Unix epoch. All who share the file share this clock.

@@ -88,3 +88,28 @@ pub fn only_old_settled_runs_that_nobody_holds_are_forgotten(connect: Connect) {
     assert_eq!(store.snapshot(&id("x")).unwrap(), None);
     assert_eq!(places(&store.alarms(Timestamp(51), 9).unwrap()), ["x1"]);
 }
+
+pub fn shared_ledgers_are_in_no_listing_and_age_as_runs_do(connect: Connect) {
+    let store = &*connect();
+    let share = |name: &str, kept_until| {
+        let mut first = batch(&format!("leeway://key/{name}"), 0, None, &["a"]);
+        first.summary.updated_at = Timestamp(kept_until);
+        assert_eq!(store.append_ahead(first).unwrap(), Stored);
+    };
+    let list = |after: Option<&str>| {
+        let runs = store.runs(&Listing { after: after.map(id), ..Listing::default() }).unwrap();
+        runs.iter().map(|run| run.id.as_str()).collect::<String>()
+    };
+    share("old", 10);
+    share("kept", u64::MAX);
+    assert_eq!(list(None), "");
+    assert_eq!(store.forget(Timestamp(50), 9).unwrap(), 1);
+
+    take(store, "a");
+    share("new", 10);
+    take(store, "leeway://key/held");
+    store.append_many(vec![alarmed("b", &[60]), alarmed("leeway://key/many", &[])]).unwrap();
+    assert_eq!([list(None), list(Some("b")), list(Some("a"))], ["ba", "a", ""]);
+    let exists = |name| store.run(&id(&format!("leeway://key/{name}"))).unwrap().is_some();
+    assert_eq!(["old", "kept", "new"].map(exists), [false, true, true]);
+}

@@ -152,3 +152,34 @@ pub fn a_snapshot_is_replaced_and_belongs_to_one_run(connect: Connect) {
     let kept = ["r", "other", "missing"].map(|run| connect().snapshot(&id(run)).unwrap());
     assert_eq!(kept, [Some("new".into()), None, None]);
 }
+
+pub fn an_append_ahead_creates_its_ledger_only_at_the_start(connect: Connect) {
+    let store = connect();
+    for ledger in ["leeway://key/a", "a"] {
+        let append = |position, body| store.append_ahead(batch(ledger, position, None, &[body]));
+        assert_eq!(append(1, "early").unwrap(), Moved);
+        assert_eq!(store.run(&id(ledger)).unwrap(), None);
+        let answers = [(0, "1"), (0, "again"), (1, "2"), (1, "again"), (3, "gap")];
+        let answers = answers.map(|(position, body)| append(position, body).unwrap());
+        assert_eq!(answers, [Stored, Moved, Stored, Moved, Moved]);
+        assert_eq!(bodies(&*connect(), ledger), ["1", "2"]);
+        let info = store.run(&id(ledger)).unwrap().unwrap();
+        assert_eq!((info.length, info.lease), (2, None));
+    }
+}
+
+pub fn of_ten_first_appends_ahead_one_is_stored(connect: Connect) {
+    let store = connect();
+    let start = std::sync::Barrier::new(10);
+    let claim = |name: String| {
+        start.wait();
+        let appended = store.append_ahead(batch("leeway://key/a", 0, None, &[&name])).unwrap();
+        (appended == Stored).then_some(name)
+    };
+    let winners: Vec<_> = std::thread::scope(|scope| {
+        let racers = Vec::from_iter((0..10).map(|n| scope.spawn(move || claim(n.to_string()))));
+        racers.into_iter().filter_map(|racer| racer.join().unwrap()).collect()
+    });
+    assert_eq!(winners.len(), 1);
+    assert_eq!(bodies(&*store, "leeway://key/a"), winners);
+}

@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod eraser;
 mod index;
 mod log;
 mod outbox;
@@ -50,6 +51,8 @@ conforms!(log on [memory, sqlite, postgres, log_only, direct]:
     racing_appends_leave_no_gap_and_no_half_batch,
     an_id_is_only_text,
     many_batches_create_their_runs_and_each_stands_alone,
+    an_append_ahead_creates_its_ledger_only_at_the_start,
+    of_ten_first_appends_ahead_one_is_stored,
 );
 
 conforms!(log on [memory, sqlite, postgres]: a_snapshot_is_replaced_and_belongs_to_one_run);
@@ -57,6 +60,7 @@ conforms!(log on [memory, sqlite, postgres]: a_snapshot_is_replaced_and_belongs_
 conforms!(index on [memory, sqlite, postgres]:
     listings_page_from_the_newest_and_can_keep_to_the_unsettled,
     listings_search_ids_and_goals_and_can_keep_to_the_alarmed,
+    shared_ledgers_are_in_no_listing_and_age_as_runs_do,
     alarms_of_all_runs_come_latest_first,
     only_old_settled_runs_that_nobody_holds_are_forgotten,
 );
@@ -66,6 +70,11 @@ conforms!(outbox on [memory, sqlite, postgres]:
     racing_claims_share_no_notice,
     a_review_is_a_notice_however_long_its_numbers,
     a_forgotten_run_takes_its_deliveries_with_it,
+);
+
+conforms!(eraser on [memory, sqlite, postgres]:
+    a_replaced_run_has_nothing_of_what_it_had,
+    a_run_is_replaced_only_at_its_position_and_lease,
 );
 
 /// Each makes a new store, and gives the way to connect to it.

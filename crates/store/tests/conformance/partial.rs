@@ -105,6 +105,8 @@ fn a_missing_part_is_an_error_that_names_it() {
         errors.extend([
             ("no index", store.alarms(Timestamp(0), 1).unwrap_err()),
             ("no index", store.forget(Timestamp(0), 1).unwrap_err()),
+            ("no eraser", store.replace(batch("r", 0, None, &["a"])).unwrap_err()),
+            ("no eraser", store.purge().unwrap_err()),
             ("no outbox", store.claim(&claim).unwrap_err()),
             ("no outbox", store.settle("pager", &notice, None).unwrap_err()),
         ]);

@@ -60,3 +60,22 @@ fn an_append_outlasts_a_crash_even_where_commits_are_set_not_to_wait() {
     assert_eq!(store.append(batch("r", 1, epoch, &["b"])).unwrap(), Appended::Stored);
     assert_eq!(bodies(&*store, "r"), ["a", "b"]);
 }
+
+#[test]
+fn an_append_ahead_outlasts_a_crash_once_a_later_append_is_stored() {
+    let server = Postgres::start();
+    server.execute("ALTER SYSTEM SET wal_writer_delay = '10s'");
+    server.execute("SELECT pg_reload_conf()");
+    let store = open(&server.new_schema().0).unwrap();
+    let epoch = Some(take(&*store, "r"));
+    let before = store.generation();
+    store.append_ahead(batch("leeway://key/a", 0, None, &["claimed"])).unwrap();
+    store.append(batch("r", 0, epoch, &["a"])).unwrap();
+    assert_eq!(store.generation(), before);
+
+    server.crash();
+    store.run(&crate::id("r")).unwrap_err();
+    server.recover();
+    assert_eq!(bodies(&*store, "leeway://key/a"), ["claimed"]);
+    assert_ne!(store.generation(), before);
+}

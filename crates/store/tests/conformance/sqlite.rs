@@ -5,10 +5,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::Arc;
 
+use leeway_core::ledger::Timestamp;
 use leeway_store::{Fault, Store, StoreError};
 use rusqlite::Connection;
 
-use crate::{batch, bodies, take};
+use crate::eraser::erasure;
+use crate::{batch, bodies, id, take};
 
 pub fn open(file: &Path) -> Result<Arc<dyn Store>, StoreError> {
     crate::open(&format!("sqlite:///{}", file.display()))
@@ -72,4 +74,55 @@ fn a_locked_file_can_be_read_and_is_written_once_it_is_free() {
     drop(other);
     store.append(next).unwrap();
     assert_eq!(bodies(&*store, "r"), ["a"]);
+}
+
+#[test]
+fn a_purge_leaves_no_byte_of_what_was_replaced_or_deleted() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("store.db");
+    let store = open(&file).unwrap();
+    let other = open(&file).unwrap();
+    // Rows of many sizes take turns, so that pages are split, shared, overflowed and freed.
+    let runs = ["gone", "kept", "aged"];
+    for step in 0..400 {
+        for run in runs {
+            let text = format!("<of {run}>").repeat(step * 7919 % 61 * (1 + step % 50 / 49 * 40));
+            let mut next = batch(run, step as u64, None, &[&text]);
+            next.summary.goal = Some(text.clone());
+            next.summary.updated_at = Timestamp(if run == "aged" { 1 } else { 100 });
+            store.append_ahead(next).unwrap();
+            store.keep_snapshot(&id(run), text).unwrap();
+        }
+    }
+    let kept = bodies(&*other, "kept");
+    store.forget(Timestamp(50), 9).unwrap();
+    store.replace(erasure("gone", 400, None)).unwrap();
+    let traces = || {
+        let files = fs::read_dir(folder.path()).unwrap().map(|it| it.unwrap().path());
+        let bytes = Vec::from_iter(files.flat_map(|path| fs::read(path).unwrap()));
+        let text = String::from_utf8_lossy(&bytes).into_owned();
+        runs.map(|run| text.contains(&format!("of {run}")))
+    };
+    assert_eq!(traces(), [true, true, true]);
+
+    store.purge().unwrap();
+    assert_eq!(traces(), [false, true, false]);
+    assert!(bodies(&*other, "kept") == kept);
+    other.append(batch("kept", 400, None, &["more"])).unwrap();
+    let check = Connection::open(&file).unwrap();
+    let verdict: String = check.query_row("PRAGMA integrity_check", [], |row| row.get(0)).unwrap();
+    assert_eq!(verdict, "ok");
+}
+
+#[test]
+fn a_purge_says_so_when_a_reader_keeps_old_pages_alive() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("store.db");
+    let store = open(&file).unwrap();
+    take(&*store, "r");
+    let reader = Connection::open(&file).unwrap();
+    reader.execute_batch("BEGIN; SELECT count(*) FROM runs").unwrap();
+    assert_eq!(store.purge().unwrap_err().fault, Fault::Locked);
+    drop(reader);
+    store.purge().unwrap();
 }
