@@ -19,8 +19,8 @@ pub(crate) struct Archive {
     store: OnceLock<Arc<dyn Store>>,
     /// None if the store is the user's own.
     pub(crate) location: Option<Location>,
-    /// The run that was last amended, so that answering its reviews one by one reads it once.
-    amended: PerProcess<Mutex<Option<(Journal, Writer)>>>,
+    /// The run that was last amended or looked at, so that doing so again reads only what is new.
+    kept: PerProcess<Mutex<Option<(Journal, Writer)>>>,
 }
 
 impl Archive {
@@ -34,7 +34,7 @@ impl Archive {
 
     /// One whose store is opened when it is first needed. With no location, it is the user's.
     pub(crate) fn unopened(location: Option<Location>) -> Self {
-        Self { store: OnceLock::new(), location, amended: PerProcess::default() }
+        Self { store: OnceLock::new(), location, kept: PerProcess::default() }
     }
 
     pub(crate) fn store(&self) -> Result<&dyn Store, StoreError> {
@@ -60,12 +60,7 @@ impl Archive {
         loop {
             let page = self.store()?.read(run, from, PAGE)?;
             let length = page.len() as u64;
-            page.into_iter().try_for_each(&mut take).map_err(|error| match error {
-                ChainError::NewerVersion { .. } | ChainError::UnknownName { .. } => {
-                    self.error(Fault::NewerVersion, run, error)
-                }
-                _ => self.error(Fault::Corrupt, run, error),
-            })?;
+            page.into_iter().try_for_each(&mut take).map_err(|it| self.unreadable(run, it))?;
             if length < PAGE.into() {
                 return Ok(());
             }
@@ -118,13 +113,7 @@ impl Archive {
         run: &RunId,
         write: impl Fn(&Journal) -> Result<Vec<Event>, Error>,
     ) -> Result<(), Error> {
-        let Ok(amended) = self.amended.get(|| Ok::<_, Infallible>(Mutex::default()));
-        let kept = host::lock(&amended).take_if(|(journal, _)| journal.run() == run);
-        let (mut journal, mut writer) = match kept {
-            Some(kept) if !kept.1.is_deleted(self)? => kept,
-            _ => self.journal(run)?,
-        };
-        writer.catch_up(self, |entry, _| journal.apply(entry))?;
+        let (mut journal, mut writer) = self.take_journal(run)?;
         let result = loop {
             let at = host::now();
             writer.unstored = match write(&journal) {
@@ -138,8 +127,36 @@ impl Archive {
                 break Ok(());
             }
         };
-        *host::lock(&amended) = Some((journal, writer));
+        *host::lock(&self.kept()) = Some((journal, writer));
         result
+    }
+
+    /// Shows `look` a run's journal as it is now.
+    pub(crate) fn look<T>(
+        &self,
+        run: &RunId,
+        look: impl FnOnce(&Journal) -> T,
+    ) -> Result<T, Error> {
+        let (journal, writer) = self.take_journal(run)?;
+        let seen = look(&journal);
+        *host::lock(&self.kept()) = Some((journal, writer));
+        Ok(seen)
+    }
+
+    fn take_journal(&self, run: &RunId) -> Result<(Journal, Writer), Error> {
+        let kept = host::lock(&self.kept()).take_if(|(journal, _)| journal.run() == run);
+        match kept {
+            Some((mut journal, mut writer)) if !writer.is_deleted(self)? => {
+                writer.catch_up(self, |entry, _| journal.apply(entry))?;
+                Ok((journal, writer))
+            }
+            _ => self.journal(run),
+        }
+    }
+
+    fn kept(&self) -> Arc<Mutex<Option<(Journal, Writer)>>> {
+        let Ok(kept) = self.kept.get(|| Ok::<_, Infallible>(Mutex::default()));
+        kept
     }
 
     /// Keeps the outcomes among `events` as evidence, in a run that their worker no longer holds.
@@ -160,6 +177,15 @@ impl Archive {
             return Ok(());
         }
         self.amend(run, |_| Ok(late.clone()))
+    }
+
+    pub(crate) fn unreadable(&self, run: &RunId, error: ChainError) -> StoreError {
+        match error {
+            ChainError::NewerVersion { .. } | ChainError::UnknownName { .. } => {
+                self.error(Fault::NewerVersion, run, error)
+            }
+            _ => self.error(Fault::Corrupt, run, error),
+        }
     }
 
     pub(crate) fn events_missing(&self, run: &RunId) -> StoreError {

@@ -103,6 +103,11 @@ impl Item {
                 let effect = journal.effect(*effect)?;
                 Finished::at(*at, effect.intent.call(), Outcome::Done(effect.result.clone()?))
             }
+            Event::CallRepeated(it) => Finished::at(
+                *at,
+                Call::new(&it.tool, it.arguments.clone()),
+                Outcome::refused_repeat(),
+            ),
             Event::CallRefused { tool, arguments, code } => {
                 let call = Call::new(tool, arguments.clone());
                 match code.as_str() {
@@ -130,7 +135,10 @@ pub(super) fn ends_a_call(event: &Event) -> bool {
 /// Whether it is one that takes a place in the detector's window.
 pub(super) fn is_a_turn(event: &Event) -> bool {
     match event {
-        Event::StepTaken(_) | Event::EffectEnded { .. } | Event::EffectReplayed { .. } => true,
+        Event::StepTaken(_)
+        | Event::EffectEnded { .. }
+        | Event::EffectReplayed { .. }
+        | Event::CallRepeated(_) => true,
         Event::CallRefused { code, .. } => [DUPLICATE, CONFLICT, DENIED].contains(&code.as_str()),
         _ => false,
     }

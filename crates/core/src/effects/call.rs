@@ -100,6 +100,12 @@ pub enum Refusal {
         /// What they want the model to know.
         message: Option<String>,
     },
+    /// Nobody approved the call in time, and its rule takes that for a rejection.
+    #[error("`{tool}` was not run: it was rejected, since nobody approved it in time")]
+    Expired {
+        /// The tool.
+        tool: String,
+    },
     /// The same irreversible call was already made, and no person has spoken since.
     #[error(
         "`{tool}` already ran with these arguments, and was not run again. It returned: {result}"
@@ -123,6 +129,19 @@ pub enum Refusal {
         effect: EffectId,
         /// Its arguments.
         recorded: Arguments,
+    },
+    /// Another run has the call's key, and there is no result to give.
+    #[error("`{tool}` was not run: {} (key {key})", match .is_done {
+        true => "it was already done in an earlier run, whose record is no longer kept",
+        false => "another run has begun the same operation, and has yet to say how it ended",
+    })]
+    KeyHeld {
+        /// The tool.
+        tool: String,
+        /// The key's id, by which a person can release it.
+        key: String,
+        /// Whether the operation was done.
+        is_done: bool,
     },
     /// A rule denies the call, or it would pass a limit.
     #[error("`{tool}` was not run, since `{rule}` denies it: {why}")]
@@ -150,9 +169,10 @@ impl Refusal {
     pub fn code(&self) -> &'static str {
         match self {
             Self::LoopBlocked(_) => LOOP_BLOCKED,
-            Self::Rejected { .. } => "rejected",
+            Self::Rejected { .. } | Self::Expired { .. } => "rejected",
             Self::Duplicate { .. } => DUPLICATE,
             Self::Conflict { .. } => CONFLICT,
+            Self::KeyHeld { .. } => "key_held",
             Self::Denied { .. } => DENIED,
             Self::Halted(halt) => halt.code(),
             Self::Recursive { .. } => "recursive",
@@ -174,6 +194,14 @@ pub enum CallError {
         tool: String,
         /// The argument that is missing or null.
         argument: String,
+    },
+    /// Its run lacks the label that is its tool's scope.
+    #[error("`{tool}` was not run: its scope is the label `{label}`, which this run does not have")]
+    MissingLabel {
+        /// The tool.
+        tool: String,
+        /// The label.
+        label: String,
     },
     /// It gives one name two values, so which operation it is cannot be told.
     #[error("`{tool}` was not run: its arguments give one name two different values")]

@@ -66,7 +66,7 @@ impl Claims {
     fn add(&mut self, intent: &Intent, tools: &Toolset) {
         let id = intent.effect;
         let reading = tools.read_intent(intent);
-        let tool = tools.get(&intent.tool);
+        let tool = tools.heir_of(&intent.tool);
         let identity = match tool {
             Some(tool) => reading.identity(tool),
             None => reading.identity(&Declaration::new(&intent.tool)),

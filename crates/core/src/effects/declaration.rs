@@ -1,12 +1,13 @@
 //! What a tool says of itself, and the identity that this gives its calls.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Inference;
+use super::{CallError, Inference};
 use crate::json::{Arguments, Json};
 use crate::ledger::Digest;
 use crate::reviews::Offer;
@@ -119,12 +120,36 @@ impl Declaration {
 
     /// Its declared kind, or else its inferred one.
     pub fn kind(&self) -> Option<EffectKind> {
-        self.effect.or(self.inferred.as_ref().map(|inferred| inferred.kind))
+        // A guess that it only reads must not switch off a scope that the user has set.
+        let inferred = self.inferred.as_ref().map(|inferred| inferred.kind);
+        self.effect.or(inferred.filter(|&kind| kind != EffectKind::ReadOnly || !self.is_shared()))
+    }
+
+    /// Whether its keys hold beyond one run.
+    pub(super) fn is_shared(&self) -> bool {
+        self.scope.as_ref().is_some_and(|scope| *scope != Scope::Run)
+    }
+
+    /// The name of what its calls do.
+    pub(super) fn operation(&self) -> &str {
+        self.operation.as_deref().unwrap_or(&self.name)
+    }
+
+    /// Whether it names operations as `other` does, which tools that share them must.
+    pub(super) fn agrees_with(&self, other: &Self) -> bool {
+        fn set<T: Ord>(items: &[T]) -> BTreeSet<&T> {
+            items.iter().collect()
+        }
+        set(&self.key) == set(&other.key)
+            && set(&self.normalize) == set(&other.normalize)
+            && self.scope.clone().unwrap_or_default() == other.scope.clone().unwrap_or_default()
     }
 
     /// Whether a repeat of a call is that same operation, and never one more.
     pub(super) fn runs_once(&self) -> bool {
-        !self.key.is_empty() || (self.effect == Some(EffectKind::Irreversible) && !self.repeatable)
+        !self.key.is_empty()
+            || self.is_shared()
+            || (self.effect == Some(EffectKind::Irreversible) && !self.repeatable)
     }
 
     pub(super) fn offer(&self) -> Offer {
@@ -139,10 +164,20 @@ impl Declaration {
     /// This is worked out afresh in each attempt and never stored, so that a tool which gains or
     /// loses a `key` still recognises its recorded calls.
     pub(super) fn identity(&self, arguments: &Arguments) -> Digest {
+        self.digest(arguments, |name| self.is_named_by(name))
+    }
+
+    /// Whether this argument says which operation a call is.
+    pub(super) fn is_named_by(&self, argument: &str) -> bool {
         if self.key.is_empty() {
-            return self.terms(arguments);
+            return !self.volatile.iter().any(|volatile| volatile == argument);
         }
-        self.digest(arguments, |name| self.key.iter().any(|key| key == name))
+        self.key.iter().any(|key| key == argument)
+    }
+
+    pub(super) fn check_key(&self, arguments: &Arguments) -> Result<(), CallError> {
+        let Some(argument) = self.key.iter().find(|key| !arguments.has(key)) else { return Ok(()) };
+        Err(CallError::MissingKey { tool: self.name.clone(), argument: argument.clone() })
     }
 
     /// All that a call asks for, apart from its volatile arguments.
@@ -152,7 +187,7 @@ impl Declaration {
 
     fn digest(&self, arguments: &Arguments, counts: impl Fn(&str) -> bool) -> Digest {
         let members = arguments.members().filter(|(name, _)| counts(name));
-        Digest::of_fields([self.name.as_str()].into_iter().chain(members.flat_map(<[_; 2]>::from)))
+        Digest::of_fields([self.operation()].into_iter().chain(members.flat_map(<[_; 2]>::from)))
     }
 
     pub(super) fn contradiction(&self) -> Option<&'static str> {
@@ -164,6 +199,14 @@ impl Declaration {
             Some("an argument cannot be both in `key` and `volatile`")
         } else if self.repeatable && !self.key.is_empty() {
             Some("a call with a `key` runs once, so it cannot be `repeatable`")
+        } else if self.key.is_empty() && (self.operation.is_some() || !self.normalize.is_empty()) {
+            Some("`operation` and `normalize` need a `key`")
+        } else if self.operation().is_empty() || self.scope == Some(Scope::Label(String::new())) {
+            Some("its `operation` or its `scope` is empty")
+        } else if self.is_shared() && (self.repeatable || self.effect == Some(ReadOnly)) {
+            Some("a call with a `scope` runs once, so it cannot be `repeatable` or read-only")
+        } else if self.keep_key.is_some() && !self.is_shared() {
+            Some("only a key with a `scope` beyond its run can be kept for a set time")
         } else if self.reconciles
             && matches!(self.effect, Some(ReadOnly | Idempotent | Compensatable))
         {

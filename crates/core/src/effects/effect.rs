@@ -9,7 +9,7 @@ use super::{Call, EffectKind, Origin, Received};
 use crate::json::{Arguments, Json};
 use crate::ledger::{Outcome, Timestamp};
 use crate::reviews::ReviewNumber;
-use crate::shared::Holds;
+use crate::shared::{HoldId, Holds};
 
 /// An effect's place among those of its run, from 1.
 #[derive(
@@ -175,6 +175,29 @@ impl Effect {
         }
     }
 
+    /// What its latest try is known by in the ledgers of keys and limits.
+    #[doc(hidden)]
+    pub fn hold(&self) -> Option<HoldId> {
+        self.intent.holds.as_ref().map(|holds| holds.id)
+    }
+
+    /// What it holds and has no use for, since it surely did not happen or was undone.
+    #[doc(hidden)]
+    pub fn unused_holds(&self) -> Option<Holds> {
+        let mut holds =
+            *self.intent.holds.clone().filter(|_| !self.stands() && self.outcome().is_none())?;
+        // A tool of no declared kind may be tried again after an error, but may have spent its amount.
+        if self.state == EffectState::Failed {
+            holds.limits.clear();
+        }
+        Some(holds)
+    }
+
+    /// Its result, if it is known to have happened and has not been undone.
+    pub(crate) fn outcome(&self) -> Option<&Json> {
+        self.result.as_ref().filter(|_| self.state == EffectState::Done).or(self.contradiction())
+    }
+
     /// The result of a try that turned out to have worked, although the effect counts as not made.
     pub(super) fn contradiction(&self) -> Option<&Json> {
         let is_denied = matches!(self.state, EffectState::NotApplied | EffectState::Failed);
@@ -200,7 +223,8 @@ impl Effect {
     }
 
     pub(super) fn start(&mut self, intent: &Intent, start: u64, at: Timestamp) {
-        self.retried_in_doubt = self.doubt().is_some();
+        self.retried_in_doubt =
+            self.doubt().is_some() || intent.holds.as_ref().is_some_and(|it| it.in_doubt);
         self.intent = intent.clone();
         self.state = EffectState::Running;
         self.start = start;

@@ -27,6 +27,8 @@ pub struct Facts {
     pub(super) emulated: EmulatedCalls,
     pub(super) review_index: ReviewIndex,
     pub(super) reconciling: HashSet<EffectId>,
+    /// The effects whose keys were found to be released or expired.
+    pub(super) let_go: HashSet<EffectId>,
 }
 
 impl Facts {
@@ -40,6 +42,7 @@ impl Facts {
             emulated: EmulatedCalls::default(),
             review_index: ReviewIndex::default(),
             reconciling: HashSet::new(),
+            let_go: HashSet::new(),
         }
     }
 
@@ -109,6 +112,8 @@ impl Facts {
         }
         // A trace does not tell what a schema makes of an effect's arguments.
         if self.tools.schema(&call.tool).is_some()
+            || !tool.normalize.is_empty()
+            || self.tools.iter().any(|it| it.operation.as_deref() == Some(tool.operation()))
             || call.id.as_deref().is_some_and(|id| self.omitted.has_call_id(id))
         {
             return true;

@@ -3,6 +3,8 @@
 //! A restarted model repeats itself neither in order nor word for word, so position plays no part
 //! here. Nothing in this file changes any state.
 
+use std::collections::HashSet;
+
 use super::claims::Claims;
 use super::reading::Reading;
 use super::tickets::Tickets;
@@ -32,6 +34,7 @@ pub(super) struct Matcher<'a> {
     pub(super) journal: &'a Journal,
     pub(super) claims: &'a Claims,
     pub(super) tickets: &'a Tickets,
+    pub(super) let_go: &'a HashSet<EffectId>,
     pub(super) tools: &'a Toolset,
     pub(super) tool: &'a Declaration,
     pub(super) call: &'a Call,
@@ -60,6 +63,13 @@ impl<'a> Matcher<'a> {
     fn by_key(&self) -> Match<'a> {
         let recorded = self.claims.with_identity(&self.identity).iter().rev().copied();
         match self.effects(recorded).find(|effect| effect.stands()) {
+            // A result that the agent is still owed is given, whatever has become of the key.
+            Some(effect)
+                if self.let_go.contains(&effect.id())
+                    && !(self.has_terms_of(effect) && self.claims.is_unclaimed(effect)) =>
+            {
+                self.unmatched(self.retry().filter(|it| self.has_terms_of(it)))
+            }
             Some(effect) if self.has_terms_of(effect) => Match::Same(effect, None),
             Some(effect) => Match::Conflict(effect),
             None => match self.aliases().find(|(_, effect)| effect.stands()) {
@@ -87,6 +97,7 @@ impl<'a> Matcher<'a> {
 
         if self.tool.runs_once()
             && let Some(first) = self.with_identity().find(|effect| effect.stands())
+            && !self.let_go.contains(&first.id())
             && (first.is_in_flight() || self.journal.is_since_the_person_spoke(first.person_turn))
         {
             return Match::Duplicate(first);

@@ -7,6 +7,7 @@ use crate::effects::{Call, CallError, Effect, EffectId, EffectState, Intent, Jou
 use crate::json::Json;
 use crate::ledger::Digest;
 use crate::reviews::{Candidate, ReviewNumber};
+use crate::shared::Repeat;
 
 pub(super) enum Plan {
     Read,
@@ -19,6 +20,8 @@ pub(super) enum Plan {
         result: Json,
         review: Option<ReviewNumber>,
     },
+    /// It was made in another run, with this result.
+    Repeat(Repeat, Json),
     Recover(EffectId, Recovery),
     Diverge(Vec<Candidate>),
     Wait(ReviewNumber),
@@ -44,21 +47,17 @@ impl Plan {
     }
 
     pub(super) fn of(call: &Call, facts: &Facts) -> Result<Self, CallError> {
-        let Facts { journal, claims, tickets, tools, .. } = facts;
+        let Facts { journal, claims, tickets, let_go, tools, .. } = facts;
         let tool = tools.require(&call.tool)?;
-        if let Some(argument) = tool.key.iter().find(|key| !call.arguments.has(key)) {
-            return Err(CallError::MissingKey {
-                tool: tool.name.clone(),
-                argument: argument.clone(),
-            });
-        } else if tool.emulated {
+        tool.check_key(&call.arguments)?;
+        if tool.emulated {
             return Ok(match facts.emulated.answer(call, tool, journal, tools) {
                 Some(answer) => answer.map_or_else(Plan::Refuse, Plan::Emulated),
                 None => Plan::Emulate,
             });
         } else if tool.is_read_only() {
             return Ok(Plan::Read);
-        } else if tool.effect.is_some() && call.arguments.is_ambiguous() {
+        } else if (tool.effect.is_some() || tool.is_shared()) && call.arguments.is_ambiguous() {
             return Err(CallError::Ambiguous { tool: tool.name.clone() });
         }
         let reading = tools.read_call(call);
@@ -80,8 +79,18 @@ impl Plan {
         };
         let tool_name = || tool.name.clone();
 
-        let matcher =
-            Matcher { journal, claims, tickets, tools, tool, call, reading, identity, divergences };
+        let matcher = Matcher {
+            journal,
+            claims,
+            tickets,
+            let_go,
+            tools,
+            tool,
+            call,
+            reading,
+            identity,
+            divergences,
+        };
         Ok(match matcher.find() {
             Match::New => {
                 let id = EffectId(journal.summary().effects + 1);
@@ -97,7 +106,7 @@ impl Plan {
             }
             Match::Same(it, review) => match (stored_result(it), facts.recovery(it)) {
                 (Some(result), _) => Plan::Replay { effect: it.id(), result, review },
-                (None, Recovery::Rerun) => {
+                (None, Recovery::Rerun) if it.intent.tool == tool.name => {
                     start(it.id(), it.intent.idempotency_key.clone(), &it.intent.call())
                 }
                 (None, recovery) => Plan::Recover(it.id(), recovery),
@@ -130,6 +139,10 @@ fn new_key(facts: &Facts, identity: Digest) -> String {
     let omitted = facts.omitted.with_identity(identity).count();
     let occurrence = (omitted + facts.claims.with_identity(&identity).len()).to_string();
     let fields = [facts.journal.run().as_str(), &identity.to_string(), &occurrence];
+    uuid_of(fields)
+}
+
+pub(super) fn uuid_of<'a>(fields: impl IntoIterator<Item = &'a str>) -> String {
     let mut bytes = [0; 16];
     bytes.copy_from_slice(&Digest::of_fields(fields).0[..16]);
     uuid::Builder::from_custom_bytes(bytes).into_uuid().to_string()

@@ -9,6 +9,7 @@ use super::reading::{Reading, Received};
 use super::{Call, Declaration, DeclarationError, Intent};
 use crate::json::{Age, Arguments, respelled};
 use crate::reviews::{Action, Approval};
+use crate::shared::Normalize;
 
 /// A name matches no tool.
 #[derive(Debug, thiserror::Error)]
@@ -62,7 +63,19 @@ impl Toolset {
             by_name
                 .insert(tool.name.clone(), Member { declaration: tool, schema: OnceLock::new() });
         }
-        Ok(Self(by_name))
+        let tools = Self(by_name);
+        for tool in tools.iter().filter(|tool| tool.operation.is_some()) {
+            let is_at_odds =
+                |it: &&Declaration| it.operation() == tool.operation() && !it.agrees_with(tool);
+            if let Some(other) = tools.iter().find(is_at_odds) {
+                let why = format!(
+                    "it shares its operation with `{}`, and so needs the same `key`, `scope` and `normalize`",
+                    other.name
+                );
+                return Err(DeclarationError { tool: tool.name.clone(), why });
+            }
+        }
+        Ok(tools)
     }
 
     /// The tool called `name`.
@@ -73,6 +86,11 @@ impl Toolset {
     /// The tool called `name`, or an error that suggests the nearest.
     pub fn require(&self, name: &str) -> Result<&Declaration, UnknownTool> {
         self.get(name).ok_or_else(|| UnknownTool::among(name, self.0.keys()))
+    }
+
+    /// The tool called `name`, or else one that has taken that name for its operation.
+    pub(super) fn heir_of(&self, name: &str) -> Option<&Declaration> {
+        self.get(name).or_else(|| self.iter().find(|tool| tool.operation() == name))
     }
 
     /// Every tool, by name.
@@ -101,7 +119,15 @@ impl Toolset {
     }
 
     pub(super) fn read_intent(&self, intent: &Intent) -> Reading {
-        self.read(&intent.tool, &intent.arguments, intent.received.as_ref(), Age::Recorded)
+        let tool = self.heir_of(&intent.tool).map_or(&intent.tool, |tool| &tool.name);
+        self.read(tool, &intent.arguments, intent.received.as_ref(), Age::Recorded)
+    }
+
+    /// Whether `call` asks for the same as an effect of its operation did, in any run.
+    pub fn has_terms_of(&self, call: &Call, intent: &Intent) -> bool {
+        let recorded =
+            self.read(&call.tool, &intent.arguments, intent.received.as_ref(), Age::Recorded);
+        self.get(&call.tool).is_some_and(|tool| self.read_call(call).has_terms_of(&recorded, tool))
     }
 
     pub(super) fn read_approval(&self, approval: &Approval) -> Reading {
@@ -125,6 +151,8 @@ impl Toolset {
         let age = if is_renamed { Age::Fresh } else { age };
         let meant =
             self.schema(tool).map_or_else(|| values.clone(), |it| respelled(values, it, age));
+        let ignored = self.get(tool).map(|tool| &tool.normalize).filter(|it| !it.is_empty());
+        let meant = ignored.and_then(|it| Normalize::key(it, key, &meant)).unwrap_or(meant);
         Reading {
             spelled: arguments.clone(),
             meant,

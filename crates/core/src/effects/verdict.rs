@@ -5,11 +5,12 @@ use serde::Serialize;
 
 use super::{Call, EffectId, Refusal};
 use crate::json::Json;
-use crate::ledger::Timestamp;
+use crate::ledger::{RunId, Timestamp};
 use crate::loops::Alarm;
 use crate::reviews::{Action, ReviewNumber};
 
 const REPLAY: &str = "\n\n[This call had already run, and was not run again. Nothing new was done: that is its first result.]";
+const REPLAY_OF_ANOTHER_RUN: &str = "\n\n[This call had already run, in another conversation or task, and was not run again. Nothing new was done: that is its first result.]";
 
 /// A verdict, with what goes with it.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,7 +47,7 @@ pub enum Verdict {
 pub enum Source {
     /// The tool ran.
     Tool,
-    /// It is the sealed result of this effect.
+    /// It is the sealed result of this effect. The [notes](Notes::first_run) say if it is another run's.
     Replayed(EffectId),
     /// A person answered in the tool's place.
     Person,
@@ -64,6 +65,9 @@ pub struct Notes {
     pub alarm: Option<Alarm>,
     /// What ran instead, if a person edited the call.
     pub edited: Option<Action>,
+    /// The run that made the call, if this is its result and that is another run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_run: Option<RunId>,
     /// What people have told the agent since its last result, each in words for the model.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub messages: Vec<String>,
@@ -92,7 +96,11 @@ impl Notes {
     /// The words that go after it.
     #[doc(hidden)]
     pub fn after(&self) -> String {
-        let replay = if self.is_replay { REPLAY } else { "" };
+        let replay = match (&self.first_run, self.is_replay) {
+            (Some(_), _) => REPLAY_OF_ANOTHER_RUN,
+            (None, true) => REPLAY,
+            (None, false) => "",
+        };
         let advice = self.alarm.as_ref().map(|alarm| format!("\n\n{}", alarm.advice));
         let messages: String = self.messages.iter().map(|it| format!("\n\n{it}")).collect();
         format!("{replay}{}{messages}", advice.unwrap_or_default())

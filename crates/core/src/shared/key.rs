@@ -1,11 +1,16 @@
-//! Who has claimed an operation, and what follows for the next call that names it.
+//! Who has claimed an operation.
+//!
+//! A key keeps no arguments and no result. Those are read from the run that made the call, so they
+//! go when that run is erased or deleted, and the key still holds.
+
+use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{HoldId, Holds};
-use crate::effects::{Effect, EffectId, Journal};
-use crate::json::Json;
+use crate::effects::EffectId;
+use crate::json::Arguments;
 use crate::ledger::{RunId, Timestamp};
 
 /// An event in the ledger of a key.
@@ -43,8 +48,8 @@ pub struct Claim {
     pub epoch: i64,
     /// All that the try holds.
     pub holds: Holds,
-    /// What the tool is given to pass on.
-    pub idempotency_key: String,
+    /// How often the operation was begun afresh before. The idempotency key is derived from this.
+    pub occurrence: u64,
     /// When the key is free again, if the call is done. With none, it never is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Timestamp>,
@@ -56,6 +61,8 @@ pub struct Claim {
 pub struct Repeat {
     /// The call's tool.
     pub tool: String,
+    /// Its arguments.
+    pub arguments: Arguments,
     /// The id that the model gave it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub call_id: Option<String>,
@@ -68,12 +75,47 @@ pub struct Repeat {
 /// What a key's events add up to.
 #[derive(Clone, Debug, Default)]
 #[doc(hidden)]
-pub struct Key {}
+pub struct Key {
+    /// Oldest first.
+    pub(super) claims: Vec<Claim>,
+    /// How many of them a person has released.
+    pub(super) released: usize,
+    /// The places of those that came to nothing.
+    pub(super) freed: BTreeSet<usize>,
+}
 
-/// SEAM: lead
-#[doc(hidden)]
-pub struct Holder<'a>(pub &'a Journal, pub &'a Effect, pub Json);
+impl Key {
+    /// Takes in the next event.
+    pub fn apply(&mut self, event: &KeyEvent) {
+        match event {
+            KeyEvent::Claimed(claim) => self.claims.push(claim.clone()),
+            KeyEvent::Freed { hold } => self.freed.extend(self.place_of(*hold)),
+            KeyEvent::Released { .. } => self.released = self.claims.len(),
+        }
+    }
 
-/// SEAM: lead
-#[doc(hidden)]
-pub enum Standing {}
+    /// Whether this try has a claim that is not marked as having come to nothing.
+    pub fn is_claimed_by(&self, hold: HoldId) -> bool {
+        self.place_of(hold).is_some_and(|place| !self.freed.contains(&place))
+    }
+
+    /// Whether the latest claim is this try's.
+    pub fn is_last_claimed_by(&self, hold: HoldId) -> bool {
+        self.claims.last().is_some_and(|claim| claim.holds.id == hold)
+    }
+
+    /// Whether this try's claim was released, or has expired.
+    pub fn has_let_go_of(&self, hold: HoldId, now: Timestamp) -> bool {
+        self.place_of(hold).is_some_and(|it| it < self.released || self.claims[it].has_expired(now))
+    }
+
+    fn place_of(&self, hold: HoldId) -> Option<usize> {
+        self.claims.iter().rposition(|claim| claim.holds.id == hold)
+    }
+}
+
+impl Claim {
+    pub(super) fn has_expired(&self, now: Timestamp) -> bool {
+        self.expires_at.is_some_and(|at| at <= now)
+    }
+}

@@ -8,10 +8,13 @@ mod amount;
 mod holds;
 mod key;
 mod scope;
+mod standing;
 mod tally;
 
 pub use amount::Amount;
 pub use holds::{HoldId, Holds};
-pub use key::{Claim, Holder, Key, KeyEvent, Repeat, Standing};
-pub use scope::{KeyName, Normalize, Scope};
+pub use key::{Claim, Key, KeyEvent, Repeat};
+pub(crate) use scope::scalar_text;
+pub use scope::{Normalize, Scope};
+pub use standing::{Presence, Seen, Standing, Trace, runs_elsewhere};
 pub use tally::{LimitEvent, Tally};

@@ -1,4 +1,4 @@
-//! How far a key reaches, and the name that this gives an operation in the whole store.
+//! How far a key reaches, and which differences do not count in it.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::json::{Arguments, Json};
-use crate::ledger::RunId;
 
 /// Among which runs an operation happens once: `run`, `store`, or the name of a label.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -126,12 +125,4 @@ pub(crate) fn scalar_text(canonical: &str) -> Option<String> {
         return serde_json::from_str(canonical).ok();
     }
     canonical.parse::<super::Amount>().ok().map(String::from)
-}
-
-/// An operation's name among all runs.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[doc(hidden)]
-pub struct KeyName {
-    /// Its ledger by what the call means, and another if the call is spelled otherwise.
-    pub ledgers: Vec<RunId>,
 }

@@ -69,6 +69,11 @@ impl Tally {
         self.amounts.contains_key(&hold)
     }
 
+    /// Whether nothing that was reserved is within the window, given back or not.
+    pub fn is_empty(&self) -> bool {
+        self.reserved_at.is_empty()
+    }
+
     fn remove(&mut self, hold: HoldId) {
         if let Some(amount) = self.amounts.remove(&hold) {
             self.used = self.used.minus(&amount);

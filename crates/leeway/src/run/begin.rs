@@ -12,7 +12,8 @@ use leeway_core::loops::Alarm;
 use leeway_core::reviews::Review;
 use serde::{Deserialize, Serialize};
 
-use super::judging::Judged;
+use super::judging::{Decided, Judged, Judging};
+use super::keys::ELSEWHERE;
 use super::open_run::{Locked, State};
 use super::{Permit, Run};
 use crate::privacy::Redaction;
@@ -51,9 +52,9 @@ pub struct Begun {
 /// What a call waits for.
 #[derive(Clone, Debug)]
 pub enum Wait {
-    /// A person.
+    /// A person. The review is another run's if that run has the call's key.
     Review(Box<Review>),
-    /// Another call, which is at work on this effect.
+    /// Another call, which is at work on this effect. The id is 0 if that call is another run's.
     Effect(EffectId),
 }
 
@@ -100,7 +101,17 @@ impl Run {
     pub fn begin_in_full(&self, call: &Call) -> Result<Begun, Error> {
         self.supervisor().rules_for(&call.tool)?.toolset.require(&call.tool)?;
         let (masked, redaction) = Redaction::mask(self.supervisor(), call)?;
-        let Judged { state, judgement, repeat } = self.judge(call, &masked, &redaction)?;
+        let mut judging = Judging::new(self, call, &masked, &redaction)?;
+        let (state, decided) = match judging.judge()? {
+            Judged::Here(state, decided) => (state, decided),
+            Judged::Elsewhere(begin) => {
+                return match self.reveal(begin, &redaction)? {
+                    Some(begin) => Ok(Begun { begin, alarm: None, review: None }),
+                    None => self.begin_in_full(call),
+                };
+            }
+        };
+        let Decided { judgement, repeat, reserved } = *decided;
         let review = judgement.review.and_then(|it| state.attempt.journal().review(it)).cloned();
         let mut begin = self.begin_of(judgement.verdict, judgement.notes, state.attempt.journal());
         let alarm = self.check_finished(state, repeat, &masked);
@@ -110,9 +121,10 @@ impl Run {
                 self.supervisor().tell(alarm, self);
             }
             Begin::Reply(reply) => reply.notes.alarm.clone_from(&alarm),
+            Begin::Run(permit) => permit.reserved = reserved.map(Box::new),
             _ => {}
         }
-        let begin = match self.reveal(begin, redaction)? {
+        let begin = match self.reveal(begin, &redaction)? {
             Some(begin) => begin,
             None => return self.begin_in_full(call),
         };
@@ -128,16 +140,27 @@ impl Run {
 
     /// Blocks until it is worth beginning again, and says whether that was within `timeout`.
     pub fn wait(&self, wait: &Wait, timeout: Duration) -> Result<bool, Error> {
-        let number = match wait {
-            Wait::Review(review) => review.id.number,
+        let id = match wait {
+            Wait::Review(review) => &review.id,
+            Wait::Effect(ELSEWHERE) => return Ok(self.wait_elsewhere(timeout)),
             Wait::Effect(effect) => return self.wait_for_effect(*effect, timeout),
+        };
+        let is_open = |journal: &Journal| {
+            journal.review(id.number).is_some_and(|it| it.is_open() && !it.has_expired(host::now()))
         };
         let started = Instant::now();
         loop {
             // A person may take days, and a database may be restarted meanwhile.
             let refreshed = self.open.refresh();
-            let is_open = |it: &Review| it.is_open() && !it.has_expired(host::now());
-            if !self.open.state()?.attempt.journal().review(number).is_some_and(is_open) {
+            let is_open_here = is_open(self.open.state()?.attempt.journal());
+            let is_over = match id.run == *self.id() {
+                true => !is_open_here,
+                false => matches!(
+                    self.supervisor().archive().look(&id.run, is_open),
+                    Ok(false) | Err(Error::RunNotFound(_))
+                ),
+            };
+            if is_over {
                 return Ok(true);
             }
             let waited = started.elapsed();
@@ -184,7 +207,7 @@ impl Run {
         };
         let begin = self.begin_of(verdict, Notes::default(), state.attempt.journal());
         drop(state);
-        match self.reveal(begin, Redaction::default())? {
+        match self.reveal(begin, &Redaction::default())? {
             Some(begin) => self.release(begin, true).map(Some),
             None => self.begin_undo(effect),
         }
@@ -196,7 +219,7 @@ impl Run {
         self.open.current_state()
     }
 
-    fn begin_of(&self, verdict: Verdict, notes: Notes, journal: &Journal) -> Begin {
+    pub(super) fn begin_of(&self, verdict: Verdict, notes: Notes, journal: &Journal) -> Begin {
         match verdict {
             Verdict::Perform(task) => {
                 let kind = match task.work {
@@ -217,10 +240,12 @@ impl Run {
     }
 
     /// Gives a permit its redacted values. A hook that lacks them fails, and then there is nothing.
-    fn reveal(&self, mut begin: Begin, redaction: Redaction) -> Result<Option<Begin>, Error> {
+    fn reveal(&self, mut begin: Begin, redaction: &Redaction) -> Result<Option<Begin>, Error> {
         let revealed = match &mut begin {
             Begin::Run(it) if it.work() == Work::Emulate => Ok(()),
-            Begin::Run(it) | Begin::Compensate(it) | Begin::Reconcile(it) => it.reveal(redaction),
+            Begin::Run(it) | Begin::Compensate(it) | Begin::Reconcile(it) => {
+                it.reveal(redaction.clone())
+            }
             Begin::Reply(_) | Begin::Wait(_) | Begin::Refused(_) => Ok(()),
         };
         match (revealed, begin) {
@@ -236,7 +261,7 @@ impl Run {
     }
 
     /// Lets the caller have `begin` once its events are durable, and takes it back if they are not.
-    fn release(&self, begin: Begin, needs_sync: bool) -> Result<Begin, Error> {
+    pub(super) fn release(&self, begin: Begin, needs_sync: bool) -> Result<Begin, Error> {
         let stored = if needs_sync { self.open.flush() } else { Ok(()) };
         match (stored, begin) {
             (Ok(()), Begin::Run(permit)) if permit.work() == Work::Emulate => {
@@ -247,7 +272,9 @@ impl Run {
                 it.withdraw(format!("it was not started, since {error}"));
                 Err(error)
             }
-            (Err(error), Begin::Reply(Reply { source: Source::Replayed(effect), .. })) => {
+            (Err(error), Begin::Reply(Reply { source: Source::Replayed(effect), notes, .. }))
+                if notes.first_run.is_none() =>
+            {
                 self.open.last_state()?.attempt.effects.undelivered(effect);
                 Err(error)
             }

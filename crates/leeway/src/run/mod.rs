@@ -9,7 +9,9 @@ mod drift;
 #[doc(hidden)]
 pub mod driver;
 mod embedder;
+mod holding;
 mod judging;
+mod keys;
 mod knowledge;
 mod lease;
 mod open;
@@ -64,17 +66,19 @@ struct Counts {
     /// The calls that each call limit has seen.
     limits: HashMap<u64, u64>,
     emulated: RepeatCounts,
+    keys: keys::KeyMemory,
 }
 
 struct Owner {
     open: Arc<OpenRun>,
-    has_joined: bool,
+    /// Whether the agent lives elsewhere, so that its attempt goes on.
+    is_a_guest: bool,
 }
 
 impl Drop for Owner {
     fn drop(&mut self) {
         let _ = self.open.end(|attempt| {
-            if !self.has_joined {
+            if !self.is_a_guest {
                 attempt.effects.close(host::now());
             }
         });

@@ -30,6 +30,7 @@ pub struct RunOptions {
     labels: Labels,
     checkpoint: Option<Checkpoint>,
     joins: bool,
+    visits: bool,
     wait_for_reviews: Duration,
     wait_for_lease: Duration,
 }
@@ -43,6 +44,7 @@ impl RunOptions {
             labels: Labels::new(),
             checkpoint: None,
             joins: false,
+            visits: false,
             wait_for_reviews: Duration::ZERO,
             wait_for_lease: Duration::ZERO,
         }
@@ -81,6 +83,11 @@ impl RunOptions {
         Self { joins: true, ..self }
     }
 
+    /// Opens it only to settle an effect whose key another run needs. Its attempt is not ended.
+    pub(crate) fn visit(self, joins: bool) -> Self {
+        Self { visits: true, joins, ..self }
+    }
+
     /// Makes [`Run::call`] wait this long for a person, before it gives [`Error::NeedsReview`].
     pub fn wait_for_reviews(self, timeout: Duration) -> Self {
         Self { wait_for_reviews: timeout, ..self }
@@ -115,11 +122,14 @@ impl RunOptions {
         let grant = holder.acquire(&self.supervisor)?;
         let run = self.unread(holder, Lease::Held(grant));
         renewer.watch(Arc::downgrade(&run.open), grant.epoch);
+        let visits = self.visits;
         if let Err(error) = self.start_attempt(&run.open, worker) {
             let _ = run.detach();
             return Err(error);
         }
-        run.reconcile_all()?;
+        if !visits {
+            run.reconcile_all()?;
+        }
         Ok(run)
     }
 
@@ -161,7 +171,10 @@ impl RunOptions {
         let attempt =
             Attempt::new(holder.run.clone(), self.supervisor.rules().toolset.clone(), detector);
         let open = Arc::new(OpenRun::new(self.supervisor.clone(), holder, lease, attempt));
-        let owner = Some(Arc::new(Owner { open: Arc::clone(&open), has_joined: self.joins }));
+        let owner = Some(Arc::new(Owner {
+            open: Arc::clone(&open),
+            is_a_guest: self.joins || self.visits,
+        }));
         Run {
             open,
             review_wait: self.wait_for_reviews,

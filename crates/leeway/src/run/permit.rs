@@ -7,12 +7,13 @@ use std::time::Duration;
 use leeway_core::effects::{Call, Journal, Notes, Origin, Task, Work};
 use leeway_core::json::{Arguments, Json};
 use leeway_core::ledger::{Event, Outcome};
+use leeway_core::shared::Holds;
 use serde::Serialize;
 
 use super::backlog::{BACKLOG_BYTES, weight};
 use super::{Reply, Run};
 use crate::privacy::Redaction;
-use crate::{Error, host};
+use crate::{Error, host, shared};
 
 /// What a tool, or one of its hooks, is asked to do.
 #[derive(Clone)]
@@ -117,6 +118,10 @@ pub struct Permit {
     context: Box<Context>,
     /// None once it is finished.
     notes: Option<Notes>,
+    /// What a read-only call has reserved of its limits.
+    pub(super) reserved: Option<Box<Holds>>,
+    /// Keeps another run open while one of its effects is recovered.
+    visited: Option<Box<Run>>,
 }
 
 impl Permit {
@@ -130,7 +135,7 @@ impl Permit {
             redaction: Redaction::default(),
             task,
         };
-        Self { context: Box::new(context), notes: Some(notes) }
+        Self { context: Box::new(context), notes: Some(notes), reserved: None, visited: None }
     }
 
     pub(super) fn reveal(&mut self, redaction: Redaction) -> Result<(), Error> {
@@ -165,8 +170,11 @@ impl Permit {
         }
         state.backlog_bytes += weight(self.arguments().json().text(), &outcome);
         let is_backed_up = state.backlog_bytes > BACKLOG_BYTES;
+        let is_not_applied = matches!(outcome, Outcome::NotApplied(_));
         let finished = state.attempt.finish(self.task.clone(), outcome, host::now());
+        let unused = self.unused_holds(state.attempt.journal(), is_not_applied);
         notes.alarm = self.run.check_finished(state, finished, &self.task.call);
+        self.give_back(unused);
         let is_a_hook = matches!(work, Work::Compensate(_) | Work::Reconcile(_));
         if !is_a_hook && self.task.call.origin != Origin::Program {
             self.run.add_messages(&mut notes);
@@ -196,7 +204,28 @@ impl Permit {
         self.notes = None;
         if let Ok(mut state) = self.run.open.state() {
             state.attempt.effects.withdraw(self.task.clone(), why, host::now());
+            let unused = self.unused_holds(state.attempt.journal(), true);
+            drop(state);
             self.run.open.changed.notify_all();
+            self.give_back(unused);
+        }
+    }
+
+    pub(crate) fn keep_open(&mut self, run: Run) {
+        self.visited = Some(run.into());
+    }
+
+    fn unused_holds(&self, journal: &Journal, is_not_applied: bool) -> Option<Holds> {
+        match self.work().effect() {
+            Some(effect) => journal.effect(effect)?.unused_holds(),
+            None => self.reserved.as_deref().filter(|_| is_not_applied).cloned(),
+        }
+    }
+
+    fn give_back(&self, unused: Option<Holds>) {
+        if let Some(holds) = unused {
+            // If this fails, the next try of the call does it, or else the amount ages out.
+            let _ = shared::give_back(self.run.supervisor().archive(), &holds);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! A ledger that has no lease. Whoever has read all of it may add to it.
 
 use leeway_core::ledger::{Chain, Entry, Event, RunId, Summary, Timestamp};
-use leeway_store::{Appended, StoreError};
+use leeway_store::{Appended, Batch, StoreError};
 
 use crate::archive::Archive;
 use crate::host;
@@ -10,18 +10,36 @@ use crate::writer::Writer;
 /// A shared ledger, as far as this process has read it.
 pub(crate) struct SharedLedger {
     writer: Writer,
+    latest: Option<Timestamp>,
 }
 
 impl SharedLedger {
     /// One that is yet to be read.
     pub(crate) fn new(id: RunId) -> Self {
         let chain = Chain::new(&id);
-        Self::after(id, chain)
+        Self { writer: Writer::new(id, chain), latest: None }
     }
 
-    /// One that is read from the end of `chain` on.
-    pub(crate) fn after(id: RunId, chain: Chain) -> Self {
-        Self { writer: Writer::new(id, chain) }
+    /// One that counts as read up to the event at `seq` and with it, if it has that event.
+    pub(crate) fn after(
+        archive: &Archive,
+        id: &RunId,
+        seq: u64,
+    ) -> Result<Option<Self>, StoreError> {
+        let Some(record) = archive.store()?.read(id, seq, 1)?.pop() else { return Ok(None) };
+        let entry = record.entry(seq).map_err(|error| archive.unreadable(id, error))?;
+        let writer = Writer::new(id.clone(), Chain::ending_with(&record, seq));
+        Ok(Some(Self { writer, latest: Some(entry.at) }))
+    }
+
+    /// The time of the last event that was read.
+    pub(crate) fn latest(&self) -> Option<Timestamp> {
+        self.latest
+    }
+
+    /// The time that the next event gets. A slow clock never puts it before the last.
+    pub(crate) fn next_time(&self) -> Timestamp {
+        host::now().max(self.latest.unwrap_or_default())
     }
 
     /// Gives `take` each entry by which it has grown.
@@ -31,7 +49,28 @@ impl SharedLedger {
         mut take: impl FnMut(&Entry),
     ) -> Result<(), StoreError> {
         self.writer.unstored.clear();
-        self.writer.catch_up(archive, |entry, _| take(entry))
+        self.writer.catch_up(archive, |entry, _| {
+            self.latest = Some(entry.at);
+            take(entry);
+        })
+    }
+
+    /// The same as [`append`](Self::append), for an event that must be durable at once.
+    pub(crate) fn append_durably(
+        &mut self,
+        archive: &Archive,
+        event: Event,
+        keep_until: Option<Timestamp>,
+        take: impl FnMut(&Entry),
+    ) -> Result<bool, StoreError> {
+        let store = archive.store()?;
+        let append = |batch: Batch| {
+            if batch.position == 0 {
+                store.append_ahead(Batch { records: Vec::new(), ..batch.clone() })?;
+            }
+            store.append(batch)
+        };
+        self.append_with(append, archive, event, keep_until, take)
     }
 
     /// Adds `event`, unless the ledger has grown, and says which. Either way `take` gets what is new.
@@ -43,16 +82,36 @@ impl SharedLedger {
         archive: &Archive,
         event: Event,
         keep_until: Option<Timestamp>,
+        take: impl FnMut(&Entry),
+    ) -> Result<bool, StoreError> {
+        self.append_with(
+            |batch| archive.store()?.append_ahead(batch),
+            archive,
+            event,
+            keep_until,
+            take,
+        )
+    }
+
+    fn append_with(
+        &mut self,
+        append: impl FnOnce(Batch) -> Result<Appended, StoreError>,
+        archive: &Archive,
+        event: Event,
+        keep_until: Option<Timestamp>,
         mut take: impl FnMut(&Entry),
     ) -> Result<bool, StoreError> {
         let mut summary = Summary::default();
         summary.updated_at = keep_until.unwrap_or(Timestamp(u64::MAX));
-        self.writer.unstored = [Entry { at: host::now(), event }].into();
-        let appended = archive.store()?.append_ahead(self.writer.seal(None, summary))?;
+        self.writer.unstored = [Entry { at: self.next_time(), event }].into();
+        let appended = append(self.writer.seal(None, summary))?;
         if appended != Appended::Stored {
             self.writer.unstored.clear();
         }
-        self.writer.settle(appended, archive, |entry, _| take(entry))?;
+        self.writer.settle(appended, archive, |entry, _| {
+            self.latest = Some(entry.at);
+            take(entry);
+        })?;
         Ok(appended == Appended::Stored)
     }
 }

@@ -1,9 +1,24 @@
 //! Ledgers that all runs share, and the keys and limits that are kept in them.
 
+mod keys;
 mod ledger;
+mod limits;
 
+use leeway_core::shared::Holds;
+use leeway_store::StoreError;
+
+pub(crate) use self::keys::{KeyLedger, look_at};
 pub(crate) use self::ledger::SharedLedger;
+pub(crate) use self::limits::{Tallies, ledger_of};
+use crate::archive::Archive;
 
-/// SEAM: lead
-#[derive(Default)]
-pub(crate) struct Tallies {}
+/// Gives back what a try holds that came to nothing. Doing so twice does no harm.
+///
+/// The keys come last, so that a claim which is marked as freed has nothing left to give back.
+pub(crate) fn give_back(archive: &Archive, holds: &Holds) -> Result<(), StoreError> {
+    holds.limits.iter().try_for_each(|ledger| limits::give_back(archive, ledger, holds.id))?;
+    holds
+        .keys
+        .iter()
+        .try_for_each(|ledger| KeyLedger::read(archive, ledger)?.free(archive, holds.id))
+}

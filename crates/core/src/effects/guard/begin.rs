@@ -10,6 +10,7 @@ use crate::effects::{
 use crate::json::Json;
 use crate::ledger::{Event, Outcome, Timestamp};
 use crate::reviews::{Action, Ask, Question, ReviewNumber};
+use crate::shared::HoldId;
 
 impl EffectGuard {
     /// What the journal, and people's decisions, make of `call`.
@@ -40,7 +41,12 @@ impl EffectGuard {
         let edited =
             change.map(|_| Action { name: call.tool.clone(), args: call.arguments.clone() });
         let is_as_approved = change == Some(Change::AsApproved);
+        let first_run = match &plan {
+            Plan::Repeat(it, _) if it.run != *self.facts.journal.run() => Some(it.run.clone()),
+            _ => None,
+        };
         let notes = Notes {
+            first_run,
             edited,
             is_as_approved,
             is_replay: self.looks_new(&call, &plan),
@@ -63,6 +69,37 @@ impl EffectGuard {
             EffectState::Done => self.recover(id, Recovery::Compensate, now),
             _ => self.recover(id, self.facts.recovery(effect), now),
         })
+    }
+
+    /// Starts to settle an effect whose key another call needs, if nobody has heard how it ended.
+    /// With `is_overdue`, one that is still in flight is given up on.
+    pub fn begin_recovery(
+        &mut self,
+        hold: HoldId,
+        is_overdue: bool,
+        now: Timestamp,
+    ) -> Option<Verdict> {
+        let effect =
+            self.facts.journal.effects().iter().rev().find(|it| it.hold() == Some(hold))?;
+        let id = effect.id();
+        let outcome = Outcome::Abandoned(
+            "nobody has reported how it ended, and it may be running still".into(),
+        );
+        match effect.state {
+            EffectState::Running if is_overdue => {
+                self.record(Event::EffectEnded { effect: id, outcome }, now)
+            }
+            EffectState::Compensating if is_overdue => {
+                self.record(Event::CompensationEnded { effect: id, outcome }, now)
+            }
+            _ => {}
+        }
+        let effect = self
+            .facts
+            .journal
+            .effect(id)
+            .filter(|it| it.doubt().is_some() && !self.facts.is_busy(it))?;
+        Some(self.recover(id, self.facts.recovery(effect), now))
     }
 
     /// Starts to reconcile an unknown effect that no call has asked for, if there is one.
@@ -90,6 +127,7 @@ impl EffectGuard {
             | Plan::Emulate
             | Plan::Emulated(_)
             | Plan::Replay { .. }
+            | Plan::Repeat(..)
             | Plan::Respond(_)
             | Plan::Refuse(_) => {
                 self.record(Event::DecisionUsed { review, call_id: call.id.clone() }, now);
@@ -100,7 +138,9 @@ impl EffectGuard {
     /// Whether the model could take a replay for one more effect. It cannot if nobody has had the
     /// result, if the same call is only delivered again, or if lost work is redone call for call.
     fn looks_new(&self, call: &Call, plan: &Plan) -> bool {
-        let Plan::Replay { effect, .. } = plan else { return matches!(plan, Plan::Emulated(_)) };
+        let Plan::Replay { effect, .. } = plan else {
+            return matches!(plan, Plan::Emulated(_) | Plan::Repeat(..));
+        };
         let effect = self.facts.journal.effect(*effect).filter(|effect| effect.delivered);
         let is_keyed = self.facts.tools.get(&call.tool).is_some_and(|tool| !tool.key.is_empty());
         effect.is_some_and(|effect| {
@@ -139,6 +179,11 @@ impl EffectGuard {
                 self.record(Event::EffectReplayed { effect, call_id, parent, review }, now);
                 self.hand_over(effect);
                 Verdict::Answer(result, Source::Replayed(effect))
+            }
+            Plan::Repeat(repeat, result) => {
+                let source = Source::Replayed(repeat.effect);
+                self.record(Event::CallRepeated(repeat), now);
+                Verdict::Answer(result, source)
             }
             Plan::Respond(message) => Verdict::Answer(Json::from(message.as_str()), Source::Person),
             Plan::Recover(effect, recovery) => self.recover(effect, recovery, now),

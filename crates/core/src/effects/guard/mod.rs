@@ -13,7 +13,8 @@ use std::sync::Arc;
 
 pub use self::lifecycle::{Fate, Opening};
 use super::{Effect, EffectId, EffectKind, Facts, Journal, Toolset, Traces};
-use crate::ledger::{Entry, Event, RunId, Timestamp};
+use crate::json::Json;
+use crate::ledger::{Entry, Event, Outcome, RunId, Timestamp};
 
 /// Turns calls and their outcomes into events, so that no effect happens twice.
 #[derive(Clone, Debug)]
@@ -92,6 +93,16 @@ impl EffectGuard {
         {
             self.facts.claims.claim(&self.facts.journal, *first);
         }
+    }
+
+    /// Notes that this effect's key was released or has expired, so that it may be made once more.
+    pub fn let_go(&mut self, effect: EffectId) {
+        self.facts.let_go.insert(effect);
+    }
+
+    /// Settles an effect in doubt that another run has since seen through, under the same key.
+    pub fn adopt_result(&mut self, effect: EffectId, result: Json, now: Timestamp) {
+        self.record(Event::EffectReconciled { effect, outcome: Outcome::Done(result) }, now);
     }
 
     /// Notes that an effect's result did not reach the agent after all, so that a retry gets it.
