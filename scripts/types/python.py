@@ -15,7 +15,8 @@ HEADER = '"""{}\n\nGenerated from the Rust source by `scripts/generate-types`. D
 # Each public type, by the definition that it is made from. All others are written in place.
 RECORDS = {
     **{name: name for name in ("Alarm", "AuditHead", "Effect", "Event", "Review", "RunInfo")},
-    **{name: name for name in ("Verdict", "EffectKind", "Level", "Progress")},
+    **{name: name for name in ("Verdict", "EffectKind", "Level", "Normalize", "Progress")},
+    **{name: name for name in ("Reloaded", "RuleMatch", "Spend", "Trial")},
     "Calibration": "CalibrationFields",
 }
 TABLES = {
@@ -25,7 +26,14 @@ TABLES = {
     "GivenCalibration": "DriftSettings",
     "GivenEmbeddingSettings": "EmbeddingSettings",
     "GivenModel": "ModelSettings",
+    "GivenRule": "Rule",
+    "GivenLimit": "Limit",
+    "GivenApprovalsConfig": "ApprovalSettings",
+    "GivenPrivacyConfig": "PrivacySettings",
 }
+
+# The fields that records have gained since a release, whose programs build them without these.
+DEFAULTS = {"RunInfo": {"labels": {}, "erased": False}}
 
 # JSON Schema has no type for a path.
 PATHS = ("config", "key_file", "path")
@@ -74,6 +82,8 @@ def converted(schema):
 def member(name, schema):
     if name in PATHS:
         return {"anyOf": [converted(schema), verbatim("os.PathLike[str]")]}
+    if name == "max" and schema.get("type") == ["number", "string"]:
+        return verbatim("float | str | Decimal")
     return converted(schema)
 
 
@@ -120,17 +130,26 @@ def records(definitions):
     own = public(definitions, RECORDS, lambda name: name != "CalibrationFields")
     # Rust leaves it out if it is false, and it is no part of what the alarm says.
     own["Alarm"]["properties"]["ongoing"] |= {"default": False, "compare": False}
+    for name, defaults in DEFAULTS.items():
+        for field, default in defaults.items():
+            own[name]["required"].remove(field)
+            # A list or a dict would make the record unhashable.
+            own[name]["properties"][field] |= {"default": default, "hash": False}
     return generated(
         own,
         *("--output-model-type=dataclasses.dataclass", "--frozen-dataclasses", "--keyword-only"),
-        *("--strict-nullable", "--field-extra-keys=compare", "--output-datetime-class=datetime"),
+        *(
+            "--strict-nullable",
+            *("--field-extra-keys", "compare", "hash"),
+            "--output-datetime-class=datetime",
+        ),
         *("--use-schema-description", "--use-field-description", "--use-single-line-docstring"),
         "--disable-future-imports",
     )
 
 
 def tables(definitions):
-    return generated(
+    return "from decimal import Decimal\n" + generated(
         public(definitions, TABLES, lambda _: False),
         *("--output-model-type=typing.TypedDict", "--use-total-false-for-typed-dict"),
         *("--use-generic-container-types", "--use-schema-description"),
@@ -154,7 +173,7 @@ def stub(requests, answers, objects):
     return "\n".join(
         [
             "import os\nfrom collections.abc import Callable\nfrom typing_extensions import Unpack",
-            "from leeway._native import Object",
+            "from decimal import Decimal\nfrom leeway._native import Object",
             generated(requests, *flags, "--use-generic-container-types"),
             generated(answers, *flags),
             *classes,
@@ -174,6 +193,7 @@ def main():
     schema = json.load(sys.stdin)
     requests = {f"Given{name}": converted(it) for name, it in schema["requests"].items()}
     answers = {name: converted(it) for name, it in schema["answers"].items()}
+    answers["Normalize"] = requests["GivenNormalize"]
     answers["Arguments"] = verbatim("dict[str, Any]")
     modules = {
         "_records.py": HEADER.format("What Leeway reports.") + records(answers),

@@ -16,12 +16,21 @@ const PUBLIC = {
   Review: "Review",
   RunInfo: "RunInfo",
   Verdict: "Verdict",
+  Reloaded: "Reloaded",
+  RuleMatch: "RuleMatch",
+  Spend: "Spend",
+  Trial: "Trial",
   Level: "Level",
   EffectKind: "EffectKind",
   Calibration: "GivenCalibration",
   Embeddings: "GivenEmbeddingSettings",
   EmulationModel: "GivenModel",
   LoopSettings: "GivenLoopSettings",
+  Rule: "GivenRule",
+  Limit: "GivenLimit",
+  ApprovalSettings: "GivenApprovalsConfig",
+  PrivacySettings: "GivenPrivacyConfig",
+  Normalize: "GivenNormalize",
 };
 
 /** Other definitions whose keys users write in camel case. */
@@ -42,7 +51,11 @@ export async function generate({ objects, requests, answers }) {
   }
   delete definitions.Json;
   definitions.Arguments = { tsType: "Record<string, Json>" };
-  const spellings = new Map([["lease_secs", "leaseMs"]]);
+  const spellings = new Map([
+    ["lease_secs", "leaseMs"],
+    ["keep_key_secs", "keepKeyMs"],
+    ["redact_result", "redactResult"],
+  ]);
   const forUsers = publicDefinitions(definitions, spellings);
 
   let handles = "";
@@ -103,6 +116,9 @@ function publicDefinitions(definitions, spellings) {
   const convert = (schema, isSettings, keepsKeys) => {
     const { tsType, description } = schema;
     if (tsType === "Timestamp") return { description, tsType: "Date" };
+    if (String(schema.type) === "number,string") {
+      return { description, tsType: "number | bigint | string" };
+    }
     if (tsType in definitions) {
       return { ...convert(definitions[tsType], isSettings), description };
     }
@@ -112,6 +128,7 @@ function publicDefinitions(definitions, spellings) {
     const isKept = (it) => !isSettings || (it.type ?? it) !== "null";
     if (Array.isArray(schema.type)) result.type = schema.type.filter(isKept);
     for (const key of ["oneOf", "anyOf"]) result[key] &&= result[key].filter(isKept).map(inner);
+    result.items &&= inner(schema.items);
     result.additionalProperties &&= inner(schema.additionalProperties);
     if (!schema.properties) return result;
     const spell = (key) => (keepsKeys ? key : camelCase(key));

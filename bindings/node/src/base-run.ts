@@ -16,13 +16,17 @@ import type { Registry } from "./registry.js";
 import { runningIn, within } from "./scope.js";
 import { checkKeys, expect } from "./settings.js";
 import type { Tool } from "./tool.js";
+import { traceReviews } from "./tracing.js";
 import { anyOf, tries } from "./waiting.js";
 
-const KEPT_ALARMS = 100;
+/** How many alarms, and how many messages, a run keeps. */
+const KEPT = 100;
 
 export interface RunOptions {
   /** What the run is for. */
   goal?: string | undefined;
+  /** What it is about, such as its tenant. Scopes, rules, limits and orders go by these. */
+  labels?: Readonly<Record<string, string>> | undefined;
   /** Says that the agent continues from the state saved with `Run.checkpoint`. */
   checkpoint?: string | undefined;
   /** How long a call waits for a person, before it throws `NeedsReview`. */
@@ -71,6 +75,7 @@ export class Run<Supervisor extends RunOwner> {
   isClosing = false;
   readonly #signal: AbortSignal | undefined;
   readonly #alarms: Alarm[] = [];
+  readonly #messages: string[] = [];
   readonly #inFlight = new Set<Promise<unknown>>();
 
   /** @internal */
@@ -93,7 +98,14 @@ export class Run<Supervisor extends RunOwner> {
     id: string,
     options: RunOptions,
   ) {
-    checkKeys("a run", options, ["goal", "checkpoint", "waitMs", "waitForLeaseMs", "signal"]);
+    checkKeys("a run", options, [
+      "goal",
+      "labels",
+      "checkpoint",
+      "waitMs",
+      "waitForLeaseMs",
+      "signal",
+    ]);
     expect("a number", { waitMs: options.waitMs, waitForLeaseMs: options.waitForLeaseMs });
     expect("an AbortSignal", { signal: options.signal });
     const run = new Run(supervisor, id, await take(supervisor, id, options), options);
@@ -167,6 +179,7 @@ export class Run<Supervisor extends RunOwner> {
   async approvalsFor(calls: readonly Call[]): Promise<Approvals> {
     const given = await this.supervisor.tools.wireAll(calls);
     const { reviews, request } = await this.handle.ask("request_approvals", { calls: given });
+    await traceReviews(this.supervisor.tools, reviews);
     const reviewConfigs = request.review_configs.map(camelCased);
     return {
       reviews,
@@ -221,6 +234,16 @@ export class Run<Supervisor extends RunOwner> {
     return this.handle.ask("checkpoint");
   }
 
+  /** Its labels, from this attempt and earlier ones. */
+  get labels(): Record<string, string> {
+    return this.handle.askNow("labels");
+  }
+
+  /** The latest 100 things that people told this attempt, as the model should read them. */
+  get messages(): string[] {
+    return [...this.#messages];
+  }
+
   /** The latest 100 alarms of this attempt, oldest first. */
   get alarms(): Alarm[] {
     return [...this.#alarms];
@@ -272,9 +295,16 @@ export class Run<Supervisor extends RunOwner> {
   /** @internal */
   raised(alarm: Alarm | null): Alarm | null {
     if (!alarm || alarm.ongoing) return alarm;
-    if (this.#alarms.push(alarm) > KEPT_ALARMS) this.#alarms.shift();
+    if (this.#alarms.push(alarm) > KEPT) this.#alarms.shift();
     this.supervisor.tell(alarm, this);
     return alarm;
+  }
+
+  /** @internal */
+  heard(messages: readonly string[]): void {
+    for (const message of messages) {
+      if (this.#messages.push(message) > KEPT) this.#messages.shift();
+    }
   }
 
   async #callTool(own: Tool | undefined, call: Call, signal?: AbortSignal): Promise<Reply> {
@@ -312,7 +342,12 @@ async function take(
   id: string,
   options: RunOptions,
 ): Promise<wire.RunHandle> {
-  const parameters = { id, goal: options.goal, checkpoint: options.checkpoint };
+  const parameters = {
+    id,
+    goal: options.goal,
+    labels: options.labels,
+    checkpoint: options.checkpoint,
+  };
   let busy: unknown;
   options.signal?.throwIfAborted();
   for await (const _ of tries(options.waitForLeaseMs ?? 0, anyOf(options.signal))) {

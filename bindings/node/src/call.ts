@@ -48,7 +48,7 @@ export class Reply {
   constructor(result: unknown, source: Reply["source"], notes?: Notes) {
     this.result = result;
     this.source = source;
-    this.notes = notes ?? { alarm: null, edited: null, before: "", after: "" };
+    this.notes = notes ?? { alarm: null, edited: null, messages: [], before: "", after: "" };
   }
 
   get alarm(): Alarm | null {
@@ -59,6 +59,11 @@ export class Reply {
   get edited(): Call | null {
     const { edited } = this.notes;
     return edited && { tool: edited.name, arguments: edited.args };
+  }
+
+  /** What people have told the agent since its last result. */
+  get messages(): readonly string[] {
+    return this.notes.messages;
   }
 
   /** The result and its notes, as the model should read them. */

@@ -7,6 +7,7 @@ import { type CallingRun, Flow } from "./flow.js";
 import type * as wire from "./generated/wire.js";
 import { aroundTool, isOwn, type Middleware } from "./middleware.js";
 import { runningIn } from "./scope.js";
+import { Tracer } from "./tracing.js";
 
 type Run = CallingRun & { supervisor: { middleware: readonly Middleware<unknown>[] } };
 
@@ -19,9 +20,19 @@ export interface Route {
   amend?: ((call: Call) => Promise<Call>) | undefined;
 }
 
+export function deliver(run: Run, call: Call, route: Route): Promise<Reply> {
+  const work = (span?: wire.SpanHandle) => withTicket(run, call, route, span);
+  return Tracer.get()?.around(run.id, call, route.signal, work) ?? work();
+}
+
 /** If a call ends in an error, its caller has no result, so a retry gets the sealed one. */
-export async function deliver(run: Run, call: Call, route: Route): Promise<Reply> {
-  const ticket = run.handle.askNow("ticket");
+async function withTicket(
+  run: Run,
+  call: Call,
+  route: Route,
+  span?: wire.SpanHandle,
+): Promise<Reply> {
+  const ticket = run.handle.askNow("ticket", { span });
   try {
     const reply = await supervise(run, call, route, ticket);
     // A caller that has given up may be listening no more.

@@ -47,6 +47,18 @@ export class Conflict extends Refused {
   declare readonly recorded: Record<string, Json>;
 }
 
+/** A rule denies the call, or it would pass a limit. */
+export class Denied extends Refused {
+  /** The name of the rule or the limit. */
+  declare readonly rule: string;
+}
+
+/** A person has paused the run. Make the call again once they resume it. */
+export class Paused extends Refused {}
+
+/** A person has stopped the run, so the agent should end its work. */
+export class Stopped extends Refused {}
+
 /** A `callLimit` is used up. */
 export class CallLimitReached extends Refused {}
 
@@ -92,15 +104,18 @@ const CLASSES: Record<string, typeof LeewayError> = {
   CallLimitReached,
   Conflict,
   DecisionError,
+  Denied,
   Duplicate,
   InvalidCall,
   InvalidSetting,
   LoopBlocked,
   NeedsReview,
+  Paused,
   Refused,
   Rejected,
   RunBusy,
   RunClosed,
+  Stopped,
   StoreError,
 };
 
@@ -122,4 +137,9 @@ export function respelled(message: string): string {
 /** @internal */
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
+}
+
+/** For a failure that must not cost the caller a call, or its result. @internal */
+export function warn(message: string): void {
+  process.emitWarning(message, "LeewayWarning");
 }

@@ -12,10 +12,12 @@ import { tries } from "./waiting.js";
 /** What a call needs of its run. */
 export interface CallingRun {
   readonly supervisor: { readonly tools: Registry };
+  readonly id: string;
   readonly handle: wire.RunHandle;
   readonly waitMs: number;
   readonly isClosing: boolean;
   raised(alarm: Alarm | null): unknown;
+  heard(messages: readonly string[]): void;
 }
 
 const failures = new WeakMap<object, wire.Finished>();
@@ -112,6 +114,7 @@ export class Flow {
 
   #reply(result: unknown, source: Reply["source"], notes: Notes): Reply {
     this.#run.raised(notes.alarm);
+    this.#run.heard(notes.messages);
     return new Reply(result, source, notes);
   }
 }

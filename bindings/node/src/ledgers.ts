@@ -7,6 +7,7 @@ import { Encoded, encodeArguments, isRecord } from "./json.js";
 import { camelCased, eventOf, reviewOf, runInfoOf } from "./records.js";
 import type { Registry } from "./registry.js";
 import { checkKeys, expect } from "./settings.js";
+import { traceReviews } from "./tracing.js";
 import { root } from "./wire.js";
 
 /** Who decided and why, for the ledger. `by` defaults to the user's login. */
@@ -96,11 +97,9 @@ export abstract class Ledgers {
   ): Promise<void> {
     expect("a list", { reviews, decisions });
     const response = { decisions: Array.from(decisions, wireDecision) };
-    await this.#ask("decide", {
-      reviews: Array.from(reviews, idOf),
-      response,
-      ...wireRuling(ruling),
-    });
+    const ids = Array.from(reviews, idOf);
+    await this.#ask("decide", { reviews: ids, response, ...wireRuling(ruling) });
+    await traceReviews(this.tools, ids);
   }
 
   /** Settles an unknown outcome or a diverged call. */
@@ -112,6 +111,7 @@ export abstract class Ledgers {
       effect: "effect" in answer ? answer.effect : null,
       ...wireRuling(answer),
     });
+    await traceReviews(this.tools, [idOf(review)]);
   }
 
   /** Writes a run's chain under a signed head. A `keyFile` that does not exist is made. */

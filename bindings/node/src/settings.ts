@@ -1,10 +1,11 @@
-/** What a supervisor can be told: loops, approvals, emulation and embedders. */
+/** What a supervisor can be told: loops, rules, approvals, emulation and embedders. */
 
 import type { Call } from "./call.js";
 import { InvalidSetting } from "./errors.js";
 import {
   type Embeddings,
   type EmulationModel,
+  type Limit,
   type LoopSettings,
   SPELLINGS,
 } from "./generated/public.js";
@@ -100,6 +101,12 @@ export function wireLoops(settings: LoopSettings): wire.GivenLoopSettings {
   if (!isTable(settings?.tools)) return wireTable(settings);
   const tools = Object.entries(settings.tools).map(([name, own]) => [name, wireTable(own)]);
   return wireTable({ ...settings, tools: Object.fromEntries(tools) });
+}
+
+/** @internal */
+export function wireLimit(limit: Limit): wire.GivenLimit {
+  // As a JSON number, it would be read as a float.
+  return wireTable(typeof limit?.max === "bigint" ? { ...limit, max: String(limit.max) } : limit);
 }
 
 /** @internal */

@@ -3,12 +3,24 @@
 import { randomUUID } from "node:crypto";
 import * as runs from "./base-run.js";
 import type * as call from "./call.js";
-import { InvalidSetting, messageOf, RunClosed } from "./errors.js";
-import type { Alarm, Calibration, Embeddings, LoopSettings } from "./generated/public.js";
+import { InvalidSetting, messageOf, RunClosed, warn } from "./errors.js";
+import type {
+  Alarm,
+  ApprovalSettings,
+  Calibration,
+  Embeddings,
+  Limit,
+  LoopSettings,
+  PrivacySettings,
+  Reloaded,
+  Rule,
+  Trial,
+} from "./generated/public.js";
 import type * as wire from "./generated/wire.js";
 import type { Stored } from "./json.js";
 import { Ledgers } from "./ledgers.js";
 import type * as middleware from "./middleware.js";
+import { camelCased } from "./records.js";
 import { Registry } from "./registry.js";
 import type { StandardSchema } from "./schema.js";
 import { innermost, type Running, runningIn } from "./scope.js";
@@ -23,6 +35,7 @@ import {
   seconds,
   wireEmbedder,
   wireEmbeddings,
+  wireLimit,
   wireLoops,
   wireTable,
 } from "./settings.js";
@@ -51,6 +64,18 @@ export interface SupervisorOptions {
   config?: string | undefined;
   /** Which calls need approval, by name, pattern or `effect:KIND`. */
   interruptOn?: Record<string, boolean | Interrupt>;
+  /** Which calls are denied or need approval, beside the `[[rules]]` of `leeway.toml`. */
+  rules?: readonly Rule[];
+  /** Caps over all runs, beside its `[[limits]]`. */
+  limits?: readonly Limit[];
+  /** The people of each role, beside those that it names. */
+  roles?: Readonly<Record<string, readonly string[]>>;
+  /** Whether rules and limits only record what they would do. */
+  observeOnly?: boolean | undefined;
+  /** Whose word counts as an approval. */
+  approvals?: ApprovalSettings;
+  /** What is kept of what people say. */
+  privacy?: PrivacySettings;
   /** Which tools get made-up results, and do not run. */
   emulate?: Emulation | undefined;
   /** The first is the outermost. */
@@ -73,6 +98,12 @@ const OPTIONS: (keyof SupervisorOptions)[] = [
   "store",
   "config",
   "interruptOn",
+  "rules",
+  "limits",
+  "roles",
+  "observeOnly",
+  "approvals",
+  "privacy",
   "emulate",
   "middleware",
   "loops",
@@ -90,6 +121,8 @@ export type Supervised<Arguments, Result> = (
   options?: call.CallOptions,
 ) => Promise<Result | Stored<Result>>;
 
+type Labelled = Pick<runs.RunOptions, "labels">;
+
 type Work<T> = (run: Run) => T | PromiseLike<T>;
 
 /** Opens runs, and answers their reviews. It opens its store when it is first used. */
@@ -103,10 +136,10 @@ export class Supervisor extends Ledgers {
   constructor(options: SupervisorOptions = {}) {
     super();
     checkKeys("a supervisor", options, OPTIONS);
-    const { interruptOn, emulate, middleware, onAlarm } = options;
+    const { interruptOn, rules, limits, emulate, middleware, onAlarm } = options;
     expect("an object", { interruptOn, emulate });
     expect("a function", { onAlarm });
-    expect("a list", { middleware });
+    expect("a list", { rules, limits, middleware });
     this.middleware = [...(middleware ?? [])];
     if (!this.middleware.every((layer) => layer?.wrapToolCall ?? layer?.wrapModelCall)) {
       throw new InvalidSetting("each item of `middleware` needs `wrapToolCall` or `wrapModelCall`");
@@ -120,6 +153,12 @@ export class Supervisor extends Ledgers {
       embeddings: wireEmbeddings(options.embeddings),
       embedder: wireEmbedder(options.embedder),
       advice: options.advice ?? {},
+      rules: Array.from(rules ?? [], wireTable<wire.GivenRule>),
+      limits: Array.from(limits ?? [], wireLimit),
+      roles: (options.roles ?? {}) as Record<string, string[]>,
+      observe_only: options.observeOnly,
+      approvals: wireTable(options.approvals),
+      privacy: wireTable(options.privacy),
       ...interruptSettings(interruptOn ?? {}),
       ...(emulate && emulationSettings(emulate)),
     };
@@ -174,6 +213,28 @@ export class Supervisor extends Ledgers {
     this.tools.add(name, options as AnyOptions);
   }
 
+  /**
+   * What the rules and limits would do with this call, in a run with these `labels`. Nothing runs,
+   * and the store is not read. So each limit is judged as if none were spent.
+   */
+  async tryCall(
+    tool: string,
+    args: call.Call["arguments"] = {},
+    run: Labelled = {},
+  ): Promise<Trial> {
+    checkKeys("`tryCall`", run, ["labels"]);
+    const request = { call: await this.#asMade(tool, args), labels: run.labels };
+    return (await this.tools.connect()).ask("try_call", request);
+  }
+
+  /**
+   * Takes up the rules, limits and roles that its file of settings has now. After an error the old
+   * ones stay in force. Calls take up a change by themselves too, once it is a second old.
+   */
+  async reload(): Promise<Reloaded> {
+    return camelCased(await (await this.tools.connect()).ask("reload"));
+  }
+
   /** Opens or resumes the run called `id`, calls `work` in it, and closes it. */
   run<T>(work: Work<T>): Promise<T>;
   run<T>(id: string | undefined, work: Work<T>): Promise<T>;
@@ -206,9 +267,14 @@ export class Supervisor extends Ledgers {
     try {
       await this.#onAlarm?.(alarm, run);
     } catch (error) {
-      // It must not cost the caller the result of a call that has run.
-      process.emitWarning(`\`onAlarm\` failed: ${messageOf(error)}`, "LeewayWarning");
+      warn(`\`onAlarm\` failed: ${messageOf(error)}`);
     }
+  }
+
+  /** A call with its tool's defaults, as `Run.call` would make it. */
+  async #asMade(tool: string, args: call.Call["arguments"]): Promise<wire.GivenCall> {
+    const prepared = await this.tools.find(tool)?.prepare(args);
+    return this.tools.wire({ tool, arguments: prepared?.stored ?? args });
   }
 }
 

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import { type CallContext, invalidCall } from "./call.js";
 import { InvalidSetting } from "./errors.js";
 import type { Job } from "./execution.js";
-import type { EffectKind } from "./generated/public.js";
+import type { EffectKind, Normalize } from "./generated/public.js";
 import type * as wire from "./generated/wire.js";
 import { decode, encode, encoded, isRecord } from "./json.js";
 import { meaningOf } from "./meaning.js";
@@ -27,6 +27,18 @@ export interface ToolOptions<Arguments, Result, Run> {
   key?: Names<Arguments>;
   /** The arguments that may differ between two calls for the same operation. */
   volatile?: Names<Arguments>;
+  /** Among which runs an operation happens once: `run`, `store`, or the name of a label. */
+  scope?: string;
+  /** The operation's name, for tools that are ways to do one thing. */
+  operation?: string;
+  /** The differences that do not count in the key. */
+  normalize?: Normalize | readonly Normalize[];
+  /** How long a key holds across runs once its call is made. With none, it always does. */
+  keepKeyMs?: number;
+  /** The arguments that are never stored. They still count in a call's identity and approval. */
+  redact?: string | readonly string[];
+  /** The parts of the result that are never stored. */
+  redactResult?: string | readonly string[];
   /** Lets an irreversible call be made twice in one attempt. */
   repeatable?: boolean;
   /** When it, or one of its hooks, is given up on. Its outcome is then unknown. */
@@ -54,6 +66,12 @@ const OPTIONS = [
   "effect",
   "key",
   "volatile",
+  "scope",
+  "operation",
+  "normalize",
+  "keepKeyMs",
+  "redact",
+  "redactResult",
   "repeatable",
   "timeoutMs",
   "notApplied",
@@ -119,8 +137,14 @@ export class Tool {
     this.#defaulted = properties.flatMap(([name, it]) => (it?.default === undefined ? [] : name));
     this.declaration = {
       effect: options.effect,
-      key: [options.key ?? []].flat(),
-      volatile: [options.volatile ?? []].flat(),
+      key: listOf(options.key),
+      volatile: listOf(options.volatile),
+      scope: options.scope,
+      operation: options.operation,
+      normalize: listOf(options.normalize),
+      keep_key_secs: seconds("keepKeyMs", options.keepKeyMs),
+      redact: listOf(options.redact),
+      redact_result: listOf(options.redactResult),
       repeatable: options.repeatable ?? false,
       timeout: seconds("timeoutMs", options.timeoutMs),
       inferred: inferFrom && wireEvidence(inferFrom),
@@ -160,7 +184,10 @@ export class Tool {
       !declared.code || String(declared.code) === String(this.code)
         ? !effect || isDeepStrictEqual(protectionOf(this.options), protectionOf(declared.options))
         : effect === "read_only" && declared.options.effect === effect;
-    if (holds) return;
+    const staysHidden = (["redact", "redact_result"] as const).every((option) =>
+      this.declaration[option].every((name) => declared.declaration[option].includes(name)),
+    );
+    if (holds && staysHidden) return;
     throw new InvalidSetting(
       `\`${this.name}\` was not run: its name was declared again, for another function or with other options. Give each function a name of its own`,
     );
@@ -208,8 +235,15 @@ export function isFormOf(live: unknown, stored: unknown): boolean {
   return isDeepStrictEqual(live, stored) || isDeepStrictEqual(decode(encode(live)), stored);
 }
 
-function protectionOf({ effect, key, volatile, repeatable = false }: AnyOptions): unknown {
-  return [effect, new Set([key ?? []].flat()), new Set([volatile ?? []].flat()), repeatable];
+/** An option that is a list, which may be written as its one item. */
+function listOf<Item extends string>(option: Item | readonly Item[] | undefined): Item[] {
+  return [option ?? []].flat() as Item[];
+}
+
+function protectionOf(options: AnyOptions): unknown {
+  const { effect, scope, operation, keepKeyMs, repeatable = false } = options;
+  const lists = [options.key, options.volatile, options.normalize].map((it) => new Set(listOf(it)));
+  return [effect, scope, operation, keepKeyMs, repeatable, lists];
 }
 
 function wireEvidence(evidence: Evidence): wire.GivenEvidence {

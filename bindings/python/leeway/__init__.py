@@ -8,6 +8,7 @@ from leeway._errors import (
     CallLimitReached,
     Conflict,
     DecisionError,
+    Denied,
     Duplicate,
     InvalidCall,
     InvalidSetting,
@@ -15,10 +16,12 @@ from leeway._errors import (
     LoopBlocked,
     NeedsReview,
     NotApplied,
+    Paused,
     Refused,
     Rejected,
     RunBusy,
     RunClosed,
+    Stopped,
     StoreError,
     ToolTimeout,
 )
@@ -27,10 +30,30 @@ from leeway._inference import Inference
 from leeway._ledgers import verify_audit
 from leeway._middleware import CallLimit, Middleware, ModelRequest, Retry, ToolRequest
 from leeway._observer import Observer, Session
-from leeway._records import Alarm, AuditHead, Effect, EffectKind, Event, Review, RunInfo, Verdict
+from leeway._records import (
+    Alarm,
+    AuditHead,
+    Effect,
+    EffectKind,
+    Event,
+    Reloaded,
+    Review,
+    RuleMatch,
+    RunInfo,
+    Spend,
+    Trial,
+    Verdict,
+)
 from leeway._settings import Emulation, EmulationRequest, Interrupt
 from leeway._supervisor import CallContext, Run, Supervisor, current_call
-from leeway._tables import DriftSettings, LoopSettings
+from leeway._tables import (
+    ApprovalSettings,
+    DriftSettings,
+    Limit,
+    LoopSettings,
+    PrivacySettings,
+    Rule,
+)
 from leeway._team import PRESETS, Team
 from leeway._text import mustache_schema, prune_context
 from leeway._tool import ToolOptions
@@ -40,6 +63,7 @@ __all__ = [
     "PRESETS",
     "PUBLISHED",
     "Alarm",
+    "ApprovalSettings",
     "Approvals",
     "AuditError",
     "AuditHead",
@@ -50,6 +74,7 @@ __all__ = [
     "CallLimitReached",
     "Conflict",
     "DecisionError",
+    "Denied",
     "Detector",
     "DriftSettings",
     "Duplicate",
@@ -64,6 +89,7 @@ __all__ = [
     "InvalidCall",
     "InvalidSetting",
     "LeewayError",
+    "Limit",
     "LoopBlocked",
     "LoopSettings",
     "Middleware",
@@ -71,23 +97,31 @@ __all__ = [
     "NeedsReview",
     "NotApplied",
     "Observer",
+    "Paused",
+    "PrivacySettings",
     "Refused",
     "Rejected",
+    "Reloaded",
     "Reply",
     "Retry",
     "Review",
     "Rollback",
+    "Rule",
+    "RuleMatch",
     "Run",
     "RunBusy",
     "RunClosed",
     "RunInfo",
     "Session",
+    "Spend",
+    "Stopped",
     "StoreError",
     "Supervisor",
     "Team",
     "ToolOptions",
     "ToolRequest",
     "ToolTimeout",
+    "Trial",
     "Verdict",
     "current_call",
     "ground_score",

@@ -32,7 +32,8 @@ from leeway._verdict import Checker
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_KEPT_ALARMS = 100
+_KEPT = 100
+"""How many alarms, and how many messages, a run keeps."""
 _log = logging.getLogger("leeway")
 
 
@@ -47,6 +48,7 @@ class BaseRun(Checker):
         id: str,
         *,
         goal: str | None = None,
+        labels: Mapping[str, str] | None = None,
         checkpoint: str | None = None,
         wait: float = 0,
         wait_for_lease: float = 0,
@@ -55,12 +57,14 @@ class BaseRun(Checker):
         self.supervisor = supervisor
         self.id = id
         self.goal = goal
+        self._labels = labels
         self._checkpoint = checkpoint
         self._wait = wait
         self._wait_for_lease = wait_for_lease
         self._handle: wire.RunHandle | None = None
         self._own_scope = Scope(self)
-        self._alarms: deque[Alarm] = deque(maxlen=_KEPT_ALARMS)
+        self._alarms: deque[Alarm] = deque(maxlen=_KEPT)
+        self._messages: deque[str] = deque(maxlen=_KEPT)
 
     def __repr__(self) -> str:
         return f"Run({self.id!r})"
@@ -118,6 +122,7 @@ class BaseRun(Checker):
     def request_approvals(self, calls: Iterable[Call]) -> Approvals:
         """Ask about all of a turn's calls that need approval, at once and before any runs."""
         answer = self._open_handle().request_approvals(calls=self.supervisor._tools.readable(calls))
+        self.supervisor._trace_reviews(answer["reviews"])
         return Approvals(reviews=answer["reviews"], request=dict(answer["request"]))
 
     async def arequest_approvals(self, calls: Iterable[Call]) -> Approvals:
@@ -166,6 +171,16 @@ class BaseRun(Checker):
         return bound
 
     @property
+    def labels(self) -> dict[str, str]:
+        """Its labels. Once it is open, they include those of earlier attempts."""
+        return self._handle.labels() if self._handle else dict(self._labels or {})
+
+    @property
+    def messages(self) -> list[str]:
+        """The latest 100 things that people told this attempt, as the model should read them."""
+        return list(self._messages)
+
+    @property
     def alarms(self) -> list[Alarm]:
         """The latest 100 alarms of this attempt, oldest first."""
         return list(self._alarms)
@@ -208,7 +223,11 @@ class BaseRun(Checker):
 
     async def _open(self, io: Io) -> None:
         take = partial(
-            self.supervisor._handle.open, id=self.id, goal=self.goal, checkpoint=self._checkpoint
+            self.supervisor._handle.open,
+            id=self.id,
+            goal=self.goal,
+            labels=self._labels,
+            checkpoint=self._checkpoint,
         )
         taken: list[wire.RunHandle] = []
 

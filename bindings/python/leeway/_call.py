@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -33,6 +33,8 @@ class Reply:
     alarm: Alarm | None = None
     edited: Call | None = None
     """What ran instead, if a person edited the call."""
+    messages: Sequence[str] = ()
+    """What people have told the agent since its last result."""
     _before: str = field(default="", repr=False)
     _after: str = field(default="", repr=False)
 

@@ -15,6 +15,7 @@ from leeway._call import Call, Reply, RunningCall, running_call
 from leeway._flow import CallingRun, Flow
 from leeway._io import ASYNC, BLOCKING, Io, finish
 from leeway._job import Job, note_leaving_a_call
+from leeway._tracing import tracer
 
 
 class Delivery:
@@ -48,9 +49,23 @@ class Delivery:
         amend: Callable[[Call], Call] | None = None,
     ) -> Reply:
         """`amend` may block, and has the last word on the call after the middleware."""
+        if traced := tracer():
+            return await traced.around(
+                run.id, call, partial(self._supervise, run, call, job, amend)
+            )
+        return await self._supervise(run, call, job, amend, None)
+
+    async def _supervise(
+        self,
+        run: CallingRun,
+        call: Call,
+        job: Callable[[Call, RunningCall], Job],
+        amend: Callable[[Call], Call] | None,
+        span: wire.SpanHandle | None,
+    ) -> Reply:
         io = self.io
         scope = run._scope()
-        self._ticket = ticket = run._open_handle().ticket()
+        self._ticket = ticket = run._open_handle().ticket(span=span)
         if scope.prepare:
             call = await io.store(partial(scope.prepare, call))
 

@@ -53,6 +53,21 @@ class Conflict(Refused):
     """That effect's arguments."""
 
 
+class Denied(Refused):
+    """A rule denies the call, or it would pass a limit."""
+
+    rule: str
+    """The name of the rule or the limit."""
+
+
+class Paused(Refused):
+    """A person has paused the run. Make the call again once they resume it."""
+
+
+class Stopped(Refused):
+    """A person has stopped the run, so the agent should end its work."""
+
+
 class CallLimitReached(Refused):
     """A `CallLimit` is used up."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -27,7 +28,9 @@ Runner = Callable[[RunningCall], Job]
 class CallingRun(Protocol):
     """What a call needs of its run."""
 
+    id: str
     _wait: float
+    _messages: deque[str]
     _context_class: type[RunningCall]
 
     @property
@@ -168,11 +171,13 @@ class Flow:
 
     def _reply(self, result: Any, source: str, notes: wire.Notes) -> Reply:
         edit = notes["edited"]
+        self._run._messages.extend(notes["messages"])
         return Reply(
             result=result,
             source=source,
             alarm=self._run._raised(alarm_of(notes["alarm"])),
             edited=Call(edit["name"], edit["args"]) if edit else None,
+            messages=tuple(notes["messages"]),
             _before=notes["before"],
             _after=notes["after"],
         )

@@ -9,6 +9,7 @@ from leeway import _generated as wire
 from leeway._answers import Approvals, dated
 from leeway._errors import expect
 from leeway._records import AuditHead, Effect, Event, Review, RunInfo
+from leeway._tracing import tracer
 from leeway._wire import exact, root
 
 Resolution = Literal["happened", "did_not_happen", "same", "new"]
@@ -92,12 +93,11 @@ class Ledgers:
         response = decisions if isinstance(decisions, Mapping) else {"decisions": decisions}
         ids = reviews.reviews if isinstance(reviews, Approvals) else reviews
         expect(Iterable, reviews=ids)
+        named = list(map(_id, ids))
         self._handle.decide(
-            reviews=list(map(_id, ids)),
-            response=exact("decisions", response),
-            by=_name(by),
-            why=why,
+            reviews=named, response=exact("decisions", response), by=_name(by), why=why
         )
+        self._trace_reviews(named)
 
     def resolve(
         self,
@@ -122,6 +122,7 @@ class Ledgers:
             by=_name(by),
             why=why,
         )
+        self._trace_reviews([_id(review)])
 
     def export_audit(
         self,
@@ -132,6 +133,10 @@ class Ledgers:
     ) -> AuditHead:
         """Write a run's chain under a signed head. A `key_file` that does not exist is made."""
         return AuditHead(**self._handle.export(run=run, path=path, key_file=key_file))
+
+    def _trace_reviews(self, ids: Sequence[str]) -> None:
+        if ids and (traced := tracer()):
+            traced.reviews(self._handle, ids)
 
 
 def verify_audit(path: str | os.PathLike[str], *, public_key: str | None = None) -> AuditHead:

@@ -76,6 +76,9 @@ class RunInfo:
     effects: int
     alarms: int
     open_reviews: int
+    labels: dict[str, str] = field(hash=False, default_factory=dict)
+    erased: bool = field(hash=False, default=False)
+    """Whether its content was erased."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,7 +109,62 @@ EffectKind: TypeAlias = Literal["read_only", "idempotent", "compensatable", "irr
 Level: TypeAlias = Literal["nudge", "block", "stop"]
 
 
+Normalize: TypeAlias = Literal["case", "space", "punctuation"]
+
+
 Progress: TypeAlias = Literal["advancing", "stuck", "circling"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reloaded:
+    """What `Supervisor::reload` found."""
+
+    changed: list[str]
+    """The top-level keys whose new values are now in force."""
+    needs_restart: list[str]
+    """The top-level keys that have changed since the start, and whose old values stay in force."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RuleMatch:
+    """A rule or a limit that bore on a call."""
+
+    rule: str
+    """The name of the rule or the limit."""
+    tool: str
+    """The call's tool."""
+    then: Literal["ask", "deny"]
+    """What it does."""
+    why: str
+    """Why, in words for the model. It quotes no argument, since that may be redacted."""
+    observed: bool | None = None
+    """Whether it was only recorded, and the call went on."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spend:
+    """What a call would spend of one limit. Its numbers are exact, in decimal digits."""
+
+    limit: str
+    """The limit's name."""
+    per: str | None
+    """Whose total it adds to, unless the limit has only one."""
+    amount: str
+    """How much. Where calls are counted, it is 1."""
+    max: str
+    """The most that the total may come to."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    """What the rules, the limits and `interrupt_on` would do with a call."""
+
+    verdict: Literal["allow", "ask", "deny"]
+    """What would follow. A match that is only observed has no part in it."""
+    matches: list[RuleMatch]
+    """Each rule that matches, and each limit that the call would pass. An entry of `interrupt_on` has that for its name."""
+    spends: list[Spend]
+    """What the call would spend of each limit that applies to it."""
 
 
 @dataclass(frozen=True, kw_only=True)

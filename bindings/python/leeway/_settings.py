@@ -1,8 +1,9 @@
-"""What a supervisor can be told: approvals, emulation and embedders."""
+"""What a supervisor can be told: rules, approvals, emulation and embedders."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import partial
 from typing import Any, Literal, Protocol, cast
 
@@ -12,7 +13,7 @@ from leeway import _generated as wire
 from leeway._call import Call
 from leeway._errors import InvalidSetting, expect
 from leeway._io import call_now
-from leeway._tables import EmbeddingSettings, ModelSettings
+from leeway._tables import EmbeddingSettings, Limit, ModelSettings, Rule
 from leeway._wire import exact
 
 
@@ -92,6 +93,28 @@ def interrupt_settings(
         "when": functions["when"],
         "description": functions["description"],
     }
+
+
+def rule_settings(
+    rules: Iterable[Rule] | None, limits: Iterable[Limit] | None
+) -> wire.GivenSupervisorSettings:
+    return {
+        "rules": _tables("rules", rules),
+        "limits": [_with_exact_max(limit) for limit in _tables("limits", limits)],
+    }
+
+
+def _tables(name: str, tables: Iterable[object] | None) -> list[Any]:
+    if isinstance(tables, str | Mapping):
+        raise InvalidSetting(f"`{name}` must be a list")
+    expect(Iterable, **{name: tables})
+    return list(tables or ())
+
+
+def _with_exact_max(limit: Any) -> Any:
+    """As a JSON number, it would be read as a float."""
+    most = limit.get("max") if isinstance(limit, Mapping) else None
+    return {**limit, "max": str(most)} if isinstance(most, Decimal | int) else limit
 
 
 def emulation_settings(emulation: Emulation | None) -> wire.GivenSupervisorSettings:

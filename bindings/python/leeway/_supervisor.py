@@ -30,8 +30,16 @@ from leeway._settings import (
     embedder_settings,
     emulation_settings,
     interrupt_settings,
+    rule_settings,
 )
-from leeway._tables import DriftSettings, LoopSettings
+from leeway._tables import (
+    ApprovalSettings,
+    DriftSettings,
+    Limit,
+    LoopSettings,
+    PrivacySettings,
+    Rule,
+)
 from leeway._tool import Tool, ToolOptions
 from leeway._verdict import Calibration, table_of
 from leeway._wire import root
@@ -108,6 +116,12 @@ class Supervisor(BaseSupervisor):
         store: `memory:`, `sqlite:///relative.db`, `sqlite:////absolute.db` or `postgres://…`.
         config: The configuration file, in place of `./leeway.toml`.
         interrupt_on: Which calls need approval, by name, pattern or `effect:KIND`.
+        rules: Which calls are denied or need approval, beside the `[[rules]]` of `leeway.toml`.
+        limits: Caps over all runs, beside its `[[limits]]`.
+        roles: The people of each role, beside those that it names.
+        observe_only: Whether rules and limits only record what they would do.
+        approvals: Its `[approvals]` table.
+        privacy: Its `[privacy]` table.
         emulate: Which tools get made-up results, and do not run.
         middleware: The first is the outermost.
         loops: The `[loops]` table of `leeway.toml`.
@@ -126,6 +140,12 @@ class Supervisor(BaseSupervisor):
         *,
         config: str | os.PathLike[str] | None = None,
         interrupt_on: Mapping[str, bool | Interrupt] | None = None,
+        rules: Sequence[Rule] | None = None,
+        limits: Sequence[Limit] | None = None,
+        roles: Mapping[str, Sequence[str]] | None = None,
+        observe_only: bool | None = None,
+        approvals: ApprovalSettings | None = None,
+        privacy: PrivacySettings | None = None,
         emulate: Emulation | None = None,
         middleware: Sequence[Layer] = (),
         loops: LoopSettings | None = None,
@@ -147,6 +167,11 @@ class Supervisor(BaseSupervisor):
             "loops": loops,
             "drift": None if drift is None else table_of(drift),
             "advice": {} if advice is None else advice,
+            "roles": {} if roles is None else roles,
+            "observe_only": observe_only,
+            "approvals": approvals,
+            "privacy": privacy,
+            **rule_settings(rules, limits),
             **interrupt_settings(interrupt_on),
             **emulation_settings(emulate),
             **embedder_settings(embedder, embedding_model),
@@ -159,6 +184,7 @@ class Supervisor(BaseSupervisor):
         id: str | None = None,
         *,
         goal: str | None = None,
+        labels: Mapping[str, str] | None = None,
         checkpoint: str | None = None,
         wait: float = 0,
         wait_for_lease: float = 0,
@@ -167,6 +193,8 @@ class Supervisor(BaseSupervisor):
 
         Args:
             goal: What the run is for.
+            labels: What it is about, such as its tenant. Scopes, rules, limits and orders go by
+                these. It keeps them when it is opened again.
             checkpoint: Says that the agent continues from the state saved with `Run.checkpoint`.
             wait: Seconds for which a call waits for a person, before it raises `NeedsReview`.
             wait_for_lease: Seconds to wait for another worker to let go, before `RunBusy`.
@@ -175,6 +203,7 @@ class Supervisor(BaseSupervisor):
             self,
             str(uuid.uuid4()) if id is None else id,
             goal=goal,
+            labels=labels,
             checkpoint=checkpoint,
             wait=wait,
             wait_for_lease=wait_for_lease,

@@ -4,7 +4,8 @@ Generated from the Rust source by `scripts/generate-types`. Do not edit.
 """
 
 # fmt: off
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from typing import Literal
 
 from typing_extensions import Required, TypedDict
@@ -83,6 +84,57 @@ class ModelSettings(TypedDict, total=False):
     key_env: str | None
     timeout_secs: float | None
     url: str | None
+
+
+class Rule(TypedDict, total=False):
+    """Denies some calls, or has people approve them."""
+
+    name: Required[str]
+    tool: Required[str | Sequence[str]]
+    then: Required[Literal["ask", "deny"]]
+    allowed_decisions: Sequence[Literal["approve", "edit", "reject", "respond"]] | None
+    description: str | None
+    escalate_to: str | None
+    expires_secs: float | None
+    observe_only: bool | None
+    on_expiry: Literal["reject", "escalate"] | None
+    people: int | None
+    role: str | None
+    via: Literal["sdk", "hooks", "mcp", "gateway", "scan"] | Sequence[Literal["sdk", "hooks", "mcp", "gateway", "scan"]]
+    when: str | None
+    why: str | None
+
+
+class Limit(TypedDict, total=False):
+    """Caps how many calls are made, or what they add up to, over all runs."""
+
+    name: Required[str]
+    tool: Required[str | Sequence[str]]
+    max: Required[float | str | Decimal]
+    allowed_decisions: Sequence[Literal["approve", "edit", "reject", "respond"]] | None
+    description: str | None
+    escalate_to: str | None
+    expires_secs: float | None
+    normalize: Sequence[Literal["case", "space", "punctuation"]]
+    observe_only: bool | None
+    on_expiry: Literal["reject", "escalate"] | None
+    people: int | None
+    per: str | None
+    role: str | None
+    sum: str | None
+    then: Literal["ask", "deny"] | None
+    via: Literal["sdk", "hooks", "mcp", "gateway", "scan"] | Sequence[Literal["sdk", "hooks", "mcp", "gateway", "scan"]]
+    when: str | None
+    why: str | None
+    window_secs: float | None
+
+
+class ApprovalSettings(TypedDict, total=False):
+    pass
+
+
+class PrivacySettings(TypedDict, total=False):
+    pass
 
 
 class LoopSettings(TypedDict, total=False):

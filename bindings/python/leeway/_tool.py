@@ -19,9 +19,11 @@ from leeway._inference import Inference
 from leeway._job import Ending, Job, done
 from leeway._meaning import Meaning, object_of
 from leeway._parts import fields_of, inner_objects
-from leeway._records import EffectKind
+from leeway._records import EffectKind, Normalize
 from leeway._signature import JSON_TYPES, Signature
 from leeway._values import Json, encode
+
+_LISTS = ("key", "volatile", "normalize", "redact", "redact_result", "ignore")
 
 
 class ToolOptions(TypedDict, total=False):
@@ -33,6 +35,18 @@ class ToolOptions(TypedDict, total=False):
     """The arguments that name the operation, such as an invoice's number."""
     volatile: str | Sequence[str]
     """The arguments that may differ between two calls for the same operation."""
+    scope: str
+    """Among which runs an operation happens once: `run`, `store`, or the name of a label."""
+    operation: str
+    """The operation's name, for tools that are ways to do one thing."""
+    normalize: Normalize | Sequence[Normalize]
+    """The differences that do not count in the key."""
+    keep_key_secs: float
+    """How long a key holds across runs once its call is made. With none, it always does."""
+    redact: str | Sequence[str]
+    """The arguments that are never stored. They still count in a call's identity and approval."""
+    redact_result: str | Sequence[str]
+    """The parts of the result that are never stored."""
     repeatable: bool
     """Lets an irreversible call be made twice in one attempt."""
     timeout: float
@@ -82,12 +96,7 @@ class Tool:
             known = ", ".join(ToolOptions.__annotations__)
             raise InvalidSetting(f"tool `{name}`: `{unknown}` is not one of {known}")
         expect(Callable, compensate=options.get("compensate"), reconcile=options.get("reconcile"))
-        expect(
-            Iterable,
-            key=options.get("key"),
-            volatile=options.get("volatile"),
-            ignore=options.get("ignore"),
-        )
+        expect(Iterable, **{name: options.get(name) for name in _LISTS})
         expect(Mapping, schema=options.get("schema"))
         expect(Inference, inferred=options.get("inferred"))
         if (options.get("effect") == "compensatable") != ("compensate" in options):
@@ -104,7 +113,7 @@ class Tool:
         self.not_applied = tuple(types) if isinstance(types, Iterable) else (types,)
         if not all(isinstance(it, type) for it in self.not_applied):
             raise InvalidSetting(f"tool `{name}`: `not_applied` must be exception types")
-        self._ignore = _names(options.get("ignore", ()))
+        self._ignore = _names(options.get("ignore"))
         self._signature = Signature(function, self._ignore)
         self._given_schema = options.get("schema") or (offer and offer.schema) or {}
         self._convert = offer.convert if offer else None
@@ -124,8 +133,14 @@ class Tool:
         description = offer.description if offer else self.function and self.function.__doc__
         return {
             "effect": options.get("effect"),
-            "key": _names(options.get("key", ())),
-            "volatile": _names(options.get("volatile", ())),
+            "key": _names(options.get("key")),
+            "volatile": _names(options.get("volatile")),
+            "scope": options.get("scope"),
+            "operation": options.get("operation"),
+            "normalize": _names(options.get("normalize")),
+            "keep_key_secs": options.get("keep_key_secs"),
+            "redact": _names(options.get("redact")),
+            "redact_result": _names(options.get("redact_result")),
             "repeatable": options.get("repeatable", False),
             "timeout": options.get("timeout"),
             "inferred": inferred._evidence if inferred else None,
@@ -145,7 +160,7 @@ class Tool:
             holds = "effect" not in self.options or self._protection() == declared._protection()
         else:
             holds = self.options.get("effect") == declared.options.get("effect") == "read_only"
-        if not holds:
+        if not (holds and self._redacted() <= declared._redacted()):
             raise InvalidSetting(
                 f"`{self.name}` was not run: its name was declared again, for another function or"
                 " with other options. Give each function a `name` of its own"
@@ -216,9 +231,14 @@ class Tool:
             return result
 
     def _protection(self) -> tuple[object, ...]:
-        key = set(_names(self.options.get("key", ())))
-        volatile = set(_names(self.options.get("volatile", ())))
-        return self.options.get("effect"), key, volatile, self.options.get("repeatable", False)
+        options = self.options
+        lists = (set(_names(options.get(name))) for name in ("key", "volatile", "normalize"))
+        values = (options.get(name) for name in ("effect", "scope", "operation", "keep_key_secs"))
+        return *lists, *values, options.get("repeatable", False)
+
+    def _redacted(self) -> set[tuple[str, str]]:
+        options = ("redact", "redact_result")
+        return {(option, name) for option in options for name in _names(self.options.get(option))}
 
     def _check_ignored_names(self) -> None:
         listed = self._given_schema.get("properties")
@@ -271,8 +291,9 @@ def _spread(converted: Mapping[str, Any], given: Mapping[str, Any]) -> Mapping[s
     return fields if fields is not None and converted.keys().isdisjoint(given) else converted
 
 
-def _names(names: str | Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
+def _names(names: Any) -> list[Any]:
+    """An option that is a list, which may be written as its one item."""
+    return [names] if isinstance(names, str) else list(names or ())
 
 
 def _origin(function: Any) -> object:

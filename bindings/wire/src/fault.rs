@@ -30,6 +30,8 @@ struct Details {
     result: Option<Json>,
     #[serde(skip_serializing_if = "Option::is_none")]
     recorded: Option<Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rule: Option<String>,
 }
 
 impl Fault {
@@ -86,6 +88,7 @@ impl<E: SdkError> From<E> for Fault {
             Error::Refused(Refusal::Conflict { recorded, .. }) => {
                 details.recorded = Some(recorded.into());
             }
+            Error::Refused(Refusal::Denied { rule, .. }) => details.rule = Some(rule),
             Error::NeedsReview(review) => details.review = Some((*review).into()),
             _ => {}
         }
@@ -99,6 +102,9 @@ fn class_of(error: &Error) -> &'static str {
         Error::Refused(Refusal::Rejected { .. }) => "Rejected",
         Error::Refused(Refusal::Duplicate { .. }) => "Duplicate",
         Error::Refused(Refusal::Conflict { .. }) => "Conflict",
+        Error::Refused(Refusal::Denied { .. }) => "Denied",
+        Error::Refused(Refusal::Halted(halt)) if halt.code() == "stopped" => "Stopped",
+        Error::Refused(Refusal::Halted(_)) => "Paused",
         Error::Refused(_) => "Refused",
         Error::NeedsReview(_) => "NeedsReview",
         Error::CallLimit { .. } => "CallLimitReached",

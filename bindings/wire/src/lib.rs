@@ -20,6 +20,7 @@ mod root;
 mod run;
 mod schema;
 mod setup;
+mod span;
 mod supervisor;
 mod ticket;
 mod values;

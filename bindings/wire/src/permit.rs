@@ -6,12 +6,15 @@ use std::time::Duration;
 use leeway::loops::Alarm;
 use leeway::middleware::FailureKind;
 use leeway::reviews::Action;
-use leeway::{Arguments, Begin, Context, EffectKind, Error, Json, Outcome, Run, Source, Wait};
+use leeway::{
+    Arguments, Begin, Context, EffectKind, Error, Json, Outcome, Run, Source, Wait, trace,
+};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::records::{Variant, split};
 use crate::request::{Made, operations};
+use crate::span::SpanObject;
 use crate::ticket::{Slot, Ticket};
 use crate::values::Ending;
 use crate::{Fault, Request, lock};
@@ -50,6 +53,7 @@ pub(crate) enum Work {
 pub(crate) struct Notes {
     alarm: Option<Alarm>,
     edited: Option<Action>,
+    messages: Vec<String>,
     before: String,
     after: String,
 }
@@ -61,6 +65,7 @@ impl From<leeway::Notes> for Notes {
             after: notes.after(),
             alarm: notes.alarm,
             edited: notes.edited,
+            messages: notes.messages,
         }
     }
 }
@@ -72,6 +77,7 @@ impl Step {
         begin: Begin,
         ticket: Option<&Ticket>,
     ) -> Result<Self, Fault> {
+        let span = ticket.and_then(|ticket| ticket.span.clone());
         let (work, permit) = match begin {
             Begin::Run(permit) => (Work::Run, permit),
             Begin::Compensate(permit) => (Work::Compensate, permit),
@@ -86,12 +92,14 @@ impl Step {
                     Wait::Review(review) => Some(Error::NeedsReview(review.clone()).into()),
                     Wait::Effect(_) => None,
                 };
-                let handle = request.make(WaitObject { run: run.clone(), wait });
+                let handle = request.make(WaitObject { run: run.clone(), wait, span });
                 return Ok(Self::Wait { error, handle });
             }
         };
         let effect =
             run.supervisor().tool(permit.tool()).and_then(|tool| tool.declaration().effect);
+        // How a hook ends is not how the call does.
+        let span = span.filter(|_| matches!(work, Work::Run));
         Ok(Self::Perform {
             work,
             tool: permit.tool().into(),
@@ -100,7 +108,7 @@ impl Step {
             result: permit.result().cloned(),
             timeout_secs: permit.timeout().map(|timeout| timeout.as_secs_f64()),
             is_guarded: effect.is_some_and(|effect| effect != EffectKind::ReadOnly),
-            handle: request.make(PermitObject::new(permit, ticket)),
+            handle: request.make(PermitObject::new(permit, ticket, span)),
         })
     }
 }
@@ -108,6 +116,7 @@ impl Step {
 pub(crate) struct PermitObject {
     pub(crate) context: Context,
     permit: Slot,
+    span: Option<SpanObject>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -118,13 +127,13 @@ struct Finished {
 }
 
 impl PermitObject {
-    fn new(permit: leeway::Permit, ticket: Option<&Ticket>) -> Self {
+    fn new(permit: leeway::Permit, ticket: Option<&Ticket>, span: Option<SpanObject>) -> Self {
         let context = Context::clone(&permit);
         let permit = Arc::new(Mutex::new(Some(permit)));
         if let Some(ticket) = ticket {
             ticket.hold(&permit);
         }
-        Self { context, permit }
+        Self { context, permit, span }
     }
 }
 
@@ -136,7 +145,13 @@ operations! {
             let permit = lock(&self.permit).take();
             if let Some(permit) = permit {
                 let is_safe_to_retry = permit.is_safe_to_retry(&outcome);
+                if let Some(span) = &self.span {
+                    span.note(|span| span.finished(&outcome));
+                }
                 let notes = permit.finish(outcome)?;
+                if let Some(span) = &self.span {
+                    span.note(|span| span.note_alarm(notes.alarm.as_ref()));
+                }
                 let failure = FailureKind::of_tool(is_safe_to_retry, &notes);
                 Finished { notes: notes.into(), failure }
             } else {
@@ -150,11 +165,21 @@ operations! {
 pub(crate) struct WaitObject {
     run: Run,
     wait: Wait,
+    span: Option<SpanObject>,
 }
 
 operations! {
     impl WaitObject as Wait(self, request) {
         /// The host does the sleeping, so that it can be interrupted and holds no thread.
-        fn is_over() -> bool { self.run.wait(&self.wait, Duration::ZERO)? }
+        fn is_over() -> bool {
+            let is_over = self.run.wait(&self.wait, Duration::ZERO)?;
+            if is_over
+                && let Some(span) = &self.span
+                && let Some(review) = trace::review_after(&self.run, &self.wait)
+            {
+                span.note(|span| span.meet(&review));
+            }
+            is_over
+        }
     }
 }

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use leeway::effects::{EffectId, EffectState};
 use leeway::ledger::{Entry, Timestamp};
 use leeway::reviews::{Question, ReviewStatus};
-use leeway::{Arguments, Json, RunId, RunState, Supervisor, audit, store};
+use leeway::{Arguments, Json, Labels, RunId, RunState, Supervisor, audit, store};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema, schema_for};
 use serde::Serialize;
 
@@ -55,6 +55,9 @@ pub(crate) struct RunInfo {
     id: RunId,
     state: RunState,
     goal: Option<String>,
+    labels: Labels,
+    /// Whether its content was erased.
+    erased: bool,
     started_at: Timestamp,
     updated_at: Timestamp,
     attempts: u64,
@@ -165,6 +168,8 @@ impl RunInfo {
             state: supervisor.state_of(&run),
             id: run.id,
             goal: run.summary.goal,
+            labels: run.summary.labels,
+            erased: run.summary.erased,
             started_at: run.summary.started_at,
             updated_at: run.summary.updated_at,
             attempts: run.summary.attempts,

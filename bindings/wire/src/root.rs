@@ -9,6 +9,7 @@ use leeway::drift::{self, Calibration, Observer, PRESETS, Role, Team};
 use leeway::embeddings::{self, Embeddings};
 use leeway::loops::{self, Detector};
 use leeway::middleware::{CallLimit, Retry};
+use leeway::trace::{CallSpan, Record};
 use leeway::{Error, Inference, Json, audit};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -19,6 +20,7 @@ use crate::host::Callable;
 use crate::records::AuditHead;
 use crate::request::{Made, operations};
 use crate::setup::{Evidence, SupervisorSettings};
+use crate::span::{HookEvent, SpanObject};
 use crate::supervisor::SupervisorObject;
 use crate::values::{State, Text};
 use crate::{Fault, schema};
@@ -63,6 +65,13 @@ operations! {
                 detector = detector.with_embedder(Arc::new(embeddings));
             }
             request.make(DetectorObject::new(detector))
+        }
+        fn span(run: Text, tool: Text, call_id: Option<Text>) -> Made<SpanObject> {
+            let call_id = call_id.map(|id| id.0);
+            request.make(SpanObject::new(CallSpan::new(&run.0, &tool.0, call_id.as_deref())))
+        }
+        fn hook_span(event: HookEvent, decision: Option<String>) -> Option<Record> {
+            event.span(decision.as_deref())
         }
         fn call_limit(limit: u64, tool: Option<String>, model: bool) -> Made<CallLimit> {
             request.make(match (tool, model) {

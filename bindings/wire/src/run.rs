@@ -8,7 +8,7 @@ use leeway::effects::EffectId;
 use leeway::loops::Alarm;
 use leeway::middleware::Tries;
 use leeway::reviews::ApprovalRequest;
-use leeway::{Begin, Call, ReviewId, Run};
+use leeway::{Begin, Begun, Call, Labels, ReviewId, Run};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -18,6 +18,7 @@ use crate::host::Callable;
 use crate::permit::{PermitObject, Step};
 use crate::records::{Effect, Event, Review, all};
 use crate::request::{Made, Peer, operations};
+use crate::span::SpanObject;
 use crate::ticket::Ticket;
 use crate::values::Text;
 use crate::{Fault, Request};
@@ -55,7 +56,10 @@ fn nested(
 
 operations! {
     impl RunObject as Run(self, request) {
-        fn ticket() -> Made<Ticket> { request.make(Ticket::new(self.run.clone())) }
+        fn ticket(span: Option<Peer<SpanObject>>) -> Made<Ticket> {
+            let span = span.map(|span| request.peer(span)).transpose()?;
+            request.make(Ticket::new(self.run.clone(), span.cloned()))
+        }
         fn tries(call: WireCall, parent: Option<Peer<PermitObject>>) -> Made<Tries> {
             request.make(Tries::of(&nested(&request, call, parent)?))
         }
@@ -71,7 +75,11 @@ operations! {
             if let Some(tries) = tries {
                 call = request.peer(tries)?.stamp(call);
             }
-            let leeway::Begun { begin, alarm, .. } = self.run.begin_in_full(&call)?;
+            let begun = self.run.begin_in_full(&call)?;
+            if let Some(span) = &ticket.span {
+                span.note(|span| span.judged(&begun));
+            }
+            let Begun { begin, alarm, .. } = begun;
             Step::new(&request, &self.run, begin, Some(ticket)).map_err(|it| it.with_alarm(alarm))?
         }
         fn begin_reconciliation() -> Option<Step> {
@@ -124,6 +132,7 @@ operations! {
             }
             request.make(harness)
         }
+        fn labels() -> Labels { self.run.labels()? }
         fn stopped() -> Option<Alarm> { self.run.stopped()? }
         fn effects() -> Vec<Effect> { all(self.run.effects()?) }
         fn history() -> Vec<Event> { all(self.run.history()?) }

@@ -11,7 +11,9 @@ use serde_json::{Map, Value, json};
 
 use crate::host::Callable;
 use crate::request::{Made, Peer};
-use crate::{Fault, adapters, detector, harness, permit, root, run, setup, supervisor, ticket};
+use crate::{
+    Fault, adapters, detector, harness, permit, root, run, setup, span, supervisor, ticket,
+};
 
 /// An object whose operations have schemas.
 pub(crate) trait Described {
@@ -65,6 +67,7 @@ pub(crate) fn of_everything() -> Value {
         permit::PermitObject::describe,
         permit::WaitObject::describe,
         ticket::Ticket::describe,
+        span::SpanObject::describe,
         detector::DetectorObject::describe,
         adapters::Adapters::describe,
         Mutex::<leeway::conversation::Interrupts>::describe,

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use leeway::config::{Config, Seconds};
+use leeway::config::{ApprovalsConfig, Config, PrivacyConfig, Seconds};
 use leeway::emulation::{self, Emulation};
-use leeway::policy::Interrupt;
+use leeway::policy::{Interrupt, Limit, Roles, Rule};
 use leeway::{
-    Arguments, Call, EffectKind, Inference, Json, Supervisor, Tool, drift, embeddings, loops,
+    Arguments, Call, EffectKind, Inference, Json, Normalize, Scope, Supervisor, Tool, drift,
+    embeddings, loops,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -32,6 +33,12 @@ pub(crate) struct SupervisorSettings {
     when: BTreeMap<String, Callable<StoredCall>>,
     /// The same for `description`.
     description: BTreeMap<String, Callable<StoredCall>>,
+    rules: Vec<Rule>,
+    limits: Vec<Limit>,
+    roles: Roles,
+    observe_only: Option<bool>,
+    approvals: Option<ApprovalsConfig>,
+    privacy: Option<PrivacyConfig>,
     advice: BTreeMap<String, String>,
     emulate: Option<Emulation>,
     emulator: Option<Callable<EmulationRequest>>,
@@ -70,6 +77,24 @@ impl SupervisorSettings {
                 rule = rule.describe_with(move |call| describe.call(call.into()));
             }
             builder = builder.interrupt_on(selector, rule);
+        }
+        for rule in self.rules {
+            builder = builder.rule(rule);
+        }
+        for limit in self.limits {
+            builder = builder.limit(limit);
+        }
+        for (role, people) in self.roles {
+            builder = builder.role(role, people);
+        }
+        if let Some(is_observed) = self.observe_only {
+            builder = builder.observe_only(is_observed);
+        }
+        if let Some(settings) = self.approvals {
+            builder = builder.approvals(settings);
+        }
+        if let Some(settings) = self.privacy {
+            builder = builder.privacy(settings);
         }
         for (tool, template) in self.advice {
             builder = builder.advice(tool, template);
@@ -163,6 +188,12 @@ pub(crate) struct Declaration {
     effect: Option<EffectKind>,
     key: Vec<String>,
     volatile: Vec<String>,
+    scope: Option<Scope>,
+    operation: Option<String>,
+    normalize: Vec<Normalize>,
+    keep_key_secs: Option<Seconds>,
+    redact: Vec<String>,
+    redact_result: Vec<String>,
     repeatable: bool,
     timeout: Option<Seconds>,
     inferred: Option<Evidence>,
@@ -174,7 +205,21 @@ pub(crate) struct Declaration {
 
 impl Declaration {
     pub(crate) fn into_tool(self, name: String) -> Tool {
-        let mut tool = Tool::new(name).key(self.key).volatile(self.volatile);
+        let mut tool = Tool::new(name)
+            .key(self.key)
+            .volatile(self.volatile)
+            .normalize(self.normalize)
+            .redact(self.redact)
+            .redact_result(self.redact_result);
+        if let Some(scope) = self.scope {
+            tool = tool.scope(scope);
+        }
+        if let Some(operation) = self.operation {
+            tool = tool.operation(operation);
+        }
+        if let Some(seconds) = self.keep_key_secs {
+            tool = tool.keep_key(seconds.0);
+        }
         if let Some(effect) = self.effect {
             tool = tool.effect(effect);
         }

@@ -6,14 +6,16 @@ use std::sync::Arc;
 
 use leeway::drift::Session;
 use leeway::effects::EffectId;
+use leeway::policy::{Reloaded, Trial};
 use leeway::reviews::{ApprovalResponse, Question};
 use leeway::store::Listing;
-use leeway::{Decision, Json, ReviewId, RunId, Supervisor, audit};
+use leeway::{Decision, Json, Labels, ReviewId, RunId, Supervisor, audit, trace};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::Fault;
 use crate::adapters::Adapters;
+use crate::call::WireCall;
 use crate::records::{AuditHead, Effect, Event, Review, RunInfo, all};
 use crate::request::{Made, operations};
 use crate::run::RunObject;
@@ -63,9 +65,18 @@ operations! {
             self.supervisor.register(tools.into_iter().map(|(name, it)| it.into_tool(name)))?
         }
         fn check_names() -> () { self.supervisor.check_names()? }
+        fn reload() -> Reloaded { self.supervisor.reload()? }
+        fn try_call(call: WireCall, labels: Option<Labels>) -> Trial {
+            self.supervisor.try_call(&call.read()?, &labels.unwrap_or_default())?
+        }
         fn adapters() -> Made<Adapters> { request.make(Arc::clone(&self.adapters)) }
-        fn open(id: String, goal: Option<Text>, checkpoint: Option<String>) -> Made<RunObject> {
-            let mut options = self.supervisor.run(id);
+        fn open(
+            id: String,
+            goal: Option<Text>,
+            labels: Option<Labels>,
+            checkpoint: Option<String>,
+        ) -> Made<RunObject> {
+            let mut options = self.supervisor.run(id).labels(labels.unwrap_or_default());
             if let Some(goal) = goal {
                 options = options.goal(goal.0);
             }
@@ -100,6 +111,9 @@ operations! {
             }
         }
         fn review(id: String) -> Review { self.supervisor.review(&id.parse()?)?.into() }
+        fn review_span(id: String) -> trace::Record {
+            trace::review_span(&self.supervisor.review(&id.parse()?)?)
+        }
         fn decide(
             reviews: Vec<String>,
             response: ApprovalResponse,

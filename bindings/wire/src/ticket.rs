@@ -6,19 +6,21 @@ use leeway::{Permit, Run};
 
 use crate::lock;
 use crate::request::operations;
+use crate::span::SpanObject;
 
 /// A permit, until it is finished.
 pub(crate) type Slot = Arc<Mutex<Option<Permit>>>;
 
 pub(crate) struct Ticket {
     pub(crate) number: u64,
+    pub(crate) span: Option<SpanObject>,
     run: Run,
     permits: Mutex<Vec<Slot>>,
 }
 
 impl Ticket {
-    pub(crate) fn new(run: Run) -> Self {
-        Self { number: leeway::ticket::issue(), run, permits: Mutex::default() }
+    pub(crate) fn new(run: Run, span: Option<SpanObject>) -> Self {
+        Self { number: leeway::ticket::issue(), span, run, permits: Mutex::default() }
     }
 
     pub(crate) fn hold(&self, permit: &Slot) {

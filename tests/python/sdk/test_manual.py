@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -16,4 +17,6 @@ def test_a_pages_examples_run_one_after_another(page):
     program = "".join(
         re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
     )
-    subprocess.run([sys.executable, "-c", program], check=True)
+    # The page on tracing reads its own spans, from memory.
+    env = os.environ | {"OTEL_SDK_DISABLED": "false"}
+    subprocess.run([sys.executable, "-c", program], env=env, check=True)

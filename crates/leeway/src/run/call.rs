@@ -1,6 +1,7 @@
 //! Running tools that are written in Rust, on top of `begin` and `finish`.
 
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::Mutex;
 use std::sync::mpsc::{RecvTimeoutError, SendError, sync_channel};
 use std::time::{Duration, Instant};
 
@@ -12,7 +13,11 @@ use serde::Serialize;
 use super::{Begin, Context, Permit, Reply, Run, Wait};
 use crate::middleware::{self, ModelRequest, ToolRequest, Tries};
 use crate::tool::{Code, Ending};
-use crate::{Cause, Error, Failure};
+use crate::trace::{self, CallSpan};
+use crate::{Cause, Error, Failure, host};
+
+/// A call's span, if anybody listens. Middleware may call its handler from several threads.
+type Traced<'a> = Option<&'a Mutex<CallSpan>>;
 
 /// What a rollback did.
 #[derive(Clone, Debug, Serialize)]
@@ -31,10 +36,20 @@ impl Run {
     }
 
     /// The same as [`call`](Self::call), for a call as the model sent it, with its id.
-    pub fn dispatch(&self, mut call: Call) -> Result<Reply, Error> {
+    pub fn dispatch(&self, call: Call) -> Result<Reply, Error> {
+        let Some(span) = CallSpan::live(self.id(), &call) else { return self.deliver(call, None) };
+        let inside = span.as_tracing();
+        let span = Mutex::new(span);
+        let delivery = || inside.in_scope(|| self.deliver(call, Some(&span)));
+        let reply = panic::catch_unwind(AssertUnwindSafe(delivery));
+        host::lock(&span).end_with(reply.as_ref().ok());
+        reply.unwrap_or_else(|payload| panic::resume_unwind(payload))
+    }
+
+    fn deliver(&self, mut call: Call, span: Traced<'_>) -> Result<Reply, Error> {
         let layers = self.supervisor().middleware();
         if layers.is_empty() {
-            return self.execute(&call);
+            return self.execute(&call, span);
         }
         let ticket = super::ticket::issue();
         call.ticket = Some(ticket);
@@ -42,7 +57,7 @@ impl Run {
         let request = ToolRequest { run: self.clone(), call };
         let wrapped = || {
             middleware::wrap_tool_call(layers, request, &|request| {
-                let reply = self.execute(&tries.stamp(request.call));
+                let reply = self.execute(&tries.stamp(request.call), span);
                 tries.note(reply.is_ok());
                 reply
             })
@@ -73,7 +88,7 @@ impl Run {
         let started = Instant::now();
         for &effect in &undone {
             while let Some(begin) = self.begin_undo(effect)? {
-                self.carry_out(begin, started)?;
+                self.carry_out(begin, started, None)?;
             }
         }
         let standing = self.effects()?.into_iter().filter(Effect::stands).collect();
@@ -83,43 +98,55 @@ impl Run {
     pub(super) fn reconcile_all(&self) -> Result<(), Error> {
         if self.supervisor().rules().tools.values().any(|tool| tool.reconcile.is_some()) {
             while let Some(permit) = self.begin_reconciliation()? {
-                self.carry_out(Begin::Reconcile(permit), Instant::now())?;
+                self.carry_out(Begin::Reconcile(permit), Instant::now(), None)?;
             }
         }
         Ok(())
     }
 
-    fn execute(&self, call: &Call) -> Result<Reply, Error> {
+    fn execute(&self, call: &Call, span: Traced<'_>) -> Result<Reply, Error> {
         let started = Instant::now();
         loop {
-            if let Some(reply) = self.carry_out(self.begin(call)?, started)? {
+            let begun = self.begin_in_full(call)?;
+            note(span, |span| span.judged(&begun));
+            if let Some(reply) = self.carry_out(begun.begin, started, span)? {
                 return Ok(reply);
             }
         }
     }
 
     /// Returns nothing if it is time to begin again.
-    fn carry_out(&self, begin: Begin, started: Instant) -> Result<Option<Reply>, Error> {
+    fn carry_out(
+        &self,
+        begin: Begin,
+        started: Instant,
+        span: Traced<'_>,
+    ) -> Result<Option<Reply>, Error> {
         match begin {
             Begin::Reply(reply) => Ok(Some(reply)),
             Begin::Refused(refusal) => Err(refusal.into()),
-            Begin::Run(permit) => self.perform(permit).map(Some),
-            Begin::Compensate(permit) => self.perform(permit).map(|_| None),
-            Begin::Reconcile(permit) => match self.perform(permit) {
+            Begin::Run(permit) => self.perform(permit, span).map(Some),
+            Begin::Compensate(permit) => self.perform(permit, None).map(|_| None),
+            Begin::Reconcile(permit) => match self.perform(permit, None) {
                 Ok(_) | Err(Error::Tool(_)) => Ok(None),
                 Err(error) => Err(error),
             },
             Begin::Wait(wait @ Wait::Effect(_)) => self.wait(&wait, Duration::MAX).map(|_| None),
             Begin::Wait(Wait::Review(review)) => {
                 let left = self.review_wait.saturating_sub(started.elapsed());
-                let is_answered =
-                    !left.is_zero() && self.wait(&Wait::Review(review.clone()), left)?;
-                if is_answered { Ok(None) } else { Err(Error::NeedsReview(review)) }
+                let wait = Wait::Review(review.clone());
+                if left.is_zero() || !self.wait(&wait, left)? {
+                    return Err(Error::NeedsReview(review));
+                }
+                if let Some(review) = span.and_then(|_| trace::review_after(self, &wait)) {
+                    note(span, |span| span.meet(&review));
+                }
+                Ok(None)
             }
         }
     }
 
-    fn perform(&self, permit: Permit) -> Result<Reply, Error> {
+    fn perform(&self, permit: Permit, span: Traced<'_>) -> Result<Reply, Error> {
         let rules = self.supervisor().rules();
         let tool = permit.tool().to_owned();
         let known = rules.tools.get(&tool);
@@ -134,7 +161,9 @@ impl Run {
             (Some(code), Some(timeout)) => within(timeout, code.clone(), Context::clone(&permit)),
         };
         let safe_to_retry = permit.is_safe_to_retry(&outcome);
+        note(span, |span| span.finished(&outcome));
         let notes = permit.finish(outcome.clone())?;
+        note(span, |span| span.note_alarm(notes.alarm.as_ref()));
         match outcome {
             Outcome::Done(result) => Ok(Reply { result, source: Source::Tool, notes }),
             outcome => {
@@ -144,11 +173,23 @@ impl Run {
     }
 }
 
+fn note(span: Traced<'_>, note: impl FnOnce(&mut CallSpan)) {
+    if let Some(span) = span {
+        note(&mut host::lock(span));
+    }
+}
+
 /// A thread cannot be stopped, so one that overruns is left to finish, and its result is evidence.
 fn within(timeout: Duration, code: Code, context: Context) -> Ending {
     let (sender, receiver) = sync_channel(0);
+    let span = tracing::Span::current();
+    let subscriber = span.with_subscriber(|(_, subscriber)| subscriber.clone());
     let thread = std::thread::Builder::new().name("leeway-tool".into()).spawn(move || {
-        if let Err(SendError((outcome, _))) = sender.send(code(&context)) {
+        let _subscriber = subscriber.as_ref().map(tracing::dispatcher::set_default);
+        let ending = span.in_scope(|| code(&context));
+        // The call's span ends only once every thread has let go of it.
+        drop(span);
+        if let Err(SendError((outcome, _))) = sender.send(ending) {
             let _ = context.report_late(outcome);
         }
     });
