@@ -1,4 +1,4 @@
-//! The events that somebody may have to be told of: alarms, and reviews as they open.
+//! The events that somebody may have to be told of: alarms, and reviews as they open, escalate and end.
 //!
 //! Stores note these as they are appended, so that a console finds those of every worker without
 //! reading any ledger.
@@ -12,6 +12,9 @@ use crate::{StoreError, row};
 /// An event's name lies within this many bytes of its record's start.
 const HEAD_BYTES: usize = 128;
 
+const NOTED: [&str; 5] =
+    ["alarm_raised", "review_opened", "review_escalated", "review_decided", "review_expired"];
+
 /// Keeps track of what each recipient is still owed. Webhooks and OpenTelemetry's events need it.
 pub trait Outbox {
     /// Takes the oldest notices that a recipient is still owed. No two callers get the same one.
@@ -21,7 +24,7 @@ pub trait Outbox {
     fn settle(&self, to: &str, notice: &Notice, retry: Option<Duration>) -> Result<(), StoreError>;
 }
 
-/// An alarm, or the opening of a review.
+/// An alarm, or the opening, escalation, decision or expiry of a review.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Notice {
@@ -70,12 +73,19 @@ pub(crate) fn notice_keys(position: u64, records: &[Record]) -> impl Iterator<It
     (row::position(position)..i64::MAX).zip(records).filter_map(|(seq, record)| {
         // Parsing every record would slow each append, most of all with a result of megabytes.
         let head = &record.body[..record.body.floor_char_boundary(HEAD_BYTES)];
-        if !head.contains("alarm_raised") && !head.contains("review_opened") {
+        if !NOTED.iter().any(|name| head.contains(name)) {
             return None;
         }
         let Entry { at, event } = record.entry(seq as u64).ok()?;
         let is_alarm = matches!(event, Event::AlarmRaised(_));
-        let is_notice = is_alarm || matches!(event, Event::ReviewOpened { .. });
+        let is_notice = is_alarm
+            || matches!(
+                event,
+                Event::ReviewOpened { .. }
+                    | Event::ReviewEscalated { .. }
+                    | Event::ReviewDecided { .. }
+                    | Event::ReviewExpired { .. }
+            );
         is_notice.then_some(NoticeKey { seq, at: row::time(at), is_alarm })
     })
 }

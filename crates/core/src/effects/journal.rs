@@ -2,15 +2,15 @@
 //!
 //! Applying an event never walks the run, and gives the same state to every reader.
 
+mod reviews;
+
 use std::collections::BTreeSet;
 
 use super::person_turns::PersonTurns;
-use super::{Doubt, Effect, EffectId, EffectState, Intent, Received};
+use super::{Effect, EffectId, EffectState, Intent, Received};
 use crate::drift::{NewGoal, NodeId};
 use crate::ledger::{Entry, Event, Outcome, RunId, Spending, Summary, Timestamp, Worker};
-use crate::reviews::{
-    Decision, Offer, Question, Review, ReviewId, ReviewNumber, ReviewStatus, Ruling,
-};
+use crate::reviews::{Offer, Review, ReviewNumber, ReviewStatus};
 
 const SUMMARY_GOAL_CHARS: usize = 200;
 
@@ -22,6 +22,8 @@ pub struct Journal {
     effects: Vec<Effect>,
     reviews: Vec<Review>,
     open_reviews: BTreeSet<ReviewNumber>,
+    /// The answered questions about calls to which the agent has not come back.
+    unvisited: BTreeSet<ReviewNumber>,
     /// For the next review.
     conversion: Option<Received>,
     offers: Vec<Offer>,
@@ -58,6 +60,7 @@ impl Journal {
             effects: Vec::new(),
             reviews: Vec::new(),
             open_reviews: BTreeSet::new(),
+            unvisited: BTreeSet::new(),
             conversion: None,
             offers: Vec::new(),
             worker: None,
@@ -81,25 +84,6 @@ impl Journal {
     /// The run at a glance.
     pub fn summary(&self) -> &Summary {
         &self.summary
-    }
-
-    /// The summary as it would be after `entries`, which are decisions or late results.
-    ///
-    /// It copies no effects, so that whoever decides in a long, busy run is quick enough
-    /// to get a word in.
-    pub fn summary_after(&self, entries: &[Entry]) -> Summary {
-        let mut summary = self.summary.clone();
-        for Entry { at, event } in entries {
-            summary.updated_at = summary.updated_at.max(*at);
-            if let Event::ReviewDecided { review, .. } = event
-                && let Some(review) = self.review(*review).filter(|review| review.is_open())
-            {
-                summary.open_reviews -= 1;
-                summary.unknown -=
-                    u64::from(matches!(review.question, Question::UnknownOutcome { .. }));
-            }
-        }
-        summary
     }
 
     /// Who made the latest attempt.
@@ -178,7 +162,7 @@ impl Journal {
     /// Whether others may have stored a decision or a late result that bears on the next call.
     #[doc(hidden)]
     pub fn expects_news(&self) -> bool {
-        self.summary.open_reviews > 0 || self.awaits_late_results
+        self.summary.open_reviews + self.summary.unmade_calls > 0 || self.awaits_late_results
     }
 
     /// Whether the latest attempt is still open for workers to join.
@@ -194,7 +178,9 @@ impl Journal {
     }
 
     /// Takes in the run's next event.
-    pub fn apply(&mut self, Entry { at, event }: &Entry) {
+    pub fn apply(&mut self, entry: &Entry) {
+        let Entry { at, event } = entry;
+        self.note_return(event);
         if self.summary.attempts == 0 {
             self.summary.started_at = *at;
         }
@@ -230,8 +216,8 @@ impl Journal {
                 self.summary.calls += 1;
                 self.deliver(*effect);
                 self.adopt(*parent, *effect);
-                if let Some(review) = review.and_then(|number| self.review_mut(number)) {
-                    review.used = true;
+                if let Some(review) = *review {
+                    self.change_review(review, |it| it.used = true);
                 }
             }
             Event::EffectReconciled { effect, outcome } => {
@@ -264,16 +250,18 @@ impl Journal {
             Event::LateResult { effect, outcome } => self.keep_late_result(*effect, outcome),
             Event::ReviewOpened { review, question } => self.open_review(*review, question, *at),
             Event::CallConverted { received } => self.conversion = Some(received.clone()),
-            Event::ReviewDecided { review, ruling } => self.decide_review(*review, ruling, *at),
-            Event::ReviewExpired { review } => {
-                self.close_review(*review, ReviewStatus::Expired);
-            }
+            Event::ReviewEndorsed { .. }
+            | Event::ReviewDecided { .. }
+            | Event::ReviewEscalated { .. }
+            | Event::ReviewExpired { .. }
+            | Event::RequirementsChanged { .. }
+            | Event::DecisionDismissed { .. } => self.apply_to_review(entry),
             Event::DecisionUsed { review, call_id } => {
                 let answered = call_id.clone().zip(Some(self.person_turns.turn()));
-                if let Some(review) = self.review_mut(*review) {
+                self.change_review(*review, |review| {
                     review.used = true;
                     review.answered = answered;
-                }
+                });
             }
         }
     }
@@ -314,8 +302,11 @@ impl Journal {
         let start = self.starts;
         self.change(intent.effect, |effect| effect.start(intent, start, at));
         self.adopt(intent.parent, intent.effect);
-        if let Some(review) = intent.approval.and_then(|number| self.review_mut(number)) {
-            review.effect = Some(intent.effect);
+        if let Some(review) = intent.approval {
+            self.change_review(review, |review| {
+                review.effect = Some(intent.effect);
+                review.denied_in = None;
+            });
         }
     }
 
@@ -346,72 +337,23 @@ impl Journal {
             None => self.contradicted.remove(&id),
         };
         let has_run = matches!(effect.state, EffectState::Done | EffectState::Failed);
-        let spent = effect.intent.approval.filter(|_| has_run);
+        let stands = effect.stands();
+        let approval = effect.intent.approval;
         if effect.doubt().is_none()
             && let Some(review) = effect.review.take()
         {
-            self.close_review(review, ReviewStatus::Withdrawn);
-        }
-        if let Some(approval) = spent.and_then(|number| self.review_mut(number)) {
-            approval.used = true;
-        }
-    }
-
-    fn open_review(&mut self, number: ReviewNumber, question: &Question, at: Timestamp) {
-        let mut late_result = None;
-        if let Question::UnknownOutcome { effect, .. } = question
-            && let Some(effect) = effect_mut(&mut self.effects, *effect)
-        {
-            effect.review = Some(number);
-            late_result.clone_from(&effect.late_result);
-        }
-        self.summary.open_reviews += 1;
-        self.open_reviews.insert(number);
-        self.reviews.push(Review {
-            id: ReviewId { run: self.run.clone(), number },
-            opened_at: at,
-            question: question.clone(),
-            status: ReviewStatus::Open,
-            late_result,
-            received: self.conversion.take(),
-            starts_seen: self.starts,
-            used: false,
-            effect: None,
-            answered: None,
-        });
-    }
-
-    fn decide_review(&mut self, number: ReviewNumber, ruling: &Ruling, at: Timestamp) {
-        let status = ReviewStatus::Decided { at, ruling: ruling.clone() };
-        // A request may still be rejected once it has expired.
-        if let Some(review) =
-            self.review_mut(number).filter(|it| it.status == ReviewStatus::Expired)
-            && matches!(ruling.decision, Decision::Reject { .. })
-        {
-            review.status = status;
-        } else if let Some(&Question::UnknownOutcome { effect, .. }) =
-            self.close_review(number, status)
-        {
-            let result = match &ruling.decision {
-                Decision::Happened { result } => Some(result),
-                _ => None,
-            };
-            let doubt = self.effect(effect).and_then(Effect::doubt);
-            self.awaits_late_results |= result.is_none() && doubt == Some(Doubt::MayBeRunning);
-            self.change(effect, |effect| {
-                effect.late_success = None;
-                effect.settle(result);
+            self.change_review(review, |review| {
+                if review.is_open() {
+                    review.status = ReviewStatus::Withdrawn;
+                }
             });
         }
-    }
-
-    /// Returns the question, if it was still open.
-    fn close_review(&mut self, number: ReviewNumber, status: ReviewStatus) -> Option<&Question> {
-        let review = self.reviews.get_mut(index(number.0)).filter(|review| review.is_open())?;
-        review.status = status;
-        self.summary.open_reviews -= 1;
-        self.open_reviews.remove(&number);
-        Some(&review.question)
+        if let Some(approval) = approval {
+            self.change_review(approval, |approval| {
+                approval.used |= has_run;
+                approval.effect_stands = stands;
+            });
+        }
     }
 
     fn keep_late_result(&mut self, id: EffectId, outcome: &Outcome) {
@@ -422,13 +364,9 @@ impl Journal {
             }
         });
         let review = self.effect(id).and_then(|effect| effect.review);
-        if let Some(review) = review.and_then(|number| self.review_mut(number)) {
-            review.late_result = Some(outcome.clone());
+        if let Some(review) = review {
+            self.change_review(review, |it| it.late_result = Some(outcome.clone()));
         }
-    }
-
-    fn review_mut(&mut self, number: ReviewNumber) -> Option<&mut Review> {
-        self.reviews.get_mut(index(number.0))
     }
 }
 

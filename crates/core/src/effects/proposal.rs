@@ -5,13 +5,15 @@
 //!
 //! An operation has one open request. A retry that differs only in what is volatile shares it, and
 //! what runs is the wording that the person saw.
+//!
+//! An answer that turns out not to be enough gets a follow-up review, which then speaks for it.
 
 use super::Facts;
 use super::plan::Plan;
 use crate::effects::recovery::Recovery;
 use crate::effects::{Call, CallError, Refusal};
 use crate::ledger::Timestamp;
-use crate::reviews::{Approval, Ask, Decision, Review, ReviewNumber, ReviewStatus, Ruling};
+use crate::reviews::{Action, Approval, Ask, Decision, Review, ReviewNumber, ReviewStatus};
 
 /// What is to become of a call, unless a further check stops it.
 #[doc(hidden)]
@@ -51,16 +53,13 @@ impl Proposal {
         let tool = facts.tools.require(&call.tool)?;
         let by_a_person = || {
             let mut requests = requests_with_terms_of(facts, &call);
-            let edit = requests.iter().find_map(|(review, _)| edited_before(facts, review, &call));
+            let edit = requests.iter().find_map(|it| edited_before(facts, it, &call));
             // Where repeats run, each call is an operation of its own.
-            let is_its_own =
-                |&(it, is_exact): &(&Review, bool)| is_exact && !taken.contains(&it.id.number);
+            let is_its_own = |it: &Request| it.is_exact && !taken.contains(&it.review.id.number);
             requests.retain(|request| tool.runs_once() || is_its_own(request));
-            requests.sort_by_key(|&(_, is_exact)| !is_exact);
-            let mut decided = requests.into_iter();
+            requests.sort_by_key(|request| !request.is_exact);
             edit.or_else(|| {
-                decided
-                    .find_map(|(it, is_exact)| by_decision(facts, it, &call, &plan, is_exact, now))
+                requests.iter().find_map(|it| by_decision(facts, it, &call, &plan, now))
             })
         };
         let decided = plan.recorded().is_none().then(by_a_person).flatten();
@@ -72,10 +71,30 @@ impl Proposal {
         self.plan.runs() && self.approval.is_none()
     }
 
-    /// Whether people have given all that `asks` demand of the call as it would run. SEAM: approvals
-    pub fn is_cleared_by(&self, _facts: &Facts, asks: &[Ask]) -> bool {
-        asks.is_empty() || self.approval.is_some()
+    /// Whether people have given all that `asks` demand of the call as it would run.
+    pub fn is_cleared_by(&self, facts: &Facts, asks: &[Ask]) -> bool {
+        let Some(review) = self.approval.and_then(|it| facts.journal.review(it)) else {
+            return asks.is_empty();
+        };
+        let denial = review.denied_in.and_then(|it| facts.journal.review(it));
+        asks.iter().all(|ask| {
+            let mut requirement = ask.requirement(review.opened_at);
+            let is_approved = requirement.is_met_by(&review.approved_by);
+            // It runs once more on the word of those who said that it had not happened.
+            requirement.is_limit = false;
+            is_approved && denial.is_none_or(|it| requirement.is_met_by(&it.approved_by))
+        })
     }
+}
+
+/// A request that was made for a call, as far as it has got.
+pub(super) struct Request<'a> {
+    /// Its own review, or else that one's last follow-up.
+    pub(super) review: &'a Review,
+    /// What people have made of the call, if they have edited it.
+    edit: Option<&'a Action>,
+    /// Whether it was worded just as the call is.
+    is_exact: bool,
 }
 
 /// The requests about the operation that `call` names, oldest first.
@@ -86,22 +105,31 @@ pub(super) fn requests_for<'a>(facts: &'a Facts, call: &Call) -> impl Iterator<I
     reviews.filter(move |it| it.approval().is_some_and(|it| it.emulated == is_emulated))
 }
 
-/// Those that may still bear on `call`, each with whether it is worded just so.
-fn requests_with_terms_of<'a>(facts: &'a Facts, call: &Call) -> Vec<(&'a Review, bool)> {
-    let is_edit = |it: &Ruling| matches!(it.decision, Decision::Edit { .. });
-    let is_live =
-        |it: &&Review| !it.used || it.answered.is_some() || it.ruling().is_some_and(is_edit);
-    let compared = requests_for(facts, call).filter(is_live).filter_map(|review| {
-        let fit = facts.tools.fit(call, review.approval()?);
-        fit.has_terms.then_some((review, fit.is_exact))
+/// Those that may still bear on `call`.
+pub(super) fn requests_with_terms_of<'a>(facts: &'a Facts, call: &Call) -> Vec<Request<'a>> {
+    let compared = requests_for(facts, call).filter_map(|first| {
+        let review = facts.journal.line_of(first).last()?;
+        let edit = facts.journal.line_of(first).filter_map(edit_in).last();
+        if review.used && review.answered.is_none() && edit.is_none() {
+            return None;
+        }
+        let fit = facts.tools.fit(call, first.approval()?);
+        fit.has_terms.then_some(Request { review, edit, is_exact: fit.is_exact })
     });
     compared.collect()
 }
 
+fn edit_in(review: &Review) -> Option<&Action> {
+    match &review.ruling()?.decision {
+        Decision::Edit { action } => Some(action),
+        _ => None,
+    }
+}
+
 /// A restarted model asks for what it asked before, and not for what a person made of that.
-fn edited_before(facts: &Facts, review: &Review, call: &Call) -> Option<Proposal> {
-    let Decision::Edit { action } = &review.ruling()?.decision else { return None };
-    let effect = review.effect?;
+fn edited_before(facts: &Facts, request: &Request, call: &Call) -> Option<Proposal> {
+    let action = request.edit?;
+    let effect = request.review.effect?;
     let call = call.edited(action);
     let plan = Plan::of(&call, facts).ok()?;
     let found = match &plan {
@@ -118,23 +146,36 @@ fn edited_before(facts: &Facts, review: &Review, call: &Call) -> Option<Proposal
 
 fn by_decision(
     facts: &Facts,
-    review: &Review,
+    &Request { review, edit, is_exact }: &Request,
     call: &Call,
     plan: &Plan,
-    is_exact: bool,
     now: Timestamp,
 ) -> Option<Proposal> {
     let approval = Some(review.id.number);
     let answer = |plan| Some(Proposal { call: call.clone(), plan, approval, change: None });
+    let answers = plan.runs() && (!review.used || is_redelivery(facts, review, call));
     let decision = match &review.status {
         ReviewStatus::Open if plan.runs() && !review.has_expired(now) => {
             return answer(Plan::Wait(review.id.number));
         }
+        ReviewStatus::Open | ReviewStatus::Expired
+            if answers && review.approval()?.rejects_on_expiry =>
+        {
+            return answer(Plan::Refuse(Refusal::Expired { tool: call.tool.clone() }));
+        }
         ReviewStatus::Decided { ruling, .. } => &ruling.decision,
         _ => return None,
     };
-    let answers = plan.runs() && (!review.used || is_redelivery(facts, review, call));
     match decision {
+        Decision::Approve | Decision::Edit { .. } if let Some(action) = edit => {
+            let call = holds(facts, review, now).then(|| call.edited(action))?;
+            let dry_run = review.approval()?.emulated;
+            // An edit made in a dry run may name a tool that is not emulated this time.
+            let plan = Plan::of(&call, facts)
+                .ok()
+                .filter(|it| !dry_run || !matches!(it, Plan::Start(_)))?;
+            Some(Proposal { call, plan, approval, change: Some(Change::Edited) })
+        }
         Decision::Approve if plan.runs() && holds(facts, review, now) && is_exact => {
             answer(Plan::of(call, facts).ok()?)
         }
@@ -146,15 +187,6 @@ fn by_decision(
                 |it: &Plan| !matches!(it, Plan::Start(it) if it.arguments != call.arguments);
             let plan = Plan::of(&call, facts).ok().filter(is_approved)?;
             Some(Proposal { call, plan, approval, change: Some(Change::AsApproved) })
-        }
-        Decision::Edit { action } if holds(facts, review, now) => {
-            let call = call.edited(action);
-            let dry_run = review.approval()?.emulated;
-            // An edit made in a dry run may name a tool that is not emulated this time.
-            let plan = Plan::of(&call, facts)
-                .ok()
-                .filter(|it| !dry_run || !matches!(it, Plan::Start(_)))?;
-            Some(Proposal { call, plan, approval, change: Some(Change::Edited) })
         }
         Decision::Reject { message } if answers => answer(Plan::Refuse(Refusal::Rejected {
             tool: call.tool.clone(),

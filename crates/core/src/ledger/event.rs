@@ -12,7 +12,7 @@ use crate::effects::{Call, EffectId, Intent, Received};
 use crate::json::{Arguments, Json};
 use crate::loops::Alarm;
 use crate::privacy::Erasure;
-use crate::reviews::{Offer, Question, ReviewNumber, Ruling};
+use crate::reviews::{Offer, Question, Requirement, ReviewNumber, Ruling};
 use crate::rules::RuleMatch;
 use crate::shared::{KeyEvent, LimitEvent, Repeat};
 
@@ -41,8 +41,8 @@ pub struct Entry {
 
 /// Something that happened in a run.
 ///
-/// Only the holder of the run's lease writes events, except for [`Event::ReviewDecided`] and
-/// [`Event::LateResult`].
+/// Only the holder of the run's lease writes events, except for people's answers, what time does to
+/// a review, and [`Event::LateResult`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -181,6 +181,40 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         call_id: Option<String>,
     },
+    /// A person said that a call may run, and its review needs more people.
+    ReviewEndorsed {
+        /// The review.
+        review: ReviewNumber,
+        /// Who said what, and why.
+        ruling: Ruling,
+    },
+    /// A rule's people did not answer in time, so that another role may.
+    ReviewEscalated {
+        /// The review.
+        review: ReviewNumber,
+        /// The rule or the limit.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        rule: Option<String>,
+        /// The other role.
+        role: String,
+    },
+    /// The rules or the roles changed while a request for approval was open.
+    RequirementsChanged {
+        /// The review.
+        review: ReviewNumber,
+        /// All that it demands now.
+        requirements: Vec<Requirement>,
+    },
+    /// A person gave up on a call that has not acted on its review's answer, which no longer holds.
+    DecisionDismissed {
+        /// The review.
+        review: ReviewNumber,
+        /// Who.
+        by: String,
+        /// Their reason.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        why: Option<String>,
+    },
     /// The run got these labels, beside those that it had.
     LabelsSet {
         /// The labels.
@@ -211,7 +245,29 @@ impl Event {
     /// Whether only the holder of the run's lease may write it.
     #[doc(hidden)]
     pub fn needs_the_lease(&self) -> bool {
-        !matches!(self, Self::ReviewDecided { .. } | Self::LateResult { .. } | Self::Skipped { .. })
+        !matches!(
+            self,
+            Self::ReviewEndorsed { .. }
+                | Self::ReviewDecided { .. }
+                | Self::ReviewEscalated { .. }
+                | Self::ReviewExpired { .. }
+                | Self::DecisionDismissed { .. }
+                | Self::LateResult { .. }
+                | Self::Skipped { .. }
+        )
+    }
+
+    /// The review whose answer, deadline or requirements it is about.
+    pub(crate) fn changed_review(&self) -> Option<ReviewNumber> {
+        match self {
+            Self::ReviewEndorsed { review, .. }
+            | Self::ReviewDecided { review, .. }
+            | Self::ReviewEscalated { review, .. }
+            | Self::ReviewExpired { review }
+            | Self::RequirementsChanged { review, .. }
+            | Self::DecisionDismissed { review, .. } => Some(*review),
+            _ => None,
+        }
     }
 
     /// Whether a person or the runtime asks for something, so that loop checks start afresh.

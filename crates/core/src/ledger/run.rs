@@ -126,6 +126,12 @@ pub struct Summary {
     pub alarms: u64,
     /// Reviews that wait for a person.
     pub open_reviews: u64,
+    /// Calls that were approved and have not been made.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub unmade_calls: u64,
+    /// Other answers to reviews, which the agent has yet to come for.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub unread_answers: u64,
     /// Requests that the gateway took.
     pub turns: u64,
     /// The tokens of those requests and their replies.
@@ -141,8 +147,19 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// Whether a review is open, or the outcome of an effect is not known.
+    /// Whether a review is open, the outcome of an effect is not known, or the agent has yet to act
+    /// on an answer. A store keeps an index of such runs, and never deletes them.
     pub fn is_unsettled(&self) -> bool {
+        self.needs_a_person() || self.unmade_calls + self.unread_answers > 0
+    }
+
+    /// Whether a review is open, or the outcome of an effect is not known.
+    #[doc(hidden)]
+    pub fn needs_a_person(&self) -> bool {
         self.open_reviews + self.in_flight + self.unknown > 0
     }
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }

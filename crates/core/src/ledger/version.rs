@@ -45,6 +45,10 @@ impl Event {
             | Self::MessageReceived { .. }
             | Self::ContextCompacted {}
             | Self::CallConverted { .. }
+            | Self::ReviewEndorsed { .. }
+            | Self::ReviewEscalated { .. }
+            | Self::RequirementsChanged { .. }
+            | Self::DecisionDismissed { .. }
             | Self::LabelsSet { .. }
             | Self::RuleMatched(_)
             | Self::CallRepeated(_)
@@ -113,6 +117,15 @@ fn of_effect_kind(kind: EffectKind) -> u32 {
 
 fn of_question(question: &Question) -> u32 {
     match question {
+        // An earlier release would let any one person decide it, in any way.
+        Question::Approval(approval)
+            if !approval.requirements.is_empty()
+                || !approval.redacted.is_empty()
+                || approval.follows.is_some()
+                || approval.rejects_on_expiry =>
+        {
+            2
+        }
         Question::Approval(approval) => {
             approval.allowed_decisions.iter().copied().map(of_decision_type).fold(1, u32::max)
         }

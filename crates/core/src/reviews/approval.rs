@@ -6,6 +6,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{Requirement, ReviewNumber};
 use crate::effects::Received;
 use crate::json::{Arguments, Json};
 use crate::ledger::Timestamp;
@@ -81,9 +82,26 @@ pub struct Approval {
     /// When the request, and an approval of it, lapse.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Timestamp>,
+    /// Whether the call is refused if the request expires. If not, it is asked about anew.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rejects_on_expiry: bool,
+    /// Whether its worker expects others to record its expiry. An earlier release would take that
+    /// for the loss of its lease.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub anyone_records_expiry: bool,
     /// Whether the tool is emulated. Such an approval never lets the real tool run.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub emulated: bool,
+    /// What each rule and limit demands. With none, any one person decides.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub requirements: Vec<Requirement>,
+    /// The review whose edit or approval was not enough, and whose place this takes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub follows: Option<ReviewNumber>,
+    /// The arguments that hold redacted values, which an edit must leave as they are.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub redacted: Vec<String>,
 }
 
 impl Approval {

@@ -1,8 +1,15 @@
 //! Who must approve a call.
 
-use super::Gate;
+use std::fmt;
 
-/// One demand for approval, by a rule, a limit or `interrupt_on`. SEAM: approvals
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
+
+use super::Gate;
+use crate::ledger::Timestamp;
+
+/// One demand for approval, by a rule, a limit or `interrupt_on`.
 #[derive(Clone, Debug, PartialEq)]
 #[doc(hidden)]
 pub struct Ask {
@@ -21,8 +28,7 @@ pub struct Ask {
 }
 
 /// A group of people, by name.
-#[derive(Clone, Debug, PartialEq)]
-#[doc(hidden)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Role {
     /// Its name.
     pub name: String,
@@ -54,4 +60,119 @@ impl From<Gate> for Ask {
             on_expiry: OnExpiry::Lapse,
         }
     }
+}
+
+impl Ask {
+    /// Whether it matters who approves, or how many do.
+    pub fn needs_authority(&self) -> bool {
+        self.role.is_some() || self.people > 1
+    }
+
+    /// Those of a call's `asks` that hold for an edit of it too, whatever the rules say of that.
+    /// Otherwise one person could turn a call that takes two into one of their own choosing.
+    pub fn outlasting_an_edit(asks: &[Self]) -> impl Iterator<Item = Self> {
+        asks.iter().filter(|it| it.needs_authority() && !it.is_limit).map(|ask| {
+            // The description is of the arguments as they were.
+            Self { gate: Gate { description: None, ..ask.gate.clone() }, ..ask.clone() }
+        })
+    }
+
+    /// What it demands of a review that is opened at `opened_at`.
+    pub(crate) fn requirement(&self, opened_at: Timestamp) -> Requirement {
+        let escalation = match (&self.on_expiry, self.gate.expires_after) {
+            (OnExpiry::Escalate(role), Some(period)) => {
+                Some(RoleEscalation { to: role.clone(), at: opened_at.after(period) })
+            }
+            _ => None,
+        };
+        Requirement {
+            rule: self.rule.clone(),
+            is_limit: self.is_limit,
+            role: self.role.clone(),
+            people: self.people,
+            escalation,
+        }
+    }
+}
+
+/// What one rule or limit demands of a review.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Requirement {
+    /// The name of the rule or the limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule: Option<String>,
+    /// Whether it is a limit, which the call would pass.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_limit: bool,
+    /// Whose word counts. With none, anybody's does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub role: Option<Role>,
+    /// How many different people must approve.
+    pub people: u32,
+    /// Who else may approve, if it is not met in time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub escalation: Option<RoleEscalation>,
+}
+
+/// A second role, whose word counts as well from some time on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct RoleEscalation {
+    /// The role.
+    pub to: Role,
+    /// From when.
+    pub at: Timestamp,
+}
+
+impl Requirement {
+    pub(crate) fn needs_authority(&self) -> bool {
+        self.role.is_some() || self.people > 1
+    }
+
+    /// Whether it says nothing that a request for approval does not say by itself.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.rule.is_none() && self.escalation.is_none() && !self.needs_authority()
+    }
+}
+
+/// It names no member, since a model may read it.
+impl fmt::Display for Requirement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let noun = if self.people == 1 { "person" } else { "people" };
+        write!(f, "{} {noun}", self.people)?;
+        self.role.iter().try_for_each(|role| write!(f, " in `{}`", role.name))
+    }
+}
+
+impl Role {
+    pub(super) fn has(&self, person: &Person) -> bool {
+        self.members.iter().any(|member| Person::named(member) == *person)
+    }
+}
+
+/// A name, without the differences that would let one person pass for two.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Person(String);
+
+impl Person {
+    pub(super) fn named(name: &str) -> Self {
+        let letters = name.nfkc().flat_map(char::to_lowercase).filter(|&it| !is_invisible(it));
+        let name: String = letters.collect();
+        Self(name.split_whitespace().collect::<Vec<_>>().join(" "))
+    }
+
+    pub(super) fn is_nobody(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+/// Controls, and the soft hyphen, joiners, marks of direction and selectors that text is pasted with.
+fn is_invisible(it: char) -> bool {
+    let is_formatting = matches!(
+        it,
+        '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}'
+            | '\u{fe00}'..='\u{fe0f}' | '\u{feff}'
+    );
+    is_formatting || (it.is_control() && !it.is_whitespace())
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Action, DecisionType};
+use super::{Action, Channel, DecisionType};
 use crate::effects::EffectId;
 use crate::json::Json;
 
@@ -50,7 +50,7 @@ pub enum Decision {
 impl Decision {
     /// This decision, as made by `person`.
     pub fn by(self, person: impl Into<String>) -> Ruling {
-        Ruling { decision: self, by: person.into(), why: None }
+        Ruling { decision: self, by: person.into(), why: None, channel: None }
     }
 
     pub(super) fn approval_type(&self) -> Option<DecisionType> {
@@ -99,6 +99,9 @@ pub struct Ruling {
     /// Their reason.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub why: Option<String>,
+    /// How it came, if that was through the agent's side. `by` is then only what that side said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub channel: Option<Channel>,
 }
 
 impl Ruling {
@@ -106,5 +109,12 @@ impl Ruling {
     #[must_use]
     pub fn because(self, why: impl Into<String>) -> Self {
         Self { why: Some(why.into()), ..self }
+    }
+
+    /// Says that it came through the agent's side, so that it meets no role and counts as nobody's
+    /// among several people.
+    #[must_use]
+    pub fn via(self, channel: Channel) -> Self {
+        Self { channel: Some(channel), ..self }
     }
 }

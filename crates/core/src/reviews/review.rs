@@ -7,7 +7,8 @@ use std::sync::LazyLock;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Approval, Ruling};
+use super::terms::distinct;
+use super::{Approval, Endorsement, Requirement, Ruling};
 use crate::drift::Escalation;
 use crate::effects::{EffectId, Received};
 use crate::json::Arguments;
@@ -127,7 +128,12 @@ impl Question {
 impl fmt::Display for Question {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Approval(approval) => write!(f, "`{}` needs approval", approval.action.name),
+            Self::Approval(approval) => {
+                write!(f, "`{}` needs approval", approval.action.name)?;
+                let demanding = approval.requirements.iter().filter(|it| it.needs_authority());
+                let people = distinct(demanding.map(ToString::to_string));
+                if people.is_empty() { Ok(()) } else { write!(f, " by {}", people.join(" and ")) }
+            }
             Self::UnknownOutcome { tool, why, .. } => {
                 write!(f, "the outcome of `{tool}` is unknown ({why})")
             }
@@ -173,6 +179,21 @@ pub struct Review {
     pub status: ReviewStatus,
     /// What the effect's worker reported after it had lost the run.
     pub late_result: Option<Outcome>,
+    /// Those who have said that the call may run. After an edit, that is its editor alone.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub approved_by: Vec<Endorsement>,
+    /// The requirements that are not met, each with how many people it lacks and who they may be.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub still_needed: Vec<Requirement>,
+    /// The review that has taken its place, since its edit or approval was not enough.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub follow_up: Option<ReviewNumber>,
+    /// The requirements of a question about effects that needed authority.
+    #[serde(skip)]
+    pub(crate) inherited: Vec<Requirement>,
+    /// The rules whose escalation is recorded.
+    #[serde(skip)]
+    pub(super) escalated: Vec<Option<String>>,
     /// What a diverged call was converted to.
     #[serde(skip)]
     pub(crate) received: Option<Received>,
@@ -185,12 +206,47 @@ pub struct Review {
     /// The effect that last started on the strength of this approval.
     #[serde(skip)]
     pub(crate) effect: Option<EffectId>,
+    /// Whether that effect happened, or may have.
+    #[serde(skip)]
+    pub(crate) effect_stands: bool,
+    /// The review in which people said that it did not.
+    #[serde(skip)]
+    pub(crate) denied_in: Option<ReviewNumber>,
+    /// Whether the agent has moved on from an answer that no event says it has used.
+    #[serde(skip)]
+    pub(crate) is_known_to_the_agent: bool,
+    #[serde(skip)]
+    pub(super) is_dismissed: bool,
     /// The id of the call that got the answer, and how often a person had spoken by then.
     #[serde(skip)]
     pub(crate) answered: Option<(String, u64)>,
 }
 
 impl Review {
+    pub(crate) fn new(id: ReviewId, question: Question, opened_at: Timestamp) -> Self {
+        Self {
+            id,
+            opened_at,
+            question,
+            status: ReviewStatus::Open,
+            late_result: None,
+            approved_by: Vec::new(),
+            still_needed: Vec::new(),
+            follow_up: None,
+            inherited: Vec::new(),
+            escalated: Vec::new(),
+            received: None,
+            starts_seen: 0,
+            used: false,
+            effect: None,
+            effect_stands: false,
+            denied_in: None,
+            is_known_to_the_agent: false,
+            is_dismissed: false,
+            answered: None,
+        }
+    }
+
     /// Whether it waits for a person.
     pub fn is_open(&self) -> bool {
         self.status == ReviewStatus::Open

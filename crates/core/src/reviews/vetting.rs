@@ -1,8 +1,9 @@
 //! Whether an answer fits its question.
 
-use super::{Action, Approval, Decision, Question, ReviewId, ReviewNumber, ReviewStatus, Ruling};
+use super::authority::Person;
+use super::{Approval, Decision, Question, ReviewId, ReviewNumber, ReviewStatus, Ruling, editing};
 use crate::drift::Resolution;
-use crate::effects::{Journal, UnknownTool};
+use crate::effects::Journal;
 use crate::json::{Arguments, Json, MAX_BYTES};
 use crate::ledger::{Event, Timestamp};
 
@@ -32,7 +33,7 @@ pub enum DecisionError {
     #[error("review {0} needs no answer any more: its effect was run again or undone")]
     Withdrawn(ReviewId),
     /// The request has lapsed.
-    #[error("review {0} has expired; the agent opens a new one if it makes the call again")]
+    #[error("review {0} has expired; it takes a new request, which only the agent can make")]
     Expired(ReviewId),
     /// The decision does not answer the question.
     #[error("review {review} cannot be decided that way: {why}")]
@@ -71,6 +72,7 @@ impl DecisionError {
 
 impl Journal {
     /// The event that records `ruling`, if it is a fit answer to a review that is still open.
+    /// It decides the review, unless more people are needed.
     pub fn decide(
         &self,
         number: ReviewNumber,
@@ -92,19 +94,38 @@ impl Journal {
                 return Err(DecisionError::AlreadyDecided { review: id, ruling });
             }
         }
-        match self.vet(&review.question, &ruling, fits) {
-            Ok(()) => Ok(Event::ReviewDecided { review: number, ruling }),
-            Err(why) => Err(DecisionError::NotAllowed { review: id, why }),
-        }
+        let vetted = self.vet(&review.question, &ruling, fits);
+        let event = vetted.and_then(|()| review.record_of(ruling, now));
+        event.map_err(|why| DecisionError::NotAllowed { review: id, why })
+    }
+
+    /// The event that gives up on the call of a closed review. Whoever may reject it may do so.
+    #[doc(hidden)]
+    pub fn dismiss(
+        &self,
+        number: ReviewNumber,
+        by: &str,
+        why: Option<&str>,
+        now: Timestamp,
+    ) -> Result<Event, DecisionError> {
+        let id = ReviewId { run: self.run().clone(), number };
+        let Some(review) = self.review(number) else { return Err(DecisionError::NotFound(id)) };
+        let ruling =
+            Ruling { why: why.map(Into::into), ..Decision::Reject { message: None }.by(by) };
+        let vetted = if review.is_open() {
+            Err("it is still open, so answer it instead".into())
+        } else if !review.is_unmade() && !review.awaits_its_call() {
+            Err("its answer has been acted on or dismissed already".into())
+        } else {
+            vet_words(&ruling)
+                .and_then(|()| review.check_entitled(&review.endorsement(&ruling, now)))
+        };
+        vetted.map_err(|why| DecisionError::NotAllowed { review: id, why })?;
+        Ok(Event::DecisionDismissed { review: number, by: ruling.by, why: ruling.why })
     }
 
     fn vet(&self, question: &Question, ruling: &Ruling, fits: SchemaCheck) -> Result<(), String> {
-        let texts = [Some(ruling.by.as_str()), ruling.why.as_deref(), ruling.decision.message()];
-        if ruling.by.trim().is_empty() {
-            return Err("it must say who decides".into());
-        } else if texts.into_iter().flatten().any(|text| text.len() > MAX_TEXT_BYTES) {
-            return Err(format!("a name, reason or message may take {MAX_TEXT_BYTES} bytes"));
-        }
+        vet_words(ruling)?;
         match (question, &ruling.decision) {
             (Question::Approval(approval), decision) => self.vet_approval(approval, decision, fits),
             (Question::UnknownOutcome { .. }, Decision::Happened { result })
@@ -147,21 +168,20 @@ impl Journal {
             let names: Vec<_> = allowed.iter().map(ToString::to_string).collect();
             return Err(format!("it allows only {}", names.join(", ")));
         }
-        let Decision::Edit { action: Action { name, args } } = decision else { return Ok(()) };
-        let Some(tool) = self.offers().iter().find(|tool| tool.name == *name) else {
-            let names = self.offers().iter().map(|tool| &tool.name);
-            return Err(UnknownTool::among(name, names).to_string());
-        };
-        if *name != approval.action.name && !tool.editable {
-            return Err(format!("the policy of `{name}` does not allow an edit"));
+        match decision {
+            Decision::Edit { action } => editing::check(action, approval, self.offers(), fits),
+            _ => Ok(()),
         }
-        if approval.emulated && !tool.emulated {
-            return Err(format!("the call is emulated, and `{name}` would really run"));
-        }
-        if let Some(key) = tool.key.iter().find(|key| !args.has(key)) {
-            return Err(format!("`{name}` needs the argument `{key}`, which is part of its key"));
-        }
-        let checked = tool.args_schema.as_ref().map_or(Ok(()), |schema| fits(schema, args));
-        checked.map_err(|why| format!("the arguments do not fit the schema of `{name}`: {why}"))
+    }
+}
+
+fn vet_words(ruling: &Ruling) -> Result<(), String> {
+    let texts = [Some(ruling.by.as_str()), ruling.why.as_deref(), ruling.decision.message()];
+    if texts.into_iter().flatten().any(|text| text.len() > MAX_TEXT_BYTES) {
+        Err(format!("a name, reason or message may take {MAX_TEXT_BYTES} bytes"))
+    } else if Person::named(&ruling.by).is_nobody() {
+        Err("it must say who decides".into())
+    } else {
+        Ok(())
     }
 }

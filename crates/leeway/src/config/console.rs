@@ -77,9 +77,12 @@ pub struct WebhookConfig {
     /// Whether it is told of alarms.
     #[serde(default = "yes")]
     pub alarms: bool,
-    /// Whether it is told of reviews.
+    /// Whether it is told of reviews as they open, and as they escalate.
     #[serde(default = "yes")]
     pub reviews: bool,
+    /// Whether it is told of reviews as they are decided or expire.
+    #[serde(default)]
+    pub decisions: bool,
 }
 
 /// The shape of a webhook's messages.

@@ -1,7 +1,7 @@
 //! Answers that a person gave in a framework, where they were shown the call and not its review.
 
 use leeway_core::effects::Call;
-use leeway_core::reviews::{Action, Decision, DecisionType, Review};
+use leeway_core::reviews::{Action, Channel, Decision, DecisionType, Review};
 
 use super::Conversation;
 use crate::{Error, host};
@@ -11,7 +11,22 @@ impl Conversation {
     ///
     /// With `may_edit`, arguments other than those that were asked about are the person's edit.
     /// Without it they may be forged, and only a request that is open already can be approved.
+    ///
+    /// The answer is marked as one from a [chat](Channel::Chat). That is an error for a request that
+    /// needs a role or several people, or shows a limit, and where the settings refuse the channel.
     pub fn record_approval(&self, call: Call, by: &str, may_edit: bool) -> Result<Call, Error> {
+        self.record_approval_via(Channel::Chat, call, by, may_edit)
+    }
+
+    /// The same, for an answer that came through another channel.
+    #[doc(hidden)]
+    pub fn record_approval_via(
+        &self,
+        channel: Channel,
+        call: Call,
+        by: &str,
+        may_edit: bool,
+    ) -> Result<Call, Error> {
         let Some(review) = self.request_behind(&call, may_edit)? else { return Ok(call) };
         let Some(asked) = review.approval() else { return Ok(call) };
         let is_own = asked.call_id == call.id;
@@ -27,7 +42,7 @@ impl Conversation {
         };
         // An approval that comes too late counts for nothing.
         if review.is_open() && !review.has_expired(host::now()) {
-            self.run.supervisor().decide(&review.id, decision.by(by))?;
+            self.run.supervisor().decide(&review.id, decision.by(by).via(channel))?;
         }
         let mut asked_about = call;
         if !fit.is_exact {
@@ -47,7 +62,7 @@ impl Conversation {
         for review in self.run.open_reviews()? {
             if review.approval().is_some_and(|it| it.call_id.as_deref() == Some(call_id)) {
                 let decision = Decision::Reject { message: why.map(Into::into) };
-                self.run.supervisor().decide(&review.id, decision.by(by))?;
+                self.run.supervisor().decide(&review.id, decision.by(by).via(Channel::Chat))?;
             }
         }
         Ok(())
@@ -57,7 +72,9 @@ impl Conversation {
     fn request_behind(&self, call: &Call, may_open: bool) -> Result<Option<Review>, Error> {
         let reviews = self.run.reviews()?;
         let is_own = |review: &&Review| {
-            review.approval().is_some_and(|it| it.call_id == call.id && it.action.name == call.tool)
+            // A follow-up is about what others have made of the call, which the framework never showed.
+            let asked = review.approval().filter(|it| it.follows.is_none());
+            asked.is_some_and(|it| it.call_id == call.id && it.action.name == call.tool)
         };
         // Some providers reuse ids.
         let mut own = reviews.iter().filter(is_own);
@@ -65,7 +82,10 @@ impl Conversation {
             return Ok(Some(review.clone()));
         }
         let request = self.run.request_approvals(std::slice::from_ref(call))?;
-        let is_its = |review: &Review| request.reviews().contains(&review.id);
+        let is_its = |review: &Review| {
+            request.reviews().contains(&review.id)
+                && review.approval().is_some_and(|it| it.follows.is_none())
+        };
         Ok((if may_open { self.run.reviews()? } else { reviews }).into_iter().find(is_its))
     }
 }

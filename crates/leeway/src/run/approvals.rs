@@ -1,23 +1,28 @@
 //! Asking people about a turn's calls before any of them is made.
 
 use leeway_core::effects::Call;
-use leeway_core::reviews::ApprovalRequest;
+use leeway_core::reviews::{ApprovalRequest, Ask};
 
 use super::Run;
+use crate::privacy::Redaction;
 use crate::{Error, host};
 
 impl Run {
     /// Asks a person about all of a turn's calls that need approval, at once and before any runs.
     /// Answer with [`Supervisor::decide_all`](crate::Supervisor::decide_all), then make the calls.
     pub fn request_approvals(&self, calls: &[Call]) -> Result<ApprovalRequest, Error> {
-        let calls = calls.iter().map(|call| self.asks_of(call)).collect::<Result<Vec<_>, _>>()?;
+        let asked = calls.iter().map(|call| self.asks_of(call)).collect::<Result<Vec<_>, _>>()?;
         // Reading goes on whatever becomes of the store. A write meets the failure when it is made.
-        let is_ungated = calls.iter().all(|(_, asks)| asks.is_empty());
+        let is_ungated = asked.iter().all(|(_, asks)| asks.is_empty());
         if is_ungated && self.open.state()?.is_failing {
             return Ok(ApprovalRequest::of([]));
         }
+        let mut edits = Vec::new();
+        for (call, (masked, asks)) in calls.iter().zip(&asked).filter(|(_, it)| !it.1.is_empty()) {
+            edits.extend(self.asks_of_edit(call, masked, asks)?);
+        }
         let mut state = self.whole_state()?;
-        let reviews = state.attempt.effects.request_approvals(&calls, host::now())?;
+        let reviews = state.attempt.effects.request_approvals(&asked, &edits, host::now())?;
         let journal = state.attempt.journal();
         let request = ApprovalRequest::of(reviews.into_iter().filter_map(|it| journal.review(it)));
         drop(state);
@@ -25,5 +30,26 @@ impl Run {
             self.open.flush()?;
         }
         Ok(request)
+    }
+
+    /// What people have made of `call`, if they have changed it, with what that would stop to ask.
+    fn asks_of_edit(
+        &self,
+        call: &Call,
+        masked: &Call,
+        asks: &[Ask],
+    ) -> Result<Option<(Call, Vec<Ask>)>, Error> {
+        let proposal = self.whole_state()?.attempt.propose(masked, host::now())?;
+        let edit = proposal.call();
+        if !proposal.would_run() || edit == masked {
+            return Ok(None);
+        }
+        let supervisor = self.supervisor();
+        let (_, redaction) = Redaction::mask(supervisor, call)?;
+        let revealed = redaction.reveal(supervisor, edit)?;
+        let mut findings =
+            supervisor.rules_for(&edit.tool)?.rule_on(&revealed, edit, &self.labels()?)?;
+        findings.asks.extend(Ask::outlasting_an_edit(asks));
+        Ok(findings.denial.is_none().then(|| (edit.clone(), findings.asks)))
     }
 }

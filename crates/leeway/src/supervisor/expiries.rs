@@ -1,84 +1,161 @@
-//! Requests for approval that have expired, which a run's stored summary still counts as open.
+//! What time does to reviews.
 //!
-//! Only the run's worker records an expiry, and it may never come back.
+//! An expiry or an escalation holds from its moment on, whether or not it is recorded. A run's worker
+//! may never come back, so anybody records it, for the sake of listings, webhooks and waiters.
+
+mod waiting;
 
 use std::collections::HashMap;
 use std::convert::Infallible;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
+use leeway_core::effects::Journal;
 use leeway_core::ledger::{RunId, Timestamp};
+use leeway_core::reviews::{Review, ReviewNumber};
 use leeway_store::fork::PerProcess;
-use leeway_store::{Batch, Listing, RunInfo};
+use leeway_store::{Batch, RunInfo};
 
-use super::Supervisor;
+use super::{RunState, Supervisor};
 use crate::{Error, host};
 
-/// How many runs' deadlines are kept, so that listing them again reads no ledger.
+/// How many runs' outlooks are kept, so that listing them again reads no ledger.
 const KEPT_RUNS: usize = 100_000;
 
-/// By run, the length and time at which it was read, and the deadline of each open review.
-type Known = HashMap<RunId, ((u64, Timestamp), Vec<Option<Timestamp>>)>;
+/// How long a quiet run is kept in the store's index for an answer that leaves no call to make.
+const UNREAD_FOR: Duration = Duration::from_secs(7 * 86_400);
 
 #[derive(Default)]
 pub(super) struct Deadlines(PerProcess<Mutex<Known>>);
 
+#[derive(Default)]
+struct Known {
+    outlooks: HashMap<RunId, Arc<Outlook>>,
+    reminders: waiting::Reminders,
+}
+
+/// Where a run's reviews stood when it was read, without their calls.
+struct Outlook {
+    /// The run's length, and the time of its last event.
+    version: (u64, Timestamp),
+    /// Each open review, and when it expires.
+    open: Vec<(ReviewNumber, Option<Timestamp>)>,
+    next_deadline: Option<Timestamp>,
+    /// Whether the worker that asked last can bear that, while it holds the run.
+    anyone_records_expiry: bool,
+    /// The reviews that have ended and await their calls, each with whether it only lapsed.
+    ended: Vec<(ReviewNumber, bool)>,
+}
+
+impl Outlook {
+    fn of(run: &RunInfo, journal: &Journal) -> Self {
+        let expiry = |it: &Review| (it.id.number, it.approval().and_then(|it| it.expires_at));
+        let approvals = journal.open_reviews().filter_map(Review::approval);
+        let latest = approvals.filter(|it| it.expires_at.is_some()).last();
+        let ended = journal.reviews().iter().filter(|it| it.awaits_its_call());
+        Self {
+            version: (run.length, run.summary.updated_at),
+            open: journal.open_reviews().map(expiry).collect(),
+            next_deadline: journal.open_reviews().filter_map(Review::next_deadline).min(),
+            anyone_records_expiry: latest.is_some_and(|it| it.anyone_records_expiry),
+            ended: ended.map(|it| (it.id.number, it.has_lapsed())).collect(),
+        }
+    }
+
+    /// The reviews that can still be answered.
+    fn waiting(&self, now: Timestamp) -> impl Iterator<Item = ReviewNumber> {
+        let in_time = self.open.iter().filter(move |(_, at)| at.is_none_or(|at| now < at));
+        in_time.map(|&(number, _)| number)
+    }
+}
+
 impl Supervisor {
     /// `run`, counting only the reviews that can still be answered.
     pub(super) fn as_of_now(&self, mut run: RunInfo) -> RunInfo {
+        // A ledger that cannot be read must not hide its run from a listing.
         if run.summary.open_reviews > 0
-            && let Some(open) = self.count_open(&run)
+            && let Ok(outlook) = self.outlook(&run)
         {
-            run.summary.open_reviews = open;
+            run.summary.open_reviews = outlook.waiting(host::now()).count() as u64;
         }
         run
     }
 
-    /// Tells the store of each run that waits for nothing but expired reviews, so that retention
-    /// may delete it. No event is added.
+    /// Records each expiry and escalation that is due, in every run.
     #[doc(hidden)]
     pub fn settle_expired_reviews(&self) -> Result<(), Error> {
-        let store = self.store()?;
-        let mut listing = Listing { unsettled: true, ..Listing::default() };
-        loop {
-            let page = store.runs(&listing)?;
-            let Some(last) = page.last() else { return Ok(()) };
-            listing.after = Some(last.id.clone());
-            for RunInfo { id, length, summary, .. } in page.into_iter().map(|it| self.as_of_now(it))
-            {
-                if !summary.is_unsettled() {
-                    let records = Vec::new();
-                    store.append(Batch {
-                        run: id,
-                        position: length,
-                        epoch: None,
-                        records,
-                        summary,
-                    })?;
-                }
-            }
-        }
+        self.keep_up_reviews().map(drop)
     }
 
-    /// Nothing if the ledger cannot be read, which must not hide the run from a listing.
-    fn count_open(&self, run: &RunInfo) -> Option<u64> {
-        let Ok(known) = self.0.deadlines.0.get(|| Ok::<_, Infallible>(Mutex::default()));
-        let version = (run.length, run.summary.updated_at);
-        let kept = host::lock(&known).get(&run.id).filter(|it| it.0 == version).cloned();
-        let deadlines = match kept {
-            Some((_, deadlines)) => deadlines,
-            None => {
-                let journal = self.journal(&run.id).ok()?;
-                let deadlines =
-                    Vec::from_iter(journal.open_reviews().map(|it| it.approval()?.expires_at));
-                let mut known = host::lock(&known);
-                if known.len() >= KEPT_RUNS {
-                    known.clear();
-                }
-                known.insert(run.id.clone(), (version, deadlines.clone()));
-                deadlines
-            }
-        };
+    /// Tells the store that runs which have been quiet since `before` need not be kept for answers
+    /// that their agents never came for. A call that was approved still keeps its run.
+    #[doc(hidden)]
+    pub fn give_up_unread_answers(&self, before: Timestamp) -> Result<(), Error> {
+        self.pending_runs()?.iter().try_for_each(|run| self.give_up_unread_in(run, before))
+    }
+
+    /// Returns the pending runs, as they are afterwards.
+    fn keep_up_reviews(&self) -> Result<Vec<RunInfo>, Error> {
+        let runs = self.pending_runs()?;
+        let long_ago = Timestamp(host::now().0.saturating_sub(Timestamp(0).after(UNREAD_FOR).0));
+        let mut has_recorded = false;
+        for run in &runs {
+            // One ledger that is damaged, or too new, must not hold up the others.
+            has_recorded |= self.record_deadlines(run).unwrap_or(false);
+            self.give_up_unread_in(run, long_ago)?;
+        }
+        if has_recorded { self.pending_runs() } else { Ok(runs) }
+    }
+
+    /// Says whether there were any.
+    fn record_deadlines(&self, run: &RunInfo) -> Result<bool, Error> {
+        if run.summary.open_reviews == 0 {
+            return Ok(false);
+        }
+        let outlook = self.outlook(run)?;
         let now = host::now();
-        Some(deadlines.iter().filter(|it| it.is_none_or(|deadline| now < deadline)).count() as u64)
+        let may_record = outlook.next_deadline.is_some_and(|deadline| deadline <= now)
+            && (outlook.anyone_records_expiry || self.state_of(run) != RunState::Running);
+        if may_record {
+            self.archive().amend(&run.id, |journal| {
+                Ok(journal.open_reviews().flat_map(|review| review.events_due(now)).collect())
+            })?;
+        }
+        Ok(may_record)
+    }
+
+    /// No event is added, so the run keeps its age.
+    fn give_up_unread_in(&self, run: &RunInfo, before: Timestamp) -> Result<(), Error> {
+        if run.summary.unread_answers > 0 && run.summary.updated_at < before {
+            let mut summary = run.summary.clone();
+            summary.unread_answers = 0;
+            let records = Vec::new();
+            let batch =
+                Batch { run: run.id.clone(), position: run.length, epoch: None, records, summary };
+            self.store()?.append(batch)?;
+        }
+        Ok(())
+    }
+
+    /// The ledger is read only if it has changed.
+    fn outlook(&self, run: &RunInfo) -> Result<Arc<Outlook>, Error> {
+        let version = (run.length, run.summary.updated_at);
+        let kept = self.with_known(|known| known.outlooks.get(&run.id).cloned());
+        if let Some(kept) = kept.filter(|it| it.version == version) {
+            return Ok(kept);
+        }
+        let outlook = Arc::new(Outlook::of(run, &self.journal(&run.id)?));
+        self.with_known(|known| {
+            if known.outlooks.len() >= KEPT_RUNS {
+                known.outlooks.clear();
+            }
+            known.outlooks.insert(run.id.clone(), Arc::clone(&outlook));
+        });
+        Ok(outlook)
+    }
+
+    fn with_known<T>(&self, act: impl FnOnce(&mut Known) -> T) -> T {
+        let Ok(known) = self.0.deadlines.0.get(|| Ok::<_, Infallible>(Mutex::default()));
+        act(&mut host::lock(&known))
     }
 }

@@ -4,13 +4,15 @@ use std::collections::HashSet;
 
 use leeway_core::effects::{Fate, Journal};
 use leeway_core::ledger::{Entry, RunId};
-use leeway_core::reviews::{DecisionError, Review, ReviewId, Ruling};
+use leeway_core::reviews::{Channel, Decision, DecisionError, Review, ReviewId, Ruling};
 use leeway_store::{Listing, RunInfo};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Supervisor;
 use crate::{Error, host, schema};
+
+const PAGE: u32 = 500;
 
 /// Whether anybody is at work on a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -38,7 +40,7 @@ impl Supervisor {
             rest.after = page.last().map(|run| run.id.clone());
             let page =
                 page.into_iter().filter(|run| !run.id.is_shared()).map(|run| self.as_of_now(run));
-            runs.extend(page.filter(|run| !listing.unsettled || run.summary.is_unsettled()));
+            runs.extend(page.filter(|run| !listing.unsettled || run.summary.needs_a_person()));
             rest.limit = listing.limit - runs.len() as u32;
             if is_last || rest.limit == 0 {
                 return Ok(runs);
@@ -118,6 +120,8 @@ impl Supervisor {
     }
 
     /// Answers a review. Of two people who do so at once, one gets an error that names the other.
+    ///
+    /// A review that needs several people stays open until the last of them has approved.
     pub fn decide(&self, id: &ReviewId, ruling: Ruling) -> Result<(), Error> {
         self.decide_all(std::slice::from_ref(id), vec![ruling])
     }
@@ -132,16 +136,81 @@ impl Supervisor {
         if ids.iter().any(|id| id.run != *run) {
             return Err(DecisionError::SeveralRuns.into());
         }
+        // No later than the events' own time, by which every reader judges who was entitled.
+        let now = host::now();
         self.archive().amend(run, |journal| {
             let decide = |(id, ruling): (&ReviewId, &Ruling)| {
-                journal.decide(id.number, ruling.clone(), schema::fits, host::now())
+                let event = journal.decide(id.number, ruling.clone(), schema::fits, now)?;
+                if let Some(channel) = ruling.channel
+                    && !matches!(ruling.decision, Decision::Reject { .. })
+                {
+                    self.check_is_trusted(channel, id)?;
+                }
+                Ok(event)
             };
-            Ok(ids.iter().zip(&rulings).map(decide).collect::<Result<_, _>>()?)
-        })
+            ids.iter().zip(&rulings).map(decide).collect()
+        })?;
+        if rulings.iter().any(|ruling| ruling.decision == Decision::DidNotHappen) {
+            // The decision stands either way, and the call's next try gives these back too.
+            let _ = self.give_back_decided(ids);
+        }
+        Ok(())
+    }
+
+    /// Checks that `review` may be answered through `channel`, with more than a rejection.
+    #[doc(hidden)]
+    pub fn check_channel(&self, review: &Review, channel: Channel) -> Result<(), Error> {
+        let not_allowed = |why| DecisionError::NotAllowed { review: review.id.clone(), why };
+        channel.check(review).map_err(not_allowed)?;
+        self.check_is_trusted(channel, &review.id)
+    }
+
+    fn check_is_trusted(&self, channel: Channel, review: &ReviewId) -> Result<(), Error> {
+        if self.config().approvals.refuse_channels.contains(&channel) {
+            let why = format!("this program takes no approval through {channel}");
+            return Err(DecisionError::NotAllowed { review: review.clone(), why }.into());
+        }
+        Ok(())
+    }
+
+    /// The reviews of all calls that were approved and have not been made, oldest first.
+    ///
+    /// Retention keeps such a run until the call is made or [dismissed](Self::dismiss).
+    pub fn unmade_calls(&self) -> Result<Vec<Review>, Error> {
+        let mut unmade = Vec::new();
+        for run in self.pending_runs()?.iter().rev().filter(|run| run.summary.unmade_calls > 0) {
+            let journal = self.journal(&run.id)?;
+            unmade.extend(journal.reviews().iter().filter(|it| it.is_unmade()).cloned());
+        }
+        unmade.sort_by_key(|review| review.opened_at);
+        Ok(unmade)
+    }
+
+    /// Gives up on a call that has not acted on its review's answer. An approval then no longer
+    /// holds, so that the call is asked about anew if it is made after all.
+    pub fn dismiss(&self, id: &ReviewId, by: &str, why: Option<&str>) -> Result<(), Error> {
+        let now = host::now();
+        self.archive().amend(&id.run, |journal| Ok(vec![journal.dismiss(id.number, by, why, now)?]))
+    }
+
+    /// Every run that waits for a person or for its agent, as it is stored, the newest first.
+    #[doc(hidden)]
+    pub fn pending_runs(&self) -> Result<Vec<RunInfo>, Error> {
+        let mut runs = Vec::new();
+        let mut listing = Listing { unsettled: true, limit: PAGE, ..Listing::default() };
+        loop {
+            let page = self.store()?.runs(&listing)?;
+            let is_last = page.len() < PAGE as usize;
+            listing.after = page.last().map(|run| run.id.clone());
+            runs.extend(page);
+            if is_last {
+                return Ok(runs);
+            }
+        }
     }
 }
 
-/// A review that has expired stays open in the ledger until the run's worker notices.
+/// A review that has expired stays open in the ledger until somebody notices.
 pub(crate) fn waiting_reviews(journal: &Journal) -> Vec<Review> {
     let now = host::now();
     journal.open_reviews().filter(|review| !review.has_expired(now)).cloned().collect()

@@ -26,9 +26,7 @@ impl EffectGuard {
         asks: &[Ask],
         now: Timestamp,
     ) -> Judgement {
-        if proposal.would_run() && !proposal.is_cleared_by(&self.facts, asks) {
-            self.put_to_people(&mut proposal, asks, now);
-        }
+        self.put_to_people(&mut proposal, asks, now);
         let Proposal { call, mut plan, approval, change } = proposal;
         let needs_sync = match &plan {
             Plan::Read | Plan::Emulate | Plan::Emulated(_) => approval.is_some(),
