@@ -9,6 +9,7 @@ use leeway::effects::EffectId;
 use leeway::ledger::{Entry, Event, Fingerprint, Timestamp};
 use leeway::loops::Alarm;
 use leeway::reviews::ReviewNumber;
+use leeway::rules::{RuleMatch, Then};
 
 /// How many of the gateway's turns back the start of a loop is looked for.
 const LONGEST_LOOP: usize = 256;
@@ -146,6 +147,12 @@ impl<'a> Timeline<'a> {
                 let number = self.call(call.tool, None).number;
                 Row::Call(CallRow { number, status: CallStatus::Replayed, earlier: None, ..call })
             }
+            Event::CallRepeated(repeat) => {
+                let call = self.call(&repeat.tool, None);
+                let result = format!("That of effect {} in run {}", repeat.effect, repeat.run);
+                let result = Some(result.into());
+                Row::Call(CallRow { result, status: CallStatus::Replayed, ..call })
+            }
             Event::TurnRelayed(turn) => {
                 self.tokens.extend(turn.tokens.map(|tokens| (tokens, turn.estimated)));
                 self.turns.push((turn.messages, self.calls));
@@ -254,6 +261,20 @@ fn remark(event: &Event) -> Option<String> {
         Event::ContextCompacted {} => "Earlier messages were compacted".into(),
         Event::TaskBegan {} => "The runtime began a new task".into(),
         Event::Skipped { name } => format!("Skipped an event of a newer Leeway: {name}"),
+        Event::LabelsSet { labels } => {
+            let labels: Vec<_> = labels.iter().map(|(name, it)| format!("{name}={it}")).collect();
+            format!("Labelled {}", labels.join(", "))
+        }
+        Event::RuleMatched(RuleMatch { rule, tool, then, why, observed, .. }) => {
+            let did = match (observed, then) {
+                (true, Then::Ask) => "is only observed, and would ask about",
+                (true, _) => "is only observed, and would deny",
+                (false, Then::Ask) => "asks about",
+                (false, _) => "denies",
+            };
+            format!("The rule {rule} {did} {tool}: {why}")
+        }
+        Event::OrderHeard(heard) => format!("Order {}: {}", heard.order.number, heard.order),
         Event::GoalSet(goal) => format!("On a person's word, {goal}"),
         Event::TeamSpoke(turn) => format!("{} ({}): {}", turn.role, turn.reason, turn.position),
         Event::EffectReconciled { effect, outcome } => {

@@ -22,6 +22,7 @@ mod reply;
 mod request;
 mod scan;
 mod screen;
+mod told;
 mod unread;
 
 pub use conversation::WatchedConversation;
@@ -34,8 +35,9 @@ pub use opening::OpeningMessages;
 pub use provider::Provider;
 pub use prune::prune;
 pub use reply::{
-    Cut, ProviderReply, ReplyCall, ReplySummary, ReplyWatcher, StopReply, StreamEnding,
+    Cut, ProviderReply, ReplyCall, ReplySummary, ReplyWatcher, StopCause, StopReply, StreamEnding,
 };
 pub use request::RequestFields;
 pub use scan::{Scanned, scan};
 pub use screen::{Screen, Screened};
+pub use told::Places;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use hyper::header::{self, HeaderValue};
 use hyper::{Response, StatusCode};
+use leeway::control::Halt;
 use leeway_formats::{Dialect, MAX_NESTING};
 use serde_json::Value;
 
@@ -33,6 +34,10 @@ pub(crate) enum GatewayError {
          send the whole conversation again, without `previous_response_id`"
     )]
     ForgottenStop,
+    #[error("`x-leeway-labels` must be NAME=VALUE, with commas between: {0}")]
+    Labels(String),
+    #[error("{}", .0.cause())]
+    Halted(Box<Halt>),
     #[error("cannot reach the upstream {host}: {cause}")]
     Unreachable { host: String, cause: String },
     #[error("the upstream's reply broke off")]
@@ -52,6 +57,9 @@ impl GatewayError {
             Self::NotAProxy => (StatusCode::BAD_REQUEST, "not_a_proxy"),
             Self::ForeignKey(_) => (StatusCode::BAD_REQUEST, "foreign_key"),
             Self::ForgottenStop => (StatusCode::BAD_REQUEST, "previous_response_not_found"),
+            Self::Labels(_) => (StatusCode::BAD_REQUEST, "invalid_labels"),
+            Self::Halted(halt) if halt.is_pause() => (StatusCode::SERVICE_UNAVAILABLE, halt.code()),
+            Self::Halted(halt) => (StatusCode::FORBIDDEN, halt.code()),
             Self::Unreachable { .. } | Self::BrokenOff => {
                 (StatusCode::BAD_GATEWAY, "upstream_failed")
             }
@@ -67,7 +75,7 @@ impl GatewayError {
     pub fn response(&self, dialect: &Dialect) -> Response<Outgoing> {
         let mut response = own_response("application/json", self.body(dialect).to_string());
         *response.status_mut() = self.status_and_code().0;
-        if matches!(self, Self::Busy) {
+        if response.status() == StatusCode::SERVICE_UNAVAILABLE {
             response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from(1));
         }
         response

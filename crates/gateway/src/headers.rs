@@ -5,10 +5,14 @@ use std::hash::{BuildHasher, Hasher, RandomState};
 
 use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 use hyper::http::request::Parts;
-use leeway::RunId;
+use leeway::{Labels, RunId};
 use leeway_formats::{Dialect, WatchedConversation};
+use percent_encoding::percent_decode;
+
+use crate::error::GatewayError;
 
 const RUN: HeaderName = HeaderName::from_static("x-leeway-run");
+const LABELS: HeaderName = HeaderName::from_static("x-leeway-labels");
 pub(crate) const STOP: HeaderName = HeaderName::from_static("x-leeway-stop");
 /// Ours, then Claude Code's, then Codex's in its two spellings.
 static RUN_NAMES: [HeaderName; 6] = [
@@ -50,10 +54,18 @@ impl Tenant {
 
 impl RunName {
     pub fn of(headers: &HeaderMap, conversation: &WatchedConversation) -> Self {
-        named_run(headers).map_or(Self::Opening(conversation.opening()), |name| {
-            let name = &name.as_bytes()[..name.len().min(LONGEST_RUN_NAME)];
-            Self::Header(String::from_utf8_lossy(name).into())
-        })
+        Self::in_headers(headers).unwrap_or(Self::Opening(conversation.opening()))
+    }
+
+    pub fn in_headers(headers: &HeaderMap) -> Option<Self> {
+        let name = named_run(headers)?;
+        let name = &name.as_bytes()[..name.len().min(LONGEST_RUN_NAME)];
+        Some(Self::Header(String::from_utf8_lossy(name).into()))
+    }
+
+    /// Stands for the run of a request that names none, and is not read.
+    pub fn unknown_id() -> RunId {
+        Self::Header(String::new()).id()
     }
 
     /// Its run in the store. The prefix keeps a client out of the runs of every other way in.
@@ -64,6 +76,33 @@ impl RunName {
         };
         id[..id.floor_char_boundary(LONGEST_RUN_NAME)].parse().expect("it is short and printable")
     }
+}
+
+/// The labels that a request gives its run. One that is malformed would miss its orders in silence.
+pub(crate) fn labels(headers: &HeaderMap) -> Result<Labels, GatewayError> {
+    let invalid = |why: &str| GatewayError::Labels(why.to_owned());
+    let decode = |text: &[u8]| {
+        let text = percent_decode(text.trim_ascii()).decode_utf8();
+        text.map(String::from).map_err(|_| invalid("a label is not UTF-8"))
+    };
+    let lines = headers.get_all(LABELS).iter().map(HeaderValue::as_bytes);
+    let items = lines.flat_map(|line| line.split(|&byte| byte == b','));
+    let mut labels = Labels::new();
+    for item in items.filter(|item| !item.trim_ascii().is_empty()) {
+        let equals = item.iter().position(|&byte| byte == b'=');
+        let equals = equals.ok_or_else(|| invalid("a label has no `=`"))?;
+        let value = decode(&item[equals + 1..])?;
+        if labels.insert(decode(&item[..equals])?, value.clone()).is_some_and(|it| it != value) {
+            return Err(invalid("a label has two values"));
+        }
+    }
+    leeway::check_labels(&labels).map_err(|error| invalid(&error.to_string()))?;
+    Ok(labels)
+}
+
+/// Whether the client chose a name for this run, and did not merely send its session's.
+pub(crate) fn has_own_run_name(headers: &HeaderMap) -> bool {
+    headers.get(RUN).is_some_and(|name| !name.is_empty())
 }
 
 pub(crate) fn is_subagent(headers: &HeaderMap) -> bool {
@@ -83,9 +122,9 @@ impl fmt::Display for RunName {
     }
 }
 
-/// Removes the headers that describe one connection, and the one that is meant for Leeway.
+/// Removes the headers that describe one connection, and those that are meant for Leeway.
 pub(crate) fn strip_hop(headers: &mut HeaderMap) {
-    const HOP: [&str; 11] = [
+    const HOP: [&str; 12] = [
         "connection",
         "expect",
         "host",
@@ -96,6 +135,7 @@ pub(crate) fn strip_hop(headers: &mut HeaderMap) {
         "te",
         "transfer-encoding",
         "upgrade",
+        "x-leeway-labels",
         "x-leeway-run",
     ];
     let listed = headers.get_all(header::CONNECTION).iter().filter_map(|value| value.to_str().ok());

@@ -8,6 +8,7 @@ mod bounded;
 mod budgets;
 mod chains;
 mod checkpoints;
+mod control;
 mod error;
 mod exchange;
 mod headers;
@@ -39,6 +40,7 @@ use crate::alarms::Alarms;
 use crate::budgets::Budgets;
 use crate::chains::Chains;
 use crate::checkpoints::Checkpoints;
+use crate::control::Control;
 use crate::histories::Histories;
 use crate::intake::Intake;
 use crate::items::StoredItems;
@@ -61,6 +63,7 @@ pub struct Gateway {
     chains: Chains,
     budgets: Budgets,
     alarms: Alarms,
+    control: Control,
     /// Keys the hashes that stand in for credentials, so that they mean nothing elsewhere.
     secret: RandomState,
     stops: AtomicU64,
@@ -118,6 +121,7 @@ impl Gateway {
             chains: Chains::default(),
             budgets: Budgets::new(gateway.budget),
             alarms: Alarms::new(),
+            control: Control::new(supervisor),
             secret: RandomState::new(),
             stops: AtomicU64::new(0),
             unreadable: AtomicU64::new(0),

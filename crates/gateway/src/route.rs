@@ -12,6 +12,7 @@ use leeway_formats::Dialect;
 
 use crate::Gateway;
 use crate::error::GatewayError;
+use crate::headers::{self, RunName};
 use crate::relay::{Outgoing, Relay, WatchedReply, own_response};
 use crate::stream_end::{StreamEnd, is_stream};
 
@@ -45,6 +46,11 @@ impl Gateway {
         head: Parts,
         body: Incoming,
     ) -> Result<Response<Outgoing>, GatewayError> {
+        let labels = headers::labels(&head.headers)?;
+        // A model is also reached on routes that are not screened.
+        if head.method == Method::POST {
+            self.admit_unread(RunName::in_headers(&head.headers), &labels).await?;
+        }
         let upstream = self.providers.choose(dialect, &head)?;
         let reply = upstream.send(head, Either::Right(body), self.idle_timeout).await?;
         Ok(reply

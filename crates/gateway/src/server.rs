@@ -57,6 +57,7 @@ impl Gateway {
             }
         }
         drop(listener);
+        self.control.close();
         open.send_replace(());
         if timeout(self.drain, open.closed()).await.is_err() {
             tracing::warn!("requests were still open after {:?} (`drain_secs`)", self.drain);

@@ -7,10 +7,10 @@ use std::time::Duration;
 use leeway::drift::runtime_event::Payload;
 use leeway::json::ArgumentsError;
 use leeway::loops::Speaker;
-use leeway::{Arguments, Call, Json, Outcome};
+use leeway::{Arguments, Call, Json, Labels, Outcome};
 
 use crate::agent::{Agent, EventKind};
-use crate::result;
+use crate::{labels, result};
 
 /// The most that a hook's input may take.
 pub const MAX_INPUT_BYTES: usize = 64 << 20;
@@ -31,6 +31,9 @@ pub enum InputError {
     /// A call's arguments are past the limits.
     #[error(transparent)]
     Arguments(#[from] ArgumentsError),
+    /// The labels that it was given cannot be used.
+    #[error("{0}")]
+    Labels(String),
     /// The event is of the first agent, and the hook is set up for the second.
     #[error("`{0}` is an event of {1}, and this hook is for {2}")]
     OtherAgent(String, Agent, Agent),
@@ -44,6 +47,7 @@ pub(crate) struct HookInput {
     pub run: String,
     /// The run of the session's main agent. A subagent's own begins with it.
     pub session: String,
+    pub labels: Labels,
     /// Whether a hook can have the agent ask its user.
     pub can_ask: bool,
     /// The agent's own log of this run.
@@ -68,13 +72,16 @@ pub(crate) enum HookEvent {
 
 impl HookInput {
     /// Nothing if it is not an event that Leeway has a use for.
-    pub fn read(agent: Agent, text: &str) -> Result<Option<Self>, InputError> {
+    ///
+    /// The labels that are `given` win over those that the hook finds out.
+    pub fn read(agent: Agent, text: &str, given: &Labels) -> Result<Option<Self>, InputError> {
         if text.len() > MAX_INPUT_BYTES {
             return Err(InputError::TooLarge);
         }
         let payload: Payload = serde_json::from_str(text.trim_start_matches('\u{FEFF}'))?;
         let event_name = required(&payload, "hook_event_name")?;
-        let session = format!("{agent}-{}", required(&payload, "session_id")?);
+        let session_id = required(&payload, "session_id")?;
+        let session = format!("{agent}-{session_id}");
         let Some(event) = HookEvent::read(agent, &event_name, &payload)? else { return Ok(None) };
         let mut run = session.clone();
         let mut transcript = payload.text("transcript_path").map(PathBuf::from);
@@ -88,7 +95,13 @@ impl HookInput {
         let mode = payload.text("permission_mode");
         let is_unattended = matches!(mode.as_deref(), Some("bypassPermissions" | "dontAsk"));
         let can_ask = agent == Agent::ClaudeCode && !is_unattended;
-        Ok(Some(Self { agent, event, event_name, run, session, can_ask, transcript }))
+        let mut labels =
+            labels::of_session(agent, &session_id, payload.text("cwd").map(Into::into));
+        // The adapter for the Claude Agent SDK adds this member.
+        labels.extend(payload.get("leeway_labels").map_or(Ok(Labels::new()), Json::parse)?);
+        labels.extend(given.clone());
+        leeway::check_labels(&labels).map_err(|error| InputError::Labels(error.to_string()))?;
+        Ok(Some(Self { agent, event, event_name, run, session, labels, can_ask, transcript }))
     }
 }
 

@@ -33,7 +33,7 @@ pub struct SettingsError {
 }
 
 impl Change {
-    /// Makes `command` the one hook of Leeway's in `file`. Its last words must be `hook AGENT`.
+    /// Makes `command` the one hook of Leeway's in `file`. It must have the words `hook AGENT`.
     pub fn install(agent: Agent, file: &Path, command: &[String]) -> Result<Self, SettingsError> {
         Self::of(file, |settings| {
             let command =

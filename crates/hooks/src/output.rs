@@ -21,6 +21,8 @@ pub(crate) struct HookOutput {
 pub(crate) enum Permission {
     /// The model is told this.
     Deny(String),
+    /// The prompt does not reach the model, and the user is told this.
+    Block(String),
     /// The user is asked this.
     Ask(String),
     /// The call goes ahead with other arguments.
@@ -50,6 +52,18 @@ impl HookOutput {
         }
     }
 
+    /// Adds a paragraph to the reason for a denial, or else to the note.
+    pub fn add_for_the_model(&mut self, words: &str) {
+        let text = match &mut self.permission {
+            Some(Permission::Deny(why)) => why,
+            _ => self.note.get_or_insert_default(),
+        };
+        if !text.is_empty() {
+            text.push_str("\n\n");
+        }
+        text.push_str(words);
+    }
+
     pub fn warn(self, warning: String) -> Self {
         Self { warning: Some(warning), ..self }
     }
@@ -68,6 +82,10 @@ impl HookOutput {
         };
         match self.permission {
             Some(Permission::Deny(why)) => decide("deny", &why),
+            Some(Permission::Block(why)) => {
+                let decision = if agent == Agent::Gemini { "deny" } else { "block" };
+                output.extend([("decision", text(decision)), ("reason", text(&why))]);
+            }
             Some(Permission::Ask(question)) => decide("ask", &question),
             Some(Permission::Rewrite(arguments)) => {
                 // Codex takes new arguments only with this.

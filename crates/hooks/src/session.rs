@@ -8,7 +8,7 @@ use leeway::{Error, Run, Supervisor};
 use crate::after::{self, TRANSCRIPT_LAG};
 use crate::input::{HookEvent, HookInput};
 use crate::output::HookOutput;
-use crate::{before, tools};
+use crate::{before, orders, tools};
 
 /// The hooks of parallel calls take turns. This is well within every agent's timeout.
 const LEASE_WAIT: Duration = Duration::from_secs(10);
@@ -19,7 +19,8 @@ pub(crate) fn answer(input: &HookInput, supervisor: &Supervisor) -> Result<HookO
     supervisor.accept_hooks()?;
     // The loop checks recall earlier calls, whose tools this process has not met.
     tools::register(input.agent, supervisor, input.agent.read_only_tools().iter().copied())?;
-    let options = supervisor.run(&input.run).wait_for_lease(LEASE_WAIT);
+    let options =
+        supervisor.run(&input.run).labels(input.labels.clone()).wait_for_lease(LEASE_WAIT);
     let mut joining = options.clone().join();
     let mut is_over = false;
     match &input.event {
@@ -48,11 +49,30 @@ pub(crate) fn answer(input: &HookInput, supervisor: &Supervisor) -> Result<HookO
 }
 
 fn answer_in(input: &HookInput, run: Run) -> Result<HookOutput, Error> {
+    let run = run.deferring_messages();
+    let halt = run.halted()?;
+    let mut answer = match (&halt, &input.event) {
+        (Some(halt), event) if orders::holds_prompt(event, halt) => HookOutput::default(),
+        (Some(halt), HookEvent::Before(call)) => {
+            run.turn_away(call, halt)?;
+            HookOutput::default()
+        }
+        _ => take_event(input, &run)?,
+    };
+    match &halt {
+        Some(halt) => answer = orders::enforce(&input.event, halt, answer),
+        None => orders::add_messages(&input.event, &run, &mut answer),
+    }
+    run.detach()?;
+    Ok(answer)
+}
+
+fn take_event(input: &HookInput, run: &Run) -> Result<HookOutput, Error> {
     let mut answer = HookOutput::default();
     match &input.event {
-        HookEvent::Startup => after::end_unreported(input, &run, Duration::ZERO)?,
+        HookEvent::Startup => after::end_unreported(input, run, Duration::ZERO)?,
         HookEvent::Prompt(_) => {
-            after::end_unreported(input, &run, TRANSCRIPT_LAG)?;
+            after::end_unreported(input, run, TRANSCRIPT_LAG)?;
             run.person_spoke()?;
             let unenforced = run.supervisor().unenforced(WayIn::Hooks)?;
             if !unenforced.is_empty() {
@@ -61,16 +81,15 @@ fn answer_in(input: &HookInput, run: Run) -> Result<HookOutput, Error> {
         }
         HookEvent::Task(_) => run.new_task()?,
         HookEvent::Compaction => run.compacted()?,
-        HookEvent::Before(call) => answer = before::answer(input, &run, call)?,
+        HookEvent::Before(call) => answer = before::answer(input, run, call)?,
         HookEvent::After(call, outcome, took) => {
-            answer = after::answer(input, &run, call, outcome.clone(), *took)?;
+            answer = after::answer(input, run, call, outcome.clone(), *took)?;
         }
-        HookEvent::Batch(calls) => answer = after::answer_batch(input, &run, calls)?,
+        HookEvent::Batch(calls) => answer = after::answer_batch(input, run, calls)?,
         HookEvent::End => {
-            after::end_unreported(input, &run, LAST_LAG)?;
+            after::end_unreported(input, run, LAST_LAG)?;
             run.close()?;
         }
     }
-    run.detach()?;
     Ok(answer)
 }

@@ -28,11 +28,17 @@ pub(crate) fn register<'a>(
 }
 
 /// Whether the settings ask more for `call` than that it be watched.
-pub(crate) fn is_guarded(agent: Agent, rules: &Supervisor, call: &Call) -> Result<bool, Error> {
+pub(crate) fn is_guarded(
+    input: &HookInput,
+    rules: &Supervisor,
+    call: &Call,
+) -> Result<bool, Error> {
     rules.accept_hooks()?;
-    register(agent, rules, [&*call.tool])?;
+    register(input.agent, rules, [&*call.tool])?;
     let is_emulated = rules.tool(&call.tool).is_some_and(|it| it.declaration().emulated);
-    Ok(is_emulated || is_declared_write(rules, &call.tool) || rules.needs_approval(call)?)
+    Ok(is_emulated
+        || is_declared_write(rules, &call.tool)
+        || rules.is_ruled(call, &input.labels)?)
 }
 
 pub(crate) fn is_declared_write(supervisor: &Supervisor, tool: &str) -> bool {
@@ -41,10 +47,12 @@ pub(crate) fn is_declared_write(supervisor: &Supervisor, tool: &str) -> bool {
 }
 
 /// A call that the user allows at the agent's prompt starts before any hook hears of it. That
-/// will not do for a write of a declared kind, whose intent must be stored first.
+/// will not do for a write of a declared kind, whose intent must be stored first. And another run's
+/// review is not this user's to answer.
 pub(crate) fn is_for_the_prompt(input: &HookInput, run: &Run, review: &Review) -> bool {
     let Some(approval) = review.approval() else { return false };
     input.can_ask
+        && review.id.run == *run.id()
         && approval.allowed_decisions.contains(&DecisionType::Approve)
         && !approval.emulated
         && !is_declared_write(run.supervisor(), review.question.tool())

@@ -41,7 +41,9 @@ pub enum Target {
 pub struct Options {
     /// The run to open or resume. With none, the first call starts a new one.
     pub run: Option<String>,
-    /// How long a call waits for a person before the model is told that it is pending.
+    /// The labels to give the run.
+    pub labels: leeway::Labels,
+    /// How long a call waits for a review, or for the end of a pause, before the model is told.
     pub wait: Duration,
     /// Never puts a review to the client's user.
     pub no_elicitation: bool,

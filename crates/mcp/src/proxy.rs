@@ -73,7 +73,8 @@ impl Proxy {
     ) -> Result<Self, Error> {
         let supervisor =
             Supervisor::builder().config(config).via(WayIn::Mcp).accept_any_tool().build()?;
-        let resume = |id| supervisor.run(id).wait_for_lease(LEASE_WAIT).open();
+        leeway::check_labels(&options.labels)?;
+        let resume = |id: &String| open(&supervisor, id, &options);
         let run = Mutex::new(options.run.as_ref().map(resume).transpose()?);
         let router = Arc::new(Router::new(output));
         let ends = channel();
@@ -149,7 +150,7 @@ impl ProxyState {
         if let Some(run) = &*run {
             return Ok(run.clone());
         }
-        Ok(run.insert(self.supervisor.run(unique("mcp-")).open()?).clone())
+        Ok(run.insert(open(&self.supervisor, &unique("mcp-"), &self.options)?).clone())
     }
 
     pub fn send_to_server(&self, message: &RpcMessage) {
@@ -204,6 +205,12 @@ impl ProxyState {
             self.send_to_server(&message);
         }
     }
+}
+
+fn open(supervisor: &Supervisor, id: &str, options: &Options) -> Result<Run, leeway::Error> {
+    let run =
+        supervisor.run(id).labels(options.labels.clone()).wait_for_lease(LEASE_WAIT).open()?;
+    Ok(run.deferring_messages())
 }
 
 /// Says whether `is_done` came to hold within `limit`.

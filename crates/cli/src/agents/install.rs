@@ -28,6 +28,7 @@ pub struct Args {
 /// The hook is tied to the file and the store that `flags` name.
 pub fn install(
     args: &Args,
+    labels: &[(String, String)],
     flags: &ConfigFlags,
     launcher: &[OsString],
 ) -> anyhow::Result<ExitCode> {
@@ -48,6 +49,7 @@ pub fn install(
         ]);
     }
     command.extend(["hook".into(), args.agent.to_string()]);
+    command.extend(labels.iter().map(|(name, value)| format!("--label={name}={value}")));
     let is_made = args.make(&Change::install(args.agent, &args.file()?, &command)?)?;
     if is_made && args.agent == Agent::Codex {
         writeln!(

@@ -11,7 +11,7 @@ use leeway_mcp::{Options, Proxy, Target};
 use tracing_subscriber::fmt::format::debug_fn;
 
 use crate::loop_flags::LoopFlags;
-use crate::terminal;
+use crate::{control, terminal};
 
 #[derive(clap::Args)]
 #[command(group(ArgGroup::new("server").required(true).args(["url", "command"])))]
@@ -19,13 +19,16 @@ pub struct Args {
     /// The run to open or resume [default: a new one]
     #[arg(long, env = "LEEWAY_RUN", value_name = "ID")]
     run: Option<String>,
+    /// A label for the run. Give it once for each
+    #[arg(long, value_name = "NAME=VALUE", value_parser = control::label)]
+    label: Vec<(String, String)>,
     /// The address of a Streamable HTTP server
     #[arg(long, value_name = "URL")]
     url: Option<String>,
     /// A header for that server, as 'Name: value'. The variable takes one a line
     #[arg(long, env = "LEEWAY_MCP_HEADERS", hide_env_values = true, value_delimiter = '\n')]
     header: Vec<String>,
-    /// How long a call waits for a person, before the model is told that it is pending
+    /// How long a call waits for a review or the end of a pause, before the model is told
     #[arg(long, env = "LEEWAY_WAIT_SECS", value_name = "SECONDS", default_value_t = 0)]
     wait_secs: u32,
     /// Never put a review to the client's user as a form
@@ -48,6 +51,7 @@ pub fn run(args: Args, mut config: Config) -> anyhow::Result<ExitCode> {
     tracing_subscriber::fmt().with_ansi(false).with_writer(io::stderr).fmt_fields(plain).init();
     let mut options = Options::default();
     options.run = args.run;
+    options.labels = args.label.into_iter().collect();
     options.wait = Duration::from_secs(args.wait_secs.into());
     options.no_elicitation = args.no_elicitation;
     options.allow_unknown_tools = args.allow_unknown_tools;

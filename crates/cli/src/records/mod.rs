@@ -5,7 +5,7 @@ mod effects;
 mod review;
 mod runs;
 mod show;
-mod words;
+pub mod words;
 
 use std::io::Write;
 use std::process::ExitCode;

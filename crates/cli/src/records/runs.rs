@@ -8,7 +8,8 @@ use leeway::{RunId, RunState, Supervisor};
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
-use super::words::{self, brief};
+use super::words::{self, BRIEF, brief};
+use crate::control;
 use crate::terminal::{BOLD, DIM, WARNING, plain};
 
 #[derive(clap::Args)]
@@ -16,6 +17,9 @@ pub struct Args {
     /// Only runs with an open review, or an effect whose outcome is not known
     #[arg(long)]
     unsettled: bool,
+    /// Only runs with this label. Given several times, only runs with all of them
+    #[arg(long, value_name = "NAME=VALUE", value_parser = control::label)]
+    label: Vec<(String, String)>,
     /// How many at most
     #[arg(long, default_value_t = 50, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     limit: u32,
@@ -45,7 +49,7 @@ pub fn run(args: &Args, supervisor: &Supervisor, out: &mut impl Write) -> anyhow
         after: args.after.clone(),
         ..Listing::default()
     };
-    let runs = supervisor.runs(&listing)?;
+    let runs = supervisor.runs_with_labels(&listing, &args.label.iter().cloned().collect())?;
     let mut rows = runs.iter().map(|run| RunRow {
         id: &run.id,
         state: supervisor.state_of(run),
@@ -59,14 +63,23 @@ pub fn run(args: &Args, supervisor: &Supervisor, out: &mut impl Write) -> anyhow
     };
     let titles = "STATE        UPDATED                     CALLS  EFFECTS  ALARMS  GOAL";
     writeln!(out, "{BOLD}{:width$}  {titles}{BOLD:#}", "RUN")?;
+    let orders = supervisor.last_known_orders();
     for RunRow { id, state, summary } in rows {
+        let halt = orders.halt(id, &summary.labels).filter(|_| state != RunState::Closed);
         let Summary { calls, effects, alarms, .. } = summary;
         let id = plain(id.as_str());
-        let goal = brief(summary.goal.as_deref().unwrap_or("-"), 48);
+        let no_goal = if summary.erased { "(erased)" } else { "-" };
+        let goal = brief(summary.goal.as_deref().unwrap_or(no_goal), 48);
         let gap = " ".repeat(width - id.width());
         let updated = words::time(summary.updated_at);
         let counts = format!("{calls:>5}  {effects:>7}  {alarms:>6}");
         writeln!(out, "{id}{gap}  {:11}  {updated}  {counts}  {goal}", words::state(state))?;
+        if !summary.labels.is_empty() {
+            writeln!(out, "{:width$}  {DIM}{}{DIM:#}", "", words::labels(&summary.labels))?;
+        }
+        if let Some(halt) = halt {
+            writeln!(out, "{:width$}  {WARNING}{}{WARNING:#}", "", brief(&halt.order, BRIEF))?;
+        }
         let concerns = words::concerns(summary, state);
         if !concerns.is_empty() {
             writeln!(out, "{:width$}  {WARNING}{concerns}{WARNING:#}", "")?;

@@ -4,9 +4,11 @@ use std::fmt::Display;
 use std::io::Write;
 
 use anstyle::Style;
+use leeway::control::OrderKind;
 use leeway::effects::EffectId;
 use leeway::ledger::{Entry, Event};
 use leeway::reviews::Ruling;
+use leeway::rules::{RuleMatch, Then};
 use leeway::{Arguments, Outcome, RunId, Supervisor};
 
 use super::effects::Effects;
@@ -48,6 +50,9 @@ pub fn run(args: &Args, supervisor: &Supervisor, out: &mut impl Write) -> anyhow
     if let Some(goal) = &summary.goal {
         writeln!(out, "Goal: {}", plain(goal))?;
     }
+    if !summary.labels.is_empty() {
+        writeln!(out, "Labels: {}", words::labels(&summary.labels))?;
+    }
 
     let most = if args.full { usize::MAX } else { BRIEF };
     let mut story = Story { effects: Effects::new(args.run.clone()), attempt: 0, most };
@@ -66,6 +71,10 @@ pub fn run(args: &Args, supervisor: &Supervisor, out: &mut impl Write) -> anyhow
     let concerns = words::concerns(summary, state);
     if !concerns.is_empty() {
         writeln!(out, "\n{WARNING}It has {concerns}: see `leeway review list`.{WARNING:#}")?;
+    }
+    if let Some(halt) = supervisor.last_known_orders().halt(&args.run, &summary.labels) {
+        let order = plain(&format!("order {}: {}", halt.order.number, halt.order));
+        writeln!(out, "\n{WARNING}It is {} by {order}{WARNING:#}", halt.code())?;
     }
     Ok(())
 }
@@ -185,6 +194,36 @@ impl Story {
             Event::GoalSet(goal) => line(normal, "goal", plain(&goal.to_string())),
             Event::GoalChecked(check) => line(normal, "checked", plain(&check.to_string())),
             Event::TeamSpoke(turn) => line(normal, "team", plain(&turn.to_string())),
+            Event::LabelsSet { labels } => line(normal, "labelled", words::labels(labels)),
+            Event::RuleMatched(RuleMatch { rule, tool, then, why, observed, .. }) => {
+                let (style, label, did) = match (observed, then) {
+                    (true, Then::Ask) => (WARNING, "observed", "would ask about"),
+                    (true, _) => (WARNING, "observed", "would deny"),
+                    (false, Then::Ask) => (WARNING, "rule", "asks about"),
+                    (false, _) => (BAD, "rule", "denies"),
+                };
+                line(style, label, plain(&format!("{rule} {did} {tool}: {why}")))
+            }
+            Event::CallRepeated(repeat) => {
+                let first = format!("effect {} of run {}", repeat.effect, repeat.run);
+                line(
+                    GOOD,
+                    "replayed",
+                    plain(&format!("{} was not run again after {first}", repeat.tool)),
+                )
+            }
+            Event::OrderHeard(heard) => {
+                let (style, label) = match heard.order.kind {
+                    OrderKind::Pause => (WARNING, "paused"),
+                    OrderKind::Stop => (BAD, "stopped"),
+                    _ => (normal, "told"),
+                };
+                line(
+                    style,
+                    label,
+                    format!("order {}, {}", heard.order.number, self.quote(&heard.order)),
+                )
+            }
             Event::ToolsOffered { .. }
             | Event::DecisionUsed { .. }
             | Event::CallConverted { .. } => None,

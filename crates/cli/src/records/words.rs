@@ -2,8 +2,8 @@
 
 use std::fmt::Display;
 
-use leeway::RunState;
 use leeway::ledger::{Summary, Timestamp};
+use leeway::{Labels, RunState};
 
 use crate::terminal::{count, plain};
 
@@ -37,6 +37,12 @@ pub fn brief(text: impl Display, most: usize) -> String {
 
 pub fn state(state: RunState) -> String {
     format!("{state:?}").to_lowercase()
+}
+
+/// Each label as `--label` takes it.
+pub fn labels(labels: &Labels) -> String {
+    let labels: Vec<_> = labels.iter().map(|(name, value)| format!("{name}={value}")).collect();
+    plain(&labels.join("  "))
 }
 
 /// What in a run needs a look: "1 review, 1 unknown outcome".

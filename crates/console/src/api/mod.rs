@@ -4,14 +4,16 @@
 
 mod decision;
 mod openapi;
+mod orders;
 
 use axum::Json;
 use axum::http::{HeaderName, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use leeway::control::Order;
 use leeway::effects::Effect;
 use leeway::ledger::{Entry, Summary};
 use leeway::store::{Listing, RunInfo};
-use leeway::{Error, Review, ReviewId, RunId, RunState, Supervisor, audit};
+use leeway::{Error, Labels, Review, ReviewId, RunId, RunState, Supervisor, audit};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -40,6 +42,12 @@ pub(crate) fn routes() -> Api {
         .route(Method::GET, "/reviews", "listReviews", list_reviews)
         .route(Method::GET, "/reviews/{review}", "getReview", get_review)
         .route(Method::POST, "/reviews/{review}/decision", "decide", decide)
+        .route(Method::GET, "/orders", "listOrders", orders::list)
+        .route(Method::POST, "/orders/pause", "pause", orders::pause)
+        .route(Method::POST, "/orders/stop", "stop", orders::stop)
+        .route(Method::POST, "/orders/tell", "tell", orders::tell)
+        .route(Method::POST, "/orders/resume", "resume", orders::resume)
+        .route(Method::POST, "/orders/{order}/withdrawal", "withdraw", orders::withdraw)
         .route(Method::GET, "/overview", "getOverview", get_overview)
         .route(Method::POST, "/session", "signIn", sign_in)
         .route(Method::DELETE, "/session", "signOut", sign_out)
@@ -54,6 +62,8 @@ pub(crate) struct RunsQuery {
     pub unsettled: bool,
     /// Only runs with an alarm.
     pub alarmed: bool,
+    /// Only runs with this label, as `NAME=VALUE`.
+    pub label: Option<String>,
     /// The last run of the page before.
     pub after: Option<RunId>,
     #[schemars(range(min = 1, max = MAX_LIMIT), extend("default" = DEFAULT_LIMIT))]
@@ -73,23 +83,34 @@ pub(crate) struct RunPage {
 pub(crate) struct RunListing {
     pub id: RunId,
     pub state: RunState,
+    /// The pause or the stop that holds it back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub halted_by: Option<Order>,
     #[serde(flatten)]
     pub summary: Summary,
 }
 
 impl RunListing {
     pub fn of(supervisor: &Supervisor, run: RunInfo) -> Self {
-        Self { state: supervisor.state_of(&run), id: run.id, summary: run.summary }
+        let halt = supervisor.last_known_orders().halt(&run.id, &run.summary.labels);
+        let halted_by = halt.map(|halt| halt.order);
+        Self { state: supervisor.state_of(&run), halted_by, id: run.id, summary: run.summary }
     }
 }
 
 pub(crate) fn list_runs(site: &Site, Params(query): Params<RunsQuery>) -> Answer<RunPage> {
-    let RunsQuery { search, unsettled, alarmed, after, limit } = query;
+    let RunsQuery { search, unsettled, alarmed, label, after, limit } = query;
     let limit = in_range("limit", limit.unwrap_or(DEFAULT_LIMIT), MAX_LIMIT)?;
     let search = search.trim().into();
     let supervisor = &site.supervisor;
-    let found =
-        supervisor.runs(&Listing { search, unsettled, alarmed, after, limit: limit + 1 })?;
+    let mut labels = Labels::new();
+    if let Some(label) = label {
+        let malformed = || Problem::invalid("`label` must be NAME=VALUE");
+        let (name, value) = label.split_once('=').ok_or_else(malformed)?;
+        labels.insert(name.into(), value.into());
+    }
+    let listing = Listing { search, unsettled, alarmed, after, limit: limit + 1 };
+    let found = supervisor.runs_with_labels(&listing, &labels)?;
     let next = (found.len() > limit as usize).then(|| found[limit as usize - 1].id.clone());
     let runs = found.into_iter().take(limit as usize).map(|run| RunListing::of(supervisor, run));
     Ok(Json(RunPage { runs: runs.collect(), next }))

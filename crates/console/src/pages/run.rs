@@ -51,6 +51,10 @@ pub(crate) fn run(site: &Site, input: (Id<RunId>, Params<RunQuery>)) -> Result<P
             a.button.aside href=(link("/run/audit", [("id", id.as_str())])) { "Download audit" }
         }
         @if let Some(goal) = &summary.goal { p.lead { (visible(goal)) } }
+        (runs::labels(&summary.labels))
+        @if let Some(order) = &listing.halted_by {
+            p.card { "Order " (order.number) " holds it back: " (truncated(&order.to_string(), 400)) }
+        }
         dl.figures {
             (figure(&digits(summary.calls), "Calls"))
             (figure(&digits(summary.alarms), "Alarms"))

@@ -1,6 +1,7 @@
 //! The list of runs.
 
-use leeway::{RunId, RunState};
+use leeway::control::OrderKind;
+use leeway::{Labels, RunId, RunState};
 use maud::{Markup, html};
 
 use super::text::{count, digits, time, truncated, visible};
@@ -12,13 +13,18 @@ use crate::routes::Site;
 
 pub(crate) fn runs(site: &Site, Params(query): Params<RunsQuery>) -> Result<Page, Problem> {
     let RunPage { runs, next } = list_runs(site, Params(query.clone()))?.0;
-    let RunsQuery { unsettled, alarmed, after, .. } = query;
+    let RunsQuery { unsettled, alarmed, after, label, .. } = query;
+    let label = label.unwrap_or_default();
     let search = query.search.trim();
     let filters = [("All", false, false), ("Unsettled", true, false), ("With alarms", false, true)];
     let to = |unsettled: bool, alarmed: bool, after: Option<&RunId>| {
         let flag = |is_set| if is_set { "true" } else { "" };
-        let query =
-            [("search", search), ("unsettled", flag(unsettled)), ("alarmed", flag(alarmed))];
+        let query = [
+            ("search", search),
+            ("unsettled", flag(unsettled)),
+            ("alarmed", flag(alarmed)),
+            ("label", &label),
+        ];
         link("/runs", query.into_iter().chain(after.map(|run| ("after", run.as_str()))))
     };
     let body = html! {
@@ -27,6 +33,10 @@ pub(crate) fn runs(site: &Site, Params(query): Params<RunsQuery>) -> Result<Page
             input type="search" name="search" value=(search) placeholder="Search ids and goals" aria-label="Search ids and goals";
             @if unsettled { input type="hidden" name="unsettled" value="true"; }
             @if alarmed { input type="hidden" name="alarmed" value="true"; }
+            @if !label.is_empty() {
+                input type="hidden" name="label" value=(label);
+                a.badge.accent href="/runs" title="Show all runs" { (truncated(&label, 80)) " ×" }
+            }
             nav.tabs aria-label="Filters" {
                 @for (name, only_unsettled, only_alarmed) in filters {
                     @let is_current = (only_unsettled, only_alarmed) == (unsettled, alarmed);
@@ -42,7 +52,7 @@ pub(crate) fn runs(site: &Site, Params(query): Params<RunsQuery>) -> Result<Page
                 } }
                 tbody { @for run in &runs { (row(run)) } }
             } }
-        } @else if unsettled || alarmed || after.is_some() || !search.is_empty() {
+        } @else if unsettled || alarmed || after.is_some() || !search.is_empty() || !label.is_empty() {
             (empty("No run matches", html! { a href="/runs" { "Show all runs" } }))
         } @else {
             (empty("No runs yet", html! {
@@ -77,6 +87,18 @@ fn row(run: &RunListing) -> Markup {
     }
 }
 
+/// Each links to the runs that have it.
+pub(super) fn labels(labels: &Labels) -> Markup {
+    html! {
+        @if !labels.is_empty() {
+            p.labels { @for (name, value) in labels {
+                @let label = format!("{name}={value}");
+                a.badge href=(link("/runs", [("label", label.as_str())])) { (truncated(&label, 60)) } " "
+            } }
+        }
+    }
+}
+
 pub(super) fn state(run: &RunListing) -> Markup {
     let summary = &run.summary;
     let (name, tone) = match run.state {
@@ -89,6 +111,10 @@ pub(super) fn state(run: &RunListing) -> Markup {
     html! {
         span.badges {
             span class={ "badge " (tone) } { (name) }
+            @if let Some(order) = &run.halted_by {
+                @if order.kind == OrderKind::Pause { span.badge.block { "Paused" } } @else { span.badge.stop { "Stopped" } }
+            }
+            @if summary.erased { span.badge { "Erased" } }
             @if summary.open_reviews > 0 { span.badge.accent { (count(summary.open_reviews, "open review")) } }
             @if summary.unknown > 0 { span.badge.stop { (count(summary.unknown, "unknown outcome")) } }
         }

@@ -12,6 +12,7 @@ use std::sync::Arc;
 use self::recall::{Bookmark, Recall};
 pub use self::snapshot::Snapshot;
 pub use self::watch::{Finished, LoopWatch};
+use crate::control::Heard;
 use crate::drift::{NewGoal, NodeId, Tree};
 use crate::effects::{
     Call, CallError, EffectGuard, Journal, Judgement, Opening, Proposal, Refusal, Task, Toolset,
@@ -35,6 +36,7 @@ pub struct Attempt {
     pub loops: LoopWatch,
     goals: Tree,
     alarms: RaisedAlarms,
+    heard: Vec<Heard>,
     /// Whether the caller says when a person speaks, by the message's id.
     is_told_of_messages: bool,
     unstored: Vec<Entry>,
@@ -49,6 +51,7 @@ impl Attempt {
             loops: LoopWatch::new(detector),
             goals: Tree::default(),
             alarms: RaisedAlarms::default(),
+            heard: Vec::new(),
             is_told_of_messages: false,
             unstored: Vec::new(),
         }
@@ -63,6 +66,11 @@ impl Attempt {
     pub fn goals(&mut self) -> &Tree {
         self.collect_events();
         &self.goals
+    }
+
+    /// People's orders that have reached the run in any attempt, oldest first.
+    pub fn heard(&self) -> &[Heard] {
+        &self.heard
     }
 
     /// Changes the tools in mid-attempt.
@@ -217,6 +225,9 @@ impl Attempt {
     fn follow(&mut self, event: &Event) {
         self.alarms.apply(event);
         self.goals.apply(event);
+        if let Event::OrderHeard(heard) = event {
+            self.heard.push(heard.clone());
+        }
         let Some(course) = self.loops.detector.course() else { return };
         match event {
             Event::AttemptStarted { .. } | Event::GoalSet(NewGoal { node: NodeId::ROOT, .. }) => {

@@ -5,12 +5,13 @@ mod stop;
 mod summary;
 mod watch;
 
+use leeway_core::control::Halt;
 use leeway_core::loops::{Alarm, Kind};
 use serde_json::{Value, json};
 
 pub use self::ending::StreamEnding;
 pub(crate) use self::ending::StreamProgress;
-pub use self::stop::StopReply;
+pub use self::stop::{StopCause, StopReply};
 pub use self::summary::{ReplyCall, ReplySummary};
 pub use self::watch::{Cut, ProviderReply, ReplyWatcher};
 pub(crate) use self::watch::{StreamEvent, StreamReader};
@@ -47,6 +48,12 @@ impl Marks {
         };
         let loopshield = json!({"intercepted": true, "loop_type": loop_type, "intervention_prompt": alarm.advice});
         Self(json!({"leeway": leeway, "loopshield": loopshield}))
+    }
+
+    fn ordered(halt: &Halt) -> Self {
+        let order = halt.order.number;
+        let why = halt.cause();
+        Self(json!({"leeway": {"stopped": true, "kind": halt.code(), "order": order, "why": why}}))
     }
 
     fn cut(why: &str) -> Self {

@@ -1,5 +1,6 @@
 //! The reply that Leeway gives in place of the provider's.
 
+use leeway_core::control::Halt;
 use leeway_core::loops::{Alarm, Kind};
 
 use super::Marks;
@@ -18,22 +19,61 @@ pub struct StopReply<'a> {
     pub(crate) marks: Marks,
 }
 
+/// Why a run is stopped.
+#[derive(Clone, Copy, Debug)]
+pub enum StopCause<'a> {
+    /// Leeway found a loop, or the budget is used up.
+    Alarm(&'a Alarm),
+    /// A person said so.
+    Order(&'a Halt),
+}
+
+impl<'a> From<&'a Alarm> for StopCause<'a> {
+    fn from(alarm: &'a Alarm) -> Self {
+        Self::Alarm(alarm)
+    }
+}
+
+impl StopCause<'_> {
+    /// Its name, for a header.
+    pub fn kind(self) -> String {
+        match self {
+            Self::Alarm(alarm) => alarm.kind.to_string(),
+            Self::Order(halt) => halt.code().to_owned(),
+        }
+    }
+
+    /// What happened, and the way out.
+    fn words(self) -> String {
+        match self {
+            Self::Alarm(alarm @ Alarm { kind: Kind::Budget | Kind::EmptyReplies, .. }) => {
+                format!("{} {}", alarm.why, alarm.advice)
+            }
+            Self::Alarm(Alarm { why, .. }) => {
+                format!("{why} To carry on, send a message that says what to do differently.")
+            }
+            Self::Order(halt) => format!("{} It stays so until it is resumed.", halt.cause()),
+        }
+    }
+}
+
 impl<'a> StopReply<'a> {
     /// `created` is the Unix time, and `unique` tells this reply's ids from others.
-    pub fn new(
+    pub fn new<'c>(
         dialect: &'static Dialect,
         fields: &'a RequestFields,
-        alarm: &Alarm,
+        cause: impl Into<StopCause<'c>>,
         created: u64,
         unique: u64,
     ) -> Self {
-        let way_out = match alarm.kind {
-            Kind::Budget | Kind::EmptyReplies => &alarm.advice,
-            _ => "To carry on, send a message that says what to do differently.",
+        let cause = cause.into();
+        let marks = match cause {
+            StopCause::Alarm(alarm) => Marks::stopped(alarm),
+            StopCause::Order(halt) => Marks::ordered(halt),
         };
-        let text = format!("{OWN_TEXT} This run was stopped. {} {way_out}", alarm.why);
+        let text = format!("{OWN_TEXT} This run was stopped. {}", cause.words());
         let id = format!("{}{OWN_ID}{unique:016x}", dialect.reply_id_prefix);
-        Self { dialect, fields, id, unique, created, text, marks: Marks::stopped(alarm) }
+        Self { dialect, fields, id, unique, created, text, marks }
     }
 
     /// If the provider can hold a history: gives this reply an id that a later request can continue

@@ -46,7 +46,7 @@ impl Gateway {
         let mut reply = self.send(dialect, head.clone(), SentBody::Edited(edited.clone())).await?;
         let rejected =
             matches!(reply.status(), StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY);
-        if rejected && exchange.screened.has_edits() {
+        if rejected && (exchange.screened.has_edits() || exchange.with_messages.is_some()) {
             let (without, body) = match self.recover(dialect, reply, &edited).await {
                 Some((left_out, mended)) => (left_out, SentBody::Edited(mended.into())),
                 None => (

@@ -13,11 +13,13 @@ use hyper::Response;
 use hyper::body::Incoming;
 use hyper::header::{HeaderMap, HeaderValue};
 use hyper::http::request::Parts;
+use leeway::Labels;
 use leeway::loops::{Alarm, Level};
-use leeway_formats::{Continues, Dialect, Screened, StopReply, Unsent};
+use leeway_formats::{Continues, Dialect, Screened, StopCause, StopReply, Unsent};
 
 use crate::Gateway;
 use crate::chains::{ChainRequest, PossibleCaller};
+use crate::control::Listener;
 use crate::error::GatewayError;
 use crate::headers::{self, RunName, Tenant};
 use crate::histories::History;
@@ -33,6 +35,8 @@ struct ScreenedRequest {
     continues: Option<Continues>,
     /// Input from before a stop, which the upstream is still owed.
     unsent: Option<Unsent>,
+    /// The body with its edits and with people's messages, if it has any of those messages.
+    with_messages: Option<Bytes>,
     ticket: Option<ResendTicket>,
     caller: Option<PossibleCaller>,
     report: Option<Box<Report>>,
@@ -46,15 +50,25 @@ impl Gateway {
         body: Incoming,
     ) -> Result<Response<Outgoing>, GatewayError> {
         let received = self.intake.receive(&head.headers, body).await?;
+        let labels = headers::labels(&head.headers)?;
         let read = match &received.plain {
             Ok(plain) => self.screen(dialect, &head, plain)?.map(|exchange| (exchange, plain)),
             Err(reason) => self.count_unreadable(reason),
         };
         let Some((mut exchange, plain)) = read else {
+            self.admit_unread(RunName::in_headers(&head.headers), &labels).await?;
             let reply =
                 self.send(dialect, head, forward::SentBody::Original(received.raw.clone())).await?;
             return Ok(self.relay(dialect, reply, None));
         };
+        // Before all that counts requests, so that a client which tries again is in no loop.
+        if let Some(stop) = self.wait_out_pause(Some(&exchange.run), &labels).await? {
+            self.add_messages(&mut exchange, &labels, plain, false).await;
+            return Ok(self.stop(exchange, plain, StopCause::Order(&stop)));
+        }
+        if !labels.is_empty() {
+            self.recorder.remark(exchange.run.id(), labels.clone(), None);
+        }
         let halt = self.check_across_requests(&mut exchange, &head.headers, plain);
         let conversation = exchange.screened.conversation();
         let mut over_budget = self.budgets.check(exchange.tenant, &exchange.run, conversation);
@@ -68,10 +82,37 @@ impl Gateway {
             over_budget.as_ref(),
         );
         exchange.report = Some(Box::new(report));
-        match stopped.or(over_budget.or(halt).filter(|_| !observe_only)) {
-            Some(alarm) => Ok(self.stop(exchange, plain, &alarm)),
+        let stop = stopped.or(over_budget.or(halt).filter(|_| !observe_only));
+        let takes_news = stop.is_none() && exchange.is_the_agents_own(&head.headers);
+        self.add_messages(&mut exchange, &labels, plain, takes_news).await;
+        match stop {
+            Some(alarm) => Ok(self.stop(exchange, plain, StopCause::Alarm(&alarm))),
             None => self.forward(exchange, head, received.raw.clone(), plain).await,
         }
+    }
+
+    /// Adds what people have told the run before, and with `takes_news` what they tell it now.
+    async fn add_messages(
+        &self,
+        exchange: &mut ScreenedRequest,
+        labels: &Labels,
+        body: &Bytes,
+        takes_news: bool,
+    ) {
+        let in_force = self.control.in_force().await;
+        if in_force.last_message() == 0 {
+            return;
+        }
+        let ScreenedRequest { run, screened, continues, .. } = &*exchange;
+        let request = Listener {
+            run: run.id(),
+            labels: labels.clone(),
+            dialect: screened.dialect,
+            body: screened.edited(body).map_or_else(|| body.clone(), Bytes::from),
+            held: if continues.is_some() { screened.conversation().messages() } else { 0 },
+            takes_news,
+        };
+        exchange.with_messages = self.control.add_messages(request, &in_force).await;
     }
 
     /// Adds the alarms that no one transcript shows, and returns one that is a stop.
@@ -112,13 +153,18 @@ impl Gateway {
         }
     }
 
-    fn stop(&self, exchange: ScreenedRequest, body: &Bytes, alarm: &Alarm) -> Response<Outgoing> {
+    fn stop(
+        &self,
+        exchange: ScreenedRequest,
+        body: &Bytes,
+        cause: StopCause<'_>,
+    ) -> Response<Outgoing> {
         let now = leeway::now().0 / 1000;
         let unique = self.secret.hash_one(self.stops.fetch_add(1, Ordering::Relaxed));
         let mut stop = StopReply::new(
             exchange.screened.dialect,
             &exchange.screened.fields,
-            alarm,
+            cause,
             now,
             unique,
         );
@@ -135,7 +181,7 @@ impl Gateway {
         }
         let (media_type, body) = stop.render();
         let mut response = own_response(media_type, body);
-        if let Ok(kind) = HeaderValue::try_from(alarm.kind.to_string()) {
+        if let Ok(kind) = HeaderValue::try_from(cause.kind()) {
             response.headers_mut().insert(headers::STOP, kind);
         }
         response
@@ -143,6 +189,20 @@ impl Gateway {
 }
 
 impl ScreenedRequest {
+    /// Whether it is a turn of the run's main conversation, where a person's message belongs.
+    ///
+    /// A coding agent also asks for titles and summaries under its session's name. And an opening
+    /// that names no run is the same on every day that a job runs.
+    fn is_the_agents_own(&self, headers: &HeaderMap) -> bool {
+        let Screened { fields, .. } = &self.screened;
+        let is_a_known_opening = match self.run {
+            RunName::Header(_) => fields.has_tools || headers::has_own_run_name(headers),
+            RunName::Opening(_) => false,
+        };
+        let has_begun = self.screened.conversation().turns() > 0 || self.continues.is_some();
+        (has_begun || is_a_known_opening) && !fields.is_probe && !headers::is_subagent(headers)
+    }
+
     /// Whether a later request may name this one's reply in place of sending the history.
     fn can_be_continued(&self) -> bool {
         self.screened.dialect.held_history.is_some()
@@ -151,7 +211,8 @@ impl ScreenedRequest {
 
     /// The body to send on, or `None` if it is the client's own.
     fn edited(&self, body: &Bytes) -> Option<Bytes> {
-        let edited = self.screened.edited(body).map(Bytes::from);
+        let edited = self.with_messages.clone();
+        let edited = edited.or_else(|| self.screened.edited(body).map(Bytes::from));
         self.resumed(edited.as_ref().unwrap_or(body)).or(edited)
     }
 

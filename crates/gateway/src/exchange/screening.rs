@@ -50,6 +50,7 @@ impl Gateway {
             screened,
             continues,
             unsent,
+            with_messages: None,
             ticket: None,
             caller: None,
             report: None,

@@ -4,15 +4,17 @@ use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
+use leeway_core::control::Heard;
 use leeway_core::effects::Journal;
-use leeway_core::ledger::{Chain, Entry, Event, RunId, Worker};
+use leeway_core::ledger::{Chain, Entry, Event, Labels, RunId, Timestamp, Worker};
 use leeway_core::raised::RaisedAlarms;
 use leeway_store::{Appended, Batch, Fault, StoreError};
 use lru::LruCache;
 
-use super::{Queue, RelayedTurn, Traffic};
+use super::{Queue, RelayedTurn, Remark, Traffic};
 use crate::Supervisor;
 use crate::archive::Archive;
+use crate::host::now;
 use crate::writer::Writer;
 
 const RUNS_KNOWN: NonZeroUsize = NonZeroUsize::new(8_192).expect("not zero");
@@ -32,6 +34,7 @@ struct Ledger {
     /// What the stored events add up to.
     journal: Journal,
     alarms: RaisedAlarms,
+    heard: Vec<Heard>,
     /// How many turns wait, and their weight.
     turns: u64,
     weight: u64,
@@ -45,13 +48,25 @@ impl Ledgers {
     pub(super) fn add(&mut self, relayed: RelayedTurn) {
         let weight = relayed.weight();
         let RelayedTurn { run, at, turn, alarms } = relayed;
-        let known = |run: &RunId| self.known.pop(run).unwrap_or_else(|| Ledger::new(run));
-        let ledger = self.pending.entry(run).or_insert_with_key(known);
+        let ledger = self.pending_ledger(run);
         let events = [Event::TurnRelayed(turn)].into_iter();
         let events = events.chain(alarms.into_iter().map(Event::AlarmRaised));
-        ledger.writer.unstored.extend(events.map(|event| Entry { at, event }));
+        ledger.add(at, Labels::new(), events);
         ledger.turns += 1;
         ledger.weight += weight;
+    }
+
+    pub(super) fn add_remark(&mut self, remark: Remark) {
+        let weight = remark.weight();
+        let Remark { run, at, labels, halt } = remark;
+        let ledger = self.pending_ledger(run);
+        ledger.add(at, labels, halt.map(|order| Event::OrderHeard(order.into())));
+        ledger.weight += weight;
+    }
+
+    fn pending_ledger(&mut self, run: RunId) -> &mut Ledger {
+        let known = |run: &RunId| self.known.pop(run).unwrap_or_else(|| Ledger::new(run));
+        self.pending.entry(run).or_insert_with_key(known)
     }
 
     /// What cannot be stored now is kept for the next call, and still counts against the queue.
@@ -90,6 +105,24 @@ impl Ledgers {
     }
 }
 
+/// Stores those of the messages that the run has not had through another gateway.
+pub(super) fn store_now(
+    archive: &Archive,
+    run: &RunId,
+    labels: &Labels,
+    messages: Vec<Heard>,
+) -> Result<(), StoreError> {
+    let mut ledger = Ledger::new(run);
+    ledger.add(now(), labels.clone(), messages.into_iter().map(Event::OrderHeard));
+    loop {
+        let appended = archive.store()?.append_ahead(ledger.seal())?;
+        ledger.settle(appended, archive)?;
+        if appended == Appended::Stored {
+            return Ok(());
+        }
+    }
+}
+
 impl Ledger {
     fn new(run: &RunId) -> Self {
         let writer = Writer::new(run.clone(), Chain::new(run));
@@ -97,9 +130,16 @@ impl Ledger {
             writer,
             journal: Journal::new(run.clone()),
             alarms: RaisedAlarms::default(),
+            heard: Vec::new(),
             turns: 0,
             weight: 0,
         }
+    }
+
+    fn add(&mut self, at: Timestamp, labels: Labels, events: impl IntoIterator<Item = Event>) {
+        let labels = (!labels.is_empty()).then_some(Event::LabelsSet { labels });
+        let events = labels.into_iter().chain(events);
+        self.writer.unstored.extend(events.map(|event| Entry { at, event }));
     }
 
     fn seal(&mut self) -> Batch {
@@ -110,16 +150,23 @@ impl Ledger {
         }
         let mut journal = self.journal.clone();
         let mut alarms = self.alarms.clone();
+        let mut heard = self.heard.clone();
         self.writer.unstored.retain(|entry| {
             // Another gateway, or this one before a restart, may have recorded as much.
             let is_news = match &entry.event {
                 Event::AttemptStarted { .. } => journal.summary().attempts == 0,
                 Event::AlarmRaised(alarm) => !alarms.has(alarm),
+                Event::LabelsSet { labels } => {
+                    let known = &journal.summary().labels;
+                    labels.iter().any(|(name, value)| known.get(name) != Some(value))
+                }
+                Event::OrderHeard(it) => !it.order.is_among(&heard),
                 _ => true,
             };
             if is_news {
                 journal.apply(entry);
                 alarms.apply(&entry.event);
+                heard.extend(heard_in(entry));
             }
             is_news
         });
@@ -137,6 +184,12 @@ impl Ledger {
         self.writer.settle(appended, archive, |entry, _| {
             self.journal.apply(entry);
             self.alarms.apply(&entry.event);
+            self.heard.extend(heard_in(entry));
         })
     }
+}
+
+fn heard_in(entry: &Entry) -> Option<Heard> {
+    let Event::OrderHeard(heard) = &entry.event else { return None };
+    Some(heard.clone())
 }

@@ -4,16 +4,19 @@
 //! turns are dropped and counted.
 
 mod ledgers;
+mod orders;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use leeway_core::ledger::{Relayed, RunId, Timestamp};
+use leeway_core::control::Order;
+use leeway_core::ledger::{Labels, Relayed, RunId, Timestamp};
 use leeway_core::loops::Alarm;
 
 use self::ledgers::Ledgers;
+pub use self::orders::Orders;
 use crate::Supervisor;
 use crate::config::Recording;
 use crate::host::{lock, now};
@@ -36,6 +39,14 @@ pub struct RelayedTurn {
     pub turn: Relayed,
     /// The new alarms that it raised.
     pub alarms: Vec<Alarm>,
+}
+
+/// What a request shows of its run, apart from its turn. The run's ledger gets only what is new.
+struct Remark {
+    run: RunId,
+    at: Timestamp,
+    labels: Labels,
+    halt: Option<Order>,
 }
 
 /// What a gateway's [`Observer`] is told.
@@ -68,7 +79,8 @@ pub struct Recorder {
 
 struct Queue {
     turns: Mutex<Vec<RelayedTurn>>,
-    /// Of those turns, and of the ones that were taken from there and are not yet stored.
+    remarks: Mutex<Vec<Remark>>,
+    /// Of those turns and remarks, and of the ones that were taken from there and are not yet stored.
     bytes: AtomicU64,
     observer: Observer,
 }
@@ -76,7 +88,12 @@ struct Queue {
 impl Recorder {
     /// Starts to record in the supervisor's store, unless its settings say not to.
     pub fn start(supervisor: &Supervisor, observer: Observer) -> std::io::Result<Self> {
-        let queue = Arc::new(Queue { turns: Mutex::default(), bytes: AtomicU64::new(0), observer });
+        let queue = Arc::new(Queue {
+            turns: Mutex::default(),
+            remarks: Mutex::default(),
+            bytes: AtomicU64::new(0),
+            observer,
+        });
         if supervisor.config().console.record == Recording::Off {
             return Ok(Self { queue, hurry: None });
         }
@@ -101,13 +118,21 @@ impl Recorder {
         if self.hurry.is_none() {
             return;
         }
-        let weight = turn.weight();
         let mut turns = lock(&self.queue.turns);
-        if self.queue.bytes.load(Ordering::Relaxed) + weight > QUEUE_BYTES {
-            return self.count(Traffic::Dropped(1));
+        if self.queue.make_room(turn.weight()) {
+            turns.push(turn);
+        } else {
+            self.count(Traffic::Dropped(1));
         }
-        turns.push(turn);
-        self.count(Traffic::Queued(self.queue.bytes.fetch_add(weight, Ordering::Relaxed) + weight));
+    }
+
+    /// Takes the labels that a request gave its run, and the pause or the stop that it met.
+    pub fn remark(&self, run: RunId, labels: Labels, halt: Option<Order>) {
+        let remark = Remark { run, at: now(), labels, halt };
+        let mut remarks = lock(&self.queue.remarks);
+        if self.hurry.is_some() && self.queue.make_room(remark.weight()) {
+            remarks.push(remark);
+        }
     }
 
     /// Writes what is queued, and waits a few seconds at most for that.
@@ -123,6 +148,16 @@ impl Recorder {
 }
 
 impl Queue {
+    /// Counts in something of this weight, unless the queue is full.
+    fn make_room(&self, weight: u64) -> bool {
+        let has_room = self.bytes.load(Ordering::Relaxed) + weight <= QUEUE_BYTES;
+        if has_room {
+            let bytes = self.bytes.fetch_add(weight, Ordering::Relaxed) + weight;
+            (self.observer)(Traffic::Queued(bytes));
+        }
+        has_room
+    }
+
     /// Makes room again for turns of this weight, which ended as `fate` says.
     fn free(&self, weight: u64, fate: Traffic<'_>) {
         (self.observer)(fate);
@@ -141,6 +176,13 @@ impl RelayedTurn {
     }
 }
 
+impl Remark {
+    fn weight(&self) -> u64 {
+        let labels = self.labels.iter().map(|(name, value)| 64 + name.len() + value.len());
+        (512 + labels.sum::<usize>() + 2048 * usize::from(self.halt.is_some())) as u64
+    }
+}
+
 fn drain(queue: &Queue, mut ledgers: Ledgers, hurried: &Receiver<Sender<()>>) {
     let mut was_failing = false;
     loop {
@@ -149,6 +191,8 @@ fn drain(queue: &Queue, mut ledgers: Ledgers, hurried: &Receiver<Sender<()>>) {
             waiter => waiter.ok(),
         };
         let turns = std::mem::take(&mut *lock(&queue.turns));
+        let remarks = std::mem::take(&mut *lock(&queue.remarks));
+        remarks.into_iter().for_each(|remark| ledgers.add_remark(remark));
         (queue.observer)(Traffic::Gathered(&turns));
         turns.into_iter().for_each(|turn| ledgers.add(turn));
         let stored = ledgers.store_all();

@@ -118,7 +118,7 @@ impl Run {
         match &mut begin {
             Begin::Refused(Refusal::LoopBlocked(alarm)) => {
                 self.supervisor().advise(alarm, &masked);
-                self.supervisor().tell(alarm, self);
+                self.supervisor().notify(alarm, self);
             }
             Begin::Reply(reply) => reply.notes.alarm.clone_from(&alarm),
             Begin::Run(permit) => permit.reserved = reserved.map(Box::new),

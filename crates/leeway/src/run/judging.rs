@@ -82,7 +82,7 @@ impl<'a> Judging<'a> {
     }
 
     pub(super) fn judge(&mut self) -> Result<Judged<'a>, Error> {
-        if let Some(halt) = self.run.halt()? {
+        if let Some(halt) = self.run.halt(self.needs_the_store()?)? {
             let mut state = self.run.open.state()?;
             let judgement = state.attempt.effects.turn_away(
                 self.asked,
@@ -109,12 +109,15 @@ impl<'a> Judging<'a> {
         }
     }
 
-    fn state(&self) -> Result<Locked<'a>, Error> {
-        let open = &self.run.open;
+    fn needs_the_store(&self) -> Result<bool, Error> {
         let rules = self.run.supervisor().rules();
         let tool = rules.toolset.require(&self.asked.tool)?;
-        let needs_the_store = !self.asks().is_empty() || !(tool.is_read_only() || tool.emulated);
-        let state = if needs_the_store { open.current_state()? } else { open.state()? };
+        Ok(!self.asks().is_empty() || !(tool.is_read_only() || tool.emulated))
+    }
+
+    fn state(&self) -> Result<Locked<'a>, Error> {
+        let open = &self.run.open;
+        let state = if self.needs_the_store()? { open.current_state()? } else { open.state()? };
         if !state.attempt.effects.facts().may_lack(self.asked) {
             return Ok(state);
         }

@@ -56,6 +56,8 @@ pub struct Run {
     review_wait: Duration,
     embedder: Option<Arc<DeferredEmbedder>>,
     counts: Arc<Mutex<Counts>>,
+    /// Whether its way in takes people's messages itself, since not all of its notes reach the model.
+    defers_messages: bool,
     /// None in the clone that a tool gets, so that a tool which hangs does not keep the run open.
     _owner: Option<Arc<Owner>>,
 }
@@ -103,9 +105,12 @@ impl Run {
 
     /// Notes a reply of the model, before its calls are made. They then count as one turn, however
     /// many there are, and `thought` is checked for loops as well. This is optional.
+    ///
+    /// It is refused while a person has [halted](Self::halted) the run.
     pub fn start_turn(&self, thought: &str, calls: &[Call]) -> Result<Option<Alarm>, Error> {
+        self.check_not_halted()?;
         let alarm = self.check_loops(self.open.state()?, |loops| loops.start_turn(thought, calls));
-        Ok(alarm.inspect(|alarm| self.supervisor().tell(alarm, self)))
+        Ok(alarm.inspect(|alarm| self.supervisor().notify(alarm, self)))
     }
 
     /// Records an alarm that only its way in can see. It comes back, unless alarms are only observed.
@@ -115,7 +120,7 @@ impl Run {
         Ok(self
             .supervisor()
             .pass_on(Some(alarm))
-            .inspect(|alarm| self.supervisor().tell(alarm, self)))
+            .inspect(|alarm| self.supervisor().notify(alarm, self)))
     }
 
     /// The alarm that says to hand back to a person, until there is progress or one speaks.
@@ -243,7 +248,7 @@ impl Run {
     ) -> Option<Alarm> {
         let mut alarm = self.check_loops(state, |loops| loops.record(finished?))?;
         self.supervisor().advise(&mut alarm, call);
-        self.supervisor().tell(&alarm, self);
+        self.supervisor().notify(&alarm, self);
         Some(alarm)
     }
 }

@@ -180,6 +180,7 @@ impl RunOptions {
             review_wait: self.wait_for_reviews,
             embedder,
             counts: Arc::default(),
+            defers_messages: false,
             _owner: owner,
         }
     }

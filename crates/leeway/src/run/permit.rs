@@ -171,28 +171,29 @@ impl Permit {
         state.backlog_bytes += weight(self.arguments().json().text(), &outcome);
         let is_backed_up = state.backlog_bytes > BACKLOG_BYTES;
         let is_not_applied = matches!(outcome, Outcome::NotApplied(_));
+        let is_abandoned = matches!(outcome, Outcome::Abandoned(_));
         let finished = state.attempt.finish(self.task.clone(), outcome, host::now());
         let unused = self.unused_holds(state.attempt.journal(), is_not_applied);
         notes.alarm = self.run.check_finished(state, finished, &self.task.call);
         self.give_back(unused);
+
+        if let Some(effect) = work.effect() {
+            let stored = open.flush();
+            if stored.is_err() && work == Work::Execute(effect) {
+                open.last_state()?.attempt.effects.undelivered(effect);
+            }
+            open.changed.notify_all();
+            stored?;
+        } else if is_backed_up {
+            // Reading goes on whatever becomes of the store.
+            let _ = open.flush();
+        }
+        // A message is given once, so it goes only into notes that the model will read.
         let is_a_hook = matches!(work, Work::Compensate(_) | Work::Reconcile(_));
-        if !is_a_hook && self.task.call.origin != Origin::Program {
+        if !is_a_hook && !is_abandoned && self.task.call.origin != Origin::Program {
             self.run.add_messages(&mut notes);
         }
-
-        let Some(effect) = work.effect() else {
-            if is_backed_up {
-                // Reading goes on whatever becomes of the store.
-                let _ = open.flush();
-            }
-            return Ok(notes);
-        };
-        let stored = open.flush();
-        if stored.is_err() && work == Work::Execute(effect) {
-            open.last_state()?.attempt.effects.undelivered(effect);
-        }
-        open.changed.notify_all();
-        stored.map(|()| notes)
+        Ok(notes)
     }
 
     /// Leaves the call in flight, for a later process to [report](Run::report) on.

@@ -233,7 +233,7 @@ impl Supervisor {
     }
 
     /// Tells the user's listener of a new alarm. Its panic must not cost a caller a write's result.
-    pub(crate) fn tell(&self, alarm: &Alarm, run: &Run) {
+    pub(crate) fn notify(&self, alarm: &Alarm, run: &Run) {
         if let Some(listener) = &self.0.on_alarm
             && !alarm.ongoing
         {

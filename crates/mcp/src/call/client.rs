@@ -6,6 +6,7 @@ use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use leeway::Notes;
+use serde_json::{Value, json};
 
 use super::holder::TicketHolder;
 use super::result::ToolResult;
@@ -24,7 +25,7 @@ pub(super) struct ClientCall {
     pub reserved: Option<ReservedId>,
     pub holder: Arc<TicketHolder>,
     pub mail: Receiver<Mail>,
-    pub output_schema: Option<Arc<serde_json::Value>>,
+    pub output_schema: Option<Arc<Value>>,
     pub progress_sent: u32,
 }
 
@@ -53,6 +54,17 @@ impl ClientCall {
     pub fn reply(&mut self, mut result: ToolResult, notes: &Notes) {
         result.annotate(notes, self.output_schema.as_deref());
         self.send(&result.into_answer(&self.request));
+    }
+
+    /// Says what the call waits for, if the client asked for progress.
+    pub fn report_progress(&mut self, message: &str) {
+        let Some(token) = self.request.meta.get::<Value>("progressToken") else { return };
+        // Progress must rise, and the server's own will follow.
+        self.progress_sent += 1;
+        let progress = f64::from(self.progress_sent) / 1e9;
+        let params = json!({"progressToken": token, "progress": progress, "message": message});
+        let notice = RpcMessage::notification("notifications/progress", &params);
+        self.proxy.router.send_to_client(&notice);
     }
 
     /// Tells the model why it gets no result.

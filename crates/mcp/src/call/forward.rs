@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use leeway::{Context, Error, Notes, Outcome, Permit};
 
 use super::client::ClientCall;
+use super::orders::with_messages;
 use super::result::{ToolResult, pass_on};
 use crate::message::{INTERNAL_ERROR, RawMap, RpcMessage};
 use crate::router::Mail;
@@ -51,7 +52,11 @@ fn conclude(
     answer: &RpcMessage,
     result: Option<ToolResult>,
 ) {
-    let finished = permit.finish(outcome(client, answer, result.as_ref()));
+    let run = permit.run().clone();
+    let mut finished = permit.finish(outcome(client, answer, result.as_ref()));
+    if result.as_ref().is_some_and(ToolResult::takes_notes) {
+        finished = finished.map(|notes| with_messages(&run, notes));
+    }
     let error = answer.error.as_ref().and_then(|error| error.parse::<RawMap>().ok());
     match (finished, result, error) {
         (Err(why), ..) => {

@@ -1,12 +1,13 @@
 //! Puts a call to the supervisor, and acts on the verdict.
 
-use leeway::effects::Effect;
 use std::time::Instant;
 
 use leeway::driver::{Admission, admit};
+use leeway::effects::Effect;
 use leeway::{Call, Error, Outcome, Run};
 
 use super::client::ClientCall;
+use super::orders::{wait_out_pause, with_messages};
 use super::result::ToolResult;
 use super::{forward, review};
 use crate::catalogue::CatalogueError;
@@ -36,14 +37,16 @@ fn judge(client: &mut ClientCall, schema_error: Option<&str>) -> Result<(), Erro
     let run = client.proxy.open_run()?;
     let mut call = client.request.call.clone();
     call.ticket = Some(client.holder.ticket);
+    // A call that is halted is no step, whatever is wrong with it.
     if let Some(why) = schema_error
+        && run.halted()?.is_none()
         && !is_recorded(&run, &call)?
     {
         // As a failed step, it is a loop like any other if the model insists.
         client.reply(ToolResult::error(why), &run.report(&call, Outcome::Failed(why.into()))?);
         return Ok(());
     }
-    while !client.is_cancelled() {
+    while !client.is_cancelled() && wait_out_pause(client, &run)? {
         match admit(&run, &call)? {
             Admission::Run(permit) if let Some(why) = schema_error => {
                 let notes = permit.finish(Outcome::NotApplied(why.into()))?;
@@ -54,9 +57,14 @@ fn judge(client: &mut ClientCall, schema_error: Option<&str>) -> Result<(), Erro
             Admission::Wait(_) => {}
             Admission::Reply(reply) => {
                 let result = ToolResult::restore(&reply.result, client.output_schema.as_deref());
-                client.reply(result, &reply.notes);
+                client.reply(result, &with_messages(&run, reply.notes));
             }
-            Admission::Refused(why, notes) => client.reply(ToolResult::error(&why), &notes),
+            Admission::Refused(why, notes) if run.halted()?.is_some() => {
+                client.reply(ToolResult::error(&why), &notes);
+            }
+            Admission::Refused(why, notes) => {
+                client.reply(ToolResult::error(&why), &with_messages(&run, notes));
+            }
         }
         break;
     }

@@ -5,6 +5,7 @@ mod form;
 mod forward;
 mod holder;
 mod judge;
+mod orders;
 mod request;
 mod result;
 mod review;

@@ -96,15 +96,21 @@ impl ToolResult {
         }
     }
 
+    /// Whether it has a place for notes, as a task's handle has not.
+    pub fn takes_notes(&self) -> bool {
+        self.0.get::<Vec<Json>>("content").is_some() || self.0.0.contains_key(STRUCTURED)
+    }
+
     pub fn annotate(&mut self, notes: &Notes, output_schema: Option<&Value>) {
         let note = pass_on(notes, "");
-        let blocks = self.0.get::<Vec<Json>>("content");
-        let blocks = blocks.or_else(|| self.0.0.contains_key(STRUCTURED).then(Vec::new));
-        let Some(mut blocks) = blocks.filter(|_| !note.is_empty()) else { return };
+        if note.is_empty() || !self.takes_notes() {
+            return;
+        }
+        let mut blocks: Vec<Json> = self.0.get("content").unwrap_or_default();
         blocks.push(block(note.trim()).into());
         self.0.set("content", &blocks);
         // A program that asks again must get the very data that was sealed.
-        if notes.alarm.is_none() && notes.edited.is_none() {
+        if notes.alarm.is_none() && notes.edited.is_none() && notes.messages.is_empty() {
             return;
         }
         // Where there is structured content, some clients show the model nothing else.
