@@ -6,7 +6,7 @@ use leeway::loops::{Level, Settings};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Loops")]
 pub struct LoopFlags {
-    /// Report alarms, but change and stop nothing
+    /// Report alarms, but do not act on them. Rules and approvals still hold
     #[arg(long, env = "LEEWAY_OBSERVE_ONLY", value_name = "BOOL", value_parser = BoolishValueParser::new())]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     observe_only: Option<bool>,

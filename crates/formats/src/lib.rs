@@ -38,6 +38,6 @@ pub use reply::{
     Cut, ProviderReply, ReplyCall, ReplySummary, ReplyWatcher, StopCause, StopReply, StreamEnding,
 };
 pub use request::RequestFields;
-pub use scan::{Scanned, scan};
+pub use scan::{Scanned, ScannedCall, scan};
 pub use screen::{Screen, Screened};
 pub use told::Places;

@@ -1,6 +1,7 @@
 //! Runs the detector over a finished transcript.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use leeway_core::loops::{Alarm, Detector};
 
@@ -30,6 +31,8 @@ pub struct Scanned {
     pub tokens_estimated: bool,
     /// Every alarm, in order.
     pub alarms: Vec<Alarm>,
+    /// Every call, in order, if the scanner was [asked to keep them](crate::Scanner::keeping_calls).
+    pub kept_calls: Vec<ScannedCall>,
     /// The line of each message of a log.
     pub(crate) lines: Vec<usize>,
     /// How it began, if it is a subagent's.
@@ -38,6 +41,22 @@ pub struct Scanned {
     reaches: BTreeMap<usize, usize>,
     /// Each turn's position, and the tokens of all the turns up to it and including it.
     turns: Vec<(usize, u64)>,
+}
+
+/// A tool call, as a log or a transcript has it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ScannedCall {
+    /// Its id, which may be empty.
+    pub id: String,
+    /// The tool.
+    pub tool: String,
+    /// A JSON value, or any other text.
+    pub arguments: String,
+    /// The position of its message.
+    pub message: usize,
+    /// When it was made, from the Unix epoch, if the log says.
+    pub at: Option<Duration>,
 }
 
 impl Scanned {
@@ -87,8 +106,16 @@ impl Scanned {
 
 /// Scans a request body of any dialect, a bare list of messages, or `{id, messages}`.
 pub fn scan(transcript: &[u8], detector: &Detector) -> Result<Scanned, ReadError> {
+    scan_keeping(transcript, detector, false)
+}
+
+pub(crate) fn scan_keeping(
+    transcript: &[u8],
+    detector: &Detector,
+    keeps_calls: bool,
+) -> Result<Scanned, ReadError> {
     for dialect in Dialect::ALL {
-        match scan_as(dialect, transcript, detector.clone()) {
+        match scan_as(dialect, transcript, detector.clone(), keeps_calls) {
             Err(ReadError::NoMessages(_)) => {}
             outcome => return outcome,
         }
@@ -100,6 +127,7 @@ fn scan_as(
     dialect: &'static Dialect,
     transcript: &[u8],
     detector: Detector,
+    keeps_calls: bool,
 ) -> Result<Scanned, ReadError> {
     let mut reader = RequestReader::new(dialect, transcript, ReadPosition::default())?;
     let mut conversation = WatchedConversation::new(detector);
@@ -114,6 +142,17 @@ fn scan_as(
         scanned.alarms.extend(conversation.take(&message));
         scanned.follow(&conversation.detector);
         scanned.calls += message.calls();
+        for part in message.parts.iter().filter(|_| keeps_calls) {
+            if let Part::Call { id, tool, arguments } = part {
+                scanned.kept_calls.push(ScannedCall {
+                    id: id.to_string(),
+                    tool: tool.to_string(),
+                    arguments: arguments.to_string(),
+                    message: before.messages,
+                    at: None,
+                });
+            }
+        }
         scanned.results += message.outputs().count();
         if before.begins_turn(&message) {
             scanned.add_turn(before.messages, conversation.tokens());

@@ -110,7 +110,7 @@ impl Agent {
     }
 
     /// Its built-in tools that change nothing.
-    pub(crate) fn read_only_tools(self) -> &'static [&'static str] {
+    pub fn read_only_tools(self) -> &'static [&'static str] {
         match self {
             Self::ClaudeCode => {
                 &["Glob", "Grep", "LSP", "Read", "ToolSearch", "WebFetch", "WebSearch"]

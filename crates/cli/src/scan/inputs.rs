@@ -30,7 +30,9 @@ pub enum InputOrigin {
 }
 
 /// Each input in order, or what is wrong with a path.
-pub fn find(paths: &[PathBuf]) -> anyhow::Result<Vec<Result<ScanInput, String>>> {
+pub type Inputs = Vec<Result<ScanInput, String>>;
+
+pub fn find(paths: &[PathBuf]) -> anyhow::Result<Inputs> {
     let stdin = || vec![Ok(ScanInput { path: "stdin".into(), origin: InputOrigin::Stdin })];
     if paths.is_empty() {
         anyhow::ensure!(
@@ -47,10 +49,10 @@ pub fn find(paths: &[PathBuf]) -> anyhow::Result<Vec<Result<ScanInput, String>>>
     Ok(paths.iter().flat_map(expand).collect())
 }
 
-fn in_folder(folder: &Path) -> Vec<Result<ScanInput, String>> {
+fn in_folder(folder: &Path) -> Inputs {
     let event_order = |entry: &DirEntry| (event_number(entry.path()), entry.file_name().to_owned());
     let entries = WalkDir::new(folder).sort_by_key(event_order).into_iter();
-    let mut found: Vec<Result<ScanInput, String>> = Vec::new();
+    let mut found = Inputs::new();
     for entry in entries.filter_entry(|entry| entry.depth() == 0 || !is_copy(entry)) {
         match entry.map(DirEntry::into_path) {
             Err(error) => found.push(Err(error.to_string())),

@@ -6,6 +6,8 @@ mod loopshield;
 use std::num::NonZeroU64;
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::Duration;
+use std::{io, thread};
 
 use leeway::Supervisor;
 use leeway::config::{Config, WayIn};
@@ -17,6 +19,8 @@ pub use self::log::LogFlags;
 use crate::console;
 use crate::loop_flags::LoopFlags;
 use crate::signals::StopSignals;
+
+const FOLLOW_EVERY: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -57,8 +61,20 @@ pub fn run(args: Args, mut config: Config) -> anyhow::Result<ExitCode> {
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         tracing::warn!("cannot raise the limit on open files: {error}");
     }
+    follow_settings(supervisor.clone())?;
     tokio::runtime::Runtime::new()?.block_on(serve(supervisor))?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Elsewhere it is calls that have the supervisor look at its file, and the gateway makes none.
+fn follow_settings(supervisor: Supervisor) -> io::Result<()> {
+    let follow = move || {
+        loop {
+            thread::sleep(FOLLOW_EVERY);
+            supervisor.follow_settings();
+        }
+    };
+    thread::Builder::new().name("settings".into()).spawn(follow).map(drop)
 }
 
 impl Args {

@@ -6,12 +6,13 @@ use leeway_core::loops::{Detector, Event};
 
 use super::SubagentStart;
 use super::run::{LogCall, LogEntry, LogResult, LogRun, LogTurn};
-use crate::Scanned;
 use crate::message::estimate;
+use crate::{Scanned, ScannedCall};
 
 struct Replay {
     detector: Detector,
     scanned: Scanned,
+    keeps_calls: bool,
     /// The estimated tokens of the messages so far, all of which the next turn pays for.
     context: u64,
     costs: Vec<Cost>,
@@ -27,11 +28,17 @@ struct Cost {
 }
 
 /// Numbers the messages as a Chat transcript would: one for each input, reply and result.
-pub(super) fn replay(run: &LogRun, format: &'static str, detector: Detector) -> Scanned {
+pub(super) fn replay(
+    run: &LogRun,
+    format: &'static str,
+    detector: Detector,
+    keeps_calls: bool,
+) -> Scanned {
     let start = SubagentStart::of(run, detector.settings()).map(Box::new);
     let mut replay = Replay {
         detector,
         scanned: Scanned::new(format),
+        keeps_calls,
         context: 0,
         costs: Vec::new(),
         clock: Duration::ZERO,
@@ -66,6 +73,15 @@ impl Replay {
         for LogCall { id, tool, arguments, at } in &turn.calls {
             events.extend(self.tick(*at).or_else(|| self.tick(answered)));
             events.push(Event::Call { id, tool, arguments });
+            if self.keeps_calls {
+                self.scanned.kept_calls.push(ScannedCall {
+                    id: id.clone(),
+                    tool: tool.clone(),
+                    arguments: arguments.clone(),
+                    message: position,
+                    at: Some(self.clock).filter(|it| !it.is_zero()),
+                });
+            }
         }
         self.message(turn.line, events);
         let began = self.clock;

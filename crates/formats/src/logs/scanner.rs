@@ -12,6 +12,7 @@ use super::run::LogRun;
 use super::{Log, LogFormat, Reader, format_of};
 use crate::json::Cursor;
 use crate::json::Object;
+use crate::scan::scan_keeping;
 use crate::{ReadError, Scanned};
 
 /// Scans one file of transcripts, logs or traces, a JSON value at a time.
@@ -29,6 +30,7 @@ use crate::{ReadError, Scanned};
 /// ```
 pub struct Scanner<'a> {
     detector: &'a Detector,
+    keeps_calls: bool,
     found: Vec<Found>,
     log: Option<(&'static str, Box<dyn Log>)>,
     /// How the latest record opened, if it was a transcript. The next that opens so is taken for
@@ -64,6 +66,7 @@ impl<'a> Scanner<'a> {
     pub fn new(detector: &'a Detector) -> Self {
         Self {
             detector,
+            keeps_calls: false,
             found: Vec::new(),
             log: None,
             transcript_opening: None,
@@ -71,6 +74,12 @@ impl<'a> Scanner<'a> {
             torn: None,
             is_recognised: false,
         }
+    }
+
+    /// Has each run that it finds keep its calls.
+    #[must_use]
+    pub fn keeping_calls(self) -> Self {
+        Self { keeps_calls: true, ..self }
     }
 
     /// Takes the next JSON value, which begins on `line`.
@@ -86,9 +95,12 @@ impl<'a> Scanner<'a> {
     pub fn read_all(&mut self, records: &[(&[u8], usize)]) -> Vec<Vec<Found>> {
         let expected = self.transcript_opening.clone();
         let detector = self.detector;
+        let keeps_calls = self.keeps_calls;
         let scan = |&(record, line): &(&[u8], usize)| {
             expected.as_ref().filter(|&expected| expected == opening(record))?;
-            crate::scan(record.trim_ascii_end(), detector).ok().map(|run| run.at_line(line))
+            scan_keeping(record.trim_ascii_end(), detector, keeps_calls)
+                .ok()
+                .map(|run| run.at_line(line))
         };
         let ahead: Vec<_> = records.par_iter().with_max_len(1).map(scan).collect();
         let take = |(&(record, line), ahead): (&(&[u8], usize), Option<Scanned>)| match ahead {
@@ -161,7 +173,8 @@ impl<'a> Scanner<'a> {
 
     fn transcript(&mut self, record: &[u8], lines: &Lines<'_>) -> Result<(), ReadError> {
         self.end_log();
-        self.found.push(Found::Run(crate::scan(record, self.detector)?.at_line(lines.first)));
+        let run = scan_keeping(record, self.detector, self.keeps_calls)?;
+        self.found.push(Found::Run(run.at_line(lines.first)));
         Ok(())
     }
 
@@ -222,7 +235,8 @@ impl<'a> Scanner<'a> {
     }
 
     fn scan(&mut self, format: &'static str, runs: Vec<LogRun>) {
-        let scanned = runs.into_iter().map(|run| replay(&run, format, self.detector.clone()));
+        let scan = |run| replay(&run, format, self.detector.clone(), self.keeps_calls);
+        let scanned = runs.into_iter().map(scan);
         self.found.extend(scanned.filter(|run| run.turns() > 0).map(Found::Run));
     }
 }

@@ -121,6 +121,10 @@ impl Guards {
         Ok(())
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.interrupt.is_none() && self.rules.is_empty() && self.limits.is_empty()
+    }
+
     /// Whether a person may edit another call into a call to this tool.
     pub(crate) fn allow_edits(&self, config: &Config) -> bool {
         let enforced = self.clauses(config).filter(|it| !it.is_observed(config.observe_only));

@@ -38,9 +38,19 @@ impl<Place> Rehearsal<Place> {
         Ok(Self { rules, calls: Vec::new() })
     }
 
+    /// Judges one call by itself. Its tool must have been learnt.
+    pub fn try_call(&self, call: &Call, labels: &Labels) -> Result<Trial, Error> {
+        self.rules.try_call(call, labels)
+    }
+
     /// The names of the rules and limits that it judges by.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.rules.config.clauses().map(|(_, clause)| clause.name.as_str())
+    }
+
+    /// Whether a rule, a limit or `interrupt_on` picks a tool that it has learnt.
+    pub fn guards(&self, tool: &str) -> bool {
+        self.rules.guards(tool)
     }
 
     /// Takes in what a record shows of a tool. What `[tools]` says of it wins.

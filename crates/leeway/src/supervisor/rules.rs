@@ -96,8 +96,13 @@ impl ToolRules {
         self.assess(call, masked, labels).map(Findings::from)
     }
 
+    /// Whether a rule, a limit or `interrupt_on` picks `tool`.
+    pub(crate) fn guards(&self, tool: &str) -> bool {
+        self.guards.get(tool).is_some_and(|guards| !guards.is_empty())
+    }
+
     /// What would follow for `call`, if nothing of any limit were spent.
-    pub(super) fn try_call(&self, call: &Call, labels: &Labels) -> Result<Trial, Error> {
+    pub(crate) fn try_call(&self, call: &Call, labels: &Labels) -> Result<Trial, Error> {
         Ok(Trial::of(&call.tool, &self.assess(call, call, labels)?, |_| Amount::default()))
     }
 

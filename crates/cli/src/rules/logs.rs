@@ -1,0 +1,68 @@
+//! The calls in agents' logs and in transcripts.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use leeway::Call;
+use leeway::ledger::Timestamp;
+use leeway::loops::Detector;
+use leeway::policy::PastCall;
+use leeway_formats::{Scanned, Scanner};
+use leeway_hooks::Agent;
+
+use super::replay::{CallPlace, Replay};
+use crate::scan::{self, Reader, RunPlace, Sink};
+
+struct LogCalls<'a> {
+    replay: &'a mut Replay,
+    /// The ids and times of calls. A session that is resumed or forked repeats its earlier ones.
+    seen: HashSet<(String, Duration)>,
+}
+
+pub fn read(paths: &[PathBuf], replay: &mut Replay) -> anyhow::Result<()> {
+    let inputs = scan::find(paths)?;
+    let detector = Detector::default();
+    let mut calls = LogCalls { replay, seen: HashSet::new() };
+    let reader = Reader::new(&mut calls, &inputs, false)?;
+    Ok(reader.read(inputs, || Scanner::new(&detector).keeping_calls())?)
+}
+
+impl Sink for LogCalls<'_> {
+    fn take(&mut self, mut run: Scanned, place: RunPlace) -> anyhow::Result<Option<String>> {
+        let replay = &mut *self.replay;
+        replay.read.runs += 1;
+        let agent: Option<Agent> = run.format.parse().ok();
+        let mut labels = replay.labels.clone();
+        if let Some(agent) = agent {
+            labels.insert("agent".into(), agent.to_string());
+            labels.extend(run.id.clone().map(|id| ("session".into(), id)));
+        }
+        for logged in std::mem::take(&mut run.kept_calls) {
+            if let Some(at) = logged.at.filter(|_| !logged.id.is_empty())
+                && !self.seen.insert((logged.id, at))
+            {
+                continue;
+            }
+            let Some(arguments) = replay.arguments(&logged.tool, Some(&logged.arguments)) else {
+                continue;
+            };
+            let kind = agent.and_then(|agent| super::kind_for(agent, &logged.tool));
+            replay.rehearsal.learn(&logged.tool, kind, None)?;
+            let at = Timestamp::default().after(logged.at.unwrap_or_default());
+            let past =
+                PastCall { call: Call::new(logged.tool, arguments), at, came_to_nothing: false };
+            let place = CallPlace {
+                run: run.id.clone().unwrap_or_else(|| place.file.clone()),
+                file: Some(place.file.clone()),
+                line: place.has_lines.then(|| run.line_of(logged.message).unwrap_or(run.line)),
+            };
+            replay.add(past, &labels, place)?;
+        }
+        Ok(None)
+    }
+
+    fn note_problem(&mut self) {
+        self.replay.read.problems += 1;
+    }
+}
