@@ -91,8 +91,6 @@ impl Config {
                 ("operation", tool.operation.is_some() && !holds_calls),
                 ("normalize", !tool.normalize.is_empty() && !holds_calls),
                 ("keep_key_secs", tool.keep_key_secs.is_some() && !holds_calls),
-                ("redact", !tool.redact.is_empty() && !holds_calls),
-                ("redact_result", !tool.redact_result.is_empty() && !holds_calls),
                 ("timeout_secs", tool.timeout_secs.is_some() && !runs_tools),
             ];
             for (key, _) in keys.into_iter().filter(|(_, is_out_of_reach)| *is_out_of_reach) {

@@ -120,7 +120,7 @@ impl ToolRules {
 
 /// What guards `tool`, once it and the settings for it are known to fit.
 fn checked_guards(tool: &Tool, config: &Config) -> Result<Guards, String> {
-    let Declaration { name, effect, schema, key, volatile, .. } = &tool.declaration;
+    let Declaration { name, effect, schema, key, volatile, redact, .. } = &tool.declaration;
     match (*effect == Some(EffectKind::Compensatable), tool.compensate.is_some()) {
         (true, false) if tool.run.is_some() => {
             return Err("it is compensatable, and has no `compensate` hook".into());
@@ -135,6 +135,12 @@ fn checked_guards(tool: &Tool, config: &Config) -> Result<Guards, String> {
     let place = |place: &'static str| move |why| format!("{why} (in {place})");
     for argument in key.iter().chain(volatile) {
         arguments.property(argument).map_err(place("`key` or `volatile`"))?;
+    }
+    for path in redact {
+        // A step may pass through the items of a list.
+        let found =
+            path.split('.').try_fold(arguments.clone(), |it, name| it.entered().property(name));
+        found.map_err(place("`redact`"))?;
     }
     if let Some(advice) = config.advice.get(name) {
         advice.check(&arguments).map_err(place("`advice`"))?;

@@ -28,6 +28,7 @@ struct Compiler {
     arguments: Vec<ArgumentPath>,
     /// The variables of the loops around the part at hand.
     bound: Vec<String>,
+    has_loops: bool,
 }
 
 impl Expression {
@@ -48,8 +49,8 @@ impl Expression {
         if let Some(function) = finish {
             tree = IdedExpr { id: 0, expr: call(format!("{OWN}{function}"), vec![tree]) };
         }
-        let Compiler { constants, arguments, .. } = compiler;
-        Ok(Self(Arc::new(Compiled { source, tree, constants, arguments })))
+        let Compiler { constants, arguments, has_loops, .. } = compiler;
+        Ok(Self(Arc::new(Compiled { source, tree, constants, arguments, has_loops })))
     }
 
     /// Whether its form alone shows that it is never true or false.
@@ -149,6 +150,7 @@ impl Compiler {
             Expr::Comprehension(fold) => {
                 self.visit(&mut fold.iter_range, depth, false)?;
                 self.visit(&mut fold.accu_init, depth, false)?;
+                self.has_loops = true;
                 let outer = self.bound.len();
                 self.bound.extend([fold.iter_var.clone(), fold.accu_var.clone()]);
                 for part in [&mut fold.loop_cond, &mut fold.loop_step, &mut fold.result] {
@@ -255,11 +257,7 @@ impl Compiler {
 
 fn is_declared(call: &CallExpr) -> bool {
     let is_member = call.target.is_some();
-    let operands = call.args.len() + usize::from(is_member);
-    functions::environment().function(&call.func_name).is_some_and(|function| {
-        let mut forms = function.overloads();
-        forms.any(|it| it.is_member_function() == is_member && it.arg_types().len() == operands)
-    })
+    functions::is_declared(&call.func_name, is_member, call.args.len() + usize::from(is_member))
 }
 
 fn call(func_name: String, args: Vec<IdedExpr>) -> Expr {

@@ -8,7 +8,7 @@ use cel::common::ast::operators as names;
 use cel::common::functions::Function;
 use cel::common::types::{CelBool, CelList, CelString, DYN_TYPE, Kind, Type};
 use cel::common::value::{CowVal, StaticVal, Val};
-use cel::{Env, ExecutionError, RuntimeOptions};
+use cel::{Context, Env, ExecutionError, RuntimeOptions};
 use regex::Regex;
 
 use super::number::{self, Number};
@@ -64,8 +64,16 @@ static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
     Arc::new(environment)
 });
 
-pub(super) fn environment() -> Arc<Env> {
-    Arc::clone(&ENVIRONMENT)
+/// What the scope of every evaluation lies in.
+pub(super) static ROOT: LazyLock<Context<'static, 'static>> =
+    LazyLock::new(|| Context::with_env(Arc::clone(&ENVIRONMENT)));
+
+/// Whether the library has a function `name` that takes this many operands, with its receiver.
+pub(super) fn is_declared(name: &str, is_member: bool, operands: usize) -> bool {
+    ENVIRONMENT.function(name).is_some_and(|function| {
+        let mut forms = function.overloads();
+        forms.any(|it| it.is_member_function() == is_member && it.arg_types().len() == operands)
+    })
 }
 
 /// Whether source that calls `name` with this many operands is to call a function of this file.

@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use cel::common::value::{CowVal, Val};
 use cel::context::VariableResolver;
-use cel::{Context, ExecutionError, IdedExpr, Value};
+use cel::{ExecutionError, IdedExpr, Value};
 
 pub(super) use self::subject::Subject;
 pub(super) use self::uses::{Grouping, Predicate, Quantity};
@@ -35,6 +35,7 @@ struct Compiled {
     /// The values for which CEL has no literal. The tree names each by `@` and its place here.
     constants: Vec<Box<dyn Val>>,
     arguments: Vec<ArgumentPath>,
+    has_loops: bool,
 }
 
 /// Why an expression has no value for a call. It quotes no value, since that may be redacted.
@@ -70,9 +71,15 @@ impl Expression {
             return Err(Fault("the arguments give one name two different values".into()));
         }
         let variables = Variables { arguments, subject, constants: &self.0.constants };
-        let mut context = Context::with_env(functions::environment());
+        let mut context = functions::ROOT.new_inner_scope();
         context.set_variable_resolver(&variables);
-        match catch_unwind(AssertUnwindSafe(|| context.resolve(&self.0.tree))) {
+        let Compiled { tree, has_loops, .. } = &*self.0;
+        // Only the first counts the items of loops, which takes time to set up.
+        let resolve = || match has_loops {
+            true => Value::resolve(tree, &context),
+            false => Value::resolve_val(tree, &context)?.as_ref().try_into(),
+        };
+        match catch_unwind(AssertUnwindSafe(resolve)) {
             Ok(value) => value.map_err(|error| Fault(self.explain(error))),
             Err(_) => Err(Fault("its evaluation crashed".into())),
         }

@@ -1,0 +1,10 @@
+//! Rules, limits and roles, as a program uses them.
+
+#![cfg(test)]
+
+mod calls;
+mod conditions;
+mod limits;
+mod loading;
+mod reloading;
+mod shop;
