@@ -43,7 +43,7 @@ pub struct RuleMatch {
     pub tool: String,
     /// What it does.
     pub then: Then,
-    /// Why, in words for the model. It quotes no argument, since that may be redacted.
+    /// Why, in words for the model. It quotes no redacted argument.
     pub why: String,
     /// Whether it was only recorded, and the call went on.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

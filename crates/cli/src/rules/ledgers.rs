@@ -86,7 +86,8 @@ impl RunCalls<'_> {
                 if !step.emulated {
                     self.tools.kinds.entry(step.tool.clone()).or_insert(Some(EffectKind::ReadOnly));
                 }
-                let came_to_nothing = matches!(step.outcome, Outcome::NotApplied(_));
+                let came_to_nothing =
+                    step.emulated || matches!(step.outcome, Outcome::NotApplied(_));
                 self.add(Call::new(step.tool, step.arguments), at, came_to_nothing);
             }
             // Any other refusal comes before the rules, whatever those are.

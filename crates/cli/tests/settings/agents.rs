@@ -60,7 +60,7 @@ fn answer(mut stream: &TcpStream, log: &Mutex<String>) -> anyhow::Result<()> {
 }
 
 /// A command that runs until this is dropped.
-struct Running(Child);
+pub struct Running(pub Child);
 
 impl Drop for Running {
     fn drop(&mut self) {

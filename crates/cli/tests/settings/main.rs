@@ -6,5 +6,7 @@
 mod agents;
 mod folder;
 mod precedence;
+mod rehearsals;
+mod rules;
 mod schema;
 mod ways_in;

@@ -71,3 +71,7 @@ impl InterruptOn {
         self.rule(tool).is_some() && self.0.iter().any(|(it, rule)| rule.is_on() && it.names(tool))
     }
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/rules.md")]
+struct Manual;

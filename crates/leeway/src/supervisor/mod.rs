@@ -110,10 +110,12 @@ impl Supervisor {
     #[doc(hidden)]
     pub fn check_names_among(&self, exists: impl Fn(&str) -> bool) -> Result<(), Error> {
         self.0.has_a_tool_list.store(true, Ordering::Relaxed);
+        self.follow_settings();
         let rules = self.rules();
         let tools = rules.toolset.iter().filter(|tool| exists(&tool.name)).cloned();
         let tools = leeway_core::effects::Toolset::new(tools)?;
-        names::check(&tools, &rules.config).map_err(Error::Invalid)
+        names::check(&tools, &rules.config).map_err(Error::Invalid)?;
+        rules.misnamed_argument.clone().map_or(Ok(()), |why| Err(Error::Invalid(why)))
     }
 
     /// Does from now on what [`Builder::accept_any_tool`] does.

@@ -217,12 +217,26 @@ impl Supervisor {
             warn(&format!("the change to {keys} in {path} needs a restart, and is not in force"));
         }
         let after = self.rules();
+        // A writer that died at the end of a line leaves a file that loads.
+        let gone = Vec::from_iter(
+            guard_names(&before.config).difference(&guard_names(&after.config)).cloned(),
+        );
+        if !gone.is_empty() {
+            warn(&format!("{path} no longer has {}, so no call is held to that", quoted(&gone)));
+        }
         for &way in &after.ways_in {
             let known = before.all.unenforced(way).unwrap_or_default();
             let warnings = after.all.unenforced(way).unwrap_or_default();
             warnings.iter().filter(|it| !known.contains(it)).for_each(|it| warn(it));
         }
     }
+}
+
+/// The rules, the limits and the entries of `interrupt_on`.
+fn guard_names(config: &Config) -> BTreeSet<String> {
+    let entries = config.interrupt_on.0.iter().filter(|(_, rule)| rule.is_on());
+    let entries = entries.map(|(selector, _)| format!("interrupt_on.{selector}"));
+    entries.chain(config.clauses().map(|(table, it)| format!("{table}.{}", it.name))).collect()
 }
 
 /// Python, Node and many a Rust program have nothing that listens to `tracing`.

@@ -25,6 +25,8 @@ pub(crate) struct ToolRules {
     guards: BTreeMap<String, Arc<Guards>>,
     /// What is wrong with the names in the settings, if these are all the tools that there are.
     pub(super) misnamed: Option<String>,
+    /// The part of that which is about arguments.
+    pub(super) misnamed_argument: Option<String>,
     pub(super) ways_in: Vec<WayIn>,
     /// The settings of every way in.
     pub(super) all: Arc<Config>,
@@ -81,8 +83,9 @@ impl ToolRules {
         }
         let declarations = rules.tools.values().map(|tool| tool.declaration.clone());
         rules.toolset = Arc::new(Toolset::new(declarations)?);
-        let names = names::check(&rules.toolset, config);
-        rules.misnamed = names.and_then(|()| Guards::check_arguments(&rules.guards)).err();
+        rules.misnamed_argument = Guards::check_arguments(&rules.guards).err();
+        rules.misnamed =
+            names::check(&rules.toolset, config).err().or(rules.misnamed_argument.clone());
         Ok(rules)
     }
 

@@ -15,7 +15,7 @@ fn assert_refused(settings: &str, complaint: &str) {
 #[test]
 fn a_faulty_condition_is_refused_with_its_line_and_is_not_quoted() {
     let long = format!("args.customer in [{}]", "'hunter2',".repeat(2000));
-    let nested = format!("{}true{}", "(".repeat(40), ")".repeat(40));
+    let nested = format!("{}true{}", "[".repeat(200), "]".repeat(200));
     let chain = format!("{}true", "true ? true : ".repeat(100));
     let busy = format!("{}true", "true || ".repeat(300));
     for (condition, complaint) in [

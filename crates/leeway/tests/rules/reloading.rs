@@ -86,7 +86,7 @@ fn the_old_rules_stay_if_the_new_do_not_load() {
     let file = SettingsFile::with(&denying("refund"));
     let shop = file.builder().build().unwrap();
     for (text, complaint) in [
-        ("[[rules".to_owned(), "line 1"),
+        ("[[limits".to_owned(), "line 1"),
         (denying("mial"), "did you mean `mail`?"),
         (denying("mail") + "when = 'args.too == 1'", "did you mean `to`?"),
         (denying("mail").replace("deny", "ask") + "role = 'ops'", "no role `ops`"),
@@ -100,6 +100,18 @@ fn the_old_rules_stay_if_the_new_do_not_load() {
     fs::remove_file(&file.path).unwrap();
     assert!(shop.reload().unwrap_err().to_string().contains("cannot read"));
     assert_eq!(verdicts(&shop), [Deny, Allow, Allow]);
+}
+
+#[test]
+fn a_proxy_that_checks_names_against_a_list_takes_no_misspelt_one() {
+    let file = SettingsFile::with(&denying("refund"));
+    let proxy = file.builder().accept_any_tool().build().unwrap();
+    proxy.check_names_among(|_| true).unwrap();
+    for text in [denying("mial"), denying("effect:write") + "when = 'has(args.too)'"] {
+        file.write(&text);
+        assert!(proxy.reload().is_err(), "{text}");
+        proxy.check_names_among(|_| true).unwrap();
+    }
 }
 
 #[test]
