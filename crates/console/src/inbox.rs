@@ -7,7 +7,7 @@ use leeway::ledger::Timestamp;
 use leeway::store::RunInfo;
 use leeway::{Error, Review, RunId, RunState, Supervisor};
 
-/// Each run's open reviews, with its length and its last event's time when they were read.
+/// Each run's open reviews and unmade calls, with its length and its last event's time when they were read.
 type ReviewCache = HashMap<RunId, ((u64, Timestamp), Arc<[Review]>)>;
 
 #[derive(Default)]
@@ -17,6 +17,8 @@ pub(crate) struct Inbox(Mutex<Arc<ReviewCache>>);
 pub(crate) struct Waiting {
     /// Oldest first.
     pub reviews: Vec<Review>,
+    /// The reviews of calls that were approved and have not been made, oldest first.
+    pub unmade: Vec<Review>,
     pub goals: HashMap<RunId, String>,
     /// Runs whose worker died in mid-effect. Their reviews open when they are resumed.
     pub cut_off: Vec<RunInfo>,
@@ -30,21 +32,22 @@ impl Inbox {
         let before = Arc::clone(&slot());
         let mut cache = ReviewCache::new();
         let mut waiting = Waiting::default();
-        for run in supervisor.unsettled_runs()?.into_iter().rev() {
+        for run in supervisor.pending_runs()?.into_iter().rev() {
             let version = (run.length, run.summary.updated_at);
-            if run.summary.open_reviews > 0 {
+            let mut has_open_reviews = false;
+            if run.summary.open_reviews + run.summary.unmade_calls > 0 {
                 let kept = before.get(&run.id).filter(|(then, _)| *then == version);
-                let read = || supervisor.reviews_of(&run.id).map(Arc::from);
+                let read = || pending_reviews(supervisor, &run.id);
                 match kept.map_or_else(read, |(_, reviews)| Ok(Arc::clone(reviews))) {
                     Ok(reviews) => {
-                        let open = reviews.iter().filter(|it| !it.has_expired(leeway::now()));
-                        waiting.reviews.extend(open.cloned());
-                        waiting.goals.extend(run.summary.goal.map(|goal| (run.id.clone(), goal)));
-                        cache.insert(run.id, (version, reviews));
+                        has_open_reviews = waiting.add(&run, &reviews);
+                        cache.insert(run.id.clone(), (version, reviews));
                     }
                     Err(error) => waiting.errors.push(error.to_string()),
                 }
-            } else if run.summary.in_flight > 0
+            }
+            if !has_open_reviews
+                && run.summary.in_flight > 0
                 && supervisor.state_of(&run) == RunState::Interrupted
             {
                 waiting.cut_off.push(run);
@@ -52,6 +55,25 @@ impl Inbox {
         }
         *slot() = Arc::new(cache);
         waiting.reviews.sort_by_key(|review| review.opened_at);
+        waiting.unmade.sort_by_key(|review| review.opened_at);
         Ok(waiting)
     }
+}
+
+impl Waiting {
+    /// Says whether any of `reviews` can still be answered.
+    fn add(&mut self, run: &RunInfo, reviews: &[Review]) -> bool {
+        let now = leeway::now();
+        let known = self.reviews.len();
+        self.reviews
+            .extend(reviews.iter().filter(|it| it.is_open() && !it.has_expired(now)).cloned());
+        self.unmade.extend(reviews.iter().filter(|it| it.is_unmade()).cloned());
+        self.goals.extend(run.summary.goal.clone().map(|goal| (run.id.clone(), goal)));
+        self.reviews.len() > known
+    }
+}
+
+fn pending_reviews(supervisor: &Supervisor, run: &RunId) -> Result<Arc<[Review]>, Error> {
+    let journal = supervisor.journal(run)?;
+    Ok(journal.reviews().iter().filter(|it| it.is_open() || it.is_unmade()).cloned().collect())
 }

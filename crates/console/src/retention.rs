@@ -11,10 +11,12 @@ const INTERVAL: Duration = Duration::from_secs(3_600);
 
 /// Deletes the runs that have had no event for `age`, and says how many.
 ///
-/// A run with an open review, an effect whose outcome is not known, or a live worker stays.
+/// A run stays that has an open review, an effect whose outcome is not known, an approved call that
+/// was never made, or a live worker.
 pub fn forget(supervisor: &Supervisor, age: Duration) -> Result<u64, Error> {
     supervisor.settle_expired_reviews()?;
     let before = Timestamp(now().0.saturating_sub(Timestamp(0).after(age).0));
+    supervisor.give_up_unread_answers(before)?;
     let mut total = 0;
     loop {
         match supervisor.store()?.forget(before, RUNS_AT_ONCE)? {

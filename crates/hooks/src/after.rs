@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use leeway::conversation::Conversation;
+use leeway::reviews::Channel;
 use leeway::{Begin, Call, Error, Outcome, Review, Run};
 
 use crate::input::HookInput;
@@ -36,7 +37,8 @@ pub(crate) fn answer(
     };
     if run.open_reviews()?.iter().any(was_asked) {
         let by = "Claude Code's permission prompt";
-        match Conversation::new(run.clone()).record_approval(call.clone(), by, false) {
+        let conversation = Conversation::new(run.clone());
+        match conversation.record_approval_via(Channel::Prompt, call.clone(), by, false) {
             // Somebody else may have been first.
             Ok(_) | Err(Error::Decision(_)) => {}
             Err(error) => return Err(error),

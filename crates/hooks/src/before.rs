@@ -50,6 +50,8 @@ fn judge(input: &HookInput, run: &Run, call: &Call) -> Result<HookOutput, Error>
                 .with_alarm(reply.notes.alarm.as_ref())
         }
         Admission::Refused(why, notes) => {
+            // A transcript shows that a denial was not the agent's own only by this name.
+            let why = if why.contains("Leeway") { why } else { format!("Leeway: {why}") };
             HookOutput::deny(notes.around(&why)).with_alarm(notes.alarm.as_ref())
         }
         Admission::Wait(Wait::Review(review)) if tools::is_for_the_prompt(input, run, &review) => {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use leeway::reviews::DecisionType;
+use leeway::reviews::{Channel, DecisionType};
 use leeway::{Arguments, Call, EffectKind, Error, Inference, Json, Review, Run, Supervisor, Tool};
 use leeway_core::effects::Received;
 use uuid::Uuid;
@@ -55,6 +55,9 @@ pub(crate) fn is_for_the_prompt(input: &HookInput, run: &Run, review: &Review) -
         && review.id.run == *run.id()
         && approval.allowed_decisions.contains(&DecisionType::Approve)
         && !approval.emulated
+        // It is about an edit, and the prompt would let the agent's own call run.
+        && approval.follows.is_none()
+        && run.supervisor().check_channel(review, Channel::Prompt).is_ok()
         && !is_declared_write(run.supervisor(), review.question.tool())
 }
 

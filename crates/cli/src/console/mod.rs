@@ -20,7 +20,8 @@ pub const DEFAULT_ADDRESS: &str = "127.0.0.1:8001";
 pub enum Command {
     /// Serve the console alone: the inbox, the runs, the API and alerts
     Console(Args),
-    /// Delete old runs, but none with an open review, an unknown outcome or a live worker
+    /// Delete old runs, but none with an open review, an unknown outcome, an approved call that was
+    /// never made, or a live worker
     Forget {
         /// How many days a run must have had no event [default: `retention_days`]
         #[arg(long, value_name = "DAYS")]
@@ -127,5 +128,12 @@ fn forget(days: Option<NonZeroU32>, config: Config) -> anyhow::Result<()> {
     let supervisor = crate::records::open(config)?;
     let runs =
         leeway_console::forget(&supervisor, Duration::from_secs(86_400 * u64::from(days.get())))?;
-    Ok(writeln!(std::io::stdout(), "Deleted {}.", count(runs, "run"))?)
+    let mut out = std::io::stdout();
+    writeln!(out, "Deleted {}.", count(runs, "run"))?;
+    let kept = supervisor.pending_runs()?.iter().filter(|it| it.summary.unmade_calls > 0).count();
+    if kept > 0 {
+        let why = "with an approved call that was never made: see `leeway review list --unmade`";
+        writeln!(out, "Kept {} {why}.", count(kept, "run"))?;
+    }
+    Ok(())
 }

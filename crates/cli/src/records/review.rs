@@ -1,14 +1,16 @@
 //! `leeway review`.
 
+mod listing;
+
 use std::io::Write;
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use leeway::effects::EffectId;
-use leeway::reviews::{Action, Question};
-use leeway::{Arguments, Decision, Json, Outcome, Review, ReviewId, RunId, RunState, Supervisor};
+use leeway::reviews::Action;
+use leeway::{Arguments, Decision, Json, ReviewId, RunId, Supervisor};
 
-use super::words::{self, shell_word};
-use crate::terminal::{BOLD, DIM, WARNING, count, plain};
+use self::listing::{list, list_unmade};
+use crate::terminal::plain;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -17,6 +19,9 @@ pub enum Command {
         /// Only those of this run
         #[arg(long)]
         run: Option<RunId>,
+        /// Only the calls that were approved and have not been made
+        #[arg(long)]
+        unmade: bool,
         /// Print a line of JSON for each review
         #[arg(long)]
         json: bool,
@@ -57,6 +62,8 @@ pub enum Command {
         #[command(flatten)]
         finding: ResolveAs,
     },
+    /// Give up on a call that was approved and has not been made, so that its approval ends
+    Dismiss(Signature),
 }
 
 #[derive(clap::Args)]
@@ -89,8 +96,23 @@ pub struct ResolveAs {
 }
 
 pub fn run(command: Command, supervisor: &Supervisor, out: &mut impl Write) -> anyhow::Result<()> {
-    let (Signature { review, by, why }, decision) = match command {
-        Command::List { run, json } => return list(supervisor, run.as_ref(), json, out),
+    let (signature, decision) = match command {
+        Command::List { run, unmade: true, json } => {
+            return list_unmade(supervisor, run.as_ref(), json, out);
+        }
+        Command::List { run, json, .. } => return list(supervisor, run.as_ref(), json, out),
+        Command::Dismiss(signature) => {
+            supervisor.dismiss(
+                &signature.review,
+                &signature.person()?,
+                signature.why.as_deref(),
+            )?;
+            return Ok(writeln!(
+                out,
+                "Review {}: dismissed.",
+                plain(&signature.review.to_string())
+            )?);
+        }
         Command::Approve(signature) => (signature, Decision::Approve),
         Command::Edit { signature, args, tool } => {
             let asked = supervisor.review(&signature.review)?.question;
@@ -104,15 +126,28 @@ pub fn run(command: Command, supervisor: &Supervisor, out: &mut impl Write) -> a
         Command::Respond { signature, message } => (signature, Decision::Respond { message }),
         Command::Resolve { signature, finding } => (signature, finding.decision()?),
     };
-    let user = || ["USER", "LOGNAME", "USERNAME"].into_iter().find_map(|it| std::env::var(it).ok());
-    let Some(by) = by.or_else(user) else { bail!("say who decides, with --by NAME") };
-    let said = format!("Review {review}: {decision}.");
-    let mut ruling = decision.by(by);
-    if let Some(why) = why {
-        ruling = ruling.because(why);
+    let id = &signature.review;
+    let mut said = format!("Review {id}: {decision}.");
+    let mut ruling = decision.by(signature.person()?);
+    ruling.why = signature.why;
+    supervisor.decide(id, ruling)?;
+    let review = supervisor.review(id)?;
+    match review.progress() {
+        Some(progress) if review.is_open() => said = format!("Review {id} stays open: {progress}."),
+        Some(_) if review.is_unmade() && !review.still_needed.is_empty() => {
+            said += " The others are asked about the edit when the agent makes its call again.";
+        }
+        _ => {}
     }
-    supervisor.decide(&review, ruling)?;
     Ok(writeln!(out, "{}", plain(&said))?)
+}
+
+impl Signature {
+    fn person(&self) -> anyhow::Result<String> {
+        let user =
+            || ["USER", "LOGNAME", "USERNAME"].into_iter().find_map(|it| std::env::var(it).ok());
+        self.by.clone().or_else(user).context("say who decides, with --by NAME")
+    }
 }
 
 impl ResolveAs {
@@ -127,77 +162,4 @@ impl ResolveAs {
             _ => Decision::DidNotHappen,
         })
     }
-}
-
-fn list(
-    supervisor: &Supervisor,
-    run: Option<&RunId>,
-    json: bool,
-    out: &mut impl Write,
-) -> anyhow::Result<()> {
-    let reviews = run.map_or_else(|| supervisor.reviews(), |run| supervisor.reviews_of(run))?;
-    if json {
-        return reviews.iter().try_for_each(|review| super::write_json(out, review));
-    }
-    reviews.iter().try_for_each(|review| describe(review, out))?;
-    writeln!(out, "{}.", count(reviews.len(), "open review"))?;
-    for info in supervisor.unsettled_runs()?.iter().filter(|it| run.is_none_or(|run| it.id == *run))
-    {
-        if info.summary.in_flight > 0 && supervisor.state_of(info) == RunState::Interrupted {
-            let id = plain(info.id.as_str());
-            let calls = count(info.summary.in_flight, "call");
-            let news = "When it is opened again, what cannot recover by itself is listed here.";
-            writeln!(
-                out,
-                "{WARNING}Run {id} was cut off with {calls} in flight. {news}{WARNING:#}"
-            )?;
-        }
-    }
-    Ok(())
-}
-
-/// Nothing is cut short here, since a person must see all of what they allow.
-fn describe(review: &Review, out: &mut impl Write) -> anyhow::Result<()> {
-    let id = plain(&review.id.to_string());
-    let question = &review.question;
-    writeln!(out, "{BOLD}{id}{BOLD:#}  {}", plain(&question.to_string()))?;
-    let mut facts = vec![("asked", words::time(review.opened_at))];
-    if !question.tool().is_empty() {
-        facts.push(("call", format!("{} {}", question.tool(), question.arguments())));
-    }
-    let answers = match question {
-        Question::Approval(approval) => {
-            facts.extend(approval.description.clone().map(|text| ("about", text)));
-            facts.extend(approval.expires_at.map(|at| ("expires", words::time(at))));
-            if approval.emulated {
-                facts.push(("emulated", "the tool will not run".into()));
-            }
-            let allowed: Vec<_> =
-                approval.allowed_decisions.iter().map(ToString::to_string).collect();
-            format!("{} ID", allowed.join("|"))
-        }
-        Question::UnknownOutcome { idempotency_key, .. } => {
-            facts.push(("key", idempotency_key.clone()));
-            if let Some(outcome) = &review.late_result {
-                let ending = match outcome {
-                    Outcome::Done(result) => format!("return {result}"),
-                    _ => format!("fail: {}", outcome.error().unwrap_or_default()),
-                };
-                facts.push(("later", format!("its worker saw it {ending}")));
-            }
-            "resolve ID --happened JSON|--did-not-happen".into()
-        }
-        Question::Diverged { tool, candidates, .. } => {
-            for it in candidates {
-                facts.push(("earlier", format!("{tool} {} is effect {}", it.arguments, it.effect)));
-            }
-            "resolve ID --same EFFECT|--new".into()
-        }
-        _ => "approve|reject|respond ID".into(),
-    };
-    for (name, fact) in facts {
-        writeln!(out, "  {DIM}{name:<8}{DIM:#} {}", plain(&fact))?;
-    }
-    let answers = answers.replace("ID", &shell_word(&review.id));
-    Ok(writeln!(out, "  {DIM}answer{DIM:#}   leeway review {answers}\n")?)
 }

@@ -8,6 +8,8 @@
 
 mod endpoint;
 mod otlp;
+mod subject;
+mod upkeep;
 mod webhook;
 
 use std::sync::Arc;
@@ -15,15 +17,14 @@ use std::time::Duration;
 
 use leeway::config::ConsoleConfig;
 use leeway::ledger::{Entry, Event, FORMAT_VERSION, Timestamp};
-use leeway::loops::Alarm;
-use leeway::reviews::Question;
 use leeway::store::{Claim, Notice};
-use leeway::{Error, ReviewId, RunId};
-use leeway::{Supervisor, now};
+use leeway::{Error, ReviewId, RunId, Supervisor, now};
 use serde::Deserialize;
 
 use self::endpoint::{AlertEndpoint, TIMEOUT};
 pub(crate) use self::otlp::Spans;
+use self::subject::{Change, Subject};
+use crate::access::sha256;
 use crate::metrics::Metrics;
 use crate::{SetupError, pages};
 
@@ -43,13 +44,8 @@ struct Alert {
     link: Option<String>,
 }
 
-enum Subject {
-    Alarm(Alarm),
-    Review(ReviewId, Box<Question>),
-}
-
 trait Recipient: Send + 'static {
-    fn wants(&self, alert: &Alert) -> bool;
+    fn wants(&self, event: &Event) -> bool;
     /// The error names no URL, since that may be a secret.
     fn send(&self, alert: &Alert) -> Result<(), String>;
 }
@@ -74,6 +70,9 @@ pub(crate) fn start(
     }
     if let Some(collector) = otlp::Collector::new(config)? {
         recipients.push(("otlp".into(), Box::new(collector)));
+    }
+    if console.is_some() || !recipients.is_empty() {
+        upkeep::start(supervisor.clone())?;
     }
     for (name, recipient) in recipients {
         let supervisor = supervisor.clone();
@@ -117,9 +116,11 @@ impl AlertSender {
         })?;
         let mut dealt_with = 0;
         for notice in &notices {
-            let alert = (queue_of(notice) == version).then(|| self.alert(notice)).flatten();
-            let alert = alert.filter(|alert| recipient.wants(alert));
-            let failure = alert.and_then(|alert| self.count(recipient.send(&alert)).err());
+            let entry = self.read(notice, version).filter(|it| recipient.wants(&it.event));
+            let failure = match entry.map_or(Ok(None), |entry| self.alert(notice, entry)) {
+                Ok(alert) => alert.and_then(|alert| self.count(recipient.send(&alert)).err()),
+                Err(error) => Some(error.to_string()),
+            };
             let pause = failure.map(|why| {
                 tracing::warn!(recipient = self.name, run = %notice.run, "cannot deliver an alert: {why}");
                 Duration::from_secs(2_u64.saturating_pow(notice.tries.saturating_sub(1))).min(LONGEST_PAUSE)
@@ -137,50 +138,64 @@ impl AlertSender {
         result
     }
 
-    fn alert(&self, notice: &Notice) -> Option<Alert> {
-        let run = notice.run.clone();
-        let entry = notice.record.entry(notice.seq).inspect_err(|why| {
-            tracing::warn!(recipient = self.name, %run, "cannot deliver an alert: {why}");
-        });
-        let Entry { at, event } = entry.ok()?;
-        let (path, subject) = match event {
-            Event::AlarmRaised(alarm) => (pages::run_link(&run), Subject::Alarm(alarm)),
-            Event::ReviewOpened { review: number, question } => {
-                let id = ReviewId { run: run.clone(), number };
-                (pages::review_link(&id), Subject::Review(id, Box::new(question)))
-            }
-            _ => return None,
+    /// Its event, if it is one for the queue of this version.
+    fn read(&self, notice: &Notice, version: u32) -> Option<Entry> {
+        let entry = notice.record.entry(notice.seq);
+        if queue_of(notice, entry.as_ref().ok()) != version {
+            return None;
+        }
+        let warn = |why: &_| {
+            tracing::warn!(recipient = self.name, run = %notice.run, "cannot deliver an alert: {why}");
         };
+        entry.inspect_err(warn).ok()
+    }
+
+    fn alert(&self, notice: &Notice, Entry { at, event }: Entry) -> Result<Option<Alert>, Error> {
+        let run = notice.run.clone();
+        let id_of = |number| ReviewId { run: run.clone(), number };
+        let changed = |number, change: Change| {
+            let review = self.supervisor.review(&id_of(number))?;
+            Ok::<_, Error>(
+                change.took_effect_in(&review).then(|| Subject::Change(review.into(), change)),
+            )
+        };
+        let subject = match event {
+            Event::AlarmRaised(alarm) => Some(Subject::Alarm(alarm)),
+            Event::ReviewOpened { review, question } => {
+                Some(Subject::Review(id_of(review), Box::new(question)))
+            }
+            Event::ReviewEscalated { review, role, .. } => {
+                changed(review, Change::Escalated(role))?
+            }
+            Event::ReviewDecided { review, ruling } => changed(review, Change::Decided(ruling))?,
+            Event::ReviewExpired { review } => changed(review, Change::Expired)?,
+            _ => None,
+        };
+        let Some(subject) = subject else { return Ok(None) };
+        let path = subject.review_id().map_or_else(|| pages::run_link(&run), pages::review_link);
         let link = self.console.as_ref().map(|console| format!("{console}{path}"));
-        let id = format!("msg_{}", hex::encode(&notice.record.hash.0[..16]));
-        Some(Alert { id, run, at, subject, link })
+        let digest = match &subject {
+            // A worker and a console may both record the same deadline.
+            Subject::Change(review, _) => sha256(
+                format!("{} {} {}", review.id, review.opened_at.0, subject.headline()).as_bytes(),
+            ),
+            _ => notice.record.hash,
+        };
+        let id = format!("msg_{}", hex::encode(&digest.0[..16]));
+        Ok(Some(Alert { id, run, at, subject, link }))
     }
 }
 
 /// The version in whose queue a notice is dealt with. For one that is too new, that is a warning.
-fn queue_of(notice: &Notice) -> u32 {
+fn queue_of(notice: &Notice, entry: Option<&Entry>) -> u32 {
     #[derive(Deserialize)]
     struct Versioned {
         v: u32,
     }
     let version = serde_json::from_str(&notice.record.body).map_or(1, |it: Versioned| it.v);
-    version.clamp(1, FORMAT_VERSION)
-}
-
-impl Alert {
-    fn name(&self) -> &'static str {
-        match self.subject {
-            Subject::Alarm(_) => "alarm.raised",
-            Subject::Review(..) => "review.opened",
-        }
-    }
-
-    /// One line, which holds no call's arguments.
-    fn headline(&self) -> String {
-        match &self.subject {
-            Subject::Alarm(Alarm { level, kind, why, .. }) => format!("{level}: {kind}: {why}"),
-            // An unknown outcome quotes the tool's error, which may hold anything.
-            Subject::Review(_, question) => leeway::loops::excerpt(&question.to_string()),
-        }
-    }
+    // Consoles that read only version 1 know these events, and do not send them.
+    let is_an_ending = entry.is_some_and(|it| {
+        matches!(it.event, Event::ReviewDecided { .. } | Event::ReviewExpired { .. })
+    });
+    version.clamp(if is_an_ending { 2 } else { 1 }, FORMAT_VERSION)
 }

@@ -6,18 +6,20 @@ use std::sync::mpsc::{SyncSender, sync_channel};
 
 use leeway::RunId;
 use leeway::config::ConsoleConfig;
-use leeway::ledger::Timestamp;
+use leeway::ledger::{Event, Timestamp};
 use leeway::relay::RelayedTurn;
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
-use super::{Alert, AlertEndpoint, Recipient, Subject};
+use super::subject::{Change, Subject};
+use super::{Alert, AlertEndpoint, Recipient};
 use crate::SetupError;
 use crate::access::sha256;
 use crate::metrics::Metrics;
 
 const SPANS_AT_ONCE: usize = 256;
 const BATCHES_QUEUED: usize = 16;
+const SEVERITY_INFO: u8 = 9;
 const SEVERITY_WARN: u8 = 13;
 const KIND_CLIENT: u8 = 3;
 const STATUS_ERROR: u8 = 2;
@@ -54,26 +56,26 @@ impl Collector {
 }
 
 impl Recipient for Collector {
-    fn wants(&self, _: &Alert) -> bool {
+    fn wants(&self, _: &Event) -> bool {
         true
     }
 
     fn send(&self, alert: &Alert) -> Result<(), String> {
         let mut attributes =
             vec![text("leeway.run", &alert.run), text("log.record.uid", &alert.id)];
-        match &alert.subject {
-            Subject::Alarm(alarm) => {
-                attributes.push(text("leeway.alarm.kind", alarm.kind));
-                attributes.push(text("leeway.alarm.level", alarm.level));
-                attributes.extend(alarm.tool.as_ref().map(|tool| text("gen_ai.tool.name", tool)));
-            }
-            Subject::Review(id, _) => attributes.push(text("leeway.review", id)),
+        let subject = &alert.subject;
+        if let Subject::Alarm(alarm) = subject {
+            attributes.push(text("leeway.alarm.kind", alarm.kind));
+            attributes.push(text("leeway.alarm.level", alarm.level));
+            attributes.extend(alarm.tool.as_ref().map(|tool| text("gen_ai.tool.name", tool)));
         }
+        attributes.extend(subject.review_id().map(|id| text("leeway.review", id)));
+        let is_decided = matches!(subject, Subject::Change(_, Change::Decided(_)));
         let record = json!({
             "timeUnixNano": nanos(alert.at),
-            "eventName": format!("leeway.{}", alert.name()),
-            "severityNumber": SEVERITY_WARN,
-            "body": {"stringValue": alert.headline()},
+            "eventName": format!("leeway.{}", subject.name()),
+            "severityNumber": if is_decided { SEVERITY_INFO } else { SEVERITY_WARN },
+            "body": {"stringValue": subject.headline()},
             "attributes": attributes,
             "traceId": trace(&alert.run),
         });

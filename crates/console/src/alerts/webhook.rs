@@ -2,12 +2,15 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use leeway::ReviewId;
 use leeway::config::{WebhookConfig, WebhookFormat};
-use leeway::reviews::Question;
+use leeway::ledger::Event;
+use leeway::reviews::{Question, Requirement};
 use ring::hmac;
 use serde_json::{Value, json};
 
-use super::{Alert, AlertEndpoint, Recipient, Subject};
+use super::subject::{Change, Subject, name_of};
+use super::{Alert, AlertEndpoint, Recipient};
 use crate::{SetupError, pages};
 
 /// The least that Standard Webhooks allows.
@@ -54,10 +57,11 @@ impl Webhook {
 }
 
 impl Recipient for Webhook {
-    fn wants(&self, alert: &Alert) -> bool {
-        match &alert.subject {
-            Subject::Alarm(alarm) => self.config.alarms && alarm.level >= self.config.level,
-            Subject::Review(..) => self.config.reviews,
+    fn wants(&self, event: &Event) -> bool {
+        match event {
+            Event::AlarmRaised(alarm) => self.config.alarms && alarm.level >= self.config.level,
+            Event::ReviewOpened { .. } | Event::ReviewEscalated { .. } => self.config.reviews,
+            _ => self.config.decisions,
         }
     }
 
@@ -77,22 +81,50 @@ impl Recipient for Webhook {
 }
 
 fn plain(alert: &Alert) -> Value {
-    let mut data = json!({"run": alert.run, "text": alert.headline(), "url": alert.link});
-    match &alert.subject {
+    let subject = &alert.subject;
+    let mut data = json!({"run": alert.run, "text": subject.headline(), "url": alert.link});
+    match subject {
         Subject::Alarm(alarm) => data["alarm"] = json!(alarm),
-        Subject::Review(id, question) => {
-            let kind = match **question {
-                Question::Approval(_) => "approval",
-                Question::UnknownOutcome { .. } => "unknown_outcome",
-                Question::Diverged { .. } => "diverged",
-                Question::Drift(_) => "drift",
-                _ => "other",
-            };
-            let tool = Some(question.tool()).filter(|tool| !tool.is_empty());
-            data["review"] = json!({"id": id, "kind": kind, "tool": tool});
+        Subject::Review(id, question) => data["review"] = outline(id, question),
+        Subject::Change(review, change) => {
+            let mut outline = outline(&review.id, &review.question);
+            match change {
+                Change::Escalated(role) => outline["escalated_to"] = json!(role),
+                Change::Decided(ruling) => {
+                    outline["decision"] = json!(name_of(&ruling.decision));
+                    outline["by"] = json!(ruling.by);
+                    outline["channel"] = json!(ruling.channel);
+                    outline["approved_by"] = review.approved_by.iter().map(|it| &*it.by).collect();
+                }
+                Change::Expired => {
+                    let rejects = review.approval().is_some_and(|it| it.rejects_on_expiry);
+                    outline["rejected"] = json!(rejects);
+                }
+            }
+            data["review"] = outline;
         }
     }
-    json!({"type": alert.name(), "timestamp": pages::instant(alert.at), "data": data})
+    json!({"type": subject.name(), "timestamp": pages::instant(alert.at), "data": data})
+}
+
+fn outline(id: &ReviewId, question: &Question) -> Value {
+    let (kind, requirements) = match question {
+        Question::Approval(approval) => ("approval", &approval.requirements[..]),
+        Question::UnknownOutcome { .. } => ("unknown_outcome", &[][..]),
+        Question::Diverged { .. } => ("diverged", &[][..]),
+        Question::Drift(_) => ("drift", &[][..]),
+        _ => ("other", &[][..]),
+    };
+    let tool = Some(question.tool()).filter(|tool| !tool.is_empty());
+    let mut outline = json!({"id": id, "kind": kind, "tool": tool});
+    if !requirements.is_empty() {
+        let brief = |it: &Requirement| {
+            let role = it.role.as_ref().map(|role| &role.name);
+            json!({"rule": it.rule, "role": role, "people": it.people})
+        };
+        outline["needs"] = requirements.iter().map(brief).collect();
+    }
+    outline
 }
 
 /// All that comes from a run goes in `plain_text`, where Slack makes no link, mention or markup.
@@ -101,7 +133,11 @@ fn slack(alert: &Alert) -> Value {
         Subject::Alarm(alarm) => {
             (format!("Leeway raised an alarm: {}", alarm.level), "See the run")
         }
-        Subject::Review(..) => ("Leeway needs a person".into(), "Open the review"),
+        Subject::Review(..) | Subject::Change(_, Change::Escalated(_)) => {
+            ("Leeway needs a person".into(), "Open the review")
+        }
+        Subject::Change(_, Change::Decided(_)) => ("A review was decided".into(), "See the review"),
+        Subject::Change(_, Change::Expired) => ("A review has expired".into(), "See the review"),
     };
     let escaped = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     let quoted = |text: &str| {
@@ -115,7 +151,7 @@ fn slack(alert: &Alert) -> Value {
         "unfurl_links": false,
         "blocks": [
             {"type": "section", "text": {"type": "mrkdwn", "text": heading, "verbatim": true}},
-            {"type": "section", "text": quoted(&alert.headline())},
+            {"type": "section", "text": quoted(&alert.subject.headline())},
             {"type": "context", "elements": [quoted(&format!("Run {}", alert.run))]},
         ],
     })

@@ -1,14 +1,19 @@
-//! A decision, as a request writes it.
+//! Deciding a review, as a request writes that.
 
+use axum::Json as Body;
 use leeway::effects::EffectId;
 use leeway::reviews::Action;
-use leeway::{Arguments, Decision, Json, Review};
+use leeway::{Arguments, Decision, Json, Review, ReviewId};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
+use super::Answer;
+use crate::extract::{Id, Submission};
 use crate::problem::Problem;
+use crate::routes::Site;
 
 /// It is taken in the token's name. A closed review gives 409, and one that it does not fit 422.
+/// A review that needs more people stays open.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct DecisionBody {
@@ -25,11 +30,11 @@ pub(super) struct DecisionBody {
     /// For `same`: the recorded effect.
     effect: Option<EffectId>,
     /// A reason, for the ledger.
-    pub why: Option<String>,
+    why: Option<String>,
 }
 
 /// An approval takes the first four, and drift all of those but `edit`. An unknown outcome takes
-/// the next two, and a diverged call the last two.
+/// the next two, and a diverged call the two after those. `dismiss` gives up on an unmade call.
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum DecisionName {
@@ -41,10 +46,42 @@ enum DecisionName {
     DidNotHappen,
     Same,
     New,
+    Dismiss,
+}
+
+pub(super) fn decide(
+    site: &Site,
+    input: (Id<ReviewId>, Submission<DecisionBody>),
+) -> Answer<Review> {
+    let (Id(id), Submission { by, mut body }) = input;
+    let supervisor = &site.supervisor;
+    let why = body.why.take().filter(|why| !why.trim().is_empty());
+    match body.take_decision(&supervisor.review(&id)?)? {
+        Some(decision) => {
+            let mut ruling = decision.by(&by);
+            ruling.why = why;
+            supervisor.decide(&id, ruling)?;
+        }
+        None => supervisor.dismiss(&id, &by, why.as_deref())?,
+    }
+    tracing::info!(review = %id, by, "a review was answered");
+    site.metrics.decisions.inc();
+    Ok(Body(supervisor.review(&id)?))
+}
+
+/// The reviews of the calls that were approved and have not been made, oldest first.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct UnmadeCalls {
+    reviews: Vec<Review>,
+}
+
+pub(super) fn list_unmade_calls(site: &Site, (): ()) -> Answer<UnmadeCalls> {
+    Ok(Body(UnmadeCalls { reviews: site.inbox.read(&site.supervisor)?.unmade }))
 }
 
 impl DecisionBody {
-    pub fn take_decision(&mut self, review: &Review) -> Result<Decision, Problem> {
+    /// A dismissal is none.
+    fn take_decision(&mut self, review: &Review) -> Result<Option<Decision>, Problem> {
         let needs = |field: &str| Problem::invalid(format!("this decision needs `{field}`"));
         let decision = match self.r#type {
             DecisionName::Approve => Decision::Approve,
@@ -68,7 +105,12 @@ impl DecisionBody {
                 Decision::Same { effect: self.effect.take().ok_or_else(|| needs("effect"))? }
             }
             DecisionName::New => Decision::New,
+            DecisionName::Dismiss => return self.check_nothing_is_left().map(|()| None),
         };
+        self.check_nothing_is_left().map(|()| Some(decision))
+    }
+
+    fn check_nothing_is_left(&self) -> Result<(), Problem> {
         // To approve with `args` is to mean an edit, and must not run the call as it was.
         let left = [
             ("name", self.name.is_some()),
@@ -79,7 +121,7 @@ impl DecisionBody {
         ];
         match left.into_iter().find(|(_, is_given)| *is_given) {
             Some((field, _)) => Err(Problem::invalid(format!("this decision takes no `{field}`"))),
-            None => Ok(decision),
+            None => Ok(()),
         }
     }
 }

@@ -17,10 +17,10 @@ use leeway::{Error, Labels, Review, ReviewId, RunId, RunState, Supervisor, audit
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::decision::DecisionBody;
+use self::decision::{decide, list_unmade_calls};
 use self::openapi::Api;
 use crate::access::{Bearer, Holder};
-use crate::extract::{Id, Params, Submission};
+use crate::extract::{Id, Params};
 use crate::overview::Overview;
 use crate::problem::Problem;
 use crate::routes::Site;
@@ -42,6 +42,7 @@ pub(crate) fn routes() -> Api {
         .route(Method::GET, "/reviews", "listReviews", list_reviews)
         .route(Method::GET, "/reviews/{review}", "getReview", get_review)
         .route(Method::POST, "/reviews/{review}/decision", "decide", decide)
+        .route(Method::GET, "/unmade-calls", "listUnmadeCalls", list_unmade_calls)
         .route(Method::GET, "/orders", "listOrders", orders::list)
         .route(Method::POST, "/orders/pause", "pause", orders::pause)
         .route(Method::POST, "/orders/stop", "stop", orders::stop)
@@ -209,17 +210,6 @@ fn list_reviews(site: &Site, (): ()) -> Answer<OpenReviews> {
 
 fn get_review(site: &Site, Id(id): Id<ReviewId>) -> Answer<Review> {
     Ok(Json(site.supervisor.review(&id)?))
-}
-
-fn decide(site: &Site, input: (Id<ReviewId>, Submission<DecisionBody>)) -> Answer<Review> {
-    let (Id(id), Submission { by, mut body }) = input;
-    let supervisor = &site.supervisor;
-    let mut ruling = body.take_decision(&supervisor.review(&id)?)?.by(&by);
-    ruling.why = body.why.filter(|why| !why.trim().is_empty());
-    supervisor.decide(&id, ruling)?;
-    tracing::info!(review = %id, by, "a review was decided");
-    site.metrics.decisions.inc();
-    Ok(Json(supervisor.review(&id)?))
 }
 
 #[derive(Deserialize, JsonSchema)]

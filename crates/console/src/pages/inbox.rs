@@ -15,7 +15,7 @@ const SHOWN: usize = 50;
 
 pub(crate) fn inbox(site: &Site, (): ()) -> Result<Page, Problem> {
     let waiting = &site.inbox.read(&site.supervisor)?;
-    let Waiting { reviews, goals, cut_off, errors } = waiting;
+    let Waiting { reviews, unmade, goals, cut_off, errors } = waiting;
     let body = html! {
         div.heading {
             h1 { "Inbox" }
@@ -38,6 +38,7 @@ pub(crate) fn inbox(site: &Site, (): ()) -> Result<Page, Problem> {
                     to approve with " code { "interrupt_on" } "."
                 }))
             }
+            @if !unmade.is_empty() { (unmade_calls(unmade)) }
             @if !cut_off.is_empty() {
                 section.card {
                     h2 { "Cut off in mid-effect" }
@@ -54,6 +55,24 @@ pub(crate) fn inbox(site: &Site, (): ()) -> Result<Page, Problem> {
     Ok(Page { title, section: "/", body })
 }
 
+fn unmade_calls(reviews: &[Review]) -> Markup {
+    html! {
+        section.card #unmade {
+            h2 { "Approved, and not made" }
+            p.soft {
+                "Their agents have not made these calls. Resume each run, or dismiss its call."
+                @if reviews.len() > SHOWN { " These are the oldest " (SHOWN) " of " (reviews.len()) "." }
+            }
+            @for review in reviews.iter().take(SHOWN) {
+                p {
+                    a href=(review_link(&review.id)) { (visible(&review.id.to_string())) }
+                    " " code { (visible(review.question.tool())) }
+                }
+            }
+        }
+    }
+}
+
 pub(crate) fn review(site: &Site, Id(id): Id<ReviewId>) -> Result<Page, Problem> {
     let review = &site.supervisor.review(&id)?;
     let body = html! { div.heading { h1 { "Review" } a href="/" { "All open reviews" } } (card(review, None)) };
@@ -63,14 +82,7 @@ pub(crate) fn review(site: &Site, Id(id): Id<ReviewId>) -> Result<Page, Problem>
 fn card(review: &Review, goal: Option<&String>) -> Markup {
     let id = &review.id;
     let (kind, tone) = question::kind(&review.question);
-    let closed = match &review.status {
-        ReviewStatus::Open if !review.has_expired(leeway::now()) => None,
-        ReviewStatus::Decided { ruling, .. } => {
-            Some(format!("Decided by {}: {}", ruling.by, ruling.decision))
-        }
-        ReviewStatus::Withdrawn => Some("It needs no answer any more.".into()),
-        _ => Some("Nobody answered in time.".into()),
-    };
+    let closed = outcome(review);
     html! {
         article.card.review data-review=(id) tabindex="-1" aria-label={ (kind) " in " (visible(id.run.as_str())) } {
             header {
@@ -80,12 +92,35 @@ fn card(review: &Review, goal: Option<&String>) -> Markup {
                 a.soft.when href=(review_link(id)) { (time(review.opened_at, "ago")) }
             }
             (question::asked(review))
-            @if closed.is_none() {
-                div.answers { (question::answers(review)) }
+            div.people id={ "people-" (id) } data-live { (question::people(review)) }
+            @if closed.is_none() || review.is_unmade() {
+                div.answers {
+                    @if closed.is_none() { (question::answers(review)) } @else { (question::dismissal()) }
+                }
                 p.locked { a href="/sign-in" { "Sign in" } " with a token that may decide, to answer this." }
             }
             p.error role="alert" {}
             p.outcome role="status" { @if let Some(closed) = closed { (truncated(&closed, 2_000)) } }
         }
     }
+}
+
+/// How it ended. Nothing while it can be answered.
+fn outcome(review: &Review) -> Option<String> {
+    let rejects = review.approval().is_some_and(|it| it.rejects_on_expiry);
+    Some(match &review.status {
+        ReviewStatus::Open if !review.has_expired(leeway::now()) => return None,
+        ReviewStatus::Decided { ruling, .. } => {
+            let through = ruling.channel.map(|it| format!(" through {it}")).unwrap_or_default();
+            let sequel = match review.follow_up {
+                Some(next) => format!(". That was not enough, so review {} follows it", next.0),
+                None if review.is_dismissed() => ". Its call was dismissed".into(),
+                None => String::new(),
+            };
+            format!("Decided by {}{through}: {}{sequel}", ruling.by, ruling.decision)
+        }
+        ReviewStatus::Withdrawn => "It needs no answer any more.".into(),
+        _ if rejects => "Nobody approved it in time, so it is rejected.".into(),
+        _ => "Nobody answered in time.".into(),
+    })
 }

@@ -10,7 +10,7 @@ use leeway::{Arguments, Json, Review};
 use maud::{Markup, html};
 use similar::{ChangeTag, TextDiff};
 
-use super::text::{members, time, truncated, visible};
+use super::text::{capitalized, members, time, truncated, visible};
 use crate::timeline::prose;
 
 /// Past either, a difference is marked more coarsely.
@@ -35,7 +35,20 @@ pub fn asked(review: &Review) -> Markup {
             @if let Some(text) = &approval.description { p.description { (visible(text)) } }
             (table(&approval.action.args))
             @if approval.emulated { p.soft { "The tool is emulated, and will not really run." } }
-            @if let Some(at) = approval.expires_at { p.soft { "Expires " (time(at, "ago")) } }
+            @for requirement in &approval.requirements {
+                @if let Some(name) = &requirement.rule {
+                    p.soft {
+                        (if requirement.is_limit { "It would pass the limit " } else { "Asked by the rule " })
+                        code { (visible(name)) }
+                    }
+                }
+            }
+            @if let Some(earlier) = approval.follows {
+                p.soft { "It follows review " (earlier.0) ", whose answer was not enough." }
+            }
+            @if let Some(at) = approval.expires_at {
+                p.soft { "Expires " (time(at, "ago")) @if approval.rejects_on_expiry { ", and is then rejected" } }
+            }
         },
         Question::UnknownOutcome { arguments, idempotency_key, why, .. } => html! {
             h2 { "Did " (tool) " happen?" }
@@ -62,6 +75,32 @@ pub fn asked(review: &Review) -> Markup {
         },
         other => html! { h2 { (visible(&other.to_string())) } },
     }
+}
+
+/// Who has approved, and who still must.
+pub fn people(review: &Review) -> Markup {
+    let needed = review.still_needed.iter().filter(|_| review.is_open());
+    html! {
+        @if let Some(progress) = review.progress() { p { (visible(&capitalized(&progress))) "." } }
+        @for escalation in needed.flat_map(|it| &it.escalation) {
+            p.soft {
+                "The role " code { (visible(&escalation.to.name)) }
+                " (" (visible(&escalation.to.members.join(", "))) ") may answer too, from "
+                (time(escalation.at, "day")) "."
+            }
+        }
+    }
+}
+
+pub fn dismissal() -> Markup {
+    with_form(
+        "dismiss",
+        "Dismiss",
+        "Give up on the call",
+        html! {
+            p { "It has not been made. Its approval will end, and the agent must ask again to make it." }
+        },
+    )
 }
 
 pub fn answers(review: &Review) -> Markup {

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use leeway::reviews::Channel;
 use leeway::{Error, Json, Review, Run, Wait};
 use serde_json::{Value, json};
 
@@ -20,7 +21,10 @@ const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 pub(super) fn wait(client: &mut ClientCall, run: &Run, wait: &Wait) -> Result<bool, Error> {
     let Wait::Review(review) = wait else { return hold(client, run, wait, &mut None) };
     tracing::warn!("{}", Error::NeedsReview(review.clone()));
-    if !has_forms(client) {
+    // This client's user must neither see nor settle another run's call.
+    let is_the_users = review.id.run == *run.id()
+        && run.supervisor().check_channel(review, Channel::Elicitation).is_ok();
+    if !is_the_users || !has_forms(client) {
         return hold(client, run, wait, &mut None);
     }
     let form = form::of(review);
@@ -95,7 +99,8 @@ fn decide(client: &mut ClientCall, review: &Review, response: Option<Json>) -> R
     let why = match form::read(review, &response) {
         Ok(None) => return Ok(true),
         Ok(Some(decision)) => {
-            match client.proxy.supervisor.decide(&review.id, decision.by("the MCP client's user")) {
+            let ruling = decision.by("the MCP client's user").via(Channel::Elicitation);
+            match client.proxy.supervisor.decide(&review.id, ruling) {
                 Err(error) if error.code() == "invalid_decision" => error.to_string(),
                 // Somebody else was first, or the review has closed.
                 Ok(()) | Err(Error::Decision(_)) => return Ok(true),
@@ -120,24 +125,17 @@ fn has_forms(ClientCall { proxy, request, .. }: &ClientCall) -> bool {
 }
 
 fn report_progress(client: &mut ClientCall, wait: &Wait) {
-    let Some(token) = client.request.meta.get::<Value>("progressToken") else { return };
-    let message = match wait {
+    client.report_progress(&match wait {
         Wait::Review(review) => format!("Waiting for a person to answer review {}", review.id),
         Wait::Effect(_) => "Waiting for the same call to end".to_owned(),
-    };
-    // Progress must rise, and the server's own will follow.
-    client.progress_sent += 1;
-    let progress = f64::from(client.progress_sent) / 1e9;
-    let params = json!({"progressToken": token, "progress": progress, "message": message});
-    client
-        .proxy
-        .router
-        .send_to_client(&RpcMessage::notification("notifications/progress", &params));
+    });
 }
 
 fn pending(review: &Review) -> String {
+    let is_for_others = Channel::Elicitation.check(review).is_err();
+    let whom = if is_for_others { "the people whom it needs" } else { "them" };
     format!(
-        "The call was not run: {}. Tell the user that Leeway's review {} waits for them, and make \
+        "The call was not run: {}. Tell the user that Leeway's review {} waits for {whom}, and make \
          the same call again once they have answered it. Do not answer it yourself, or do the same \
          thing in another way.",
         review.question, review.id
