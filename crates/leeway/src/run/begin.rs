@@ -128,7 +128,10 @@ impl Run {
             Some(begin) => begin,
             None => return self.begin_in_full(call),
         };
-        let mut begin = self.release(begin, judgement.needs_sync)?;
+        let begin = self.release(begin, judgement.needs_sync)?;
+        let Some(mut begin) = self.unless_dismissed(begin, review.as_ref()) else {
+            return self.begin_in_full(call);
+        };
         if let Begin::Reply(reply) = &mut begin
             && reply.source != Source::Emulated
             && call.origin != Origin::Program

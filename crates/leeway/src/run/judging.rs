@@ -233,11 +233,9 @@ impl<'a> Judging<'a> {
         let Findings { asks, charges, .. } = &self.findings;
         match need {
             Need::Rules(call) => {
-                // One person's edit must be no way round those whom the call itself needed.
-                let kept = asks.iter().filter(|it| it.role.is_some() || it.people > 1).cloned();
                 let mut findings =
                     run.rule_on(&self.redaction.reveal(run.supervisor(), &call)?, &call)?;
-                findings.asks.extend(kept);
+                findings.asks.extend(Ask::outlasting_an_edit(asks));
                 self.findings = findings;
                 self.subject = call;
                 self.forget();
