@@ -15,8 +15,11 @@ HEADER = '"""{}\n\nGenerated from the Rust source by `scripts/generate-types`. D
 # Each public type, by the definition that it is made from. All others are written in place.
 RECORDS = {
     **{name: name for name in ("Alarm", "AuditHead", "Effect", "Event", "Review", "RunInfo")},
-    **{name: name for name in ("Verdict", "EffectKind", "Level", "Normalize", "Progress")},
-    **{name: name for name in ("Reloaded", "RuleMatch", "Spend", "Trial")},
+    **{
+        name: name
+        for name in ("Verdict", "Channel", "EffectKind", "Level", "Normalize", "Progress")
+    },
+    **{name: name for name in ("Order", "Reloaded", "Requirement", "RuleMatch", "Spend", "Trial")},
     "Calibration": "CalibrationFields",
 }
 TABLES = {
@@ -33,7 +36,10 @@ TABLES = {
 }
 
 # The fields that records have gained since a release, whose programs build them without these.
-DEFAULTS = {"RunInfo": {"labels": {}, "erased": False}}
+DEFAULTS = {
+    "RunInfo": {"labels": {}, "erased": False},
+    "Review": {"decision": None, "approved_by": [], "still_needed": [], "follow_up": None},
+}
 
 # JSON Schema has no type for a path.
 PATHS = ("config", "key_file", "path")
@@ -193,7 +199,7 @@ def main():
     schema = json.load(sys.stdin)
     requests = {f"Given{name}": converted(it) for name, it in schema["requests"].items()}
     answers = {name: converted(it) for name, it in schema["answers"].items()}
-    answers["Normalize"] = requests["GivenNormalize"]
+    answers |= {name: requests[f"Given{name}"] for name in ("Channel", "Normalize")}
     answers["Arguments"] = verbatim("dict[str, Any]")
     modules = {
         "_records.py": HEADER.format("What Leeway reports.") + records(answers),

@@ -6,12 +6,12 @@ import { type Check, Harness, type HarnessOptions, wireCheck } from "./drift.js"
 import { RunBusy, RunClosed } from "./errors.js";
 import type { Runner } from "./execution.js";
 import { Flow } from "./flow.js";
-import type { Alarm, Effect, LedgerEvent, Review, Verdict } from "./generated/public.js";
+import type { Alarm, Effect, LedgerEvent, Order, Review, Verdict } from "./generated/public.js";
 import type * as wire from "./generated/wire.js";
 import { encoded, type Json } from "./json.js";
 import { meaningOf } from "./meaning.js";
 import { aroundModel, type Middleware } from "./middleware.js";
-import { camelCased, eventOf, reviewOf } from "./records.js";
+import { camelCased, eventOf, orderOf, reviewOf } from "./records.js";
 import type { Registry } from "./registry.js";
 import { runningIn, within } from "./scope.js";
 import { checkKeys, expect } from "./settings.js";
@@ -29,7 +29,7 @@ export interface RunOptions {
   labels?: Readonly<Record<string, string>> | undefined;
   /** Says that the agent continues from the state saved with `Run.checkpoint`. */
   checkpoint?: string | undefined;
-  /** How long a call waits for a person, before it throws `NeedsReview`. */
+  /** How long a call waits for a person, before it throws `NeedsReview` or `Paused`. */
   waitMs?: number;
   /** How long to wait for another worker to let go, before `RunBusy`. */
   waitForLeaseMs?: number;
@@ -60,7 +60,7 @@ export interface RunOwner {
   /** @internal */
   readonly middleware: readonly Middleware<unknown>[];
   /** @internal */
-  tell(alarm: Alarm, run: object): unknown;
+  announce(alarm: Alarm, run: object): unknown;
 }
 
 /** One attempt at a task. `Supervisor.run` gives one. Any number of calls may be made at once. */
@@ -158,6 +158,7 @@ export class Run<Supervisor extends RunOwner> {
   /** Calls `send(body)` through the middleware. */
   async callModel<Body, T>(body: Body, send: (body: Body) => T | PromiseLike<T>): Promise<T> {
     expect("a function", { send });
+    await new Flow(this, this.#signalFor()).drain(() => this.handle.ask("begin_model_call"));
     const handler = aroundModel(this.supervisor.middleware, async (it) => send(it.body as Body));
     return (await handler({ run: this, body, signal: this.#signalFor() })) as T;
   }
@@ -254,6 +255,12 @@ export class Run<Supervisor extends RunOwner> {
     return this.handle.ask("stopped");
   }
 
+  /** The order by which a person has paused or stopped it, while that is in force. */
+  async halted(): Promise<Order | null> {
+    const order = await this.handle.ask("halted");
+    return order && orderOf(order);
+  }
+
   /** Every effect of every attempt, oldest first. */
   async effects(): Promise<Effect[]> {
     return (await this.handle.ask("effects")).map(camelCased);
@@ -296,8 +303,13 @@ export class Run<Supervisor extends RunOwner> {
   raised(alarm: Alarm | null): Alarm | null {
     if (!alarm || alarm.ongoing) return alarm;
     if (this.#alarms.push(alarm) > KEPT) this.#alarms.shift();
-    this.supervisor.tell(alarm, this);
+    this.supervisor.announce(alarm, this);
     return alarm;
+  }
+
+  /** The other run whose effect a hook is to settle. It is open until the permit is finished. @internal */
+  visiting(id: string, permit: wire.PermitHandle): Run<Supervisor> {
+    return new Run(this.supervisor, id, permit.askNow("run"));
   }
 
   /** @internal */

@@ -48,7 +48,14 @@ export class Reply {
   constructor(result: unknown, source: Reply["source"], notes?: Notes) {
     this.result = result;
     this.source = source;
-    this.notes = notes ?? { alarm: null, edited: null, messages: [], before: "", after: "" };
+    this.notes = notes ?? {
+      alarm: null,
+      edited: null,
+      messages: [],
+      first_run: null,
+      before: "",
+      after: "",
+    };
   }
 
   get alarm(): Alarm | null {
@@ -59,6 +66,11 @@ export class Reply {
   get edited(): Call | null {
     const { edited } = this.notes;
     return edited && { tool: edited.name, arguments: edited.args };
+  }
+
+  /** The run that had made the call, if this is the result that another run got. */
+  get firstRun(): string | null {
+    return this.notes.first_run;
   }
 
   /** What people have told the agent since its last result. */

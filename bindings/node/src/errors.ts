@@ -1,9 +1,9 @@
 /** Why a call did not run, or something else was not done. */
 
-import { type Alarm, type Review, SPELLINGS } from "./generated/public.js";
+import { type Alarm, type Order, type Review, SPELLINGS } from "./generated/public.js";
 import type * as wire from "./generated/wire.js";
 import type { Json } from "./json.js";
-import { reviewOf } from "./records.js";
+import { camelCased, orderOf, reviewOf } from "./records.js";
 
 /** The base of Leeway's errors. The message is fit to give to the model. */
 export class LeewayError extends Error {
@@ -47,6 +47,14 @@ export class Conflict extends Refused {
   declare readonly recorded: Record<string, Json>;
 }
 
+/** Another run has the call's key, and there is no result to give. */
+export class KeyHeld extends Refused {
+  /** Its id, for `Supervisor.releaseKey`. */
+  declare readonly key: string;
+  /** Whether the operation was done, in a run that is erased. If not, its outcome is yet to come. */
+  declare readonly isDone: boolean;
+}
+
 /** A rule denies the call, or it would pass a limit. */
 export class Denied extends Refused {
   /** The name of the rule or the limit. */
@@ -54,10 +62,14 @@ export class Denied extends Refused {
 }
 
 /** A person has paused the run. Make the call again once they resume it. */
-export class Paused extends Refused {}
+export class Paused extends Refused {
+  declare readonly order: Order;
+}
 
 /** A person has stopped the run, so the agent should end its work. */
-export class Stopped extends Refused {}
+export class Stopped extends Refused {
+  declare readonly order: Order;
+}
 
 /** A `callLimit` is used up. */
 export class CallLimitReached extends Refused {}
@@ -108,6 +120,7 @@ const CLASSES: Record<string, typeof LeewayError> = {
   Duplicate,
   InvalidCall,
   InvalidSetting,
+  KeyHeld,
   LoopBlocked,
   NeedsReview,
   Paused,
@@ -120,11 +133,22 @@ const CLASSES: Record<string, typeof LeewayError> = {
 };
 
 /** @internal */
-export function errorOf({ class: name, message, review, ...details }: wire.Fault): LeewayError {
+export function errorOf({
+  class: name,
+  message,
+  review,
+  order,
+  ...details
+}: wire.Fault): LeewayError {
   const error = new (CLASSES[name] ?? LeewayError)(
     name === "InvalidSetting" ? respelled(message) : message,
   );
-  return Object.assign(error, details, review && { review: reviewOf(review) });
+  return Object.assign(
+    error,
+    camelCased(details),
+    review && { review: reviewOf(review) },
+    order && { order: orderOf(order) },
+  );
 }
 
 /** Rust names a setting as `leeway.toml` does. @internal */

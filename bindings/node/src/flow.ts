@@ -18,6 +18,7 @@ export interface CallingRun {
   readonly isClosing: boolean;
   raised(alarm: Alarm | null): unknown;
   heard(messages: readonly string[]): void;
+  visiting(id: string, permit: wire.PermitHandle): object;
 }
 
 const failures = new WeakMap<object, wire.Finished>();
@@ -82,13 +83,13 @@ export class Flow {
     }
   }
 
-  async #wait(wait: wire.WaitHandle, needsReview: wire.Fault | null): Promise<void> {
-    const left = needsReview ? this.#run.waitMs - (performance.now() - this.#started) : Infinity;
+  async #wait(wait: wire.WaitHandle, forAPerson: wire.Fault | null): Promise<void> {
+    const left = forAPerson ? this.#run.waitMs - (performance.now() - this.#started) : Infinity;
     for await (const _ of left > 0 ? tries(left, this.#signal) : []) {
       if (await wait.ask("is_over")) return;
-      if (needsReview && this.#run.isClosing) break;
+      if (forAPerson && this.#run.isClosing) break;
     }
-    throw errorOf(needsReview as wire.Fault);
+    throw errorOf(forAPerson as wire.Fault);
   }
 
   async #perform(task: wire.Task, runner: Runner): Promise<Reply> {
@@ -101,7 +102,8 @@ export class Flow {
 
   async #attempt(task: wire.Task, runner: Runner) {
     const notApplied = this.#run.supervisor.tools.find(task.tool)?.options.notApplied;
-    const execution = new Execution(this.#run, task, notApplied);
+    const run = task.other_run ? this.#run.visiting(task.other_run, task.handle) : this.#run;
+    const execution = new Execution(run, task, notApplied);
     const { ending, late, ...settled } = await execution.settle(runner, this.#signal);
     const finish = (ending: wire.GivenEnding) => task.handle.ask("finish", { ending });
     try {

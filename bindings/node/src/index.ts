@@ -7,6 +7,7 @@ export {
   retry,
 } from "./built-in.js";
 export type { Call, CallOptions, Reply } from "./call.js";
+export type { Runs } from "./control.js";
 export { Detector, type DetectorOptions } from "./detector.js";
 export type {
   Check,
@@ -23,6 +24,7 @@ export {
   Duplicate,
   InvalidCall,
   InvalidSetting,
+  KeyHeld,
   LeewayError,
   LoopBlocked,
   NeedsReview,
@@ -41,6 +43,7 @@ export type {
   ApprovalSettings,
   AuditHead,
   Calibration,
+  Channel,
   Effect,
   EffectKind,
   Embeddings,
@@ -50,8 +53,10 @@ export type {
   Limit,
   LoopSettings,
   Normalize,
+  Order,
   PrivacySettings,
   Reloaded,
+  Requirement,
   Review,
   Rule,
   RuleMatch,
@@ -61,7 +66,14 @@ export type {
   Verdict,
 } from "./generated/public.js";
 export type { Json, Stored } from "./json.js";
-export { type Decision, type Resolution, type Ruling, verifyAudit } from "./ledgers.js";
+export {
+  type Author,
+  type Decision,
+  type Resolution,
+  type Ruling,
+  verifyAudit,
+  type WaitOptions,
+} from "./ledgers.js";
 export type { JsonSchema, StandardSchema } from "./schema.js";
 export type {
   Embedder,

@@ -1,19 +1,46 @@
 /** What anyone with the store can do: look at runs, and decide their reviews. */
 
 import { userInfo } from "node:os";
-import type { AuditHead, Effect, LedgerEvent, Review, RunInfo } from "./generated/public.js";
+import { InvalidSetting } from "./errors.js";
+import type {
+  AuditHead,
+  Channel,
+  Effect,
+  LedgerEvent,
+  Review,
+  RunInfo,
+} from "./generated/public.js";
 import type * as wire from "./generated/wire.js";
 import { Encoded, encodeArguments, isRecord } from "./json.js";
 import { camelCased, eventOf, reviewOf, runInfoOf } from "./records.js";
 import type { Registry } from "./registry.js";
 import { checkKeys, expect } from "./settings.js";
 import { traceReviews } from "./tracing.js";
+import { tries } from "./waiting.js";
 import { root } from "./wire.js";
 
-/** Who decided and why, for the ledger. `by` defaults to the user's login. */
-export interface Ruling {
+/** A look for decisions may read many runs. */
+const PAUSES_BETWEEN_LOOKS = { firstMs: 50, longestMs: 500 };
+
+/** Who did something and why, for the ledger. `by` defaults to the user's login. */
+export interface Author {
   by?: string | undefined;
   why?: string | undefined;
+}
+
+/** Who decided and why. */
+export interface Ruling extends Author {
+  /** Marks an answer whose giver has not signed in, and which so meets no role. */
+  channel?: Channel | undefined;
+}
+
+/** Which decisions to wait for, and for how long. With no `reviews` or `run`, those of any run. */
+export interface WaitOptions {
+  reviews?: readonly (Review | string)[] | undefined;
+  run?: string | undefined;
+  timeoutMs?: number | undefined;
+  /** Ends the wait with its reason. No decision is lost. */
+  signal?: AbortSignal | undefined;
 }
 
 /** An answer to an approval, in LangChain's shape. */
@@ -39,27 +66,27 @@ export abstract class Ledgers {
     page: { limit?: number; after?: string; unsettled?: boolean } = {},
   ): Promise<RunInfo[]> {
     const { limit = 100, after, unsettled = false } = page;
-    return (await this.#ask("runs", { limit, after, unsettled })).map(runInfoOf);
+    return (await this.ask("runs", { limit, after, unsettled })).map(runInfoOf);
   }
 
   /** A run's events, oldest first, once their chain is checked. */
   async history(run: string): Promise<LedgerEvent[]> {
-    return (await this.#ask("history", { run })).map(eventOf);
+    return (await this.ask("history", { run })).map(eventOf);
   }
 
   /** A run's effects, oldest first. */
   async effects(run: string): Promise<Effect[]> {
-    return (await this.#ask("effects", { run })).map(camelCased);
+    return (await this.ask("effects", { run })).map(camelCased);
   }
 
   /** The reviews that wait for a person, of one run or of all, oldest first. */
   async reviews(run?: string): Promise<Review[]> {
-    return (await this.#ask("reviews", { run })).map(reviewOf);
+    return (await this.ask("reviews", { run })).map(reviewOf);
   }
 
   /** One review, open or not. */
   async review(id: string): Promise<Review> {
-    return reviewOf(await this.#ask("review", { id }));
+    return reviewOf(await this.ask("review", { id }));
   }
 
   /** Lets the call run, once, as it is. */
@@ -98,13 +125,13 @@ export abstract class Ledgers {
     expect("a list", { reviews, decisions });
     const response = { decisions: Array.from(decisions, wireDecision) };
     const ids = Array.from(reviews, idOf);
-    await this.#ask("decide", { reviews: ids, response, ...wireRuling(ruling) });
+    await this.ask("decide", { reviews: ids, response, ...wireRuling(ruling) });
     await traceReviews(this.tools, ids);
   }
 
   /** Settles an unknown outcome or a diverged call. */
   async resolve(review: Review | string, answer: Resolution & Ruling): Promise<void> {
-    await this.#ask("resolve", {
+    await this.ask("resolve", {
       review: idOf(review),
       resolution: answer.resolution,
       result: new Encoded(encodeArguments("result" in answer ? answer.result : null)),
@@ -114,12 +141,49 @@ export abstract class Ledgers {
     await traceReviews(this.tools, [idOf(review)]);
   }
 
-  /** Writes a run's chain under a signed head. A `keyFile` that does not exist is made. */
-  async exportAudit(run: string, path: string, key: { keyFile?: string } = {}): Promise<AuditHead> {
-    return camelCased(await this.#ask("export", { run, path, key_file: key.keyFile }));
+  /**
+   * Waits until there is reason to resume an agent, and gives the reviews that are that reason.
+   *
+   * With `reviews`, that is when none of them is open. Otherwise it is when a review was decided or
+   * has expired, and its agent has yet to act on that. After `timeoutMs` it gives those that there
+   * are, which may be none.
+   */
+  async waitForDecisions(options: WaitOptions = {}): Promise<Review[]> {
+    checkKeys("`waitForDecisions`", options, ["reviews", "run", "timeoutMs", "signal"]);
+    const { reviews, run, timeoutMs = Infinity, signal } = options;
+    expect("a list", { reviews });
+    expect("an AbortSignal", { signal });
+    if (!(typeof timeoutMs === "number" && timeoutMs >= 0)) {
+      throw new InvalidSetting("`timeoutMs` must be a number that is not negative");
+    }
+    signal?.throwIfAborted();
+    const awaited = { reviews: reviews && Array.from(reviews, idOf), run };
+    let found: wire.Review[] = [];
+    for await (const _ of tries(timeoutMs, signal, PAUSES_BETWEEN_LOOKS)) {
+      const look = await this.ask("decisions", awaited);
+      found = look.reviews;
+      if (look.are_enough) break;
+    }
+    return found.map(reviewOf);
   }
 
-  async #ask<Name extends keyof wire.SupervisorOperations>(
+  /** The reviews of calls that were approved, and that no agent has come back to make. */
+  async unmadeCalls(): Promise<Review[]> {
+    return (await this.ask("unmade_calls", {})).map(reviewOf);
+  }
+
+  /** Gives up on an answer that the agent will never come for. An approval then no longer holds. */
+  async dismiss(review: Review | string, author?: Author): Promise<void> {
+    await this.ask("dismiss", { review: idOf(review), ...wireAuthor(author) });
+  }
+
+  /** Writes a run's chain under a signed head. A `keyFile` that does not exist is made. */
+  async exportAudit(run: string, path: string, key: { keyFile?: string } = {}): Promise<AuditHead> {
+    return camelCased(await this.ask("export", { run, path, key_file: key.keyFile }));
+  }
+
+  /** @internal */
+  protected async ask<Name extends keyof wire.SupervisorOperations>(
     operation: Name,
     parameters: wire.SupervisorOperations[Name]["takes"],
   ) {
@@ -147,8 +211,14 @@ function wireDecision(decision: Decision): wire.GivenWireDecision {
   return { ...rest, edited_action: { ...editedAction, args } };
 }
 
-function wireRuling({ by = login(), why }: Ruling = {}) {
-  return { by, why };
+/** @internal */
+export function wireAuthor(author: Author = {}) {
+  expect("an object", { author });
+  return { by: author?.by ?? login(), why: author?.why };
+}
+
+function wireRuling(ruling: Ruling = {}) {
+  return { ...wireAuthor(ruling), channel: ruling?.channel };
 }
 
 function idOf(review: Review | string): string {

@@ -1,6 +1,6 @@
 /** The wire's answers, as the records that users read. */
 
-import type { LedgerEvent, Review, RunInfo } from "./generated/public.js";
+import type { LedgerEvent, Order, Review, RunInfo } from "./generated/public.js";
 import type * as wire from "./generated/wire.js";
 
 type CamelCase<Name> = Name extends `${infer Head}_${infer Tail}`
@@ -20,7 +20,13 @@ export function camelCased<T extends object>(answer: T): CamelCased<T> {
 
 export function reviewOf(review: wire.Review): Review {
   const decidedAt = review.decided_at === null ? null : new Date(review.decided_at);
-  return { ...camelCased(review), openedAt: new Date(review.opened_at), decidedAt };
+  const stillNeeded = review.still_needed.map(camelCased);
+  return { ...camelCased(review), openedAt: new Date(review.opened_at), decidedAt, stillNeeded };
+}
+
+export function orderOf(order: wire.Order): Order {
+  const expiresAt = order.expires_at === null ? null : new Date(order.expires_at);
+  return { ...camelCased(order), at: new Date(order.at), expiresAt };
 }
 
 export function eventOf(event: wire.Event): LedgerEvent {

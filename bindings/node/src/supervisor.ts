@@ -3,6 +3,7 @@
 import { randomUUID } from "node:crypto";
 import * as runs from "./base-run.js";
 import type * as call from "./call.js";
+import { Control } from "./control.js";
 import { InvalidSetting, messageOf, RunClosed, warn } from "./errors.js";
 import type {
   Alarm,
@@ -18,7 +19,6 @@ import type {
 } from "./generated/public.js";
 import type * as wire from "./generated/wire.js";
 import type { Stored } from "./json.js";
-import { Ledgers } from "./ledgers.js";
 import type * as middleware from "./middleware.js";
 import { camelCased } from "./records.js";
 import { Registry } from "./registry.js";
@@ -126,7 +126,7 @@ type Labelled = Pick<runs.RunOptions, "labels">;
 type Work<T> = (run: Run) => T | PromiseLike<T>;
 
 /** Opens runs, and answers their reviews. It opens its store when it is first used. */
-export class Supervisor extends Ledgers {
+export class Supervisor extends Control {
   /** @internal */
   readonly tools: Registry;
   /** @internal */
@@ -224,7 +224,17 @@ export class Supervisor extends Ledgers {
   ): Promise<Trial> {
     checkKeys("`tryCall`", run, ["labels"]);
     const request = { call: await this.#asMade(tool, args), labels: run.labels };
-    return (await this.tools.connect()).ask("try_call", request);
+    return this.ask("try_call", request);
+  }
+
+  /** The id of the key that this call has across runs, for `releaseKey`. */
+  async keyId(
+    tool: string,
+    args: call.Call["arguments"] = {},
+    run: Labelled = {},
+  ): Promise<string> {
+    checkKeys("`keyId`", run, ["labels"]);
+    return this.ask("key_id", { call: await this.#asMade(tool, args), labels: run.labels });
   }
 
   /**
@@ -232,7 +242,7 @@ export class Supervisor extends Ledgers {
    * ones stay in force. Calls take up a change by themselves too, once it is a second old.
    */
   async reload(): Promise<Reloaded> {
-    return camelCased(await (await this.tools.connect()).ask("reload"));
+    return camelCased(await this.ask("reload", {}));
   }
 
   /** Opens or resumes the run called `id`, calls `work` in it, and closes it. */
@@ -263,7 +273,7 @@ export class Supervisor extends Ledgers {
   }
 
   /** @internal */
-  async tell(alarm: Alarm, run: Run): Promise<void> {
+  async announce(alarm: Alarm, run: Run): Promise<void> {
     try {
       await this.#onAlarm?.(alarm, run);
     } catch (error) {

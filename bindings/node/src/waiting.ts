@@ -2,8 +2,7 @@
 
 import { setTimeout } from "node:timers/promises";
 
-const FIRST_PAUSE_MS = 2;
-const LONGEST_PAUSE_MS = 100;
+const PAUSES = { firstMs: 2, longestMs: 100 };
 
 /** A timer that is set for longer fires at once. */
 export const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -21,9 +20,13 @@ export async function sleep(ms: number, signal: AbortSignal | undefined): Promis
 }
 
 /** Pauses between tries, which grow longer, until `ms` have passed. There is always one try. */
-export async function* tries(ms: number, signal: AbortSignal | undefined): AsyncGenerator<void> {
+export async function* tries(
+  ms: number,
+  signal: AbortSignal | undefined,
+  { firstMs, longestMs } = PAUSES,
+): AsyncGenerator<void> {
   const deadline = performance.now() + ms;
-  for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {
+  for (let pause = firstMs; ; pause = Math.min(pause * 2, longestMs)) {
     yield;
     const left = deadline - performance.now();
     if (!(left > 0)) return;

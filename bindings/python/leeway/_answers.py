@@ -6,7 +6,7 @@ from datetime import datetime, timezone
 from typing import Any, TypeVar
 
 from leeway import _generated as wire
-from leeway._records import Alarm, Effect
+from leeway._records import Alarm, Effect, Requirement, Review
 
 Record = TypeVar("Record")
 
@@ -36,6 +36,12 @@ class Approvals:
 
 def alarm_of(answer: wire.Alarm | None) -> Alarm | None:
     return Alarm(**answer) if answer else None
+
+
+def review_of(answer: wire.Review) -> Review:
+    return dated(
+        Review, {**answer, "still_needed": [Requirement(**it) for it in answer["still_needed"]]}
+    )
 
 
 def dated(record: type[Record], answer: Mapping[str, Any]) -> Record:

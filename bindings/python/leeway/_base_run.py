@@ -16,7 +16,7 @@ from typing_extensions import Self
 
 from leeway import _generated as wire
 from leeway import _scope
-from leeway._answers import Approvals, Rollback, alarm_of, dated
+from leeway._answers import Approvals, Rollback, alarm_of, dated, review_of
 from leeway._base_supervisor import BaseSupervisor, Handler
 from leeway._call import Call, Reply, RunningCall, running_call
 from leeway._delivery import Delivery, adeliver, deliver
@@ -24,7 +24,7 @@ from leeway._errors import Duplicate, RunBusy, RunClosed, expect
 from leeway._flow import Flow, failure_of
 from leeway._io import ASYNC, BLOCKING, Io, finish, poll
 from leeway._job import Job
-from leeway._records import Alarm, Effect, Event, Review
+from leeway._records import Alarm, Effect, Event, Order, Review
 from leeway._scope import Scope
 from leeway._tool import Tool
 from leeway._verdict import Checker
@@ -190,13 +190,19 @@ class BaseRun(Checker):
         """The alarm that says to hand back to a person, until there is progress or one speaks."""
         return alarm_of(self._open_handle().stopped())
 
+    @property
+    def halted(self) -> Order | None:
+        """The order by which a person has paused or stopped it, while that is in force."""
+        order = self._open_handle().halted()
+        return dated(Order, order) if order else None
+
     def effects(self) -> list[Effect]:
         """Every effect of every attempt, oldest first."""
         return [Effect(**it) for it in self._open_handle().effects()]
 
     def reviews(self) -> list[Review]:
         """Every review of every attempt, open or not, oldest first."""
-        return [dated(Review, it) for it in self._open_handle().reviews()]
+        return [review_of(it) for it in self._open_handle().reviews()]
 
     def history(self) -> list[Event]:
         """Every event of every attempt, oldest first."""
@@ -214,11 +220,17 @@ class BaseRun(Checker):
         context = running_call.get()
         return context._permit if context and context.run is self else None
 
+    def _visiting(self, id: str, permit: wire.PermitHandle) -> Self:
+        """The other run whose effect a hook is to settle. It is open until the permit is finished."""
+        other = type(self)(self.supervisor, id)
+        other._handle = permit.run()
+        return other
+
     def _raised(self, alarm: Alarm | None) -> Alarm | None:
         if alarm and not alarm.ongoing:
             self._alarms.append(alarm)
             _log.warning("run %r: %s (%s): %r", self.id, alarm.level, alarm.kind, alarm.why)
-            self.supervisor._tell(alarm, self)
+            self.supervisor._announce(alarm, self)
         return alarm
 
     async def _open(self, io: Io) -> None:
@@ -302,6 +314,8 @@ class BaseRun(Checker):
 
     async def _call_model(self, io: Io, body: Any, send: Callable[[Any], Any]) -> Any:
         expect(Callable, send=send)
+        if self._handle:
+            await Flow(io, self).drain(self._handle.begin_model_call)
 
         async def innermost(body: Any) -> Any:
             return await io.invoke(partial(send, body))

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from leeway import _generated as wire
 from leeway._call import Call, Reply
+from leeway._control import Control
 from leeway._errors import expect
 from leeway._io import Io
 from leeway._ledgers import Ledgers
@@ -25,7 +26,7 @@ class Layer(Protocol):
     def _wraps_tool_calls(self) -> bool: ...
 
 
-class BaseSupervisor(Ledgers):
+class BaseSupervisor(Ledgers, Control):
     def __init__(
         self,
         handle: wire.SupervisorHandle,
@@ -55,6 +56,16 @@ class BaseSupervisor(Ledgers):
             spends=[Spend(**it) for it in trial["spends"]],
         )
 
+    def key_id(
+        self,
+        tool: str,
+        arguments: Mapping[str, Any] | None = None,
+        *,
+        labels: Mapping[str, str] | None = None,
+    ) -> str:
+        """The id of the key that this call has across runs, for `release_key`."""
+        return self._handle.key_id(call=self._as_made(tool, arguments), labels=labels)
+
     def reload(self) -> Reloaded:
         """Take up the rules, limits and roles that its file of settings has now.
 
@@ -71,7 +82,7 @@ class BaseSupervisor(Ledgers):
         stored = self._tools[tool].complete(given)[0] if tool in self._tools else given
         return self._tools.for_rust(Call(tool, stored))
 
-    def _tell(self, alarm: Alarm, run: object) -> None:
+    def _announce(self, alarm: Alarm, run: object) -> None:
         try:
             if self._on_alarm:
                 self._on_alarm(alarm, run)

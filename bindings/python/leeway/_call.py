@@ -35,6 +35,8 @@ class Reply:
     """What ran instead, if a person edited the call."""
     messages: Sequence[str] = ()
     """What people have told the agent since its last result."""
+    first_run: str | None = None
+    """The run that had made the call, if this is the result that another run got."""
     _before: str = field(default="", repr=False)
     _after: str = field(default="", repr=False)
 

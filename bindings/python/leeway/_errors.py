@@ -5,8 +5,8 @@ from numbers import Integral, Real
 from typing import Any
 
 from leeway import _generated as wire
-from leeway._answers import dated
-from leeway._records import Alarm, Review
+from leeway._answers import dated, review_of
+from leeway._records import Alarm, Order, Review
 
 
 class LeewayError(Exception):
@@ -53,6 +53,15 @@ class Conflict(Refused):
     """That effect's arguments."""
 
 
+class KeyHeld(Refused):
+    """Another run has the call's key, and there is no result to give."""
+
+    key: str
+    """Its id, for `Supervisor.release_key`."""
+    is_done: bool
+    """Whether the operation was done, in a run that is erased. If not, its outcome is yet to come."""
+
+
 class Denied(Refused):
     """A rule denies the call, or it would pass a limit."""
 
@@ -63,9 +72,13 @@ class Denied(Refused):
 class Paused(Refused):
     """A person has paused the run. Make the call again once they resume it."""
 
+    order: Order
+
 
 class Stopped(Refused):
     """A person has stopped the run, so the agent should end its work."""
+
+    order: Order
 
 
 class CallLimitReached(Refused):
@@ -124,7 +137,9 @@ def error_of(fault: wire.Fault) -> LeewayError:
     if alarm := fault.get("alarm"):
         details["alarm"] = Alarm(**alarm)
     if review := fault.get("review"):
-        details["review"] = dated(Review, review)
+        details["review"] = review_of(review)
+    if order := fault.get("order"):
+        details["order"] = dated(Order, order)
     return error
 
 

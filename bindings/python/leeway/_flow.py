@@ -20,7 +20,7 @@ from leeway._errors import LeewayError, NeedsReview, Refused, ToolTimeout, error
 from leeway._io import Io, Overran, poll
 from leeway._job import Job, Judge, Outcome
 from leeway._records import Alarm, Review
-from leeway._scope import Scope
+from leeway._scope import Scope, within
 
 Runner = Callable[[RunningCall], Job]
 
@@ -38,6 +38,7 @@ class CallingRun(Protocol):
     def _open_handle(self) -> wire.RunHandle: ...
     def _scope(self) -> Scope: ...
     def _parent(self) -> wire.PermitHandle | None: ...
+    def _visiting(self, id: str, permit: wire.PermitHandle) -> CallingRun: ...
     def _raised(self, alarm: Alarm | None) -> Alarm | None: ...
 
 
@@ -116,19 +117,27 @@ class Flow:
             return
         error = error_of(fault)
         ask = self._run._scope().ask
-        assert isinstance(error, NeedsReview)
+        # A framework has no way to ask about a pause.
+        review = error.review if ask and isinstance(error, NeedsReview) else None
         left = self._run._wait - (time.monotonic() - self._started)
-        if ask:
-            left = min(left, wait_left(self._run, error.review))
+        if review:
+            left = min(left, wait_left(self._run, review))
         if left > 0 and await poll(self._io, is_over, left):
             return
-        if not ask:
+        if not (ask and review):
             raise error
-        await self._io.store(partial(ask, error.review))
+        await self._io.store(partial(ask, review))
 
     async def _perform(self, task: wire.Task, runner: Runner) -> Reply:
-        context = self._run._context_class(
-            run=self._run,
+        if task["other_run"] is None:
+            return await self._perform_in(self._run, task, runner)
+        other = self._run._visiting(task["other_run"], task["handle"])
+        with within(other._scope()):
+            return await self._perform_in(other, task, runner)
+
+    async def _perform_in(self, run: CallingRun, task: wire.Task, runner: Runner) -> Reply:
+        context = run._context_class(
+            run=run,
             tool=task["tool"],
             arguments=task["arguments"],
             idempotency_key=task["idempotency_key"],
@@ -178,6 +187,7 @@ class Flow:
             alarm=self._run._raised(alarm_of(notes["alarm"])),
             edited=Call(edit["name"], edit["args"]) if edit else None,
             messages=tuple(notes["messages"]),
+            first_run=notes["first_run"],
             _before=notes["before"],
             _after=notes["after"],
         )

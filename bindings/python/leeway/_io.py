@@ -136,14 +136,16 @@ def is_async(function: Callable[..., Any]) -> bool:
     )
 
 
-async def poll(io: Io, is_over: Callable[[], bool], timeout: float) -> bool:
+async def poll(
+    io: Io, is_over: Callable[[], bool], timeout: float, shortest_pause: float = 0.002
+) -> bool:
     """Ask `is_over` until it says so, and return whether that was within `timeout`."""
     started = time.monotonic()
     while not await io.store(is_over):
         waited = time.monotonic() - started
         if waited >= timeout:
             return False
-        await io.sleep(min(max(waited / 8, 0.002), 0.5, timeout - waited))
+        await io.sleep(min(max(waited / 8, shortest_pause), 0.5, timeout - waited))
     return True
 
 

@@ -1,18 +1,24 @@
 """What anyone with the store can do: look at runs, and decide their reviews."""
 
 import getpass
+import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
 from typing import Any, Literal
 
 from leeway import _generated as wire
-from leeway._answers import Approvals, dated
-from leeway._errors import expect
-from leeway._records import AuditHead, Effect, Event, Review, RunInfo
+from leeway._answers import Approvals, dated, review_of
+from leeway._errors import InvalidSetting, expect
+from leeway._io import ASYNC, BLOCKING, Io, finish, poll
+from leeway._records import AuditHead, Channel, Effect, Event, Review, RunInfo
 from leeway._tracing import tracer
 from leeway._wire import exact, root
 
 Resolution = Literal["happened", "did_not_happen", "same", "new"]
+
+_SECS_BETWEEN_LOOKS = 0.05
+"""At least, since a look for decisions may read many runs."""
 
 
 class Ledgers:
@@ -37,11 +43,11 @@ class Ledgers:
 
     def reviews(self, run: str | None = None) -> list[Review]:
         """The reviews that wait for a person, of one run or of all, oldest first."""
-        return [dated(Review, it) for it in self._handle.reviews(run=run)]
+        return [review_of(it) for it in self._handle.reviews(run=run)]
 
     def review(self, id: str) -> Review:
         """One review, open or not."""
-        return dated(Review, self._handle.review(id=id))
+        return review_of(self._handle.review(id=id))
 
     def approve(
         self, review: Review | str, *, by: str | None = None, why: str | None = None
@@ -88,14 +94,20 @@ class Ledgers:
         *,
         by: str | None = None,
         why: str | None = None,
+        channel: Channel | None = None,
     ) -> None:
-        """Answer approvals with LangChain's `decisions`. If any does not fit, none is taken."""
+        """Answer approvals with LangChain's `decisions`. If any does not fit, none is taken.
+
+        `channel` marks an answer whose giver has not signed in, and which so meets no role.
+        """
         response = decisions if isinstance(decisions, Mapping) else {"decisions": decisions}
-        ids = reviews.reviews if isinstance(reviews, Approvals) else reviews
-        expect(Iterable, reviews=ids)
-        named = list(map(_id, ids))
+        named = _ids(reviews)
         self._handle.decide(
-            reviews=named, response=exact("decisions", response), by=_name(by), why=why
+            reviews=named,
+            response=exact("decisions", response),
+            by=name_or_login(by),
+            why=why,
+            channel=channel,
         )
         self._trace_reviews(named)
 
@@ -108,6 +120,7 @@ class Ledgers:
         effect: int | None = None,
         by: str | None = None,
         why: str | None = None,
+        channel: Channel | None = None,
     ) -> None:
         """Settle an unknown outcome or a diverged call.
 
@@ -119,10 +132,46 @@ class Ledgers:
             resolution=resolution,
             result=exact("result", result),
             effect=effect or None,
-            by=_name(by),
+            by=name_or_login(by),
             why=why,
+            channel=channel,
         )
         self._trace_reviews([_id(review)])
+
+    def wait_for_decisions(
+        self,
+        reviews: Approvals | Sequence[Review | str] | None = None,
+        *,
+        run: str | None = None,
+        timeout: float | None = None,
+    ) -> list[Review]:
+        """Wait until there is reason to resume an agent, and return the reviews that give it.
+
+        With `reviews`, that is when none of them is open. Otherwise it is when a review of `run`,
+        or of any run, was decided or has expired, and its agent has yet to act on that. After
+        `timeout` seconds it returns those that there are, which may be none.
+        """
+        return finish(self._decisions(BLOCKING, reviews, run, timeout))
+
+    async def await_decisions(
+        self,
+        reviews: Approvals | Sequence[Review | str] | None = None,
+        *,
+        run: str | None = None,
+        timeout: float | None = None,
+    ) -> list[Review]:
+        """The async twin of `wait_for_decisions`. Cancelling it loses no decision."""
+        return await self._decisions(ASYNC, reviews, run, timeout)
+
+    def unmade_calls(self) -> list[Review]:
+        """The reviews of calls that were approved, and that no agent has come back to make."""
+        return [review_of(it) for it in self._handle.unmade_calls()]
+
+    def dismiss(
+        self, review: Review | str, *, by: str | None = None, why: str | None = None
+    ) -> None:
+        """Give up on an answer that the agent will never come for. An approval then no longer holds."""
+        self._handle.dismiss(review=_id(review), by=name_or_login(by), why=why)
 
     def export_audit(
         self,
@@ -133,6 +182,27 @@ class Ledgers:
     ) -> AuditHead:
         """Write a run's chain under a signed head. A `key_file` that does not exist is made."""
         return AuditHead(**self._handle.export(run=run, path=path, key_file=key_file))
+
+    async def _decisions(
+        self,
+        io: Io,
+        reviews: Approvals | Sequence[Review | str] | None,
+        run: str | None,
+        timeout: float | None,
+    ) -> list[Review]:
+        expect(Real, timeout=timeout)
+        if timeout is not None and not timeout >= 0:
+            raise InvalidSetting("`timeout` must be a number of seconds that is not negative")
+        ids = None if reviews is None else _ids(reviews)
+        found: list[wire.Review] = []
+
+        def is_over() -> bool:
+            look = self._handle.decisions(reviews=ids, run=run)
+            found[:] = look["reviews"]
+            return look["are_enough"]
+
+        await poll(io, is_over, math.inf if timeout is None else timeout, _SECS_BETWEEN_LOOKS)
+        return [review_of(it) for it in found]
 
     def _trace_reviews(self, ids: Sequence[str]) -> None:
         if ids and (traced := tracer()):
@@ -147,6 +217,14 @@ def verify_audit(path: str | os.PathLike[str], *, public_key: str | None = None)
     return AuditHead(**root.verify(path=path, public_key=public_key))
 
 
+def _ids(reviews: Approvals | Sequence[Review | str]) -> list[str]:
+    if isinstance(reviews, str):
+        raise InvalidSetting("`reviews` must be a list")
+    listed = reviews.reviews if isinstance(reviews, Approvals) else reviews
+    expect(Iterable, reviews=listed)
+    return [_id(review) for review in listed]
+
+
 def _id(review: Review | str) -> str:
     if isinstance(review, Review):
         return review.id
@@ -154,7 +232,7 @@ def _id(review: Review | str) -> str:
     return review
 
 
-def _name(by: str | None) -> str:
+def name_or_login(by: str | None) -> str:
     return login() if by is None or by == "" else by
 
 

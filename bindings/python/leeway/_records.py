@@ -44,25 +44,6 @@ class Event:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Review:
-    """A question for a person."""
-
-    id: str
-    run: str
-    kind: Literal["approval", "unknown_outcome", "diverged", "drift"]
-    message: str
-    """The question, in words."""
-    tool: str | None
-    arguments: dict[str, Any] | None
-    details: dict[str, Any]
-    """All that its kind records, as the ledger spells it: `allowed_decisions`, `candidates`…"""
-    status: Literal["open", "decided", "withdrawn", "expired"]
-    opened_at: datetime
-    decided_at: datetime | None
-    decided_by: str | None
-
-
-@dataclass(frozen=True, kw_only=True)
 class RunInfo:
     """A run at a glance."""
 
@@ -103,6 +84,9 @@ class Verdict:
     """Why word overlap was used in place of the similarity that was asked for."""
 
 
+Channel: TypeAlias = Literal["chat", "prompt", "elicitation"]
+
+
 EffectKind: TypeAlias = Literal["read_only", "idempotent", "compensatable", "irreversible", "read_then_write"]
 
 
@@ -116,6 +100,24 @@ Progress: TypeAlias = Literal["advancing", "stuck", "circling"]
 
 
 @dataclass(frozen=True, kw_only=True)
+class Order:
+    """A person's order to agents at work. With neither a run nor a label, it is for all runs."""
+
+    number: int
+    """Its place among the store's orders, from 1."""
+    kind: Literal["pause", "stop", "tell", "resume"]
+    run: str | None
+    label: dict[str, Any] | None
+    by: str
+    why: str | None
+    at: datetime
+    text: str | None
+    """For `tell`, the message, unless it has been erased."""
+    expires_at: datetime | None
+    """For `tell`, when it is no longer passed on."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Reloaded:
     """What `Supervisor::reload` found."""
 
@@ -123,6 +125,22 @@ class Reloaded:
     """The top-level keys whose new values are now in force."""
     needs_restart: list[str]
     """The top-level keys that have changed since the start, and whose old values stay in force."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Requirement:
+    """The approvals that one rule or limit still lacks."""
+
+    rule: str | None
+    """The name of the rule or the limit."""
+    people: int
+    """How many more people must approve."""
+    role: str | None
+    """Whose word counts. With none, anybody's does."""
+    members: list[str]
+    """The people of the role who have yet to approve."""
+    escalate_to: str | None
+    """The role whose word counts as well, once the request has waited too long."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -208,3 +226,29 @@ class Alarm:
     """The repeating tool, if there is one."""
     ongoing: bool = field(compare=False, default=False)
     """Whether the run has had this loop's alarm at this level before. It is then acted on again, and is not recorded or reported again."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Review:
+    """A question for a person."""
+
+    id: str
+    run: str
+    kind: Literal["approval", "unknown_outcome", "diverged", "drift"]
+    message: str
+    """The question, in words."""
+    tool: str | None
+    arguments: dict[str, Any] | None
+    details: dict[str, Any]
+    """All that its kind records, as the ledger spells it: `allowed_decisions`, `candidates`…"""
+    status: Literal["open", "decided", "withdrawn", "expired"]
+    opened_at: datetime
+    decided_at: datetime | None
+    decided_by: str | None
+    decision: Literal["approve", "edit", "reject", "respond", "happened", "did_not_happen", "same", "new"] | None = field(hash=False, default=None)
+    approved_by: list[str] = field(hash=False, default_factory=list)
+    """Those who have said that the call may run. After an edit, that is its editor alone."""
+    still_needed: list[Requirement] = field(hash=False, default_factory=list)
+    """What each rule or limit still lacks, before the call may run."""
+    follow_up: str | None = field(hash=False, default=None)
+    """The review that has taken its place, since its edit or approval was not enough."""

@@ -196,7 +196,7 @@ class Supervisor(BaseSupervisor):
             labels: What it is about, such as its tenant. Scopes, rules, limits and orders go by
                 these. It keeps them when it is opened again.
             checkpoint: Says that the agent continues from the state saved with `Run.checkpoint`.
-            wait: Seconds for which a call waits for a person, before it raises `NeedsReview`.
+            wait: Seconds for which a call waits for a person, before `NeedsReview` or `Paused`.
             wait_for_lease: Seconds to wait for another worker to let go, before `RunBusy`.
         """
         return Run(

@@ -130,7 +130,9 @@ class Limit(TypedDict, total=False):
 
 
 class ApprovalSettings(TypedDict, total=False):
-    pass
+    """Whose word counts as an approval."""
+
+    refuse_channels: Sequence[Literal["chat", "prompt", "elicitation"]]
 
 
 class PrivacySettings(TypedDict, total=False):

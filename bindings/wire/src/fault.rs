@@ -9,6 +9,7 @@ use leeway::{Error, Json, ReadError, Refusal};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::control::Order;
 use crate::records::Review;
 
 /// Why a request failed.
@@ -32,6 +33,12 @@ struct Details {
     recorded: Option<Json>,
     #[serde(skip_serializing_if = "Option::is_none")]
     rule: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    is_done: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    order: Option<Order>,
 }
 
 impl Fault {
@@ -89,6 +96,11 @@ impl<E: SdkError> From<E> for Fault {
                 details.recorded = Some(recorded.into());
             }
             Error::Refused(Refusal::Denied { rule, .. }) => details.rule = Some(rule),
+            Error::Refused(Refusal::KeyHeld { key, is_done, .. }) => {
+                details.key = Some(key);
+                details.is_done = Some(is_done);
+            }
+            Error::Refused(Refusal::Halted(halt)) => details.order = Some(halt.order.into()),
             Error::NeedsReview(review) => details.review = Some((*review).into()),
             _ => {}
         }
@@ -99,12 +111,13 @@ impl<E: SdkError> From<E> for Fault {
 fn class_of(error: &Error) -> &'static str {
     match error {
         Error::Refused(Refusal::LoopBlocked(_)) => "LoopBlocked",
-        Error::Refused(Refusal::Rejected { .. }) => "Rejected",
+        Error::Refused(Refusal::Rejected { .. } | Refusal::Expired { .. }) => "Rejected",
         Error::Refused(Refusal::Duplicate { .. }) => "Duplicate",
         Error::Refused(Refusal::Conflict { .. }) => "Conflict",
         Error::Refused(Refusal::Denied { .. }) => "Denied",
-        Error::Refused(Refusal::Halted(halt)) if halt.code() == "stopped" => "Stopped",
-        Error::Refused(Refusal::Halted(_)) => "Paused",
+        Error::Refused(Refusal::Halted(halt)) if halt.is_pause() => "Paused",
+        Error::Refused(Refusal::Halted(_)) => "Stopped",
+        Error::Refused(Refusal::KeyHeld { .. }) => "KeyHeld",
         Error::Refused(_) => "Refused",
         Error::NeedsReview(_) => "NeedsReview",
         Error::CallLimit { .. } => "CallLimitReached",

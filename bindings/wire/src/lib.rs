@@ -7,6 +7,7 @@
 
 mod adapters;
 mod call;
+mod control;
 mod detector;
 mod drift;
 mod fault;

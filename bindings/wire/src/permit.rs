@@ -7,13 +7,15 @@ use leeway::loops::Alarm;
 use leeway::middleware::FailureKind;
 use leeway::reviews::Action;
 use leeway::{
-    Arguments, Begin, Context, EffectKind, Error, Json, Outcome, Run, Source, Wait, trace,
+    Arguments, Begin, Context, EffectKind, Error, Json, Outcome, Refusal, Run, RunId, Source, Wait,
+    trace,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::records::{Variant, split};
 use crate::request::{Made, operations};
+use crate::run::RunObject;
 use crate::span::SpanObject;
 use crate::ticket::{Slot, Ticket};
 use crate::values::Ending;
@@ -32,6 +34,8 @@ pub(crate) enum Step {
         timeout_secs: Option<f64>,
         /// Whether a call that gives no result to store leaves a doubt.
         is_guarded: bool,
+        /// For a hook, the run of its effect, if that is not the caller's.
+        other_run: Option<RunId>,
         handle: Made<PermitObject>,
     },
     #[schemars(title = "Reply")]
@@ -54,6 +58,7 @@ pub(crate) struct Notes {
     alarm: Option<Alarm>,
     edited: Option<Action>,
     messages: Vec<String>,
+    first_run: Option<RunId>,
     before: String,
     after: String,
 }
@@ -66,6 +71,7 @@ impl From<leeway::Notes> for Notes {
             alarm: notes.alarm,
             edited: notes.edited,
             messages: notes.messages,
+            first_run: notes.first_run,
         }
     }
 }
@@ -82,6 +88,11 @@ impl Step {
             Begin::Run(permit) => (Work::Run, permit),
             Begin::Compensate(permit) => (Work::Compensate, permit),
             Begin::Reconcile(permit) => (Work::Reconcile, permit),
+            Begin::Refused(Refusal::Halted(halt)) if halt.is_pause() => {
+                let error = Some(Refusal::Halted(halt).into());
+                let handle = request.make(WaitObject { run: run.clone(), wait: None, span });
+                return Ok(Self::Wait { error, handle });
+            }
             Begin::Refused(refusal) => return Err(refusal.into()),
             Begin::Reply(reply) => {
                 let source = split(&reply.source).0;
@@ -92,7 +103,7 @@ impl Step {
                     Wait::Review(review) => Some(Error::NeedsReview(review.clone()).into()),
                     Wait::Effect(_) => None,
                 };
-                let handle = request.make(WaitObject { run: run.clone(), wait, span });
+                let handle = request.make(WaitObject { run: run.clone(), wait: Some(wait), span });
                 return Ok(Self::Wait { error, handle });
             }
         };
@@ -108,6 +119,7 @@ impl Step {
             result: permit.result().cloned(),
             timeout_secs: permit.timeout().map(|timeout| timeout.as_secs_f64()),
             is_guarded: effect.is_some_and(|effect| effect != EffectKind::ReadOnly),
+            other_run: Some(permit.run().id()).filter(|&id| id != run.id()).cloned(),
             handle: request.make(PermitObject::new(permit, ticket, span)),
         })
     }
@@ -139,6 +151,7 @@ impl PermitObject {
 
 operations! {
     impl PermitObject as Permit(self, request) {
+        fn run() -> Made<RunObject> { request.make(RunObject::new(self.context.run().clone())) }
         /// After the first time, it reports how a tool ended that had been given up on.
         fn finish(ending: Ending) -> Finished {
             let outcome = Outcome::from(ending);
@@ -164,7 +177,8 @@ operations! {
 
 pub(crate) struct WaitObject {
     run: Run,
-    wait: Wait,
+    /// With none, it is for the end of a pause.
+    wait: Option<Wait>,
     span: Option<SpanObject>,
 }
 
@@ -172,10 +186,14 @@ operations! {
     impl WaitObject as Wait(self, request) {
         /// The host does the sleeping, so that it can be interrupted and holds no thread.
         fn is_over() -> bool {
-            let is_over = self.run.wait(&self.wait, Duration::ZERO)?;
+            let is_over = match &self.wait {
+                Some(wait) => self.run.wait(wait, Duration::ZERO)?,
+                None => self.run.wait_for_resume(Duration::ZERO)?,
+            };
             if is_over
                 && let Some(span) = &self.span
-                && let Some(review) = trace::review_after(&self.run, &self.wait)
+                && let Some(wait) = &self.wait
+                && let Some(review) = trace::review_after(&self.run, wait)
             {
                 span.note(|span| span.meet(&review));
             }

@@ -5,8 +5,10 @@ use std::marker::PhantomData;
 
 use leeway::effects::{EffectId, EffectState};
 use leeway::ledger::{Entry, Timestamp};
-use leeway::reviews::{Question, ReviewStatus};
-use leeway::{Arguments, Json, Labels, RunId, RunState, Supervisor, audit, store};
+use leeway::reviews::{self, Question, ReviewStatus};
+use leeway::{
+    Arguments, Decision, Json, Labels, ReviewId, RunId, RunState, Supervisor, audit, store,
+};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema, schema_for};
 use serde::Serialize;
 
@@ -38,6 +40,35 @@ pub(crate) struct Review {
     opened_at: Timestamp,
     decided_at: Option<Timestamp>,
     decided_by: Option<String>,
+    decision: Option<Variant<Decision>>,
+    /// Those who have said that the call may run. After an edit, that is its editor alone.
+    approved_by: Vec<String>,
+    /// What each rule or limit still lacks, before the call may run.
+    still_needed: Vec<Requirement>,
+    /// The review that has taken its place, since its edit or approval was not enough.
+    follow_up: Option<String>,
+}
+
+/// The approvals that one rule or limit still lacks.
+#[derive(Debug, Serialize, JsonSchema)]
+pub(crate) struct Requirement {
+    /// The name of the rule or the limit.
+    rule: Option<String>,
+    /// How many more people must approve.
+    people: u32,
+    /// Whose word counts. With none, anybody's does.
+    role: Option<String>,
+    /// The people of the role who have yet to approve.
+    members: Vec<String>,
+    /// The role whose word counts as well, once the request has waited too long.
+    escalate_to: Option<String>,
+}
+
+/// An effect that holds a key across runs.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct HeldKey {
+    key: String,
+    effect: Effect,
 }
 
 /// One entry of a run's ledger.
@@ -127,11 +158,9 @@ impl From<leeway::effects::Effect> for Effect {
 }
 
 impl From<leeway::Review> for Review {
-    fn from(mut review: leeway::Review) -> Self {
-        // The ledger says so only once the run's worker has noticed.
-        if review.is_open() && review.has_expired(leeway::now()) {
-            review.status = ReviewStatus::Expired;
-        }
+    fn from(review: leeway::Review) -> Self {
+        let review = review.as_of(leeway::now());
+        let id_of = |number| ReviewId { run: review.id.run.clone(), number }.to_string();
         let question = &review.question;
         let has_call = !matches!(question, Question::Drift(_));
         let (kind, details) = split(question);
@@ -151,7 +180,30 @@ impl From<leeway::Review> for Review {
             opened_at: review.opened_at,
             decided_at,
             decided_by,
+            decision: review.ruling().map(|ruling| split(&ruling.decision).0),
+            approved_by: review.approved_by.iter().map(|it| it.by.clone()).collect(),
+            still_needed: all(review.still_needed.iter().cloned()),
+            follow_up: review.follow_up.map(id_of),
         }
+    }
+}
+
+impl From<reviews::Requirement> for Requirement {
+    fn from(requirement: reviews::Requirement) -> Self {
+        let (role, members) = requirement.role.map(|role| (role.name, role.members)).unzip();
+        Self {
+            rule: requirement.rule,
+            people: requirement.people,
+            role,
+            members: members.unwrap_or_default(),
+            escalate_to: requirement.escalation.map(|escalation| escalation.to.name),
+        }
+    }
+}
+
+impl From<(String, leeway::effects::Effect)> for HeldKey {
+    fn from((key, effect): (String, leeway::effects::Effect)) -> Self {
+        Self { key, effect: effect.into() }
     }
 }
 

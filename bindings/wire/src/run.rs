@@ -8,11 +8,12 @@ use leeway::effects::EffectId;
 use leeway::loops::Alarm;
 use leeway::middleware::Tries;
 use leeway::reviews::ApprovalRequest;
-use leeway::{Begin, Begun, Call, Labels, ReviewId, Run};
+use leeway::{Begin, Begun, Call, Labels, Refusal, ReviewId, Run};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::call::{WireCall, readable};
+use crate::control::Order;
 use crate::harness::Goals;
 use crate::host::Callable;
 use crate::permit::{PermitObject, Step};
@@ -90,6 +91,11 @@ operations! {
             let begin = self.run.begin_undo(effect)?;
             begin.map(|it| Step::new(&request, &self.run, it, None)).transpose()?
         }
+        /// Repeat it until it gives nothing, and then call the model.
+        fn begin_model_call() -> Option<Step> {
+            let begin = self.run.halted()?.map(|halt| Begin::Refused(Refusal::Halted(halt.into())));
+            begin.map(|it| Step::new(&request, &self.run, it, None)).transpose()?
+        }
         fn rollback_order() -> Vec<EffectId> { self.run.rollback_order()? }
         fn standing() -> Vec<Effect> {
             all(self.run.effects()?.into_iter().filter(|effect| effect.stands()))
@@ -133,6 +139,7 @@ operations! {
             request.make(harness)
         }
         fn labels() -> Labels { self.run.labels()? }
+        fn halted() -> Option<Order> { self.run.halted()?.map(|halt| halt.order.into()) }
         fn stopped() -> Option<Alarm> { self.run.stopped()? }
         fn effects() -> Vec<Effect> { all(self.run.effects()?) }
         fn history() -> Vec<Event> { all(self.run.history()?) }

@@ -1,22 +1,24 @@
 //! A supervisor: its runs, and their records.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use leeway::drift::Session;
 use leeway::effects::EffectId;
 use leeway::policy::{Reloaded, Trial};
-use leeway::reviews::{ApprovalResponse, Question};
+use leeway::reviews::{ApprovalResponse, Awaited, Channel, Question, Ruling};
 use leeway::store::Listing;
 use leeway::{Decision, Json, Labels, ReviewId, RunId, Supervisor, audit, trace};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::Fault;
 use crate::adapters::Adapters;
 use crate::call::WireCall;
-use crate::records::{AuditHead, Effect, Event, Review, RunInfo, all};
+use crate::control::{Order, Runs};
+use crate::records::{AuditHead, Effect, Event, HeldKey, Review, RunInfo, all};
 use crate::request::{Made, operations};
 use crate::run::RunObject;
 use crate::setup::Declaration;
@@ -37,7 +39,33 @@ enum Settlement {
     New,
 }
 
+/// What one look for decisions has found.
+#[derive(Serialize, JsonSchema)]
+struct Decisions {
+    reviews: Vec<Review>,
+    /// Whether they are all that was waited for.
+    are_enough: bool,
+}
+
 impl SupervisorObject {
+    fn decisions(&self, ids: Option<Vec<String>>, run: Option<RunId>) -> Result<Decisions, Fault> {
+        let (awaited, enough) = match (ids, run) {
+            (Some(ids), None) => {
+                let mut seen = HashSet::new();
+                let mut ids = review_ids(&ids)?;
+                ids.retain(|id| seen.insert(id.clone()));
+                (Awaited::Reviews(ids), seen.len())
+            }
+            (None, Some(run)) => (Awaited::Run(run), 1),
+            (None, None) => (Awaited::AnyRun, 1),
+            (Some(_), Some(_)) => {
+                return Err(Fault::invalid("give `reviews` or a `run`, and not both"));
+            }
+        };
+        let reviews = self.supervisor.wait_for_decisions(&awaited, Duration::ZERO)?;
+        Ok(Decisions { are_enough: reviews.len() >= enough, reviews: all(reviews) })
+    }
+
     pub(crate) fn new(supervisor: Supervisor) -> Self {
         Self { adapters: Arc::new(Adapters::new(supervisor.clone())), supervisor }
     }
@@ -52,11 +80,19 @@ impl SupervisorObject {
     }
 }
 
-fn ruling(decision: Decision, by: &str, why: Option<&str>) -> leeway::reviews::Ruling {
-    match why {
-        Some(why) => decision.by(by).because(why),
-        None => decision.by(by),
+fn review_ids(ids: &[String]) -> Result<Vec<ReviewId>, Fault> {
+    Ok(ids.iter().map(|id| id.parse()).collect::<Result<_, _>>()?)
+}
+
+fn ruling(decision: Decision, by: &str, why: Option<&str>, channel: Option<Channel>) -> Ruling {
+    let mut ruling = decision.by(by);
+    if let Some(why) = why {
+        ruling = ruling.because(why);
     }
+    if let Some(channel) = channel {
+        ruling = ruling.via(channel);
+    }
+    ruling
 }
 
 operations! {
@@ -119,10 +155,11 @@ operations! {
             response: ApprovalResponse,
             by: String,
             why: Option<String>,
+            channel: Option<Channel>,
         ) -> () {
-            let ids = reviews.iter().map(|id| id.parse()).collect::<Result<Vec<ReviewId>, _>>()?;
-            let rulings = response.decisions.into_iter().map(|it| ruling(it, &by, why.as_deref()));
-            self.supervisor.decide_all(&ids, rulings.collect())?
+            let ruling = |decision| ruling(decision, &by, why.as_deref(), channel);
+            let rulings = response.decisions.into_iter().map(ruling).collect();
+            self.supervisor.decide_all(&review_ids(&reviews)?, rulings)?
         }
         fn resolve(
             review: String,
@@ -131,6 +168,7 @@ operations! {
             effect: Option<EffectId>,
             by: String,
             why: Option<String>,
+            channel: Option<Channel>,
         ) -> () {
             let id = review.parse()?;
             let decision = match (resolution, effect) {
@@ -140,7 +178,38 @@ operations! {
                 (Settlement::Same, None) => Decision::Same { effect: self.only_candidate(&id)? },
                 (Settlement::New, _) => Decision::New,
             };
-            self.supervisor.decide(&id, ruling(decision, &by, why.as_deref()))?
+            self.supervisor.decide(&id, ruling(decision, &by, why.as_deref(), channel))?
+        }
+        /// The host does the sleeping, so that it can be interrupted and holds no thread.
+        fn decisions(reviews: Option<Vec<String>>, run: Option<RunId>) -> Decisions {
+            self.decisions(reviews, run)?
+        }
+        fn unmade_calls() -> Vec<Review> { all(self.supervisor.unmade_calls()?) }
+        fn dismiss(review: String, by: String, why: Option<String>) -> () {
+            self.supervisor.dismiss(&review.parse()?, &by, why.as_deref())?
+        }
+        fn pause(runs: Runs, by: String, why: Option<String>) -> Order {
+            self.supervisor.pause(runs.read()?, &by, why.as_deref())?.into()
+        }
+        fn stop(runs: Runs, by: String, why: Option<String>) -> Order {
+            self.supervisor.stop(runs.read()?, &by, why.as_deref())?.into()
+        }
+        fn resume(runs: Runs, by: String, why: Option<String>) -> Vec<Order> {
+            all(self.supervisor.resume(runs.read()?, &by, why.as_deref())?)
+        }
+        fn tell(runs: Runs, text: String, by: String, why: Option<String>) -> Order {
+            self.supervisor.tell(runs.read()?, &text, &by, why.as_deref())?.into()
+        }
+        fn orders() -> Vec<Order> { all(self.supervisor.orders()?) }
+        fn withdraw(order: u64, by: String, why: Option<String>) -> () {
+            self.supervisor.withdraw(order, &by, why.as_deref())?;
+        }
+        fn key_id(call: WireCall, labels: Option<Labels>) -> String {
+            self.supervisor.key_id(&call.read()?, &labels.unwrap_or_default())?
+        }
+        fn keys_of(run: RunId) -> Vec<HeldKey> { all(self.supervisor.keys_of(&run)?) }
+        fn release_key(key: String, by: String, why: Option<String>) -> () {
+            self.supervisor.release_key(&key, &by, why.as_deref())?
         }
     }
 }

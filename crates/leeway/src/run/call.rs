@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::sync::mpsc::{RecvTimeoutError, SendError, sync_channel};
 use std::time::{Duration, Instant};
 
-use leeway_core::effects::{Call, Effect, EffectId, Source, Work};
+use leeway_core::effects::{Call, Effect, EffectId, Refusal, Source, Work};
 use leeway_core::json::{Arguments, Json};
 use leeway_core::ledger::Outcome;
 use serde::Serialize;
@@ -76,6 +76,8 @@ impl Run {
         body: impl Into<Json>,
         send: impl Fn(&Json) -> Result<Json, Cause> + Sync,
     ) -> Result<Json, Error> {
+        self.wait_for_resume(self.review_wait)?;
+        self.check_not_halted()?;
         let request = ModelRequest { run: self.clone(), body: body.into() };
         let handler = |request: ModelRequest| send(&request.body).map_err(Error::Model);
         middleware::wrap_model_call(self.supervisor().middleware(), request, &handler)
@@ -122,8 +124,15 @@ impl Run {
         started: Instant,
         span: Traced<'_>,
     ) -> Result<Option<Reply>, Error> {
+        let left = self.review_wait.saturating_sub(started.elapsed());
         match begin {
             Begin::Reply(reply) => Ok(Some(reply)),
+            // A pause waits for a person, as a review does.
+            Begin::Refused(Refusal::Halted(halt))
+                if halt.is_pause() && !left.is_zero() && self.wait_for_resume(left)? =>
+            {
+                Ok(None)
+            }
             Begin::Refused(refusal) => Err(refusal.into()),
             Begin::Run(permit) => self.perform(permit, span).map(Some),
             Begin::Compensate(permit) => self.perform(permit, None).map(|_| None),
@@ -133,7 +142,6 @@ impl Run {
             },
             Begin::Wait(wait @ Wait::Effect(_)) => self.wait(&wait, Duration::MAX).map(|_| None),
             Begin::Wait(Wait::Review(review)) => {
-                let left = self.review_wait.saturating_sub(started.elapsed());
                 let wait = Wait::Review(review.clone());
                 if left.is_zero() || !self.wait(&wait, left)? {
                     return Err(Error::NeedsReview(review));

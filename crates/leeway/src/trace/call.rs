@@ -11,8 +11,8 @@ use tracing::field::Empty;
 use super::review::{Meeting, name_review};
 use super::span::{Record, Span, clipped, variant_of};
 use super::{
-    ALARM_KIND, ALARM_LEVEL, CALL_ID, CONVERSATION, DECIDED_BY, DECISION, ERROR_TYPE, OPERATION,
-    OUTCOME, REVIEW, RULE, RUN, SOURCE, TOOL, TOOL_TYPE, VERDICT,
+    ALARM_KIND, ALARM_LEVEL, APPROVED_BY, CALL_ID, CONVERSATION, DECIDED_BY, DECISION, ERROR_TYPE,
+    FIRST_RUN, OPERATION, OUTCOME, REVIEW, RULE, RUN, SOURCE, TOOL, TOOL_TYPE, VERDICT,
 };
 use crate::{Begin, Begun, Error, Reply, Wait};
 
@@ -89,11 +89,13 @@ impl CallSpan {
             { CALL_ID } = call.id.as_deref().map(clipped),
             { VERDICT } = Empty,
             { SOURCE } = Empty,
+            { FIRST_RUN } = Empty,
             { OUTCOME } = Empty,
             { RULE } = Empty,
             { ALARM_KIND } = Empty,
             { ALARM_LEVEL } = Empty,
             { REVIEW } = Empty,
+            { APPROVED_BY } = Empty,
             { DECISION } = Empty,
             { DECIDED_BY } = Empty,
             { ERROR_TYPE } = Empty,
@@ -124,7 +126,12 @@ impl CallSpan {
         self.note_alarm(alarm.as_ref());
         match begin {
             Begin::Run(_) => self.span.set(VERDICT, ALLOWED),
-            Begin::Reply(_) => self.span.set(VERDICT, ANSWERED),
+            Begin::Reply(reply) => {
+                self.span.set(VERDICT, ANSWERED);
+                if let Some(run) = &reply.notes.first_run {
+                    self.span.set(FIRST_RUN, run.as_str());
+                }
+            }
             Begin::Refused(refusal) => self.note_refusal(refusal),
             Begin::Wait(Wait::Review(review)) => {
                 self.span.set(VERDICT, NEEDS_REVIEW);

@@ -8,7 +8,8 @@ use tracing::field::Empty;
 
 use super::span::{Record, Span, variant_of};
 use super::{
-    DECIDED_AFTER, DECIDED_BY, DECISION, REVIEW, REVIEW_KIND, REVIEW_STATUS, RULE, RUN, TOOL,
+    APPROVED_BY, DECIDED_AFTER, DECIDED_BY, DECISION, REVIEW, REVIEW_KIND, REVIEW_STATUS, RULE,
+    RUN, TOOL,
 };
 use crate::{Run, Wait, host};
 
@@ -47,6 +48,7 @@ impl Meeting {
                 { REVIEW } = Empty,
                 { REVIEW_KIND } = Empty,
                 { REVIEW_STATUS } = Empty,
+                { APPROVED_BY } = Empty,
                 { DECISION } = Empty,
                 { DECIDED_BY } = Empty,
                 { DECIDED_AFTER } = Empty,
@@ -64,9 +66,7 @@ impl Meeting {
 
     pub(super) fn update(&mut self, review: &Review) {
         name_review(&mut self.span, review);
-        // The ledger says so only once the run's worker has noticed.
-        let has_lapsed = review.is_open() && review.has_expired(host::now());
-        let status = if has_lapsed { &ReviewStatus::Expired } else { &review.status };
+        let status = &review.clone().as_of(host::now()).status;
         self.span.set(REVIEW_STATUS, &variant_of(status));
         if let ReviewStatus::Decided { at, .. } = status {
             let millis = at.0.saturating_sub(review.opened_at.0);
@@ -78,11 +78,21 @@ impl Meeting {
 /// What the spans of a review and of its call both say.
 pub(super) fn name_review(span: &mut Span, review: &Review) {
     span.set(REVIEW, &review.id.to_string());
+    set_list(span, RULE, review.requirements().iter().filter_map(|it| it.rule.as_deref()));
+    set_list(span, APPROVED_BY, review.approved_by.iter().map(|it| it.by.as_str()));
     match review.ruling() {
         Some(ruling) => {
             span.set(DECISION, &variant_of(&ruling.decision));
             span.set(DECIDED_BY, &ruling.by);
         }
         None => [DECISION, DECIDED_BY].into_iter().for_each(|key| span.unset(key)),
+    }
+}
+
+/// As one text, since `tracing` has no lists.
+fn set_list<'a>(span: &mut Span, key: &'static str, names: impl Iterator<Item = &'a str>) {
+    match Vec::from_iter(names).join(", ").as_str() {
+        "" => span.unset(key),
+        text => span.set(key, text),
     }
 }

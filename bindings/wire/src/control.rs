@@ -1,0 +1,71 @@
+//! People's orders, as a host gives and reads them.
+
+use leeway::control::{self, OrderKind, Target};
+use leeway::ledger::Timestamp;
+use leeway::{Labels, RunId};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Fault;
+
+/// Which runs are meant. Leaving everything out never means all of them.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Runs {
+    run: Option<String>,
+    label: Option<Labels>,
+    #[serde(default)]
+    all: bool,
+}
+
+impl Runs {
+    pub(crate) fn read(self) -> Result<Target, Fault> {
+        match (self.run, self.label, self.all) {
+            (Some(run), None, false) => Ok(Target::Run(run.parse()?)),
+            (None, Some(mut label), false) => match label.pop_first() {
+                Some((name, value)) if label.is_empty() => Ok(Target::Label { name, value }),
+                _ => Err(Fault::invalid("`label` must have one name, with its value")),
+            },
+            (None, None, true) => Ok(Target::All),
+            _ => Err(Fault::invalid("give just one of a run's id, a `label`, and `all`")),
+        }
+    }
+}
+
+/// A person's order to agents at work. With neither a run nor a label, it is for all runs.
+#[derive(Debug, Serialize, JsonSchema)]
+pub(crate) struct Order {
+    /// Its place among the store's orders, from 1.
+    number: u64,
+    kind: OrderKind,
+    run: Option<RunId>,
+    label: Option<Labels>,
+    by: String,
+    why: Option<String>,
+    at: Timestamp,
+    /// For `tell`, the message, unless it has been erased.
+    text: Option<String>,
+    /// For `tell`, when it is no longer passed on.
+    expires_at: Option<Timestamp>,
+}
+
+impl From<control::Order> for Order {
+    fn from(order: control::Order) -> Self {
+        let (run, label) = match order.target {
+            Target::Run(run) => (Some(run), None),
+            Target::Label { name, value } => (None, Some(Labels::from([(name, value)]))),
+            _ => (None, None),
+        };
+        Self {
+            number: order.number,
+            kind: order.kind,
+            run,
+            label,
+            by: order.by,
+            why: order.why,
+            at: order.at,
+            text: order.text,
+            expires_at: order.expires_at,
+        }
+    }
+}
