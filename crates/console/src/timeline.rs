@@ -274,6 +274,8 @@ fn remark(event: &Event) -> Option<String> {
             };
             format!("The rule {rule} {did} {tool}: {why}")
         }
+        Event::RunErased(erasure) => format!("Erased {erasure}"),
+        Event::RedactionSet(redacted) => format!("Redacted from here on, in {redacted}"),
         Event::OrderHeard(heard) => format!("Order {}: {}", heard.order.number, heard.order),
         Event::GoalSet(goal) => format!("On a person's word, {goal}"),
         Event::TeamSpoke(turn) => format!("{} ({}): {}", turn.role, turn.reason, turn.position),

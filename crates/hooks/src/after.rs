@@ -30,10 +30,11 @@ pub(crate) fn answer(
     if outcome.error().is_some() || !tools::is_declared_write(run.supervisor(), &call.tool) {
         outcome = result::shorten(outcome);
     }
+    let stored = run.masked(call)?;
     let was_asked = |review: &Review| {
         tools::is_for_the_prompt(input, run, review)
             && review.question.tool() == call.tool
-            && *review.question.arguments() == call.arguments
+            && *review.question.arguments() == stored.arguments
     };
     if run.open_reviews()?.iter().any(was_asked) {
         let by = "Claude Code's permission prompt";

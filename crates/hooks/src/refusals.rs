@@ -41,7 +41,8 @@ pub(crate) fn record(
     let deadline = Instant::now() + lag;
     let endings = loop {
         let log = tail(transcript).unwrap_or_default();
-        let endings: Vec<_> = calls.iter().map(|call| endings(input.agent, &log, call)).collect();
+        let endings: Vec<_> =
+            calls.iter().map(|call| endings(input.agent, run, &log, call)).collect();
         let is_behind = input.agent == Agent::ClaudeCode && endings.iter().any(Vec::is_empty);
         if !is_behind || Instant::now() >= deadline {
             break endings;
@@ -57,7 +58,8 @@ pub(crate) fn record(
     for (call, mut endings) in calls.iter().zip(endings) {
         // Gemini CLI has already logged the call that it is asking about, as not over.
         if let HookEvent::Before(next) = &input.event
-            && (&next.tool, &next.arguments, &next.id) == (&call.tool, &call.arguments, &call.id)
+            && (&next.tool, &next.id) == (&call.tool, &call.id)
+            && run.masked(next)?.arguments == call.arguments
             && let Some(place) = endings.iter().position(|it| it.at.is_none())
         {
             endings.remove(place);
@@ -82,14 +84,16 @@ fn refusals_of(call: &Call, endings: Vec<CallEnding>, history: &[Entry]) -> Opti
     since.map(|it| it.at.and(it.refusal)).collect()
 }
 
-fn endings(agent: Agent, log: &str, call: &Call) -> Vec<CallEnding> {
+fn endings(agent: Agent, run: &Run, log: &str, call: &Call) -> Vec<CallEnding> {
     match (agent, call.id.as_deref()) {
         (Agent::ClaudeCode, Some(id)) => CallEnding::in_claude_code(log, id),
         (Agent::Codex, Some(id)) => CallEnding::in_codex(log, id),
         (Agent::Gemini, _) => {
             let read =
                 |input: &str| arguments_of(agent, &call.tool, &Json::from_text(input).ok()?).ok();
-            let is_its = |input: &str| read(input).as_ref() == Some(&call.arguments);
+            let stored = |input: &str| run.masked(&Call::new(&call.tool, read(input)?)).ok();
+            let is_its =
+                |input: &str| stored(input).is_some_and(|it| it.arguments == call.arguments);
             let mut endings = CallEnding::in_gemini(log, &call.tool, is_its);
             // What Leeway denied was a repeat, perhaps of a subagent's call that is running still.
             endings.retain(|it| !it.refusal.as_ref().is_some_and(|why| why.contains("Leeway")));

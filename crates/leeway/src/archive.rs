@@ -115,6 +115,9 @@ impl Archive {
     ) -> Result<(), Error> {
         let (mut journal, mut writer) = self.take_journal(run)?;
         let result = loop {
+            if journal.summary().erased {
+                break Err(Error::RunErased(run.clone()));
+            }
             let at = host::now();
             writer.unstored = match write(&journal) {
                 Ok(events) => events.into_iter().map(|event| Entry { at, event }).collect(),

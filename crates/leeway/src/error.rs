@@ -71,6 +71,15 @@ pub enum Error {
     /// The run was closed, is at rest, or was opened before this process was forked.
     #[error("run `{0}` is not open in this process; open it again")]
     RunClosed(RunId),
+    /// The run was erased. It no longer knows its effects, so it can never go on.
+    #[error("run `{0}` was erased, and cannot be used again; start a run with another id")]
+    RunErased(RunId),
+    /// The run cannot be erased yet.
+    #[error(
+        "run `{0}` has an effect whose outcome is not known; resume the run, or answer its review \
+        (see `leeway review list`), and try again"
+    )]
+    RunUnsettled(RunId),
     /// There is no such run.
     #[error("there is no run `{0}` in this store")]
     RunNotFound(RunId),
@@ -120,6 +129,8 @@ impl Error {
             Self::RunBusy { .. } => "run_busy",
             Self::LeaseLost(_) => "lease_lost",
             Self::RunClosed(_) => "run_closed",
+            Self::RunErased(_) => "run_erased",
+            Self::RunUnsettled(_) => "run_unsettled",
             Self::RunNotFound(_) => "run_not_found",
             Self::Call(CallError::UnknownTool(_)) => "unknown_tool",
             Self::Call(_) | Self::Arguments(_) => "invalid_arguments",

@@ -48,6 +48,8 @@ pub mod erasure {
     //! What is left of a run that was erased.
 
     pub use leeway_core::privacy::Erasure;
+
+    pub use crate::supervisor::erase::Erasures;
 }
 
 pub mod effects {

@@ -54,11 +54,6 @@ pub trait Store: Send + Sync {
         create_and_append(self, batch)
     }
 
-    /// See [`Log::generation`].
-    fn generation(&self) -> u64 {
-        0
-    }
-
     /// See [`Eraser::replace`](crate::Eraser::replace).
     fn replace(&self, _batch: Batch) -> Result<Appended, StoreError> {
         Err(no_eraser::<Self>())
@@ -106,7 +101,6 @@ impl<L: Log + ?Sized> Store for L {
             fn append(&self, batch: Batch) -> Result<Appended, StoreError>;
             fn append_many(&self, batches: Vec<Batch>) -> Result<Vec<Appended>, StoreError>;
             fn append_ahead(&self, batch: Batch) -> Result<Appended, StoreError>;
-            fn generation(&self) -> u64;
             fn read(&self, run: &RunId, from: u64, limit: u32) -> Result<Vec<Record>, StoreError>;
             fn run(&self, run: &RunId) -> Result<Option<RunInfo>, StoreError>;
             fn snapshot(&self, run: &RunId) -> Result<Option<String>, StoreError>;

@@ -55,16 +55,11 @@ pub trait Log: Send + Sync {
 
     /// Appends to a ledger that nobody holds, and creates it if it is new. The batch is stored whole
     /// or not at all. It need only be durable once a later [`append`](Self::append) is.
+    ///
+    /// A store may put the sync off only if whatever loses the batch ends every caller too, as a
+    /// power cut does with a local file. A server that restarts does not.
     fn append_ahead(&self, batch: Batch) -> Result<Appended, StoreError> {
         create_and_append(self, batch)
-    }
-
-    /// A number that changes whenever the store may have lost what it took by
-    /// [`append_ahead`](Self::append_ahead) while this process lived on, as when a server restarts.
-    ///
-    /// If it is the same before that call and after a later [`append`](Self::append), both are durable.
-    fn generation(&self) -> u64 {
-        0
     }
 
     /// The store's index, if it has one.

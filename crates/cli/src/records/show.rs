@@ -212,6 +212,8 @@ impl Story {
                     plain(&format!("{} was not run again after {first}", repeat.tool)),
                 )
             }
+            Event::RunErased(erasure) => line(WARNING, "erased", plain(&erasure.to_string())),
+            Event::RedactionSet(redacted) => line(normal, "redacts", plain(&redacted.to_string())),
             Event::OrderHeard(heard) => {
                 let (style, label) = match heard.order.kind {
                     OrderKind::Pause => (WARNING, "paused"),

@@ -203,6 +203,15 @@ pub enum CallError {
         /// The label.
         label: String,
     },
+    /// It has a placeholder in the place of a value, which is not known here or would be stored.
+    #[error(
+        "`{tool}` cannot be given a `[redacted:…]` placeholder, and its value was never stored; \
+        make the call with the value itself"
+    )]
+    Redacted {
+        /// The tool.
+        tool: String,
+    },
     /// It gives one name two values, so which operation it is cannot be told.
     #[error("`{tool}` was not run: its arguments give one name two different values")]
     Ambiguous {

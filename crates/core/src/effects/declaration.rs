@@ -131,7 +131,7 @@ impl Declaration {
     }
 
     /// The name of what its calls do.
-    pub(super) fn operation(&self) -> &str {
+    pub(crate) fn operation(&self) -> &str {
         self.operation.as_deref().unwrap_or(&self.name)
     }
 
@@ -168,7 +168,7 @@ impl Declaration {
     }
 
     /// Whether this argument says which operation a call is.
-    pub(super) fn is_named_by(&self, argument: &str) -> bool {
+    pub(crate) fn is_named_by(&self, argument: &str) -> bool {
         if self.key.is_empty() {
             return !self.volatile.iter().any(|volatile| volatile == argument);
         }

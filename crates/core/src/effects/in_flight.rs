@@ -46,6 +46,11 @@ pub(super) fn may_be_in_flight(error: &str) -> bool {
 }
 
 impl Outcome {
+    /// A failure whose text was masked, which must still show it if the `original` left a request in flight.
+    pub(crate) fn keeping_signs_of(self, original: &str) -> Self {
+        self.caused_by(may_be_in_flight(original).then(|| "a timeout or the like".to_owned()))
+    }
+
     /// A failure, with the first of its `causes` that shows a request left in flight, if only they do.
     #[doc(hidden)]
     #[must_use]

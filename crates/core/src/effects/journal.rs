@@ -10,6 +10,7 @@ use super::person_turns::PersonTurns;
 use super::{Effect, EffectId, EffectState, Intent, Received};
 use crate::drift::{NewGoal, NodeId};
 use crate::ledger::{Entry, Event, Outcome, RunId, Spending, Summary, Timestamp, Worker};
+use crate::privacy::Redacted;
 use crate::reviews::{Offer, Review, ReviewNumber, ReviewStatus};
 
 const SUMMARY_GOAL_CHARS: usize = 200;
@@ -27,6 +28,7 @@ pub struct Journal {
     /// For the next review.
     conversion: Option<Received>,
     offers: Vec<Offer>,
+    redactions: Vec<Redacted>,
     worker: Option<Worker>,
     is_joined: bool,
     starts: u64,
@@ -63,6 +65,7 @@ impl Journal {
             unvisited: BTreeSet::new(),
             conversion: None,
             offers: Vec::new(),
+            redactions: Vec::new(),
             worker: None,
             is_joined: false,
             starts: 0,
@@ -114,6 +117,12 @@ impl Journal {
     /// The reviews that have not been decided, withdrawn or recorded as expired, oldest first.
     pub fn open_reviews(&self) -> impl Iterator<Item = &Review> {
         self.open_reviews.iter().filter_map(|&number| self.review(number))
+    }
+
+    /// What its tools have redacted, oldest first.
+    #[doc(hidden)]
+    pub fn redactions(&self) -> &[Redacted] {
+        &self.redactions
     }
 
     /// The tools that an edit may name.
@@ -204,7 +213,12 @@ impl Journal {
                 self.summary.calls += 1;
             }
             Event::LabelsSet { labels } => self.summary.labels.extend(labels.clone()),
-            Event::RunErased(_) => self.summary.erased = true,
+            Event::RedactionSet(redacted) => self.redactions.push(redacted.clone()),
+            Event::RedactionKeyChosen(_) => {}
+            Event::RunErased(_) => {
+                self.summary.erased = true;
+                self.summary.closed = true;
+            }
             Event::RuleMatched(_) | Event::OrderHeard(_) => {}
             Event::OrderGiven(_) | Event::Key(_) | Event::Limit(_) => {}
             Event::EffectStarted(intent) => self.start_effect(intent, *at),

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::Declaration;
 use crate::json::Arguments;
+use crate::privacy::has_placeholder;
 
 /// A text of more words than this is prose, which may be put in wholly other words.
 const NAME_WORDS: usize = 3;
@@ -19,6 +20,8 @@ pub(super) fn may_be_reworded(a: &Arguments, b: &Arguments, tool: &Declaration) 
     let share_an_id = pairs.iter().any(|(a, b)| a == b && a.as_str().is_some_and(is_an_id));
     !pairs.into_iter().any(|pair| match pair {
         (Value::Number(a), Value::Number(b)) => a.as_f64() != b.as_f64(),
+        // Other words for the same thing have another placeholder.
+        (Value::String(a), Value::String(b)) if has_placeholder(a) || has_placeholder(b) => false,
         (Value::String(a), Value::String(b)) => name_different_things(a, b, share_an_id),
         _ => false,
     })

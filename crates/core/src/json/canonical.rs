@@ -62,7 +62,7 @@ impl CanonicalWriter {
 }
 
 /// The canonical form of one JSON value.
-pub(super) fn of(json: &str) -> Option<String> {
+pub(crate) fn of(json: &str) -> Option<String> {
     let mut writer = CanonicalWriter::default();
     writer.write(serde_json::from_str(json).ok()?, 0).ok()?;
     Some(writer.text)

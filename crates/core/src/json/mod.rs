@@ -6,6 +6,7 @@
 mod arguments;
 mod canonical;
 mod members;
+mod rewriting;
 mod shape;
 mod typed;
 
@@ -19,6 +20,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 pub use arguments::{Arguments, ArgumentsError};
+pub(crate) use canonical::of as canonical_form;
+pub(crate) use rewriting::{scalars, spliced, with_parts};
 pub use shape::Shape;
 pub(crate) use typed::{Age, respelled};
 

@@ -11,7 +11,7 @@ use crate::drift::{Checked, NewGoal, TeamTurn};
 use crate::effects::{Call, EffectId, Intent, Received};
 use crate::json::{Arguments, Json};
 use crate::loops::Alarm;
-use crate::privacy::Erasure;
+use crate::privacy::{Erasure, KeyChoice, Redacted};
 use crate::reviews::{Offer, Question, Requirement, ReviewNumber, Ruling};
 use crate::rules::RuleMatch;
 use crate::shared::{KeyEvent, LimitEvent, Repeat};
@@ -226,6 +226,10 @@ pub enum Event {
     CallRepeated(Repeat),
     /// A person's order reached the run.
     OrderHeard(Heard),
+    /// A tool's calls are stored with placeholders from now on, or with others than before.
+    RedactionSet(Redacted),
+    /// In the ledger of the store's placeholders: this is their key.
+    RedactionKeyChosen(KeyChoice),
     /// The run's earlier events were erased.
     RunErased(Erasure),
     /// In the store's ledger of orders: a person gave one.

@@ -53,6 +53,8 @@ impl Event {
             | Self::RuleMatched(_)
             | Self::CallRepeated(_)
             | Self::OrderHeard(_)
+            | Self::RedactionSet(_)
+            | Self::RedactionKeyChosen(_)
             | Self::RunErased(_)
             | Self::OrderGiven(_)
             | Self::Key(_)

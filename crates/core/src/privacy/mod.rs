@@ -1,9 +1,23 @@
 //! Keeping what is personal out of ledgers, and taking it out again.
+//!
+//! A redacted value is replaced by its *placeholder* before the journal sees it. Equal values have
+//! one placeholder, so identities, approvals and loop checks work on placeholders as on values.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+mod arguments;
+mod echoes;
+mod goals;
+mod personal;
+mod placeholder;
+mod records;
+mod results;
+mod rulings;
+mod values;
 
-/// What is left of a run whose content was erased. SEAM: privacy
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Erasure {}
+pub use arguments::{Masked, keep_stored_forms, mask_call};
+pub use goals::{is_a_withheld_goal, withhold_goal};
+pub use personal::mask_personal;
+pub use placeholder::{PlaceholderKey, has_placeholder, is_placeholder};
+pub use records::{Erasure, KeyChoice, Redacted};
+pub use results::{mask_outcome, mask_text};
+pub use rulings::mask_ruling;
+pub use values::Values;

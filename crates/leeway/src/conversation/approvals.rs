@@ -30,12 +30,13 @@ impl Conversation {
         let Some(review) = self.request_behind(&call, may_edit)? else { return Ok(call) };
         let Some(asked) = review.approval() else { return Ok(call) };
         let is_own = asked.call_id == call.id;
-        let fit = self.run.supervisor().rules().toolset.fit(&call, asked);
+        let masked = self.run.masked(&call)?;
+        let fit = self.run.supervisor().rules().toolset.fit(&masked, asked);
         let edits = may_edit && (is_own || asked.allowed_decisions.contains(&DecisionType::Edit));
         let decision = if fit.is_exact || (fit.has_terms && !is_own && !edits) {
             Decision::Approve
         } else if edits {
-            let action = Action { name: call.tool.clone(), args: call.arguments.clone() };
+            let action = Action { name: call.tool.clone(), args: masked.arguments };
             Decision::Edit { action }
         } else {
             return Ok(call);

@@ -8,6 +8,7 @@ use leeway_core::drift::{
     Resolution, Team, TeamTurn, TreeStatus, Verdict,
 };
 use leeway_core::ledger::Event;
+use leeway_core::privacy::is_a_withheld_goal;
 use leeway_core::reviews::Review;
 
 use crate::{Error, Run, Supervisor, Wait, host};
@@ -69,7 +70,9 @@ impl Harness {
 
     /// The goal that it holds to, if it has one yet.
     pub fn ground(&self) -> Result<Option<String>, Error> {
-        self.run.goals(|goals| Ok(goals.ground(self.node)?.map(String::from)))?
+        self.run.goals(|goals| {
+            Ok(goals.ground(self.node)?.filter(|it| !is_a_withheld_goal(it)).map(String::from))
+        })?
     }
 
     /// Judges what the agent says of itself. With no ground yet, this check sets it.
@@ -80,11 +83,12 @@ impl Harness {
     /// Moves the ground, on a person's word: never let the agent call this. With a blank goal, the
     /// next check sets it. The history so far is kept.
     pub fn set_goal(&self, goal: &str) -> Result<(), Error> {
-        self.run.record(Event::GoalSet(NewGoal::new(self.node, goal)))
+        self.run.record(Event::GoalSet(NewGoal::new(self.node, &self.masked(goal))))
     }
 
     /// Opens a subgoal, whose ground is this first check.
     pub fn sub(&self, check: &Check) -> Result<Self, Error> {
+        let check = &self.masked_check(check);
         self.run.write(|attempt| {
             let checked = attempt.goals().open(self.node, check, self.calibration())?;
             let node = checked.node;
@@ -97,7 +101,11 @@ impl Harness {
     pub fn team_turn(&self, team: &mut Team, said: &Position) -> Result<TeamTurn, Error> {
         let mut moved = team.clone();
         let turn = moved.take_turn(said, &self.instrument);
-        self.run.record(Event::TeamSpoke(turn.clone()))?;
+        let mut stored = turn.clone();
+        for text in [&mut stored.position, &mut stored.why].into_iter().chain(&mut stored.note) {
+            *text = self.masked(text);
+        }
+        self.run.record(Event::TeamSpoke(stored))?;
         *team = moved;
         Ok(turn)
     }
@@ -162,7 +170,18 @@ impl Harness {
         self.run.goals(|goals| *goals.coverage())
     }
 
+    fn masked(&self, goal: &str) -> String {
+        self.run.supervisor().masked_goal(goal)
+    }
+
+    fn masked_check(&self, check: &Check) -> Check {
+        let mut masked = check.clone();
+        masked.goal = self.masked(&check.goal);
+        masked
+    }
+
     pub(super) fn record(&self, check: &Check) -> Result<Checked, Error> {
+        let check = &self.masked_check(check);
         loop {
             // Comparing may be slow, so the run is not locked, and a person may move the ground.
             let ground = self.ground()?;
@@ -170,6 +189,9 @@ impl Harness {
             let likeness = ground.as_deref().map_or(Likeness::SAME, compare);
             let checked = self.run.write(|attempt| -> Result<_, Error> {
                 let idle_turns = attempt.loops.idle_turns();
+                if attempt.goals().ground(self.node)?.is_some_and(is_a_withheld_goal) {
+                    attempt.record(Event::GoalSet(NewGoal::new(self.node, "")), host::now());
+                }
                 let goals = attempt.goals();
                 if goals.ground(self.node)? != ground.as_deref() {
                     return Ok(None);

@@ -30,6 +30,11 @@ pub struct Session {
 impl Supervisor {
     /// The session called `id`, which may have begun in another process.
     pub fn session(&self, id: &str) -> Result<Session, Error> {
+        if !self.stores_goals() {
+            let why =
+                "a session has only the store to keep its goal in, and `privacy.goals` is \"none\"";
+            return Err(Error::Invalid(why.into()));
+        }
         Ok(Session { supervisor: self.clone(), id: id.parse()?, nudge_after: NUDGE_AFTER })
     }
 

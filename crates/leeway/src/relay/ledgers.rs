@@ -154,6 +154,7 @@ impl Ledger {
         self.writer.unstored.retain(|entry| {
             // Another gateway, or this one before a restart, may have recorded as much.
             let is_news = match &entry.event {
+                _ if journal.summary().erased => false,
                 Event::AttemptStarted { .. } => journal.summary().attempts == 0,
                 Event::AlarmRaised(alarm) => !alarms.has(alarm),
                 Event::LabelsSet { labels } => {

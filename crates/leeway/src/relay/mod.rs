@@ -20,6 +20,7 @@ pub use self::orders::Orders;
 use crate::Supervisor;
 use crate::config::Recording;
 use crate::host::{lock, now};
+use crate::privacy::TurnMask;
 
 const QUEUE_BYTES: u64 = 32 << 20;
 /// How long turns gather before they are written together.
@@ -75,6 +76,7 @@ pub struct Recorder {
     queue: Arc<Queue>,
     /// Asks for a write now, and for word when it is over. None if nothing is to be stored.
     hurry: Option<Sender<Sender<()>>>,
+    mask: TurnMask,
 }
 
 struct Queue {
@@ -94,15 +96,16 @@ impl Recorder {
             bytes: AtomicU64::new(0),
             observer,
         });
+        let mask = TurnMask::new(supervisor);
         if supervisor.config().console.record == Recording::Off {
-            return Ok(Self { queue, hurry: None });
+            return Ok(Self { queue, hurry: None, mask });
         }
         let (hurry, hurried) = channel();
         let ledgers = Ledgers::new(supervisor.clone(), Arc::clone(&queue));
         let shared = Arc::clone(&queue);
         let thread = std::thread::Builder::new().name("leeway-recorder".into());
         thread.spawn(move || drain(&shared, ledgers, &hurried))?;
-        Ok(Self { queue, hurry: Some(hurry) })
+        Ok(Self { queue, hurry: Some(hurry), mask })
     }
 
     /// Passes on what is only counted.
@@ -111,8 +114,9 @@ impl Recorder {
     }
 
     /// Takes a request whose reply has ended, and the alarms that it raised.
-    pub fn record(&self, run: RunId, turn: Relayed, mut alarms: Vec<Alarm>) {
+    pub fn record(&self, run: RunId, mut turn: Relayed, mut alarms: Vec<Alarm>) {
         alarms.retain(|alarm| !alarm.ongoing);
+        self.mask.apply(&mut turn, &mut alarms);
         let turn = RelayedTurn { run, at: now(), turn, alarms };
         self.count(Traffic::Turn(&turn));
         if self.hurry.is_none() {

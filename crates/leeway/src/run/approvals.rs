@@ -64,8 +64,8 @@ impl Run {
             return Ok(None);
         }
         let supervisor = self.supervisor();
-        let (_, redaction) = Redaction::mask(supervisor, call)?;
-        let revealed = redaction.reveal(supervisor, edit)?;
+        let (_, redaction) = Redaction::mask(self, call)?;
+        let revealed = redaction.reveal(self, edit)?;
         let mut findings =
             supervisor.rules_for(&edit.tool)?.rule_on(&revealed, edit, &self.labels()?)?;
         findings.asks.extend(Ask::outlasting_an_edit(asks));

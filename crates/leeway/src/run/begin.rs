@@ -100,7 +100,8 @@ impl Run {
     #[doc(hidden)]
     pub fn begin_in_full(&self, call: &Call) -> Result<Begun, Error> {
         self.supervisor().rules_for(&call.tool)?.toolset.require(&call.tool)?;
-        let (masked, redaction) = Redaction::mask(self.supervisor(), call)?;
+        let call = &*self.without_placeholders(call)?;
+        let (masked, redaction) = Redaction::mask(self, call)?;
         let mut judging = Judging::new(self, call, &masked, &redaction)?;
         let (state, decided) = match judging.judge()? {
             Judged::Here(state, decided) => (state, decided),
@@ -178,7 +179,7 @@ impl Run {
     /// Records how a call ended that a [joined](super::RunOptions::join) run let through in another
     /// process, or one that ran unasked. The latter counts as a step, and not as an effect.
     pub fn report(&self, call: &Call, outcome: Outcome) -> Result<Notes, Error> {
-        let (masked, redaction) = Redaction::mask(self.supervisor(), call)?;
+        let (masked, redaction) = Redaction::mask(self, call)?;
         let state = self.open.state()?;
         let task = state.attempt.effects.facts().task_of(&masked);
         let mut permit = Permit::new(self, state.attempt.journal(), task, Notes::default());
@@ -192,7 +193,7 @@ impl Run {
     /// hooks repeats this until there is none, after it opens a run and before it closes one.
     pub fn begin_reconciliation(&self) -> Result<Option<Permit>, Error> {
         let effects = &mut self.open.state()?.attempt.effects;
-        let task = effects.begin_reconciliation();
+        let task = effects.begin_reconciliation(|arguments| self.can_reveal(arguments));
         Ok(task.map(|task| Permit::new(self, effects.journal(), task, Notes::default())))
     }
 

@@ -7,7 +7,6 @@ use leeway_core::effects::{Call, Notes, Refusal};
 use leeway_core::ledger::Event;
 
 use super::Run;
-use crate::privacy::Redaction;
 use crate::{Error, host};
 
 const POLL: Duration = Duration::from_millis(50);
@@ -37,7 +36,7 @@ impl Run {
     /// instead could let it through, if the run has just been resumed.
     #[doc(hidden)]
     pub fn turn_away(&self, call: &Call, halt: &Halt) -> Result<(), Error> {
-        let (masked, _) = Redaction::mask(self.supervisor(), call)?;
+        let masked = self.masked(call)?;
         let refusal = Refusal::Halted(halt.clone().into());
         self.open.state()?.attempt.effects.turn_away(&masked, refusal, host::now());
         Ok(())

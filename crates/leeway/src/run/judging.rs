@@ -233,8 +233,7 @@ impl<'a> Judging<'a> {
         let Findings { asks, charges, .. } = &self.findings;
         match need {
             Need::Rules(call) => {
-                let mut findings =
-                    run.rule_on(&self.redaction.reveal(run.supervisor(), &call)?, &call)?;
+                let mut findings = run.rule_on(&self.redaction.reveal(run, &call)?, &call)?;
                 findings.asks.extend(Ask::outlasting_an_edit(asks));
                 self.findings = findings;
                 self.subject = call;
@@ -347,7 +346,8 @@ fn deny(attempt: &mut Attempt, proposal: &mut Proposal, denial: &RuleMatch, now:
 impl Run {
     /// `call` as it is stored, with what it would stop to ask if it were made now.
     pub(super) fn asks_of(&self, call: &Call) -> Result<(Call, Vec<Ask>), Error> {
-        let (masked, _) = Redaction::mask(self.supervisor(), call)?;
+        let call = &*self.without_placeholders(call)?;
+        let masked = self.masked(call)?;
         let Findings { denial, mut asks, mut charges, .. } = self.rule_on(call, &masked)?;
         let tools = &self.supervisor().rules().toolset;
         charges.retain(|it| it.ask.is_some() && !it.observe_only);

@@ -43,6 +43,7 @@ pub(crate) use worker::OrphanedLeases;
 use self::embedder::{DeferredEmbedder, Vectors};
 use self::open_run::{Locked, OpenRun};
 use crate::emulation::RepeatCounts;
+use crate::privacy::Memory;
 use crate::supervisor::waiting_reviews;
 use crate::{Error, Supervisor, host};
 
@@ -56,6 +57,7 @@ pub struct Run {
     review_wait: Duration,
     embedder: Option<Arc<DeferredEmbedder>>,
     counts: Arc<Mutex<Counts>>,
+    memory: Arc<Mutex<Memory>>,
     /// Whether its way in takes people's messages itself, since not all of its notes reach the model.
     defers_messages: bool,
     /// None in the clone that a tool gets, so that a tool which hangs does not keep the run open.
@@ -109,7 +111,9 @@ impl Run {
     /// It is refused while a person has [halted](Self::halted) the run.
     pub fn start_turn(&self, thought: &str, calls: &[Call]) -> Result<Option<Alarm>, Error> {
         self.check_not_halted()?;
-        let alarm = self.check_loops(self.open.state()?, |loops| loops.start_turn(thought, calls));
+        let (thought, calls) = self.masked_turn(thought, calls);
+        let alarm =
+            self.check_loops(self.open.state()?, |loops| loops.start_turn(&thought, &calls));
         Ok(alarm.inspect(|alarm| self.supervisor().notify(alarm, self)))
     }
 
@@ -201,6 +205,11 @@ impl Run {
             renewer.watch(Arc::downgrade(&self.open), epoch);
         }
         Ok(self.open.state().is_ok())
+    }
+
+    /// The redacted values that this attempt has seen.
+    pub(crate) fn memory(&self) -> &Mutex<Memory> {
+        &self.memory
     }
 
     /// Counts a call against the limit `id`, unless `most` were made already.

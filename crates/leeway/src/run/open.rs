@@ -180,6 +180,7 @@ impl RunOptions {
             review_wait: self.wait_for_reviews,
             embedder,
             counts: Arc::default(),
+            memory: Arc::default(),
             defers_messages: false,
             _owner: owner,
         }
@@ -188,9 +189,14 @@ impl RunOptions {
     fn start_attempt(mut self, open: &OpenRun, worker: Worker) -> Result<(), Error> {
         open.read(self.joins)?;
         let mut state = open.state()?;
+        if state.attempt.journal().summary().erased {
+            return Err(Error::RunErased(open.id.clone()));
+        }
         let last = state.attempt.journal().worker();
         let predecessor = last.map_or(Fate::Dead, |last| host::fate(last, &worker));
-        let goal = self.goal.take().and_then(|goal| self.supervisor.storable_goal(goal));
+        // A run that is joined has only the goal that it can read.
+        let goal = self.goal.take().filter(|_| !self.joins || self.supervisor.stores_goals());
+        let goal = goal.map(|goal| self.supervisor.masked_goal(&goal));
         let opening = Opening { worker, goal, predecessor, checkpoint: self.checkpoint.take() };
         if self.joins {
             state.attempt.join(opening, host::now());

@@ -260,8 +260,9 @@ impl OpenRun {
                 return Ok(());
             }
             let epoch = state.lease.epoch(&self.id)?;
-            let summary = state.attempt.journal().summary().clone();
+            let mut summary = state.attempt.journal().summary().clone();
             drop(state);
+            self.supervisor.withhold_goals(writer.unstored.iter_mut(), &mut summary);
             match self.archive().store()?.append(writer.seal(Some(epoch), summary))? {
                 Appended::Stored => {
                     return Ok(writer.settle(Appended::Stored, self.archive(), |_, _| {})?);

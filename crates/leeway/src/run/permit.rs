@@ -77,7 +77,7 @@ impl Context {
     }
 
     fn storable(&self, outcome: Outcome) -> Outcome {
-        self.redaction.mask_outcome(self.run.supervisor(), self.tool(), outcome)
+        self.redaction.mask_outcome(&self.run, &self.task.call, outcome)
     }
 
     fn keep_late(&self, outcome: Outcome) -> Result<(), Error> {
@@ -139,9 +139,13 @@ impl Permit {
     }
 
     pub(super) fn reveal(&mut self, redaction: Redaction) -> Result<(), Error> {
-        let revealed = redaction.reveal(self.run.supervisor(), &self.task.call);
+        let revealed = redaction.reveal(&self.run, &self.task.call);
         self.context.redaction = redaction;
         self.context.arguments = revealed?.arguments;
+        if let (Work::Compensate(_), Some(result)) = (self.work(), &self.result) {
+            let result = self.redaction.reveal_result(&self.run, self.tool(), result)?;
+            self.context.result = Some(result);
+        }
         Ok(())
     }
 

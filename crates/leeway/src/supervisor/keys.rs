@@ -6,7 +6,6 @@ use leeway_core::reviews::{Question, ReviewId};
 use leeway_core::shared::{Claim, KeyEvent, Standing};
 
 use super::Supervisor;
-use crate::privacy::Redaction;
 use crate::shared::{self, KeyLedger};
 use crate::{Begin, Error, Wait, host};
 
@@ -17,7 +16,7 @@ impl Supervisor {
     /// The id of the key that `call` has in a run with these labels. Its tool must have a `scope`.
     pub fn key_id(&self, call: &Call, labels: &Labels) -> Result<String, Error> {
         let tools = &self.rules_for(&call.tool)?.toolset;
-        let (masked, _) = Redaction::mask(self, call)?;
+        let masked = self.masked(call)?;
         let unscoped =
             || Error::Invalid(format!("the keys of `{}` hold only within a run", call.tool));
         Ok(tools.key_name(&masked, labels)?.ok_or_else(unscoped)?.id().to_owned())

@@ -2,7 +2,7 @@
 
 mod builder;
 pub(crate) mod control;
-mod erase;
+pub(crate) mod erase;
 mod expiries;
 mod keys;
 mod names;

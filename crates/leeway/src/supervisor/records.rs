@@ -140,7 +140,8 @@ impl Supervisor {
         let now = host::now();
         self.archive().amend(run, |journal| {
             let decide = |(id, ruling): (&ReviewId, &Ruling)| {
-                let event = journal.decide(id.number, ruling.clone(), schema::fits, now)?;
+                let stored = self.storable_ruling(journal, id.number, ruling.clone());
+                let event = journal.decide(id.number, stored, schema::fits, now)?;
                 if let Some(channel) = ruling.channel
                     && !matches!(ruling.decision, Decision::Reject { .. })
                 {

@@ -75,7 +75,7 @@ fn judge(client: &mut ClientCall, schema_error: Option<&str>) -> Result<(), Erro
 /// second effect.
 fn is_recorded(run: &Run, call: &Call) -> Result<bool, Error> {
     let Some(tool) = run.supervisor().tool(&call.tool) else { return Ok(false) };
-    let wanted = tool.declaration().terms(&call.arguments);
+    let wanted = tool.declaration().terms(&run.masked(call)?.arguments);
     let is_same = |it: &Effect| {
         it.intent.tool == call.tool && tool.declaration().terms(&it.intent.arguments) == wanted
     };

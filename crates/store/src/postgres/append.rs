@@ -12,9 +12,6 @@ pub(super) const WAIT_FOR_DISK: &str = "
     CASE current_setting('synchronous_commit')
     WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END";
 
-/// The server writes one log in order, so the next commit that waits takes this one to the disk.
-const DO_NOT_WAIT: &str = "set_config('synchronous_commit', 'off', true)";
-
 /// All that a batch changes in its run's row, but for the length.
 pub(super) const UPDATE_RUN: &str = "
     UPDATE leeway_runs
@@ -22,19 +19,19 @@ pub(super) const UPDATE_RUN: &str = "
         updated_at = CASE cardinality($4::bytea[]) WHEN 0 THEN updated_at ELSE $9 END";
 
 impl Postgres {
-    pub(super) fn append_and_wait(&self, batch: Batch) -> Result<Appended, StoreError> {
-        self.append_after(&move_run(), WAIT_FOR_DISK, batch)
+    pub(super) fn append_to_existing(&self, batch: Batch) -> Result<Appended, StoreError> {
+        self.append_after(&move_run(), batch)
     }
 
     /// It creates the ledger if the batch is its first.
-    pub(super) fn append_lazily(&self, batch: Batch) -> Result<Appended, StoreError> {
+    pub(super) fn create_and_append(&self, batch: Batch) -> Result<Appended, StoreError> {
         let is_first = batch.position == 0 && batch.epoch.is_none();
         let moved = if is_first { create_run(&batch.run) } else { move_run() };
-        self.append_after(&moved, DO_NOT_WAIT, batch)
+        self.append_after(&moved, batch)
     }
 
     /// `moved` changes the run's row, and returns its number if the batch is to be stored.
-    fn append_after(&self, moved: &str, wait: &str, batch: Batch) -> Result<Appended, StoreError> {
+    fn append_after(&self, moved: &str, batch: Batch) -> Result<Appended, StoreError> {
         let sql = format!(
             "WITH moved AS ({moved}), added AS (
                 INSERT INTO leeway_events (run, seq, hash, body)
@@ -45,7 +42,7 @@ impl Postgres {
                 SELECT number, mark.*
                 FROM moved, unnest($11::bigint[], $12::bigint[], $13::boolean[]) AS mark
             )
-            SELECT {wait} FROM moved"
+            SELECT {WAIT_FOR_DISK} FROM moved"
         );
         let keys = notice_keys(batch.position, &batch.records);
         let (seqs, times, are_alarms): (Vec<_>, Vec<_>, Vec<_>) =

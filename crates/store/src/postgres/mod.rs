@@ -15,7 +15,6 @@ mod pool;
 mod tls;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use leeway_core::ledger::{Record, RunId, Timestamp, Worker};
@@ -39,18 +38,17 @@ const SELECT_RUNS: &str = "
 struct Postgres {
     address: Server,
     pool: PerProcess<Pool>,
-    connections_made: Arc<AtomicU64>,
 }
 
 impl Postgres {
     fn open(address: Server) -> Result<Self, StoreError> {
-        let store = Self { address, pool: PerProcess::default(), connections_made: Arc::default() };
+        let store = Self { address, pool: PerProcess::default() };
         store.pool()?.set_up()?;
         Ok(store)
     }
 
     fn pool(&self) -> Result<Arc<Pool>, StoreError> {
-        self.pool.get(|| Pool::new(&self.address, Arc::clone(&self.connections_made)))
+        self.pool.get(|| Pool::new(&self.address))
     }
 
     fn query<T>(
@@ -101,20 +99,15 @@ impl Log for Postgres {
     }
 
     fn append(&self, batch: Batch) -> Result<Appended, StoreError> {
-        self.append_and_wait(batch)
+        self.append_to_existing(batch)
     }
 
     fn append_many(&self, batches: Vec<Batch>) -> Result<Vec<Appended>, StoreError> {
-        batches.into_iter().map(|batch| self.append_lazily(batch)).collect()
+        batches.into_iter().map(|batch| self.create_and_append(batch)).collect()
     }
 
     fn append_ahead(&self, batch: Batch) -> Result<Appended, StoreError> {
-        self.append_lazily(batch)
-    }
-
-    /// No connection outlives a crash of the server, or a failover.
-    fn generation(&self) -> u64 {
-        self.connections_made.load(Ordering::SeqCst)
+        self.create_and_append(batch)
     }
 
     fn read(&self, run: &RunId, from: u64, limit: u32) -> Result<Vec<Record>, StoreError> {

@@ -3,12 +3,10 @@
 //! The driver is async, so it gets a thread of its own. Callers wait on a plain channel, which works
 //! inside another runtime as well as outside of any.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::sync_channel;
 use std::time::Duration;
 
-use deadpool_postgres::{Hook, Manager, Object, PoolError};
+use deadpool_postgres::{Manager, Object, PoolError};
 use tokio::runtime::{Builder, Runtime};
 use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
@@ -42,16 +40,11 @@ impl Drop for CloseOnDrop {
 }
 
 impl Pool {
-    /// It counts in `made` each connection that it opens.
-    pub(super) fn new(address: &Server, made: Arc<AtomicU64>) -> Result<Self, StoreError> {
+    pub(super) fn new(address: &Server) -> Result<Self, StoreError> {
         let build = || -> Result<Self, Cause> {
             let manager = Manager::new(address.config.clone(), tls::connector(&address.trust)?);
-            let count = Hook::sync_fn(move |_, _| {
-                made.fetch_add(1, Ordering::SeqCst);
-                Ok(())
-            });
-            let pool = deadpool_postgres::Pool::builder(manager).max_size(CONNECTIONS);
-            let connections = pool.post_create(count).build()?;
+            let connections =
+                deadpool_postgres::Pool::builder(manager).max_size(CONNECTIONS).build()?;
             let mut runtime = Builder::new_multi_thread();
             let runtime =
                 runtime.worker_threads(1).thread_name("leeway-postgres").enable_all().build()?;

@@ -62,20 +62,13 @@ fn an_append_outlasts_a_crash_even_where_commits_are_set_not_to_wait() {
 }
 
 #[test]
-fn an_append_ahead_outlasts_a_crash_once_a_later_append_is_stored() {
+fn an_append_ahead_outlasts_a_crash_since_its_caller_does() {
     let server = Postgres::start();
     server.execute("ALTER SYSTEM SET wal_writer_delay = '10s'");
     server.execute("SELECT pg_reload_conf()");
-    let store = open(&server.new_schema().0).unwrap();
-    let epoch = Some(take(&*store, "r"));
-    let before = store.generation();
-    store.append_ahead(batch("leeway://key/a", 0, None, &["claimed"])).unwrap();
-    store.append(batch("r", 0, epoch, &["a"])).unwrap();
-    assert_eq!(store.generation(), before);
-
+    let url = format!("{}%20-csynchronous_commit%3Doff", server.new_schema().0);
+    open(&url).unwrap().append_ahead(batch("leeway://key/a", 0, None, &["claimed"])).unwrap();
     server.crash();
-    store.run(&crate::id("r")).unwrap_err();
     server.recover();
-    assert_eq!(bodies(&*store, "leeway://key/a"), ["claimed"]);
-    assert_ne!(store.generation(), before);
+    assert_eq!(bodies(&*open(&url).unwrap(), "leeway://key/a"), ["claimed"]);
 }

@@ -7,7 +7,7 @@ use crate::effects::recovery::Recovery;
 use crate::effects::{
     Call, CallError, EffectId, EffectState, Judgement, Notes, Refusal, Source, Task, Verdict, Work,
 };
-use crate::json::Json;
+use crate::json::{Arguments, Json};
 use crate::ledger::{Event, Outcome, Timestamp};
 use crate::reviews::{Action, Ask, Question, ReviewNumber};
 use crate::shared::HoldId;
@@ -100,8 +100,9 @@ impl EffectGuard {
         Some(self.recover(id, self.facts.recovery(effect), now))
     }
 
-    /// Starts to reconcile an unknown effect that no call has asked for, if there is one.
-    pub fn begin_reconciliation(&mut self) -> Option<Task> {
+    /// Starts to reconcile an unknown effect that no call has asked for, if there is one whose
+    /// arguments the caller `can_give` to a hook.
+    pub fn begin_reconciliation(&mut self, can_give: impl Fn(&Arguments) -> bool) -> Option<Task> {
         if self.facts.journal.summary().unknown == 0 {
             return None;
         }
@@ -109,8 +110,7 @@ impl EffectGuard {
             effect.doubt().is_some()
                 && self.facts.recovery(effect) == Recovery::Reconcile
                 && !self.facts.is_busy(effect)
-                // Only the call, made again, has the values that the hook needs.
-                && self.facts.tools.get(&effect.intent.tool).is_some_and(|it| it.redact.is_empty())
+                && can_give(&effect.intent.arguments)
         })?;
         self.facts.reconciling.insert(effect.id());
         Some(Task::new(Work::Reconcile(effect.id()), effect.intent.call(), None))

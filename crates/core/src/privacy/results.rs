@@ -1,0 +1,115 @@
+//! How a call ended, as that is stored.
+
+use std::collections::BTreeMap;
+
+use serde::de::IgnoredAny;
+
+use super::Redacted;
+use super::echoes::{Echoes, Shortest, holds_json};
+use super::placeholder::{PlaceholderKey, quoted, unquoted};
+use super::values::Values;
+use crate::json::{Arguments, Json, MAX_DEPTH, with_parts};
+use crate::ledger::Outcome;
+
+/// As a name in `redact_result`, the whole result.
+const WHOLE: &str = "*";
+
+/// `outcome`, without what `redacted` names and without echoes of the `values` of a call that is
+/// stored with these `arguments`. All that it hides is added to `values`.
+pub fn mask_outcome(
+    key: &PlaceholderKey,
+    redacted: &Redacted,
+    arguments: &Arguments,
+    values: &mut Values,
+    outcome: Outcome,
+) -> Outcome {
+    let mut mask = |why: &str| {
+        values.guess(key, arguments.json().text(), why);
+        mask_text(key, values, why)
+    };
+    match outcome {
+        Outcome::Done(result) => {
+            Outcome::Done(mask_result(key, redacted, arguments, values, result))
+        }
+        Outcome::NotApplied(why) => Outcome::NotApplied(mask(&why)),
+        Outcome::Failed(why) => Outcome::Failed(mask(&why)).keeping_signs_of(&why),
+        Outcome::CutOff(why) => Outcome::CutOff(mask(&why)),
+        Outcome::Abandoned(why) => Outcome::Abandoned(mask(&why)),
+    }
+}
+
+/// `text`, without echoes of `values`.
+pub fn mask_text(key: &PlaceholderKey, values: &Values, text: &str) -> String {
+    let masked = Echoes::of(key, values, Shortest::Any).hide_in_text(text, &mut Values::default());
+    masked.unwrap_or_else(|| text.to_owned())
+}
+
+pub(super) fn mask_result(
+    key: &PlaceholderKey,
+    redacted: &Redacted,
+    arguments: &Arguments,
+    values: &mut Values,
+    result: Json,
+) -> Json {
+    values.guess(key, arguments.json().text(), result.text());
+    let named = if redacted.result.iter().any(|name| name == WHOLE) {
+        values.hide(key, result.text())
+    } else {
+        Members { key, redacted, values }.hide("", result.text(), 0)
+    };
+    let text = named.as_deref().unwrap_or(result.text());
+    match Echoes::of(key, values, Shortest::Code).hide_in_result(text, values).or(named) {
+        Some(text) => Json::from_text(&text).expect("JSON was put in the place of JSON"),
+        None => result,
+    }
+}
+
+/// Hides each member whose path ends with a redacted name, since frameworks wrap a tool's result.
+struct Members<'a> {
+    key: &'a PlaceholderKey,
+    redacted: &'a Redacted,
+    values: &'a mut Values,
+}
+
+impl Members<'_> {
+    /// `path` is that of `json`, with a dot before each step.
+    fn hide(&mut self, path: &str, json: &str, depth: usize) -> Option<String> {
+        let Redacted { arguments, result, .. } = self.redacted;
+        let is_named = |name: &String| path.strip_suffix(name).is_some_and(|it| it.ends_with('.'));
+        // What cannot be looked into may hold anything.
+        if arguments.iter().chain(result).any(is_named) || depth > MAX_DEPTH || !is_readable(json) {
+            return self.values.hide(self.key, json);
+        }
+        if json.starts_with('"') {
+            let text = unquoted(json);
+            if !holds_json(&text) {
+                let may_have_one = result.iter().any(|name| seems_to_give(&text, name));
+                return may_have_one.then(|| self.values.hide(self.key, json)).flatten();
+            }
+            return self.hide(path, text.trim(), depth + 1).map(|it| quoted(&it));
+        }
+        with_parts(json, |member, part| match member {
+            Some(member) => self.hide(&format!("{path}.{member}"), part, depth + 1),
+            None => self.hide(path, part, depth + 1),
+        })
+    }
+}
+
+/// Whether `text` has `name:` or `name=`, as an object does that was printed or cut short.
+fn seems_to_give(text: &str, name: &str) -> bool {
+    let member = name.rsplit('.').next().unwrap_or(name);
+    text.match_indices(member).any(|(at, _)| {
+        let rest = text[at + member.len()..].trim_start_matches(['"', '\'', '\\', ' ']);
+        !text[..at].ends_with(char::is_alphanumeric) && rest.starts_with([':', '='])
+    })
+}
+
+/// False for a string, or an object with a name, that has half a surrogate pair.
+fn is_readable(json: &str) -> bool {
+    match json.as_bytes().first() {
+        _ if !json.contains("\\u") => true,
+        Some(b'"') => serde_json::from_str::<String>(json).is_ok(),
+        Some(b'{') => serde_json::from_str::<BTreeMap<String, IgnoredAny>>(json).is_ok(),
+        _ => true,
+    }
+}

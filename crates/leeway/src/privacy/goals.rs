@@ -1,0 +1,33 @@
+//! What `[privacy]` lets be stored of a goal.
+
+use leeway_core::ledger::{Entry, Summary};
+use leeway_core::privacy::{mask_personal, withhold_goal};
+
+use crate::Supervisor;
+use crate::config::Goals;
+
+impl Supervisor {
+    /// A goal as an attempt holds it. Drift is judged on this, so that both sides are masked alike.
+    pub(crate) fn masked_goal(&self, goal: &str) -> String {
+        match self.config().privacy.goals {
+            Goals::Masked => mask_personal(goal),
+            Goals::None | Goals::AsGiven => goal.to_owned(),
+        }
+    }
+
+    pub(crate) fn stores_goals(&self) -> bool {
+        self.config().privacy.goals != Goals::None
+    }
+
+    /// Takes the goals out of what is about to be stored, if none may be.
+    pub(crate) fn withhold_goals<'a>(
+        &self,
+        entries: impl Iterator<Item = &'a mut Entry>,
+        summary: &mut Summary,
+    ) {
+        if !self.stores_goals() {
+            entries.for_each(|entry| withhold_goal(&mut entry.event));
+            summary.goal = None;
+        }
+    }
+}
