@@ -43,6 +43,16 @@ fn a_hook_takes_a_name_that_nearly_matches_for_a_slip_until_the_tool_has_an_entr
 }
 
 #[test]
+fn hooks_warn_that_with_no_stored_goal_they_see_no_unspelled_drift() {
+    let warns = |settings| {
+        let said = Folder::with(settings).run("hook install claude-code --dry-run", "");
+        said.contains("`drift.unspelled` has no effect in hooks")
+    };
+    assert!(warns("drift.unspelled = true\nprivacy.goals = 'none'"));
+    assert!(!warns("drift.unspelled = true"));
+}
+
+#[test]
 fn the_gateway_says_that_it_cannot_hold_calls() {
     let settings = format!(
         "tools.pay = {{ scope = 'store', operation = 'p' }}\n\

@@ -7,7 +7,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Config;
+use super::{Config, Goals};
 use crate::{EffectKind, Error};
 
 /// How an agent's calls reach Leeway.
@@ -71,6 +71,10 @@ impl Config {
             for (setting, _) in unused.into_iter().filter(|(_, is_set)| *is_set) {
                 warnings.push(format!("`{setting}` has no effect in the gateway"));
             }
+        }
+        if way == WayIn::Hooks && self.drift.unspelled && self.privacy.goals == Goals::None {
+            let why = "each is a process of its own, and `privacy.goals` lets none store the goal";
+            warnings.push(format!("`drift.unspelled` has no effect in hooks, since {why}"));
         }
         Ok(warnings)
     }

@@ -71,7 +71,7 @@ impl Approvers {
         Self { on_expiry: Some(Expiry::Reject), escalate_to: None, ..self }
     }
 
-    /// Asks the people of this role if the request expires.
+    /// Lets the people of this role decide as well, if the request expires.
     #[must_use]
     pub fn escalate_to(self, role: impl Into<String>) -> Self {
         Self { on_expiry: Some(Expiry::Escalate), escalate_to: Some(role.into()), ..self }
@@ -101,8 +101,9 @@ impl Approvers {
 
     /// Checks that each role exists, and has enough people.
     pub(super) fn check_roles(&self, roles: &Roles) -> Result<(), String> {
-        let needed = self.people.unwrap_or(1) as usize;
-        for name in self.role.iter().chain(&self.escalate_to) {
+        let first = self.role.iter().map(|name| (name, self.people.unwrap_or(1) as usize));
+        // The first role's people still count once a request is escalated.
+        for (name, needed) in first.chain(self.escalate_to.iter().map(|name| (name, 1))) {
             let Some(members) = roles.get(name) else {
                 let hint = nearest(name, roles.keys().map(String::as_str));
                 let hint = hint.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
@@ -111,7 +112,9 @@ impl Approvers {
             let people = BTreeSet::from_iter(members.iter().map(|it| it.trim().to_lowercase()));
             if people.len() < needed {
                 let size = people.len();
-                return Err(format!("`people` is {needed}, and the role `{name}` has only {size}"));
+                return Err(format!(
+                    "it needs {needed} of the role `{name}`, which has only {size}"
+                ));
             }
         }
         Ok(())

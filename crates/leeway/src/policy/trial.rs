@@ -47,6 +47,10 @@ pub struct Spend {
     pub amount: String,
     /// The most that the total may come to.
     pub max: String,
+    /// Whether passing the limit is only recorded.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub observed: bool,
 }
 
 impl Trial {
@@ -78,6 +82,7 @@ impl Spend {
             per: Some(charge.per.clone()).filter(|it| !it.is_empty()),
             amount: charge.amount.to_string(),
             max: charge.max.to_string(),
+            observed: charge.observe_only,
         }
     }
 }

@@ -123,7 +123,8 @@ impl ToolRules {
 
 /// What guards `tool`, once it and the settings for it are known to fit.
 fn checked_guards(tool: &Tool, config: &Config) -> Result<Guards, String> {
-    let Declaration { name, effect, schema, key, volatile, redact, .. } = &tool.declaration;
+    let Declaration { name, effect, schema, key, volatile, redact, redact_result, .. } =
+        &tool.declaration;
     match (*effect == Some(EffectKind::Compensatable), tool.compensate.is_some()) {
         (true, false) if tool.run.is_some() => {
             return Err("it is compensatable, and has no `compensate` hook".into());
@@ -139,7 +140,13 @@ fn checked_guards(tool: &Tool, config: &Config) -> Result<Guards, String> {
     for argument in key.iter().chain(volatile) {
         arguments.property(argument).map_err(place("`key` or `volatile`"))?;
     }
+    if redact.iter().chain(redact_result).any(|path| path.split('.').any(str::is_empty)) {
+        return Err("a name in `redact` or `redact_result` is empty, or has a stray dot".into());
+    }
     for path in redact {
+        if path.split('.').any(|step| step == "*") {
+            return Err("`redact` takes the names of arguments, and no `*`".into());
+        }
         // A step may pass through the items of a list.
         let found =
             path.split('.').try_fold(arguments.clone(), |it, name| it.entered().property(name));

@@ -98,6 +98,57 @@ fn a_call_waits_for_its_approval_and_an_edit_is_judged_again() {
 }
 
 #[test]
+fn the_terms_of_every_ask_reach_the_review_and_must_all_be_met() {
+    let shop = shop(
+        r#"roles = { finance = ["ann", "bob"], legal = ["cy"], heads = ["di"] }
+        [[rules]]
+        name = "two"
+        tool = "refund"
+        then = "ask"
+        role = "finance"
+        people = 2
+        expires_secs = 3600
+        on_expiry = "escalate"
+        escalate_to = "heads"
+        [[limits]]
+        name = "small"
+        tool = "refund"
+        sum = "args.amount"
+        max = 5
+        then = "ask"
+        role = "legal"
+        "#,
+    );
+    let run = shop.run("r").open().unwrap();
+    let asked = review(refund(&run, 6));
+    assert!(shop.decide(&asked.id, Decision::Approve.by("di")).is_err());
+    for person in ["ann", "cy", "bob"] {
+        assert_eq!(review(refund(&run, 6)).id, asked.id);
+        shop.decide(&asked.id, Decision::Approve.by(person)).unwrap();
+    }
+    assert_runs(refund(&run, 6));
+}
+
+#[test]
+fn a_condition_sees_a_redacted_argument_and_no_words_repeat_it() {
+    let shop = shop(
+        r#"tools.mail.redact = ["to"]
+        [[rules]]
+        name = "outside"
+        tool = "mail"
+        when = "args.to.endsWith('.org')"
+        then = "deny"
+        description = "{{to}} is outside."
+        "#,
+    );
+    let run = shop.run("r").open().unwrap();
+    assert_runs(run.begin(&call("mail", r#"{"to": "ann@example.com"}"#)).unwrap());
+    let why = denial(run.begin(&call("mail", r#"{"to": "secret@example.org"}"#)).unwrap());
+    assert!(why.ends_with("is outside.") && !why.contains("secret"), "{why}");
+    assert!(!format!("{:?}", shop.history(run.id()).unwrap()).contains("secret"));
+}
+
+#[test]
 fn what_is_only_observed_is_recorded_and_runs() {
     let run = shop(&format!("observe_only = true\n{RULES}")).run("r").open().unwrap();
     assert_runs(refund(&run, 9000));

@@ -160,8 +160,14 @@ fn a_misspelt_name_in_redact_is_refused() {
         json!({"type": "object", "properties": {"cards": {"type": "array", "items": card}}});
     let pay = echo("pay", EffectKind::Irreversible).schema(schema);
     assert!(shop("").register([pay.clone().redact(["cards.number"])]).is_ok());
-    let why = shop("").register([pay.redact(["cards.numbr"])]).unwrap_err().to_string();
-    assert!(why.contains("did you mean `number`? (in `redact`)"), "{why}");
+    for (name, complaint) in [
+        ("cards.numbr", "did you mean `number`? (in `redact`)"),
+        ("cards.", "stray dot"),
+        ("*", "no `*`"),
+    ] {
+        let why = shop("").register([pay.clone().redact([name])]).unwrap_err().to_string();
+        assert!(why.contains(complaint), "{why}");
+    }
 }
 
 #[test]
