@@ -41,6 +41,16 @@ export abstract class Control extends Ledgers {
     await this.ask("withdraw", { order: number, ...wireAuthor(author) });
   }
 
+  /**
+   * Removes the content of a run, or of the runs with a label, for good, and gives their ids.
+   *
+   * Their keys across runs still hold. A run that a worker holds, or that has an unknown outcome, is
+   * left as it is, and throws an error once the others are erased.
+   */
+  async erase(runs: Exclude<Runs, { all: true }>, author?: Author): Promise<string[]> {
+    return this.ask("erase", wireOrder(runs, author));
+  }
+
   /** The effects of a run that hold a key across runs, by the key's id. */
   async keysOf(run: string): Promise<Record<string, Effect>> {
     const held = await this.ask("keys_of", { run });

@@ -87,6 +87,9 @@ export class RunClosed extends LeewayError {
   override readonly code: string = "run_closed";
 }
 
+/** The run was erased, so its id cannot be used again. */
+export class RunErased extends LeewayError {}
+
 /** A setting, a declaration or an id is wrong. */
 export class InvalidSetting extends LeewayError {
   override readonly code: string = "invalid_setting";
@@ -128,6 +131,7 @@ const CLASSES: Record<string, typeof LeewayError> = {
   Rejected,
   RunBusy,
   RunClosed,
+  RunErased,
   Stopped,
   StoreError,
 };

@@ -34,6 +34,7 @@ export {
   Rejected,
   RunBusy,
   RunClosed,
+  RunErased,
   Stopped,
   StoreError,
   ToolTimeout,

@@ -1,7 +1,7 @@
 /** What anyone with the store can do: look at runs, and decide their reviews. */
 
 import { userInfo } from "node:os";
-import { InvalidSetting } from "./errors.js";
+import { errorOf, InvalidSetting, warn } from "./errors.js";
 import type {
   AuditHead,
   Channel,
@@ -146,7 +146,7 @@ export abstract class Ledgers {
    *
    * With `reviews`, that is when none of them is open. Otherwise it is when a review was decided or
    * has expired, and its agent has yet to act on that. After `timeoutMs` it gives those that there
-   * are, which may be none.
+   * are, which may be none. It outlasts an outage of the store, unless its time runs out meanwhile.
    */
   async waitForDecisions(options: WaitOptions = {}): Promise<Review[]> {
     checkKeys("`waitForDecisions`", options, ["reviews", "run", "timeoutMs", "signal"]);
@@ -158,13 +158,16 @@ export abstract class Ledgers {
     }
     signal?.throwIfAborted();
     const awaited = { reviews: reviews && Array.from(reviews, idOf), run };
-    let found: wire.Review[] = [];
+    let latest: wire.Decisions = { reviews: [], are_enough: false, outage: null };
     for await (const _ of tries(timeoutMs, signal, PAUSES_BETWEEN_LOOKS)) {
       const look = await this.ask("decisions", awaited);
-      found = look.reviews;
+      if (look.outage && !latest.outage)
+        warn(`still waiting for decisions: ${look.outage.message}`);
+      latest = look;
       if (look.are_enough) break;
     }
-    return found.map(reviewOf);
+    if (latest.outage) throw errorOf(latest.outage);
+    return latest.reviews.map(reviewOf);
   }
 
   /** The reviews of calls that were approved, and that no agent has come back to make. */

@@ -27,9 +27,11 @@ export async function* tries(
 ): AsyncGenerator<void> {
   const deadline = performance.now() + ms;
   for (let pause = firstMs; ; pause = Math.min(pause * 2, longestMs)) {
+    const triedAt = performance.now();
     yield;
     const left = deadline - performance.now();
     if (!(left > 0)) return;
-    await sleep(Math.min(pause, left), signal);
+    // A slow try gets as long a rest, so that waiting never keeps a store busy.
+    await sleep(Math.min(Math.max(pause, performance.now() - triedAt), left), signal);
   }
 }

@@ -81,6 +81,21 @@ class Control:
         number = order.number if isinstance(order, Order) else order
         self._handle.withdraw(order=number, by=name_or_login(by), why=why)
 
+    def erase(
+        self,
+        run: str | None = None,
+        *,
+        label: Mapping[str, str] | None = None,
+        by: str | None = None,
+        why: str | None = None,
+    ) -> list[str]:
+        """Remove the content of a run, or of the runs with a label, for good. Return their ids.
+
+        Their keys across runs still hold. A run that a worker holds, or that has an unknown outcome,
+        is left as it is, and raises an error once the others are erased.
+        """
+        return self._handle.erase(runs=_runs(run, label, False), by=name_or_login(by), why=why)
+
     def keys_of(self, run: str) -> dict[str, Effect]:
         """The effects of a run that hold a key across runs, by the key's id."""
         return {it["key"]: Effect(**it["effect"]) for it in self._handle.keys_of(run=run)}

@@ -101,6 +101,10 @@ class RunClosed(LeewayError):
     code = "run_closed"
 
 
+class RunErased(LeewayError):
+    """The run was erased, so its id cannot be used again."""
+
+
 class InvalidSetting(LeewayError, ValueError):
     """A setting, a declaration or an id is wrong."""
 

@@ -140,12 +140,16 @@ async def poll(
     io: Io, is_over: Callable[[], bool], timeout: float, shortest_pause: float = 0.002
 ) -> bool:
     """Ask `is_over` until it says so, and return whether that was within `timeout`."""
-    started = time.monotonic()
+    started = asked_at = time.monotonic()
     while not await io.store(is_over):
-        waited = time.monotonic() - started
+        now = time.monotonic()
+        waited = now - started
         if waited >= timeout:
             return False
-        await io.sleep(min(max(waited / 8, shortest_pause), 0.5, timeout - waited))
+        # A slow question gets as long a rest, so that waiting never keeps a store busy.
+        pause = max(min(waited / 8, 0.5), shortest_pause, now - asked_at)
+        await io.sleep(min(pause, timeout - waited))
+        asked_at = time.monotonic()
     return True
 
 

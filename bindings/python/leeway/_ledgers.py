@@ -1,6 +1,7 @@
 """What anyone with the store can do: look at runs, and decide their reviews."""
 
 import getpass
+import logging
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,13 +10,15 @@ from typing import Any, Literal
 
 from leeway import _generated as wire
 from leeway._answers import Approvals, dated, review_of
-from leeway._errors import InvalidSetting, expect
+from leeway._errors import InvalidSetting, error_of, expect
 from leeway._io import ASYNC, BLOCKING, Io, finish, poll
 from leeway._records import AuditHead, Channel, Effect, Event, Review, RunInfo
 from leeway._tracing import tracer
 from leeway._wire import exact, root
 
 Resolution = Literal["happened", "did_not_happen", "same", "new"]
+
+_log = logging.getLogger("leeway")
 
 _SECS_BETWEEN_LOOKS = 0.05
 """At least, since a look for decisions may read many runs."""
@@ -149,7 +152,8 @@ class Ledgers:
 
         With `reviews`, that is when none of them is open. Otherwise it is when a review of `run`,
         or of any run, was decided or has expired, and its agent has yet to act on that. After
-        `timeout` seconds it returns those that there are, which may be none.
+        `timeout` seconds it returns those that there are, which may be none. It outlasts an outage
+        of the store, unless its time runs out meanwhile.
         """
         return finish(self._decisions(BLOCKING, reviews, run, timeout))
 
@@ -194,15 +198,19 @@ class Ledgers:
         if timeout is not None and not timeout >= 0:
             raise InvalidSetting("`timeout` must be a number of seconds that is not negative")
         ids = None if reviews is None else _ids(reviews)
-        found: list[wire.Review] = []
+        latest: wire.Decisions = {"reviews": [], "are_enough": False, "outage": None}
 
         def is_over() -> bool:
             look = self._handle.decisions(reviews=ids, run=run)
-            found[:] = look["reviews"]
+            if look["outage"] and not latest["outage"]:
+                _log.warning("still waiting for decisions: %s", look["outage"]["message"])
+            latest.update(look)
             return look["are_enough"]
 
         await poll(io, is_over, math.inf if timeout is None else timeout, _SECS_BETWEEN_LOOKS)
-        return [review_of(it) for it in found]
+        if latest["outage"]:
+            raise error_of(latest["outage"])
+        return [review_of(it) for it in latest["reviews"]]
 
     def _trace_reviews(self, ids: Sequence[str]) -> None:
         if ids and (traced := tracer()):

@@ -154,7 +154,7 @@ class RuleMatch:
     then: Literal["ask", "deny"]
     """What it does."""
     why: str
-    """Why, in words for the model. It quotes no argument, since that may be redacted."""
+    """Why, in words for the model. It quotes no redacted argument."""
     observed: bool | None = None
     """Whether it was only recorded, and the call went on."""
 

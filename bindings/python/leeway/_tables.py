@@ -136,7 +136,10 @@ class ApprovalSettings(TypedDict, total=False):
 
 
 class PrivacySettings(TypedDict, total=False):
-    pass
+    """What is kept of what people say."""
+
+    goals: Literal["masked", "none", "as_given"]
+    key_env: str | None
 
 
 class LoopSettings(TypedDict, total=False):

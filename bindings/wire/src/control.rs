@@ -27,7 +27,9 @@ impl Runs {
                 _ => Err(Fault::invalid("`label` must have one name, with its value")),
             },
             (None, None, true) => Ok(Target::All),
-            _ => Err(Fault::invalid("give just one of a run's id, a `label`, and `all`")),
+            _ => Err(Fault::invalid(
+                "say which runs are meant in just one way: by an id, or by a `label`, or as `all`",
+            )),
         }
     }
 }

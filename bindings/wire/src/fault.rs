@@ -70,6 +70,12 @@ impl Fault {
         self
     }
 
+    /// With more for the model to read.
+    pub(crate) fn adding(mut self, words: &str) -> Self {
+        self.0.message = format!("{}\n\n{words}", self.0.message);
+        self
+    }
+
     pub(crate) fn of_decision(message: String) -> Self {
         Self(Box::new(Details {
             code: "error",
@@ -124,6 +130,7 @@ fn class_of(error: &Error) -> &'static str {
         Error::Call(_) | Error::Arguments(_) => "InvalidCall",
         Error::RunBusy { .. } => "RunBusy",
         Error::RunClosed(_) | Error::LeaseLost(_) => "RunClosed",
+        Error::RunErased(_) => "RunErased",
         Error::Decision(_) => "DecisionError",
         Error::Store(_) => "StoreError",
         Error::Audit(_) => "AuditError",

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use leeway::control::Target;
 use leeway::drift::Session;
 use leeway::effects::EffectId;
 use leeway::policy::{Reloaded, Trial};
@@ -45,6 +46,8 @@ struct Decisions {
     reviews: Vec<Review>,
     /// Whether they are all that was waited for.
     are_enough: bool,
+    /// A person may take days, and a database may be restarted meanwhile. So this ends no wait.
+    outage: Option<Fault>,
 }
 
 impl SupervisorObject {
@@ -62,12 +65,39 @@ impl SupervisorObject {
                 return Err(Fault::invalid("give `reviews` or a `run`, and not both"));
             }
         };
-        let reviews = self.supervisor.wait_for_decisions(&awaited, Duration::ZERO)?;
-        Ok(Decisions { are_enough: reviews.len() >= enough, reviews: all(reviews) })
+        let (reviews, outage) = match self.supervisor.wait_for_decisions(&awaited, Duration::ZERO) {
+            Err(error) if matches!(error.code(), "store_unavailable" | "store_locked") => {
+                (Vec::new(), Some(error.into()))
+            }
+            reviews => (reviews?, None),
+        };
+        Ok(Decisions { are_enough: reviews.len() >= enough, reviews: all(reviews), outage })
     }
 
     pub(crate) fn new(supervisor: Supervisor) -> Self {
         Self { adapters: Arc::new(Adapters::new(supervisor.clone())), supervisor }
+    }
+
+    /// A run that is left out must not pass for erased, so that is an error.
+    fn erase(&self, runs: Target, by: &str, why: Option<&str>) -> Result<Vec<RunId>, Fault> {
+        let erasures = match runs {
+            Target::Run(run) => {
+                return Ok(self.supervisor.erase(&run, by, why).map(|_| vec![run])?);
+            }
+            Target::Label { name, value } => {
+                self.supervisor.erase_by_label(&name, &value, by, why)?
+            }
+            _ => return Err(Fault::invalid("runs are erased by their id or by a `label`")),
+        };
+        let counts = format!(
+            "Runs erased: {}. Runs left as they are: {}.",
+            erasures.erased.len(),
+            erasures.refused.len()
+        );
+        match erasures.refused.into_iter().next() {
+            Some((_, error)) => Err(Fault::from(error).adding(&counts)),
+            None => Ok(erasures.erased.into_iter().map(|(run, _)| run).collect()),
+        }
     }
 
     fn only_candidate(&self, id: &ReviewId) -> Result<EffectId, Fault> {
@@ -203,6 +233,9 @@ operations! {
         fn orders() -> Vec<Order> { all(self.supervisor.orders()?) }
         fn withdraw(order: u64, by: String, why: Option<String>) -> () {
             self.supervisor.withdraw(order, &by, why.as_deref())?;
+        }
+        fn erase(runs: Runs, by: String, why: Option<String>) -> Vec<RunId> {
+            self.erase(runs.read()?, &by, why.as_deref())?
         }
         fn key_id(call: WireCall, labels: Option<Labels>) -> String {
             self.supervisor.key_id(&call.read()?, &labels.unwrap_or_default())?

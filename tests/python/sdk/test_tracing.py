@@ -142,6 +142,7 @@ def test_a_review_has_a_span_where_it_is_asked_answered_and_used(store, traces, 
     waiting, second = traces.named("execute_tool pay")
     asked, answered, used = traces.named("review pay")
     assert said(waiting, "verdict", "review.id") == ("needs_review", "march:1")
+    assert said(waiting, "rule") == said(asked, "rule") == ("all-payments",)
     assert waiting.status.is_unset and asked.status.is_unset
     assert said(asked, "review.kind", "review.status") == ("approval", "open")
     assert is_inside(asked, waiting) and is_inside(used, second)
@@ -149,6 +150,7 @@ def test_a_review_has_a_span_where_it_is_asked_answered_and_used(store, traces, 
     for span in (answered, used, second):
         assert said(span, "review.decision", "review.decided_by") == (answer, "ann")
     assert said(second, "verdict") == (verdict,)
+    assert said(second, "review.approved_by") == ("ann" if answer == "approve" else None,)
     assert "secret" not in traces.text()
 
 

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 PROGRAM = """
+from decimal import Decimal
 from typing import Any
 
 import leeway
@@ -19,6 +20,13 @@ leeway.Supervisor(loops={"signs": {"cycles": False}})  # refused
 leeway.Supervisor(drift={"goal_min": 0.6}, embedder={"url": "http://127.0.0.1", "model": "m"})
 leeway.Supervisor(drift={"goal_minimum": 0.6})  # refused
 leeway.Supervisor(embedder={"uri": "http://127.0.0.1"})  # refused
+leeway.Supervisor(rules=[{"name": "r", "tool": "pay", "then": "ask", "people": 2}])
+leeway.Supervisor(rules=[{"name": "r", "tool": "pay", "then": "allow"}])  # refused
+leeway.Supervisor(limits=[{"name": "l", "tool": "pay", "max": Decimal("0.3")}])
+leeway.Supervisor(limits=[{"name": "l", "tool": "pay"}])  # refused
+leeway.Supervisor(privacy={"goals": "hidden"})  # refused
+leeway.Supervisor().declare("pay", scope="store", normalize=["case"])
+leeway.Supervisor().declare("pay", normalize=["cases"])  # refused
 leeway.Emulation(model={"api": "openai", "name": "m"})
 leeway.Emulation(model={"api": "opena", "name": "m"})  # refused
 leeway.Detector(first_level="block")
