@@ -9,6 +9,7 @@ use axum::extract::{DefaultBodyLimit, FromRequest, FromRequestParts, Path, Query
 use axum::http::request::Parts;
 use axum::http::{StatusCode, Uri};
 use axum::{Json, RequestExt, RequestPartsExt};
+use leeway::ledger::SHARED_PREFIX;
 use serde::de::DeserializeOwned;
 
 use crate::access::Bearer;
@@ -39,6 +40,11 @@ impl<S: Sync, T: FromStr<Err: Display>> FromRequestParts<S> for Id<T> {
             Some(Path(id)) => id,
             None => fields(&parts.uri)?.remove("id").ok_or(Problem::invalid("`id` is missing"))?,
         };
+        // The ledgers that runs share are no runs, and one of them holds a secret.
+        if id.starts_with(SHARED_PREFIX) {
+            let why = format!("there is no run `{id}` in this store");
+            return Err(Problem::new(StatusCode::NOT_FOUND, "run_not_found", why));
+        }
         id.parse().map(Self).map_err(Problem::invalid)
     }
 }

@@ -8,7 +8,7 @@ use leeway::drift::{Checked, NodeId};
 use leeway::effects::EffectId;
 use leeway::ledger::{Entry, Event, Fingerprint, Timestamp};
 use leeway::loops::Alarm;
-use leeway::reviews::ReviewNumber;
+use leeway::reviews::{ReviewNumber, Ruling};
 use leeway::rules::{RuleMatch, Then};
 
 /// How many of the gateway's turns back the start of a loop is looked for.
@@ -183,8 +183,22 @@ impl<'a> Timeline<'a> {
                 Row::Review(*review, format!("opened: {question}"))
             }
             Event::ReviewDecided { review, ruling } => {
-                let why = ruling.why.as_ref().map(|why| format!(" ({why})")).unwrap_or_default();
-                Row::Review(*review, format!("decided by {}: {}{why}", ruling.by, ruling.decision))
+                Row::Review(*review, format!("decided {}", answer(ruling)))
+            }
+            Event::ReviewEndorsed { review, ruling } => {
+                Row::Review(*review, format!("endorsed {}; it needs more people", answer(ruling)))
+            }
+            Event::ReviewEscalated { review, role, .. } => {
+                Row::Review(*review, format!("escalated to {role}"))
+            }
+            Event::RequirementsChanged { review, requirements } => {
+                let needs: Vec<_> = requirements.iter().map(ToString::to_string).collect();
+                let needs = if needs.is_empty() { "1 person".into() } else { needs.join(" and ") };
+                Row::Review(*review, format!("now needs {needs}"))
+            }
+            Event::DecisionDismissed { review, by, why } => {
+                let why = reason(why.as_deref());
+                Row::Review(*review, format!("had its answer dismissed by {by}{why}"))
             }
             Event::ReviewExpired { review } => Row::Review(*review, "expired".into()),
             other => match remark(other) {
@@ -250,6 +264,15 @@ pub(crate) fn prose(outcome: &Outcome) -> Cow<'_, str> {
         Outcome::Done(result) => result.as_prose(),
         other => other.error().unwrap_or_default().into(),
     }
+}
+
+fn answer(Ruling { decision, by, why, channel, .. }: &Ruling) -> String {
+    let through = channel.map(|channel| format!(" through {channel}")).unwrap_or_default();
+    format!("by {by}{through}: {decision}{}", reason(why.as_deref()))
+}
+
+fn reason(why: Option<&str>) -> String {
+    why.map(|why| format!(" ({why})")).unwrap_or_default()
 }
 
 fn remark(event: &Event) -> Option<String> {

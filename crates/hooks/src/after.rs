@@ -36,7 +36,8 @@ pub(crate) fn answer(
             && review.question.tool() == call.tool
             && *review.question.arguments() == stored.arguments
     };
-    if run.open_reviews()?.iter().any(was_asked) {
+    // A halted run could not spend the approval on this call, and the next would run on it.
+    if run.open_reviews()?.iter().any(was_asked) && run.halted()?.is_none() {
         let by = "Claude Code's permission prompt";
         let conversation = Conversation::new(run.clone());
         match conversation.record_approval_via(Channel::Prompt, call.clone(), by, false) {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use leeway::reviews::{Channel, DecisionType};
-use leeway::{Arguments, Call, EffectKind, Error, Inference, Json, Review, Run, Supervisor, Tool};
+use leeway::{Arguments, Call, EffectKind, Error, Inference, Json, Review, Run, Scope, Supervisor, Tool};
 use leeway_core::effects::Received;
 use uuid::Uuid;
 
@@ -59,6 +59,16 @@ pub(crate) fn is_for_the_prompt(input: &HookInput, run: &Run, review: &Review) -
         && approval.follows.is_none()
         && run.supervisor().check_channel(review, Channel::Prompt).is_ok()
         && !is_declared_write(run.supervisor(), review.question.tool())
+        && !takes_a_key_or_a_limit(input, run, review)
+}
+
+/// Those too must be taken before the call starts, or another run could take them as well.
+fn takes_a_key_or_a_limit(input: &HookInput, run: &Run, review: &Review) -> bool {
+    let supervisor = run.supervisor();
+    let call = Call::new(review.question.tool(), review.question.arguments().clone());
+    let scope = supervisor.tool(&call.tool).and_then(|tool| tool.declaration().scope.clone());
+    let trial = supervisor.try_call(&call, &run.labels().unwrap_or_else(|_| input.labels.clone()));
+    scope.is_some_and(|scope| scope != Scope::Run) || !trial.is_ok_and(|it| it.spends.is_empty())
 }
 
 /// With no schema, only a call can show that a `volatile` name is misspelt.

@@ -174,13 +174,24 @@ impl Story {
                 "asked",
                 format!("review {}, {}", review.0, plain(&question.to_string())),
             ),
-            Event::ReviewDecided { review, ruling: Ruling { decision, by, why, .. } } => {
-                let said = decision.message().map(|text| format!(", \"{}\"", self.quote(text)));
-                let why = why.as_ref().map(|why| format!(" ({})", self.quote(why)));
-                let by = self.quote(by);
-                let more = said.into_iter().chain(why).collect::<String>();
-                let decision = self.quote(decision);
-                line(GOOD, "decided", format!("review {}, by {by}: {decision}{more}", review.0))
+            Event::ReviewDecided { review, ruling } => {
+                line(GOOD, "decided", format!("review {}, {}", review.0, self.ruling(ruling)))
+            }
+            Event::ReviewEndorsed { review, ruling } => {
+                let ruling = self.ruling(ruling);
+                line(WARNING, "endorsed", format!("review {}, {ruling}; it needs more people", review.0))
+            }
+            Event::ReviewEscalated { review, role, .. } => {
+                line(WARNING, "escalated", format!("review {}, to {}", review.0, self.quote(role)))
+            }
+            Event::RequirementsChanged { review, requirements } => {
+                let needs: Vec<_> = requirements.iter().map(|it| self.quote(it)).collect();
+                let needs = if needs.is_empty() { "1 person".into() } else { needs.join(" and ") };
+                line(WARNING, "changed", format!("review {} now needs {needs}", review.0))
+            }
+            Event::DecisionDismissed { review, by, why } => {
+                let by = format!("by {}{}", self.quote(by), self.reason(why.as_deref()));
+                line(WARNING, "dismissed", format!("the answer to review {}, {by}", review.0))
             }
             Event::ReviewExpired { review } => {
                 line(WARNING, "expired", format!("review {}", review.0))
@@ -231,6 +242,17 @@ impl Story {
             | Event::CallConverted { .. } => None,
             other => line(normal, "event", self.quote(serde_json::to_string(other).ok()?)),
         }
+    }
+
+    fn ruling(&self, Ruling { decision, by, why, channel, .. }: &Ruling) -> String {
+        let through = channel.map(|channel| format!(" through {channel}")).unwrap_or_default();
+        let said = decision.message().map(|text| format!(", \"{}\"", self.quote(text)));
+        let more = said.unwrap_or_default() + &self.reason(why.as_deref());
+        format!("by {}{through}: {}{more}", self.quote(by), self.quote(decision))
+    }
+
+    fn reason(&self, why: Option<&str>) -> String {
+        why.map(|why| format!(" ({})", self.quote(why))).unwrap_or_default()
     }
 
     fn about(&self, id: EffectId, news: &str) -> String {

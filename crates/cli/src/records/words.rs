@@ -51,7 +51,11 @@ pub fn concerns(summary: &Summary, state: RunState) -> String {
     let counts =
         [(summary.open_reviews, "open review"), (summary.unknown + cut_off, "unknown outcome")];
     let counts = counts.into_iter().filter(|(number, _)| *number > 0);
-    counts.map(|(number, noun)| count(number, noun)).collect::<Vec<_>>().join(", ")
+    let mut concerns: Vec<_> = counts.map(|(number, noun)| count(number, noun)).collect();
+    if summary.unmade_calls > 0 {
+        concerns.push(format!("{} not made", count(summary.unmade_calls, "approved call")));
+    }
+    concerns.join(", ")
 }
 
 /// A word as a POSIX shell reads it back.

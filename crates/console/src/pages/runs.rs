@@ -116,6 +116,7 @@ pub(super) fn state(run: &RunListing) -> Markup {
             }
             @if summary.erased { span.badge { "Erased" } }
             @if summary.open_reviews > 0 { span.badge.accent { (count(summary.open_reviews, "open review")) } }
+            @if summary.unmade_calls > 0 { span.badge.block { (count(summary.unmade_calls, "approved call")) " not made" } }
             @if summary.unknown > 0 { span.badge.stop { (count(summary.unknown, "unknown outcome")) } }
         }
     }

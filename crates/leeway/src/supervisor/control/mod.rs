@@ -51,6 +51,7 @@ impl Supervisor {
         order.kept_in = Some(self.keep_text(&order)?);
         let text = order.text.take();
         let mut given = self.give(order)?;
+        given.kept_in = None;
         given.text = text;
         Ok(given)
     }
@@ -59,7 +60,8 @@ impl Supervisor {
     pub fn withdraw(&self, number: u64, by: &str, why: Option<&str>) -> Result<Order, Error> {
         let resume = new_order(OrderKind::Resume, Target::All, by, why)?;
         let lifted = self.lift(&resume, |order| order.number == number)?.pop();
-        lifted.ok_or_else(|| Error::Invalid(format!("no order {number} is in force")))
+        let missing = || Error::Invalid(format!("no order {number} is in force"));
+        self.with_text(&lifted.ok_or_else(missing)?)
     }
 
     /// The orders in force, oldest first.
