@@ -12,6 +12,15 @@ from stage import ask, bearer, loop, new_token, request
 PRIVATE = ["/", "/runs", "/run?id=r", "/run/audit?id=r", "/review?id=r:1", "/overview", "/metrics"]
 PRIVATE += [f"/api/v1/{path}" for path in ["runs", "runs/r/events", "reviews", "overview"]]
 
+BODIES = {
+    "decide": {"type": "approve", "why": "fine"},
+    "pause": {"target": {"run": "circles"}},
+    "stop": {"target": "all", "why": "fine"},
+    "tell": {"target": {"label": {"name": "tenant", "value": "acme"}}, "text": "Hello."},
+    "resume": {"target": "all"},
+    "withdraw": {},
+}
+
 
 def assert_described(description, schema, value):
     Draft202012Validator({**schema, "components": description["components"]}).validate(value)
@@ -24,7 +33,7 @@ def test_every_operation_answers_as_openapi_describes(console, store):
     validate(description)
 
     def call(method, path, body, run, status, headers):
-        url = "/api/v1" + path.format(run=run, review=f"{run}:1")
+        url = "/api/v1" + path.format(run=run, review=f"{run}:1", order=9 if run == "none" else 1)
         answer = request(console.port, method.upper(), url, body, headers)
         assert answer.status == status, (path, answer.body)
         responses = description["paths"][path][method]["responses"]
@@ -34,10 +43,11 @@ def test_every_operation_answers_as_openapi_describes(console, store):
         assert_described(description, schema, answer.json if is_json else answer.body.decode())
 
     mine = bearer(console.token)
+    call("post", "/orders/pause", {"target": {"run": "a/b c"}}, "", 200, mine)
     for path, operations in description["paths"].items():
         for method, operation in operations.items():
-            body = {"type": "approve", "why": "fine"} if "requestBody" in operation else None
-            if body:
+            body = BODIES[operation["operationId"]] if "requestBody" in operation else None
+            if body is not None:
                 content = operation["requestBody"]["content"]["application/json"]
                 assert_described(description, content["schema"], body)
             call(method, path, body, "a%2Fb%20c", 401 if "security" in operation else 200, {})

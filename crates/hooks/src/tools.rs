@@ -66,9 +66,8 @@ pub(crate) fn is_for_the_prompt(input: &HookInput, run: &Run, review: &Review) -
 fn takes_a_key_or_a_limit(input: &HookInput, run: &Run, review: &Review) -> bool {
     let supervisor = run.supervisor();
     let call = Call::new(review.question.tool(), review.question.arguments().clone());
-    let scope = supervisor.tool(&call.tool).and_then(|tool| tool.declaration().scope.clone());
     let trial = supervisor.try_call(&call, &run.labels().unwrap_or_else(|_| input.labels.clone()));
-    scope.is_some_and(|scope| scope != Scope::Run) || !trial.is_ok_and(|it| it.spends.is_empty())
+    has_a_scope(supervisor, &call.tool) || !trial.is_ok_and(|it| it.spends.is_empty())
 }
 
 /// With no schema, only a call can show that a `volatile` name is misspelt.
