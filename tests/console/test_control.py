@@ -31,7 +31,9 @@ def test_orders_are_given_in_the_tokens_name_and_shown_as_text(console, store, p
     assert (run["id"], run["halted_by"]) == ("r", paused)
 
     page.goto(f"{console.url}/run?id=r")
-    assert f"holds it back: tester paused runs with tenant=acme ({MARKUP})" in page.inner_text("main")
+    assert f"holds it back: tester paused runs with tenant=acme ({MARKUP})" in page.inner_text(
+        "main"
+    )
     page.get_by_role("link", name="tenant=acme").click()
     assert page.locator("tbody tr").count() == 1 and "Paused" in page.inner_text("tbody")
 
@@ -39,6 +41,18 @@ def test_orders_are_given_in_the_tokens_name_and_shown_as_text(console, store, p
     assert look(store, "r").endswith(MARKUP)
     page.goto(f"{console.url}/run?id=r")
     assert f"Order 2: tester told run r: {MARKUP}" in page.inner_text(".timeline")
+
+
+def test_an_order_reaches_another_process_through_postgresql(start, postgres):
+    console = start(store=postgres)
+    target = {"label": {"name": "site", "value": "north"}}
+    post(console, "stop", {"target": target})
+    post(console, "tell", {"target": target, "text": "Welcome back."})
+    with pytest.raises(leeway.Refused, match="tester has stopped"):
+        look(postgres, "ordered", site="north")
+    post(console, "resume", {"target": target})
+    assert look(postgres, "ordered").endswith("Welcome back.")
+    assert look(postgres, "ordered") == "seen"
 
 
 def test_an_order_takes_a_token_that_may_decide_and_a_body_that_fits(start):

@@ -33,7 +33,7 @@ def test_a_session_is_labelled(session):
         "tenant": "acme",
     }
     session.step("pwd", "/")
-    assert session.leeway("show", session.run).count("labelled") == 1
+    assert session.leeway("show", session.run).count(" labelled ") == 1
 
 
 def test_clones_and_worktrees_are_one_repository_with_no_credentials(claude):
@@ -87,7 +87,9 @@ def test_a_stop_records_the_call_in_flight_and_ends_the_turn(session):
     session.leeway("stop", "--label", "user=tester")
     outputs = [session.after(call, "built"), session.before(session.call("ls"))]
     assert "has stopped" in note(outputs[0]) and "has stopped" in denial(outputs[1])
-    assert [it.get("continue") for it in outputs] == [None if session.agent == "codex" else False] * 2
+    assert [it.get("continue") for it in outputs] == [
+        None if session.agent == "codex" else False
+    ] * 2
     assert 'returned "' in session.leeway("show", session.run)
 
 
@@ -129,3 +131,16 @@ def test_a_real_agent_is_told_and_then_stopped(start, kind):
     shown.clear()
     agent.run("Count again.")
     assert shown == []
+
+
+def test_erasing_a_run_removes_what_it_was_told_and_leaves_it_stopped(claude):
+    claude.step("ls", "a")
+    claude.leeway("tell", claude.run, "Her name is Zelda.")
+    claude.step("pwd", "/")
+    claude.leeway("tell", claude.run, "Zelda has called.")
+    claude.send("SessionEnd")
+    claude.leeway("stop", claude.run)
+    claude.leeway("erase", claude.run)
+    assert "Zelda" not in claude.leeway("orders", "--history")
+    assert not any(b"Zelda" in file.read_bytes() for file in claude.folder.rglob("leeway.db*"))
+    assert "has stopped" in denial(claude.before(claude.call("ls")))

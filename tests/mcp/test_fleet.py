@@ -67,7 +67,7 @@ async def test_a_call_waits_for_the_review_of_a_run_that_was_killed(world):
         raise AssertionError("another run's review was put to this user")
 
     async def settle(_progress, _total, _message):
-        world.leeway("review", "resolve", "first:1", "--happened=\"paid\"", "--by=ann", check=False)
+        world.leeway("review", "resolve", "first:1", '--happened="paid"', "--by=ann", check=False)
 
     async with world.client(*ACME, elicitation_callback=no_form) as second:
         assert "review first:1 waits" in text(await second.call_tool("pay", INVOICE))

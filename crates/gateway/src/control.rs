@@ -60,9 +60,23 @@ impl Control {
         spawn_blocking(move || orders.in_force()).await.unwrap_or_default()
     }
 
-    /// The request's body with its run's messages, if it is to have any.
-    pub async fn add_messages(&self, request: Listener, in_force: &InForce) -> Option<Bytes> {
-        let heard = match self.orders.messages_at_once(&request.run, &request.labels, in_force) {
+    /// See [`Orders::messages_at_once`].
+    pub fn messages_at_once(
+        &self,
+        run: &RunId,
+        labels: &Labels,
+        in_force: &InForce,
+    ) -> Option<Vec<Heard>> {
+        self.orders.messages_at_once(run, labels, in_force)
+    }
+
+    /// The request's body with its run's messages, which are fetched unless they are `known`.
+    pub async fn add_messages(
+        &self,
+        request: Listener,
+        known: Option<Vec<Heard>>,
+    ) -> Option<Bytes> {
+        let heard = match known {
             Some(heard) => heard,
             None => self.fetch_messages(&request).await,
         };

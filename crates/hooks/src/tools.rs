@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use leeway::reviews::{Channel, DecisionType};
-use leeway::{Arguments, Call, EffectKind, Error, Inference, Json, Review, Run, Scope, Supervisor, Tool};
+use leeway::{
+    Arguments, Call, EffectKind, Error, Inference, Json, Review, Run, Scope, Supervisor, Tool,
+};
 use leeway_core::effects::Received;
 use uuid::Uuid;
 
 use crate::Agent;
-use crate::input::HookInput;
+use crate::input::{HookEvent, HookInput};
 
 /// Registers those of the tools that the supervisor has not met.
 pub(crate) fn register<'a>(
@@ -36,9 +38,13 @@ pub(crate) fn is_guarded(
     rules.accept_hooks()?;
     register(input.agent, rules, [&*call.tool])?;
     let is_emulated = rules.tool(&call.tool).is_some_and(|it| it.declaration().emulated);
-    Ok(is_emulated
-        || is_declared_write(rules, &call.tool)
-        || rules.is_ruled(call, &input.labels)?)
+    let is_journalled = is_declared_write(rules, &call.tool) || has_a_scope(rules, &call.tool);
+    Ok(is_emulated || is_journalled || rules.is_ruled(call, &input.labels)?)
+}
+
+fn has_a_scope(supervisor: &Supervisor, tool: &str) -> bool {
+    let scope = supervisor.tool(tool).and_then(|tool| tool.declaration().scope.clone());
+    scope.is_some_and(|scope| scope != Scope::Run)
 }
 
 pub(crate) fn is_declared_write(supervisor: &Supervisor, tool: &str) -> bool {
@@ -59,15 +65,16 @@ pub(crate) fn is_for_the_prompt(input: &HookInput, run: &Run, review: &Review) -
         && approval.follows.is_none()
         && run.supervisor().check_channel(review, Channel::Prompt).is_ok()
         && !is_declared_write(run.supervisor(), review.question.tool())
-        && !takes_a_key_or_a_limit(input, run, review)
+        && !takes_a_key_or_a_limit(input, run)
 }
 
 /// Those too must be taken before the call starts, or another run could take them as well.
-fn takes_a_key_or_a_limit(input: &HookInput, run: &Run, review: &Review) -> bool {
+fn takes_a_key_or_a_limit(input: &HookInput, run: &Run) -> bool {
+    let (HookEvent::Before(call) | HookEvent::After(call, ..)) = &input.event else { return false };
     let supervisor = run.supervisor();
-    let call = Call::new(review.question.tool(), review.question.arguments().clone());
-    let trial = supervisor.try_call(&call, &run.labels().unwrap_or_else(|_| input.labels.clone()));
-    has_a_scope(supervisor, &call.tool) || !trial.is_ok_and(|it| it.spends.is_empty())
+    let trial = run.labels().and_then(|labels| supervisor.try_call(call, &labels));
+    let spends_nothing = trial.is_ok_and(|trial| trial.spends.iter().all(|spend| spend.observed));
+    has_a_scope(supervisor, &call.tool) || !spends_nothing
 }
 
 /// With no schema, only a call can show that a `volatile` name is misspelt.

@@ -179,7 +179,11 @@ impl Story {
             }
             Event::ReviewEndorsed { review, ruling } => {
                 let ruling = self.ruling(ruling);
-                line(WARNING, "endorsed", format!("review {}, {ruling}; it needs more people", review.0))
+                line(
+                    WARNING,
+                    "endorsed",
+                    format!("review {}, {ruling}; it needs more people", review.0),
+                )
             }
             Event::ReviewEscalated { review, role, .. } => {
                 line(WARNING, "escalated", format!("review {}, to {}", review.0, self.quote(role)))

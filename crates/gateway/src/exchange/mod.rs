@@ -100,19 +100,25 @@ impl Gateway {
         takes_news: bool,
     ) {
         let in_force = self.control.in_force().await;
-        if in_force.last_message() == 0 {
+        let ScreenedRequest { run, screened, continues, .. } = &*exchange;
+        let is_a_nameless_opening = matches!(run, RunName::Opening(_)) && !exchange.has_begun();
+        if in_force.last_message() == 0 || is_a_nameless_opening {
             return;
         }
-        let ScreenedRequest { run, screened, continues, .. } = &*exchange;
+        let run = run.id();
+        let known = self.control.messages_at_once(&run, labels, &in_force);
+        if known.as_ref().is_some_and(Vec::is_empty) {
+            return;
+        }
         let request = Listener {
-            run: run.id(),
+            run,
             labels: labels.clone(),
             dialect: screened.dialect,
             body: screened.edited(body).map_or_else(|| body.clone(), Bytes::from),
             held: if continues.is_some() { screened.conversation().messages() } else { 0 },
             takes_news,
         };
-        exchange.with_messages = self.control.add_messages(request, &in_force).await;
+        exchange.with_messages = self.control.add_messages(request, known).await;
     }
 
     /// Adds the alarms that no one transcript shows, and returns one that is a stop.
@@ -199,8 +205,12 @@ impl ScreenedRequest {
             RunName::Header(_) => fields.has_tools || headers::has_own_run_name(headers),
             RunName::Opening(_) => false,
         };
-        let has_begun = self.screened.conversation().turns() > 0 || self.continues.is_some();
-        (has_begun || is_a_known_opening) && !fields.is_probe && !headers::is_subagent(headers)
+        let is_a_side_request = fields.is_probe || headers::is_subagent(headers);
+        (self.has_begun() || is_a_known_opening) && !is_a_side_request
+    }
+
+    fn has_begun(&self) -> bool {
+        self.screened.conversation().turns() > 0 || self.continues.is_some()
     }
 
     /// Whether a later request may name this one's reply in place of sending the history.
