@@ -93,12 +93,15 @@ pub fn export(
     let archive = supervisor.archive();
     let mut out = BufWriter::new(out);
     let signed = archive.replay(run, |_, _| {})?;
-    let head = key.sign(run, &signed, host::now());
+    let mut head = key.sign(run, &signed, host::now());
     let mut written = write_line(&mut out, &head);
     let mut chain = Chain::new(run);
     archive.records(run, 0, |record| {
         if written.is_ok() && chain.length() < signed.length() {
             chain.link(&record)?;
+            if chain.length() == 1 {
+                head.note_first(&record);
+            }
             written = write_line(&mut out, &record);
         }
         Ok(())

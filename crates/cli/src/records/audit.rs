@@ -8,6 +8,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 use leeway::audit::{self, AuditError, PublicKey};
 use leeway::config::Config;
+use leeway::erasure::Erasure;
 use leeway::{Error, RunId};
 use serde_json::json;
 
@@ -77,7 +78,14 @@ fn export(
     };
     let events = count(head.length, "event");
     writeln!(io::stderr(), "Exported {events}. The public key is {}", head.public_key)?;
+    if let Some(erasure) = &head.erasure {
+        writeln!(io::stderr(), "{}", was_erased(erasure))?;
+    }
     Ok(ExitCode::SUCCESS)
+}
+
+fn was_erased(erasure: &Erasure) -> String {
+    plain(&format!("The run was erased at {}, {erasure}.", words::time(erasure.at)))
 }
 
 fn verify(
@@ -108,16 +116,23 @@ fn verify(
         Err(error) => return Err(error.into()),
     };
     match &found {
-        Ok(head) if json => super::write_json(
-            out,
-            &json!({"intact": true, "signer_checked": signer.is_some(), "head": head}),
-        )?,
+        Ok(head) if json => {
+            let mut finding =
+                json!({"intact": true, "signer_checked": signer.is_some(), "head": head});
+            if let Some(erasure) = &head.erasure {
+                finding["erasure"] = json!(erasure);
+            }
+            super::write_json(out, &finding)?;
+        }
         Err(why) if json => super::write_json(out, &json!({"intact": false, "why": why}))?,
         Ok(head) => {
             let run = plain(head.run.as_str());
             let events = count(head.length, "event");
             writeln!(out, "{GOOD}Intact:{GOOD:#} {events} of run {run}.")?;
             writeln!(out, "Signed at {} by {}", words::time(head.signed_at), head.public_key)?;
+            if let Some(erasure) = &head.erasure {
+                writeln!(out, "{WARNING}{}{WARNING:#}", was_erased(erasure))?;
+            }
             if signer.is_none() {
                 writeln!(
                     out,

@@ -17,7 +17,8 @@ pub(super) fn may_be_reworded(a: &Arguments, b: &Arguments, tool: &Declaration) 
     let a = leaves(a, tool);
     let b = leaves(b, tool);
     let pairs: Vec<_> = a.iter().filter_map(|(path, it)| Some((it, b.get(path)?))).collect();
-    let share_an_id = pairs.iter().any(|(a, b)| a == b && a.as_str().is_some_and(is_an_id));
+    let may_be_an_id = |text: &str| is_an_id(text) || has_placeholder(text);
+    let share_an_id = pairs.iter().any(|(a, b)| a == b && a.as_str().is_some_and(may_be_an_id));
     !pairs.into_iter().any(|pair| match pair {
         (Value::Number(a), Value::Number(b)) => a.as_f64() != b.as_f64(),
         // Other words for the same thing have another placeholder.

@@ -8,9 +8,10 @@ use std::str::FromStr;
 use ed25519_dalek::{Signature, Signer, VerifyingKey};
 use serde::{Deserialize, Serialize};
 
-use super::{Chain, ChainError, Digest, Record, RunId, Timestamp};
+use super::{Chain, ChainError, Digest, Event, Record, RunId, Timestamp};
+use crate::privacy::Erasure;
 
-/// The version of the file's layout. Its events carry their own, and verifying reads none of them.
+/// The version of the file's layout. Its events carry their own, and need not be read to be verified.
 const FILE_VERSION: u32 = 1;
 
 /// An Ed25519 key that signs heads.
@@ -37,6 +38,7 @@ impl SigningKey {
             signed_at: now,
             public_key: self.public_key(),
             signature: [0; 64],
+            erasure: None,
         };
         head.signature = self.0.sign(head.signed_text().as_bytes()).to_bytes();
         head
@@ -79,6 +81,10 @@ pub struct Head {
     pub public_key: PublicKey,
     #[serde(with = "hex")]
     signature: [u8; 64],
+    /// The record of the run's erasure, if that is what the file holds. It is read from the signed
+    /// chain, and is no part of the head's own line.
+    #[serde(skip)]
+    pub erasure: Option<Erasure>,
 }
 
 #[derive(Deserialize)]
@@ -87,6 +93,14 @@ struct Versioned {
 }
 
 impl Head {
+    /// Takes note of the run's first record, which tells whether the run was erased.
+    #[doc(hidden)]
+    pub fn note_first(&mut self, record: &Record) {
+        if let Ok(Event::RunErased(erasure)) = record.entry(0).map(|entry| entry.event) {
+            self.erasure = Some(erasure);
+        }
+    }
+
     fn signed_text(&self) -> String {
         let Self { leeway_audit, run, length, hash, signed_at, .. } = self;
         format!("leeway-audit\n{leeway_audit}\n{run}\n{length}\n{hash}\n{}", signed_at.0)
@@ -177,9 +191,12 @@ impl Verifier {
         let malformed = |expected| move |cause| AuditError::Malformed { line, expected, cause };
         match &mut self.progress {
             _ if text.is_empty() => {}
-            Some((_, chain)) => {
+            Some((head, chain)) => {
                 let record: Record = serde_json::from_slice(text).map_err(malformed("an event"))?;
                 chain.link(&record).map_err(|cause| AuditError::BrokenLink { line, cause })?;
+                if chain.length() == 1 {
+                    head.note_first(&record);
+                }
             }
             None => {
                 // A newer head may have other fields, and its version is then the thing to report.

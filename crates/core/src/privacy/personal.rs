@@ -102,15 +102,15 @@ fn has_shape(text: &str, shape: &str) -> bool {
     text.bytes().map(|it| if it.is_ascii_digit() { b'0' } else { it }).eq(shape.bytes())
 }
 
-/// One in four groups of four counts even if it is mistyped. Times in milliseconds begin with a one.
+/// One in four groups of four counts even if it is mistyped. No card begins as a year or a time does.
 fn is_a_card(row: &str) -> bool {
     let groups = runs(row, |c| c.is_ascii_digit());
     let digits = digits(row);
-    // Dates, versions and addresses have short groups before their last.
-    let is_grouped = groups.iter().rev().skip(1).all(|group| group.len() >= 4);
+    // A card is printed in groups of four to six, but for its last.
+    let is_grouped = groups.iter().rev().skip(1).all(|group| (4..=6).contains(&group.len()));
     let is_four_by_four = groups.len() == 4 && groups.iter().all(|group| group.len() == 4);
     (13..=19).contains(&digits.len())
-        && (b'2'..=b'6').contains(&digits[0])
+        && (*b"22"..=*b"69").contains(&[digits[0], digits[1]])
         && is_grouped
         && (luhn3::decimal::valid(&digits) || (is_four_by_four && digits[0] != b'2'))
 }

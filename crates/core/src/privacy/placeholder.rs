@@ -1,4 +1,4 @@
-//! What stands for a redacted value: `[redacted:` and 32 hex digits of its HMAC-SHA-256, then `]`.
+//! What stands for a redacted value: `[redacted:`, half of its HMAC-SHA-256 in 32 letters, and `]`.
 
 use std::ops::Range;
 
@@ -9,6 +9,9 @@ use crate::json::canonical_form;
 
 const OPENING: &str = "[redacted:";
 const DIGEST_BYTES: usize = 16;
+/// Loop checks take hex digits for an id, and so for noise, and a new value must count as news. With
+/// no vowel, no word is spelled by chance.
+const LETTERS: &[u8; 16] = b"bcdfghjkmnpqrstv";
 const LENGTH: usize = OPENING.len() + 2 * DIGEST_BYTES + 1;
 
 /// Makes placeholders. Without it, no guess at a value can be tested against one.
@@ -37,7 +40,9 @@ impl PlaceholderKey {
     }
 
     fn digest(&self, text: &str) -> String {
-        hex::encode(&self.0.clone().chain_update(text).finalize().into_bytes()[..DIGEST_BYTES])
+        let digest = self.0.clone().chain_update(text).finalize().into_bytes();
+        let nibbles = digest[..DIGEST_BYTES].iter().flat_map(|byte| [byte >> 4, byte & 15]);
+        nibbles.map(|nibble| char::from(LETTERS[usize::from(nibble)])).collect()
     }
 }
 
@@ -61,8 +66,8 @@ pub fn has_placeholder(text: &str) -> bool {
 /// Whether `text` is one placeholder, and no more.
 pub fn is_placeholder(text: &str) -> bool {
     let digest = text.strip_prefix(OPENING).and_then(|rest| rest.strip_suffix(']'));
-    let is_hex = |digest: &str| digest.bytes().all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f'));
-    text.len() == LENGTH && digest.is_some_and(is_hex)
+    let is_a_digest = |digest: &str| digest.bytes().all(|it| LETTERS.contains(&it));
+    text.len() == LENGTH && digest.is_some_and(is_a_digest)
 }
 
 /// The JSON string that holds `text`.

@@ -11,3 +11,7 @@ pub(crate) use self::agreement::Redactor;
 pub(crate) use self::memory::Memory;
 pub(crate) use self::redaction::Redaction;
 pub(crate) use self::relayed::TurnMask;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/privacy.md")]
+struct Manual;

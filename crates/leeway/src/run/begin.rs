@@ -192,9 +192,18 @@ impl Run {
     /// Starts to reconcile an unknown effect that no call has asked about. A caller with its own
     /// hooks repeats this until there is none, after it opens a run and before it closes one.
     pub fn begin_reconciliation(&self) -> Result<Option<Permit>, Error> {
-        let effects = &mut self.open.state()?.attempt.effects;
-        let task = effects.begin_reconciliation(|arguments| self.can_reveal(arguments));
-        Ok(task.map(|task| Permit::new(self, effects.journal(), task, Notes::default())))
+        let mut state = self.open.state()?;
+        let effects = &mut state.attempt.effects;
+        let Some(task) = effects.begin_reconciliation(|arguments| self.can_reveal(arguments))
+        else {
+            return Ok(None);
+        };
+        let permit = Permit::new(self, effects.journal(), task, Notes::default());
+        drop(state);
+        match self.reveal(Begin::Reconcile(permit), &Redaction::default())? {
+            Some(Begin::Reconcile(permit)) => Ok(Some(permit)),
+            _ => self.begin_reconciliation(),
+        }
     }
 
     /// The effects that a rollback must undo, newest first.

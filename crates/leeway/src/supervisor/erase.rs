@@ -114,7 +114,8 @@ impl Supervisor {
         }
         self.check_erasable(run)?;
         let eraser = host::worker(self.archive().is_remote());
-        let over = run.lease.as_ref().map(|lease| lease.epoch);
+        // A lease that is still running is a dead worker's. One that had lapsed may be renewed by now.
+        let over = run.lease.as_ref().filter(|it| !it.remaining.is_zero()).map(|it| it.epoch);
         let Some(epoch) = self.store()?.acquire(&run.id, &eraser, self.lease(), over)? else {
             return Err(Error::RunBusy { run: run.id.clone(), holder: "another worker".into() });
         };
