@@ -2,6 +2,7 @@
 
 mod audit;
 mod effects;
+mod keys;
 mod review;
 mod runs;
 mod show;
@@ -24,6 +25,9 @@ pub enum Command {
     /// See what waits for a person, and answer it
     #[command(subcommand)]
     Review(review::Command),
+    /// See the keys that hold across runs, and release one
+    #[command(subcommand)]
+    Keys(keys::Command),
     /// Export a run's signed ledger, or verify an export
     #[command(subcommand)]
     Audit(audit::Command),
@@ -35,6 +39,7 @@ pub fn run(command: Command, config: Config) -> anyhow::Result<ExitCode> {
         Command::Runs(args) => runs::run(&args, &open(config)?, out)?,
         Command::Show(args) => show::run(&args, &open(config)?, out)?,
         Command::Review(command) => review::run(command, &open(config)?, out)?,
+        Command::Keys(command) => keys::run(command, &open(config)?, out)?,
         Command::Audit(command) => return audit::run(command, config, out),
     }
     Ok(ExitCode::SUCCESS)
@@ -54,6 +59,11 @@ pub fn ensure_store_exists(config: &Config) -> anyhow::Result<()> {
         anyhow::ensure!(file.exists(), "there is no store at {}", file.display());
     }
     Ok(())
+}
+
+/// Who acts, unless `--by` says.
+pub fn user() -> Option<String> {
+    ["USER", "LOGNAME", "USERNAME"].into_iter().find_map(|it| std::env::var(it).ok())
 }
 
 pub fn write_json(out: &mut impl Write, value: &impl serde::Serialize) -> anyhow::Result<()> {

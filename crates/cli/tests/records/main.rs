@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod audit;
+mod keys;
 mod reviews;
 mod show;
 

@@ -7,7 +7,8 @@ use std::time::Duration;
 use fastrand::Rng;
 use leeway::EffectKind::{Compensatable, Idempotent, Irreversible, ReadOnly, ReadThenWrite};
 use leeway::config::Config;
-use leeway::{Context, Error, Refusal, Run, Supervisor, Tool, ToolError};
+use leeway::policy::Limit;
+use leeway::{Builder, Context, Error, Refusal, Run, Supervisor, Tool, ToolError};
 use rustix::process::{Signal, getpid, kill_process};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -20,6 +21,9 @@ pub const ORDERS: &str = "LEEWAY_CRASH_ORDERS";
 pub const FINISHED: i32 = 10;
 pub const UNFINISHED: i32 = 11;
 pub const LOST_THE_STORE: i32 = 12;
+
+/// How many times a fleet may pay, which is fewer than it is asked to.
+pub const MOST_PAYMENTS: usize = 2;
 
 pub const POINTS: [&str; 9] = [
     "started",
@@ -39,6 +43,8 @@ pub struct Orders {
     pub run: String,
     pub world: World,
     pub operations: usize,
+    /// The label of the runs with which it shares its keys and its cap, if it does.
+    pub fleet: Option<String>,
     pub seed: u64,
     pub lease: Duration,
     pub blow: Option<Blow>,
@@ -80,10 +86,23 @@ pub fn take_orders() {
 impl Agent {
     fn work(self: Arc<Self>) -> Result<bool, Error> {
         self.pass("started");
-        let Orders { store, run, lease, operations, .. } = &self.orders;
+        let Orders { store, run, lease, operations, fleet, .. } = &self.orders;
         let builder = Supervisor::builder().config(Config::default()).store(store).lease(*lease);
-        let supervisor = self.tools().into_iter().fold(builder, leeway::Builder::tool).build()?;
-        let run = supervisor.run(run).wait_for_lease(Duration::from_secs(20)).open()?;
+        let supervisor = match fleet {
+            Some(_) => {
+                let cap =
+                    Limit::count("payments", "pay", MOST_PAYMENTS as u64)?.per("labels.fleet")?;
+                self.tools().map(shared).into_iter().fold(builder.limit(cap), Builder::tool)
+            }
+            None => self.tools().into_iter().fold(builder, Builder::tool),
+        };
+        let labels = fleet.as_ref().map(|fleet| ("fleet", fleet));
+        let run = supervisor
+            .build()?
+            .run(run)
+            .labels(labels)
+            .wait_for_lease(Duration::from_secs(20))
+            .open()?;
         self.pass("opened");
         let mut operations: Vec<_> = (0..*operations).map(operation).collect();
         self.random.lock().unwrap().shuffle(&mut operations);
@@ -100,7 +119,7 @@ impl Agent {
         run.close().map(|()| is_finished)
     }
 
-    /// Whether it got the operation's result.
+    /// Whether it got the operation's result, or was told that the cap is reached.
     fn achieve(&self, run: &Run, operation: &str) -> Result<bool, Error> {
         let tool = operation.split('-').next().unwrap();
         let is_reworded = matches!(tool, "pay" | "mail" | "wire" | "bump") && self.chance(4);
@@ -122,12 +141,13 @@ impl Agent {
                         break;
                     }
                 }
+                Err(Error::Refused(Refusal::Denied { .. })) => return Ok(true),
                 Err(Error::Store(_)) if tries < 50 => std::thread::sleep(Duration::from_millis(50)),
                 Err(Error::Tool(_) | Error::NeedsReview(_)) if tries < 3 => {}
                 Err(
                     Error::Tool(_)
                     | Error::NeedsReview(_)
-                    | Error::Refused(Refusal::LoopBlocked(_)),
+                    | Error::Refused(Refusal::LoopBlocked(_) | Refusal::KeyHeld { .. }),
                 ) => break,
                 Err(error) => return Err(error),
             }
@@ -194,6 +214,13 @@ impl Agent {
 
     fn chance(&self, one_in: u8) -> bool {
         self.random.lock().unwrap().u8(..one_in) == 0
+    }
+}
+
+fn shared(tool: Tool) -> Tool {
+    match tool.declaration().is_read_only() {
+        true => tool,
+        false => tool.key(["operation"]).volatile(["memo"]).scope("fleet"),
     }
 }
 

@@ -5,6 +5,7 @@
 #![cfg(test)]
 
 mod agent;
+mod fleet;
 mod person;
 mod trial;
 mod world;
@@ -19,12 +20,21 @@ fn setting(name: &str) -> Option<u64> {
 
 /// Takes runs to their ends until there have been enough kills. With no `server`, the store is SQLite.
 fn campaign(server: Option<Postgres>, hazard: Hazard, kills: u64) -> Tally {
+    campaign_of(Trial::see_a_run_through, server, hazard, kills)
+}
+
+fn campaign_of(
+    see_through: fn(&mut Trial),
+    server: Option<Postgres>,
+    hazard: Hazard,
+    kills: u64,
+) -> Tally {
     let folder = tempfile::tempdir().unwrap();
     let (kills, seed) =
         (setting("LEEWAY_CRASH_KILLS").unwrap_or(kills), setting("LEEWAY_CRASH_SEED"));
     let mut trial = Trial::new(server, folder.path(), hazard, seed.unwrap_or(1));
     while trial.tally.kills < kills {
-        trial.see_a_run_through();
+        see_through(&mut trial);
     }
     println!("{}: {:?}", std::thread::current().name().unwrap(), trial.tally);
     trial.tally
@@ -53,6 +63,43 @@ fn races_on_a_postgres_that_keeps_crashing() {
     agent::take_orders();
     let tally = campaign(Some(Postgres::start()), Hazard::Races, 15);
     assert!(tally.pauses > 0 && tally.server_crashes > 0);
+}
+
+/// The same, for three conversations at a time that share their operations and a cap.
+fn fleet_campaign(server: Option<Postgres>, hazard: Hazard, kills: u64) -> Tally {
+    campaign_of(Trial::see_a_fleet_through, server, hazard, kills)
+}
+
+#[test]
+fn a_fleet_is_killed_on_sqlite() {
+    agent::take_orders();
+    assert!(fleet_campaign(None, Hazard::Kills, 60).reviews > 0);
+}
+
+#[test]
+fn a_fleet_is_killed_on_postgres() {
+    agent::take_orders();
+    assert!(fleet_campaign(Some(Postgres::start()), Hazard::Kills, 30).reviews > 0);
+}
+
+#[test]
+fn a_fleet_races_on_sqlite() {
+    agent::take_orders();
+    assert!(fleet_campaign(None, Hazard::Races, 10).pauses > 0);
+}
+
+#[test]
+fn a_fleet_races_on_a_postgres_that_keeps_crashing() {
+    agent::take_orders();
+    let tally = fleet_campaign(Some(Postgres::start()), Hazard::Races, 10);
+    assert!(tally.pauses > 0 && tally.server_crashes > 0);
+}
+
+#[test]
+#[should_panic = "more than"]
+fn the_harness_catches_a_fleet_that_shares_no_store() {
+    agent::take_orders();
+    fleet_campaign(None, Hazard::Amnesia, 100);
 }
 
 #[test]

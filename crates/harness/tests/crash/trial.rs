@@ -19,9 +19,9 @@ use crate::person;
 use crate::world::{World, receipt};
 
 /// The agent finds one more operation to do with each of these attempts.
-const STRUCK_ATTEMPTS: usize = 12;
-const OPERATIONS: usize = STRUCK_ATTEMPTS + 3;
-const MOST_ATTEMPTS: usize = 200;
+pub const STRUCK_ATTEMPTS: usize = 12;
+pub const OPERATIONS: usize = STRUCK_ATTEMPTS + 3;
+pub const MOST_ATTEMPTS: usize = 200;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Hazard {
@@ -47,11 +47,13 @@ pub struct Tally {
 
 pub struct Trial {
     pub tally: Tally,
+    pub folder: PathBuf,
+    pub hazard: Hazard,
+    /// The label of the fleet that is at work, if one is.
+    pub fleet: Option<String>,
+    pub random: Rng,
     server: Option<Postgres>,
     store: String,
-    folder: PathBuf,
-    hazard: Hazard,
-    random: Rng,
     supervisor: Supervisor,
 }
 
@@ -64,7 +66,16 @@ impl Trial {
         let supervisor =
             patiently(|| Supervisor::builder().config(Config::default()).store(&store).build());
         let (tally, random) = (Tally::default(), Rng::with_seed(seed));
-        Self { tally, server, store, folder: folder.into(), hazard, random, supervisor }
+        Self {
+            tally,
+            server,
+            store,
+            folder: folder.into(),
+            hazard,
+            fleet: None,
+            random,
+            supervisor,
+        }
     }
 
     pub fn see_a_run_through(&mut self) {
@@ -87,7 +98,7 @@ impl Trial {
                 self.tally.effects += OPERATIONS;
                 self.tally.late_results +=
                     journal.effects().iter().flat_map(|it| &it.late_result).count();
-                return check_results(&run, &world);
+                return check_results(run.as_str(), &world, (0..OPERATIONS).map(agent::operation));
             }
             // A person is not always there before the next restart.
             if attempt >= STRUCK_ATTEMPTS || self.random.u8(..4) > 0 {
@@ -98,7 +109,7 @@ impl Trial {
     }
 
     /// Returns the exit code of the worker that was started last, unless it was killed.
-    fn attempt(&mut self, run: &RunId, world: &World, attempt: usize) -> Option<i32> {
+    pub fn attempt(&mut self, run: &RunId, world: &World, attempt: usize) -> Option<i32> {
         let is_struck = attempt < STRUCK_ATTEMPTS;
         let paused = (is_struck && self.hazard == Hazard::Races).then(|| {
             let blow = self.blow(true);
@@ -128,17 +139,22 @@ impl Trial {
             }
             exit_code(&mut paused);
         }
+        // Of two workers, either may have had the last word.
+        self.await_end(child, blow).filter(|_| !raced)
+    }
+
+    /// Returns its exit code, unless it was killed.
+    pub fn await_end(&mut self, mut child: Child, blow: Option<Blow>) -> Option<i32> {
         let code = exit_code(&mut child);
         if let (None, Some(blow)) = (code, blow) {
             let point = if blow.delay.is_some() { "at random" } else { POINTS[blow.point] };
             *self.tally.kills_by_point.entry(point).or_default() += 1;
             self.tally.kills += 1;
         }
-        // Of two workers, either may have had the last word.
-        code.filter(|_| !raced)
+        code
     }
 
-    fn blow(&mut self, only_pauses: bool) -> Blow {
+    pub fn blow(&mut self, only_pauses: bool) -> Blow {
         let point = if self.random.bool() {
             self.random.usize(2..4)
         } else {
@@ -151,7 +167,13 @@ impl Trial {
         Blow { point, passes, delay, only_pauses }
     }
 
-    fn start(&mut self, run: &RunId, world: &World, attempt: usize, blow: Option<Blow>) -> Child {
+    pub fn start(
+        &mut self,
+        run: &RunId,
+        world: &World,
+        attempt: usize,
+        blow: Option<Blow>,
+    ) -> Child {
         let orders = Orders {
             store: if self.hazard == Hazard::Amnesia {
                 "memory:".into()
@@ -161,6 +183,7 @@ impl Trial {
             run: run.to_string(),
             world: world.clone(),
             operations: OPERATIONS.min(attempt + 4),
+            fleet: self.fleet.clone(),
             seed: self.random.u64(..),
             // Where nobody is paused, only the notice of a holder's death frees the run in time.
             lease: Duration::from_millis(if self.hazard == Hazard::Races { 100 } else { 600_000 }),
@@ -173,7 +196,7 @@ impl Trial {
     }
 
     /// The listing and the journal of one moment. A server may commit a dead client's last append late.
-    fn look_at(&self, run: &RunId) -> Option<(RunInfo, Journal)> {
+    pub fn look_at(&self, run: &RunId) -> Option<(RunInfo, Journal)> {
         patiently(|| {
             loop {
                 let info = match self.supervisor.run_info(run) {
@@ -188,7 +211,7 @@ impl Trial {
         })
     }
 
-    fn settle(&mut self, journal: &Journal, world: &World) {
+    pub fn settle(&mut self, journal: &Journal, world: &World) {
         let answer = |it: &leeway::Review| {
             (it.id.clone(), person::answer(it, journal, world).by("a person"))
         };
@@ -228,8 +251,8 @@ fn check_nothing_is_hidden(journal: &Journal, world: &World, is_closed: bool) {
 }
 
 /// Each operation happened, and every result that any attempt got is the receipt of that one time.
-fn check_results(run: &RunId, world: &World) {
-    for operation in (0..OPERATIONS).map(agent::operation) {
+pub fn check_results(run: &str, world: &World, operations: impl Iterator<Item = String>) {
+    for operation in operations {
         let [key] = &world.standing(&operation)[..] else {
             panic!("{run}: {operation} never happened")
         };

@@ -8,12 +8,12 @@ use leeway_core::effects::{Call, Effect, Judgement, KeyName, Proposal, Refusal};
 use leeway_core::ledger::{Event, Timestamp};
 use leeway_core::reviews::Ask;
 use leeway_core::rules::{Findings, RuleMatch, Then};
-use leeway_core::shared::{Claim, Holds, Standing};
+use leeway_core::shared::{Holds, Standing};
 
 use super::holding::{Excess, Holding};
 use super::keys::Lookup;
 use super::open_run::{Locked, State};
-use super::{Begin, Run, Wait};
+use super::{Begin, Run};
 use crate::privacy::Redaction;
 use crate::{Error, host, shared};
 
@@ -273,29 +273,15 @@ impl<'a> Judging<'a> {
                 }
             }
             Need::Afresh => self.forget(),
-            Need::Holder => return self.follow_holder(),
+            Need::Holder => {
+                let holder =
+                    self.lookup.as_ref().map(|it| run.follow_holder(&it.standing, self.asked));
+                let begin = holder.transpose()?.flatten();
+                self.has_waited_enough = begin.is_none();
+                return Ok(begin);
+            }
         }
         Ok(None)
-    }
-
-    fn follow_holder(&mut self) -> Result<Option<Begin>, Error> {
-        let run = self.run;
-        let wait_a_while = |claim: &Claim| {
-            let (wait, waited) = run.wait_for_claim(claim);
-            (waited < run.supervisor().lease()).then_some(wait)
-        };
-        let begin = match self.lookup.as_ref().map(|it| &it.standing) {
-            Some(Standing::Asked(review)) => Some(Begin::Wait(Wait::Review(review.clone()))),
-            Some(Standing::Abandoned(claim)) => Some(run.recover_claim(claim)?),
-            // Two tools that each call for the other's key would wait for ever.
-            Some(Standing::Running(claim)) if self.asked.parent.is_none() => {
-                Some(run.wait_for_claim(claim).0)
-            }
-            Some(Standing::Running(claim) | Standing::Pending(claim)) => wait_a_while(claim),
-            _ => None,
-        };
-        self.has_waited_enough = begin.is_none();
-        Ok(begin)
     }
 
     fn forget(&mut self) {

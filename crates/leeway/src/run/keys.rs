@@ -13,6 +13,12 @@ use crate::{Error, host};
 /// Stands for an effect of another run. A run's own are numbered from 1.
 pub(super) const ELSEWHERE: EffectId = EffectId(0);
 
+/// How long to wait for a live run that has a key, and whose tool is not at work on it.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// Two tools that each call for the other's key would wait for ever.
+const PATIENCE_INSIDE_A_TOOL: Duration = Duration::from_secs(60);
+
 /// A key's ledgers, and where it stood when they were read.
 pub(super) struct Lookup {
     pub(super) name: KeyName,
@@ -25,8 +31,8 @@ pub(super) struct Lookup {
 pub(super) struct KeyMemory {
     /// Its claims whose intents are yet to be recorded.
     pub(super) claiming: Vec<HoldId>,
-    /// When it began to wait for each claim of others.
-    waiting_since: HashMap<HoldId, Instant>,
+    /// When it began to wait for each claim of others, while its tool ran or otherwise.
+    waiting_since: HashMap<(HoldId, bool), Instant>,
     next_look: Option<Instant>,
 }
 
@@ -62,11 +68,32 @@ impl Run {
         Ok(Seen { presence: if is_at_work { Presence::Claimant } else { Presence::Nobody }, trace })
     }
 
+    /// What to do about a key that another call has. Nothing if that has been waited for long enough.
+    pub(super) fn follow_holder(
+        &self,
+        standing: &Standing,
+        call: &Call,
+    ) -> Result<Option<Begin>, Error> {
+        let (claim, is_running, patience) = match standing {
+            Standing::Asked(review) => return Ok(Some(Begin::Wait(Wait::Review(review.clone())))),
+            Standing::Abandoned(claim) => return self.recover_claim(claim).map(Some),
+            Standing::Running(claim) if call.parent.is_none() => (claim, true, Duration::MAX),
+            Standing::Running(claim) => (claim, true, PATIENCE_INSIDE_A_TOOL),
+            Standing::Pending(claim) => (claim, false, PATIENCE),
+            _ => return Ok(None),
+        };
+        let (wait, waited) = self.wait_for_claim(claim, is_running);
+        Ok((waited < patience).then_some(wait))
+    }
+
     /// Has the caller wait for `claim`, and says how long it has done so already.
-    pub(super) fn wait_for_claim(&self, claim: &Claim) -> (Begin, Duration) {
+    fn wait_for_claim(&self, claim: &Claim, is_running: bool) -> (Begin, Duration) {
         let keys = &mut host::lock(&self.counts).keys;
-        let waited =
-            keys.waiting_since.entry(claim.holds.id).or_insert_with(Instant::now).elapsed();
+        let waited = keys
+            .waiting_since
+            .entry((claim.holds.id, is_running))
+            .or_insert_with(Instant::now)
+            .elapsed();
         keys.next_look = Some(Instant::now() + super::poll_interval(waited));
         (Begin::Wait(Wait::Effect(ELSEWHERE)), waited)
     }
@@ -82,12 +109,12 @@ impl Run {
 
     /// Takes over the run of a claim that nobody attends to, and starts to recover its effect there,
     /// so that one hook or one person settles it for every run.
-    pub(super) fn recover_claim(&self, claim: &Claim) -> Result<Begin, Error> {
+    fn recover_claim(&self, claim: &Claim) -> Result<Begin, Error> {
         let recovery = match claim.run == *self.id() {
             true => self.begin_recovery(claim.holds.id, false)?,
             false => self.supervisor().visit(claim)?,
         };
-        Ok(recovery.unwrap_or_else(|| self.wait_for_claim(claim).0))
+        Ok(recovery.unwrap_or_else(|| self.wait_for_claim(claim, false).0))
     }
 
     pub(crate) fn begin_recovery(

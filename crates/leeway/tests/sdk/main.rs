@@ -8,6 +8,8 @@ mod embedders;
 mod emulation;
 mod identities;
 mod joining;
+mod keys;
+mod limits;
 mod middleware;
 mod outages;
 mod prior_art;

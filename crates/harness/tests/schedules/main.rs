@@ -1,0 +1,85 @@
+//! Checks keys and limits in every order that two workers' requests can reach a real store in.
+//!
+//! A *deviation* is a switch to the other worker, or a fault. `LEEWAY_SCHEDULE_DEVIATIONS` sets how
+//! many one schedule may have.
+
+#![cfg(test)]
+
+mod schedule;
+mod story;
+mod wire;
+mod world;
+
+use std::sync::Arc;
+
+use leeway::EffectKind;
+use leeway::store::{Location, Store};
+use leeway_harness::Postgres;
+
+use self::schedule::Trail;
+use self::story::{Setting, Sort};
+
+const SORTS: [Sort; 4] = [
+    Sort { kind: EffectKind::Irreversible, reconciles: false },
+    Sort { kind: EffectKind::Irreversible, reconciles: true },
+    Sort { kind: EffectKind::Compensatable, reconciles: false },
+    Sort { kind: EffectKind::Idempotent, reconciles: false },
+];
+
+/// Plays every schedule within the bound, and gives the first broken promise with its schedule.
+fn explore(setting: &Setting, deviations: usize) -> Result<(), String> {
+    let bound = std::env::var("LEEWAY_SCHEDULE_DEVIATIONS");
+    let bound = bound.map_or(deviations, |text| text.parse().expect("a bound is a number"));
+    let mut trail = Some(Trail::default());
+    let mut played = 0;
+    while let Some(planned) = trail {
+        let (taken, verdict) = setting.play(planned);
+        verdict.map_err(|promise| format!("{:?} breaks \"{promise}\" by {taken}", setting.sort))?;
+        played += 1;
+        trail = taken.next(bound);
+    }
+    println!("{:?}: {played} schedules", setting.sort);
+    Ok(())
+}
+
+fn open(url: &str) -> Arc<dyn Store> {
+    url.parse::<Location>().unwrap().open().unwrap()
+}
+
+fn check(store: &Arc<dyn Store>, sorts: &[Sort], deviations: usize) {
+    for &sort in sorts {
+        let setting = Setting { store: Arc::clone(store), sort, lacks: None };
+        explore(&setting, deviations).unwrap_or_else(|broken| panic!("{broken}"));
+    }
+}
+
+#[test]
+fn promises_hold_in_memory_for_tools_that_cannot_be_undone() {
+    check(&open("memory:"), &SORTS[..2], 2);
+}
+
+#[test]
+fn promises_hold_in_memory_for_tools_that_recover_by_themselves() {
+    check(&open("memory:"), &SORTS[2..], 2);
+}
+
+#[test]
+fn promises_hold_on_sqlite() {
+    let folder = tempfile::tempdir().unwrap();
+    check(&open(&format!("sqlite:///{}", folder.path().join("store.db").display())), &SORTS, 1);
+}
+
+#[test]
+fn promises_hold_on_postgres() {
+    let server = Postgres::start();
+    check(&open(&format!("{}&sslmode=disable", server.new_schema().0)), &SORTS, 1);
+}
+
+#[test]
+fn it_finds_a_broken_promise_if_a_guard_is_taken_away() {
+    for (guard, promise) in [(story::Guard::Scope, world::TWICE), (story::Guard::Limit, world::CAP)]
+    {
+        let setting = Setting { store: open("memory:"), sort: SORTS[0], lacks: Some(guard) };
+        assert!(explore(&setting, 1).unwrap_err().contains(promise));
+    }
+}
