@@ -17,7 +17,7 @@ use leeway::{
 use serde_json::json;
 
 use crate::schedule::{Schedule, Trail};
-use crate::wire::Wire;
+use crate::wire::{IS_RACING, Wire};
 use crate::world::{AMOUNTS, MAX, STUCK, World};
 
 /// The orders that each worker asks to refund, and how it spells them.
@@ -116,7 +116,6 @@ impl Story<'_> {
 
     fn supervisor(&self, worker: Option<usize>) -> Supervisor {
         let Setting { store, sort, lacks } = self.setting;
-        let worker = worker.map(|worker| (worker, std::thread::current().id()));
         let wire = Wire { store: Arc::clone(store), schedule: Arc::clone(&self.schedule), worker };
         let mut tool = Tool::new("refund")
             .effect(sort.kind)
@@ -149,6 +148,7 @@ impl Story<'_> {
             .run(format!("{}-{run}", self.name))
             .labels([("story", &self.name)])
             .open()?;
+        IS_RACING.set(worker.is_some());
         for &(order, spelling) in job {
             let arguments = Arguments::of(&json!({"order": spelling, "amount": AMOUNTS[order]}))?;
             let call = Call::new("refund", arguments);

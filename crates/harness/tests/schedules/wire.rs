@@ -1,7 +1,7 @@
 //! What lies between a worker and the real store: it asks the schedule about each request.
 
+use std::cell::Cell;
 use std::sync::Arc;
-use std::thread::ThreadId;
 use std::time::Duration;
 
 use leeway::RunId;
@@ -10,11 +10,16 @@ use leeway::store::{Appended, Batch, Epoch, Fault, Log, RunInfo, Store, StoreErr
 
 use crate::schedule::Schedule;
 
+thread_local! {
+    /// Whether this thread's requests are scheduled. A run is opened before, to keep schedules few.
+    pub static IS_RACING: Cell<bool> = const { Cell::new(false) };
+}
+
 pub struct Wire {
     pub store: Arc<dyn Store>,
     pub schedule: Arc<Schedule>,
     /// None once the race is over, when nothing more goes wrong.
-    pub worker: Option<(usize, ThreadId)>,
+    pub worker: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,11 +36,11 @@ fn lost() -> StoreError {
 impl Wire {
     /// The worker, if this request is one of its steps.
     fn step(&self, verb: &str, ledger: &RunId) -> Result<Option<usize>, StoreError> {
-        let Some((worker, thread)) = self.worker else { return Ok(None) };
-        // Orders are read by the clock, and there are none.
+        let Some(worker) = self.worker else { return Ok(None) };
+        // The other shared ledgers are only read here, and some of them by the clock.
         let is_raced = !ledger.is_shared()
             || ["/key/", "/limit/"].iter().any(|it| ledger.as_str().contains(it));
-        let is_a_step = is_raced && thread == std::thread::current().id();
+        let is_a_step = is_raced && IS_RACING.get();
         let is_alive = match is_a_step {
             true => self.schedule.step(worker, &format!("{verb} {ledger}")),
             false => !self.schedule.state().is_dead[worker],
@@ -76,7 +81,8 @@ impl Log for Wire {
         term: Duration,
         over: Option<Epoch>,
     ) -> Result<Option<Epoch>, StoreError> {
-        if let Some(own) = self.step("asks for", run)? {
+        self.step("asks for", run)?;
+        if let Some(own) = self.worker {
             self.schedule.state().tokens[own].push(worker.token);
         }
         let lapsed =

@@ -170,7 +170,10 @@ fn the_idempotency_key_depends_on_neither_the_run_nor_the_store() {
         (key_id(&supervisor, &order("O-1")), idempotency_key(&supervisor, run))
     });
     // Both are stored, so a later release must derive them alike.
-    let stored = ("10e853c946475467ae136d20597c2da2".to_owned(), "3938f0bd-27f0-82cb-8862-cd3d47729da7".to_owned());
+    let stored = (
+        "10e853c946475467ae136d20597c2da2".to_owned(),
+        "3938f0bd-27f0-82cb-8862-cd3d47729da7".to_owned(),
+    );
     assert_eq!(keys, [stored.clone(), stored]);
 }
 
