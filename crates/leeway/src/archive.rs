@@ -3,13 +3,13 @@
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use leeway_core::effects::Journal;
+use leeway_core::effects::{Effect, Journal};
 use leeway_core::ledger::{Chain, ChainError, Entry, Event, Outcome, Record, RunId};
 use leeway_store::fork::PerProcess;
 use leeway_store::{Appended, Fault, Location, Store, StoreError};
 
 use crate::writer::Writer;
-use crate::{Error, host};
+use crate::{Error, host, shared};
 
 /// How many records are read at a time.
 const PAGE: u32 = 256;
@@ -179,7 +179,13 @@ impl Archive {
         if late.is_empty() {
             return Ok(());
         }
-        self.amend(run, |_| Ok(late.clone()))
+        self.amend(run, |_| Ok(late.clone()))?;
+        let wrongly_returned =
+            |it: &Journal| Vec::from_iter(it.effects().iter().filter_map(Effect::wrongly_returned));
+        Ok(self
+            .look(run, wrongly_returned)?
+            .iter()
+            .try_for_each(|it| shared::take_back(self, it))?)
     }
 
     pub(crate) fn unreadable(&self, run: &RunId, error: ChainError) -> StoreError {

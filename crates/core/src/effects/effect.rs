@@ -193,6 +193,12 @@ impl Effect {
         Some(holds)
     }
 
+    /// What it gave back, if a late result has since shown that it happened.
+    #[doc(hidden)]
+    pub fn wrongly_returned(&self) -> Option<Holds> {
+        self.contradiction().and(self.intent.holds.as_deref()).cloned()
+    }
+
     /// Its result, if it is known to have happened and has not been undone.
     pub(crate) fn outcome(&self) -> Option<&Json> {
         self.result.as_ref().filter(|_| self.state == EffectState::Done).or(self.contradiction())

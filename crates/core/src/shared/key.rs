@@ -26,6 +26,11 @@ pub enum KeyEvent {
         /// The try.
         hold: HoldId,
     },
+    /// A late result has shown that it did not.
+    Restored {
+        /// The try.
+        hold: HoldId,
+    },
     /// A person allowed the operation once more.
     Released {
         /// Who.
@@ -90,6 +95,9 @@ impl Key {
         match event {
             KeyEvent::Claimed(claim) => self.claims.push(claim.clone()),
             KeyEvent::Freed { hold } => self.freed.extend(self.place_of(*hold)),
+            KeyEvent::Restored { hold } => {
+                self.freed.retain(|&it| self.claims[it].holds.id != *hold)
+            }
             KeyEvent::Released { .. } => self.released = self.claims.len(),
         }
     }

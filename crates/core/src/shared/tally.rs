@@ -28,6 +28,11 @@ pub enum LimitEvent {
         /// Its try.
         hold: HoldId,
     },
+    /// A late result has shown that it did.
+    Restored {
+        /// Its try.
+        hold: HoldId,
+    },
 }
 
 /// What a limit's events add up to. Each costs the same, however many there are.
@@ -37,6 +42,7 @@ pub struct Tally {
     /// Oldest first.
     reserved_at: VecDeque<(Timestamp, HoldId)>,
     amounts: HashMap<HoldId, Amount>,
+    returned: HashMap<HoldId, Amount>,
     used: Amount,
 }
 
@@ -47,10 +53,18 @@ impl Tally {
             LimitEvent::Reserved { hold, amount, .. } => {
                 self.remove(*hold);
                 self.reserved_at.push_back((at, *hold));
-                self.amounts.insert(*hold, amount.clone());
-                self.used = self.used.plus(amount);
+                self.add(*hold, amount.clone());
             }
-            LimitEvent::Returned { hold } => self.remove(*hold),
+            LimitEvent::Returned { hold } => {
+                if let Some(amount) = self.remove(*hold) {
+                    self.returned.insert(*hold, amount);
+                }
+            }
+            LimitEvent::Restored { hold } => {
+                if let Some(amount) = self.returned.remove(hold) {
+                    self.add(*hold, amount);
+                }
+            }
         }
     }
 
@@ -60,6 +74,7 @@ impl Tally {
             |(at, _): &mut (Timestamp, _)| window.is_some_and(|it| at.after(it) <= now);
         while let Some((_, hold)) = self.reserved_at.pop_front_if(has_passed) {
             self.remove(hold);
+            self.returned.remove(&hold);
         }
         &self.used
     }
@@ -74,9 +89,15 @@ impl Tally {
         self.reserved_at.is_empty()
     }
 
-    fn remove(&mut self, hold: HoldId) {
-        if let Some(amount) = self.amounts.remove(&hold) {
-            self.used = self.used.minus(&amount);
-        }
+    fn add(&mut self, hold: HoldId, amount: Amount) {
+        self.returned.remove(&hold);
+        self.used = self.used.plus(&amount);
+        self.amounts.insert(hold, amount);
+    }
+
+    fn remove(&mut self, hold: HoldId) -> Option<Amount> {
+        let amount = self.amounts.remove(&hold)?;
+        self.used = self.used.minus(&amount);
+        Some(amount)
     }
 }

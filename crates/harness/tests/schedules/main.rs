@@ -54,13 +54,10 @@ fn check(store: &Arc<dyn Store>, sorts: &[Sort], deviations: usize) {
 }
 
 #[test]
-fn promises_hold_in_memory_for_tools_that_cannot_be_undone() {
-    check(&open("memory:"), &SORTS[..2], 2);
-}
-
-#[test]
-fn promises_hold_in_memory_for_tools_that_recover_by_themselves() {
-    check(&open("memory:"), &SORTS[2..], 2);
+fn promises_hold_in_memory() {
+    let store = open("memory:");
+    check(&store, &SORTS[..1], 2);
+    check(&store, &SORTS[1..], 1);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Deref;
 use std::time::Duration;
 
-use leeway_core::effects::{Call, Journal, Notes, Origin, Task, Work};
+use leeway_core::effects::{Call, Effect, Journal, Notes, Origin, Task, Work};
 use leeway_core::json::{Arguments, Json};
 use leeway_core::ledger::{Event, Outcome};
 use leeway_core::shared::Holds;
@@ -91,7 +91,11 @@ impl Context {
         }
         state.attempt.effects.late_result(effect, outcome, host::now());
         drop(state);
-        open.flush()
+        open.flush()?;
+        let wrongly_returned =
+            open.last_state()?.attempt.journal().effect(effect).and_then(Effect::wrongly_returned);
+        Ok(wrongly_returned
+            .map_or(Ok(()), |it| shared::take_back(open.supervisor.archive(), &it))?)
     }
 
     pub(super) fn work(&self) -> Work {

@@ -144,19 +144,15 @@ fn from_window(
     Ok(ledger)
 }
 
-/// It needs no settings and reads no total, so that whoever decides a review can do it.
-pub(super) fn give_back(archive: &Archive, id: &RunId, hold: HoldId) -> Result<(), StoreError> {
+/// Adds an event about an earlier reservation. That needs no settings and reads no total, so
+/// whoever decides a review can do it.
+pub(super) fn amend(archive: &Archive, id: &RunId, event: &LimitEvent) -> Result<(), StoreError> {
     loop {
         let Some(stored) = archive.store()?.run(id)? else { return Ok(()) };
         let Some(last) = stored.length.checked_sub(1) else { return Ok(()) };
         let Some(mut ledger) = SharedLedger::after(archive, id, last)? else { return Ok(()) };
         let keep_until = Some(stored.summary.updated_at);
-        if ledger.append(
-            archive,
-            Event::Limit(LimitEvent::Returned { hold }),
-            keep_until,
-            |_| {},
-        )? {
+        if ledger.append(archive, Event::Limit(event.clone()), keep_until, |_| {})? {
             return Ok(());
         }
     }

@@ -4,7 +4,7 @@ mod keys;
 mod ledger;
 mod limits;
 
-use leeway_core::shared::Holds;
+use leeway_core::shared::{Holds, KeyEvent, LimitEvent};
 use leeway_store::StoreError;
 
 pub(crate) use self::keys::{KeyLedger, look_at};
@@ -16,9 +16,21 @@ use crate::archive::Archive;
 ///
 /// The keys come last, so that a claim which is marked as freed has nothing left to give back.
 pub(crate) fn give_back(archive: &Archive, holds: &Holds) -> Result<(), StoreError> {
-    holds.limits.iter().try_for_each(|ledger| limits::give_back(archive, ledger, holds.id))?;
+    let returned = LimitEvent::Returned { hold: holds.id };
+    holds.limits.iter().try_for_each(|ledger| limits::amend(archive, ledger, &returned))?;
     holds
         .keys
         .iter()
         .try_for_each(|ledger| KeyLedger::read(archive, ledger)?.free(archive, holds.id))
+}
+
+/// Takes again what was given back on a person's mistaken word that the try did not happen.
+pub(crate) fn take_back(archive: &Archive, holds: &Holds) -> Result<(), StoreError> {
+    let restored = LimitEvent::Restored { hold: holds.id };
+    holds.limits.iter().try_for_each(|ledger| limits::amend(archive, ledger, &restored))?;
+    for ledger in &holds.keys {
+        let mut key = KeyLedger::read(archive, ledger)?;
+        while !key.append(archive, KeyEvent::Restored { hold: holds.id })? {}
+    }
+    Ok(())
 }

@@ -6,10 +6,13 @@ use std::time::Duration;
 use leeway::EffectKind::{Compensatable, Idempotent, Irreversible, ReadOnly};
 use leeway::ledger::{Event, Timestamp};
 use leeway::reviews::Action;
-use leeway::{Arguments, Decision, Error, Json, Reply, Source, Supervisor, Tool, ToolError};
+use leeway::{
+    Arguments, Begin, Context, Decision, Error, Json, Outcome, Reply, Source, Supervisor, Tool,
+    ToolError,
+};
 use serde_json::{Value, json};
 
-use crate::world::{World, code, eventually, review};
+use crate::world::{World, call, code, eventually, review};
 
 const CAP: &str = "[[limits]]\nname = 'cap'\ntool = 'pay'\nsum = 'args.sum'\nmax = 100\n";
 
@@ -107,6 +110,32 @@ fn what_was_not_applied_is_given_back_and_what_is_unknown_is_kept() {
     let person = world.builder().build().unwrap();
     person.decide(&person.reviews().unwrap()[0].id, Decision::DidNotHappen.by("ann")).unwrap();
     pay(&supervisor, "c", 100).unwrap();
+}
+
+#[test]
+fn a_late_success_takes_back_what_a_persons_mistake_gave_back() {
+    for is_closed in [false, true] {
+        let world = World::new();
+        let supervisor = capped(&world, "", world.pay().key(["sum"]).scope("store"));
+        let run = supervisor.run("a").open().unwrap();
+        let Begin::Run(permit) = run.begin(&call("pay", &json!({"sum": 60}))).unwrap() else {
+            panic!()
+        };
+        let slow = Context::clone(&permit);
+        permit.finish(Outcome::Abandoned("it timed out".into())).unwrap();
+        if is_closed {
+            run.close().unwrap();
+        }
+        supervisor
+            .decide(&supervisor.reviews().unwrap()[0].id, Decision::DidNotHappen.by("ann"))
+            .unwrap();
+        slow.report_late(Outcome::Done("late".into())).unwrap();
+        assert_eq!(code(pay(&supervisor, "b", 41)), "denied");
+
+        run.close().unwrap();
+        supervisor.store().unwrap().forget(Timestamp(leeway::now().0 + 1000), 10).unwrap();
+        assert_eq!(code(pay(&supervisor, "c", 60)), "key_held");
+    }
 }
 
 #[test]
