@@ -109,7 +109,11 @@ fn errors_late_results_and_a_persons_word_lose_the_value(world: &World) {
     let run = world.open(refund);
     let Begin::Run(permit) = run.begin(&call("refund", &to(IBAN))).unwrap() else { panic!() };
     let context = leeway::Context::clone(&permit);
-    permit.finish(Outcome::Failed(format!("ValueError: no answer for '{IBAN}'"))).unwrap();
+    permit
+        .finish(Outcome::Failed(format!(
+            "ValueError: no answer for '{IBAN}' in {{'holder': 'Ann Quill'}}"
+        )))
+        .unwrap();
     context
         .report_late(Outcome::Done(json!({"holder": "Ann Quill", "late": IBAN}).into()))
         .unwrap();

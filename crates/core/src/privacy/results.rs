@@ -25,7 +25,11 @@ pub fn mask_outcome(
 ) -> Outcome {
     let mut mask = |why: &str| {
         values.guess(key, arguments.json().text(), why);
-        mask_text(key, values, why)
+        // Where such a member's value ends cannot be told.
+        let named = redacted.result.iter().filter_map(|name| value_of(why, name)).min();
+        let (start, rest) = why.split_at(named.unwrap_or(why.len()));
+        let rest = named.map(|_| key.of_text(rest));
+        mask_text(key, values, start) + &rest.unwrap_or_default()
     };
     match outcome {
         Outcome::Done(result) => {
@@ -83,7 +87,7 @@ impl Members<'_> {
         if json.starts_with('"') {
             let text = unquoted(json);
             if !holds_json(&text) {
-                let may_have_one = result.iter().any(|name| seems_to_give(&text, name));
+                let may_have_one = result.iter().any(|name| value_of(&text, name).is_some());
                 return may_have_one.then(|| self.values.hide(self.key, json)).flatten();
             }
             return self.hide(path, text.trim(), depth + 1).map(|it| quoted(&it));
@@ -95,12 +99,13 @@ impl Members<'_> {
     }
 }
 
-/// Whether `text` has `name:` or `name=`, as an object does that was printed or cut short.
-fn seems_to_give(text: &str, name: &str) -> bool {
+/// Where `text` goes on after `name:` or `name=`, which an object has that was printed or cut short.
+fn value_of(text: &str, name: &str) -> Option<usize> {
     let member = name.rsplit('.').next().unwrap_or(name);
-    text.match_indices(member).any(|(at, _)| {
+    text.match_indices(member).find_map(|(at, _)| {
         let rest = text[at + member.len()..].trim_start_matches(['"', '\'', '\\', ' ']);
-        !text[..at].ends_with(char::is_alphanumeric) && rest.starts_with([':', '='])
+        let value = rest.strip_prefix([':', '='])?;
+        (!text[..at].ends_with(char::is_alphanumeric)).then_some(text.len() - value.len())
     })
 }
 
