@@ -98,7 +98,8 @@ def test_a_message_is_given_once_and_never_spent_on_an_answer_that_the_model_mis
     assert session.before(session.call("sleep 9")) == {}
     session.leeway("tell", "--all", "Use the mirror.")
     session.send("SessionEnd")
-    assert session.before(call := session.call(tool="pay", sum=1)) == {}
+    call = session.call(tool="pay", sum=1)
+    assert session.before(call) == {}
     assert note(session.after(call, "paid")).endswith("who supervises this run: Use the mirror.")
     assert session.step("ls", "a") == {}
     session.leeway("tell", session.run, "Pay again.")

@@ -64,7 +64,8 @@ def test_a_yes_at_the_prompt_is_not_left_over_when_a_pause_comes_in_mid_call(cla
 
 def test_a_second_session_waits_for_the_first_and_then_gets_its_result(session):
     session.configure(REFUND)
-    assert session.before(first := session.call(tool="refund", order="o-1")) == {}
+    first = session.call(tool="refund", order="o-1")
+    assert session.before(first) == {}
     again = session.call(tool="refund", order="o-1")
     assert "already started" in denial(session.before(again, **OTHER))
     session.after(first, "receipt 7")
@@ -83,3 +84,13 @@ def test_a_second_session_waits_for_the_review_of_an_unknown_outcome(session):
     assert f"review {session.run}:1 waits" in denial(session.before(again, **OTHER))
     session.leeway("review", "resolve", f"{session.run}:1", "--happened", json.dumps("receipt 7"))
     assert "receipt 7" in denial(session.before(again, **OTHER))
+
+
+def test_each_persons_approval_is_shown(claude):
+    claude.configure('[[rules]]\nname = "two"\ntool = "Bash"\nthen = "ask"\npeople = 2')
+    assert "waits for a person" in denial(claude.before(claude.call("deploy")))
+    for person in ("ann", "bob"):
+        claude.leeway("review", "approve", f"{claude.run}:1", "--by", person)
+    shown = claude.leeway("show", claude.run)
+    assert "by ann: approve; it needs more people" in shown and "by bob: approve\n" in shown
+    assert "1 approved call not made" in claude.leeway("runs")

@@ -2,7 +2,7 @@
 
 import anyio
 import pytest
-from world import INVOICE, IRREVERSIBLE, eventually, text
+from world import INVOICE, IRREVERSIBLE, eventually, text, tool
 
 pytestmark = pytest.mark.anyio
 SCOPED = IRREVERSIBLE + 'key = ["invoice"]\nscope = "tenant"\n'
@@ -74,3 +74,16 @@ async def test_a_call_waits_for_the_review_of_a_run_that_was_killed(world):
     async with world.client(*ACME, "--wait-secs", "600") as third:
         repeat = await third.call_tool("pay", INVOICE, progress_callback=settle)
     assert text(repeat).startswith("paid\n[") and world.effects.count("pay inv-7 120") == 1
+
+
+async def test_a_client_takes_another_runs_result_whose_redacted_part_was_a_number(till):
+    schema = {"type": "object", "properties": {"pin": {"type": "integer"}}}
+    till.offer(tool("pay") | {"outputSchema": schema})
+    till.configure(SCOPED + 'redact_result = ["pin"]\n')
+    card = {"content": [], "structuredContent": {"pin": 1234, "holder": "ann"}}
+    results = []
+    for _ in range(2):
+        async with till.client(*ACME) as client:
+            results.append(await client.call_tool("pay", {"invoice": "inv-7", "then": card}))
+    assert results[0].structured_content["pin"] == 1234 and till.effects == ["pay"]
+    assert "[redacted:" in text(results[1]) and "not run again" in text(results[1])

@@ -2,6 +2,7 @@
 
 use leeway::loops::Level;
 use leeway::{Json, Notes, Outcome};
+use leeway_core::privacy::has_placeholder;
 use serde_json::{Value, json};
 
 use super::CallRequest;
@@ -79,7 +80,12 @@ impl ToolResult {
         };
         let is_whole = |it: &RawMap| has_blocks(it) || it.0.contains_key(STRUCTURED) || is_task(it);
         if let Some(whole) = value.parse().ok().filter(is_whole) {
-            return Self(whole);
+            // A placeholder is a string, whatever the schema wants in the redacted value's place.
+            let masked = whole.get::<Json>(STRUCTURED).filter(|it| has_placeholder(it.text()));
+            return match masked.zip(output_schema) {
+                Some((shape, schema)) if !fits(schema, &shape) => Self::error(shape.text()),
+                _ => Self(whole),
+            };
         }
         let text = value.as_prose();
         let Some(schema) = output_schema else { return Self::text(&text) };
