@@ -22,11 +22,14 @@ process.chdir(newFolder());
 const VALUES = [0, 2.5, [7], { x: 7 }, "x", new Map()];
 const JARGON = /invalid (type|value|length)|non-?zero|\b[uf](8|32|64|size)\b|struct |variant/;
 const NOWHERE = "http://127.0.0.1:9";
+const RULE = { name: "any", tool: "pay", then: "ask" };
 
 /** Gives what is wrong with the errors of `attempt`. */
 async function faultsOf(name: string, attempt: (value: never) => unknown): Promise<string[]> {
   const faults: string[] = [];
-  const naming = new RegExp(`\`([\\w.[\\]]+\\.)?${name}\\b`);
+  // An error may name the item of a list.
+  const named = name === "reviews" ? "reviews?" : name;
+  const naming = new RegExp(`\`([\\w.[\\]]+\\.)?${named}\\b`);
   let isRefused = false;
   for (const value of VALUES) {
     try {
@@ -72,6 +75,19 @@ const TABLES: [string, string, (table: Record<string, never>) => unknown][] = [
     (table) =>
       ready({ emulate: { model: { api: "openai", name: "any", url: NOWHERE, ...table } } }),
   ],
+  ["Rule", "generated/public", (table) => ready({ rules: [{ ...RULE, ...table }] })],
+  [
+    "Limit",
+    "generated/public",
+    (table) => ready({ limits: [{ ...RULE, sum: "1", max: 1, ...table }] }),
+  ],
+  ["ApprovalSettings", "generated/public", (approvals) => ready({ approvals })],
+  ["PrivacySettings", "generated/public", (privacy) => ready({ privacy })],
+  [
+    "WaitOptions",
+    "ledgers",
+    (table) => inMemory().waitForDecisions({ reviews: [], timeoutMs: 0, ...table }),
+  ],
   ["Emulation", "settings", (emulate) => inMemory({ emulate }).runs()],
   ["Interrupt", "settings", (pay) => inMemory({ interruptOn: { pay } }).runs()],
   ["RetryOptions", "built-in", retry],
@@ -82,7 +98,7 @@ const TABLES: [string, string, (table: Record<string, never>) => unknown][] = [
     "tool",
     (options) => {
       const supervisor = inMemory();
-      supervisor.declare("pay", options);
+      supervisor.declare("pay", { effect: "irreversible", scope: "store", ...options });
       return supervisor.ready();
     },
   ],
@@ -132,13 +148,23 @@ test("each wrong argument is named", async () => {
     ["tool", (tool) => supervisor.edit("march:1", {}, { tool })],
     ["message", (it) => supervisor.reject("march:1", it)],
     ["message", (it) => supervisor.respond("march:1", it)],
-    ["reviews?", (it) => supervisor.decide(it, [{ type: "approve" }])],
+    ["reviews", (it) => supervisor.decide(it, [{ type: "approve" }])],
     ["decisions", (it) => supervisor.decide(["march:1"], it)],
     ["resolution", (resolution) => supervisor.resolve("march:1", { resolution })],
     ["effect", (effect) => supervisor.resolve("march:1", { resolution: "same", effect })],
     ["run", (it) => supervisor.exportAudit(it, path, { keyFile })],
     ["path", (it) => supervisor.exportAudit("march", it, { keyFile })],
     ["keyFile", (keyFile) => supervisor.exportAudit("march", path, { keyFile })],
+    ["channel", (channel) => supervisor.approve("march:1", { channel })],
+    ["review", (it) => supervisor.dismiss(it)],
+    ["label", (label) => supervisor.resume({ label })],
+    ["text", (it) => supervisor.tell("april", it)],
+    ["order", (it) => supervisor.withdraw(it)],
+    ["by", (by) => supervisor.erase("march", { by })],
+    ["run", (it) => supervisor.keysOf(it)],
+    ["key", (it) => supervisor.releaseKey(it)],
+    ["labels", (labels) => supervisor.tryCall("pay", call.arguments, { labels })],
+    ["tool", (it) => supervisor.tryCall(it)],
     ["tool", (it) => run.call(it)],
     ["signal", (signal) => run.call("pay", call.arguments, { signal })],
     ["call", (it) => run.dispatch(it)],

@@ -12,33 +12,33 @@ export type Runs = string | { label: Readonly<Record<string, string>> } | { all:
 export abstract class Control extends Ledgers {
   /** Has their calls throw `Paused`, or wait, until they are resumed. */
   async pause(runs: Runs, author?: Author): Promise<Order> {
-    return orderOf(await this.ask("pause", wireOrder(runs, author)));
+    return orderOf(await this.tools.ask("pause", wireOrder(runs, author)));
   }
 
   /** Has their calls throw `Stopped`. A tool that has started runs to its end. */
   async stop(runs: Runs, author?: Author): Promise<Order> {
-    return orderOf(await this.ask("stop", wireOrder(runs, author)));
+    return orderOf(await this.tools.ask("stop", wireOrder(runs, author)));
   }
 
   /** Lifts the pauses and stops that were given for just these runs, and gives them. */
   async resume(runs: Runs, author?: Author): Promise<Order[]> {
-    return (await this.ask("resume", wireOrder(runs, author))).map(orderOf);
+    return (await this.tools.ask("resume", wireOrder(runs, author))).map(orderOf);
   }
 
   /** Has each of them read `text` once, beside its next result. */
   async tell(runs: Runs, text: string, author?: Author): Promise<Order> {
-    return orderOf(await this.ask("tell", { ...wireOrder(runs, author), text }));
+    return orderOf(await this.tools.ask("tell", { ...wireOrder(runs, author), text }));
   }
 
   /** The orders that are in force. */
   async orders(): Promise<Order[]> {
-    return (await this.ask("orders", {})).map(orderOf);
+    return (await this.tools.ask("orders", {})).map(orderOf);
   }
 
   /** Lifts any one order, such as a message. */
   async withdraw(order: Order | number, author?: Author): Promise<void> {
     const number = typeof order === "object" ? order?.number : order;
-    await this.ask("withdraw", { order: number, ...wireAuthor(author) });
+    await this.tools.ask("withdraw", { order: number, ...wireAuthor(author) });
   }
 
   /**
@@ -48,12 +48,12 @@ export abstract class Control extends Ledgers {
    * left as it is, and throws an error once the others are erased.
    */
   async erase(runs: Exclude<Runs, { all: true }>, author?: Author): Promise<string[]> {
-    return this.ask("erase", wireOrder(runs, author));
+    return this.tools.ask("erase", wireOrder(runs, author));
   }
 
   /** The effects of a run that hold a key across runs, by the key's id. */
   async keysOf(run: string): Promise<Record<string, Effect>> {
-    const held = await this.ask("keys_of", { run });
+    const held = await this.tools.ask("keys_of", { run });
     return Object.fromEntries(held.map(({ key, effect }) => [key, camelCased(effect)]));
   }
 
@@ -62,7 +62,7 @@ export abstract class Control extends Ledgers {
    * outcome is unknown this throws `NeedsReview`: resolve that review first.
    */
   async releaseKey(key: string, author?: Author): Promise<void> {
-    await this.ask("release_key", { key, ...wireAuthor(author) });
+    await this.tools.ask("release_key", { key, ...wireAuthor(author) });
   }
 }
 

@@ -66,27 +66,27 @@ export abstract class Ledgers {
     page: { limit?: number; after?: string; unsettled?: boolean } = {},
   ): Promise<RunInfo[]> {
     const { limit = 100, after, unsettled = false } = page;
-    return (await this.ask("runs", { limit, after, unsettled })).map(runInfoOf);
+    return (await this.tools.ask("runs", { limit, after, unsettled })).map(runInfoOf);
   }
 
   /** A run's events, oldest first, once their chain is checked. */
   async history(run: string): Promise<LedgerEvent[]> {
-    return (await this.ask("history", { run })).map(eventOf);
+    return (await this.tools.ask("history", { run })).map(eventOf);
   }
 
   /** A run's effects, oldest first. */
   async effects(run: string): Promise<Effect[]> {
-    return (await this.ask("effects", { run })).map(camelCased);
+    return (await this.tools.ask("effects", { run })).map(camelCased);
   }
 
   /** The reviews that wait for a person, of one run or of all, oldest first. */
   async reviews(run?: string): Promise<Review[]> {
-    return (await this.ask("reviews", { run })).map(reviewOf);
+    return (await this.tools.ask("reviews", { run })).map(reviewOf);
   }
 
   /** One review, open or not. */
   async review(id: string): Promise<Review> {
-    return reviewOf(await this.ask("review", { id }));
+    return reviewOf(await this.tools.ask("review", { id }));
   }
 
   /** Lets the call run, once, as it is. */
@@ -125,13 +125,13 @@ export abstract class Ledgers {
     expect("a list", { reviews, decisions });
     const response = { decisions: Array.from(decisions, wireDecision) };
     const ids = Array.from(reviews, idOf);
-    await this.ask("decide", { reviews: ids, response, ...wireRuling(ruling) });
+    await this.tools.ask("decide", { reviews: ids, response, ...wireRuling(ruling) });
     await traceReviews(this.tools, ids);
   }
 
   /** Settles an unknown outcome or a diverged call. */
   async resolve(review: Review | string, answer: Resolution & Ruling): Promise<void> {
-    await this.ask("resolve", {
+    await this.tools.ask("resolve", {
       review: idOf(review),
       resolution: answer.resolution,
       result: new Encoded(encodeArguments("result" in answer ? answer.result : null)),
@@ -160,7 +160,7 @@ export abstract class Ledgers {
     const awaited = { reviews: reviews && Array.from(reviews, idOf), run };
     let latest: wire.Decisions = { reviews: [], are_enough: false, outage: null };
     for await (const _ of tries(timeoutMs, signal, PAUSES_BETWEEN_LOOKS)) {
-      const look = await this.ask("decisions", awaited);
+      const look = await this.tools.ask("decisions", awaited);
       if (look.outage && !latest.outage)
         warn(`still waiting for decisions: ${look.outage.message}`);
       latest = look;
@@ -172,25 +172,17 @@ export abstract class Ledgers {
 
   /** The reviews of calls that were approved, and that no agent has come back to make. */
   async unmadeCalls(): Promise<Review[]> {
-    return (await this.ask("unmade_calls", {})).map(reviewOf);
+    return (await this.tools.ask("unmade_calls", {})).map(reviewOf);
   }
 
   /** Gives up on an answer that the agent will never come for. An approval then no longer holds. */
   async dismiss(review: Review | string, author?: Author): Promise<void> {
-    await this.ask("dismiss", { review: idOf(review), ...wireAuthor(author) });
+    await this.tools.ask("dismiss", { review: idOf(review), ...wireAuthor(author) });
   }
 
   /** Writes a run's chain under a signed head. A `keyFile` that does not exist is made. */
   async exportAudit(run: string, path: string, key: { keyFile?: string } = {}): Promise<AuditHead> {
-    return camelCased(await this.ask("export", { run, path, key_file: key.keyFile }));
-  }
-
-  /** @internal */
-  protected async ask<Name extends keyof wire.SupervisorOperations>(
-    operation: Name,
-    parameters: wire.SupervisorOperations[Name]["takes"],
-  ) {
-    return (await this.tools.connect()).ask(operation, parameters);
+    return camelCased(await this.tools.ask("export", { run, path, key_file: key.keyFile }));
   }
 }
 

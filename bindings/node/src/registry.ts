@@ -31,6 +31,14 @@ export class Registry {
     return this.#connecting;
   }
 
+  /** Asks the native object, once it is made. */
+  async ask<Name extends keyof wire.SupervisorOperations>(
+    operation: Name,
+    parameters: wire.SupervisorOperations[Name]["takes"],
+  ) {
+    return (await this.connect()).ask(operation, parameters);
+  }
+
   /** A function keeps what was declared for its name, where it says nothing itself. */
   add(name: string, options: AnyOptions, code?: AnyFunction): Tool {
     const known = this.find(name);

@@ -224,7 +224,7 @@ export class Supervisor extends Control {
   ): Promise<Trial> {
     checkKeys("`tryCall`", run, ["labels"]);
     const request = { call: await this.#asMade(tool, args), labels: run.labels };
-    return this.ask("try_call", request);
+    return this.tools.ask("try_call", request);
   }
 
   /** The id of the key that this call has across runs, for `releaseKey`. */
@@ -234,7 +234,7 @@ export class Supervisor extends Control {
     run: Labelled = {},
   ): Promise<string> {
     checkKeys("`keyId`", run, ["labels"]);
-    return this.ask("key_id", { call: await this.#asMade(tool, args), labels: run.labels });
+    return this.tools.ask("key_id", { call: await this.#asMade(tool, args), labels: run.labels });
   }
 
   /**
@@ -242,7 +242,7 @@ export class Supervisor extends Control {
    * ones stay in force. Calls take up a change by themselves too, once it is a second old.
    */
   async reload(): Promise<Reloaded> {
-    return camelCased(await this.ask("reload", {}));
+    return camelCased(await this.tools.ask("reload", {}));
   }
 
   /** Opens or resumes the run called `id`, calls `work` in it, and closes it. */

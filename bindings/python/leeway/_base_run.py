@@ -192,7 +192,7 @@ class BaseRun(Checker):
 
     @property
     def halted(self) -> Order | None:
-        """The order by which a person has paused or stopped it, while that is in force."""
+        """The order by which a person has paused or stopped it. It may briefly wait for the store."""
         order = self._open_handle().halted()
         return dated(Order, order) if order else None
 

@@ -1,8 +1,8 @@
-//! People's orders, as a host gives and reads them.
+//! What an operator does to runs: orders and erasure.
 
 use leeway::control::{self, OrderKind, Target};
 use leeway::ledger::Timestamp;
-use leeway::{Labels, RunId};
+use leeway::{Labels, RunId, Supervisor};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -69,5 +69,31 @@ impl From<control::Order> for Order {
             text: order.text,
             expires_at: order.expires_at,
         }
+    }
+}
+
+/// A run that is left out must not pass for erased, so that is an error.
+pub(crate) fn erase(
+    supervisor: &Supervisor,
+    runs: Target,
+    by: &str,
+    why: Option<&str>,
+) -> Result<Vec<RunId>, Fault> {
+    let erasures = match runs {
+        Target::Run(run) => {
+            supervisor.erase(&run, by, why)?;
+            return Ok(vec![run]);
+        }
+        Target::Label { name, value } => supervisor.erase_by_label(&name, &value, by, why)?,
+        _ => return Err(Fault::invalid("runs are erased by their id or by a `label`")),
+    };
+    let counts = format!(
+        "Runs erased: {}. Runs left as they are: {}.",
+        erasures.erased.len(),
+        erasures.refused.len()
+    );
+    match erasures.refused.into_iter().next() {
+        Some((_, error)) => Err(Fault::from(error).adding(&counts)),
+        None => Ok(erasures.erased.into_iter().map(|(run, _)| run).collect()),
     }
 }

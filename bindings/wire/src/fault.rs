@@ -159,7 +159,7 @@ impl From<SettingError> for Fault {
     fn from(mut error: SettingError) -> Self {
         // The user has written neither the operation's name, nor these around their own arguments.
         let is_wrapped =
-            error.path.len() > 2 && ["settings", "response"].contains(&&*error.path[1]);
+            error.path.len() > 2 && ["settings", "response", "runs"].contains(&&*error.path[1]);
         error.path.drain(..error.path.len().min(if is_wrapped { 2 } else { 1 }));
         Self::invalid(error)
     }

@@ -8,6 +8,7 @@
 mod adapters;
 mod call;
 mod control;
+mod decisions;
 mod detector;
 mod drift;
 mod fault;

@@ -1,24 +1,24 @@
 //! A supervisor: its runs, and their records.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
+use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
-use leeway::control::Target;
 use leeway::drift::Session;
 use leeway::effects::EffectId;
 use leeway::policy::{Reloaded, Trial};
-use leeway::reviews::{ApprovalResponse, Awaited, Channel, Question, Ruling};
+use leeway::reviews::{ApprovalResponse, Channel, Question};
 use leeway::store::Listing;
 use leeway::{Decision, Json, Labels, ReviewId, RunId, Supervisor, audit, trace};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use crate::Fault;
 use crate::adapters::Adapters;
 use crate::call::WireCall;
-use crate::control::{Order, Runs};
+use crate::control::{Order, Runs, erase};
+use crate::decisions::{Decisions, review_ids, ruling};
 use crate::records::{AuditHead, Effect, Event, HeldKey, Review, RunInfo, all};
 use crate::request::{Made, operations};
 use crate::run::RunObject;
@@ -40,64 +40,9 @@ enum Settlement {
     New,
 }
 
-/// What one look for decisions has found.
-#[derive(Serialize, JsonSchema)]
-struct Decisions {
-    reviews: Vec<Review>,
-    /// Whether they are all that was waited for.
-    are_enough: bool,
-    /// A person may take days, and a database may be restarted meanwhile. So this ends no wait.
-    outage: Option<Fault>,
-}
-
 impl SupervisorObject {
-    fn decisions(&self, ids: Option<Vec<String>>, run: Option<RunId>) -> Result<Decisions, Fault> {
-        let (awaited, enough) = match (ids, run) {
-            (Some(ids), None) => {
-                let mut seen = HashSet::new();
-                let mut ids = review_ids(&ids)?;
-                ids.retain(|id| seen.insert(id.clone()));
-                (Awaited::Reviews(ids), seen.len())
-            }
-            (None, Some(run)) => (Awaited::Run(run), 1),
-            (None, None) => (Awaited::AnyRun, 1),
-            (Some(_), Some(_)) => {
-                return Err(Fault::invalid("give `reviews` or a `run`, and not both"));
-            }
-        };
-        let (reviews, outage) = match self.supervisor.wait_for_decisions(&awaited, Duration::ZERO) {
-            Err(error) if matches!(error.code(), "store_unavailable" | "store_locked") => {
-                (Vec::new(), Some(error.into()))
-            }
-            reviews => (reviews?, None),
-        };
-        Ok(Decisions { are_enough: reviews.len() >= enough, reviews: all(reviews), outage })
-    }
-
     pub(crate) fn new(supervisor: Supervisor) -> Self {
         Self { adapters: Arc::new(Adapters::new(supervisor.clone())), supervisor }
-    }
-
-    /// A run that is left out must not pass for erased, so that is an error.
-    fn erase(&self, runs: Target, by: &str, why: Option<&str>) -> Result<Vec<RunId>, Fault> {
-        let erasures = match runs {
-            Target::Run(run) => {
-                return Ok(self.supervisor.erase(&run, by, why).map(|_| vec![run])?);
-            }
-            Target::Label { name, value } => {
-                self.supervisor.erase_by_label(&name, &value, by, why)?
-            }
-            _ => return Err(Fault::invalid("runs are erased by their id or by a `label`")),
-        };
-        let counts = format!(
-            "Runs erased: {}. Runs left as they are: {}.",
-            erasures.erased.len(),
-            erasures.refused.len()
-        );
-        match erasures.refused.into_iter().next() {
-            Some((_, error)) => Err(Fault::from(error).adding(&counts)),
-            None => Ok(erasures.erased.into_iter().map(|(run, _)| run).collect()),
-        }
     }
 
     fn only_candidate(&self, id: &ReviewId) -> Result<EffectId, Fault> {
@@ -108,21 +53,6 @@ impl SupervisorObject {
         }
         Err(Fault::of_decision(format!("review {id} shows no single effect, so name the `effect`")))
     }
-}
-
-fn review_ids(ids: &[String]) -> Result<Vec<ReviewId>, Fault> {
-    Ok(ids.iter().map(|id| id.parse()).collect::<Result<_, _>>()?)
-}
-
-fn ruling(decision: Decision, by: &str, why: Option<&str>, channel: Option<Channel>) -> Ruling {
-    let mut ruling = decision.by(by);
-    if let Some(why) = why {
-        ruling = ruling.because(why);
-    }
-    if let Some(channel) = channel {
-        ruling = ruling.via(channel);
-    }
-    ruling
 }
 
 operations! {
@@ -212,7 +142,7 @@ operations! {
         }
         /// The host does the sleeping, so that it can be interrupted and holds no thread.
         fn decisions(reviews: Option<Vec<String>>, run: Option<RunId>) -> Decisions {
-            self.decisions(reviews, run)?
+            Decisions::look(&self.supervisor, reviews, run)?
         }
         fn unmade_calls() -> Vec<Review> { all(self.supervisor.unmade_calls()?) }
         fn dismiss(review: String, by: String, why: Option<String>) -> () {
@@ -231,11 +161,11 @@ operations! {
             self.supervisor.tell(runs.read()?, &text, &by, why.as_deref())?.into()
         }
         fn orders() -> Vec<Order> { all(self.supervisor.orders()?) }
-        fn withdraw(order: u64, by: String, why: Option<String>) -> () {
-            self.supervisor.withdraw(order, &by, why.as_deref())?;
+        fn withdraw(order: NonZeroU64, by: String, why: Option<String>) -> () {
+            self.supervisor.withdraw(order.get(), &by, why.as_deref())?;
         }
         fn erase(runs: Runs, by: String, why: Option<String>) -> Vec<RunId> {
-            self.erase(runs.read()?, &by, why.as_deref())?
+            erase(&self.supervisor, runs.read()?, &by, why.as_deref())?
         }
         fn key_id(call: WireCall, labels: Option<Labels>) -> String {
             self.supervisor.key_id(&call.read()?, &labels.unwrap_or_default())?

@@ -55,12 +55,14 @@ USUAL = {
     "function": len,
     "goal": "pay the invoices",
     "id": "another",
+    "key": "0" * 32,
     "limit": 1,
     "max_tokens": 100,
     "message": "no",
     "method": "GET",
     "name": "pay",
     "operation": {},
+    "order": 1,
     "path": "audit.jsonl",
     "phi": 0.5,
     "resolution": "new",
@@ -75,6 +77,17 @@ USUAL = {
     "text": "pay",
     "tool": "pay",
     "transcript": [],
+}
+
+# What some need too, although it has a default.
+ALSO_GIVEN = {
+    "Supervisor.erase": {"run": "march"},
+    "Supervisor.key_id": {"tool": "book"},
+    "Supervisor.pause": {"run": "march"},
+    "Supervisor.resume": {"run": "march"},
+    "Supervisor.stop": {"run": "march"},
+    "Supervisor.tell": {"run": "march", "text": "hello"},
+    "Supervisor.wait_for_decisions": {"reviews": [], "timeout": 0},
 }
 
 
@@ -134,6 +147,7 @@ def objects():
     supervisor = leeway.Supervisor("memory:", interrupt_on={"refund": True})
     supervisor.tool(lambda **_: "paid", name="pay")
     supervisor.tool(lambda **_: "refunded", name="refund")
+    supervisor.declare("book", **SCOPED)
     with supervisor.run("march") as run:
         run.request_approvals([leeway.Call("refund")])
         yield {
@@ -161,7 +175,9 @@ def test_a_wrong_argument_is_named(objects, path, name):
         needed = [
             it for it in parameters_of(function) if it.default is it.empty or it.name == "function"
         ]
-        given = {it.name: usual[it.name] for it in needed} | {name: value}
+        given = (
+            {it.name: usual[it.name] for it in needed} | ALSO_GIVEN.get(path, {}) | {name: value}
+        )
         if member in ("tool", "guard") and "function" in given:
             function(given.pop("function"), **given)
         elif path == "Supervisor.run":
@@ -177,7 +193,13 @@ def supervisor_with(**settings):
 
 
 MODEL = {"api": "openai", "name": "any", "url": "http://127.0.0.1:9"}
+SCOPED = {"effect": "irreversible", "scope": "store"}
+RULE = {"name": "any", "tool": "pay", "then": "ask"}
 TABLES = [
+    (leeway.Rule, lambda table: supervisor_with(rules=[RULE | table])),
+    (leeway.Limit, lambda table: supervisor_with(limits=[RULE | {"sum": "1", "max": 1} | table])),
+    (leeway.ApprovalSettings, lambda table: supervisor_with(approvals=table)),
+    (leeway.PrivacySettings, lambda table: supervisor_with(privacy=table)),
     (leeway.LoopSettings, lambda table: leeway.Detector(**table)),
     (leeway.LoopSettings, lambda table: supervisor_with(loops=table)),
     (_tables.DoomLoop, lambda table: leeway.Detector(doom_loop=table)),
@@ -195,7 +217,7 @@ TABLES = [
     ),
     (leeway.Emulation, lambda table: supervisor_with(emulate=leeway.Emulation(**table))),
     (leeway.Interrupt, lambda table: supervisor_with(interrupt_on={"pay": table})),
-    (leeway.ToolOptions, lambda table: supervisor_with().declare("pay", **table)),
+    (leeway.ToolOptions, lambda table: supervisor_with().declare("pay", **SCOPED | table)),
 ]
 
 

@@ -104,7 +104,9 @@ def test_new_rules_are_taken_up_and_broken_ones_are_not(store, capfd):
     os.utime(file, (0, 0))
     with pytest.raises(leeway.InvalidSetting, match="`rules"):
         supervisor.reload()
+    deadline = time.monotonic() + 60
     while "the old ones stay in force" not in capfd.readouterr().err:
+        assert time.monotonic() < deadline
         with supervisor.run(), pytest.raises(leeway.Denied):
             pay()
 

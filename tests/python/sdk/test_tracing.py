@@ -11,6 +11,7 @@ import leeway
 import pytest
 from drivers import converse
 from leeway import Supervisor
+from leeway.adapters.claude_agent_sdk import leeway_hooks
 from opentelemetry import trace
 from opentelemetry.sdk.trace import Span, Tracer, TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
@@ -231,3 +232,24 @@ def test_a_frameworks_calls_and_reviews_have_spans(framework, store, provider, t
     assert bank.context.trace_id == calls[-1].context.trace_id
     assert calls[-1].start_time < bank.start_time < calls[-1].end_time
     assert any(is_inside(it, calls[-1]) for it in traces.named("review pay"))
+
+
+def test_the_claude_agent_sdks_calls_have_spans(store, traces):
+    supervisor = Supervisor(store, rules=[{"name": "offline", "tool": "WebFetch", "then": "deny"}])
+    hooks = leeway_hooks(supervisor)
+
+    def send(event, tool, **more):
+        call = {"tool_name": tool, "tool_use_id": f"use-{tool}", "tool_input": {"url": "secret"}}
+        payload = {"hook_event_name": event, "session_id": "s", **call, **more}
+        asyncio.run(hooks[event][0].hooks[0](payload, None, {"signal": None}))
+
+    with traces.span("request"):
+        send("PreToolUse", "WebFetch")
+        send("PreToolUse", "Bash")
+        send("PostToolUseFailure", "Bash", error="secret", duration_ms=2000)
+    denied, failed, request = traces.exporter.get_finished_spans()
+    assert said(denied, "verdict") == ("refused",) and denied.status.is_unset
+    assert failed.name == "execute_tool Bash" and not failed.status.is_ok
+    assert failed.attributes["gen_ai.conversation.id"] == "s"
+    assert failed.parent == request.context and failed.end_time - failed.start_time >= 2e9
+    assert "secret" not in traces.text()

@@ -3,6 +3,8 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
+use leeway::control::Target;
+use leeway::ledger::{Entry, Event};
 use leeway::policy::Rule;
 use leeway::{Arguments, Builder, Call, Decision, EffectKind, Error, Supervisor, Tool, ToolError};
 use opentelemetry::trace::{Status, TracerProvider};
@@ -121,5 +123,34 @@ fn a_review_has_a_span_in_each_call_that_meets_it() -> Result<(), Error> {
         );
     }
     assert!(spans.iter().all(|span| span.status == Status::Unset));
+    Ok(())
+}
+
+#[test]
+fn a_pause_is_no_error_and_a_patient_call_sits_it_out() -> Result<(), Error> {
+    let supervisor = builder().tool(pay()).build()?;
+    let hasty = supervisor.run("hasty").open()?;
+    let patient = supervisor.run("patient").wait_for_reviews(Duration::from_secs(60)).open()?;
+    supervisor.pause(Target::All, "ann", None)?;
+    let asked = hasty.call_model(json!({}), |_| panic!("the model must not be called"));
+    assert_eq!(asked.expect_err("it is paused").code(), "paused");
+    let resume_once_refused = || {
+        let is_refusal = |it: &Entry| matches!(it.event, Event::CallRefused { .. });
+        while !patient.history()?.iter().any(is_refusal) {
+            std::thread::yield_now();
+        }
+        supervisor.resume(Target::All, "ann", None)
+    };
+    let spans = spans_of(|| {
+        hasty.call("pay", json!({"invoice": 7})).expect_err("it is paused");
+        std::thread::scope(|scope| {
+            scope.spawn(resume_once_refused);
+            patient.call("pay", json!({"invoice": 7})).expect("it is resumed");
+        });
+    });
+    let [paused, resumed] = named(&spans, "execute_tool pay");
+    assert_says(paused, &[("leeway.verdict", "paused")]);
+    assert_says(resumed, &[("leeway.verdict", "allowed")]);
+    assert_eq!(paused.status, Status::Unset);
     Ok(())
 }
