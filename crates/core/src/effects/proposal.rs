@@ -77,13 +77,25 @@ impl Proposal {
             return asks.is_empty();
         };
         let denial = review.denied_in.and_then(|it| facts.journal.review(it));
-        asks.iter().all(|ask| {
+        asks.iter().chain(&self.inherited_asks(facts, asks)).all(|ask| {
             let mut requirement = ask.requirement(review.opened_at);
             let is_approved = requirement.is_met_by(&review.approved_by);
             // It runs once more on the word of those who said that it had not happened.
             requirement.is_limit = false;
             is_approved && denial.is_none_or(|it| requirement.is_met_by(&it.approved_by))
         })
+    }
+
+    /// The people whom an edit's review needed, for a rule or a limit that is not among `asks`.
+    /// Without them, one person could edit a call to just below a limit, and choose all the rest.
+    pub(super) fn inherited_asks(&self, facts: &Facts, asks: &[Ask]) -> Vec<Ask> {
+        let edited = self.approval.filter(|_| self.change == Some(Change::Edited));
+        let Some(review) = edited.and_then(|it| facts.journal.review(it)) else {
+            return Vec::new();
+        };
+        let demanded = review.requirements().iter().filter(|it| it.needs_authority());
+        let left_behind = demanded.filter(|it| asks.iter().all(|ask| ask.rule != it.rule));
+        left_behind.map(|it| it.as_ask(review.opened_at)).collect()
     }
 }
 

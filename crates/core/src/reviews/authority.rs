@@ -1,12 +1,14 @@
 //! Who must approve a call.
 
+use std::collections::HashSet;
 use std::fmt;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
-use super::Gate;
+use super::{DecisionType, Gate};
 use crate::ledger::Timestamp;
 
 /// One demand for approval, by a rule, a limit or `interrupt_on`.
@@ -64,7 +66,7 @@ impl From<Gate> for Ask {
 
 impl Ask {
     /// Whether it matters who approves, or how many do.
-    pub fn needs_authority(&self) -> bool {
+    pub(crate) fn needs_authority(&self) -> bool {
         self.role.is_some() || self.people > 1
     }
 
@@ -130,6 +132,25 @@ impl Requirement {
         self.role.is_some() || self.people > 1
     }
 
+    /// An ask for the same people, whatever the call. `opened_at` is when its review was opened.
+    pub(crate) fn as_ask(&self, opened_at: Timestamp) -> Ask {
+        let escalation = self.escalation.as_ref();
+        let period =
+            |it: &RoleEscalation| Duration::from_millis(it.at.0.saturating_sub(opened_at.0));
+        let gate = Gate {
+            allowed_decisions: DecisionType::ALL.into(),
+            description: None,
+            expires_after: escalation.map(period),
+        };
+        Ask {
+            rule: self.rule.clone(),
+            role: self.role.clone(),
+            people: self.people,
+            on_expiry: escalation.map_or(OnExpiry::Lapse, |it| OnExpiry::Escalate(it.to.clone())),
+            ..gate.into()
+        }
+    }
+
     /// Whether it says nothing that a request for approval does not say by itself.
     pub(crate) fn is_plain(&self) -> bool {
         self.rule.is_none() && self.escalation.is_none() && !self.needs_authority()
@@ -148,6 +169,13 @@ impl fmt::Display for Requirement {
 impl Role {
     pub(super) fn has(&self, person: &Person) -> bool {
         self.members.iter().any(|member| Person::named(member) == *person)
+    }
+
+    /// How many different people it has.
+    #[doc(hidden)]
+    pub fn size(&self) -> usize {
+        let people = self.members.iter().map(|member| Person::named(member));
+        people.filter(|it| !it.is_nobody()).collect::<HashSet<_>>().len()
     }
 }
 

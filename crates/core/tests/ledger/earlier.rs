@@ -11,29 +11,23 @@ use crate::specimens::{self, Specimen};
 /// Every variant and field that the readers of version 1 know. Never edit it.
 const VERSION_1: &str = include_str!("version-1.txt");
 
-/// The variants and fields that came later, each with the version of a record that has it.
-const ADDED: &[(&str, u64)] = &[
-    ("Event::call_converted", 2),
-    ("Event::call_converted.received", 2),
-    ("Event::context_compacted", 2),
-    ("Event::message_received", 2),
-    ("Event::message_received.id", 2),
-    ("Event::skipped", 2),
-    ("Event::skipped.name", 2),
-    ("Event::task_began", 2),
-    ("Kind::delegation", 2),
-    ("Kind::empty_replies", 2),
-];
+/// The variants and fields that make a record one of version 2.
+const VERSION_2: &str = include_str!("version-2.txt");
 
 /// Later fields that an earlier reader passes over, and decides without as it always did.
 const OPTIONAL: &[&str] = &[
     "Alarm.ongoing",
+    "Approval.anyone_records_expiry",
     "Approval.received",
+    "Channel::chat",
+    "Channel::elicitation",
+    "Channel::prompt",
     "Intent.received",
     "Received.masked",
     "Received.values",
     "Relayed.loop_began",
     "Relayed.over_budget",
+    "Ruling.channel",
     "Step.received",
 ];
 
@@ -59,6 +53,12 @@ fn read_by_version_1(Specimen { event, names }: &Specimen) -> Reading {
     }
 }
 
+/// An event of version 1 must stay so for as long as it has none of the later fields.
+fn all_specimens() -> Vec<Specimen> {
+    let whole = specimens::all(&BTreeSet::new());
+    whole.into_iter().chain(specimens::all(&VERSION_2.lines().collect())).collect()
+}
+
 fn seal(event: &Event) -> Record {
     Chain::new(&"r".parse().expect("an id")).seal(&Entry { at: Timestamp(7), event: event.clone() })
 }
@@ -69,8 +69,8 @@ fn body(event: &Event) -> Value {
 
 #[test]
 fn a_reader_of_version_1_reads_what_it_knows_and_calls_the_rest_newer() {
-    for specimen in specimens::all() {
-        let is_new = ADDED.iter().any(|(name, _)| specimen.names.contains(*name));
+    for specimen in all_specimens() {
+        let is_new = VERSION_2.lines().any(|name| specimen.names.contains(name));
         let expected = if is_new { Reading::NewerVersion } else { Reading::Whole };
         assert_eq!(read_by_version_1(&specimen), expected, "{:?}", specimen.event);
     }
@@ -79,15 +79,17 @@ fn a_reader_of_version_1_reads_what_it_knows_and_calls_the_rest_newer() {
 #[test]
 fn every_variant_and_field_has_a_version_and_a_record_has_the_lowest_that_holds_it() {
     let first = VERSION_1.lines().chain(OPTIONAL.iter().copied()).map(|name| (name, 1));
-    let versions: BTreeMap<_, _> = first.chain(ADDED.iter().copied()).collect();
-    let specimens = specimens::all();
+    let versions: BTreeMap<_, _> = first.chain(VERSION_2.lines().map(|name| (name, 2))).collect();
+    let specimens = all_specimens();
     let found: BTreeSet<_> =
         specimens.iter().flat_map(|it| &it.names).map(String::as_str).collect();
     let listed: BTreeSet<_> = versions.keys().copied().collect();
-    assert_eq!(&found - &listed, BTreeSet::new(), "list these in ADDED or OPTIONAL");
+    assert_eq!(&found - &listed, BTreeSet::new(), "list these in version-2.txt or OPTIONAL");
     assert_eq!(&listed - &found, BTreeSet::new(), "these were stored, and must still be read");
-    assert!(OPTIONAL.iter().all(|name| name.contains('.')), "only a field can be passed over");
-    assert!(ADDED.iter().all(|(_, version)| (2..=FORMAT_VERSION.into()).contains(version)));
+    // A channel is only ever the value of such a field.
+    let is_a_field = |name: &&str| name.contains('.') || name.starts_with("Channel::");
+    assert!(OPTIONAL.iter().all(is_a_field), "only a field can be passed over");
+    assert_eq!(versions.values().max(), Some(&FORMAT_VERSION.into()));
     for Specimen { event, names } in &specimens {
         let needed = names.iter().map(|name| versions[name.as_str()]).max();
         assert_eq!(body(event)["v"].as_u64(), needed, "{event:?}");

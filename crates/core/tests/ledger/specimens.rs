@@ -10,17 +10,17 @@ use serde::de::{self, DeserializeSeed, Deserializer, IntoDeserializer, Visitor};
 use serde::{Deserialize, forward_to_deserialize_any};
 use serde_json::Error;
 
-/// An event with every optional field set, and the variants and fields that it is made of.
+/// An event, and the variants and fields that it is made of.
 pub struct Specimen {
     pub event: Event,
     pub names: BTreeSet<String>,
 }
 
-/// One for each combination of variants.
-pub fn all() -> Vec<Specimen> {
+/// One for each combination of variants, with every optional field set but those in `left_out`.
+pub fn all(left_out: &BTreeSet<&'static str>) -> Vec<Specimen> {
     let (mut specimens, mut choices) = (Vec::new(), Vec::new());
     loop {
-        let mut maker = Maker { choices, ..Maker::default() };
+        let mut maker = Maker { choices, left_out: left_out.clone(), ..Maker::default() };
         let event = Event::deserialize(&mut maker).expect("the maker can make every stored type");
         specimens.push(Specimen { event, names: maker.names });
         choices = maker.choices;
@@ -38,6 +38,7 @@ struct Maker {
     choices: Vec<(usize, usize)>,
     enums_met: usize,
     names: BTreeSet<String>,
+    left_out: BTreeSet<&'static str>,
     /// The name of the variant or the field that is being made.
     place: String,
 }
@@ -47,6 +48,11 @@ impl Maker {
         self.names.insert(name.clone());
         self.place = name;
     }
+
+    /// Whether the field that is being made is to stay empty, and so is not stored.
+    fn leaves_out(&mut self) -> bool {
+        self.left_out.contains(self.place.as_str()) && self.names.remove(&self.place)
+    }
 }
 
 impl<'de> Deserializer<'de> for &mut Maker {
@@ -54,7 +60,7 @@ impl<'de> Deserializer<'de> for &mut Maker {
 
     forward_to_deserialize_any! {
         i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char bytes byte_buf unit unit_struct tuple
-        tuple_struct map identifier ignored_any
+        tuple_struct identifier ignored_any
     }
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -62,7 +68,7 @@ impl<'de> Deserializer<'de> for &mut Maker {
     }
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_bool(true)
+        visitor.visit_bool(!self.leaves_out())
     }
 
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -70,6 +76,7 @@ impl<'de> Deserializer<'de> for &mut Maker {
             // An alarm reads its kind as text, in order to keep an unknown one.
             "Alarm.kind" => visitor.visit_string(Kind::deserialize(self)?.to_string()),
             "Worker.token" => visitor.visit_string("ab".repeat(16)),
+            place if place.ends_with(".amount") => visitor.visit_str("1.5"),
             _ => visitor.visit_string("ab".repeat(8)),
         }
     }
@@ -79,11 +86,16 @@ impl<'de> Deserializer<'de> for &mut Maker {
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_some(self)
+        if self.leaves_out() { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_seq(OneItem(Some(self)))
+        let is_empty = self.leaves_out();
+        visitor.visit_seq(OneItem((!is_empty).then_some(self)))
+    }
+
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        serde_json::json!({"name": "value"}).deserialize_map(visitor)
     }
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(
@@ -94,7 +106,11 @@ impl<'de> Deserializer<'de> for &mut Maker {
         if name.ends_with("RawValue") {
             return serde_json::json!({}).deserialize_newtype_struct(name, visitor);
         }
-        visitor.visit_newtype_struct(self)
+        match name {
+            "HoldId" => visitor.visit_newtype_struct("ab".repeat(12).into_deserializer()),
+            "Digest" => visitor.visit_newtype_struct("ab".repeat(32).into_deserializer()),
+            _ => visitor.visit_newtype_struct(self),
+        }
     }
 
     fn deserialize_struct<V: Visitor<'de>>(

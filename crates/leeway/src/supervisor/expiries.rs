@@ -38,6 +38,8 @@ struct Known {
 struct Outlook {
     /// The run's length, and the time of its last event.
     version: (u64, Timestamp),
+    /// How many it has had.
+    count: u64,
     /// Each open review, and when it expires.
     open: Vec<(ReviewNumber, Option<Timestamp>)>,
     next_deadline: Option<Timestamp>,
@@ -55,6 +57,7 @@ impl Outlook {
         let ended = journal.reviews().iter().filter(|it| it.awaits_its_call());
         Self {
             version: (run.length, run.summary.updated_at),
+            count: journal.reviews().len() as u64,
             open: journal.open_reviews().map(expiry).collect(),
             next_deadline: journal.open_reviews().filter_map(Review::next_deadline).min(),
             anyone_records_expiry: latest.is_some_and(|it| it.anyone_records_expiry),

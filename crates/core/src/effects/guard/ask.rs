@@ -50,7 +50,8 @@ impl EffectGuard {
     /// Makes a proposal wait for the people of `asks`, unless it is cleared or would not run.
     pub(super) fn put_to_people(&mut self, proposal: &mut Proposal, asks: &[Ask], now: Timestamp) {
         if proposal.would_run() && !proposal.is_cleared_by(&self.facts, asks) {
-            let review = self.ask_approval(&proposal.call, asks, proposal.approval, now);
+            let asks = [asks, &proposal.inherited_asks(&self.facts, asks)].concat();
+            let review = self.ask_approval(&proposal.call, &asks, proposal.approval, now);
             proposal.plan = Plan::Wait(review);
         } else if let Plan::Wait(review) = proposal.plan {
             self.update_requirements(review, asks, now);

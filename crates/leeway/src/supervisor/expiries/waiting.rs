@@ -82,6 +82,11 @@ impl Supervisor {
             let info = self.store()?.run(run)?.ok_or_else(|| Error::RunNotFound(run.clone()))?;
             self.record_deadlines(&info)?;
             let outlook = self.outlook(&info)?;
+            let is_unknown =
+                |id: &&ReviewId| id.run == *run && !(1..=outlook.count).contains(&id.number.0);
+            if let Some(id) = ids.iter().find(is_unknown) {
+                return Err(DecisionError::NotFound(id.clone()).into());
+            }
             let numbers = outlook.waiting(host::now());
             waiting.extend(numbers.map(|number| ReviewId { run: run.clone(), number }));
         }
@@ -150,3 +155,7 @@ impl Supervisor {
 fn is_passing(error: &Error) -> bool {
     matches!(error.code(), "store_unavailable" | "store_locked")
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../../../docs/reviews.md")]
+struct Manual;
