@@ -66,3 +66,8 @@ def test_an_unknown_key_is_named_with_its_line_however_the_file_was_saved(encodi
     assert loaded.returncode == 2
     assert "line 3" in loaded.stderr
     assert "Did you mean `patience`?" in loaded.stderr
+
+
+def test_the_refunds_page_shows_its_examples_own_rules():
+    rules = (ROOT / "examples/refunds/leeway.toml").read_text("utf-8")
+    assert f"```toml\n{rules}```" in (ROOT / "docs/refunds.md").read_text("utf-8")

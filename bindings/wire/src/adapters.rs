@@ -3,12 +3,14 @@
 use std::sync::Mutex;
 
 use leeway::conversation::{
-    Conversation, Conversations, Interrupts, NextInterrupt, NodeExecution, Transcript, Turn,
+    Conversation, Conversations, History, Interrupts, NextInterrupt, NodeExecution, Resumption, StandIn, Transcript, Turn, Waiting,
 };
+use leeway::ledger::Labels;
 use leeway::loops::{Alarm, Speaker};
-use leeway::{ArgumentCheck, Arguments, Error, Json, ReviewId, Supervisor};
+use leeway::reviews::{ApprovalRequest, DecisionError};
+use leeway::{ArgumentCheck, Arguments, Error, Json, Refusal, ReviewId, RunId, Supervisor};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::call::{WireCall, readable};
 use crate::request::{Made, Peer, operations};
@@ -37,6 +39,30 @@ enum WireMessage {
     User { text: Text, attachments: usize, name: Option<Text>, author: Option<Author> },
     Model { text: Text, has_calls: bool },
     Tool(Text),
+    Result { call_id: Text, text: Text },
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum HistoryEntry {
+    Call(WireCall),
+    Result { call_id: Text, text: Text },
+    Message(Text),
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Resumption")]
+struct WireResumption {
+    stand_ins: Vec<StandIn>,
+    note: Option<String>,
+    calls: Vec<CallAgain>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct CallAgain {
+    tool: String,
+    arguments: Arguments,
+    id: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -61,15 +87,50 @@ impl WireTurn {
                 }
                 WireMessage::Model { text, has_calls } => earlier.model(&text.0, has_calls),
                 WireMessage::Tool(call_id) => earlier.tool(call_id.0),
+                WireMessage::Result { call_id, text } => earlier.tool_with(call_id.0, &text.0),
             }
         }
         Turn::new(earlier, self.thought.0, readable(self.calls))
     }
 }
 
+impl From<Resumption> for WireResumption {
+    fn from(Resumption { stand_ins, note, calls }: Resumption) -> Self {
+        let calls = calls.into_iter().map(|call| CallAgain {
+            tool: call.tool,
+            arguments: call.arguments,
+            id: call.id.unwrap_or_default(),
+        });
+        Self { stand_ins, note, calls: calls.collect() }
+    }
+}
+
 impl Adapters {
     pub(crate) fn new(supervisor: Supervisor) -> Self {
         Self { conversations: Conversations::new(supervisor.clone()), supervisor }
+    }
+
+    fn waiting(&self, run: &RunId, entries: Vec<HistoryEntry>) -> Result<Waiting, Fault> {
+        let mut history = History::default();
+        for entry in entries {
+            match entry {
+                HistoryEntry::Call(call) => history.call(call.read()?),
+                HistoryEntry::Result { call_id, text } => history.result(&call_id.0, text.0),
+                HistoryEntry::Message(text) => history.message(text.0),
+            }
+        }
+        Ok(Waiting::read(&self.supervisor, run, history)?)
+    }
+
+    /// An approval that does not count leaves its call waiting, and says why.
+    fn still_waiting(&self, error: Error) -> Fault {
+        if let Error::Decision(DecisionError::NotAllowed { review, why }) = &error
+            && let Ok(review) = self.supervisor.review(review)
+        {
+            let waits = Fault::from(Error::NeedsReview(review.into()));
+            return waits.adding(&format!("That approval does not count: {why}."));
+        }
+        error.into()
     }
 }
 
@@ -84,7 +145,48 @@ operations! {
         fn check_arguments(schema: Json, arguments: Arguments) -> Option<String> {
             ArgumentCheck::new(&schema).check(&arguments).err()
         }
-        fn needs_approval(call: WireCall) -> bool { self.supervisor.needs_approval(&call.read()?)? }
+        fn may_ask(run: Peer<RunObject>, call: WireCall) -> bool {
+            request.peer(run)?.conversation.may_ask(&call.read()?)?
+        }
+        fn has_reason_to_ask(run: Peer<RunObject>, call: WireCall) -> bool {
+            request.peer(run)?.conversation.has_reason_to_ask(&call.read()?)?
+        }
+        fn request_of(review: String) -> ApprovalRequest {
+            ApprovalRequest::of([&self.supervisor.review(&review.parse()?)?])
+        }
+        fn label(run: Peer<RunObject>, labels: Labels) -> () {
+            request.peer(run)?.conversation.label(labels)?
+        }
+        fn check_orders(id: RunId, labels: Labels) -> () {
+            if let Some(halt) = self.supervisor.halt_of(&id, &labels)? {
+                return Err(Refusal::Halted(halt.into()).into());
+            }
+        }
+        fn stand_ins(id: RunId, history: Vec<HistoryEntry>) -> Vec<StandIn> {
+            self.waiting(&id, history)?.stand_ins()?
+        }
+        fn resumption(
+            id: RunId,
+            history: Vec<HistoryEntry>,
+            stopped_for: Vec<String>,
+            is_in_place: bool,
+        ) -> Option<WireResumption> {
+            let stopped_for: Vec<_> = stopped_for.iter().filter_map(|id| id.parse().ok()).collect();
+            let waiting = self.waiting(&id, history)?;
+            let resumption = match is_in_place {
+                true => waiting.resumption_in_place()?,
+                false => waiting.resumption(&stopped_for)?,
+            };
+            resumption.map(WireResumption::from)
+        }
+        fn note_expiries(run: Peer<RunObject>) -> () {
+            request.peer(run)?.conversation.note_expiries()?
+        }
+        fn note_expiries_in_session(id: String) -> () {
+            let session = Conversation::new(self.supervisor.run(id).join().open()?);
+            session.note_expiries()?;
+            session.run().detach()?
+        }
         fn alarm_at_end(transcript: Json) -> Option<Alarm> {
             let detector = self.supervisor.detector();
             let mut scanned = leeway_formats::scan(transcript.text().as_bytes(), &detector)?;
@@ -114,7 +216,8 @@ operations! {
         ) -> Option<Arguments> {
             let call = call.read()?;
             let conversation = &request.peer(run)?.conversation;
-            let asked = conversation.record_approval(call.clone(), &by, may_edit)?;
+            let asked = conversation.record_approval(call.clone(), &by, may_edit);
+            let asked = asked.map_err(|error| self.still_waiting(error))?;
             (asked.arguments != call.arguments).then_some(asked.arguments)
         }
         fn record_rejection(run: Peer<RunObject>, call_id: Text, by: String, why: Option<Text>) -> () {

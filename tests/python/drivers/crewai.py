@@ -2,7 +2,7 @@ import os
 
 from crewai import LLM, Agent, Crew, Task
 from crewai.tools import tool
-from leeway.adapters.crewai import supervise
+from leeway.adapters.crewai import resume, supervise
 
 from drivers.person import editing
 
@@ -18,3 +18,24 @@ def crew(functions, **task_options):
 def converse(supervisor, functions, edit):
     with editing(supervisor, edit):
         return supervise(supervisor, crew(functions)).kickoff().raw
+
+
+class Chat:
+    def __init__(self, supervisor, functions, labels):
+        self.supervisor, self.functions, self.labels = supervisor, functions, labels
+
+    def say(self, text):
+        team = self.crew()
+        team.tasks[0].description = text
+        with self.supervisor.run("thread"):
+            team.kickoff()
+
+    def resume(self):
+        with self.supervisor.run("thread"):
+            news = resume(self.supervisor, self.crew())
+        if news:
+            self.say(news)
+        return news is not None
+
+    def crew(self):
+        return supervise(self.supervisor, crew(self.functions), labels=self.labels)

@@ -2,7 +2,7 @@ from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
-from leeway.adapters.langchain import LeewayMiddleware
+from leeway.adapters.langchain import LeewayMiddleware, resume
 
 THREAD = {"configurable": {"thread_id": "thread"}}
 TASK = {"messages": [{"role": "user", "content": "Do the task."}]}
@@ -33,3 +33,22 @@ def finish(graph, edit):
 
 def converse(supervisor, functions, edit):
     return finish(agent(supervisor, functions), edit)
+
+
+class Chat:
+    def __init__(self, supervisor, functions, labels):
+        self.supervisor = supervisor
+        self.graph = self.build(functions, labels)
+
+    def build(self, functions, labels):
+        return agent(self.supervisor, functions, labels=labels)
+
+    def say(self, text):
+        return self.graph.invoke({"messages": [{"role": "user", "content": text}]}, THREAD)
+
+    def resume(self):
+        return resume(self.supervisor, self.graph, THREAD) is not None
+
+    def approve(self):
+        answer = {"decisions": [{"type": "approve"}], "by": "ann"}
+        return self.graph.invoke(Command(resume=answer), THREAD)

@@ -1,8 +1,9 @@
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import tools_condition
-from leeway.adapters.langgraph import LeewayToolNode
+from leeway.adapters.langgraph import LeewayToolNode, supervise_node
 
+from drivers import langchain
 from drivers.langchain import finish, model
 
 
@@ -21,3 +22,12 @@ def graph(tool_node, wrap=lambda node: node):
 
 def converse(supervisor, functions, edit):
     return finish(graph(LeewayToolNode(supervisor, functions)), edit)
+
+
+class Chat(langchain.Chat):
+    def build(self, functions, labels):
+        tools = self.tool_node(functions, labels)
+        return graph(tools, lambda node: supervise_node(self.supervisor, node, labels=labels))
+
+    def tool_node(self, functions, labels):
+        return LeewayToolNode(self.supervisor, functions, labels=labels)

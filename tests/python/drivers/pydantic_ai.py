@@ -1,15 +1,17 @@
 import asyncio
 
-from leeway.adapters.pydantic_ai import LeewayCapability
+from leeway.adapters.pydantic_ai import LeewayCapability, resume
 from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, ToolApproved
 
+from drivers.loop import wait
 
-def agent(supervisor, functions):
+
+def agent(supervisor, functions, labels=None):
     return Agent(
         "openai-chat:scripted",
         tools=functions,
         output_type=[str, DeferredToolRequests],
-        capabilities=[LeewayCapability(supervisor)],
+        capabilities=[LeewayCapability(supervisor, labels=labels)],
     )
 
 
@@ -27,3 +29,28 @@ def converse(supervisor, functions, edit):
         return result.output
 
     return asyncio.run(main())
+
+
+class Chat:
+    def __init__(self, supervisor, functions, labels):
+        self.supervisor, self.functions, self.labels = supervisor, functions, labels
+        self.messages = []
+
+    def say(self, text):
+        self.run(text, conversation_id="thread")
+
+    def resume(self):
+        history = resume(self.supervisor, self.messages)
+        if history:
+            self.messages = history
+            self.run()
+        return history is not None
+
+    def approve(self):
+        return self.run(deferred_tool_results=self.output.build_results(approve_all=True))
+
+    def run(self, *prompt, **options):
+        clerk = agent(self.supervisor, self.functions, self.labels)
+        result = wait(clerk.run(*prompt, message_history=self.messages, **options))
+        self.messages, self.output = result.all_messages(), result.output
+        return self.output

@@ -6,7 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from leeway.adapters.claude_agent_sdk import leeway_hooks
+from leeway import Supervisor
+from leeway.adapters.claude_agent_sdk import leeway_hooks, resume
 
 HERE = Path(__file__).parent
 
@@ -43,3 +44,22 @@ def test_a_call_that_cannot_be_judged_is_denied(supervisor):
     output = asyncio.run(hook(event, None, {"signal": None}))["hookSpecificOutput"]
     assert output["permissionDecision"] == "deny"
     assert "`tool_name`" in output["permissionDecisionReason"]
+
+
+def test_a_session_has_labels_and_resumes_with_a_decision(store):
+    rule = {"name": "new", "tool": "Bash", "when": "labels.tenant == 'acme'", "then": "ask"}
+    supervisor = Supervisor(store, roles={"ops": ["ann"]}, rules=[{**rule, "role": "ops"}])
+    hooks = leeway_hooks(supervisor, labels=lambda event: {"tenant": event["session_id"]})
+
+    def decision(call_id):
+        event = {"hook_event_name": "PreToolUse", "session_id": "acme", "tool_use_id": call_id}
+        event |= {"tool_name": "Bash", "tool_input": {"command": "make deploy"}}
+        output = asyncio.run(hooks["PreToolUse"][0].hooks[0](event, None, {"signal": None}))
+        return output.get("hookSpecificOutput", {}).get("permissionDecision")
+
+    assert (decision("a"), resume(supervisor, "acme")) == ("deny", None)
+    assert supervisor.runs()[0].labels["tenant"] == "acme"
+    supervisor.approve(supervisor.reviews()[0], by="ann")
+    assert "make deploy" in resume(supervisor, "acme")
+    assert decision("b") in (None, "allow")
+    assert resume(supervisor, "acme") is None

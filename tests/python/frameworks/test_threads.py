@@ -114,3 +114,65 @@ def test_a_gated_tool_that_the_provider_runs_is_refused(store, provider):
     )
     with pytest.raises(InvalidSetting, match="the provider runs it"):
         graph.invoke(TASK)
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.mark.parametrize("is_sealed", [False, True])
+def test_a_message_after_a_crash_in_mid_call_repeats_nothing(store, provider, is_sealed):
+    sent, saver = [], InMemorySaver()
+
+    class Crash(Middleware):
+        def wrap_tool_call(self, request, handler):
+            handler(request)
+            raise Killed
+
+    def start(*middleware):
+        supervisor = Supervisor(store, middleware=middleware)
+
+        @supervisor.tool(effect="irreversible")
+        def mail(to: str, text: str) -> str:
+            """Send a mail."""
+            sent.append(to)
+            if not is_sealed:
+                raise Killed
+            return "sent"
+
+        return agent(supervisor, [mail], saver)
+
+    provider.model = in_turn(FIRST)
+    with pytest.raises(Killed):
+        start(Crash()).invoke(TASK, THREAD)
+    provider.model = in_turn() if is_sealed else in_turn(FIRST)
+    state = start().invoke({"messages": [HumanMessage("Hello? Are you there?")]}, THREAD)
+    [told] = results(provider.prompts[-1])
+    assert told == "sent" if is_sealed else "may or may not" in told
+    assert ("__interrupt__" in state, len(sent)) == (not is_sealed, 1)
+
+
+def test_an_injected_nudge_leaves_a_results_other_notes_in_place(store, provider):
+    supervisor, provider.model = Supervisor(store), follows(PAY, PAY)
+
+    @supervisor.tool(effect="irreversible", key=["invoice"])
+    def pay(invoice: str, amount: int) -> str:
+        """Pay an invoice."""
+        return "paid"
+
+    agent(supervisor, [pay], on_loop="inject").invoke(TASK, THREAD)
+    assert "not run again" in results(provider.prompts[-1])[1]
+
+
+def test_labels_come_from_the_runtimes_context(store, provider):
+    supervisor, provider.model = Supervisor(store), follows(PAY)
+
+    def labels(runtime):
+        return {"tenant": runtime.context["tenant"]}
+
+    def pay(invoice: str, amount: int) -> str:
+        """Pay an invoice."""
+        return "paid"
+
+    agent(supervisor, [pay], labels=labels).invoke(TASK, THREAD, context={"tenant": "acme"})
+    assert supervisor.runs()[0].labels == {"tenant": "acme"}

@@ -12,7 +12,7 @@ export function summaryOf(messages: ModelMessage[]): kit.Message[] {
     if (message.role === "user") return [kit.fromUser(message.content)];
     if (message.role === "assistant")
       return [kit.fromModel(textOf(message), callsOf(message).length > 0)];
-    return resultsIn([message]).map(kit.fromTool);
+    return resultParts(message).map((it) => kit.fromTool(it.toolCallId, textOfResult(it)));
   });
 }
 
@@ -33,9 +33,16 @@ export function callsOf(message: ModelMessage): Call[] {
 
 /** The ids of the calls that `messages` answer. */
 export function resultsIn(messages: ModelMessage[]): string[] {
-  return messages
-    .flatMap(partsOf)
-    .flatMap((it) => (it.type === "tool-result" ? it.toolCallId : []));
+  return messages.flatMap(resultParts).map((it) => it.toolCallId);
+}
+
+export function resultParts(message: ModelMessage): ToolResultPart[] {
+  return partsOf(message).filter((part) => part.type === "tool-result");
+}
+
+/** It is empty unless the result is text. */
+export function textOfResult({ output }: ToolResultPart): string {
+  return output.type === "text" || output.type === "error-text" ? output.value : "";
 }
 
 /** A person's answers since the model last replied, by the id of the call. */
@@ -93,7 +100,7 @@ function isError(output: Output): boolean {
   return output.type === "error-text" || output.type === "error-json";
 }
 
-function partsOf({ content }: ModelMessage): Part[] {
+export function partsOf({ content }: ModelMessage): Part[] {
   return typeof content === "string" ? [{ type: "text", text: content }] : content;
 }
 

@@ -19,31 +19,36 @@ import {
   type CallContext,
   InvalidCall,
   NeedsReview,
+  Paused,
   RunClosed,
+  Stopped,
   type Supervisor,
 } from "../index.js";
 import * as kit from "../kit.js";
 import { answersIn, type Output, pruned, withNotes } from "./ai-messages.js";
 import { Step } from "./ai-step.js";
+import { historyOf, isDecision, paired, withResumption } from "./ai-waiting.js";
 
 export interface SuperviseOptions {
   /** The run's id, such as the chat's. It is needed unless a run is open around the whole call. */
   run?: string | undefined;
   /** Masks old tool output in what the model is sent, once it is over this budget. */
   maxTokens?: number | undefined;
+  /** The run's labels, or a function that works them out from `experimental_context`. */
+  labels?: kit.Labels | undefined;
 }
 
 /** Settings for `generateText`, `streamText` or a `ToolLoopAgent`. */
 export interface Supervision<Tools extends ToolSet> {
   tools: Tools;
-  /** Prunes, records denials, and shows Leeway the model's calls and words. */
+  /** Obeys a pause, keeps the prompt valid, prunes, records denials, and shows Leeway the model's calls and words. */
   prepareStep: PrepareStepFunction<Tools>;
-  /** Holds at a `stop`, when a call waits for a person, and if the run or the store fails. */
+  /** Holds at a `stop` or a pause, when a call waits for a person, and if the run or the store fails. */
   stopWhen: StopCondition<Tools>;
 }
 
 type Progress = (output: unknown) => void;
-type ApprovalOptions = Pick<ToolExecutionOptions, "toolCallId" | "messages">;
+type ApprovalOptions = Pick<ToolExecutionOptions, "toolCallId" | "messages" | "experimental_context">;
 
 /** Gives each tool that has an `execute` loop checks, the journal, approvals and emulation. */
 export function supervise<Tools extends ToolSet>(
@@ -51,15 +56,31 @@ export function supervise<Tools extends ToolSet>(
   tools: Tools,
   options: SuperviseOptions = {},
 ): Supervision<Tools> {
-  kit.checkKeys("`supervise`", options, ["run", "maxTokens"]);
+  kit.checkKeys("`supervise`", options, ["run", "maxTokens", "labels"]);
   const wrapper = new ToolWrapper(supervisor, tools, options);
   const wrapped = Object.entries(tools).map(([name, tool]) => [name, wrapper.wrap(name, tool)]);
   return {
     tools: Object.fromEntries(wrapped),
-    prepareStep: ({ model, messages }) => wrapper.prepareStep(model, messages),
+    prepareStep: (step) => wrapper.prepareStep(step.model, step.messages, step.experimental_context),
     stopWhen: ({ steps }) =>
       (steps.at(-1)?.content ?? []).some((part) => "input" in part && wrapper.stopsAt(part.input)),
   };
+}
+
+/**
+ * The messages with which the agent acts on what people have decided, in the place of `messages`.
+ *
+ * It gives null if nothing has been decided that the agent can act on.
+ */
+export async function resume(
+  supervisor: Supervisor,
+  messages: ModelMessage[],
+  options: Pick<SuperviseOptions, "run"> = {},
+): Promise<ModelMessage[] | null> {
+  kit.checkKeys("`resume`", options, ["run"]);
+  const id = runId(supervisor, options.run, "`resume`");
+  const resumption = await new kit.Adapter(supervisor).resumption(id, historyOf(messages));
+  return resumption && withResumption(messages, resumption);
 }
 
 class ToolWrapper {
@@ -72,7 +93,7 @@ class ToolWrapper {
   readonly #endings = new WeakMap<object, { notes: kit.Notes; error?: unknown }>();
 
   constructor(supervisor: Supervisor, tools: ToolSet, options: SuperviseOptions) {
-    this.#adapter = new kit.Adapter(supervisor);
+    this.#adapter = new kit.Adapter(supervisor, { labels: options.labels });
     this.#tools = new Map(
       Object.entries(tools as Record<string, Tool>).filter(([, it]) => it.execute),
     );
@@ -97,7 +118,10 @@ class ToolWrapper {
         : execute,
       needsApproval: async (input, options) => {
         const { needsApproval: asks } = own;
-        if (await this.#needsApproval(call(input, options), options.messages)) return true;
+        if (await this.#needsApproval(call(input, options), options)) return true;
+        // Resuming is no answer to the tool's own question, so the SDK is to deny such a call.
+        const answer = answersIn(options.messages).get(options.toolCallId);
+        if (answer && !isDecision(answer)) return false;
         return typeof asks === "function" ? asks(input, options) : asks === true;
       },
       // Here and not in `prepareStep`, so that a note stays in the saved messages for good.
@@ -108,33 +132,37 @@ class ToolWrapper {
     } as Tool;
   }
 
-  async prepareStep(model: LanguageModel, messages: ModelMessage[]) {
+  async prepareStep(model: LanguageModel, messages: ModelMessage[], context: unknown) {
     const id = this.#runId();
     await this.#offer();
     await this.#adapter.supervisor.ready();
+    await this.#adapter.beforeModel(id, { context });
     for (const [callId, { approved, reason }] of answersIn(messages)) {
-      if (!approved) await this.#adapter.hold(id, {}, (it) => it.recordRejection(callId, reason));
+      if (!approved) await this.#adapter.hold(id, { context }, (it) => it.recordRejection(callId, reason));
     }
     const { maxTokens } = this.#options;
+    const valid = await paired(messages, (history) => this.#adapter.standIns(id, history));
     return {
-      model: this.#overheard(model, Step.after(messages)),
-      ...(maxTokens !== undefined && { messages: await pruned(messages, maxTokens) }),
+      model: this.#overheard(model, Step.after(messages), context),
+      messages: maxTokens === undefined ? valid : await pruned(valid, maxTokens),
     };
   }
 
   stopsAt(input: unknown): boolean {
     const { notes, error } = this.#endings.get(input as object) ?? {};
-    return notes?.alarm?.level === "stop" || error instanceof NeedsReview || kit.isFatal(error);
+    const waits = [NeedsReview, Paused, Stopped].some((it) => error instanceof it);
+    return notes?.alarm?.level === "stop" || waits || kit.isFatal(error);
   }
 
-  async #needsApproval(call: Call, messages: ModelMessage[]): Promise<boolean> {
+  async #needsApproval(call: Call, options: ApprovalOptions): Promise<boolean> {
+    const { messages } = options;
     const resumed = this.#resumed(messages, call);
     // The SDK asks again after an approval, and takes a no to mean that it was forged.
     const ask = (held: kit.Held) => held.needsApproval(call, { isApproved: resumed !== undefined });
-    if (resumed) return this.#hold(resumed.turn(), resumed, ask);
+    if (resumed) return this.#hold(resumed.turn(), resumed, options, ask);
     const step = Step.after(messages);
     step.calls.push(call);
-    return this.#hold(step.answersAnInput ? step.turn(1) : undefined, step, ask);
+    return this.#hold(step.answersAnInput ? step.turn(1) : undefined, step, options, ask);
   }
 
   async #execute(call: Call, options: ToolExecutionOptions, progress?: Progress): Promise<unknown> {
@@ -149,9 +177,11 @@ class ToolWrapper {
     };
     const end = (notes: kit.Notes, error?: unknown) =>
       this.#endings.set(Object(call.arguments), { notes, error });
+    const answer = resumed && answersIn(options.messages).get(options.toolCallId);
+    const isApproved = answer !== undefined && isDecision(answer);
     try {
-      const reply = await this.#hold(step.turn(), step, (held) =>
-        held.call(call, job, { signal: options.abortSignal, isApproved: resumed !== undefined }),
+      const reply = await this.#hold(step.turn(), step, options, (held) =>
+        held.call(call, job, { signal: options.abortSignal, isApproved }),
       );
       end(kit.notesOn(reply));
       return reply.result;
@@ -166,10 +196,10 @@ class ToolWrapper {
   }
 
   /** `model`, behind the supervisor's middleware, with its words noted in `step`. */
-  #overheard(model: LanguageModel, step: Step): LanguageModel {
+  #overheard(model: LanguageModel, step: Step, context: unknown): LanguageModel {
     if (typeof model === "string" || model.specificationVersion !== "v3") return model;
     const through = <Body, T>(body: Body, send: (body: Body) => PromiseLike<T>) =>
-      this.#adapter.callModel(this.#runId(), body, send);
+      this.#adapter.callModel(this.#runId(), body, send, { context });
     return wrapLanguageModel({
       model,
       middleware: {
@@ -193,9 +223,9 @@ class ToolWrapper {
     });
   }
 
-  async #hold<T>(turn: kit.Turn | undefined, step: Step, work: (held: kit.Held) => Promise<T>) {
+  async #hold<T>(turn: kit.Turn | undefined, step: Step, { experimental_context: context }: ApprovalOptions, work: (held: kit.Held) => Promise<T>) {
     await this.#offer();
-    return this.#adapter.hold(this.#runId(), { turn }, async (held) => {
+    return this.#adapter.hold(this.#runId(), { turn, context }, async (held) => {
       if (step.answered.length > 0) await held.run.remember(step.answered);
       return work(held);
     });
@@ -215,12 +245,14 @@ class ToolWrapper {
   }
 
   #runId(): string {
-    const id = this.#adapter.supervisor.currentRun?.id ?? this.#options.run;
-    if (id !== undefined) return id;
-    throw new RunClosed(
-      "no run is open: give `supervise` a `run`, or work inside `supervisor.run`",
-    );
+    return runId(this.#adapter.supervisor, this.#options.run, "`supervise`");
   }
+}
+
+function runId(supervisor: Supervisor, given: string | undefined, taker: string): string {
+  const id = supervisor.currentRun?.id ?? given;
+  if (id !== undefined) return id;
+  throw new RunClosed(`no run is open: give ${taker} a \`run\`, or work inside \`supervisor.run\``);
 }
 
 /** The SDK's MCP client hands on a server's failure as if it were a result. */

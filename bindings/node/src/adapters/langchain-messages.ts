@@ -152,7 +152,7 @@ function isBlocks(value: unknown): value is Exclude<ToolMessage["content"], stri
 function summaryOf(message: BaseMessage): kit.Message[] {
   if (AIMessage.isInstance(message))
     return [kit.fromModel(message.text, Boolean(message.tool_calls?.length))];
-  if (ToolMessage.isInstance(message)) return [kit.fromTool(message.tool_call_id)];
+  if (ToolMessage.isInstance(message)) return [kit.fromTool(message.tool_call_id, message.text)];
   if (!HumanMessage.isInstance(message)) return [];
   const { content, name, additional_kwargs } = message;
   return [

@@ -1,10 +1,10 @@
 /** LangChain.js: `createAgent({ model, tools, middleware: [leewayMiddleware(supervisor)] })`. */
 
 import { randomUUID } from "node:crypto";
-import { AIMessage, type BaseMessage } from "@langchain/core/messages";
+import { AIMessage, type BaseMessage, RemoveMessage } from "@langchain/core/messages";
 import { isStructuredTool, type StructuredToolInterface } from "@langchain/core/tools";
 import { toJsonSchema } from "@langchain/core/utils/json_schema";
-import { interrupt, isGraphBubbleUp } from "@langchain/langgraph";
+import { interrupt, isGraphBubbleUp, REMOVE_ALL_MESSAGES } from "@langchain/langgraph";
 import {
   type AgentMiddleware,
   createMiddleware,
@@ -16,10 +16,12 @@ import {
   type CallContext,
   LeewayError,
   NotApplied,
+  Paused,
+  Stopped,
   type StandardSchema,
   type Supervisor,
 } from "../index.js";
-import { Adapter, checkKeys, type Held, isFatal, type Job, notesOn } from "../kit.js";
+import { Adapter, checkKeys, type Held, isFatal, type Job, type Labels, notesOn } from "../kit.js";
 import {
   callOf,
   endingOf,
@@ -30,12 +32,16 @@ import {
   pruned,
   stopIn,
 } from "./langchain-messages.js";
+import { withStandIns } from "./langchain-waiting.js";
 
 export type { ReviewAnswer } from "../kit.js";
+export { resume } from "./langchain-waiting.js";
 
 export interface LeewayMiddlewareOptions {
   /** Masks old tool output in what the model is sent, once it is over this budget. */
   maxTokens?: number | undefined;
+  /** The run's labels, or a function that works them out from the agent's runtime. */
+  labels?: Labels<Runtime> | undefined;
 }
 
 interface State {
@@ -48,7 +54,7 @@ interface OfferedTools {
   tools: string[];
 }
 
-type Runtime = Pick<ToolCallRequest["runtime"], "configurable">;
+type Runtime = Pick<ToolCallRequest["runtime"], "configurable" | "context">;
 
 /**
  * Loop checks, the journal, approvals and emulation. Put it last, next to the tools.
@@ -59,9 +65,9 @@ export function leewayMiddleware(
   supervisor: Supervisor,
   options: LeewayMiddlewareOptions = {},
 ): AgentMiddleware {
-  checkKeys("`leewayMiddleware`", options, ["maxTokens"]);
+  checkKeys("`leewayMiddleware`", options, ["maxTokens", "labels"]);
   const tools = new Map<string, StructuredToolInterface>();
-  const adapter = new Adapter(supervisor);
+  const adapter = new Adapter(supervisor, { labels: options.labels });
 
   async function offer(offered: unknown[]): Promise<void> {
     const named = (offered as StructuredToolInterface[])
@@ -83,14 +89,20 @@ export function leewayMiddleware(
     const offered = (reply?.response_metadata[NOTE] as OfferedTools | undefined)?.tools ?? [];
     for (const name of offered) if (!adapter.knows(name)) supervisor.declare(name);
     const turn = lastTurn(state.messages);
-    return adapter.hold(runId(state, runtime), { turn, interrupt: interruptIfAble }, work);
+    return adapter.hold(runId(state, runtime), { turn, interrupt: interruptIfAble, context: runtime }, work);
   }
 
   return createMiddleware({
     name: "LeewayMiddleware",
     stateSchema: z.object({ _leewayRun: z.string().optional() }),
 
-    beforeAgent: () => ({ _leewayRun: `langchain-${randomUUID()}` }),
+    async beforeAgent({ messages }, runtime) {
+      const started = { _leewayRun: `langchain-${randomUUID()}` };
+      // A message may have come while a call waited, and a provider takes no call without a result.
+      const valid = await withStandIns(adapter, runId({ messages, ...started }, runtime), messages);
+      if (!valid) return started;
+      return { ...started, messages: [new RemoveMessage({ id: REMOVE_ALL_MESSAGES }), ...valid] };
+    },
 
     async wrapModelCall(request, handler) {
       await offer(request.tools);
@@ -100,7 +112,7 @@ export function leewayMiddleware(
       const messages =
         maxTokens === undefined ? request.messages : await pruned(request.messages, maxTokens);
       const id = runId(request.state, request.runtime);
-      const reply = await adapter.callModel(id, { ...request, messages }, handler);
+      const reply = await adapter.callModel(id, { ...request, messages }, handler, { context: request.runtime });
       if (AIMessage.isInstance(reply) && reply.tool_calls?.length) {
         reply.response_metadata[NOTE] = { tools: [...tools.keys()] } satisfies OfferedTools;
       }
@@ -132,6 +144,8 @@ export function leewayMiddleware(
           return outputOf(reply, toolCall);
         } catch (error) {
           if (runtime.signal?.aborted || isFatal(error) || isGraphBubbleUp(error)) throw error;
+          // The call stays in the checkpoint, and is made when the thread is next run.
+          if (error instanceof Paused || error instanceof Stopped) throw error;
           // LangChain tells the model of a tool's error, but not of one that has passed middleware.
           const text = error instanceof LeewayError ? error.message : String(error);
           return failure(text, notesOn(error), toolCall);

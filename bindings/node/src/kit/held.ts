@@ -62,7 +62,7 @@ export class Held {
     }
     const alarm = this.#turnAlarm;
     if (reply.alarm || !alarm) return reply;
-    const after = `\n\n${alarm.advice}`;
+    const after = `${reply.notes.after}\n\n${alarm.advice}`;
     return new Reply(reply.result, reply.source, { ...reply.notes, alarm, after });
   }
 
@@ -72,8 +72,8 @@ export class Held {
    */
   async needsApproval(call: Call, { isApproved = false } = {}): Promise<boolean> {
     if (isApproved) {
-      const isAsked = (await this.run.reviews()).some((it) => it.details.call_id === call.id);
-      return isAsked || this.#isGated(call);
+      const request = { run: this.run.handle, call: await this.run.supervisor.tools.wire(call) };
+      return this.#adapters.ask("has_reason_to_ask", request);
     }
     const gated = await this.#gated([call]);
     return gated.length > 0 && (await this.run.approvalsFor(gated)).reviews.length > 0;
@@ -125,8 +125,8 @@ export class Held {
     const { tools } = this.run.supervisor;
     if (!tools.find(call.tool)) return false;
     try {
-      const request = { call: await tools.wire(call) };
-      return await this.#adapters.ask("needs_approval", request);
+      const request = { run: this.run.handle, call: await tools.wire(call) };
+      return await this.#adapters.ask("may_ask", request);
     } catch (error) {
       if (error instanceof InvalidCall) return false;
       throw error;

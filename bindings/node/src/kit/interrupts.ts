@@ -5,6 +5,7 @@ import { DecisionError, InvalidSetting } from "../errors.js";
 import type { Review } from "../generated/public.js";
 import type * as wire from "../generated/wire.js";
 import type { Decision, Resolution, Ruling } from "../ledgers.js";
+import { camelCased } from "../records.js";
 import type { Run } from "../supervisor.js";
 import { tries } from "../waiting.js";
 
@@ -36,7 +37,10 @@ export class Node {
   }
 
   /** Interrupts until `review` is closed, and says whether it could. */
-  async askAbout({ id, kind, message, details }: Review): Promise<boolean> {
+  async askAbout(review: Review): Promise<boolean> {
+    const { id, kind, message } = review;
+    // Another run's call is not for this conversation's client to see.
+    const details = review.run === this.run.id ? await this.#detailsOf(review) : {};
     const interrupts = await this.#interrupts([]);
     let error: string | undefined;
     while ((await this.run.supervisor.review(id)).status === "open") {
@@ -45,6 +49,14 @@ export class Node {
       error = await this.#take(interrupts, Object(answer));
     }
     return true;
+  }
+
+  /** An approval that only the call brought up, as a limit's is, has the shape of any other. */
+  async #detailsOf({ id, kind, details }: Review): Promise<object> {
+    if (kind !== "approval") return details;
+    const request = await this.adapters.ask("request_of", { review: id });
+    const reviewConfigs = request.review_configs.map(camelCased);
+    return { ...details, actionRequests: request.action_requests, reviewConfigs };
   }
 
   async #interrupts(calls: Call[]): Promise<wire.InterruptsHandle> {
@@ -70,8 +82,10 @@ export class Node {
     try {
       const reviews = await interrupts.ask("answered", { named: answer.reviews });
       if (!reviews[0]) return "the answer must name its `reviews`";
-      if ("resolution" in answer) await this.run.supervisor.resolve(reviews[0], answer);
-      else await this.run.supervisor.decide(reviews, answer.decisions, answer);
+      // A graph's client may have written the answer, names and all.
+      const given = { ...answer, channel: "chat" as const };
+      if ("resolution" in given) await this.run.supervisor.resolve(reviews[0], given);
+      else await this.run.supervisor.decide(reviews, given.decisions, given);
       return undefined;
     } catch (error) {
       // Thrown from here, it would be thrown again on every resume.

@@ -30,7 +30,8 @@ export function fromModel(text: string, hasCalls: boolean): Message {
   return { model: { text: hasCalls ? "" : text, has_calls: hasCalls } };
 }
 
-/** The result of a call. */
-export function fromTool(callId: string): Message {
-  return { tool: callId };
+/** The result of a call. Give its `text`, which shows whether it only stands in for one. */
+export function fromTool(callId: string, text?: string | number): Message {
+  // `ids.map(fromTool)` gives an index here.
+  return typeof text === "string" ? { result: { call_id: callId, text: text.slice(0, 40) } } : { tool: callId };
 }

@@ -93,8 +93,8 @@ def output_of(reply: Reply, call: ToolCall, *, with_advice: bool) -> Any:
     """What the tool node returns for a call."""
     output = reply.result
     notes = kit.Notes.on(reply)
-    if not with_advice:
-        notes = replace(notes, after="")
+    if notes.alarm and not with_advice:
+        notes = replace(notes, after=notes.after.replace(f"\n\n{notes.alarm.advice}", "", 1))
     if reply.source != "tool" and isinstance(output, dict) and _PACKED in output:
         kind, packed = output[_PACKED]
         output = JsonPlusSerializer().loads_typed((kind, base64.b64decode(packed)))
@@ -133,7 +133,7 @@ def _summary(message: BaseMessage) -> kit.Message | None:
     if isinstance(message, AIMessage):
         return kit.from_model(message.text, has_calls=bool(message.tool_calls))
     if isinstance(message, ToolMessage):
-        return kit.from_tool(message.tool_call_id)
+        return kit.from_tool(message.tool_call_id, message.text)
     if not isinstance(message, HumanMessage):
         return None
     is_added = message.name == NOTE or "lc_source" in message.additional_kwargs

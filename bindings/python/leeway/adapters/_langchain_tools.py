@@ -11,14 +11,22 @@ from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_function
 from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.runtime import get_runtime
 from pydantic import BaseModel, ValidationError
 
-from leeway import Inference, NotApplied, Refused
+from leeway import Inference, NotApplied, Paused, Refused, Stopped, Supervisor
 from leeway.adapters import kit
 from leeway.adapters._interrupts import current_node
 from leeway.adapters._langchain_messages import call_of, ending_of, last_turn, output_of, refusal
 
 _PROCESS = f"langgraph-{uuid.uuid4()}"
+
+
+def adapter_for(supervisor: Supervisor, labels: kit.Labels) -> kit.Adapter:
+    """A function for `labels` is given the graph's `Runtime`."""
+    if callable(labels):
+        return kit.Adapter(supervisor, labels=lambda _: labels(get_runtime()))
+    return kit.Adapter(supervisor, labels=labels)
 
 
 def offer(adapter: kit.Adapter, tools: Iterable[Any]) -> None:
@@ -68,6 +76,9 @@ async def answer(
 
     try:
         reply = await held.call(call_of(call), job)
+    except (Paused, Stopped):
+        # The call stays in the checkpoint, and is made when the thread is next run.
+        raise
     except Refused as error:
         if call["id"] is None:
             raise

@@ -34,12 +34,17 @@ __all__ = ["LeewayWorkbench"]
 
 
 class LeewayWorkbench(Workbench):
-    """Supervises the calls to some tools or functions, or to another workbench."""
+    """Supervises the calls to some tools or functions, or to another workbench.
+
+    A workbench serves one conversation, whose run gets `labels`.
+    """
 
     def __init__(
         self,
         supervisor: Supervisor,
         tools: Workbench | Sequence[BaseTool[Any, Any] | Callable[..., Any]],
+        *,
+        labels: Mapping[str, str] | None = None,
     ) -> None:
         inner = copy.copy(tools) if isinstance(tools, StaticWorkbench) else tools
         if not isinstance(inner, Workbench):
@@ -48,7 +53,7 @@ class LeewayWorkbench(Workbench):
         if isinstance(inner, StaticWorkbench):
             inner._tools = list(map(_in_context, inner._tools))
             self._tools = {tool.name: tool for tool in inner._tools}
-        self._adapter = kit.Adapter(supervisor)
+        self._adapter = kit.Adapter(supervisor, labels=labels)
         self._inner = inner
         self._id = f"autogen-{uuid.uuid4()}"
         self._offered = set[str]()
@@ -61,6 +66,7 @@ class LeewayWorkbench(Workbench):
         if agent is None or agent.done() or agent is asyncio.current_task():
             self._agent_task.set(asyncio.current_task())
             self._stops.pop(self._run_id(), kit.Stop()).raise_once()
+            await self._adapter.before_model(self._id)
         return await self._offer()
 
     async def call_tool(
@@ -95,6 +101,18 @@ class LeewayWorkbench(Workbench):
         notes = kit.Notes.on(reply)
         parts = [*_text(notes.before.strip()), *result.result, *_text(notes.after.strip())]
         return result.model_copy(update={"result": parts})
+
+    async def resume(self) -> str | None:
+        """Makes the calls that people have decided, and gives the news as the agent's next task.
+
+        It gives None if nothing has been decided.
+        """
+        resumption = await self._adapter.resumption(self._id, [])
+        if resumption is None:
+            return None
+        await self._adapter.note_expiries(self._id)
+        results = [await self.call_tool(it.tool, it.arguments, None, it.id) for it in resumption.calls]
+        return resumption.report(result.to_text(replace_image="[image]") for result in results)
 
     async def start(self) -> None:
         await self._inner.start()

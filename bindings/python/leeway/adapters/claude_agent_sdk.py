@@ -14,15 +14,18 @@ from claude_agent_sdk.types import HookEvent
 from leeway import Supervisor
 from leeway.adapters import kit
 
-__all__ = ["leeway_hooks"]
+__all__ = ["leeway_hooks", "resume"]
 
 
-def leeway_hooks(supervisor: Supervisor) -> dict[HookEvent, list[HookMatcher]]:
+def leeway_hooks(supervisor: Supervisor, *, labels: kit.Labels = None) -> dict[HookEvent, list[HookMatcher]]:
     """The value for `ClaudeAgentOptions.hooks`, to which other hooks may be added.
 
     The agent brings its own tools, so `supervisor` no longer checks the names in its settings.
+
+    Args:
+        labels: More labels for the run, or a function that works them out from a hook's input.
     """
-    hooks = kit.Adapter(supervisor).claude_code_hooks()
+    hooks = kit.Adapter(supervisor, labels=labels).claude_code_hooks()
     begun: set[str] = set()
 
     def respond(event: HookInput) -> object:
@@ -50,6 +53,14 @@ def leeway_hooks(supervisor: Supervisor) -> dict[HookEvent, list[HookMatcher]]:
             }
 
     return {cast(HookEvent, event): [HookMatcher(hooks=[hook])] for event in hooks}
+
+
+def resume(supervisor: Supervisor, session_id: str) -> str | None:
+    """The prompt with which a session acts on what people have decided, if they have.
+
+    Only the agent can run its tools, so the prompt asks it to make each call again.
+    """
+    return kit.Adapter(supervisor).claude_code_prompt(session_id)
 
 
 def _has_a_reply(transcript: Path) -> bool:

@@ -28,16 +28,18 @@ from leeway import (
     InvalidCall,
     InvalidSetting,
     LoopBlocked,
+    Paused,
     Refused,
     Reply,
     Run,
     RunClosed,
+    Stopped,
     Supervisor,
     current_call,
 )
 from leeway.adapters import kit
 
-__all__ = ["supervise"]
+__all__ = ["resume", "supervise"]
 
 T = TypeVar("T", bound=Crew | BaseAgent | BaseTool)
 
@@ -51,21 +53,48 @@ _ADDED_TOOLS = (
 )
 
 
-def supervise(supervisor: Supervisor, target: T) -> T:
+def supervise(supervisor: Supervisor, target: T, *, labels: kit.Labels = None) -> T:
     """Supervises the tools of a crew or an agent, or one tool, and returns it.
 
     The tools themselves are changed, since each task keeps its own list of its agent's tools.
+
+    Args:
+        labels: The run's labels, or a function that works them out from the running `Task`.
     """
     if _before_model_call not in get_before_llm_call_hooks():
         register_before_llm_call_hook(_before_model_call)
     guards: dict[str, _Guard] = {}
     tools = {id(tool): tool for tool in _tools_of(target)}.values()
-    adapter = kit.Adapter(supervisor)
+    adapter = kit.Adapter(supervisor, labels=labels)
     adapter.cannot_supervise(_ADDED_TOOLS, "CrewAI adds it itself")
     adapter.offer({tool.name: partial(_describe, tool) for tool in tools})
     for tool in tools:
         guards[tool.name] = _Guard(adapter, tool, guards)
     return target
+
+
+def resume(supervisor: Supervisor, target: Crew | BaseAgent | BaseTool) -> str | None:
+    """Makes the calls that people have decided, and gives the news for the agent's next task.
+
+    It gives None if nothing has been decided. The run must be open, and `target` supervised.
+    """
+    run = kit.open_run(supervisor)
+    if run is None:
+        raise InvalidSetting("`resume` needs the crew's run: use `with supervisor.run(id)`")
+    adapter = kit.Adapter(supervisor)
+    resumption = kit.run_sync(adapter.resumption(run.id, []))
+    if resumption is None:
+        return None
+    guards = {tool.name: guard for tool in _tools_of(target) if (guard := _guard_of(tool))}
+    for call in resumption.calls:
+        if call.tool not in guards:
+            raise InvalidSetting(f"a call to `{call.tool}` was decided, and `target` has no such supervised tool")
+    kit.run_sync(adapter.note_expiries(run.id))
+    return resumption.report(guards[call.tool].make_again(call) for call in resumption.calls)
+
+
+def _guard_of(tool: BaseTool) -> "_Guard | None":
+    return getattr(tool._run, "_leeway_guard", None)
 
 
 def _tools_of(target: object) -> list[BaseTool]:
@@ -84,6 +113,8 @@ class _Task:
     """One kickoff's go at a task. A retry starts the model afresh, and is a new attempt."""
 
     started: object = None
+    context: object = None
+    """CrewAI's own task."""
     id: str = field(default_factory=lambda: f"crewai-{uuid.uuid4()}")
     tries: int = 0
     stop: kit.Stop = field(default_factory=kit.Stop)
@@ -111,7 +142,7 @@ _tasks: dict[str | None, _Task] = {}
 
 
 def _before_model_call(context: Any) -> None:
-    """Only takes notes, since CrewAI swallows what a hook raises."""
+    """Takes notes, and ends a task that may not go on. CrewAI swallows any other error of a hook."""
     if context.executor is None:
         return
     key = get_current_task_id()
@@ -119,15 +150,25 @@ def _before_model_call(context: Any) -> None:
     task = _tasks.get(key)
     if context.iterations == 0:
         if task is None or started is None or task.started != started:
-            task = _tasks[key] = _Task(started)
+            task = _tasks[key] = _Task(started, context.task)
             for oldest in list(_tasks)[:-_KEPT_TASKS]:
                 _tasks.pop(oldest, None)
         task.tries += 1
     try:
         if task:
             task.stop.raise_once()
-    except LoopBlocked as stop:
+            _check_orders(task, context)
+    except (LoopBlocked, Paused, Stopped) as stop:
         raise HookAborted(str(stop), source="leeway") from stop
+
+
+def _check_orders(task: _Task, context: Any) -> None:
+    """The hook is the whole process's, so only the tools tell whose orders hold."""
+    owners = (context.agent, context.task)
+    tools = [tool for owner in owners for tool in getattr(owner, "tools", None) or ()]
+    guards = (_guard_of(tool) for tool in tools if isinstance(tool, BaseTool))
+    for adapter in {guard.adapter for guard in guards if guard}:
+        kit.run_sync(adapter.before_model(task.id, context=task.context))
 
 
 def _is_in_a_tool(run: Run) -> bool:
@@ -143,7 +184,7 @@ class _Guard:
     def __init__(
         self, adapter: kit.Adapter, tool: BaseTool, others: Mapping[str, "_Guard"]
     ) -> None:
-        self._adapter = adapter
+        self.adapter = adapter
         self._tool = tool
         self._others = others
         code = tool.func if isinstance(tool, Tool) else tool._run
@@ -157,6 +198,7 @@ class _Guard:
             return await asyncio.to_thread(run, *args, **kwargs)
 
         vars(run)["_leeway_unguarded"] = self._code
+        vars(run)["_leeway_guard"] = self
         # A cached result would hide a repeat from the loop checks and the journal.
         tool.cache_function = _never
         if isinstance(tool, Tool):
@@ -164,16 +206,28 @@ class _Guard:
         members = {"_run": staticmethod(run), "_arun": staticmethod(arun), "__module__": __name__}
         object.__setattr__(tool, "__class__", type(type(tool).__name__, (type(tool),), members))
 
+    def make_again(self, call: Call) -> str:
+        """Makes a recorded call outside any task, so the run keeps the labels that it has."""
+
+        async def make() -> Reply:
+            async with kit.Adapter(self.adapter.supervisor).hold("") as held:
+                return await held.call(call, self._converted_job)
+
+        try:
+            return kit.run_sync(make()).text
+        except Refused as refusal:
+            return kit.Notes.on(refusal).around(str(refusal))
+
     def _answer(self, call: Call) -> Any:
         task = _tasks.setdefault(get_current_task_id(), _Task())
-        task.catch_up(self._adapter)
+        task.catch_up(self.adapter)
         try:
             reply = kit.run_sync(self._call(task, call))
         except Exception as error:
             task.stop.note(error)
             notes = kit.Notes.on(error)
             # The text-parsing path runs a tool again if it raises.
-            if isinstance(error, Refused) or notes.alarm:
+            if isinstance(error, Refused) or notes.alarm or notes:
                 return notes.around(str(error))
             raise
         task.stop.note(reply)
@@ -184,13 +238,16 @@ class _Guard:
         return reply.text if notes else result
 
     async def _call(self, task: _Task, call: Call) -> Reply:
-        async with self._adapter.hold(task.id) as held:
+        async with self.adapter.hold(task.id, context=task.context) as held:
             return await held.call(call, partial(self._job, call))
 
     def _job(self, asked: Call, tool: str, given: dict[str, Any]) -> kit.Job | None:
         if tool == asked.tool and _as_json(given) == _as_json(asked.arguments):
             return kit.Job(partial(self._code, **asked.arguments), _read)
-        guard = self if tool == asked.tool else self._others.get(tool)
+        return self._converted_job(tool, given)
+
+    def _converted_job(self, tool: str, given: dict[str, Any]) -> kit.Job | None:
+        guard = self if tool == self._tool.name else self._others.get(tool)
         if guard is None:
             return None
         try:

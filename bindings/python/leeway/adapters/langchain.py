@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest
 from langchain.agents.middleware.types import PrivateStateAttr
-from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, ToolMessage
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from typing_extensions import NotRequired
 
@@ -22,8 +23,9 @@ from leeway.adapters._langchain_messages import (
     messages_of,
     pruned,
 )
+from leeway.adapters._langchain_waiting import aresume, resume, with_stand_ins
 
-__all__ = ["LeewayMiddleware"]
+__all__ = ["LeewayMiddleware", "aresume", "resume"]
 
 
 class _State(AgentState[Any]):
@@ -38,6 +40,7 @@ class LeewayMiddleware(AgentMiddleware[_State, Any, Any]):
     Args:
         max_tokens: Masks old tool output in what the model is sent, once it is over this budget.
         on_loop: Whether a nudge is added to the tool's result, or injected as a message after it.
+        labels: The run's labels, or a function that works them out from the graph's `Runtime`.
     """
 
     state_schema = _State
@@ -48,18 +51,19 @@ class LeewayMiddleware(AgentMiddleware[_State, Any, Any]):
         *,
         max_tokens: int | None = None,
         on_loop: Literal["answer", "inject"] = "answer",
+        labels: kit.Labels = None,
     ) -> None:
         if on_loop not in ("answer", "inject"):
             raise InvalidSetting(f'`on_loop` is "answer" or "inject", and not {on_loop!r}')
-        self._adapter = kit.Adapter(supervisor)
+        self._adapter = _langchain_tools.adapter_for(supervisor, labels)
         self._max_tokens = max_tokens
         self._injects = on_loop == "inject"
 
     def before_agent(self, state: _State, runtime: Any) -> dict[str, Any]:
-        return {"leeway_run": f"langchain-{uuid.uuid4()}"}
+        return kit.run_sync(self._start(state))
 
     async def abefore_agent(self, state: _State, runtime: Any) -> dict[str, Any]:
-        return self.before_agent(state, runtime)
+        return await self._start(state)
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[[Any], Any]) -> Any:
         return kit.run_sync(self._model_call(request, handler))
@@ -88,6 +92,14 @@ class LeewayMiddleware(AgentMiddleware[_State, Any, Any]):
 
     async def aafter_agent(self, state: _State, runtime: Any) -> None:
         await self._end(state)
+
+    async def _start(self, state: _State) -> dict[str, Any]:
+        """A message may have come while a call waited, and a provider takes no call without a result."""
+        update: dict[str, Any] = {"leeway_run": f"langchain-{uuid.uuid4()}"}
+        id = _run_id({**state, **update})
+        if valid := await with_stand_ins(self._adapter, id, messages_of(state)):
+            update["messages"] = [RemoveMessage(REMOVE_ALL_MESSAGES), *valid]
+        return update
 
     async def _model_call(self, request: ModelRequest[Any], send: Callable[[Any], Any]) -> Any:
         await kit.invoke(partial(_langchain_tools.offer, self._adapter, request.tools))

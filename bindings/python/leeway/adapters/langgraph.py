@@ -1,6 +1,7 @@
 """LangGraph: a tool node, wrapped tools and a node wrapper.
 
-The run is the one that is open, or else the thread. Reviews are interrupts.
+The run is the one that is open, or else the thread. Reviews are interrupts. Each takes `labels`: the
+run's labels, or a function that works them out from the graph's `Runtime`.
 """
 
 import copy
@@ -21,9 +22,10 @@ from leeway import Alarm, Supervisor
 from leeway.adapters import _langchain_tools, kit
 from leeway.adapters._interrupts import current_node
 from leeway.adapters._langchain_messages import NOTE, as_chat, call_of, last_turn, messages_of
-from leeway.adapters._langchain_tools import run_id
+from leeway.adapters._langchain_tools import adapter_for, run_id
+from leeway.adapters._langchain_waiting import aresume, resume, with_stand_ins
 
-__all__ = ["LeewayToolNode", "supervise_node", "supervise_tools"]
+__all__ = ["LeewayToolNode", "aresume", "resume", "supervise_node", "supervise_tools"]
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -31,14 +33,14 @@ F = TypeVar("F", bound=Callable[..., Any])
 class LeewayToolNode(ToolNode):
     """A `ToolNode` whose calls are supervised. A turn's approvals are one interrupt."""
 
-    def __init__(self, supervisor: Supervisor, tools: Sequence[Any], **options: Any) -> None:
+    def __init__(self, supervisor: Supervisor, tools: Sequence[Any], *, labels: kit.Labels = None, **options: Any) -> None:
         super().__init__(
             tools,
             wrap_tool_call=lambda *call: kit.run_sync(self._wrap(*call)),
             awrap_tool_call=self._wrap,
             **options,
         )
-        self._adapter = kit.Adapter(supervisor)
+        self._adapter = adapter_for(supervisor, labels)
         _langchain_tools.offer(self._adapter, self.tools_by_name.values())
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
@@ -63,13 +65,13 @@ class LeewayToolNode(ToolNode):
         )
 
 
-def supervise_tools(supervisor: Supervisor, tools: Iterable[Any]) -> list[BaseTool]:
+def supervise_tools(supervisor: Supervisor, tools: Iterable[Any], *, labels: kit.Labels = None) -> list[BaseTool]:
     """Copies of `tools` whose calls are supervised, for a node of your own.
 
     They see no transcript. Prefer `LeewayToolNode`, which does.
     """
     plain = {it.name: it for it in (t if isinstance(t, BaseTool) else as_tool(t) for t in tools)}
-    adapter = kit.Adapter(supervisor)
+    adapter = adapter_for(supervisor, labels)
     _langchain_tools.offer(adapter, plain.values())
     return [_supervised(adapter, tool, plain) for tool in plain.values()]
 
@@ -80,17 +82,26 @@ def supervise_node(
     *,
     retry_node: str | None = None,
     messages_key: str = "messages",
+    labels: kit.Labels = None,
 ) -> F:
     """Wraps a node, sync or async, so that a decorated tool in it runs once, however often it does.
 
     If the state's messages end in a loop, the node is given the advice as one more message. With
     `retry_node` it is skipped instead, and the graph goes there. At `stop` it is skipped, and the
     last message says why.
+
+    Wrap the node that calls the model, too. It then does not run while the run is paused, and a
+    call that the conversation has gone past is shown to it with words in the place of a result.
     """
-    adapter = kit.Adapter(supervisor)
+    adapter = adapter_for(supervisor, labels)
 
     async def supervised(state: Any, *args: Any, **kwargs: Any) -> Any:
         messages = messages_of(state, messages_key)
+        id = run_id(messages)
+        await adapter.before_model(id)
+        if valid := await with_stand_ins(adapter, id, messages):
+            messages = valid
+            state = _with_messages(state, messages_key, valid)
         alarm = await _alarm_at_end(adapter, messages)
         if alarm and alarm.level == "stop":
             return {messages_key: [AIMessage(alarm.advice, name=NOTE)]}
@@ -99,7 +110,7 @@ def supervise_node(
             if retry_node:
                 return Command(update={messages_key: [note]}, goto=retry_node)
             state = _with_messages(state, messages_key, [*messages, note])
-        async with adapter.hold(run_id(messages), node=current_node()):
+        async with adapter.hold(id, node=current_node()):
             return await kit.invoke(partial(node, state, *args, **kwargs))
 
     def call(state: Any, *args: Any, **kwargs: Any) -> Any:

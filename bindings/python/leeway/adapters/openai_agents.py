@@ -6,26 +6,26 @@ SDK's own interruptions. At `stop`, the runner raises `LoopBlocked`.
 
 import copy
 import inspect
-import json
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, cast, overload
 
-from agents import Agent, AgentHooks, FunctionTool, Handoff, ModelBehaviorError, RunContextWrapper
+from agents import Agent, AgentHooks, FunctionTool, Handoff, ModelBehaviorError, RunContextWrapper, Runner, RunState
 from agents.tool import (
     maybe_invoke_function_tool_failure_error_function,
     set_function_tool_failure_error_function,
 )
 from agents.tool_context import ToolContext
 
-from leeway import Call, Inference, InvalidSetting, NotApplied, Refused, Supervisor
+from leeway import Call, Inference, InvalidSetting, NotApplied, Refused, Run, Supervisor
 from leeway.adapters import kit
 from leeway.adapters._agents_notes import PendingNotes, as_message
+from leeway.adapters._agents_waiting import as_item, caller, history_of, next_calls, parsed, tool_of, with_stand_ins
 
-__all__ = ["supervise"]
+__all__ = ["resume", "supervise"]
 
 T = TypeVar("T", bound="Agent[Any] | FunctionTool")
 
@@ -33,18 +33,93 @@ _mcp_errors = ContextVar[list[str] | None]("leeway_mcp_errors", default=None)
 """Where the MCP call that is being made here reports that it failed."""
 
 
-def supervise(supervisor: Supervisor, target: T) -> T:
+def supervise(supervisor: Supervisor, target: T, *, labels: kit.Labels = None) -> T:
     """Supervises an agent, with its MCP tools and the agents that it hands off to or uses as tools.
 
     It returns the agent. Given one function tool, it returns a supervised copy. Other kinds of tool
     are out of reach, and it is an error to declare or gate one.
+
+    Args:
+        labels: The run's labels, or a function that works them out from the `RunContextWrapper`.
     """
+    adapter = kit.Adapter(supervisor, labels=labels)
     if isinstance(target, FunctionTool):
-        return cast(T, _Tools(kit.Adapter(supervisor)).wrap([target], set())[0])
+        return cast(T, _Tools(adapter).wrap([target], set())[0])
     if not isinstance(target, Agent):
         raise InvalidSetting("`supervise` takes an Agent or a FunctionTool")
-    _take_in(kit.Adapter(supervisor), target, set())
+    _take_in(adapter, target, set())
     return cast(T, target)
+
+
+@overload
+async def resume(
+    supervisor: Supervisor, agent: Agent[Any], stopped: RunState[Any, Any]
+) -> RunState[Any, Any] | None: ...
+
+
+@overload
+async def resume(
+    supervisor: Supervisor, agent: Agent[Any], stopped: Sequence[Any], *, context: Any = None
+) -> list[Any] | None: ...
+
+
+async def resume(
+    supervisor: Supervisor, agent: Agent[Any], stopped: Any, *, context: Any = None
+) -> Any:
+    """The input for `Runner.run` with which `agent` acts on what people have decided.
+
+    It is None if nothing has been decided that the agent can act on. The run must be open.
+
+    Args:
+        stopped: The state of an interrupted run, or else the conversation's items. Given items,
+            it makes the decided calls, with `context`, and adds their results.
+    """
+    run = kit.open_run(supervisor)
+    if run is None:
+        raise InvalidSetting("`resume` needs the conversation's run: use `with supervisor.run(id)`")
+    adapter = kit.Adapter(supervisor)
+    if isinstance(stopped, RunState):
+        return await _resumed_state(adapter, run, stopped)
+    resumption = await adapter.resumption(run.id, list(history_of(stopped)))
+    if resumption is None:
+        return None
+    items = with_stand_ins(stopped, resumption.stand_ins)
+    if resumption.note:
+        items += [{"role": "user", "content": resumption.note}, *map(as_item, resumption.calls)]
+    if calls := next_calls(items):
+        earlier = items[: items.index(calls[0])]
+        result = await Runner.run(caller(agent, calls), earlier, context=context)
+        items += [it.to_input_item() for it in result.new_items if it.type == "tool_call_output_item"]
+        _Progress.of(result.context_wrapper).notes.add_to(items)
+    return items
+
+
+async def _resumed_state(
+    adapter: kit.Adapter, run: Run, state: RunState[Any, Any]
+) -> RunState[Any, Any] | None:
+    stopped = state.get_interruptions()
+    calls = [Call(it.qualified_name or "", parsed(it.arguments or ""), it.call_id) for it in stopped]
+    resumption = await adapter.resumption(run.id, calls, is_in_place=True)
+    if resumption is None:
+        return None
+    closed = await _closed_requests(run)
+    answered = [item for item in stopped if item.call_id in closed]
+    for item in answered:
+        if words := resumption.stand_ins.get(item.call_id or ""):
+            state.reject(item, rejection_message=words)
+        else:
+            state.approve(item)
+    return state if answered else None
+
+
+async def _closed_requests(run: Run) -> set[str]:
+    """The ids of the calls whose review is over.
+
+    The SDK makes such a call only if it is approved, and keeps that for good. It decides nothing,
+    lest it approve a later request about the same call.
+    """
+    reviews = await kit.invoke(run.reviews)
+    return {it.details.get("call_id") for it in reviews if it.status != "open"}
 
 
 def _take_in(adapter: kit.Adapter, agent: Agent[Any], seen: set[int]) -> None:
@@ -75,7 +150,9 @@ def _supervise_on_arrival(adapter: kit.Adapter, handoff: Handoff[Any, Any]) -> N
     choose = handoff.on_invoke_handoff
 
     async def arrive(context: RunContextWrapper[Any], arguments: str) -> Any:
-        return supervise(adapter.supervisor, await choose(context, arguments))
+        agent = await choose(context, arguments)
+        _take_in(adapter, agent, set())
+        return agent
 
     if getattr(choose, "__code__", None) is not arrive.__code__:
         handoff.on_invoke_handoff = arrive
@@ -140,7 +217,7 @@ class _Invoker:
         self, context: RunContextWrapper[Any], arguments: Any, id: str
     ) -> bool:
         progress = _Progress.of(context)
-        async with self.adapter.hold(progress.id, progress.turn) as held:
+        async with self.adapter.hold(progress.id, progress.turn, context=context) as held:
             if await held.needs_approval(Call(self.tool.qualified_name, arguments, id)):
                 return True
         own = self.tool.needs_approval
@@ -150,9 +227,10 @@ class _Invoker:
     async def invoke(self, context: ToolContext[Any], arguments: str) -> Any:
         progress = _Progress.of(context)
         id = context.tool_call_id
-        async with self.adapter.hold(progress.id, progress.turn) as held:
-            call = Call(self.tool.qualified_name, _parsed(arguments), id)
+        async with self.adapter.hold(progress.id, progress.turn, context=context) as held:
+            call = Call(self.tool.qualified_name, parsed(arguments), id)
             is_approved = bool(context.is_tool_approved(call.tool, id))
+            is_approved = is_approved and id not in await _closed_requests(held.run)
             try:
                 reply = await held.call(call, partial(self._job, context), is_approved=is_approved)
             except Refused as refusal:
@@ -194,9 +272,12 @@ class _Hooks(AgentHooks[Any]):
     ) -> None:
         progress = _Progress.of(context)
         progress.stop.raise_once()
+        await self.adapter.before_model(progress.id, context=context)
+        if stand_ins := await self.adapter.stand_ins(progress.id, list(history_of(input_items))):
+            input_items[:] = with_stand_ins(input_items, stand_ins)
         progress.earlier = list(filter(None, map(_summary, input_items)))
         if input_items and input_items[-1].get("type", "").endswith("_call_output"):
-            async with self.adapter.hold(progress.id) as held:
+            async with self.adapter.hold(progress.id, context=context) as held:
                 for call_id in _rejected(context, input_items):
                     await held.record_rejection(call_id)
         progress.notes.add_to(input_items)
@@ -212,7 +293,7 @@ class _Hooks(AgentHooks[Any]):
         progress.turn = kit.Turn(
             progress.earlier,
             "\n".join(getattr(part, "text", "") for part in parts),
-            [Call(it.name, _parsed(it.arguments), it.call_id) for it in calls],
+            [Call(it.name, parsed(it.arguments), it.call_id) for it in calls],
         )
         await self._own.on_llm_end(context, agent, response)
 
@@ -284,24 +365,16 @@ def _names(tool: Any) -> list[str]:
 
 def _rejected(context: RunContextWrapper[Any], items: list[Any]) -> Iterator[str]:
     for call in (item for item in items if item.get("type") == "function_call"):
-        tool = ".".join(filter(None, [call.get("namespace"), call["name"]]))
-        if context.is_tool_approved(tool, call["call_id"]) is False:
+        if context.is_tool_approved(tool_of(call), call["call_id"]) is False:
             yield call["call_id"]
-
-
-def _parsed(arguments: str) -> Any:
-    """Text that is not JSON stays text, and is refused as such."""
-    try:
-        return json.loads(arguments or "{}")
-    except ValueError:
-        return arguments
 
 
 def _summary(item: dict[str, Any]) -> kit.Message | None:
     kind = item.get("type", "")
     content = item.get("content") or ""
     if kind.endswith("_call_output") and "call_id" in item:
-        return kit.from_tool(item["call_id"])
+        output = item.get("output")
+        return kit.from_tool(item["call_id"], output if isinstance(output, str) else "")
     if kind == "function_call" or item.get("role") == "assistant":
         parts = [content] if isinstance(content, str) else [it.get("text") for it in content]
         return kit.from_model("\n".join(filter(None, parts)), has_calls=kind == "function_call")

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic_ai import ApprovalRequired, RunContext, ToolDefinition, ToolReturn
+from pydantic_ai import ApprovalRequired, DeferredToolResults, RunContext, ToolDefinition, ToolReturn, UserPromptNode
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.exceptions import ToolFailed, ToolFailedError, ToolRetryError
 from pydantic_ai.messages import (
@@ -25,25 +25,41 @@ from pydantic_ai.messages import (
 )
 from pydantic_core import to_json
 
-from leeway import Call, Inference, InvalidCall, NeedsReview, NotApplied, Refused, Reply, Supervisor
+from leeway import Inference, InvalidCall, NeedsReview, NotApplied, Refused, Reply, Supervisor
 from leeway.adapters import kit
+from leeway.adapters._pydantic_waiting import aresume, call_of, history_of, next_calls, resume, text_of
 
-__all__ = ["LeewayCapability"]
+__all__ = ["LeewayCapability", "aresume", "resume"]
 
 
 @dataclass
 class LeewayCapability(AbstractCapability[Any]):
-    """Loop checks, the journal, approvals and emulation."""
+    """Loop checks, the journal, approvals and emulation.
+
+    Args:
+        labels: The run's labels, or a function that works them out from the `RunContext`.
+    """
 
     supervisor: Supervisor
+    labels: kit.Labels = field(default=None, kw_only=True)
     _stop: kit.Stop = field(default_factory=kit.Stop, init=False, repr=False)
 
     async def for_run(self, ctx: RunContext[Any]) -> "LeewayCapability":
         return replace(self)
 
+    async def before_node_run(self, ctx: RunContext[Any], *, node: Any) -> Any:
+        """Lets a new prompt follow calls that wait, which Pydantic AI would refuse."""
+        is_prompt = isinstance(node, UserPromptNode) and node.user_prompt is not None
+        if is_prompt and node.deferred_tool_results is None and (calls := next_calls(ctx.messages)):
+            words = await self._adapter().stand_ins(_run_id(ctx), list(history_of(ctx.messages)))
+            results = {call.tool_call_id: words[call.tool_call_id] for call in calls}
+            node.deferred_tool_results = DeferredToolResults(calls=results)
+        return node
+
     async def before_model_request(self, ctx: RunContext[Any], request_context: Any) -> Any:
         self._stop.raise_once()
-        adapter = kit.Adapter(self.supervisor)
+        adapter = self._adapter()
+        await adapter.before_model(_run_id(ctx), context=ctx)
         offered = request_context.model_request_parameters
         external = (tool.name for tool in offered.function_tools if tool.kind == "external")
         adapter.cannot_supervise(external, "it is run outside the agent")
@@ -51,7 +67,7 @@ class LeewayCapability(AbstractCapability[Any]):
         adapter.cannot_supervise((it.kind for it in offered.native_tools), "it is hosted")
         for part in request_context.messages[-1].parts:
             if isinstance(part, ToolReturnPart) and part.outcome == "denied":
-                async with adapter.hold(_run_id(ctx)) as held:
+                async with adapter.hold(_run_id(ctx), context=ctx) as held:
                     await held.record_rejection(part.tool_call_id)
         return request_context
 
@@ -65,7 +81,7 @@ class LeewayCapability(AbstractCapability[Any]):
         handler: Callable[[dict[str, Any]], Awaitable[Any]],
     ) -> Any:
         offered = [*(ctx.tool_manager.tool_defs if ctx.tool_manager else ()), tool_def]
-        adapter = kit.Adapter(self.supervisor)
+        adapter = self._adapter()
         adapter.offer({it.name: partial(_describe, ctx, it) for it in offered})
 
         def job(tool: str, arguments: dict[str, Any]) -> kit.Job | None:
@@ -74,21 +90,25 @@ class LeewayCapability(AbstractCapability[Any]):
             own = handler if tool == call.tool_name else None
             return _edited_job(ctx, tool, arguments, own)
 
-        async with adapter.hold(_run_id(ctx), _turn(ctx.messages)) as held:
+        async with adapter.hold(_run_id(ctx), _turn(ctx.messages), context=ctx) as held:
             try:
-                reply = await held.call(_call_of(call), job, is_approved=ctx.tool_call_approved)
+                reply = await held.call(call_of(call), job, is_approved=ctx.tool_call_approved)
             except Exception as error:
                 self._stop.note(error)
-                _tell_the_model(error)
+                _tell_the_model(error, held.run.id)
                 raise
         self._stop.note(reply)
         return _with_notes(reply)
 
+    def _adapter(self) -> kit.Adapter:
+        return kit.Adapter(self.supervisor, labels=self.labels)
 
-def _tell_the_model(error: Exception) -> None:
-    if isinstance(error, NeedsReview) and error.review.kind == "approval":
-        review = error.review
-        metadata = {"review": review.id, "description": review.details.get("description")}
+
+def _tell_the_model(error: Exception, run: str) -> None:
+    review = error.review if isinstance(error, NeedsReview) else None
+    if review and review.kind == "approval" and review.run == run:
+        description = review.details.get("description")
+        metadata = {"review": review.id, "description": description, "message": str(error)}
         raise ApprovalRequired(metadata) from error
     if isinstance(error, Refused):
         raise ToolFailed(kit.Notes.on(error).around(str(error))) from error
@@ -163,15 +183,11 @@ def _run_id(ctx: RunContext[Any]) -> str:
     return str(ctx.conversation_id or ctx.run_id)
 
 
-def _call_of(part: ToolCallPart) -> Call:
-    return Call(part.tool_name, part.args_as_dict(), part.tool_call_id)
-
-
 def _turn(messages: Sequence[ModelMessage]) -> kit.Turn | None:
     for place, last in reversed(list(enumerate(messages))):
         if isinstance(last, ModelResponse):
             earlier = [entry for message in messages[:place] for entry in _summary(message)]
-            return kit.Turn(earlier, last.text or "", list(map(_call_of, last.tool_calls)))
+            return kit.Turn(earlier, last.text or "", list(map(call_of, last.tool_calls)))
     return None
 
 
@@ -180,7 +196,7 @@ def _summary(message: ModelMessage) -> Iterator[kit.Message]:
         yield kit.from_model(message.text or "", has_calls=bool(message.tool_calls))
         return
     answers = [it for it in message.parts if isinstance(it, ToolReturnPart | RetryPromptPart)]
-    yield from (kit.from_tool(part.tool_call_id) for part in answers)
+    yield from (kit.from_tool(part.tool_call_id, text_of(part)) for part in answers)
     for part in message.parts:
         if isinstance(part, UserPromptPart):
             items = [part.content] if isinstance(part.content, str) else part.content

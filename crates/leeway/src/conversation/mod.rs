@@ -5,22 +5,38 @@
 
 mod approvals;
 #[doc(hidden)]
+mod history;
+#[doc(hidden)]
 mod interrupts;
+mod notices;
 mod pool;
+#[doc(hidden)]
+mod resumption;
 mod transcript;
+#[doc(hidden)]
+mod waiting;
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
 #[doc(hidden)]
+pub use history::History;
+#[doc(hidden)]
 pub use interrupts::{Interrupts, NextInterrupt, NodeExecution};
 use leeway_core::effects::{Call, Effect};
+use leeway_core::ledger::{Event, Labels};
 use leeway_core::loops::Alarm;
 pub use pool::{Conversations, Held};
+#[doc(hidden)]
+pub use resumption::Resumption;
 pub use transcript::Transcript;
+#[doc(hidden)]
+pub use waiting::{StandIn, Waiting};
 
 use crate::host::lock;
-use crate::{Error, Run};
+use crate::policy::TrialVerdict;
+use crate::run::check_labels;
+use crate::{Error, Run, host};
 
 /// A reply of the model whose calls are about to be made, and what came before it.
 #[derive(Clone, Debug)]
@@ -76,11 +92,57 @@ impl Conversation {
         &self.run
     }
 
+    /// Gives the run these labels, beside those that it has. One that is given anew is replaced.
+    pub fn label(&self, mut labels: Labels) -> Result<(), Error> {
+        check_labels(&labels)?;
+        let known = self.run.labels()?;
+        labels.retain(|name, value| known.get(name) != Some(value));
+        if labels.is_empty() { Ok(()) } else { self.run.record(Event::LabelsSet { labels }) }
+    }
+
+    /// Whether a rule or a limit may put `call` to a person, in this run. It uses no store.
+    #[doc(hidden)]
+    pub fn may_ask(&self, call: &Call) -> Result<bool, Error> {
+        let rules = self.run.supervisor().rules_for(&call.tool)?;
+        let findings = rules.rule_on(call, call, &self.run.labels()?)?;
+        let may_pass_a_limit = findings.charges.iter().any(|it| it.ask.is_some() && !it.observe_only);
+        Ok(findings.denial.is_none() && (may_pass_a_limit || !findings.asks.is_empty()))
+    }
+
+    /// Whether a person was asked about `call`, or would be. If not, an approval of it is forged.
+    #[doc(hidden)]
+    pub fn has_reason_to_ask(&self, call: &Call) -> Result<bool, Error> {
+        if self.run.reviews()?.iter().any(|review| Waiting::is_asked_in(review, call)) {
+            return Ok(true);
+        }
+        let trial = self.run.supervisor().try_call(call, &self.run.labels()?)?;
+        Ok(trial.verdict == TrialVerdict::Ask)
+    }
+
+    /// Notes that the model is told of each request that has lapsed, where no history will show it.
+    #[doc(hidden)]
+    pub fn note_expiries(&self) -> Result<(), Error> {
+        let now = host::now();
+        for review in self.run.reviews()? {
+            let due = review.events_due(now);
+            let review = review.as_of(now);
+            if review.has_lapsed() && review.awaits_its_call() {
+                let told = Event::DecisionUsed { review: review.id.number, call_id: None };
+                due.into_iter().chain([told]).try_for_each(|event| self.run.record(event))?;
+            }
+        }
+        Ok(())
+    }
+
     /// Tells the run which results the agent has, who has spoken, and that `turn` starts.
     ///
     /// It gives the alarm that the reply itself raises. Each of a turn's calls may show it: the
     /// turn counts once, and after the first time its alarm is [`ongoing`](Alarm::ongoing).
     pub fn follow(&self, turn: Turn) -> Result<Option<Alarm>, Error> {
+        // Each call of such a turn is refused, so it is no step of a loop.
+        if self.run.halted()?.is_some() {
+            return Ok(None);
+        }
         let mut last = lock(&self.last);
         if let Some(last) = last.as_mut().filter(|last| turn.is_same_reply(&last.turn)) {
             if turn.calls.len() > last.turn.calls.len() {

@@ -3,6 +3,8 @@
 use leeway_core::loops::Speaker;
 use leeway_core::speakers::{self, Speakers};
 
+use super::notices;
+
 /// The messages of a conversation. Add them oldest first, and leave out the system's.
 #[derive(Clone, Debug, Default)]
 pub struct Transcript {
@@ -52,6 +54,13 @@ impl Transcript {
     pub fn tool(&mut self, call_id: impl Into<String>) {
         self.speakers.result();
         self.said.push(Said::Result(call_id.into()));
+    }
+
+    /// The same, with how the result opens. Words that only stand in for one are no result, so
+    /// an agent that has them can still be given the real one.
+    #[doc(hidden)]
+    pub fn tool_with(&mut self, call_id: String, text: &str) {
+        if notices::stands_in(text) { self.speakers.result() } else { self.tool(call_id) }
     }
 
     pub(super) fn len(&self) -> usize {

@@ -7,8 +7,9 @@ from leeway._io import is_async
 from leeway._job import Ending, Job
 from leeway._tool import Offer
 from leeway._values import as_text
-from leeway.adapters.kit._adapter import Adapter, open_run
+from leeway.adapters.kit._adapter import Adapter, Labels, open_run
 from leeway.adapters.kit._held import Held, note_tool_error
+from leeway.adapters.kit._history import Entry, Result, Resumption
 from leeway.adapters.kit._interrupts import Node
 from leeway.adapters.kit._notes import Notes, Stop
 from leeway.adapters.kit._sync import invoke, run_sync
@@ -17,12 +18,16 @@ from leeway.adapters.kit._turn import Message, Turn, from_model, from_tool, from
 __all__ = [
     "Adapter",
     "Ending",
+    "Entry",
     "Held",
     "Job",
+    "Labels",
     "Message",
     "Node",
     "Notes",
     "Offer",
+    "Result",
+    "Resumption",
     "Stop",
     "Turn",
     "as_text",

@@ -51,7 +51,11 @@ class Node:
                 self._ask_approvals(run, adapters, [call], self._id)
 
         def ask(review: Review) -> None:
-            request = {"kind": review.kind, "message": review.message, **review.details}
+            # Another run's call is not for this conversation's client to see.
+            details = review.details if review.run == run.id else {}
+            request = {"kind": review.kind, "message": review.message, **details}
+            if details and review.kind == "approval":
+                request |= adapters.request_of(review=review.id)
             with self._asking:
                 if run.supervisor.review(review.id).status == "open":
                     take = partial(_take, run, self._interrupts(run, adapters, [], None))
@@ -81,6 +85,7 @@ class Node:
             while step := interrupts.next():
                 request: dict[str, Any] | None = None
                 if step["next"] == "ask":
+                    run.supervisor._trace_reviews(step["reviews"])
                     request = {**step["request"], "reviews": step["reviews"]}
                     if step["has_rivals"]:
                         note = "Other calls ask in this node, so the answer must name `reviews`."
@@ -103,7 +108,7 @@ def is_gated(run: Run, adapters: wire.AdaptersHandle, call: Call) -> bool:
     """A call that cannot be judged needs no approval, and is refused when it is made."""
     tools = run.supervisor._tools
     try:
-        return call.tool in tools and adapters.needs_approval(call=tools.for_rust(call))
+        return call.tool in tools and adapters.may_ask(run=run._open_handle(), call=tools.for_rust(call))
     except InvalidCall:
         return False
 
@@ -118,6 +123,8 @@ def _wait_for(run: Run, reviews: list[str]) -> None:
 def _take(run: Run, interrupts: wire.InterruptsHandle, answer: Any) -> Any:
     fields = dict(answer) if isinstance(answer, Mapping) else {}
     who = {name: fields.pop(name, None) for name in ("by", "why")}
+    # A graph's client may have written the answer, names and all.
+    who["channel"] = "chat"
     try:
         reviews = interrupts.answered(named=fields.pop("reviews", None))
         if reviews and "resolution" in fields:

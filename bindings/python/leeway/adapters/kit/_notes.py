@@ -37,7 +37,9 @@ class Notes:
         return bool(self.before or self.after)
 
     def _or_of_turn(self, alarm: Alarm | None) -> "Notes":
-        return self if self.alarm or not alarm else Notes(alarm, self.before, f"\n\n{alarm.advice}")
+        if self.alarm or not alarm:
+            return self
+        return Notes(alarm, self.before, f"{self.after}\n\n{alarm.advice}")
 
 
 @dataclass

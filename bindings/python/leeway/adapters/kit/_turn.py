@@ -6,6 +6,8 @@ from typing import Any, Literal, NewType
 
 from leeway._call import Call
 
+_OPENING = 40
+
 Message = NewType("Message", dict[str, Any])
 
 
@@ -38,6 +40,6 @@ def from_model(text: str, *, has_calls: bool) -> Message:
     return Message({"model": {"text": "" if has_calls else text, "has_calls": has_calls}})
 
 
-def from_tool(call_id: str) -> Message:
-    """The result of a call."""
-    return Message({"tool": call_id})
+def from_tool(call_id: str, text: str = "") -> Message:
+    """The result of a call. Give its `text`, which shows whether it only stands in for one."""
+    return Message({"result": {"call_id": call_id, "text": text[:_OPENING]}})
