@@ -44,7 +44,9 @@ def writes(stores: list[str]) -> None:
         times = [it[place] for it in rounds]
         plain = spread([it["plain"] * 1e3 for it in times], 2)
         ratio = spread([it["guarded"] / it["plain"] for it in times], 2)
-        print(f"{keys:>9,} keys: a plain write takes {plain} ms, and with a key and a limit {ratio} times that")
+        print(
+            f"{keys:>9,} keys: a plain write takes {plain} ms, and with a key and a limit {ratio} times that"
+        )
     growth = [many["guarded"] / few["guarded"] for few, many in rounds]
     print(f"{KEYS[1]:,} keys / {KEYS[0]:,}: {spread(growth, 2)}")
 

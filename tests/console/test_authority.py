@@ -36,7 +36,9 @@ def test_the_api_says_who_still_must_approve_and_what_was_never_made(start, stor
 
     first = decide(ann).json
     assert (first["status"], first["approved_by"][0]["by"]) == ("open", "ann")
-    assert [(it["people"], it["role"]["members"][0]) for it in first["still_needed"]] == [(1, "bob")]
+    assert [(it["people"], it["role"]["members"][0]) for it in first["still_needed"]] == [
+        (1, "bob")
+    ]
     assert [decide(token).status for token in (ann, eve)] == [422, 422]
     assert "decided" in decide(bob).json["status"]
     assert console.api("reviews")["reviews"] == []
@@ -49,7 +51,9 @@ def test_the_inbox_follows_a_review_from_its_first_approval_to_its_dismissal(pag
     console, ann, bob = start_with(start, "ann", "bob")
     review = ask_finance(store, "r")
     page.goto(f"{console.url}/sign-in#{ann}")
-    expect(page.locator(".people")).to_contain_text(f"Needs 2 people in `finance` (ann, bob, {MARKUP})")
+    expect(page.locator(".people")).to_contain_text(
+        f"Needs 2 people in `finance` (ann, bob, {MARKUP})"
+    )
     page.get_by_role("button", name="Approve", exact=True).click()
     expect(page.locator(".people")).to_contain_text("Approved by ann; still needs 1 person")
     console.decide(review, {"type": "approve"}, **bearer(bob))
@@ -61,7 +65,7 @@ def test_the_inbox_follows_a_review_from_its_first_approval_to_its_dismissal(pag
 
 
 def test_only_a_webhook_that_asks_is_told_of_decisions_and_expiries(start, store, receiver):
-    both = f'{SIGNED}decisions = true\n{SIGNED.replace("pager", "old").replace("HOOK", "OLD")}'
+    both = f"{SIGNED}decisions = true\n{SIGNED.replace('pager', 'old').replace('HOOK', 'OLD')}"
     console = start(both, HOOK=f"{receiver.url}/new", OLD=f"{receiver.url}/old", SECRET=SECRET)
     decided = ask(store, "decided")
     console.decide(decided, {"type": "reject", "message": "private"}, **bearer(console.token))

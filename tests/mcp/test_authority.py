@@ -18,7 +18,9 @@ async def say_yes(*_):
     return ElicitResult(action="accept", content={"decision": "approve"})
 
 
-@pytest.mark.parametrize("settings", [ROLE, f'approvals.refuse_channels = ["elicitation"]\n{GATED}'])
+@pytest.mark.parametrize(
+    "settings", [ROLE, f'approvals.refuse_channels = ["elicitation"]\n{GATED}']
+)
 async def test_no_form_is_shown_and_the_model_is_told_the_review(world, era, settings):
     world.configure(settings)
     async with world.client("--run", "r", era=era, elicitation_callback=say_yes) as client:

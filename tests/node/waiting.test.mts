@@ -157,7 +157,10 @@ for (const [framework, open] of Object.entries(FRAMEWORKS)) {
           await supervisor.decide([await review()], [decision]);
           assert(await chat.resume());
           assert.match(heard(), words);
-          assert.deepEqual([await chat.resume(), paid, await supervisor.reviews()], [false, payments, []]);
+          assert.deepEqual(
+            [await chat.resume(), paid, await supervisor.reviews()],
+            [false, payments, []],
+          );
         });
       }
 
@@ -211,7 +214,11 @@ for (const [framework, open] of Object.entries(FRAMEWORKS)) {
     test("another run's payment is given with a note, and so is a person's word", async () => {
       const { supervisor, paid, ask, heard } = shop({}, "tenant");
       const options = { effect: "irreversible", key: "invoice", scope: "tenant" } as const;
-      const wire = supervisor.tool("wire", { ...options, operation: "pay", schema: invoice }, () => "wired");
+      const wire = supervisor.tool(
+        "wire",
+        { ...options, operation: "pay", schema: invoice },
+        () => "wired",
+      );
       await supervisor.run("other", { labels: ACME }, () => wire(INVOICE));
       await supervisor.run("chat", () => {});
       await supervisor.tell("chat", "Be brief.");

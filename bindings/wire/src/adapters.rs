@@ -3,7 +3,8 @@
 use std::sync::Mutex;
 
 use leeway::conversation::{
-    Conversation, Conversations, History, Interrupts, NextInterrupt, NodeExecution, Resumption, StandIn, Transcript, Turn, Waiting,
+    Conversation, Conversations, History, Interrupts, NextInterrupt, NodeExecution, Resumption,
+    StandIn, Transcript, Turn, Waiting,
 };
 use leeway::ledger::Labels;
 use leeway::loops::{Alarm, Speaker};

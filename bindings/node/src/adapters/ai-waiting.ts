@@ -46,7 +46,10 @@ export async function paired(
 }
 
 /** `messages`, with what makes the SDK carry on as `resumption` says. */
-export function withResumption(messages: ModelMessage[], resumption: kit.Resumption): ModelMessage[] {
+export function withResumption(
+  messages: ModelMessage[],
+  resumption: kit.Resumption,
+): ModelMessage[] {
   const { standIns, note, calls } = resumption;
   const place = messages.findLastIndex((message) => message.role !== "tool");
   const answered = resultsIn(messages.slice(place));
@@ -61,7 +64,11 @@ export function withResumption(messages: ModelMessage[], resumption: kit.Resumpt
   if (calls.length === 0) return told;
   const requests = calls.map((call) => requestForAgain(call, messages));
   const content = [...calls.map(callPart), ...requests];
-  return [...told, { role: "assistant", content }, { role: "tool", content: requests.map(leaveToMake) }];
+  return [
+    ...told,
+    { role: "assistant", content },
+    { role: "tool", content: requests.map(leaveToMake) },
+  ];
 }
 
 function withCopiesOfLateCalls(messages: ModelMessage[]): ModelMessage[] {
@@ -85,7 +92,10 @@ function withCopiesOfLateCalls(messages: ModelMessage[]): ModelMessage[] {
         : part,
     );
     const copies = late.map((call) => callPart({ ...call, id: renamed(call.id) }));
-    return [{ role: "assistant", content: copies }, { ...message, content }];
+    return [
+      { role: "assistant", content: copies },
+      { ...message, content },
+    ];
   });
 }
 
@@ -110,7 +120,12 @@ function requestForAgain(call: Call & { id: string }, messages: ModelMessage[]) 
   const isSame = (it: Call) =>
     it.tool === call.tool && kit.asText(it.arguments) === kit.asText(call.arguments);
   const first = requestFor(messages.flatMap(callsOf).findLast(isSame)?.id, messages);
-  return { ...first, type: "tool-approval-request" as const, approvalId: call.id, toolCallId: call.id };
+  return {
+    ...first,
+    type: "tool-approval-request" as const,
+    approvalId: call.id,
+    toolCallId: call.id,
+  };
 }
 
 function leaveToMake({ approvalId }: { approvalId: string }): ToolApprovalResponse {

@@ -48,7 +48,10 @@ export interface Supervision<Tools extends ToolSet> {
 }
 
 type Progress = (output: unknown) => void;
-type ApprovalOptions = Pick<ToolExecutionOptions, "toolCallId" | "messages" | "experimental_context">;
+type ApprovalOptions = Pick<
+  ToolExecutionOptions,
+  "toolCallId" | "messages" | "experimental_context"
+>;
 
 /** Gives each tool that has an `execute` loop checks, the journal, approvals and emulation. */
 export function supervise<Tools extends ToolSet>(
@@ -61,7 +64,8 @@ export function supervise<Tools extends ToolSet>(
   const wrapped = Object.entries(tools).map(([name, tool]) => [name, wrapper.wrap(name, tool)]);
   return {
     tools: Object.fromEntries(wrapped),
-    prepareStep: (step) => wrapper.prepareStep(step.model, step.messages, step.experimental_context),
+    prepareStep: (step) =>
+      wrapper.prepareStep(step.model, step.messages, step.experimental_context),
     stopWhen: ({ steps }) =>
       (steps.at(-1)?.content ?? []).some((part) => "input" in part && wrapper.stopsAt(part.input)),
   };
@@ -138,7 +142,8 @@ class ToolWrapper {
     await this.#adapter.supervisor.ready();
     await this.#adapter.beforeModel(id, { context });
     for (const [callId, { approved, reason }] of answersIn(messages)) {
-      if (!approved) await this.#adapter.hold(id, { context }, (it) => it.recordRejection(callId, reason));
+      if (!approved)
+        await this.#adapter.hold(id, { context }, (it) => it.recordRejection(callId, reason));
     }
     const { maxTokens } = this.#options;
     const valid = await paired(messages, (history) => this.#adapter.standIns(id, history));
@@ -223,7 +228,12 @@ class ToolWrapper {
     });
   }
 
-  async #hold<T>(turn: kit.Turn | undefined, step: Step, { experimental_context: context }: ApprovalOptions, work: (held: kit.Held) => Promise<T>) {
+  async #hold<T>(
+    turn: kit.Turn | undefined,
+    step: Step,
+    { experimental_context: context }: ApprovalOptions,
+    work: (held: kit.Held) => Promise<T>,
+  ) {
     await this.#offer();
     return this.#adapter.hold(this.#runId(), { turn, context }, async (held) => {
       if (step.answered.length > 0) await held.run.remember(step.answered);

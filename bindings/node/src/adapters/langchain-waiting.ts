@@ -87,7 +87,8 @@ function awaitedReviews({ tasks }: StateSnapshot): string[] {
 function historyOf(messages: BaseMessage[]): Entry[] {
   return messages.flatMap((message): Entry[] => {
     if (AIMessage.isInstance(message)) return (message.tool_calls ?? []).map(callOf);
-    if (ToolMessage.isInstance(message)) return [{ callId: message.tool_call_id, text: message.text }];
+    if (ToolMessage.isInstance(message))
+      return [{ callId: message.tool_call_id, text: message.text }];
     return HumanMessage.isInstance(message) ? [message.text] : [];
   });
 }

@@ -17,8 +17,8 @@ import {
   LeewayError,
   NotApplied,
   Paused,
-  Stopped,
   type StandardSchema,
+  Stopped,
   type Supervisor,
 } from "../index.js";
 import { Adapter, checkKeys, type Held, isFatal, type Job, type Labels, notesOn } from "../kit.js";
@@ -89,7 +89,11 @@ export function leewayMiddleware(
     const offered = (reply?.response_metadata[NOTE] as OfferedTools | undefined)?.tools ?? [];
     for (const name of offered) if (!adapter.knows(name)) supervisor.declare(name);
     const turn = lastTurn(state.messages);
-    return adapter.hold(runId(state, runtime), { turn, interrupt: interruptIfAble, context: runtime }, work);
+    return adapter.hold(
+      runId(state, runtime),
+      { turn, interrupt: interruptIfAble, context: runtime },
+      work,
+    );
   }
 
   return createMiddleware({
@@ -112,7 +116,9 @@ export function leewayMiddleware(
       const messages =
         maxTokens === undefined ? request.messages : await pruned(request.messages, maxTokens);
       const id = runId(request.state, request.runtime);
-      const reply = await adapter.callModel(id, { ...request, messages }, handler, { context: request.runtime });
+      const reply = await adapter.callModel(id, { ...request, messages }, handler, {
+        context: request.runtime,
+      });
       if (AIMessage.isInstance(reply) && reply.tool_calls?.length) {
         reply.response_metadata[NOTE] = { tools: [...tools.keys()] } satisfies OfferedTools;
       }

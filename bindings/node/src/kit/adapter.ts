@@ -14,8 +14,7 @@ import type { Turn } from "./turn.js";
 
 /** A run's labels, or a function that works them out from the framework's own context. */
 export type Labels<Context = never> =
-  | Record<string, string>
-  | ((context: Context) => Record<string, string> | undefined);
+  Record<string, string> | ((context: Context) => Record<string, string> | undefined);
 
 export interface AdapterOptions {
   labels?: Labels | undefined;

@@ -33,5 +33,7 @@ export function fromModel(text: string, hasCalls: boolean): Message {
 /** The result of a call. Give its `text`, which shows whether it only stands in for one. */
 export function fromTool(callId: string, text?: string | number): Message {
   // `ids.map(fromTool)` gives an index here.
-  return typeof text === "string" ? { result: { call_id: callId, text: text.slice(0, 40) } } : { tool: callId };
+  return typeof text === "string"
+    ? { result: { call_id: callId, text: text.slice(0, 40) } }
+    : { tool: callId };
 }

@@ -28,7 +28,9 @@ def history_of(items: Iterable[Any]) -> Iterator[kit.Entry]:
         if item.get("type") == "function_call":
             yield Call(tool_of(item), parsed(item["arguments"]), item["call_id"])
         elif item.get("type") == "function_call_output":
-            yield kit.Result(item["call_id"], item["output"] if isinstance(item["output"], str) else "")
+            yield kit.Result(
+                item["call_id"], item["output"] if isinstance(item["output"], str) else ""
+            )
         elif item.get("role") == "user":
             yield item["content"] if isinstance(item["content"], str) else ""
 

@@ -96,7 +96,9 @@ async def _resume(
         added.append(HumanMessage(resumption.note, name=NOTE))
     given = {key: added} if added else None
     if resumption.calls:
-        calls = [ToolCall(name=it.tool, args=dict(it.arguments), id=it.id) for it in resumption.calls]
+        calls = [
+            ToolCall(name=it.tool, args=dict(it.arguments), id=it.id) for it in resumption.calls
+        ]
         update = {key: [*added, AIMessage("", tool_calls=calls)]}
         await kit.invoke(partial(update_state, config, update, as_node=model_node))
         given = None

@@ -44,7 +44,10 @@ async def aresume(
     if resumption.note:
         parts.append(UserPromptPart(resumption.note))
     calls = [ToolCallPart(it.tool, dict(it.arguments), it.id or "") for it in resumption.calls]
-    added = [ModelRequest(parts, conversation_id=id), ModelResponse(calls, conversation_id=id)]
+    added: list[ModelMessage] = [
+        ModelRequest(parts, conversation_id=id),
+        ModelResponse(calls, conversation_id=id),
+    ]
     return [*messages, *(message for message in added if message.parts)]
 
 

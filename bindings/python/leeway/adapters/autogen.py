@@ -111,7 +111,9 @@ class LeewayWorkbench(Workbench):
         if resumption is None:
             return None
         await self._adapter.note_expiries(self._id)
-        results = [await self.call_tool(it.tool, it.arguments, None, it.id) for it in resumption.calls]
+        results = [
+            await self.call_tool(it.tool, it.arguments, None, it.id) for it in resumption.calls
+        ]
         return resumption.report(result.to_text(replace_image="[image]") for result in results)
 
     async def start(self) -> None:

@@ -17,7 +17,9 @@ from leeway.adapters import kit
 __all__ = ["leeway_hooks", "resume"]
 
 
-def leeway_hooks(supervisor: Supervisor, *, labels: kit.Labels = None) -> dict[HookEvent, list[HookMatcher]]:
+def leeway_hooks(
+    supervisor: Supervisor, *, labels: kit.Labels = None
+) -> dict[HookEvent, list[HookMatcher]]:
     """The value for `ClaudeAgentOptions.hooks`, to which other hooks may be added.
 
     The agent brings its own tools, so `supervisor` no longer checks the names in its settings.

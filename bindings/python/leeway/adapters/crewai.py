@@ -88,7 +88,9 @@ def resume(supervisor: Supervisor, target: Crew | BaseAgent | BaseTool) -> str |
     guards = {tool.name: guard for tool in _tools_of(target) if (guard := _guard_of(tool))}
     for call in resumption.calls:
         if call.tool not in guards:
-            raise InvalidSetting(f"a call to `{call.tool}` was decided, and `target` has no such supervised tool")
+            raise InvalidSetting(
+                f"a call to `{call.tool}` was decided, and `target` has no such supervised tool"
+            )
     kit.run_sync(adapter.note_expiries(run.id))
     return resumption.report(guards[call.tool].make_again(call) for call in resumption.calls)
 

@@ -33,7 +33,14 @@ F = TypeVar("F", bound=Callable[..., Any])
 class LeewayToolNode(ToolNode):
     """A `ToolNode` whose calls are supervised. A turn's approvals are one interrupt."""
 
-    def __init__(self, supervisor: Supervisor, tools: Sequence[Any], *, labels: kit.Labels = None, **options: Any) -> None:
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        tools: Sequence[Any],
+        *,
+        labels: kit.Labels = None,
+        **options: Any,
+    ) -> None:
         super().__init__(
             tools,
             wrap_tool_call=lambda *call: kit.run_sync(self._wrap(*call)),
@@ -65,7 +72,9 @@ class LeewayToolNode(ToolNode):
         )
 
 
-def supervise_tools(supervisor: Supervisor, tools: Iterable[Any], *, labels: kit.Labels = None) -> list[BaseTool]:
+def supervise_tools(
+    supervisor: Supervisor, tools: Iterable[Any], *, labels: kit.Labels = None
+) -> list[BaseTool]:
     """Copies of `tools` whose calls are supervised, for a node of your own.
 
     They see no transcript. Prefer `LeewayToolNode`, which does.

@@ -13,7 +13,16 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar, cast, overload
 
-from agents import Agent, AgentHooks, FunctionTool, Handoff, ModelBehaviorError, RunContextWrapper, Runner, RunState
+from agents import (
+    Agent,
+    AgentHooks,
+    FunctionTool,
+    Handoff,
+    ModelBehaviorError,
+    RunContextWrapper,
+    Runner,
+    RunState,
+)
 from agents.tool import (
     maybe_invoke_function_tool_failure_error_function,
     set_function_tool_failure_error_function,
@@ -23,7 +32,15 @@ from agents.tool_context import ToolContext
 from leeway import Call, Inference, InvalidSetting, NotApplied, Refused, Run, Supervisor
 from leeway.adapters import kit
 from leeway.adapters._agents_notes import PendingNotes, as_message
-from leeway.adapters._agents_waiting import as_item, caller, history_of, next_calls, parsed, tool_of, with_stand_ins
+from leeway.adapters._agents_waiting import (
+    as_item,
+    caller,
+    history_of,
+    next_calls,
+    parsed,
+    tool_of,
+    with_stand_ins,
+)
 
 __all__ = ["resume", "supervise"]
 
@@ -89,7 +106,9 @@ async def resume(
     if calls := next_calls(items):
         earlier = items[: items.index(calls[0])]
         result = await Runner.run(caller(agent, calls), earlier, context=context)
-        items += [it.to_input_item() for it in result.new_items if it.type == "tool_call_output_item"]
+        items += [
+            it.to_input_item() for it in result.new_items if it.type == "tool_call_output_item"
+        ]
         _Progress.of(result.context_wrapper).notes.add_to(items)
     return items
 
@@ -98,7 +117,9 @@ async def _resumed_state(
     adapter: kit.Adapter, run: Run, state: RunState[Any, Any]
 ) -> RunState[Any, Any] | None:
     stopped = state.get_interruptions()
-    calls = [Call(it.qualified_name or "", parsed(it.arguments or ""), it.call_id) for it in stopped]
+    calls = [
+        Call(it.qualified_name or "", parsed(it.arguments or ""), it.call_id) for it in stopped
+    ]
     resumption = await adapter.resumption(run.id, calls, is_in_place=True)
     if resumption is None:
         return None

@@ -10,7 +10,14 @@ from functools import partial
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic_ai import ApprovalRequired, DeferredToolResults, RunContext, ToolDefinition, ToolReturn, UserPromptNode
+from pydantic_ai import (
+    ApprovalRequired,
+    DeferredToolResults,
+    RunContext,
+    ToolDefinition,
+    ToolReturn,
+    UserPromptNode,
+)
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.exceptions import ToolFailed, ToolFailedError, ToolRetryError
 from pydantic_ai.messages import (
@@ -27,7 +34,14 @@ from pydantic_core import to_json
 
 from leeway import Inference, InvalidCall, NeedsReview, NotApplied, Refused, Reply, Supervisor
 from leeway.adapters import kit
-from leeway.adapters._pydantic_waiting import aresume, call_of, history_of, next_calls, resume, text_of
+from leeway.adapters._pydantic_waiting import (
+    aresume,
+    call_of,
+    history_of,
+    next_calls,
+    resume,
+    text_of,
+)
 
 __all__ = ["LeewayCapability", "aresume", "resume"]
 
@@ -52,7 +66,7 @@ class LeewayCapability(AbstractCapability[Any]):
         is_prompt = isinstance(node, UserPromptNode) and node.user_prompt is not None
         if is_prompt and node.deferred_tool_results is None and (calls := next_calls(ctx.messages)):
             words = await self._adapter().stand_ins(_run_id(ctx), list(history_of(ctx.messages)))
-            results = {call.tool_call_id: words[call.tool_call_id] for call in calls}
+            results: dict[str, Any] = {it.tool_call_id: words[it.tool_call_id] for it in calls}
             node.deferred_tool_results = DeferredToolResults(calls=results)
         return node
 

@@ -65,9 +65,7 @@ pub(super) fn reported(review: &Review, is_own: bool) -> String {
         Some(Decision::DidNotHappen) => {
             "the call took no effect. Make it again if it is still needed.".into()
         }
-        _ if review.has_lapsed() => {
-            "nobody approved the call in time, so it was not made.".into()
-        }
+        _ if review.has_lapsed() => "nobody approved the call in time, so it was not made.".into(),
         _ => "make the same call again, to learn how it ends.".into(),
     };
     over(review) + &outcome

@@ -108,7 +108,9 @@ impl Waiting {
             let mut calls = self.history.exchanges().iter();
             calls.any(|it| Self::is_asked_in(review, &it.call))
         };
-        for review in self.reviews.iter().filter(|it| it.approval().is_some() && it.awaits_its_call()) {
+        for review in
+            self.reviews.iter().filter(|it| it.approval().is_some() && it.awaits_its_call())
+        {
             let is_stale = is_shown(review) || self.is_asked_anew(review);
             if !is_stale && news.iter().all(|(known, _)| known.id != review.id) {
                 news.push((review, None));
@@ -126,10 +128,14 @@ impl Waiting {
     /// Whether the model has made the same call again since, so that this one is of no more account.
     fn is_superseded(&self, standing: &Standing<'_>) -> bool {
         let own = standing.exchange;
-        let mut later = self.history.exchanges().iter().rev().take_while(|it| !std::ptr::eq(*it, own));
-        let is_due = |review: &Review| review.approval().is_some() && review.awaits_its_call() && !review.has_lapsed();
+        let mut later =
+            self.history.exchanges().iter().rev().take_while(|it| !std::ptr::eq(*it, own));
+        let is_due = |review: &Review| {
+            review.approval().is_some() && review.awaits_its_call() && !review.has_lapsed()
+        };
         !standing.review.as_ref().is_some_and(is_due)
-            && later.any(|it| it.call.tool == own.call.tool && it.call.arguments == own.call.arguments)
+            && later
+                .any(|it| it.call.tool == own.call.tool && it.call.arguments == own.call.arguments)
     }
 
     fn is_asked_anew(&self, review: &Review) -> bool {

@@ -78,7 +78,9 @@ class Adapter:
         with Delivery(io) as delivery:
             async with self._run(id, wired) as run:
                 if labels:
-                    await io.store(partial(self._handle.label, run=run._open_handle(), labels=labels))
+                    await io.store(
+                        partial(self._handle.label, run=run._open_handle(), labels=labels)
+                    )
                 alarm = None
                 # An agent that works inside a tool has a transcript of its own.
                 if wired and run._parent() is None:
@@ -111,7 +113,9 @@ class Adapter:
         """By id, words for each call that has no result, so that the conversation can go on."""
         if not lacks_a_result(history):
             return {}
-        ask = partial(self._handle.stand_ins, id=self._id(id), history=list(map(wire_entry, history)))
+        ask = partial(
+            self._handle.stand_ins, id=self._id(id), history=list(map(wire_entry, history))
+        )
         return {it["call_id"]: it["text"] for it in await current_io().store(ask)}
 
     async def resumption(
@@ -182,7 +186,9 @@ class Adapter:
         if found is None:
             return None
         self._handle.note_expiries_in_session(id=id)
-        calls = (f"Call `{it['tool']}` with exactly {as_text(it['arguments'])}" for it in found["calls"])
+        calls = (
+            f"Call `{it['tool']}` with exactly {as_text(it['arguments'])}" for it in found["calls"]
+        )
         return "\n".join([found["note"] or "", *calls])
 
     @asynccontextmanager

@@ -108,7 +108,9 @@ def is_gated(run: Run, adapters: wire.AdaptersHandle, call: Call) -> bool:
     """A call that cannot be judged needs no approval, and is refused when it is made."""
     tools = run.supervisor._tools
     try:
-        return call.tool in tools and adapters.may_ask(run=run._open_handle(), call=tools.for_rust(call))
+        return call.tool in tools and adapters.may_ask(
+            run=run._open_handle(), call=tools.for_rust(call)
+        )
     except InvalidCall:
         return False
 
