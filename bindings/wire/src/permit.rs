@@ -39,7 +39,7 @@ pub(crate) enum Step {
         handle: Made<PermitObject>,
     },
     #[schemars(title = "Reply")]
-    Reply { result: Json, source: Variant<Source>, notes: Notes },
+    Reply { result: Json, source: Variant<Source>, notes: Box<Notes> },
     /// `error` is what to raise if the caller will not wait for a person.
     Wait { error: Option<Fault>, handle: Made<WaitObject> },
 }
@@ -96,7 +96,11 @@ impl Step {
             Begin::Refused(refusal) => return Err(refusal.into()),
             Begin::Reply(reply) => {
                 let source = split(&reply.source).0;
-                return Ok(Self::Reply { result: reply.result, source, notes: reply.notes.into() });
+                return Ok(Self::Reply {
+                    result: reply.result,
+                    source,
+                    notes: Box::new(reply.notes.into()),
+                });
             }
             Begin::Wait(wait) => {
                 let error = match &wait {

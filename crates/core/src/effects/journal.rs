@@ -187,8 +187,7 @@ impl Journal {
     }
 
     /// Takes in the run's next event.
-    pub fn apply(&mut self, entry: &Entry) {
-        let Entry { at, event } = entry;
+    pub fn apply(&mut self, Entry { at, event }: &Entry) {
         self.note_return(event);
         if self.summary.attempts == 0 {
             self.summary.started_at = *at;
@@ -269,7 +268,7 @@ impl Journal {
             | Event::ReviewEscalated { .. }
             | Event::ReviewExpired { .. }
             | Event::RequirementsChanged { .. }
-            | Event::DecisionDismissed { .. } => self.apply_to_review(entry),
+            | Event::DecisionDismissed { .. } => self.apply_to_review(event, *at),
             Event::DecisionUsed { review, call_id } => {
                 let answered = call_id.clone().zip(Some(self.person_turns.turn()));
                 self.change_review(*review, |review| {

@@ -1,7 +1,7 @@
 //! A review from its opening to the call that acts on its answer.
 
 use super::{Decision, Endorsement, Question, Requirement, Review, ReviewStatus, Ruling};
-use crate::ledger::{Entry, Event, Timestamp};
+use crate::ledger::{Event, Timestamp};
 
 impl Review {
     /// What each rule and limit demands of it. With none, any one person decides.
@@ -108,10 +108,10 @@ impl Review {
     }
 
     /// Takes in an event about it.
-    pub(crate) fn apply(&mut self, Entry { at, event }: &Entry) {
+    pub(crate) fn apply(&mut self, event: &Event, at: Timestamp) {
         match event {
-            Event::ReviewEndorsed { ruling, .. } => self.endorse(ruling, *at),
-            Event::ReviewDecided { ruling, .. } => self.decide(ruling, *at),
+            Event::ReviewEndorsed { ruling, .. } => self.endorse(ruling, at),
+            Event::ReviewDecided { ruling, .. } => self.decide(ruling, at),
             Event::ReviewEscalated { rule, .. } => self.escalated.push(rule.clone()),
             Event::ReviewExpired { .. } if self.is_open() => self.status = ReviewStatus::Expired,
             Event::RequirementsChanged { requirements, .. } => {

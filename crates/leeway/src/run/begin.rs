@@ -106,7 +106,7 @@ impl Run {
         let (state, decided) = match judging.judge()? {
             Judged::Here(state, decided) => (state, decided),
             Judged::Elsewhere(begin) => {
-                return match self.reveal(begin, &redaction)? {
+                return match self.reveal(*begin, &redaction)? {
                     Some(begin) => Ok(Begun { begin, alarm: None, review: None }),
                     None => self.begin_in_full(call),
                 };

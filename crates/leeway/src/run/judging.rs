@@ -38,7 +38,7 @@ pub(super) enum Judged<'a> {
     /// With the run's own verdict. The run is still locked.
     Here(Locked<'a>, Box<Decided>),
     /// With something to do, or to wait for, about the effect that has its key.
-    Elsewhere(Begin),
+    Elsewhere(Box<Begin>),
 }
 
 pub(super) struct Decided {
@@ -104,7 +104,7 @@ impl<'a> Judging<'a> {
             };
             drop(state);
             if let Some(begin) = self.meet(need)? {
-                return Ok(Judged::Elsewhere(begin));
+                return Ok(Judged::Elsewhere(begin.into()));
             }
         }
     }

@@ -132,7 +132,7 @@ fn each_run_gets_a_message_once_in_parallel_calls_and_later_attempts() {
         run.close().unwrap();
         assert_eq!(messages(&open(&process(&store), id, "acme"), 4), [""; 0]);
     }
-    assert_eq!(supervisor.orders().unwrap(), [order.clone()]);
+    assert_eq!(supervisor.orders().unwrap(), std::slice::from_ref(&order));
     supervisor.withdraw(order.number, "ann", None).unwrap();
     assert_eq!(messages(&open(&supervisor, "late", "acme"), 0), [""; 0]);
     assert_eq!(code(supervisor.withdraw(order.number, "ann", None)), "invalid_setting");

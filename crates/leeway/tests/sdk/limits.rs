@@ -134,7 +134,13 @@ fn a_late_success_takes_back_what_a_persons_mistake_gave_back() {
 
         run.close().unwrap();
         supervisor.store().unwrap().forget(Timestamp(leeway::now().0 + 1000), 10).unwrap();
-        assert_eq!(code(pay(&supervisor, "c", 60)), "key_held");
+        // Retention keeps a run that has yet to take its late result in.
+        let repeat = pay(&supervisor, "c", 60);
+        if is_closed {
+            assert_eq!(repeat.unwrap().result, "late".into());
+        } else {
+            assert_eq!(code(repeat), "key_held");
+        }
     }
 }
 

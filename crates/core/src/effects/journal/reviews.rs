@@ -23,7 +23,7 @@ impl Journal {
             };
             let review = changed.entry(review.id.number).or_insert_with(|| review.clone());
             let was_open = review.is_open();
-            counting(&mut summary, review, |review| review.apply(entry));
+            counting(&mut summary, review, |review| review.apply(&entry.event, entry.at));
             if was_open && let Some((effect, decision)) = finding(review) {
                 let is_owed_again = *decision == Decision::DidNotHappen
                     && self.approval_of(effect).is_some_and(Review::would_be_unmade);
@@ -88,10 +88,10 @@ impl Journal {
         self.review(self.effect(effect)?.intent.approval?)
     }
 
-    pub(super) fn apply_to_review(&mut self, entry: &Entry) {
-        let Some(number) = entry.event.changed_review() else { return };
+    pub(super) fn apply_to_review(&mut self, event: &Event, at: Timestamp) {
+        let Some(number) = event.changed_review() else { return };
         let was_open = self.open_reviews.contains(&number);
-        self.change_review(number, |review| review.apply(entry));
+        self.change_review(number, |review| review.apply(event, at));
         let Some(review) = self.review(number).filter(|it| was_open && !it.is_open()) else {
             return;
         };
