@@ -131,16 +131,11 @@ fn a_late_success_takes_back_what_a_persons_mistake_gave_back() {
             .unwrap();
         slow.report_late(Outcome::Done("late".into())).unwrap();
         assert_eq!(code(pay(&supervisor, "b", 41)), "denied");
+        assert_eq!(pay(&supervisor, "c", 60).unwrap().result, "late".into());
 
         run.close().unwrap();
-        supervisor.store().unwrap().forget(Timestamp(leeway::now().0 + 1000), 10).unwrap();
-        // Retention keeps a run that has yet to take its late result in.
-        let repeat = pay(&supervisor, "c", 60);
-        if is_closed {
-            assert_eq!(repeat.unwrap().result, "late".into());
-        } else {
-            assert_eq!(code(repeat), "key_held");
-        }
+        supervisor.erase(run.id(), "ann", None).unwrap();
+        assert_eq!(code(pay(&supervisor, "d", 60)), "key_held");
     }
 }
 
