@@ -5,6 +5,7 @@ import sqlite3
 import subprocess
 from contextlib import closing
 
+import leeway
 import pytest
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 from rig import models
@@ -136,3 +137,17 @@ def test_old_runs_are_deleted_but_none_that_waits_for_a_person(start, provider, 
     converse(gateway.gateway, "old")
     stored(gateway, 2)
     assert gateway.api("runs/gateway%2Fold")["run"]["turns"] == 1
+
+
+def test_a_review_that_expired_unnoticed_does_not_make_its_run_new(store):
+    supervisor = leeway.Supervisor(store, interrupt_on={"pay": {"expires_secs": 0.5}})
+    supervisor.tool(lambda: "paid", name="pay", effect="irreversible")
+    for name in ("old", "new"):
+        with supervisor.run(name) as run, pytest.raises(leeway.NeedsReview):
+            run.call("pay", {})
+    wait_for(lambda: supervisor.reviews() == [])
+    with connect(store) as database:
+        database.execute("UPDATE runs SET updated_at = updated_at - 3 * 86400000 WHERE id = 'old'")
+    command = [LEEWAY, "forget", "--older-than=2", "--store", store]
+    assert subprocess.check_output(command, text=True) == "Deleted 1 run.\n"
+    assert supervisor.history("new")[-1].kind == "review_expired"

@@ -3,6 +3,7 @@
 //! An expiry or an escalation holds from its moment on, whether or not it is recorded. A run's worker
 //! may never come back, so anybody records it, for the sake of listings, webhooks and waiters.
 
+mod retention;
 mod waiting;
 
 use std::collections::HashMap;
@@ -11,7 +12,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use leeway_core::effects::Journal;
-use leeway_core::ledger::{RunId, Timestamp};
+use leeway_core::ledger::{RunId, Summary, Timestamp};
 use leeway_core::reviews::{Review, ReviewNumber};
 use leeway_store::fork::PerProcess;
 use leeway_store::{Batch, RunInfo};
@@ -43,6 +44,8 @@ struct Outlook {
     /// Each open review, and when it expires.
     open: Vec<(ReviewNumber, Option<Timestamp>)>,
     next_deadline: Option<Timestamp>,
+    /// Whether one of them is rejected when it expires.
+    may_reject: bool,
     /// Whether the worker that asked last can bear that, while it holds the run.
     anyone_records_expiry: bool,
     /// The reviews that have ended and await their calls, each with whether it only lapsed.
@@ -52,14 +55,15 @@ struct Outlook {
 impl Outlook {
     fn of(run: &RunInfo, journal: &Journal) -> Self {
         let expiry = |it: &Review| (it.id.number, it.approval().and_then(|it| it.expires_at));
-        let approvals = journal.open_reviews().filter_map(Review::approval);
-        let latest = approvals.filter(|it| it.expires_at.is_some()).last();
+        let approvals = || journal.open_reviews().filter_map(Review::approval);
+        let latest = approvals().filter(|it| it.expires_at.is_some()).last();
         let ended = journal.reviews().iter().filter(|it| it.awaits_its_call());
         Self {
             version: (run.length, run.summary.updated_at),
             count: journal.reviews().len() as u64,
             open: journal.open_reviews().map(expiry).collect(),
             next_deadline: journal.open_reviews().filter_map(Review::next_deadline).min(),
+            may_reject: approvals().any(|it| it.rejects_on_expiry),
             anyone_records_expiry: latest.is_some_and(|it| it.anyone_records_expiry),
             ended: ended.map(|it| (it.id.number, it.has_lapsed())).collect(),
         }
@@ -90,13 +94,6 @@ impl Supervisor {
         self.keep_up_reviews().map(drop)
     }
 
-    /// Tells the store that runs which have been quiet since `before` need not be kept for answers
-    /// that their agents never came for. A call that was approved still keeps its run.
-    #[doc(hidden)]
-    pub fn give_up_unread_answers(&self, before: Timestamp) -> Result<(), Error> {
-        self.pending_runs()?.iter().try_for_each(|run| self.give_up_unread_in(run, before))
-    }
-
     /// Returns the pending runs, as they are afterwards.
     fn keep_up_reviews(&self) -> Result<Vec<RunInfo>, Error> {
         let runs = self.pending_runs()?;
@@ -105,7 +102,11 @@ impl Supervisor {
         for run in &runs {
             // One ledger that is damaged, or too new, must not hold up the others.
             has_recorded |= self.record_deadlines(run).unwrap_or(false);
-            self.give_up_unread_in(run, long_ago)?;
+            if run.summary.updated_at < long_ago {
+                let mut summary = run.summary.clone();
+                summary.unread_answers = 0;
+                self.restate(run, summary)?;
+            }
         }
         if has_recorded { self.pending_runs() } else { Ok(runs) }
     }
@@ -127,11 +128,9 @@ impl Supervisor {
         Ok(may_record)
     }
 
-    /// No event is added, so the run keeps its age.
-    fn give_up_unread_in(&self, run: &RunInfo, before: Timestamp) -> Result<(), Error> {
-        if run.summary.unread_answers > 0 && run.summary.updated_at < before {
-            let mut summary = run.summary.clone();
-            summary.unread_answers = 0;
+    /// Tells the store's index what no longer keeps `run`. No event is added, so it keeps its age.
+    fn restate(&self, run: &RunInfo, summary: Summary) -> Result<(), Error> {
+        if summary != run.summary {
             let records = Vec::new();
             let batch =
                 Batch { run: run.id.clone(), position: run.length, epoch: None, records, summary };

@@ -8,9 +8,7 @@ use crate::{Shop, TWO_OF_FINANCE, asked, fails, refund, reject};
 
 /// As retention does, were every run old.
 fn forget(desk: &Supervisor) -> u64 {
-    let never = Timestamp(u64::MAX);
-    desk.give_up_unread_answers(never).unwrap();
-    desk.store().unwrap().forget(never, 10).unwrap()
+    desk.forget_runs(Timestamp(u64::MAX)).unwrap()
 }
 
 #[test]
