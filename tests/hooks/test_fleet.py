@@ -92,5 +92,5 @@ def test_each_persons_approval_is_shown(claude):
     for person in ("ann", "bob"):
         claude.leeway("review", "approve", f"{claude.run}:1", "--by", person)
     shown = claude.leeway("show", claude.run)
-    assert "by ann: approve; it needs more people" in shown and "by bob: approved\n" in shown
+    assert "by ann: approved; it needs more people" in shown and "by bob: approved\n" in shown
     assert "1 approved call not made" in claude.leeway("runs")
