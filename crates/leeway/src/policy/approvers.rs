@@ -1,6 +1,6 @@
 //! Who must approve a call, and on what terms.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use leeway_core::reviews::{Ask, DecisionType, Gate, OnExpiry, Role};
@@ -109,9 +109,8 @@ impl Approvers {
                 let hint = hint.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
                 return Err(format!("there is no role `{name}` in `roles`{hint}"));
             };
-            let people = BTreeSet::from_iter(members.iter().map(|it| it.trim().to_lowercase()));
-            if people.len() < needed {
-                let size = people.len();
+            let size = Role { name: name.clone(), members: members.clone() }.size();
+            if size < needed {
                 return Err(format!(
                     "it needs {needed} of the role `{name}`, which has only {size}"
                 ));

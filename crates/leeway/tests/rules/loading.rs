@@ -178,3 +178,11 @@ fn the_bindings_send_the_same_keys_as_json() {
     let why = read_json::<Rule>(br#"{"name": "r", "tool": "a", "then": "ask", "people": -1}"#);
     assert!(why.unwrap_err().to_string().starts_with("`people` must be a whole number"));
 }
+
+#[test]
+fn two_spellings_of_one_name_do_not_fill_a_role() {
+    let rule = Rule::ask("two", "*", Approvers::role("desk").people(2)).unwrap();
+    let builder = Supervisor::builder().config(Config::default()).store("memory:");
+    let built = builder.role("desk", ["ann lee", "Ann  Lee"]).rule(rule).build();
+    assert!(built.unwrap_err().to_string().contains("has only 1"));
+}
