@@ -41,9 +41,7 @@ impl Decisions {
             }
         };
         let (reviews, outage) = match supervisor.wait_for_decisions(&awaited, Duration::ZERO) {
-            Err(error) if matches!(error.code(), "store_unavailable" | "store_locked") => {
-                (Vec::new(), Some(error.into()))
-            }
+            Err(error) if error.is_an_outage() => (Vec::new(), Some(error.into())),
             reviews => (reviews?, None),
         };
         Ok(Self { are_enough: reviews.len() >= enough, reviews: all(reviews), outage })

@@ -3,9 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use leeway::reviews::{Channel, DecisionType};
-use leeway::{
-    Arguments, Call, EffectKind, Error, Inference, Json, Review, Run, Scope, Supervisor, Tool,
-};
+use leeway::{Arguments, Call, EffectKind, Error, Inference, Json, Review, Run, Supervisor, Tool};
 use leeway_core::effects::Received;
 use uuid::Uuid;
 
@@ -43,8 +41,7 @@ pub(crate) fn is_guarded(
 }
 
 fn has_a_scope(supervisor: &Supervisor, tool: &str) -> bool {
-    let scope = supervisor.tool(tool).and_then(|tool| tool.declaration().scope.clone());
-    scope.is_some_and(|scope| scope != Scope::Run)
+    supervisor.tool(tool).is_some_and(|tool| tool.declaration().is_shared())
 }
 
 pub(crate) fn is_declared_write(supervisor: &Supervisor, tool: &str) -> bool {

@@ -116,6 +116,12 @@ impl Error {
         |cause| Self::Io { action: action.into(), cause }
     }
 
+    /// Whether the store cannot be used just now, so that a wait may go on.
+    #[doc(hidden)]
+    pub fn is_an_outage(&self) -> bool {
+        matches!(self.code(), "store_unavailable" | "store_locked")
+    }
+
     /// A name for it that is the same in every language and version.
     pub fn code(&self) -> &'static str {
         match self {

@@ -144,9 +144,7 @@ pub fn run(command: Command, supervisor: &Supervisor, out: &mut impl Write) -> a
 
 impl Signature {
     fn person(&self) -> anyhow::Result<String> {
-        let user =
-            || ["USER", "LOGNAME", "USERNAME"].into_iter().find_map(|it| std::env::var(it).ok());
-        self.by.clone().or_else(user).context("say who decides, with --by NAME")
+        self.by.clone().or_else(super::user).context("say who decides, with --by NAME")
     }
 }
 

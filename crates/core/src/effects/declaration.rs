@@ -126,7 +126,8 @@ impl Declaration {
     }
 
     /// Whether its keys hold beyond one run.
-    pub(super) fn is_shared(&self) -> bool {
+    #[doc(hidden)]
+    pub fn is_shared(&self) -> bool {
         self.scope.as_ref().is_some_and(|scope| *scope != Scope::Run)
     }
 

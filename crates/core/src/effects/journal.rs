@@ -175,7 +175,8 @@ impl Journal {
     }
 
     /// Whether the latest attempt is still open for workers to join.
-    pub(crate) fn can_be_joined(&self) -> bool {
+    #[doc(hidden)]
+    pub fn can_be_joined(&self) -> bool {
         self.is_joined && !self.summary.closed
     }
 

@@ -10,7 +10,7 @@ use super::placeholder::PlaceholderKey;
 use super::values::Values;
 use crate::effects::{Call, Declaration, Intent, Received};
 use crate::json::{Arguments, ArgumentsError, Json, canonical_form, with_parts};
-use crate::shared::{Scope, scalar_text};
+use crate::shared::scalar_text;
 
 type Members = BTreeMap<String, Json>;
 
@@ -40,8 +40,7 @@ pub fn mask_call(
     let mut received = members(given)?;
     // A converter may have renamed a redacted argument, and then any new name may be it.
     let is_renamed = spelled.keys().any(|name| is_redacted(name) && !received.contains_key(name));
-    let is_shared = !matches!(tool.scope, None | Some(Scope::Run));
-    let is_a_shared_key = |name: &str| is_shared && tool.is_named_by(name);
+    let is_a_shared_key = |name: &str| tool.is_shared() && tool.is_named_by(name);
     let mut meant = received.clone();
     meant.extend(members(meaning)?);
     for (name, value) in meant {

@@ -16,5 +16,5 @@ pub use holds::{HoldId, Holds};
 pub use key::{Claim, Key, KeyEvent, Repeat};
 pub(crate) use scope::scalar_text;
 pub use scope::{Normalize, Scope};
-pub use standing::{Presence, Seen, Standing, Trace, runs_elsewhere};
+pub use standing::{Presence, Seen, Standing, Trace};
 pub use tally::{LimitEvent, Tally};

@@ -74,12 +74,6 @@ pub enum Standing {
     Abandoned(Claim),
 }
 
-/// Whether the agent of `journal` lives in another program, so that its run must be joined.
-#[doc(hidden)]
-pub fn runs_elsewhere(journal: &Journal) -> bool {
-    journal.can_be_joined()
-}
-
 impl Standing {
     /// Where an operation stands that has two ledgers: it is free only if it is in both.
     #[must_use]

@@ -103,8 +103,7 @@ impl Conversation {
     /// Whether a rule or a limit may put `call` to a person, in this run. It uses no store.
     #[doc(hidden)]
     pub fn may_ask(&self, call: &Call) -> Result<bool, Error> {
-        let rules = self.run.supervisor().rules_for(&call.tool)?;
-        let findings = rules.rule_on(call, call, &self.run.labels()?)?;
+        let findings = self.run.rule_on(call, call)?;
         let may_pass_a_limit =
             findings.charges.iter().any(|it| it.ask.is_some() && !it.observe_only);
         Ok(findings.denial.is_none() && (may_pass_a_limit || !findings.asks.is_empty()))

@@ -10,7 +10,6 @@ use std::sync::{Mutex, OnceLock};
 use leeway_core::effects::Declaration;
 use leeway_core::ledger::{Digest, Entry, Event, RunId};
 use leeway_core::privacy::{KeyChoice, PlaceholderKey, Redacted};
-use leeway_core::shared::Scope;
 use leeway_store::StoreError;
 use leeway_store::fork::PerProcess;
 
@@ -68,7 +67,7 @@ impl Supervisor {
     /// A key across runs is named by placeholders where it is redacted, and else by values. So every
     /// tool of its operation must redact it alike, and always.
     pub(super) fn check_redacted_key(&self, tool: &Declaration) -> Result<(), Error> {
-        if tool.emulated || matches!(tool.scope, None | Some(Scope::Run)) {
+        if tool.emulated || !tool.is_shared() {
             return Ok(());
         }
         let own = Redacted::of_key(tool);

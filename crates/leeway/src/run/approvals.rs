@@ -63,11 +63,9 @@ impl Run {
         if !proposal.would_run() || edit == masked {
             return Ok(None);
         }
-        let supervisor = self.supervisor();
         let (_, redaction) = Redaction::mask(self, call)?;
         let revealed = redaction.reveal(self, edit)?;
-        let mut findings =
-            supervisor.rules_for(&edit.tool)?.rule_on(&revealed, edit, &self.labels()?)?;
+        let mut findings = self.rule_on(&revealed, edit)?;
         findings.asks.extend(Ask::outlasting_an_edit(asks));
         Ok(findings.denial.is_none().then(|| (edit.clone(), findings.asks)))
     }

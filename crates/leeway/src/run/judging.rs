@@ -355,7 +355,7 @@ impl Run {
         Ok((masked, asks))
     }
 
-    fn rule_on(&self, call: &Call, masked: &Call) -> Result<Findings, Error> {
+    pub(crate) fn rule_on(&self, call: &Call, masked: &Call) -> Result<Findings, Error> {
         self.supervisor().rules_for(&call.tool)?.rule_on(call, masked, &self.labels()?)
     }
 }

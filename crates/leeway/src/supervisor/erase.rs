@@ -9,12 +9,9 @@ use leeway_core::ledger::{Chain, Entry, Event, Labels, RunId, Summary, Timestamp
 use leeway_core::privacy::Erasure;
 use leeway_store::{Appended, Epoch, Listing, RunInfo};
 
-use super::{RunState, Supervisor};
+use super::{MAX_TEXT_BYTES, RunState, Supervisor, is_signed};
 use crate::writer::Writer;
 use crate::{Error, check_labels, host};
-
-/// The most that a person's name or reason may take.
-const MAX_TEXT_BYTES: usize = 4096;
 
 /// What became of each run that has a label.
 #[derive(Debug, Default)]
@@ -168,7 +165,7 @@ impl Supervisor {
 
 impl<'a> Signature<'a> {
     fn new(by: &'a str, why: Option<&'a str>) -> Result<Self, Error> {
-        if by.trim().is_empty() || by.len().max(why.map_or(0, str::len)) > MAX_TEXT_BYTES {
+        if !is_signed(by, why) {
             return Err(Error::Invalid(format!(
                 "nothing was erased: say who erases, and why, in up to {MAX_TEXT_BYTES} bytes each"
             )));

@@ -5,12 +5,9 @@ use leeway_core::ledger::{Labels, RunId};
 use leeway_core::reviews::{Question, ReviewId};
 use leeway_core::shared::{Claim, KeyEvent, Standing};
 
-use super::Supervisor;
+use super::{MAX_TEXT_BYTES, Supervisor, is_signed};
 use crate::shared::{self, KeyLedger};
 use crate::{Begin, Error, Wait, host};
-
-/// The most that a person's name or reason may take.
-const MAX_TEXT_BYTES: usize = 4096;
 
 impl Supervisor {
     /// The id of the key that `call` has in a run with these labels. Its tool must have a `scope`.
@@ -30,7 +27,7 @@ impl Supervisor {
         let ledger = KeyName::ledger_of(id).ok_or_else(|| {
             invalid("an id is 32 hexadecimal digits, as `leeway keys list` shows it")
         })?;
-        if by.trim().is_empty() || by.len().max(why.map_or(0, str::len)) > MAX_TEXT_BYTES {
+        if !is_signed(by, why) {
             return Err(invalid(&format!(
                 "say who releases it, and why, in up to {MAX_TEXT_BYTES} bytes each"
             )));
@@ -91,7 +88,7 @@ impl Supervisor {
 
     /// Takes over the run of a claim that nobody attends to, and starts to recover its effect.
     pub(crate) fn visit(&self, claim: &Claim) -> Result<Option<Begin>, Error> {
-        let is_joined = self.archive().look(&claim.run, leeway_core::shared::runs_elsewhere)?;
+        let is_joined = self.archive().look(&claim.run, Journal::can_be_joined)?;
         // An agent that lives elsewhere holds no lease while its tool runs, so a hook that died
         // with one says nothing of that tool.
         let is_overdue = self.store()?.run(&claim.run)?.is_some_and(|run| run.lease.is_none());

@@ -41,6 +41,9 @@ use crate::run::{OrphanedLeases, Renewer};
 use crate::shared::Tallies;
 use crate::{Cause, Error, Run, RunOptions, Tool};
 
+/// The most that a person's name or reason may take.
+const MAX_TEXT_BYTES: usize = 4096;
+
 /// Opens runs, and answers their reviews. Clones share it.
 ///
 /// Every method blocks, needs no async runtime, and may be called from any thread. It goes on
@@ -306,4 +309,9 @@ impl fmt::Debug for Supervisor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Supervisor").field("store", &self.location()).finish_non_exhaustive()
     }
+}
+
+/// Whether `by` names somebody, and neither that nor the reason is too long.
+fn is_signed(by: &str, why: Option<&str>) -> bool {
+    !by.trim().is_empty() && by.len().max(why.map_or(0, str::len)) <= MAX_TEXT_BYTES
 }

@@ -18,6 +18,10 @@ pub(super) const UPDATE_RUN: &str = "
     SET summary = $6, unsettled = $7, alarmed = $8, words = $10,
         updated_at = CASE cardinality($4::bytea[]) WHEN 0 THEN updated_at ELSE $9 END";
 
+/// That the run is still at the batch's position, and under its lease if it has one.
+pub(super) const IS_AS_EXPECTED: &str = "
+    id = $1 AND length = $2 AND ($3::bigint IS NULL OR (epoch = $3 AND holder IS NOT NULL))";
+
 impl Postgres {
     pub(super) fn append_to_existing(&self, batch: Batch) -> Result<Appended, StoreError> {
         self.append_after(&move_run(), batch)
@@ -96,8 +100,7 @@ pub(super) fn new_number(run: &RunId) -> &'static str {
 fn move_run() -> String {
     format!(
         "{UPDATE_RUN}, length = length + cardinality($4::bytea[])
-        WHERE id = $1 AND length = $2
-            AND ($3::bigint IS NULL OR (epoch = $3 AND holder IS NOT NULL))
+        WHERE {IS_AS_EXPECTED}
         RETURNING number"
     )
 }

@@ -1,7 +1,7 @@
 //! Removing a run's content from the tables. The server's log and its backups are out of reach.
 
 use super::Postgres;
-use super::append::{UPDATE_RUN, WAIT_FOR_DISK};
+use super::append::{IS_AS_EXPECTED, UPDATE_RUN, WAIT_FOR_DISK};
 use crate::{Appended, Batch, Eraser, StoreError};
 
 impl Eraser for Postgres {
@@ -9,8 +9,7 @@ impl Eraser for Postgres {
         // One statement cannot delete a row and insert another with its key, so those are updated.
         let sql = format!(
             "WITH moved AS ({UPDATE_RUN}, length = cardinality($4::bytea[])
-                WHERE id = $1 AND length = $2
-                    AND ($3::bigint IS NULL OR (epoch = $3 AND holder IS NOT NULL))
+                WHERE {IS_AS_EXPECTED}
                 RETURNING number
             ), added AS (
                 INSERT INTO leeway_events (run, seq, hash, body)

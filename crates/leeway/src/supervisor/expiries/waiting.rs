@@ -61,7 +61,7 @@ impl Supervisor {
                 Ok(Some(reviews)) => return Ok(reviews),
                 _ if is_last => return found.map(Option::unwrap_or_default),
                 // A person may take days, and a database may be restarted meanwhile.
-                Err(error) if !is_passing(&error) => return Err(error),
+                Err(error) if !error.is_an_outage() => return Err(error),
                 Ok(None) | Err(_) => {}
             }
             // Short waits end promptly, and long ones cost little, even with a large store.
@@ -150,10 +150,6 @@ impl Supervisor {
         };
         ids.iter().map(read).collect()
     }
-}
-
-fn is_passing(error: &Error) -> bool {
-    matches!(error.code(), "store_unavailable" | "store_locked")
 }
 
 #[cfg(doctest)]
