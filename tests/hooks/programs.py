@@ -37,7 +37,7 @@ class Program:
         return subprocess.Popen(command, cwd=self.work, env=self.env, **options)
 
     def write(self, file, text):
-        (self.home / file).parent.mkdir(exist_ok=True)
+        (self.home / file).parent.mkdir(exist_ok=True, parents=True)
         (self.home / file).write_text(text)
         return self.home / file
 
@@ -188,3 +188,39 @@ class Gemini(Program):
     def run(self, task, *flags, resume=False):
         options = [*flags, *(["--resume", "latest"] * resume)]
         return self.execute("gemini", "--yolo", *options, "-p", task)
+
+
+class OpenCode(Program):
+    name, shell_tool, pay_tool = "opencode", "bash", "bank_pay"
+    settings_file = ".config/opencode/opencode.json"
+
+    def add_bank(self):
+        with self.editing(self.settings_file) as settings:
+            command = [BANK["command"], *BANK["args"]]
+            settings["mcp"] = {"bank": {"type": "local", "command": command}}
+        return self.pay_tool
+
+    def set_up(self, url):
+        scripted = {
+            "npm": "@ai-sdk/openai-compatible",
+            "options": {"baseURL": f"{url}/v1", "apiKey": "none"},
+            "models": {"scripted": {}},
+        }
+        settings = {"provider": {"scripted": scripted}, "model": "scripted/scripted"}
+        self.write(self.settings_file, json.dumps(settings | {"permission": "allow"}))
+        for feature in ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "SHARE"):
+            self.env[f"OPENCODE_DISABLE_{feature}"] = "1"
+        # Before it loads a plugin, it tries to download the types of plugins.
+        self.env["npm_config_offline"] = "true"
+        self.provider.model = self.play
+
+    def shell(self, command):
+        return self.shell_tool, {"command": command, "description": "Runs it"}
+
+    def answer(self, request):
+        if request.json.get("tools"):
+            return self.provider.play_model(request)
+        return self.stream(replies.chat_events(replies.chat(Turn("A title")), request.json))
+
+    def run(self, task, *flags, resume=False):
+        return self.execute("opencode", "run", *flags, *(["--continue"] * resume), task)
