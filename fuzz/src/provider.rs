@@ -67,7 +67,7 @@ pub(crate) fn stream(bytes: &[u8]) -> bool {
         let mut chunks = bytes.chunks(size).enumerate();
         let cut = chunks
             .find_map(|(n, chunk)| watch.push(chunk).map(|cut| (n * size + cut.keep, cut.ending)));
-        (cut, watch.reply().tokens)
+        (cut, watch.reply().usage.map(|it| it.total()))
     };
     let understood = Dialect::ALL.iter().filter(|&&dialect| {
         let (cut, tokens) = watch(dialect, bytes.len().max(1));
@@ -78,7 +78,7 @@ pub(crate) fn stream(bytes: &[u8]) -> bool {
         }
         let mut whole = ReplyWatcher::whole(dialect);
         whole.push(bytes);
-        whole.reply().tokens.is_some() || cut.is_some() || tokens.is_some()
+        whole.reply().usage.is_some() || cut.is_some() || tokens.is_some()
     });
     understood.count() > 0
 }

@@ -68,6 +68,8 @@ export interface SupervisorOptions {
   rules?: readonly Rule[];
   /** Caps over all runs, beside its `[[limits]]`. */
   limits?: readonly Limit[];
+  /** Ready-made rules. */
+  presets?: readonly "coding"[];
   /** The people of each role, beside those that it names. */
   roles?: Readonly<Record<string, readonly string[]>>;
   /** Whether rules and limits only record what they would do. */
@@ -100,6 +102,7 @@ const OPTIONS: (keyof SupervisorOptions)[] = [
   "interruptOn",
   "rules",
   "limits",
+  "presets",
   "roles",
   "observeOnly",
   "approvals",
@@ -155,6 +158,7 @@ export class Supervisor extends Control {
       advice: options.advice ?? {},
       rules: Array.from(rules ?? [], wireTable<wire.GivenRule>),
       limits: Array.from(limits ?? [], wireLimit),
+      presets: [...(options.presets ?? [])],
       roles: (options.roles ?? {}) as Record<string, string[]>,
       observe_only: options.observeOnly,
       approvals: wireTable(options.approvals),

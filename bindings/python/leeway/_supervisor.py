@@ -9,7 +9,7 @@ import threading
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar, overload
+from typing import Any, Literal, TypeVar, overload
 
 from typing_extensions import Self, Unpack
 
@@ -116,6 +116,7 @@ class Supervisor(BaseSupervisor):
         store: `memory:`, `sqlite:///relative.db`, `sqlite:////absolute.db` or `postgres://…`.
         config: The configuration file, in place of `./leeway.toml`.
         interrupt_on: Which calls need approval, by name, pattern or `effect:KIND`.
+        presets: Ready-made rules, such as `"coding"`.
         rules: Which calls are denied or need approval, beside the `[[rules]]` of `leeway.toml`.
         limits: Caps over all runs, beside its `[[limits]]`.
         roles: The people of each role, beside those that it names.
@@ -140,6 +141,7 @@ class Supervisor(BaseSupervisor):
         *,
         config: str | os.PathLike[str] | None = None,
         interrupt_on: Mapping[str, bool | Interrupt] | None = None,
+        presets: Sequence[Literal["coding"]] | None = None,
         rules: Sequence[Rule] | None = None,
         limits: Sequence[Limit] | None = None,
         roles: Mapping[str, Sequence[str]] | None = None,
@@ -168,6 +170,7 @@ class Supervisor(BaseSupervisor):
             "drift": None if drift is None else table_of(drift),
             "advice": {} if advice is None else advice,
             "roles": {} if roles is None else roles,
+            "presets": [] if presets is None else presets,
             "observe_only": observe_only,
             "approvals": approvals,
             "privacy": privacy,

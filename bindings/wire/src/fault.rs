@@ -97,7 +97,9 @@ impl<E: SdkError> From<E> for Fault {
         details.class = class_of(&error);
         match error {
             Error::Refused(Refusal::LoopBlocked(alarm)) => details.alarm = Some(*alarm),
-            Error::Refused(Refusal::Duplicate { result, .. }) => details.result = Some(result),
+            Error::Refused(
+                Refusal::Duplicate { result, .. } | Refusal::AlreadyDone { result, .. },
+            ) => details.result = Some(result),
             Error::Refused(Refusal::Conflict { recorded, .. }) => {
                 details.recorded = Some(recorded.into());
             }
@@ -118,7 +120,7 @@ fn class_of(error: &Error) -> &'static str {
     match error {
         Error::Refused(Refusal::LoopBlocked(_)) => "LoopBlocked",
         Error::Refused(Refusal::Rejected { .. } | Refusal::Expired { .. }) => "Rejected",
-        Error::Refused(Refusal::Duplicate { .. }) => "Duplicate",
+        Error::Refused(Refusal::Duplicate { .. } | Refusal::AlreadyDone { .. }) => "Duplicate",
         Error::Refused(Refusal::Conflict { .. }) => "Conflict",
         Error::Refused(Refusal::Denied { .. }) => "Denied",
         Error::Refused(Refusal::Halted(halt)) if halt.is_pause() => "Paused",

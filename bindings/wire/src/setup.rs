@@ -33,6 +33,7 @@ pub(crate) struct SupervisorSettings {
     when: BTreeMap<String, Callable<StoredCall>>,
     /// The same for `description`.
     description: BTreeMap<String, Callable<StoredCall>>,
+    presets: Vec<leeway::config::Preset>,
     rules: Vec<Rule>,
     limits: Vec<Limit>,
     roles: Roles,
@@ -77,6 +78,9 @@ impl SupervisorSettings {
                 rule = rule.describe_with(move |call| describe.call(call.into()));
             }
             builder = builder.interrupt_on(selector, rule);
+        }
+        for preset in self.presets {
+            builder = builder.preset(preset);
         }
         for rule in self.rules {
             builder = builder.rule(rule);

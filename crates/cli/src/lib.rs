@@ -19,14 +19,14 @@ use std::error::Error;
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Write};
 use std::num::{IntErrorKind, ParseIntError};
-use std::path::PathBuf;
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::error::ContextKind;
 use clap::{CommandFactory, Parser, Subcommand};
 use leeway::config::{Config, WayIn};
 
-use crate::agents::{hook, mcp};
+use crate::agents::{doctor, hook, mcp, watch};
 
 /// The exit code for bad input and for anything else that goes wrong.
 const FAILED: u8 = 2;
@@ -41,11 +41,11 @@ struct Cli {
     command: Command,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, PartialEq, clap::Args)]
 struct ConfigFlags {
-    /// The configuration file [default: ./leeway.toml, if it exists]
+    /// The configuration file [default: each leeway.toml that counts in this folder]
     #[arg(long, global = true, env = "LEEWAY_CONFIG", value_name = "FILE")]
-    config: Option<PathBuf>,
+    config: Option<OsString>,
     /// Where ledgers are kept: memory:, sqlite:///FILE or postgres://… [default: your data folder]
     #[arg(long, global = true, env = "LEEWAY_STORE", hide_env_values = true, value_name = "URL")]
     store: Option<String>,
@@ -55,7 +55,7 @@ struct ConfigFlags {
 enum Command {
     /// Run the gateway: point an agent's base URL at it
     Serve(serve::Args),
-    /// Find loops in saved transcripts and agents' logs
+    /// Find costs, loops and risky commands in saved transcripts and agents' logs
     Scan(scan::Args),
     /// Watch Leeway at work on scripted agents, with no key and no network
     Demo(demo::Args),
@@ -63,9 +63,13 @@ enum Command {
     Console(console::Command),
     /// Stand between an MCP client and a server, and supervise the tool calls
     Mcp(mcp::Args),
-    /// Supervise Claude Code, Codex or Gemini CLI through its hooks
+    /// Supervise Claude Code, Codex, Gemini CLI or opencode through its hooks
     #[command(subcommand)]
     Hook(hook::Command),
+    /// Say which agents are guarded in this folder, by which rules, and what can never match
+    Doctor,
+    /// Say when a coding agent has waited at a prompt, hung in a call or died
+    Watch(watch::Args),
     #[command(flatten)]
     Records(records::Command),
     #[command(flatten)]
@@ -123,38 +127,58 @@ fn about_a_number(usage: &clap::Error) -> Option<clap::Error> {
 }
 
 fn run(Cli { flags, command }: Cli, launcher: &[OsString]) -> anyhow::Result<ExitCode> {
-    let config = || flags.load(None);
+    let config = || flags.load();
     match command {
-        Command::Serve(args) => serve::run(args, config()?),
+        Command::Serve(args) => serve::run(args, flags.load_one()?),
         Command::Scan(args) => {
             let config = config()?;
             config.unenforced(WayIn::Scan)?;
             scan::run(args, config)
         }
         Command::Demo(args) => demo::run(args, launcher),
-        Command::Mcp(args) => mcp::run(args, config()?),
+        Command::Mcp(args) => mcp::run(args, flags.load_one()?),
         // A hook must answer its agent even if the configuration is broken.
         Command::Hook(command) => hook::run(command, &flags, launcher),
+        Command::Doctor => doctor::run(&flags),
+        Command::Watch(args) => watch::run(&args, config()?),
         Command::Console(command) => console::run(command, config()?),
         Command::Records(command) => records::run(command, config()?),
         Command::Control(command) => control::run(command, config()?),
-        Command::Rules(command) => rules::run(command, config()?),
+        Command::Rules(command) => rules::run(command, &flags),
         Command::Erase(args) => erase::run(args, config()?),
         Command::Drift(command) => drift::run(command, config()?),
-        Command::Setup(command) => setup::run(command, flags.config.as_deref(), Cli::command()),
+        Command::Setup(command) => setup::run(command, flags.file(), Cli::command()),
     }
 }
 
 impl ConfigFlags {
-    /// Unless a file is named, this reads that of `project`, or else that of the current folder.
-    fn load(&self, project: Option<PathBuf>) -> anyhow::Result<Config> {
-        let found = Some(project.unwrap_or_default().join("leeway.toml")).filter(|it| it.exists());
-        let mut config = match self.config.clone().or(found) {
-            Some(file) => Config::load(Some(&file))?,
-            None => Config::default(),
-        };
+    /// An empty variable is an unset one.
+    fn file(&self) -> Option<&Path> {
+        self.config.as_ref().filter(|it| !it.is_empty()).map(Path::new)
+    }
+
+    fn store(&self) -> Option<&str> {
+        self.store.as_deref().filter(|it| !it.is_empty())
+    }
+
+    /// The file that is named, or else all that count in the current folder.
+    fn load(&self) -> anyhow::Result<Config> {
+        if self.file().is_some() { self.load_one() } else { self.load_all(Path::new(".")) }
+    }
+
+    /// The file that is named, or else that of the current folder. A server follows one file as it changes.
+    fn load_one(&self) -> anyhow::Result<Config> {
+        self.with_store(Config::load(self.file())?)
+    }
+
+    /// What a hook goes by: the file that is named, and all that count in `folder`.
+    fn load_all(&self, folder: &Path) -> anyhow::Result<Config> {
+        self.with_store(Config::load_all(self.file(), folder)?)
+    }
+
+    fn with_store(&self, mut config: Config) -> anyhow::Result<Config> {
         // Parsed here, since clap would quote a bad URL, password and all.
-        if let Some(store) = &self.store {
+        if let Some(store) = self.store() {
             config.choose_store(store.parse()?);
         }
         Ok(config)

@@ -3,6 +3,7 @@
 //! This crate decides and never acts: it has no I/O, clock, randomness or async. Whatever it needs
 //! of those arrives as an argument, so the same input always gives the same verdict.
 
+pub mod activity;
 pub mod attempt;
 pub mod control;
 mod cues;
@@ -12,6 +13,7 @@ pub mod effects;
 pub mod json;
 pub mod ledger;
 pub mod loops;
+pub mod money;
 pub mod privacy;
 pub mod raised;
 pub mod resends;

@@ -27,9 +27,15 @@ struct Raised {
 /// What an alarm is about. A loop may show one sign and then another, so its kind is no part of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 enum Subject {
-    Loop { began: usize },
-    Drift { began: usize },
+    Loop {
+        began: usize,
+    },
+    Drift {
+        began: usize,
+    },
     Budget,
+    /// Something that is over once it has been told.
+    Incident,
 }
 
 impl RaisedAlarms {
@@ -62,6 +68,7 @@ impl RaisedAlarms {
         self.0.retain(|it| match it.subject {
             Subject::Loop { .. } | Subject::Drift { .. } => it.message <= messages,
             Subject::Budget => is_over_budget,
+            Subject::Incident => false,
         });
     }
 
@@ -71,7 +78,7 @@ impl RaisedAlarms {
     }
 
     fn add(&mut self, alarm: &Alarm) {
-        if !self.has(alarm) {
+        if !self.has(alarm) && Subject::of(alarm) != Subject::Incident {
             let Alarm { level, message, .. } = *alarm;
             self.0.truncate(REMEMBERED - 1);
             self.0.push_front(Raised { subject: Subject::of(alarm), level, message });
@@ -83,6 +90,7 @@ impl Subject {
     fn of(alarm: &Alarm) -> Self {
         match alarm.kind {
             Kind::Budget => Self::Budget,
+            Kind::Silence | Kind::Overruled => Self::Incident,
             Kind::Drift => Self::Drift { began: alarm.began },
             _ => Self::Loop { began: alarm.began },
         }

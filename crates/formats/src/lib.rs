@@ -30,7 +30,7 @@ pub use dialect::{Dialect, SecondTry};
 pub use error::{MAX_ITEMS, MAX_NESTING, ReadError};
 pub use held::{Continues, HeldHistory, Unsent};
 pub use items::{FindItem, StoredItem};
-pub use logs::{CallEnding, Found, Scanner, SubagentChains};
+pub use logs::{Bill, CallEnding, Found, Scanner, SubagentChains};
 pub use opening::OpeningMessages;
 pub use provider::Provider;
 pub use prune::prune;

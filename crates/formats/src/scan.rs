@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use leeway_core::loops::{Alarm, Detector};
 
-use crate::logs::SubagentStart;
+use crate::logs::{Bill, SubagentStart};
 use crate::message::Part;
 use crate::request::{ReadPosition, RequestReader};
 use crate::{Dialect, ReadError, WatchedConversation};
@@ -16,7 +16,8 @@ use crate::{Dialect, ReadError, WatchedConversation};
 pub struct Scanned {
     /// Its own id, if it has one.
     pub id: Option<String>,
-    /// What it was read as: `transcript`, `claude-code`, `codex`, `gemini`, `atif`, `swe-agent`,
+    /// What it was read as: `transcript`, `claude-code`, `codex`, `gemini`, `opencode`, `pi`,
+    /// `copilot`, `cline`, `leeway`, `atif`, `swe-agent`,
     /// `mini-swe-agent`, `openhands` or `otel`.
     pub format: &'static str,
     /// The line on which it begins, from 1.
@@ -33,6 +34,14 @@ pub struct Scanned {
     pub alarms: Vec<Alarm>,
     /// Every call, in order, if the scanner was [asked to keep them](crate::Scanner::keeping_calls).
     pub kept_calls: Vec<ScannedCall>,
+    /// Where its agent was started, if the log says.
+    pub folder: Option<String>,
+    /// What its replies were charged for, as far as the log says.
+    pub bills: Vec<Bill>,
+    /// The positions of the turns that only waited, or asked how a wait was going.
+    pub polls: Vec<usize>,
+    /// Whether it is a subagent's that was read from its parent's log, and may have one of its own as well.
+    pub is_quoted: bool,
     /// The line of each message of a log.
     pub(crate) lines: Vec<usize>,
     /// How it began, if it is a subagent's.
@@ -57,7 +66,12 @@ pub struct ScannedCall {
     pub message: usize,
     /// When it was made, from the Unix epoch, if the log says.
     pub at: Option<Duration>,
+    /// Its result, without the middle of a long one, and whether it failed.
+    pub result: Option<(String, bool)>,
 }
+
+/// How much is kept of each end of a result.
+const RESULT_END_BYTES: usize = 2 << 10;
 
 impl Scanned {
     pub(crate) fn at_line(self, line: usize) -> Self {
@@ -72,9 +86,38 @@ impl Scanned {
         self.turns.push((position, self.tokens_before(usize::MAX).saturating_add(tokens)));
     }
 
+    pub(crate) fn keep_call(
+        &mut self,
+        id: &str,
+        tool: &str,
+        arguments: &str,
+        message: usize,
+        at: Option<Duration>,
+    ) {
+        let (id, tool, arguments) = (id.into(), tool.into(), arguments.into());
+        self.kept_calls.push(ScannedCall { id, tool, arguments, message, at, result: None });
+    }
+
+    /// Gives a result to the call of the latest turn that it answers, if that was kept.
+    pub(crate) fn keep_result(&mut self, id: &str, text: &str, failed: bool) {
+        let latest = self.kept_calls.last().map(|it| it.message);
+        let first = self.kept_calls.partition_point(|it| Some(it.message) < latest);
+        let Some(call) =
+            self.kept_calls[first..].iter_mut().find(|it| it.id == id && it.result.is_none())
+        else {
+            return;
+        };
+        let (head, rest) = text.split_at(text.floor_char_boundary(RESULT_END_BYTES));
+        let tail = &rest[rest.ceil_char_boundary(rest.len().saturating_sub(RESULT_END_BYTES))..];
+        let gap = if tail.len() < rest.len() { "\n…\n" } else { "" };
+        call.result = Some(([head, gap, tail].concat(), failed));
+    }
+
     /// A loop goes on between its alarms, which may be far apart.
     pub(crate) fn follow(&mut self, detector: &Detector) {
         self.reaches.extend(detector.ongoing().map(|(alarm, position)| (alarm.message, position)));
+        let poll = detector.latest_poll().filter(|it| self.polls.last() != Some(it));
+        self.polls.extend(poll);
     }
 
     /// The position up to which the loop went on after `alarm`, and before any other.
@@ -143,14 +186,14 @@ fn scan_as(
         scanned.follow(&conversation.detector);
         scanned.calls += message.calls();
         for part in message.parts.iter().filter(|_| keeps_calls) {
-            if let Part::Call { id, tool, arguments } = part {
-                scanned.kept_calls.push(ScannedCall {
-                    id: id.to_string(),
-                    tool: tool.to_string(),
-                    arguments: arguments.to_string(),
-                    message: before.messages,
-                    at: None,
-                });
+            match part {
+                Part::Call { id, tool, arguments } => {
+                    scanned.keep_call(id, tool, arguments, before.messages, None)
+                }
+                Part::Result(output) => {
+                    scanned.keep_result(&output.id, &output.text, output.failed)
+                }
+                _ => {}
             }
         }
         scanned.results += message.outputs().count();

@@ -119,7 +119,7 @@ impl Gateway {
             items: StoredItems::default(),
             resends: ResendCounts::default(),
             chains: Chains::default(),
-            budgets: Budgets::new(gateway.budget),
+            budgets: Budgets::new(supervisor.config()),
             alarms: Alarms::new(),
             control: Control::new(supervisor),
             secret: RandomState::new(),

@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use leeway::conversation::Conversation;
-use leeway::reviews::Channel;
-use leeway::{Begin, Call, Error, Outcome, Review, Run};
+use leeway::{Call, Error, Outcome, Run};
+use leeway_formats::CallEnding;
 
 use crate::input::HookInput;
 use crate::output::HookOutput;
-use crate::{refusals, result, tools};
+use crate::{Agent, prompts, refusals, result, tools, transcript};
 
 /// How long a transcript may take to show a call that is over.
 pub(crate) const TRANSCRIPT_LAG: Duration = Duration::from_secs(3);
@@ -23,6 +22,11 @@ pub(crate) fn answer(
     mut outcome: Outcome,
     took: Duration,
 ) -> Result<HookOutput, Error> {
+    if let Outcome::Done(text) = &outcome
+        && has_failed_unsaid(input, run, call, &text.as_prose())?
+    {
+        outcome = Outcome::Failed(text.as_prose().into());
+    }
     if run.supervisor().tool(&call.tool).is_some_and(|it| it.declaration().is_read_only()) {
         outcome = result::with_duration(outcome, took);
     }
@@ -30,26 +34,35 @@ pub(crate) fn answer(
     if outcome.error().is_some() || !tools::is_declared_write(run.supervisor(), &call.tool) {
         outcome = result::shorten(outcome);
     }
-    let stored = run.masked(call)?;
-    let was_asked = |review: &Review| {
-        tools::is_for_the_prompt(input, run, review)
-            && review.question.tool() == call.tool
-            && *review.question.arguments() == stored.arguments
-    };
-    // A halted run could not spend the approval on this call, and the next would run on it.
-    if run.open_reviews()?.iter().any(was_asked) && run.halted()?.is_none() {
-        let by = "Claude Code's permission prompt";
-        let conversation = Conversation::new(run.clone());
-        match conversation.record_approval_via(Channel::Prompt, call.clone(), by, false) {
-            // Somebody else may have been first.
-            Ok(_) | Err(Error::Decision(_)) => {}
-            Err(error) => return Err(error),
-        }
-        if let Begin::Run(permit) = run.begin(call)? {
-            return Ok(HookOutput::noting(&permit.finish(outcome)?));
-        }
+    if let Some(answer) = prompts::record_yes(input, run, call, &outcome)? {
+        return Ok(answer);
     }
     Ok(HookOutput::noting(&run.report(call, outcome)?))
+}
+
+/// Codex and Gemini CLI report a command that has failed like any other. For one that happens once, it matters.
+fn has_failed_unsaid(
+    input: &HookInput,
+    run: &Run,
+    call: &Call,
+    output: &str,
+) -> Result<bool, Error> {
+    if !matches!(input.agent, Agent::Codex | Agent::Gemini)
+        || !run.has_commands_in_flight(&run.masked(call)?)?
+    {
+        return Ok(false);
+    }
+    let logged = || {
+        let log = transcript::tail(input.transcript.as_ref()?, transcript::RECENT_BYTES)?;
+        Some(CallEnding::has_failed_in_codex(&log, call.id.as_deref()?))
+    };
+    let ending = output.lines().rev().take(3);
+    Ok(match input.agent {
+        Agent::Codex => logged() == Some(true),
+        _ => ending
+            .into_iter()
+            .any(|line| line.starts_with("Exit Code: ") || line.starts_with("Signal: ")),
+    })
 }
 
 /// Records the calls that never ran: those that were invalid, and those that the user denied.
@@ -68,11 +81,40 @@ pub(crate) fn answer_batch(
     Ok(notes.iter().rfind(|it| it.alarm.is_some()).map(HookOutput::noting).unwrap_or_default())
 }
 
+/// Codex tells no hook that a patch or a call to a server has failed. Its log shows that.
+pub(crate) fn end_logged(input: &HookInput, run: &Run) -> Result<HookOutput, Error> {
+    let calls = if input.agent == Agent::Codex { run.calls_in_flight()? } else { Vec::new() };
+    let path = input.transcript.as_ref().filter(|_| !calls.is_empty());
+    let log =
+        path.and_then(|path| transcript::tail(path, transcript::RECENT_BYTES)).unwrap_or_default();
+    let mut answer = HookOutput::default();
+    for call in calls {
+        let logged_as = call.id.as_deref().and_then(|id| id.split('/').next());
+        let Some((told, has_failed)) =
+            logged_as.and_then(|id| CallEnding::result_in_codex(&log, id))
+        else {
+            continue;
+        };
+        tools::register(input.agent, run.supervisor(), [&*call.tool])?;
+        let outcome =
+            if has_failed { Outcome::Failed(told) } else { Outcome::Done(told.as_str().into()) };
+        let notes = run.report(&call, result::shorten(outcome))?;
+        if notes.alarm.is_some() {
+            answer = HookOutput::noting(&notes);
+        }
+    }
+    Ok(answer)
+}
+
 /// Ends the calls whose end the agent will not report now. For a tool of a declared kind, that
 /// leaves the outcome unknown, unless the agent refused the call.
 pub(crate) fn end_unreported(input: &HookInput, run: &Run, lag: Duration) -> Result<(), Error> {
     refusals::record(input, run, |_| true, lag)?;
-    for call in run.calls_in_flight()? {
+    end_logged(input, run)?;
+    // The commands inside a call come first, since its end would say nothing of theirs.
+    let (commands, calls): (Vec<_>, Vec<_>) =
+        run.calls_in_flight()?.into_iter().partition(|it| it.parent.is_some());
+    for call in commands.into_iter().chain(calls) {
         let why = "the agent never said how it ended";
         let outcome = match tools::is_declared_write(run.supervisor(), &call.tool) {
             true => Outcome::Abandoned(format!("{why}, and it may be running still")),

@@ -5,20 +5,36 @@ use std::time::Duration;
 use leeway::driver::{Admission, admit};
 use leeway::loops::Level;
 use leeway::{Call, Error, Outcome, Permit, Run, Source, Wait};
+use leeway_shell::Unseen;
 
 use crate::input::HookInput;
 use crate::output::{HookOutput, Permission};
-use crate::{Agent, after, chain, refusals, tools};
+use crate::{Agent, after, chain, prompts, refusals, tools};
 
 const WHILE_WAITING: &str = "Tell the user, and when they have answered, repeat this very call. \
     Never answer a review yourself, or look for a way round it.";
 const ALREADY_STARTED: &str = "Leeway did not run this call. The same call has already started, \
     and no result has come. Wait for that, or tell the user.";
+const OPEN_SHELL: &str = "Leeway did not run this call. It opens a shell, and Leeway cannot check what is \
+    typed into one. Run each command as a call of its own, or give the shell its commands with `-c`.";
 
 /// A call that hands a task down too long a chain is judged for that first.
 pub(crate) fn answer(input: &HookInput, run: &Run, call: &Call) -> Result<HookOutput, Error> {
     let call = &tools::with_key_converted(run.supervisor(), call);
     refusals::record(input, run, |earlier| earlier.tool == call.tool, Duration::ZERO)?;
+    let earlier = after::end_logged(input, run)?;
+    let mut answer = answer_alone(input, run, call)?;
+    if answer.permission.is_none() && answer.note.is_none() {
+        answer.note = earlier.note;
+    }
+    Ok(answer)
+}
+
+fn answer_alone(input: &HookInput, run: &Run, call: &Call) -> Result<HookOutput, Error> {
+    if opens_an_unseen_shell(input, run, call) {
+        let notes = run.report(call, Outcome::NotApplied(OPEN_SHELL.into()))?;
+        return Ok(HookOutput::deny(OPEN_SHELL.into()).with_alarm(notes.alarm.as_ref()));
+    }
     let Some(alarm) = chain::raise_alarm(input, run, call)? else { return judge(input, run, call) };
     if alarm.level == Level::Nudge {
         let answer = judge(input, run, call)?;
@@ -28,6 +44,19 @@ pub(crate) fn answer(input: &HookInput, run: &Run, call: &Call) -> Result<HookOu
     // As a failed call, it is a loop like any other if the agent insists.
     let notes = run.report(call, Outcome::NotApplied(why.clone()))?;
     Ok(HookOutput::deny(why).with_alarm(Some(&alarm)).with_alarm(notes.alarm.as_ref()))
+}
+
+/// Codex shows no hook what `write_stdin` types, so an open shell would be a way round every rule.
+fn opens_an_unseen_shell(input: &HookInput, run: &Run, call: &Call) -> bool {
+    let config = run.supervisor().config();
+    input.agent == Agent::Codex
+        && config.guards_commands()
+        && config
+            .read_commands(call)
+            .script
+            .commands
+            .iter()
+            .any(|it| it.unseen == Some(Unseen::OpenShell))
 }
 
 fn judge(input: &HookInput, run: &Run, call: &Call) -> Result<HookOutput, Error> {
@@ -54,14 +83,19 @@ fn judge(input: &HookInput, run: &Run, call: &Call) -> Result<HookOutput, Error>
             let why = if why.contains("Leeway") { why } else { format!("Leeway: {why}") };
             HookOutput::deny(notes.around(&why)).with_alarm(notes.alarm.as_ref())
         }
-        Admission::Wait(Wait::Review(review)) if tools::is_for_the_prompt(input, run, &review) => {
-            let description = review.approval().and_then(|it| it.description.as_deref());
-            let question = format!("Leeway: {}. {}", review.question, description.unwrap_or(""));
-            let permission = Some(Permission::Ask(question.trim().into()));
+        Admission::Wait(Wait::Review(review)) if prompts::can_take(input, run, &review, call) => {
+            let permission =
+                Some(Permission::Ask(format!("Leeway: {}.", prompts::question(input, &review))));
             HookOutput { permission, ..HookOutput::default() }
         }
         Admission::Wait(Wait::Review(review)) => {
-            let waits = format!("Leeway's {}.", Error::NeedsReview(review));
+            let waits = match review.approval() {
+                Some(_) => format!(
+                    "Leeway: {}, which waits for a person.",
+                    prompts::question(input, &review)
+                ),
+                None => format!("Leeway's {}.", Error::NeedsReview(review)),
+            };
             HookOutput::deny(format!("{waits} {WHILE_WAITING}"))
                 .warn(format!("{waits} See `leeway review list`."))
         }

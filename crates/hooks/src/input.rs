@@ -2,12 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use leeway::drift::runtime_event::Payload;
 use leeway::json::ArgumentsError;
 use leeway::loops::Speaker;
 use leeway::{Arguments, Call, Json, Labels, Outcome};
+use leeway_core::activity::Phase;
+use leeway_core::effects::Folders;
+use leeway_formats::Bill;
 
 use crate::agent::{Agent, EventKind};
 use crate::{labels, result};
@@ -52,6 +56,13 @@ pub(crate) struct HookInput {
     pub can_ask: bool,
     /// The agent's own log of this run.
     pub transcript: Option<PathBuf>,
+    pub folders: Arc<Folders>,
+    /// Whether it is known that no person is at the terminal, as under `claude -p`.
+    pub is_unattended: bool,
+    /// The model in use, or nothing if the agent does not say.
+    pub model: String,
+    /// What replies were charged for, from an agent that keeps no log which can be read as it grows.
+    pub bills: Vec<Bill>,
 }
 
 pub(crate) enum HookEvent {
@@ -67,6 +78,8 @@ pub(crate) enum HookEvent {
     /// A turn's calls are over, and the model is about to be told these things.
     Batch(Vec<(Call, String)>),
     Compaction,
+    /// The agent waits for its user: for permission, or with its turn over.
+    Waiting(Phase),
     End,
 }
 
@@ -82,7 +95,19 @@ impl HookInput {
         let event_name = required(&payload, "hook_event_name")?;
         let session_id = required(&payload, "session_id")?;
         let session = format!("{agent}-{session_id}");
-        let Some(event) = HookEvent::read(agent, &event_name, &payload)? else { return Ok(None) };
+        let Some(mut event) = HookEvent::read(agent, &event_name, &payload)? else {
+            return Ok(None);
+        };
+        let current = payload.text("cwd").map(PathBuf::from);
+        let project = agent
+            .project_folder()
+            .or(current.clone())
+            .or(std::env::current_dir().ok())
+            .unwrap_or_default();
+        let folders = Arc::new(Folders { current: current.unwrap_or(project.clone()), project });
+        if let HookEvent::Before(call) | HookEvent::After(call, ..) = &mut event {
+            call.folders = Some(Arc::clone(&folders));
+        }
         let mut run = session.clone();
         let mut transcript = payload.text("transcript_path").map(PathBuf::from);
         if let Some(id) = payload.text("agent_id") {
@@ -93,19 +118,42 @@ impl HookInput {
             }
         }
         let mode = payload.text("permission_mode");
-        let is_unattended = matches!(mode.as_deref(), Some("bypassPermissions" | "dontAsk"));
-        let can_ask = agent == Agent::ClaudeCode && !is_unattended;
-        let mut labels =
-            labels::of_session(agent, &session_id, payload.text("cwd").map(Into::into));
+        let has_no_prompt = matches!(mode.as_deref(), Some("bypassPermissions" | "dontAsk"));
+        let can_ask = agent == Agent::ClaudeCode && !has_no_prompt;
+        let has = |variable, value: &str| std::env::var(variable).is_ok_and(|it| it == value);
+        let is_unattended =
+            has("CLAUDE_CODE_SESSION_ID", &session_id) && has("CLAUDE_CODE_SESSION_ATTENDED", "0");
+        let replies: Vec<Json> =
+            payload.get("replies").and_then(|it| it.parse().ok()).unwrap_or_default();
+        let bills = replies.iter().filter_map(|it| Bill::of_opencode(it.text())).collect();
+        let model = payload.text("model").unwrap_or_default();
+        let mut labels = labels::of_session(agent, &session_id, &folders.project);
         // The adapter for the Claude Agent SDK adds this member.
         labels.extend(payload.get("leeway_labels").map_or(Ok(Labels::new()), Json::parse)?);
         labels.extend(given.clone());
         leeway::check_labels(&labels).map_err(|error| InputError::Labels(error.to_string()))?;
-        Ok(Some(Self { agent, event, event_name, run, session, labels, can_ask, transcript }))
+        Ok(Some(Self {
+            agent,
+            event,
+            event_name,
+            run,
+            session,
+            labels,
+            can_ask,
+            transcript,
+            folders,
+            is_unattended,
+            model,
+            bills,
+        }))
     }
 }
 
 impl HookEvent {
+    pub fn ends_a_turn(&self) -> bool {
+        matches!(self, Self::Waiting(Phase::Idle))
+    }
+
     fn read(agent: Agent, name: &str, payload: &Payload) -> Result<Option<Self>, InputError> {
         let Some((_, kind)) = agent.event_kinds().find(|(it, _)| *it == name) else {
             // Ignoring another agent's calls would leave them unguarded without a word.
@@ -122,6 +170,9 @@ impl HookEvent {
         Ok(Some(match kind {
             EventKind::Start if text("source") == "startup" => Self::Startup,
             EventKind::Start => return Ok(None),
+            EventKind::Prompt if agent == Agent::Opencode && is_a_subagents => {
+                Self::Task(Some(text("prompt")))
+            }
             EventKind::Prompt => match payload.speaker(&text("prompt")) {
                 Speaker::Person => Self::Prompt(text("prompt")),
                 Speaker::Task => Self::Task(is_a_subagents.then(|| text("prompt"))),
@@ -133,7 +184,7 @@ impl HookEvent {
                 Self::After(call_in(agent, payload)?, outcome, took)
             }
             EventKind::Failure => {
-                Self::After(call_in(agent, payload)?, Outcome::Failed(text("error")), took)
+                Self::After(call_in(agent, payload)?, result::failure(agent, text("error")), took)
             }
             EventKind::Batch => {
                 let calls: Vec<Payload> =
@@ -143,6 +194,15 @@ impl HookEvent {
                 Self::Batch(calls.iter().filter_map(read).collect())
             }
             EventKind::Compaction => Self::Compaction,
+            EventKind::Notice => match text("notification_type").as_str() {
+                "" | "permission_prompt" | "elicitation_dialog" | "ToolPermission" => {
+                    Self::Waiting(Phase::Asking)
+                }
+                // No `Stop` follows a turn that the user has interrupted.
+                "idle_prompt" => Self::Waiting(Phase::Idle),
+                _ => return Ok(None),
+            },
+            EventKind::TurnEnd => Self::Waiting(Phase::Idle),
             EventKind::End if name == "SubagentStop" && !is_a_subagents => return Ok(None),
             EventKind::End => Self::End,
         }))
@@ -161,6 +221,12 @@ fn call_in(agent: Agent, payload: &Payload) -> Result<Call, InputError> {
     };
     let mut call = Call::new(tool, arguments);
     call.id = payload.text("tool_use_id");
+    // Codex's log knows a patch inside a command only by that command.
+    if let (Agent::Codex, Some(id), Some(outer)) =
+        (agent, &mut call.id, payload.text("parent_tool_use_id"))
+    {
+        *id = format!("{outer}/{id}");
+    }
     Ok(call)
 }
 

@@ -6,76 +6,89 @@
 mod after;
 mod agent;
 mod before;
+mod budget;
 mod chain;
+mod failure;
 mod input;
 mod install;
 mod labels;
+mod names;
 mod orders;
 mod output;
+mod process;
+mod prompts;
 mod refusals;
 mod result;
 mod session;
 mod tools;
+mod transcript;
+
+use std::path::PathBuf;
 
 pub use agent::{Agent, UnknownAgent};
 pub use input::{InputError, MAX_INPUT_BYTES};
-pub use install::{Change, SettingsError};
+pub use install::{Change, Installed, SettingsError};
 pub use labels::user_name;
 use leeway::{Labels, Supervisor};
+pub use names::unmatchable;
 
-use crate::input::{HookEvent, HookInput};
-use crate::output::HookOutput;
+use crate::failure::{without_a_ledger, without_settings};
+use crate::input::HookInput;
+
+/// What a hook is to do.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Response {
+    /// The JSON to print, if there is any.
+    pub output: Option<String>,
+    /// Words for the agent's terminal, which it shows only from a hook that fails.
+    pub last_words: Option<String>,
+    /// The agent's process, if it has been stopped and would report success unless it is terminated.
+    pub terminate: Option<u32>,
+}
+
+/// What a hook has to go by.
+#[derive(Clone, Copy)]
+pub enum Basis<'a> {
+    /// A supervisor, which from now on accepts any tool.
+    Supervisor(&'a Supervisor),
+    /// No ledger, for this reason. A call is denied if these rules guard it.
+    NoLedger(&'a Supervisor, &'a str),
+    /// These files of settings, which cannot be used for this reason.
+    NoSettings(&'a [PathBuf], &'a str),
+}
 
 /// Takes a hook's JSON input, and gives its JSON output if it has any. From now on `supervisor`
 /// accepts any tool.
 ///
-/// A failure of Leeway's own is an output too, as [`respond_after_failure`] gives it. After an error
-/// the caller must deny the call.
+/// A failure of Leeway's own is an output too. After an error the caller must deny the call.
 pub fn respond(
     agent: Agent,
     supervisor: &Supervisor,
     input: &str,
 ) -> Result<Option<String>, InputError> {
-    respond_with_labels(agent, supervisor, &Labels::new(), input)
+    Ok(respond_on(agent, Basis::Supervisor(supervisor), &Labels::new(), input)?.output)
 }
 
-/// The same, for a run that has `labels` beside those that every hook gives it.
-pub fn respond_with_labels(
+/// The same on any basis, for a run that has `labels` beside those that every hook gives it.
+pub fn respond_on(
     agent: Agent,
-    supervisor: &Supervisor,
+    basis: Basis<'_>,
     labels: &Labels,
     input: &str,
-) -> Result<Option<String>, InputError> {
-    let Some(input) = HookInput::read(agent, input, labels)? else { return Ok(None) };
-    let answer = session::answer(&input, supervisor)
-        .unwrap_or_else(|why| without_a_ledger(&input, Some(supervisor), &why.to_string()));
-    Ok(answer.render(agent, &input.event_name))
-}
-
-/// The same, when there can be no ledger for the reason `why`. It denies a call that `rules` guard,
-/// or any call if there are no rules to go by.
-pub fn respond_after_failure(
-    agent: Agent,
-    rules: Option<&Supervisor>,
-    labels: &Labels,
-    why: &str,
-    input: &str,
-) -> Result<Option<String>, InputError> {
-    let Some(input) = HookInput::read(agent, input, labels)? else { return Ok(None) };
-    Ok(without_a_ledger(&input, rules, why).render(agent, &input.event_name))
-}
-
-fn without_a_ledger(input: &HookInput, rules: Option<&Supervisor>, why: &str) -> HookOutput {
-    // A run that cannot be opened is no less halted.
-    let halt = rules.and_then(|it| it.halt_of(&input.run.parse().ok()?, &input.labels).ok()?);
-    if let Some(halt) = halt {
-        return orders::enforce(&input.event, &halt, HookOutput::default());
-    }
-    if let HookEvent::Before(call) = &input.event
-        && rules.is_none_or(|rules| tools::is_guarded(input, rules, call).unwrap_or(true))
-    {
-        let why = format!("Leeway has failed, so it cannot let this call run: {why}.");
-        return HookOutput::deny(format!("{why} Tell the user."));
-    }
-    HookOutput::default().warn(format!("Leeway is not recording this session: {why}"))
+) -> Result<Response, InputError> {
+    let Some(input) = HookInput::read(agent, input, labels)? else {
+        return Ok(Response::default());
+    };
+    let mut answer = match basis {
+        Basis::Supervisor(supervisor) => session::answer(&input, supervisor)
+            .unwrap_or_else(|why| without_a_ledger(&input, Some(supervisor), &why.to_string())),
+        Basis::NoLedger(rules, why) => without_a_ledger(&input, Some(rules), why),
+        Basis::NoSettings(files, why) => without_settings(&input, files, why),
+    };
+    Ok(Response {
+        last_words: answer.last_words.take(),
+        terminate: answer.stops.then(|| process::of_a_mute_agent(&input)).flatten(),
+        output: answer.render(agent, &input.event_name),
+    })
 }

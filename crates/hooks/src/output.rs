@@ -16,6 +16,8 @@ pub(crate) struct HookOutput {
     pub warning: Option<String>,
     /// Whether the turn is to end, with the warning as the reason.
     pub stops: bool,
+    /// For the terminal of an agent that shows no warning.
+    pub last_words: Option<String>,
 }
 
 pub(crate) enum Permission {
@@ -68,6 +70,13 @@ impl HookOutput {
         Self { warning: Some(warning), ..self }
     }
 
+    /// Adds to the warning that it may have.
+    pub fn warn_too(self, more: &str) -> Self {
+        let warning =
+            self.warning.as_ref().map_or_else(|| more.into(), |it| format!("{it}\n{more}"));
+        self.warn(warning)
+    }
+
     /// Codex takes any key that it does not know, or does not support, for a failure of the hook.
     pub fn render(self, agent: Agent, event: &str) -> Option<String> {
         let mut output = BTreeMap::new();
@@ -75,7 +84,7 @@ impl HookOutput {
         let text = |text: &str| Json::from(text);
         let mut decide = |decision, why: &str| match agent {
             Agent::Gemini => output.extend([("decision", text(decision)), ("reason", text(why))]),
-            Agent::ClaudeCode | Agent::Codex => specific.extend([
+            Agent::ClaudeCode | Agent::Codex | Agent::Opencode => specific.extend([
                 ("permissionDecision", text(decision)),
                 ("permissionDecisionReason", text(why)),
             ]),

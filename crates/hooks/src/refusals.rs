@@ -2,9 +2,6 @@
 //!
 //! No hook is told of that, and a hook's silence proves nothing. Only the agent's transcript does.
 
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use leeway::ledger::{Entry, Event};
@@ -12,10 +9,9 @@ use leeway::{Call, Error, Json, Notes, Outcome, Run};
 use leeway_formats::CallEnding;
 
 use crate::input::{HookEvent, HookInput, arguments_of};
+use crate::transcript::{TAIL_BYTES, tail};
 use crate::{Agent, tools};
 
-/// How much of a transcript's end is read.
-const TAIL_BYTES: u64 = 16 << 20;
 const POLL: Duration = Duration::from_millis(20);
 
 /// Records as not applied those `wanted` calls in flight that never started, and that would stand
@@ -34,13 +30,16 @@ pub(crate) fn record(
     tools::register(input.agent, supervisor, calls.iter().map(|call| &*call.tool))?;
     let has_key =
         |tool: &str| supervisor.tool(tool).is_some_and(|it| !it.declaration().key.is_empty());
-    calls.retain(|call| tools::is_declared_write(supervisor, &call.tool) || has_key(&call.tool));
+    calls.retain(|call| {
+        let is_journalled = tools::is_declared_write(supervisor, &call.tool) || has_key(&call.tool);
+        call.parent.is_none() && (is_journalled || run.has_commands_in_flight(call).unwrap_or(true))
+    });
     let Some(transcript) = input.transcript.as_ref().filter(|_| !calls.is_empty()) else {
         return Ok(Vec::new());
     };
     let deadline = Instant::now() + lag;
     let endings = loop {
-        let log = tail(transcript).unwrap_or_default();
+        let log = tail(transcript, TAIL_BYTES).unwrap_or_default();
         let endings: Vec<_> =
             calls.iter().map(|call| endings(input.agent, run, &log, call)).collect();
         let is_behind = input.agent == Agent::ClaudeCode && endings.iter().any(Vec::is_empty);
@@ -99,17 +98,6 @@ fn endings(agent: Agent, run: &Run, log: &str, call: &Call) -> Vec<CallEnding> {
             endings.retain(|it| !it.refusal.as_ref().is_some_and(|why| why.contains("Leeway")));
             endings
         }
-        (_, None) => Vec::new(),
+        (Agent::Opencode, _) | (_, None) => Vec::new(),
     }
-}
-
-/// The file's last whole lines.
-fn tail(path: &Path) -> Option<String> {
-    let start = path.metadata().ok().filter(|it| it.is_file())?.len().saturating_sub(TAIL_BYTES);
-    let mut file = File::open(path).ok()?;
-    let mut bytes = Vec::new();
-    file.seek(SeekFrom::Start(start)).ok()?;
-    file.take(TAIL_BYTES).read_to_end(&mut bytes).ok()?;
-    let first = if start == 0 { 0 } else { bytes.iter().position(|&byte| byte == b'\n')? };
-    Some(String::from_utf8_lossy(&bytes[first..]).into_owned())
 }

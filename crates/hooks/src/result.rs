@@ -30,16 +30,29 @@ pub(crate) fn outcome(agent: Agent, response: Option<&Json>) -> Outcome {
         // The hook is given the whole file and the patch, and the model is given neither.
         Agent::ClaudeCode if is_set("structuredPatch") => Some("The file has been updated.".into()),
         Agent::ClaudeCode => members.get("file").and_then(|it| Payload::of(it).text("content")),
-        Agent::Codex => None,
+        Agent::Codex | Agent::Opencode => None,
         Agent::Gemini => members.text("llmContent").map(|content| without_wrapping(&content)),
     };
     let has_failed = is_set("isError")
         || (agent == Agent::ClaudeCode && is_set("interrupted"))
         || (agent == Agent::Gemini && is_set("error"));
     match content {
+        Some(content) if agent == Agent::ClaudeCode && is_set("interrupted") => {
+            Outcome::Failed(format!("Interrupted\n{content}"))
+        }
         _ if has_failed => Outcome::Failed(content.unwrap_or_else(|| response.as_prose().into())),
         Some(content) => Outcome::Done(content.as_str().into()),
         None => Outcome::Done(response.clone()),
+    }
+}
+
+/// opencode reports its own refusal of a call as the tool's error.
+pub(crate) fn failure(agent: Agent, error: String) -> Outcome {
+    let refusals =
+        ["The user rejected permission to use", "The user has specified a rule which prevents"];
+    match agent == Agent::Opencode && refusals.iter().any(|it| error.starts_with(it)) {
+        true => Outcome::NotApplied(error),
+        false => Outcome::Failed(error),
     }
 }
 

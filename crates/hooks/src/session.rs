@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use leeway::config::WayIn;
 use leeway::{Error, Run, Supervisor};
+use leeway_core::activity::Phase;
 
 use crate::after::{self, TRANSCRIPT_LAG};
 use crate::input::{HookEvent, HookInput};
 use crate::output::HookOutput;
-use crate::{before, orders, tools};
+use crate::{Agent, before, budget, names, orders, process, prompts, tools};
 
 /// The hooks of parallel calls take turns. This is well within every agent's timeout.
 const LEASE_WAIT: Duration = Duration::from_secs(10);
@@ -33,7 +34,7 @@ pub(crate) fn answer(input: &HookInput, supervisor: &Supervisor) -> Result<HookO
             tools::register(input.agent, supervisor, calls.iter().map(|(call, _)| &*call.tool))?;
         }
         // These leave no run behind for a session that does nothing.
-        HookEvent::Startup | HookEvent::Compaction | HookEvent::End => {
+        HookEvent::Startup | HookEvent::Compaction | HookEvent::Waiting(_) | HookEvent::End => {
             is_over = match supervisor.run_info(&input.run.parse()?) {
                 Err(Error::RunNotFound(_)) => return Ok(HookOutput::default()),
                 run => run?.summary.closed,
@@ -49,22 +50,34 @@ pub(crate) fn answer(input: &HookInput, supervisor: &Supervisor) -> Result<HookO
 }
 
 fn answer_in(input: &HookInput, run: Run) -> Result<HookOutput, Error> {
-    let run = run.deferring_messages();
+    let run = run.deferring_messages().masking_writes();
     let halt = run.halted()?;
+    let spent = budget::count(input, &run)?;
+    // Under `claude -p` nothing else says why the session has ended.
+    let mut last_words = None;
+    if input.is_unattended && input.run == input.session && matches!(input.event, HookEvent::End) {
+        let alarm = run.stopped()?.or(spent.alarm.clone()).map(|it| it.why);
+        let why = halt.as_ref().filter(|it| !it.is_pause()).map(|it| it.cause()).or(alarm);
+        last_words = why.map(|why| format!("Leeway stopped this session. {why}"));
+    }
     let mut answer = match (&halt, &input.event) {
         (Some(halt), event) if orders::holds_prompt(event, halt) => HookOutput::default(),
         (Some(halt), HookEvent::Before(call)) => {
             run.turn_away(call, halt)?;
             HookOutput::default()
         }
+        _ if let Some(refusal) = spent.refusal(input, &run)? => refusal,
         _ => take_event(input, &run)?,
     };
+    if answer.stops {
+        run.note_activity(Phase::Idle, None)?;
+    }
     match &halt {
         Some(halt) => answer = orders::enforce(&input.event, halt, answer),
         None => orders::add_messages(&input.event, &run, &mut answer),
     }
     run.detach()?;
-    Ok(answer)
+    Ok(HookOutput { last_words, ..spent.add_doubts(answer) })
 }
 
 fn take_event(input: &HookInput, run: &Run) -> Result<HookOutput, Error> {
@@ -73,23 +86,51 @@ fn take_event(input: &HookInput, run: &Run) -> Result<HookOutput, Error> {
         HookEvent::Startup => after::end_unreported(input, run, Duration::ZERO)?,
         HookEvent::Prompt(_) => {
             after::end_unreported(input, run, TRANSCRIPT_LAG)?;
+            prompts::record_noes(input, run)?;
             run.person_spoke()?;
-            let unenforced = run.supervisor().unenforced(WayIn::Hooks)?;
-            if !unenforced.is_empty() {
-                answer = answer.warn(format!("Leeway: {}.", unenforced.join(". ")));
+            run.note_activity(Phase::Working, process::of_agent(input))?;
+            let gaps = gaps(input, run.supervisor())?;
+            if !gaps.is_empty() {
+                answer = answer.warn(format!("Leeway: {}.", gaps.join(". ")));
             }
         }
-        HookEvent::Task(_) => run.new_task()?,
+        HookEvent::Task(_) => {
+            run.new_task()?;
+            run.note_activity(Phase::Working, None)?;
+        }
+        &HookEvent::Waiting(phase) => {
+            if phase == Phase::Idle {
+                after::end_logged(input, run)?;
+                prompts::record_noes(input, run)?;
+            }
+            run.note_activity(phase, None)?;
+        }
         HookEvent::Compaction => run.compacted()?,
         HookEvent::Before(call) => answer = before::answer(input, run, call)?,
         HookEvent::After(call, outcome, took) => {
             answer = after::answer(input, run, call, outcome.clone(), *took)?;
         }
-        HookEvent::Batch(calls) => answer = after::answer_batch(input, run, calls)?,
+        HookEvent::Batch(calls) => {
+            answer = after::answer_batch(input, run, calls)?;
+            prompts::record_noes(input, run)?;
+        }
         HookEvent::End => {
             after::end_unreported(input, run, LAST_LAG)?;
+            prompts::record_noes(input, run)?;
             run.close()?;
         }
     }
     Ok(answer)
+}
+
+/// What the settings ask for and these hooks will not do.
+fn gaps(input: &HookInput, supervisor: &Supervisor) -> Result<Vec<String>, Error> {
+    let mut gaps = supervisor.unenforced(WayIn::Hooks)?;
+    // One file may serve several agents, so only a name that none of them has is in doubt here.
+    gaps.extend(names::unmatchable(&supervisor.config(), &Agent::ALL));
+    let is_set = |variable| std::env::var_os(variable).is_some();
+    if input.agent == Agent::Gemini && is_set("GEMINI_SESSION_ID") && !is_set("LEEWAY_CONFIG") {
+        gaps.push("Gemini CLI may hide `LEEWAY_*` from these hooks; run `leeway hook install gemini` again".into());
+    }
+    Ok(gaps)
 }

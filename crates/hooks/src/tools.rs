@@ -2,13 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use leeway::reviews::{Channel, DecisionType};
-use leeway::{Arguments, Call, EffectKind, Error, Inference, Json, Review, Run, Supervisor, Tool};
+use leeway::{Arguments, Call, EffectKind, Error, Inference, Json, Scope, Supervisor, Tool};
 use leeway_core::effects::Received;
 use uuid::Uuid;
 
 use crate::Agent;
-use crate::input::{HookEvent, HookInput};
+use crate::input::HookInput;
 
 /// Registers those of the tools that the supervisor has not met.
 pub(crate) fn register<'a>(
@@ -21,8 +20,16 @@ pub(crate) fn register<'a>(
         return Ok(());
     }
     let reads = || Inference::new(EffectKind::ReadOnly, "its agent only reads with it");
+    let config = supervisor.config();
+    // To its user a session is one piece of work, however many subagents do it.
+    let is_for_the_session = |name: &str| {
+        config.tools.get(name).is_some_and(|it| {
+            !it.key.is_empty() && it.scope.is_none() && it.effect != Some(EffectKind::ReadOnly)
+        })
+    };
     supervisor.register(new.into_iter().map(|name| match agent.read_only_tools().contains(&name) {
         true => Tool::new(name).inferred(reads()),
+        false if is_for_the_session(name) => Tool::new(name).scope(Scope::Label("session".into())),
         false => Tool::new(name),
     }))
 }
@@ -37,41 +44,21 @@ pub(crate) fn is_guarded(
     register(input.agent, rules, [&*call.tool])?;
     let is_emulated = rules.tool(&call.tool).is_some_and(|it| it.declaration().emulated);
     let is_journalled = is_declared_write(rules, &call.tool) || has_a_scope(rules, &call.tool);
-    Ok(is_emulated || is_journalled || rules.is_ruled(call, &input.labels)?)
+    let is_metered = rules.config().budget.is_set();
+    Ok(is_emulated
+        || is_journalled
+        || is_metered
+        || rules.is_ruled(call, &input.labels)?
+        || rules.has_declared_commands(call, &input.labels)?)
 }
 
-fn has_a_scope(supervisor: &Supervisor, tool: &str) -> bool {
+pub(crate) fn has_a_scope(supervisor: &Supervisor, tool: &str) -> bool {
     supervisor.tool(tool).is_some_and(|tool| tool.declaration().is_shared())
 }
 
 pub(crate) fn is_declared_write(supervisor: &Supervisor, tool: &str) -> bool {
     let kind = supervisor.tool(tool).and_then(|tool| tool.declaration().effect);
     kind.is_some_and(|kind| kind != EffectKind::ReadOnly)
-}
-
-/// A call that the user allows at the agent's prompt starts before any hook hears of it. That
-/// will not do for a write of a declared kind, whose intent must be stored first. And another run's
-/// review is not this user's to answer.
-pub(crate) fn is_for_the_prompt(input: &HookInput, run: &Run, review: &Review) -> bool {
-    let Some(approval) = review.approval() else { return false };
-    input.can_ask
-        && review.id.run == *run.id()
-        && approval.allowed_decisions.contains(&DecisionType::Approve)
-        && !approval.emulated
-        // It is about an edit, and the prompt would let the agent's own call run.
-        && approval.follows.is_none()
-        && run.supervisor().check_channel(review, Channel::Prompt).is_ok()
-        && !is_declared_write(run.supervisor(), review.question.tool())
-        && !takes_a_key_or_a_limit(input, run)
-}
-
-/// Those too must be taken before the call starts, or another run could take them as well.
-fn takes_a_key_or_a_limit(input: &HookInput, run: &Run) -> bool {
-    let (HookEvent::Before(call) | HookEvent::After(call, ..)) = &input.event else { return false };
-    let supervisor = run.supervisor();
-    let trial = run.labels().and_then(|labels| supervisor.try_call(call, &labels));
-    let spends_nothing = trial.is_ok_and(|trial| trial.spends.iter().all(|spend| spend.observed));
-    has_a_scope(supervisor, &call.tool) || !spends_nothing
 }
 
 /// With no schema, only a call can show that a `volatile` name is misspelt.

@@ -11,6 +11,12 @@ pub fn now() -> Timestamp {
     Timestamp(SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64))
 }
 
+/// The date of `at` in this machine's time zone, such as `2027-01-31`.
+pub fn day_of(at: Timestamp) -> String {
+    let at = jiff::Timestamp::from_millisecond(at.0.try_into().unwrap_or(0)).unwrap_or_default();
+    jiff::tz::TimeZone::system().to_datetime(at).date().to_string()
+}
+
 /// From the system each time, since a generator's state would be shared with a forked child.
 pub(crate) fn random<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
@@ -33,6 +39,16 @@ pub(crate) fn worker(store_is_remote: bool) -> Worker {
     let started = Status::of(pid).map(|status| status.started);
     let process = pid_namespace().or(by_name).map(|machine| Process { machine, pid, started });
     Worker { name: format!("process {pid} on {host}"), token: random(), process }
+}
+
+/// The running process with this id, if its death could be told for certain.
+pub(crate) fn process(pid: u32) -> Option<Process> {
+    Some(Process { machine: pid_namespace()?, pid, started: Some(Status::of(pid)?.started) })
+}
+
+/// Whether it was a process of this machine, and is gone.
+pub(crate) fn has_died_here(process: &Process) -> bool {
+    pid_namespace().is_some_and(|own| own == process.machine) && has_died(process)
 }
 
 /// What `observer` can tell of `worker`. It never calls a process dead that may be alive.

@@ -13,6 +13,7 @@ pub mod policy;
 mod privacy;
 #[doc(hidden)]
 pub mod relay;
+mod repository;
 mod run;
 mod schema;
 mod shared;
@@ -25,7 +26,7 @@ mod writer;
 
 pub use error::{Cause, Error, Failure};
 #[doc(hidden)]
-pub use host::now;
+pub use host::{day_of, now};
 pub use leeway_core::effects::{Call, EffectKind, Inference, Notes, Origin, Refusal, Source};
 pub use leeway_core::json::{Arguments, Json};
 pub use leeway_core::ledger::{Labels, Outcome, RunId};
@@ -35,6 +36,8 @@ pub use leeway_core::{control, json, ledger, loops, reviews, rules};
 pub use leeway_embed as embeddings;
 pub use leeway_formats::{ReadError, prune as prune_context};
 pub use leeway_store as store;
+#[doc(hidden)]
+pub use repository::repository_name;
 pub use run::{Begin, Context, Permit, Reply, Rollback, Run, RunOptions, Wait};
 #[doc(hidden)]
 pub use run::{Begun, check_labels, driver, ticket};

@@ -8,6 +8,7 @@ mod catalogue;
 mod lines;
 mod message;
 mod proxy;
+mod resuming;
 mod router;
 mod server;
 
@@ -39,7 +40,8 @@ pub enum Target {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Options {
-    /// The run to open or resume. With none, the first call starts a new one.
+    /// The run to open or resume. With none, the first call starts a new one, unless an earlier
+    /// process for the same server and folder has left one with a review.
     pub run: Option<String>,
     /// The labels to give the run.
     pub labels: leeway::Labels,

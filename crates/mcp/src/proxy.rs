@@ -18,7 +18,7 @@ use crate::lines::lines;
 use crate::message::{CALL, INITIALIZE, INVALID_REQUEST, LIST, PARSE_ERROR, RpcMessage, unique};
 use crate::router::{Mail, Router};
 use crate::server::{self, Transport};
-use crate::{Error, Options, Target};
+use crate::{Error, Options, Target, resuming};
 
 /// How long calls may take to finish once the client has closed its end.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
@@ -53,7 +53,10 @@ pub(crate) struct ProxyState {
     pub calls: Calls,
     /// What the client said in `initialize` that it can do.
     pub capabilities: Mutex<Value>,
+    /// The name that it gave there.
+    pub client_name: Mutex<String>,
     pub run: Mutex<Option<Run>>,
+    run_prefix: String,
 }
 
 impl Stopper {
@@ -79,6 +82,8 @@ impl Proxy {
         let router = Arc::new(Router::new(output));
         let ends = channel();
         let state = ProxyState {
+            run_prefix: resuming::prefix(&target, &options),
+            client_name: Mutex::default(),
             server: server::connect(target, &router, &supervisor, &ends.0)?,
             catalogue: Mutex::default(),
             calls: Calls::default(),
@@ -150,7 +155,11 @@ impl ProxyState {
         if let Some(run) = &*run {
             return Ok(run.clone());
         }
-        Ok(run.insert(open(&self.supervisor, &unique("mcp-"), &self.options)?).clone())
+        let opened = match resuming::find(&self.supervisor, &self.run_prefix)? {
+            Some(earlier) => earlier.deferring_messages(),
+            None => open(&self.supervisor, &unique(&self.run_prefix), &self.options)?,
+        };
+        Ok(run.insert(opened).clone())
     }
 
     pub fn send_to_server(&self, message: &RpcMessage) {
@@ -188,6 +197,8 @@ impl ProxyState {
             self.router.tools_may_have_changed.store(true, Ordering::Relaxed);
         } else if message.is(INITIALIZE) {
             *self.capabilities.lock() = message.params().get("capabilities").unwrap_or_default();
+            let client: Value = message.params().get("clientInfo").unwrap_or_default();
+            *self.client_name.lock() = client["name"].as_str().unwrap_or_default().into();
         }
         if let Some(id) = message.answers().filter(|id| self.router.is_own(id)) {
             if let Some(mailbox) = self.router.mailbox(id) {

@@ -10,7 +10,8 @@ pub struct Word {
 }
 
 impl Word {
-    pub(crate) fn exact(text: impl Into<String>) -> Self {
+    /// A word that is known.
+    pub fn exact(text: impl Into<String>) -> Self {
         Self { text: text.into(), is_vague: false }
     }
 

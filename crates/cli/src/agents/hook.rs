@@ -3,18 +3,17 @@
 use std::ffi::OsString;
 use std::io::{self, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, anyhow};
 use leeway::config::{Config, WayIn};
 use leeway::{Labels, Supervisor};
-use leeway_hooks::{
-    Agent, InputError, MAX_INPUT_BYTES, respond_after_failure, respond_with_labels,
-};
+use leeway_hooks::{Agent, Basis, InputError, MAX_INPUT_BYTES, Response, respond_on};
 
 use super::install;
 use crate::loop_flags::LoopFlags;
-use crate::terminal::plain_json;
+use crate::terminal::{plain, plain_json};
 use crate::{ConfigFlags, control};
 
 #[derive(clap::Subcommand)]
@@ -25,6 +24,9 @@ pub enum Command {
         target: install::Args,
         #[command(flatten)]
         labels: LabelFlags,
+        /// Add a ready-made set of rules to your own leeway.toml, or with --project to this folder's
+        #[arg(long, value_name = "NAME", value_parser = ["coding"])]
+        preset: Option<String>,
     },
     /// Take Leeway's hooks out of an agent's settings
     Uninstall(install::Args),
@@ -34,6 +36,8 @@ pub enum Command {
     Codex(Args),
     /// Answer a hook of Gemini CLI, given on standard input
     Gemini(Args),
+    /// Answer an event of Leeway's plugin for opencode, given on standard input
+    Opencode(Args),
 }
 
 #[derive(clap::Args)]
@@ -57,16 +61,18 @@ pub fn run(
     launcher: &[OsString],
 ) -> anyhow::Result<ExitCode> {
     let (agent, Args { labels, loops }) = match command {
-        Command::Install { target, labels } => {
-            return install::install(&target, &labels.label, flags, launcher);
+        Command::Install { target, labels, preset } => {
+            return install::install(&target, &labels.label, preset.is_some(), flags, launcher);
         }
         Command::Uninstall(target) => return install::uninstall(&target),
         Command::ClaudeCode(args) => (Agent::ClaudeCode, args),
         Command::Codex(args) => (Agent::Codex, args),
         Command::Gemini(args) => (Agent::Gemini, args),
+        Command::Opencode(args) => (Agent::Opencode, args),
     };
     // A hook runs wherever the agent's shell has gone, and the project's rules must follow it there.
-    let mut config = flags.load(agent.project_folder());
+    let project = agent.project_folder().unwrap_or_else(|| ".".into());
+    let mut config = flags.load_all(&project);
     if let Ok(config) = &mut config {
         loops.apply(&mut config.loops);
     }
@@ -79,9 +85,23 @@ pub fn run(
     let input = String::from_utf8_lossy(&input);
     let labels = labels.label.into_iter().collect();
     // An error's exit code denies the call, and a panic's would let it run.
-    let output = catch_unwind(AssertUnwindSafe(|| respond(agent, config, &labels, &input)));
-    if let Some(output) = output.map_err(|_| anyhow!("Leeway has crashed"))?? {
+    let files = || Config::files_for(flags.file(), &project);
+    let response =
+        catch_unwind(AssertUnwindSafe(|| respond(agent, config, files, &labels, &input)));
+    let response = response.map_err(|_| anyhow!("Leeway has crashed"))??;
+    if let Some(output) = response.output {
         writeln!(io::stdout(), "{}", plain_json(&output))?;
+    }
+    #[cfg(unix)]
+    if let Some(agent) =
+        response.terminate.and_then(|pid| rustix::process::Pid::from_raw(pid.try_into().ok()?))
+    {
+        // It may have ended by itself.
+        let _ = rustix::process::kill_process(agent, rustix::process::Signal::TERM);
+    }
+    if let Some(words) = response.last_words {
+        writeln!(io::stderr(), "{}", plain(&words))?;
+        return Ok(crate::FAILED.into());
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -89,20 +109,20 @@ pub fn run(
 fn respond(
     agent: Agent,
     config: anyhow::Result<Config>,
+    files: impl Fn() -> Vec<PathBuf>,
     labels: &Labels,
     input: &str,
-) -> Result<Option<String>, InputError> {
+) -> Result<Response, InputError> {
+    let respond = |basis: Basis<'_>| respond_on(agent, basis, labels, input);
     let builder = match &config {
         Ok(config) => || Supervisor::builder().config(config.clone()).via(WayIn::Hooks),
-        Err(error) => {
-            return respond_after_failure(agent, None, labels, &format!("{error:#}"), input);
-        }
+        Err(error) => return respond(Basis::NoSettings(&files(), &format!("{error:#}"))),
     };
     match builder().build() {
-        Ok(supervisor) => respond_with_labels(agent, &supervisor, labels, input),
-        Err(error) => {
-            let rules = builder().store("memory:").build().ok();
-            respond_after_failure(agent, rules.as_ref(), labels, &error.to_string(), input)
-        }
+        Ok(supervisor) => respond(Basis::Supervisor(&supervisor)),
+        Err(error) => match builder().store("memory:").build() {
+            Ok(rules) => respond(Basis::NoLedger(&rules, &error.to_string())),
+            Err(_) => respond(Basis::NoSettings(&files(), &error.to_string())),
+        },
     }
 }

@@ -6,16 +6,17 @@ use std::path::{self, Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context;
-use leeway::config::WayIn;
-use leeway_hooks::{Agent, Change};
+use leeway::config::{Config, WayIn};
+use leeway_hooks::{Agent, Change, unmatchable};
 use similar::{ChangeTag, TextDiff};
 
+use super::preset;
 use crate::ConfigFlags;
 use crate::terminal::{BAD, BOLD, GOOD, WARNING, plain};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// claude-code, codex or gemini
+    /// claude-code, codex, gemini or opencode
     agent: Agent,
     /// Edit the settings of the project in this folder, and not your own
     #[arg(long)]
@@ -29,18 +30,21 @@ pub struct Args {
 pub fn install(
     args: &Args,
     labels: &[(String, String)],
+    wants_the_preset: bool,
     flags: &ConfigFlags,
     launcher: &[OsString],
 ) -> anyhow::Result<ExitCode> {
-    let config = flags.load(None)?;
-    for warning in config.unenforced(WayIn::Hooks)? {
+    let config = flags.load_all(Path::new("."))?;
+    for warning in
+        config.unenforced(WayIn::Hooks)?.into_iter().chain(unmatchable(&config, &[args.agent]))
+    {
         writeln!(anstream::stderr(), "{WARNING}warning:{WARNING:#} {}", plain(&warning))?;
     }
     let mut command = launcher.iter().map(|word| text(word)).collect::<Result<Vec<_>, _>>()?;
-    if let Some(file) = &flags.config {
+    if let Some(file) = flags.file() {
         command.extend(["--config".into(), absolute(file)?]);
     }
-    if let Some(store) = config.store.filter(|_| flags.store.is_some()) {
+    if let Some(store) = config.store.as_ref().filter(|_| flags.store().is_some()) {
         store.check()?;
         let why = "only a SQLite store is written into an agent's settings; name any other in leeway.toml";
         command.extend([
@@ -57,6 +61,8 @@ pub fn install(
             "Codex skips these hooks until you trust them: start it, and open /hooks."
         )?;
     }
+    let own = if args.project { Some("leeway.toml".into()) } else { Config::user_file() };
+    preset::offer(&config, flags.file().map(Into::into).or(own), wants_the_preset, args.dry_run)?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -89,6 +95,15 @@ impl Args {
         }
         if !self.dry_run {
             change.apply()?;
+        }
+        if self.agent == Agent::Opencode {
+            let verbs = if change.after.is_empty() {
+                ["Removed", "Would remove"]
+            } else {
+                ["Wrote", "Would write"]
+            };
+            writeln!(out, "{} the plugin {file}.", verbs[usize::from(self.dry_run)])?;
+            return Ok(!self.dry_run);
         }
         writeln!(
             out,

@@ -1,5 +1,8 @@
 //! The commands for agents whose code cannot be changed.
 
+pub mod doctor;
 pub mod hook;
 mod install;
 pub mod mcp;
+mod preset;
+pub mod watch;

@@ -2,12 +2,14 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use leeway::Call;
 use leeway::ledger::Timestamp;
 use leeway::loops::Detector;
 use leeway::policy::PastCall;
+use leeway_core::effects::Folders;
 use leeway_formats::{Scanned, Scanner};
 use leeway_hooks::Agent;
 
@@ -38,6 +40,10 @@ impl Sink for LogCalls<'_> {
             labels.insert("agent".into(), agent.to_string());
             labels.extend(run.id.clone().map(|id| ("session".into(), id)));
         }
+        let folders = run
+            .folder
+            .as_ref()
+            .map(|it| Arc::new(Folders { project: it.into(), current: it.into() }));
         for logged in std::mem::take(&mut run.kept_calls) {
             if let Some(at) = logged.at.filter(|_| !logged.id.is_empty())
                 && !self.seen.insert((logged.id, at))
@@ -50,8 +56,9 @@ impl Sink for LogCalls<'_> {
             let kind = agent.and_then(|agent| super::kind_for(agent, &logged.tool));
             replay.rehearsal.learn(&logged.tool, kind, None)?;
             let at = Timestamp::default().after(logged.at.unwrap_or_default());
-            let past =
-                PastCall { call: Call::new(logged.tool, arguments), at, came_to_nothing: false };
+            let mut call = Call::new(logged.tool, arguments);
+            call.folders.clone_from(&folders);
+            let past = PastCall { call, at, came_to_nothing: false };
             let place = CallPlace {
                 run: run.id.clone().unwrap_or_else(|| place.file.clone()),
                 file: Some(place.file.clone()),

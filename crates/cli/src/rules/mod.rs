@@ -1,20 +1,23 @@
 //! `leeway rules`: what the rules and limits would do. Nothing runs, and nothing is stored.
 
+mod commands;
 mod ledgers;
 mod logs;
 mod replay;
 mod report;
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use leeway::config::{Config, WayIn};
-use leeway::policy::Rehearsal;
+use leeway::policy::{Rehearsal, Trial};
 use leeway::{Arguments, Call, EffectKind, Labels};
 use leeway_hooks::Agent;
 
-use crate::records;
+use self::commands::Found;
+use crate::{ConfigFlags, records};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -25,11 +28,15 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
-#[command(after_help = r#"Example: leeway rules try --tool refund --args '{"amount": 9000}'"#)]
+#[command(after_help = r#"Examples: leeway rules try --tool refund --args '{"amount": 9000}'
+          leeway rules try --command 'git -C app push -f'"#)]
 pub struct TryArgs {
     /// The tool's name
-    #[arg(long, value_name = "NAME")]
-    tool: String,
+    #[arg(long, value_name = "NAME", required_unless_present = "command")]
+    tool: Option<String>,
+    /// A text for an agent's shell, in place of a tool's arguments
+    #[arg(long, value_name = "TEXT", conflicts_with = "args", allow_hyphen_values = true)]
+    command: Option<String>,
     /// Its arguments, as a JSON object
     #[arg(long, value_name = "JSON", default_value = "{}")]
     args: String,
@@ -50,25 +57,47 @@ struct RulesFlags {
     json: bool,
 }
 
-pub fn run(command: Command, config: Config) -> anyhow::Result<ExitCode> {
+pub fn run(command: Command, flags: &ConfigFlags) -> anyhow::Result<ExitCode> {
     match command {
-        Command::Try(args) => try_call(&args, config),
-        Command::Replay(args) => replay::run(&args, config),
+        Command::Try(args) if args.command.is_some() || args.flags.via == Some(WayIn::Hooks) => {
+            try_call(&args, flags.load_all(Path::new("."))?)
+        }
+        Command::Try(args) => try_call(&args, flags.load()?),
+        Command::Replay(args) => replay::run(&args, flags.load()?),
     }
 }
 
-fn try_call(TryArgs { tool, args, flags }: &TryArgs, config: Config) -> anyhow::Result<ExitCode> {
-    let call = Call::new(tool, Arguments::from_text(args).context("in --args")?);
+fn try_call(
+    TryArgs { tool, command, args, flags }: &TryArgs,
+    config: Config,
+) -> anyhow::Result<ExitCode> {
+    let tool = tool.as_deref().unwrap_or(Agent::ClaudeCode.shell());
+    let arguments = match command {
+        Some(command) => {
+            Arguments::of(&serde_json::json!({"command": command})).context("in --command")?
+        }
+        None => Arguments::from_text(args).context("in --args")?,
+    };
+    let call = Call::new(tool, arguments);
     let mut rehearsal = Rehearsal::<()>::new(config, flags.via)?;
-    let agents = [Agent::ClaudeCode, Agent::Codex, Agent::Gemini];
-    let kind = agents.into_iter().find_map(|agent| kind_for(agent, tool));
+    let kind = Agent::ALL.into_iter().find_map(|agent| kind_for(agent, tool));
     rehearsal.learn(tool, kind.filter(|_| flags.via == Some(WayIn::Hooks)), None)?;
     let trial = rehearsal.try_call(&call, &flags.labels()?)?;
     let out = &mut anstream::stdout().lock();
+    let once = rehearsal.declared_commands(&call, &flags.labels()?)?;
+    let found = command.is_some().then(|| Found::new(rehearsal.read_commands(&call), once));
     if flags.json {
-        records::write_json(out, &trial)?;
+        #[derive(serde::Serialize)]
+        struct Row {
+            #[serde(flatten)]
+            trial: Trial,
+            #[serde(flatten)]
+            found: Option<Found>,
+        }
+        records::write_json(out, &Row { trial, found })?;
     } else {
-        report::write_trial(out, tool, &trial, rehearsal.guards(tool))?;
+        report::write_trial(out, tool, &trial, rehearsal.guards(tool) || found.is_some())?;
+        found.iter().try_for_each(|found| found.write(out))?;
     }
     Ok(ExitCode::SUCCESS)
 }

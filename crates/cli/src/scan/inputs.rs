@@ -9,6 +9,8 @@ use flate2::bufread::MultiGzDecoder;
 use indicatif::ProgressBar;
 use walkdir::{DirEntry, WalkDir};
 
+use super::database;
+
 const GZIP_MAGIC: [u8; 2] = [0x1F, 0x8B];
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xB5, 0x2F, 0xFD];
 const BUFFER_BYTES: usize = 256 << 10;
@@ -56,7 +58,7 @@ fn in_folder(folder: &Path) -> Inputs {
     for entry in entries.filter_entry(|entry| entry.depth() == 0 || !is_copy(entry)) {
         match entry.map(DirEntry::into_path) {
             Err(error) => found.push(Err(error.to_string())),
-            Ok(path) if !is_json(&path) => {}
+            Ok(path) if !is_json(&path) && !database::is_one(&path) => {}
             Ok(path) if event_number(&path).is_none() => {
                 found.push(Ok(ScanInput { path, origin: InputOrigin::Found }));
             }

@@ -1,20 +1,28 @@
 //! `leeway scan`.
 
+mod database;
 mod inputs;
+mod money;
+mod page;
+mod preset;
 mod reader;
 mod records;
 mod report;
 mod run;
 
+use std::collections::HashMap;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use anyhow::Context;
 use leeway::config::Config;
 use leeway::drift::Setup;
 use leeway_formats::{Scanned, Scanner, SubagentChains};
 
 pub use self::inputs::find;
+use self::page::Findings;
+use self::preset::PresetTrial;
 pub use self::reader::{Reader, RunPlace, Sink};
 use self::report::Totals;
 use self::run::RunReport;
@@ -23,7 +31,8 @@ use crate::terminal;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-Reads OpenAI and Anthropic transcripts; Claude Code, Codex and Gemini CLI sessions; ATIF, \
+Reads OpenAI and Anthropic transcripts; Claude Code, Codex, Gemini CLI, opencode, pi, Copilot CLI \
+and Cline sessions; Leeway's audit exports; ATIF, \
 SWE-agent, mini-swe-agent and OpenHands trajectories; and OpenTelemetry GenAI spans. Any of them \
 may be compressed with gzip or zstd.
 
@@ -37,6 +46,9 @@ pub struct Args {
     /// Print one line of JSON per run
     #[arg(long)]
     json: bool,
+    /// Also write one page, with charts and each finding in its context
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     /// Also find turns that have left the task, by the [embeddings] model
     #[arg(long)]
     drift: bool,
@@ -47,6 +59,10 @@ pub struct Args {
 struct Scan {
     report: Totals,
     chains: SubagentChains<RunPlace>,
+    preset: PresetTrial,
+    /// The name of the project in each folder.
+    projects: HashMap<String, String>,
+    findings: Option<Findings>,
 }
 
 pub fn run(args: Args, mut config: Config) -> anyhow::Result<ExitCode> {
@@ -55,9 +71,17 @@ pub fn run(args: Args, mut config: Config) -> anyhow::Result<ExitCode> {
     let inputs = inputs::find(&args.paths)?;
     config.drift.unspelled |= args.drift;
     let setup = Setup::new(&config, None)?;
-    let mut scan = Scan { report: Totals::new(args.json), chains: SubagentChains::default() };
+    let mut scan = Scan {
+        report: Totals::new(args.json, config.prices.clone()),
+        chains: SubagentChains::default(),
+        preset: PresetTrial::new()?,
+        projects: HashMap::new(),
+        findings: args.html.is_some().then(Findings::default),
+    };
     let reader = Reader::new(&mut scan, &inputs, config.embeddings.is_some())?;
-    reader.read(inputs, || Scanner::new(setup.detector()))?;
+    let scanner = || Scanner::new(setup.detector()).keeping_calls_of_logs();
+    reader
+        .read(inputs, || if args.html.is_some() { scanner().keeping_calls() } else { scanner() })?;
     for (run, place) in std::mem::take(&mut scan.chains).finish(&config.loops) {
         if let Some(text) = scan.describe(&run, &place) {
             writeln!(anstream::stdout(), "{text}")?;
@@ -69,12 +93,30 @@ pub fn run(args: Args, mut config: Config) -> anyhow::Result<ExitCode> {
         writeln!(anstream::stderr(), "{}", terminal::error(&problem))?;
         scan.note_problem();
     }
+    if let Some((file, findings)) = args.html.zip(scan.findings).filter(|_| scan.report.runs > 0) {
+        let written = std::fs::write(&file, page::render(&scan.report, &findings));
+        written.with_context(|| format!("cannot write {}", file.display()))?;
+    }
     scan.report.finish()
 }
 
 impl Scan {
     fn describe(&mut self, run: &Scanned, place: &RunPlace) -> Option<String> {
-        self.report.add(&RunReport::new(&place.file, run, place.has_lines))
+        let project = run.folder.clone().map(|folder| {
+            let name = |folder: &String| match Path::new(folder).has_root()
+                && Path::new(folder).exists()
+            {
+                true => leeway::repository_name(Path::new(folder)),
+                false => folder.clone(),
+            };
+            self.projects.entry(folder).or_insert_with_key(name).clone()
+        });
+        let cost = self.report.money.add(run, project.as_deref());
+        let report = RunReport::new(place, run, project, cost, self.preset.catches(run));
+        if let Some(findings) = &mut self.findings {
+            findings.add(&report);
+        }
+        self.report.add(&report)
     }
 }
 

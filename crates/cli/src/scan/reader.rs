@@ -7,6 +7,7 @@ use std::path::Path;
 use indicatif::{ProgressBar, ProgressStyle};
 use leeway_formats::{Found, Scanned, Scanner};
 
+use super::database;
 use super::inputs::{InputOrigin, Inputs, ScanInput};
 use super::records::{self, JsonRecord, Records};
 use crate::terminal;
@@ -92,6 +93,9 @@ impl<'a, S: Sink> Reader<'a, S> {
         scanner: &mut Scanner<'_>,
     ) -> io::Result<()> {
         let name = file.display();
+        if database::is_one(file) {
+            return self.database(input, scanner);
+        }
         let mut records = match input.open(file, &self.progress) {
             Ok(reader) => Records::new(reader, records::MAX_BYTES),
             Err(error) => return self.problem(&format!("{name}: {error}")),
@@ -130,6 +134,16 @@ impl<'a, S: Sink> Reader<'a, S> {
         }
     }
 
+    fn database(&mut self, input: &ScanInput, scanner: &mut Scanner<'_>) -> io::Result<()> {
+        let mut printed = Ok(());
+        let read = database::read(&input.path, |export| {
+            printed = self.batch(input, &input.path, scanner, vec![(export.into_bytes(), 1)]);
+            printed.is_ok()
+        });
+        printed?;
+        read.or_else(|error| self.problem(&format!("{}: {error}", input.path.display())))
+    }
+
     fn batch(
         &mut self,
         input: &ScanInput,
@@ -150,6 +164,7 @@ impl<'a, S: Sink> Reader<'a, S> {
     fn found(&mut self, input: &ScanInput, file: &Path, found: Found) -> io::Result<()> {
         let name = file.display();
         match found {
+            Found::Run(run) if run.is_quoted && has_its_own_file(file, &run) => Ok(()),
             Found::Run(mut run) => {
                 let has_lines = !matches!(input.origin, InputOrigin::Events(_));
                 if !has_lines {
@@ -201,6 +216,14 @@ impl<'a, S: Sink> Reader<'a, S> {
         self.sink.note_problem();
         self.progress.suspend(|| writeln!(anstream::stderr(), "{}", terminal::error(problem)))
     }
+}
+
+/// Whether a subagent that was read from its session's log has a log of its own beside that.
+fn has_its_own_file(session: &Path, subagent: &Scanned) -> bool {
+    let id = subagent.id.as_deref().and_then(|id| id.rsplit('/').next()).unwrap_or_default();
+    let name = format!("agent-{id}.jsonl");
+    session.with_extension("").join("subagents").join(&name).exists()
+        || session.with_file_name(name).exists()
 }
 
 fn range(lines: RangeInclusive<usize>) -> String {

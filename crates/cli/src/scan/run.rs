@@ -1,9 +1,16 @@
 //! What is printed for one run: a line of JSON, or its loops in words.
 
+use std::ops::Range;
+
 use leeway::loops::{Alarm, Kind};
+use leeway_core::money::Dollars;
 use leeway_formats::Scanned;
 use serde::Serialize;
 
+use super::RunPlace;
+use super::money::{RunCost, in_dollars};
+use super::preset::Catch;
+use crate::records::words;
 use crate::terminal::{self, BOLD, DIM, count, plain};
 
 /// Its fields are those of a line of `--json`.
@@ -22,6 +29,15 @@ pub struct RunReport<'a> {
     pub tokens_after_alarm: u64,
     tokens_estimated: bool,
     alarms: Vec<PlacedAlarm<'a>>,
+    project: Option<String>,
+    pub cost: Option<RunCost>,
+    #[serde(serialize_with = "in_dollars")]
+    pub usd_in_loops: Dollars,
+    pub polls: usize,
+    pub tokens_in_polls: u64,
+    #[serde(serialize_with = "in_dollars")]
+    pub usd_in_polls: Dollars,
+    pub caught: Vec<Catch>,
     #[serde(skip)]
     pub scanned: &'a Scanned,
     #[serde(skip)]
@@ -40,12 +56,22 @@ struct PlacedAlarm<'a> {
 pub struct Loop<'a> {
     pub alarms: &'a [Alarm],
     /// What was spent from its first turn to its last.
-    tokens: u64,
+    pub tokens: u64,
+    positions: Range<usize>,
 }
 
 impl<'a> RunReport<'a> {
     /// A run that is spread over several files has no lines to point to.
-    pub fn new(file: &'a str, scanned: &'a Scanned, has_lines: bool) -> Self {
+    pub fn new(
+        found: &'a RunPlace,
+        scanned: &'a Scanned,
+        project: Option<String>,
+        cost: Option<RunCost>,
+        caught: Vec<Catch>,
+    ) -> Self {
+        let (file, has_lines) = (found.file.as_str(), found.has_lines);
+        let cost_of = |positions| cost.as_ref().map(|it| it.of(positions)).unwrap_or_default();
+        let polls = scanned.polls.iter();
         let line_of = |alarm: &Alarm| scanned.line_of(alarm.message).filter(|_| has_lines);
         let alarms = &scanned.alarms;
         Self {
@@ -65,9 +91,28 @@ impl<'a> RunReport<'a> {
                 .iter()
                 .map(|alarm| PlacedAlarm { alarm, line: line_of(alarm) })
                 .collect(),
+            usd_in_loops: loops(scanned).map(|found| cost_of(found.positions)).sum(),
+            polls: polls.len(),
+            tokens_in_polls: polls
+                .clone()
+                .map(|&at| scanned.tokens_from(at) - scanned.tokens_from(at + 1))
+                .sum(),
+            usd_in_polls: polls.map(|&at| cost_of(at..at + 1)).sum(),
+            project,
+            cost,
+            caught,
             scanned,
             has_lines,
         }
+    }
+
+    pub fn cost_of(&self, found: &Loop<'_>) -> Dollars {
+        self.cost.as_ref().map(|it| it.of(found.positions.clone())).unwrap_or_default()
+    }
+
+    /// Some of its tokens, and what they cost.
+    pub fn amount(&self, tokens: u64, cost: Dollars) -> String {
+        amount(tokens, self.tokens_estimated, cost)
     }
 
     pub fn describe(&self) -> String {
@@ -79,11 +124,17 @@ impl<'a> RunReport<'a> {
             self.format,
             count(self.turns, "turn"),
             count(self.calls, "call"),
-            tokens(self.tokens),
+            self.amount(
+                self.tokens,
+                self.cost.as_ref().map(|it| it.total.cost).unwrap_or_default()
+            ),
         );
         for found in loops(self.scanned) {
             let began = self.position(found.alarms[0].began);
-            text += &format!("  A loop began at {began}, and took {}.\n", tokens(found.tokens));
+            text += &format!(
+                "  A loop began at {began}, and took {}.\n",
+                self.amount(found.tokens, self.cost_of(&found))
+            );
             for alike in found.alarms.chunk_by(|a, b| a.level == b.level) {
                 text += &self.alarm_line(&alike[0]);
                 if let [_, more @ .., last] = alike {
@@ -96,6 +147,13 @@ impl<'a> RunReport<'a> {
         for alarm in drifts(self.scanned) {
             text += &format!("  It left its task at {}.\n", self.position(alarm.began));
             text += &self.alarm_line(alarm);
+        }
+        for Catch { rule, message, call } in &self.caught {
+            let (at, call) = (self.position(*message), words::brief(call, words::BRIEF));
+            text += &format!("  The preset would have caught {at}, {rule}: {call}\n");
+        }
+        if self.alarms.is_empty() {
+            return text;
         }
         text + &format!(
             "  The run spent {} after its first alarm.\n",
@@ -118,12 +176,21 @@ impl<'a> RunReport<'a> {
     }
 
     /// Where a reader will find the message.
-    fn position(&self, message: usize) -> String {
+    pub fn position(&self, message: usize) -> String {
         match self.scanned.line_of(message).filter(|_| self.has_lines) {
             Some(line) => format!("line {line}"),
             None => format!("message {message}"),
         }
     }
+}
+
+pub fn amount(count: u64, is_estimated: bool, cost: Dollars) -> String {
+    tokens(count, is_estimated) + &and_cost(cost)
+}
+
+/// Money that is not known is left out.
+pub fn and_cost(cost: Dollars) -> String {
+    if cost.0 > 0 { format!(", {cost}") } else { String::new() }
 }
 
 pub fn tokens(tokens: u64, is_estimated: bool) -> String {
@@ -137,7 +204,11 @@ pub fn loops(run: &Scanned) -> impl Iterator<Item = Loop<'_>> {
     episodes.filter(|alarms| !is_drift(&alarms[0])).map(move |alarms| {
         let from = counted.max(alarms[0].began);
         counted = from.max(run.reach(&alarms[alarms.len() - 1]) + 1);
-        Loop { alarms, tokens: run.tokens_from(from) - run.tokens_from(counted) }
+        Loop {
+            alarms,
+            tokens: run.tokens_from(from) - run.tokens_from(counted),
+            positions: from..counted,
+        }
     })
 }
 

@@ -9,7 +9,14 @@ use serde_json::{Value, json};
 pub fn text() -> String {
     let settings = SchemaSettings::draft07().with(|it| it.inline_subschemas = true);
     let generator = settings.with_transform(RecursiveTransform(for_toml)).into_generator();
-    format!("{:#}\n", generator.into_root_schema_for::<Config>().as_value())
+    let mut schema = generator.into_root_schema_for::<Config>();
+    // A table that amends one of a preset needs only its name.
+    for table in ["/properties/rules/items", "/properties/commands/additionalProperties"] {
+        if let Some(Value::Array(required)) = schema.pointer_mut(&format!("{table}/required")) {
+            required.retain(|key| key == "name");
+        }
+    }
+    format!("{:#}\n", schema.as_value())
 }
 
 /// TOML has no null, so an editor must not offer it: an unset key is left out.

@@ -1,4 +1,4 @@
-//! Records the expiries and escalations that no worker is there to, so that alerts go out for them.
+//! Records the expiries, escalations and silences that no worker is there to, so that alerts go out for them.
 
 use std::time::Instant;
 
@@ -16,11 +16,12 @@ pub(super) fn start(supervisor: Supervisor) -> std::io::Result<()> {
         loop {
             std::thread::sleep(pause);
             let started = Instant::now();
-            let round = supervisor.settle_expired_reviews();
+            let round =
+                supervisor.settle_expired_reviews().and_then(|()| supervisor.report_silences());
             if let Err(error) = &round
                 && !was_failing
             {
-                tracing::warn!("cannot look for expired reviews: {error}");
+                tracing::warn!("cannot look for expired reviews or silent agents: {error}");
             }
             was_failing = round.is_err();
             pause = if was_failing { POLL } else { POLL.max(started.elapsed() * REST_FACTOR) };

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::recall::{self, Bookmark, RECALLED_TURNS};
+use crate::activity::Activity;
 use crate::effects::{Effect, EffectId, EffectState, Intent, Journal, Traces};
 use crate::ledger::{Chain, Entry, Event, FORMAT_VERSION, RunId};
 use crate::raised::RaisedAlarms;
@@ -121,6 +122,7 @@ impl Snapshot {
                 (Event::StepTaken(step), _) if !step.emulated => omitted.calls += 1,
                 (Event::CallRefused { .. } | Event::CallRepeated(_), _) => omitted.calls += 1,
                 (Event::EffectEnded { .. }, Some(_))
+                | (Event::AgentSeen(Activity { process: None, .. }), _)
                 | (Event::TaskBegan {} | Event::RuleMatched(_) | Event::Skipped { .. }, _) => {}
                 (_, Some((_, call_id))) => {
                     omitted.calls += 1;

@@ -1,6 +1,8 @@
 //! A call, and the reasons not to run it.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::{EffectId, Received, UnknownTool};
 use crate::control::Halt;
@@ -34,6 +36,19 @@ pub struct Call {
     /// Stands for its caller, who [gives it up](super::EffectGuard::give_up) on ceasing to wait.
     #[doc(hidden)]
     pub ticket: Option<u64>,
+    /// Where it is made, unless that is in this process's folder.
+    #[doc(hidden)]
+    pub folders: Option<Arc<Folders>>,
+}
+
+/// Where an agent makes a call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[doc(hidden)]
+pub struct Folders {
+    /// The folder that the agent was started in.
+    pub project: PathBuf,
+    /// The folder that it has gone to since.
+    pub current: PathBuf,
 }
 
 /// Who wants a call made.
@@ -51,8 +66,17 @@ pub enum Origin {
 impl Call {
     /// A call with no id.
     pub fn new(tool: impl Into<String>, arguments: Arguments) -> Self {
-        let (id, parent, received, ticket) = Default::default();
-        Self { tool: tool.into(), arguments, id, parent, origin: Origin::Model, received, ticket }
+        let (id, parent, received, ticket, folders) = Default::default();
+        Self {
+            tool: tool.into(),
+            arguments,
+            id,
+            parent,
+            origin: Origin::Model,
+            received,
+            ticket,
+            folders,
+        }
     }
 
     /// The same call, under the id that the model gave it.
@@ -118,6 +142,19 @@ pub enum Refusal {
         /// What that returned.
         result: Json,
     },
+    /// A command in the call happens once, and has been run. So none of the call runs.
+    #[error("`{command}` is already done, so {}. The first time, it returned: {}", match .is_alone {
+        true => "it was not run again",
+        false => "nothing in this call was run; make it again without that command",
+    }, .result.as_prose())]
+    AlreadyDone {
+        /// The command, as the settings name it.
+        command: String,
+        /// Whether the call has no other command.
+        is_alone: bool,
+        /// What the call returned that ran it.
+        result: Json,
+    },
     /// The call's key names a recorded effect, and its other arguments differ.
     #[error(
         "`{tool}` was not run: it was already called for the same operation with other arguments, {recorded}"
@@ -170,7 +207,7 @@ impl Refusal {
         match self {
             Self::LoopBlocked(_) => LOOP_BLOCKED,
             Self::Rejected { .. } | Self::Expired { .. } => "rejected",
-            Self::Duplicate { .. } => DUPLICATE,
+            Self::Duplicate { .. } | Self::AlreadyDone { .. } => DUPLICATE,
             Self::Conflict { .. } => CONFLICT,
             Self::KeyHeld { .. } => "key_held",
             Self::Denied { .. } => DENIED,

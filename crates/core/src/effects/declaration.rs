@@ -86,6 +86,9 @@ pub struct Declaration {
     pub emulated: bool,
     /// Whether a person may edit a call to another tool into a call to this one.
     pub editable: bool,
+    /// Whether it stands for a command inside other tools' calls, which no model calls by itself.
+    #[doc(hidden)]
+    pub is_a_command: bool,
 }
 
 impl Declaration {
@@ -110,6 +113,7 @@ impl Declaration {
             reconciles: false,
             emulated: false,
             editable: true,
+            is_a_command: false,
         }
     }
 
@@ -169,7 +173,8 @@ impl Declaration {
     }
 
     /// Whether this argument says which operation a call is.
-    pub(crate) fn is_named_by(&self, argument: &str) -> bool {
+    #[doc(hidden)]
+    pub fn is_named_by(&self, argument: &str) -> bool {
         if self.key.is_empty() {
             return !self.volatile.iter().any(|volatile| volatile == argument);
         }

@@ -156,6 +156,12 @@ impl Effect {
         self.intent.effect
     }
 
+    /// The effects that its tool asked for.
+    #[doc(hidden)]
+    pub fn children(&self) -> &[EffectId] {
+        &self.children
+    }
+
     /// Whether the world bears it, or may. One that does not stand is free to run again.
     pub fn stands(&self) -> bool {
         use EffectState::{Compensated, Failed, NotApplied};

@@ -87,9 +87,7 @@ impl Facts {
         match by_id
             .or_else(|| running().find(|it| lacks_id(it) && it.intent.arguments == call.arguments))
         {
-            Some(effect) => {
-                Task::new(Work::Execute(effect.id()), effect.intent.call(), Some(effect.started_at))
-            }
+            Some(effect) => Task::of(effect),
             None => Task::new(Work::Read, call.clone(), None),
         }
     }

@@ -38,7 +38,9 @@ const CODES: [&str; 5] = ["408", "502", "504", "524", "epipe"];
 /// How much of an error's text is read.
 const READ_CHARS: usize = 4096;
 
-pub(super) fn may_be_in_flight(error: &str) -> bool {
+/// Whether an error shows that its request may still be at work.
+#[doc(hidden)]
+pub fn may_be_in_flight(error: &str) -> bool {
     let error: String = error.chars().take(READ_CHARS).collect::<String>().to_ascii_lowercase();
     let words: Vec<_> = error.split(|c: char| !c.is_ascii_alphanumeric()).collect();
     let joined = words.concat();
@@ -46,6 +48,17 @@ pub(super) fn may_be_in_flight(error: &str) -> bool {
 }
 
 impl Outcome {
+    /// The same outcome, with its error put in other words.
+    pub(crate) fn reworded(self, reword: impl FnOnce(&str) -> String) -> Self {
+        match self {
+            Self::Done(_) => self,
+            Self::NotApplied(why) => Self::NotApplied(reword(&why)),
+            Self::Failed(why) => Self::Failed(reword(&why)).keeping_signs_of(&why),
+            Self::CutOff(why) => Self::CutOff(reword(&why)),
+            Self::Abandoned(why) => Self::Abandoned(reword(&why)),
+        }
+    }
+
     /// A failure whose text was masked, which must still show it if the `original` left a request in flight.
     pub(crate) fn keeping_signs_of(self, original: &str) -> Self {
         self.caused_by(may_be_in_flight(original).then(|| "a timeout or the like".to_owned()))

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 
 use super::person_turns::PersonTurns;
 use super::{Effect, EffectId, EffectState, Intent, Received};
+use crate::activity::Activity;
 use crate::drift::{NewGoal, NodeId};
 use crate::ledger::{Entry, Event, Outcome, RunId, Spending, Summary, Timestamp, Worker};
 use crate::privacy::Redacted;
@@ -190,6 +191,7 @@ impl Journal {
     /// Takes in the run's next event.
     pub fn apply(&mut self, Entry { at, event }: &Entry) {
         self.note_return(event);
+        Activity::follow(&mut self.summary.activity, event);
         if self.summary.attempts == 0 {
             self.summary.started_at = *at;
         }
@@ -219,8 +221,8 @@ impl Journal {
                 self.summary.erased = true;
                 self.summary.closed = true;
             }
-            Event::RuleMatched(_) | Event::OrderHeard(_) => {}
-            Event::OrderGiven(_) | Event::Key(_) | Event::Limit(_) => {}
+            Event::RuleMatched(_) | Event::OrderHeard(_) | Event::AgentSeen(_) => {}
+            Event::OrderGiven(_) | Event::Key(_) | Event::Limit(_) | Event::Metered(_) => {}
             Event::EffectStarted(intent) => self.start_effect(intent, *at),
             Event::EffectEnded { effect, outcome } => {
                 self.change(*effect, |it| it.end(outcome));

@@ -31,12 +31,13 @@ mod traces;
 mod verdict;
 
 pub(crate) use call::{CONFLICT, DENIED, DUPLICATE, LOOP_BLOCKED};
-pub use call::{Call, CallError, Origin, Refusal};
+pub use call::{Call, CallError, Folders, Origin, Refusal};
 pub use claims::Checkpoint;
 pub use declaration::{Declaration, DeclarationError, EffectKind};
 pub use effect::{Doubt, Effect, EffectId, EffectState, Intent};
 pub use facts::Facts;
 pub use guard::{EffectGuard, Fate, Opening};
+pub use in_flight::may_be_in_flight;
 pub use inference::Inference;
 pub use journal::Journal;
 pub use key_name::KeyName;

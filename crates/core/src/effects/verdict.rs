@@ -119,6 +119,12 @@ pub struct Task {
 }
 
 impl Task {
+    /// That of an effect whose tool has started.
+    #[doc(hidden)]
+    pub fn of(effect: &super::Effect) -> Self {
+        Self::new(Work::Execute(effect.id()), effect.intent.call(), Some(effect.started_at))
+    }
+
     pub(super) fn new(work: Work, call: Call, began: Option<Timestamp>) -> Self {
         Self { work, call, began }
     }

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Labels, Relayed, Worker};
+use crate::activity::{Activity, Meter};
 use crate::control::{Heard, Order};
 use crate::drift::{Checked, NewGoal, TeamTurn};
 use crate::effects::{Call, EffectId, Intent, Received};
@@ -226,6 +227,10 @@ pub enum Event {
     CallRepeated(Repeat),
     /// A person's order reached the run.
     OrderHeard(Heard),
+    /// An agent that lives in another process was heard to be at this.
+    AgentSeen(#[doc(hidden)] Activity),
+    /// In the ledger of a budget: this much is used.
+    Metered(#[doc(hidden)] Meter),
     /// A tool's calls are stored with placeholders from now on, or with others than before.
     RedactionSet(Redacted),
     /// In the ledger of the store's placeholders: this is their key.

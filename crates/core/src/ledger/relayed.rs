@@ -94,6 +94,8 @@ impl Spending {
 impl Alarm {
     /// Whether it is about going in circles, and not about a budget or a goal.
     pub fn is_about_a_loop(&self) -> bool {
-        !matches!(self.kind, crate::loops::Kind::Budget | crate::loops::Kind::Drift)
+        use crate::loops::Kind::{Budget, Drift, Overruled, Silence};
+
+        !matches!(self.kind, Budget | Drift | Silence | Overruled)
     }
 }

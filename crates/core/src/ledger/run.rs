@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Timestamp;
+use crate::activity::Activity;
 
 const MAX_ID_BYTES: usize = 256;
 
@@ -144,6 +145,11 @@ pub struct Summary {
     /// Whether its content was erased.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub erased: bool,
+    /// What its agent is at, if that lives in another process and has hooks.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub activity: Option<Activity>,
 }
 
 impl Summary {

@@ -53,6 +53,8 @@ impl Event {
             | Self::RuleMatched(_)
             | Self::CallRepeated(_)
             | Self::OrderHeard(_)
+            | Self::AgentSeen(_)
+            | Self::Metered(_)
             | Self::RedactionSet(_)
             | Self::RedactionKeyChosen(_)
             | Self::RunErased(_)
@@ -66,7 +68,10 @@ impl Event {
     /// Whether a reader that does not know it may go on without it. No effect or review may rest
     /// on such an event. Readers of version 1 skip nothing, so none of its events has the mark.
     pub(super) fn is_skippable(&self) -> bool {
-        matches!(self, Self::TaskBegan {} | Self::RuleMatched(_) | Self::Skipped { .. })
+        matches!(
+            self,
+            Self::TaskBegan {} | Self::RuleMatched(_) | Self::AgentSeen(_) | Self::Skipped { .. }
+        )
     }
 }
 
@@ -92,7 +97,11 @@ fn of_alarm(alarm: &Alarm) -> u32 {
         | Kind::Budget
         | Kind::Drift => 1,
         // Readers of version 2 keep a kind that they do not know, so every later kind belongs here.
-        Kind::EmptyReplies | Kind::Delegation | Kind::Unknown(_) => 2,
+        Kind::EmptyReplies
+        | Kind::Delegation
+        | Kind::Silence
+        | Kind::Overruled
+        | Kind::Unknown(_) => 2,
     };
     u32::max(level, kind)
 }

@@ -65,6 +65,10 @@ pub enum Kind {
     EmptyReplies,
     /// One task is handed down a chain of subagents, each of which only hands it on.
     Delegation,
+    /// An agent has waited at a prompt, hung or died, and nobody may have noticed.
+    Silence,
+    /// A call ran on a Yes at the agent's prompt, though its review had been turned down or its run halted.
+    Overruled,
     /// A sign of a newer Leeway. It is displayed and serialised as the name that it was stored with.
     #[serde(skip)]
     #[non_exhaustive]
@@ -115,6 +119,8 @@ impl Kind {
             Self::Drift => "drift",
             Self::EmptyReplies => "empty_replies",
             Self::Delegation => "delegation",
+            Self::Silence => "silence",
+            Self::Overruled => "overruled",
             Self::Unknown(Name(name)) => name,
         }
     }

@@ -66,6 +66,12 @@ impl Detector {
         self.memory.standing.stall.turns
     }
 
+    /// The position of the latest turn that was judged, if all it did was wait or ask how a wait is going.
+    #[doc(hidden)]
+    pub fn latest_poll(&self) -> Option<usize> {
+        self.memory.latest_poll()
+    }
+
     /// The settings that it was made with.
     pub fn settings(&self) -> &Settings {
         &self.context.settings

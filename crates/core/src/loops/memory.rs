@@ -221,6 +221,16 @@ impl RunMemory {
         self.standing.ladder.standing()
     }
 
+    pub fn latest_poll(&self) -> Option<usize> {
+        let turn = self.window.turns().next().filter(|turn| !turn.steps.is_empty())?;
+        let polls = |step: &StepFingerprint| match step.wait {
+            WaitEvidence::No => false,
+            WaitEvidence::Said | WaitEvidence::Slow => !turn.gain.is_progress(),
+            WaitEvidence::Paused => !step.writes,
+        };
+        turn.steps.iter().all(polls).then_some(turn.position)
+    }
+
     pub fn weight(&self) -> usize {
         const STEP_BYTES: usize = 1_280;
         let steps: usize = self.window.turns().map(|turn| turn.steps.len().max(1)).sum();

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use super::EVERYTHING;
 use super::echoes::{Echoes, Shortest};
 use super::placeholder::PlaceholderKey;
 use super::values::Values;
@@ -30,6 +31,15 @@ pub fn mask_call(
     call: &Call,
     meaning: &Arguments,
 ) -> Result<Masked, ArgumentsError> {
+    let mut names = names.to_vec();
+    if names.iter().any(|name| name == EVERYTHING) {
+        names = [&call.arguments, meaning]
+            .iter()
+            .flat_map(|it| it.members())
+            .map(|it| it.0.into())
+            .collect();
+    }
+    let names = &names[..];
     let mut values = Values::default();
     let arguments = hide_named(key, names, &call.arguments, &mut values)?;
     let echoes = Echoes::of(key, &values, Shortest::Distinct);

@@ -4,6 +4,7 @@
 //! one placeholder, so identities, approvals and loop checks work on placeholders as on values.
 
 mod arguments;
+mod credentials;
 mod echoes;
 mod goals;
 mod personal;
@@ -14,10 +15,11 @@ mod rulings;
 mod values;
 
 pub use arguments::{Masked, keep_stored_forms, mask_call};
+pub use credentials::{Credentials, mask_credentials};
 pub use goals::{is_a_withheld_goal, withhold_goal};
 pub use personal::mask_personal;
 pub use placeholder::{PlaceholderKey, has_placeholder, is_placeholder};
-pub use records::{Erasure, KeyChoice, Redacted};
+pub use records::{EVERYTHING, Erasure, KeyChoice, Redacted};
 pub use results::{mask_outcome, mask_text};
 pub use rulings::mask_ruling;
 pub use values::Values;

@@ -11,21 +11,6 @@ use crate::json::spliced;
 const CODE_NAMES: [&str; 5] = ["cvv", "cvc", "cvv2", "cvc2", "pin"];
 /// A word after which any value is one.
 const PASSWORD_NAMES: [&str; 4] = ["password", "passwd", "passcode", "passphrase"];
-/// How the keys of well-known services begin.
-const KEY_PREFIXES: [&str; 11] = [
-    "sk-",
-    "sk_live_",
-    "rk_live_",
-    "ghp_",
-    "gho_",
-    "github_pat_",
-    "glpat-",
-    "xox",
-    "AKIA",
-    "AIza",
-    "eyJ",
-];
-const SHORTEST_KEY: usize = 20;
 
 /// The most groups in which a number is written. The longest IBAN has nine.
 const MOST_GROUPS: usize = 9;
@@ -34,8 +19,7 @@ const MOST_GROUPS: usize = 9;
 type Finder = fn(&str) -> Vec<Range<usize>>;
 
 /// An IBAN comes before a card number, since a part of it may pass for one.
-const KINDS: [(Finder, &str); 8] = [
-    (keys, "[secret]"),
+const KINDS: [(Finder, &str); 7] = [
     (passwords, "[secret]"),
     (email_addresses, "[email address]"),
     (ibans, "[IBAN]"),
@@ -47,7 +31,7 @@ const KINDS: [(Finder, &str); 8] = [
 
 /// `text`, with the name of its kind in the place of each card number and the like.
 pub fn mask_personal(text: &str) -> String {
-    KINDS.iter().fold(text.to_owned(), |text, (find, label)| {
+    KINDS.iter().fold(super::mask_credentials(text), |text, (find, label)| {
         let changes = find(&text).into_iter().map(|place| (place, (*label).to_owned()));
         spliced(&text, changes).unwrap_or(text)
     })
@@ -145,17 +129,6 @@ fn email_addresses(text: &str) -> Vec<Range<usize>> {
         is_one.then_some(word.start..word.start + address.len())
     };
     runs(text, belongs).into_iter().filter_map(address).collect()
-}
-
-fn keys(text: &str) -> Vec<Range<usize>> {
-    let mut words = runs(text, |c| c.is_ascii_alphanumeric() || "-_.".contains(c));
-    words.retain(|word| {
-        let word = &text[word.clone()];
-        word.len() >= SHORTEST_KEY
-            && word.contains(|c: char| c.is_ascii_digit())
-            && KEY_PREFIXES.iter().any(|prefix| word.starts_with(prefix))
-    });
-    words
 }
 
 /// The value in `password: X`, `password is X` and `CVV 123`, but no word of `the password is wrong`.

@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::effects::Declaration;
 use crate::ledger::{Chain, Digest, Timestamp};
 
+/// As a name that is redacted: every argument, or the whole result.
+pub const EVERYTHING: &str = "*";
+
 /// What is left of a run whose content was erased.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -75,7 +78,9 @@ impl Redacted {
     #[doc(hidden)]
     pub fn of_key(tool: &Declaration) -> Self {
         let is_in_the_key = |name: &&String| {
-            tool.is_named_by(name) || name.split_once('.').is_some_and(|it| tool.is_named_by(it.0))
+            *name == EVERYTHING
+                || tool.is_named_by(name)
+                || name.split_once('.').is_some_and(|it| tool.is_named_by(it.0))
         };
         let names: BTreeSet<_> = tool.redact.iter().filter(is_in_the_key).cloned().collect();
         let arguments = names.into_iter().collect();

@@ -4,15 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::de::IgnoredAny;
 
-use super::Redacted;
 use super::echoes::{Echoes, Shortest, holds_json};
 use super::placeholder::{PlaceholderKey, quoted, unquoted};
 use super::values::Values;
+use super::{EVERYTHING, Redacted};
 use crate::json::{Arguments, Json, MAX_DEPTH, with_parts};
 use crate::ledger::Outcome;
-
-/// As a name in `redact_result`, the whole result.
-const WHOLE: &str = "*";
 
 /// `outcome`, without what `redacted` names and without echoes of the `values` of a call that is
 /// stored with these `arguments`. All that it hides is added to `values`.
@@ -23,7 +20,10 @@ pub fn mask_outcome(
     values: &mut Values,
     outcome: Outcome,
 ) -> Outcome {
-    let mut mask = |why: &str| {
+    let mask = |why: &str| {
+        if redacted.arguments.iter().any(|name| name == EVERYTHING) {
+            return key.of_text(why);
+        }
         values.guess(key, arguments.json().text(), why);
         // Where such a member's value ends cannot be told.
         let named = redacted.result.iter().filter_map(|name| value_of(why, name)).min();
@@ -35,10 +35,7 @@ pub fn mask_outcome(
         Outcome::Done(result) => {
             Outcome::Done(mask_result(key, redacted, arguments, values, result))
         }
-        Outcome::NotApplied(why) => Outcome::NotApplied(mask(&why)),
-        Outcome::Failed(why) => Outcome::Failed(mask(&why)).keeping_signs_of(&why),
-        Outcome::CutOff(why) => Outcome::CutOff(mask(&why)),
-        Outcome::Abandoned(why) => Outcome::Abandoned(mask(&why)),
+        failure => failure.reworded(mask),
     }
 }
 
@@ -56,7 +53,7 @@ pub(super) fn mask_result(
     result: Json,
 ) -> Json {
     values.guess(key, arguments.json().text(), result.text());
-    let named = if redacted.result.iter().any(|name| name == WHOLE) {
+    let named = if redacted.result.iter().any(|name| name == EVERYTHING) {
         values.hide(key, result.text())
     } else {
         Members { key, redacted, values }.hide("", result.text(), 0)

@@ -38,6 +38,9 @@ fn check_redacted(edit: &Action, approval: &Approval) -> Result<(), String> {
     if !approval.redacted.is_empty() && edit.name != asked.name {
         return Err(format!("`{}` has redacted arguments, so its tool must stay", asked.name));
     }
+    if approval.redacted.iter().any(|name| name == crate::privacy::EVERYTHING) {
+        return Err("no content is stored, so no call can be edited".into());
+    }
     let is_changed = |name: &&String| value_of(&edit.args, name) != value_of(&asked.args, name);
     match approval.redacted.iter().find(is_changed) {
         Some(name) => Err(format!("`{name}` is redacted, so an edit must leave it as it is")),

@@ -2,7 +2,8 @@
 
 use leeway_core::loops::Speaker;
 
-use super::embedded::{content_text, usage_tokens};
+use super::bills::{count, usage_in};
+use super::embedded::content_text;
 use super::node::{Lines, Node};
 use super::run::{LogCall, LogResult, LogRun, LogTurn};
 use crate::json::Object;
@@ -16,7 +17,12 @@ pub(super) fn read(trajectory: &Object<'_>, lines: &Lines<'_>) -> Vec<LogRun> {
     let mut run =
         LogRun::new(trajectory.get("trajectory_id").or(trajectory.get("session_id")).text());
     let totals = trajectory.get("final_metrics").object();
-    run.total_tokens = totals.sum(&["total_prompt_tokens", "total_completion_tokens"]);
+    let [prompts, cached, written] =
+        ["total_prompt_tokens", "total_cached_tokens", "total_completion_tokens"]
+            .map(|it| count(&totals, &[it]));
+    let usage = leeway_core::money::Usage::within(prompts, cached, 0, written);
+    let model = trajectory.get("agent").get("model_name").text();
+    run.totals.push(super::Bill { model, usage, ..super::Bill::default() });
     for step in trajectory.get("steps").list() {
         let line = lines.of(step);
         let step = step.object();
@@ -37,8 +43,12 @@ pub(super) fn read(trajectory: &Object<'_>, lines: &Lines<'_>) -> Vec<LogRun> {
 }
 
 fn turn(step: &Object<'_>, message: String, line: usize) -> LogTurn {
-    let mut turn =
-        LogTurn { line, tokens: usage_tokens(step.get("metrics")), ..LogTurn::default() };
+    let mut turn = LogTurn {
+        line,
+        usage: usage_in(step.get("metrics")),
+        model: step.get("model_name").text(),
+        ..LogTurn::default()
+    };
     for call in step.get("tool_calls").list().into_iter().map(Node::object) {
         let [id, tool, arguments] =
             ["tool_call_id", "function_name", "arguments"].map(|name| call.get(name).text());

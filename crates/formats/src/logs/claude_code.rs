@@ -1,13 +1,14 @@
 //! Claude Code's session logs: a record for each block of a reply, linked by `parentUuid`.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use leeway_core::loops::Speaker;
 use leeway_core::speakers;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::Log;
-use super::embedded::{Embedded, content_text, usage_tokens};
+use super::bills::usage_in;
+use super::embedded::{Embedded, content_text};
 use super::node::Lines;
 use super::run::{LogEntry, LogRun, LogTurn};
 use crate::json::Object;
@@ -19,6 +20,8 @@ pub(super) struct ClaudeCode {
     /// The main agent's run and each subagent's.
     threads: Vec<LogRun>,
     thread_by_agent: HashMap<String, usize>,
+    /// The subagents whose records lie inside `progress` records, as they did in early 2026.
+    quoted: BTreeMap<String, LogRun>,
     places: HashMap<String, ThreadPosition>,
     /// Hashes of the messages so far, since resuming a session may write them again.
     seen: HashSet<u64>,
@@ -53,6 +56,10 @@ impl Log for ClaudeCode {
             self.finish(ended);
             self.session = session;
         }
+        let progress = record.get("data").object();
+        if progress.get("type").is("agent_progress") {
+            self.quote(progress.get("agentId").text(), &progress.get("message").object(), line);
+        }
         let hash = xxh3_64_with_seed(message.json().as_bytes(), xxh3_64(uuid.as_bytes()));
         if message.exists() && !uuid.is_empty() && !self.seen.insert(hash) {
             return;
@@ -61,6 +68,9 @@ impl Log for ClaudeCode {
         let parent = parent_id.as_ref().and_then(|id| self.places.get(id.as_ref()).copied());
         let thread = self.thread(record, parent);
         let run = &mut self.threads[thread];
+        if run.folder.is_none() {
+            run.folder = record.get("cwd").string().map(Into::into);
+        }
         match record.get("type").string().as_deref() {
             Some("assistant") => reply(run, record, line),
             Some("user") => {
@@ -77,11 +87,31 @@ impl Log for ClaudeCode {
     }
 
     fn finish(&mut self, ended: &mut Vec<LogRun>) {
-        ended.extend(std::mem::take(self).threads);
+        let Self { threads, thread_by_agent, quoted, .. } = std::mem::take(self);
+        ended.extend(threads);
+        ended.extend(
+            quoted.into_iter().filter(|it| !thread_by_agent.contains_key(&it.0)).map(|it| it.1),
+        );
     }
 }
 
 impl ClaudeCode {
+    fn quote(&mut self, agent: String, record: &Object<'_>, line: usize) {
+        let run = self.quoted.entry(agent).or_insert_with_key(|agent| {
+            let mut run = LogRun::new(format!("{}/{agent}", self.session));
+            run.family = Some(self.session.clone());
+            run.folder = self.threads.first().and_then(|main| main.folder.clone());
+            run.began = record.get("timestamp").time();
+            run.is_quoted = true;
+            run
+        });
+        match record.get("type").string().as_deref() {
+            Some("assistant") => reply(run, record, line),
+            Some("user") => drop(user(run, record, line, None)),
+            _ => {}
+        }
+    }
+
     fn thread(&mut self, record: &Object<'_>, parent: Option<ThreadPosition>) -> usize {
         let is_sidechain = record.get("isSidechain").is_true();
         let named = if is_sidechain { "agentId" } else { "parent_tool_use_id" };
@@ -114,8 +144,9 @@ fn reply(run: &mut LogRun, record: &Object<'_>, line: usize) {
     }
     if let Some(Embedded { role: Role::Model, content }) = Embedded::read(message, line) {
         let id = fields.get("id").text();
-        let tokens = usage_tokens(fields.get("usage"));
-        run.reply(LogTurn { id, tokens, ..content }.at(record.get("timestamp").time()));
+        let usage = usage_in(fields.get("usage"));
+        let model = fields.get("model").text();
+        run.reply(LogTurn { id, usage, model, ..content }.at(record.get("timestamp").time()));
     }
 }
 

@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use leeway_core::loops::Speaker;
+use leeway_core::money::Usage;
 use leeway_core::speakers::Speakers;
 
 use super::Log;
-use super::embedded::{Embedded, content_text, usage_tokens};
+use super::bills::usage_in;
+use super::embedded::{Embedded, content_text};
 use super::node::{Lines, Node};
 use super::run::{LogEntry, LogResult, LogRun, LogTurn};
 use crate::json::Object;
@@ -22,7 +24,8 @@ pub(super) struct Codex {
     /// The session's running total, by which a count that is merely sent again is known.
     total_tokens: Option<u64>,
     /// Tokens that were counted before the items of their reply were written.
-    early_tokens: Option<u64>,
+    early_tokens: Option<Usage>,
+    model: String,
 }
 
 pub(super) fn recognises(record: &Object<'_>) -> bool {
@@ -37,6 +40,7 @@ impl Log for Codex {
         let is_copy = record.get("ordinal").number().is_some_and(|n| n < self.first_own);
         match record.get("type").string().as_deref() {
             Some("session_meta") => self.session(&payload.object(), ended),
+            Some("turn_context") => note_model(&payload.object(), &mut self.model),
             _ if is_copy => {}
             Some("response_item") => self.item(payload, line, record.get("timestamp").time()),
             Some("event_msg") => self.event(&payload.object(), ended),
@@ -56,6 +60,7 @@ impl Codex {
         if self.run.id.is_empty() || (id != self.run.id && !self.run.entries.is_empty()) {
             self.finish(ended);
             self.run.id = id;
+            self.run.folder = header.get("cwd").string().map(Into::into);
             // A rollout names only its parent, so all subagents are taken as one family.
             self.run.family = header.get("source").get("subagent").exists().then(String::new);
             self.run.began = header.get("timestamp").time();
@@ -95,7 +100,12 @@ impl Codex {
             Some(LogEntry::Turn(turn)) if turn.outcomes.is_empty() => turn.id.clone(),
             _ => piece.line.to_string(),
         };
-        self.run.reply(LogTurn { id, tokens: self.early_tokens.take(), ..piece });
+        self.run.reply(LogTurn {
+            id,
+            usage: self.early_tokens.take(),
+            model: self.model.clone(),
+            ..piece
+        });
     }
 
     fn event(&mut self, event: &Object<'_>, ended: &mut Vec<LogRun>) {
@@ -111,12 +121,19 @@ impl Codex {
     }
 
     fn count(&mut self, info: &Object<'_>) {
-        let Some(latest) = usage_tokens(info.get("last_token_usage")) else { return };
-        let total = usage_tokens(info.get("total_token_usage"));
+        let Some(latest) = usage_in(info.get("last_token_usage")) else { return };
+        let total = usage_in(info.get("total_token_usage")).map(|it| it.total());
         if total.is_none() || std::mem::replace(&mut self.total_tokens, total) != total {
-            let tokens = self.run.latest_turn().map_or(&mut self.early_tokens, |t| &mut t.tokens);
-            *tokens = Some(tokens.unwrap_or(0).saturating_add(latest));
+            let tokens = self.run.latest_turn().map_or(&mut self.early_tokens, |t| &mut t.usage);
+            *tokens.get_or_insert_default() += latest;
         }
+    }
+}
+
+/// Takes the model from a record that names one, as that of each turn's context does.
+pub(super) fn note_model(payload: &Object<'_>, model: &mut String) {
+    if let Some(named) = payload.get("model").string() {
+        *model = named.into();
     }
 }
 

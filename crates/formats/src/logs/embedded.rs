@@ -63,12 +63,3 @@ pub(super) fn content_text(content: Node<'_>) -> String {
     let outcome = result.and_then(|mut result| result.content.outcomes.pop());
     outcome.map_or_else(|| content.text(), |outcome| outcome.text)
 }
-
-/// The tokens read and written, from the `usage` of a Chat, Responses or Messages reply.
-pub(super) fn usage_tokens(usage: Node<'_>) -> Option<u64> {
-    let usage = usage.object();
-    // Only Anthropic's own `input_tokens` leaves out what was cached.
-    let anthropic =
-        ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"];
-    usage.sum(&["prompt_tokens", "completion_tokens"]).or_else(|| usage.sum(&anthropic))
-}

@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use super::embedded::content_text;
 use super::node::Node;
 use crate::json::Object;
 
@@ -19,6 +20,43 @@ pub struct CallEnding {
 }
 
 impl CallEnding {
+    /// What the model was told of the call with this id in Claude Code's transcript.
+    pub fn told_in_claude_code(log: &str, id: &str) -> Option<String> {
+        let results =
+            records(log, id).flat_map(|record| record.get("message").get("content").list());
+        results
+            .filter(|block| block.get("tool_use_id").is(id))
+            .last()
+            .map(|it| it.get("content").text())
+    }
+
+    /// Whether Codex's rollout says that the command with this id has failed.
+    pub fn has_failed_in_codex(log: &str, id: &str) -> bool {
+        let mut items = records(log, id).map(|record| record.get("payload").get("item").object());
+        items.any(|item| item.get("id").is(id) && item.get("status").is("failed"))
+    }
+
+    /// What the model was told of the call with this id in Codex's rollout, and whether it failed.
+    /// Nothing if it is not over.
+    pub fn result_in_codex(log: &str, id: &str) -> Option<(String, bool)> {
+        let mut has_worked = false;
+        let mut told = None;
+        for record in records(log, id) {
+            let payload = record.get("payload").object();
+            let item = payload.get("item").object();
+            if payload.get("type").is("item_completed") && item.get("id").is(id) {
+                has_worked = item.get("status").is("completed");
+            } else if payload.get("call_id").is(id) {
+                told = payload.has("output").then(|| content_text(payload.get("output")));
+            }
+        }
+        let told = told?;
+        // What stands before the output is new each time.
+        let (heading, output) = told.split_once("\nOutput:").unwrap_or(("", &told));
+        has_worked |= heading.starts_with("Exit code: 0");
+        (!heading.contains("Process running")).then(|| (output.trim().into(), !has_worked))
+    }
+
     /// Those of the call with this id in Claude Code's transcript.
     pub fn in_claude_code(log: &str, id: &str) -> Vec<Self> {
         let read = |record: Object<'_>| {

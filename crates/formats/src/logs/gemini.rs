@@ -5,9 +5,11 @@
 use std::collections::{HashMap, HashSet};
 
 use leeway_core::loops::Speaker;
+use leeway_core::money::Usage;
 use leeway_core::speakers;
 
 use super::Log;
+use super::bills::count;
 use super::node::{Lines, Node};
 use super::run::{LogCall, LogEntry, LogResult, LogRun, LogTurn};
 use crate::json::Object;
@@ -124,9 +126,8 @@ impl GeminiMessage {
         if !is_reply && !record.get("type").is("user") {
             return None;
         }
-        let tokens = record.get("tokens").object();
-        let tokens = tokens.sum(&["total"]).or(tokens.sum(&["input", "output", "thoughts"]));
-        let mut content = LogTurn { line, tokens, ..LogTurn::default() };
+        let model = record.get("model").text();
+        let mut content = LogTurn { line, usage: usage_in(record), model, ..LogTurn::default() };
         for thought in record.get("thoughts").list() {
             content.think(thought.get("description").text());
         }
@@ -161,6 +162,14 @@ impl GeminiMessage {
             is_reply && ["model", "tokens", "toolCalls"].iter().any(|f| record.has(f));
         Some(Self { id: record.get("id").text(), is_reply, is_original, content })
     }
+}
+
+/// A reply's `total` includes its thoughts, and its `input` what was cached.
+pub(super) fn usage_in(reply: &Object<'_>) -> Option<Usage> {
+    let tokens = reply.get("tokens").object();
+    let total = tokens.sum(&["total"]).or(tokens.sum(&["input", "output", "thoughts"]))?;
+    let output = tokens.sum(&["output", "thoughts"]).unwrap_or(0).min(total);
+    Some(Usage::within(total - output, count(&tokens, &["cached"]), 0, output))
 }
 
 fn parts(content: Node<'_>) -> Vec<Node<'_>> {

@@ -3,26 +3,35 @@
 //! Each format's module only rearranges records into a [`LogRun`]. No rule about loops lives here.
 
 mod atif;
+mod bills;
 mod chains;
 mod claude_code;
+mod cline;
 mod codex;
+mod copilot;
 mod embedded;
 mod endings;
 mod gemini;
+mod ledger;
 mod node;
+mod opencode;
 mod openhands;
 mod otel;
+mod pi;
 mod replay;
 mod run;
 mod scanner;
 mod swe_agent;
 
+pub use bills::Bill;
+pub(crate) use bills::usage_in;
 pub use chains::SubagentChains;
 pub(crate) use chains::SubagentStart;
 pub use endings::CallEnding;
 pub use scanner::{Found, Scanner};
 
 use self::node::Lines;
+pub(crate) use self::node::Node;
 use self::run::LogRun;
 use crate::json::Object;
 
@@ -46,10 +55,16 @@ enum Reader {
 type Recognises = fn(&Object<'_>) -> bool;
 
 /// The first format that recognises a record reads it.
-const FORMATS: [(&str, Recognises, Reader); 9] = [
+const FORMATS: [(&str, Recognises, Reader); 15] = [
+    ("leeway", ledger::recognises, Reader::Log(open::<ledger::Ledger>)),
+    ("pi", pi::recognises, Reader::Log(open::<pi::Pi>)),
+    ("copilot", copilot::recognises, Reader::Log(open::<copilot::Copilot>)),
     ("atif", atif::recognises, Reader::Document(atif::read)),
     ("mini-swe-agent", swe_agent::recognises_mini, Reader::Document(swe_agent::read)),
     ("swe-agent", swe_agent::recognises, Reader::Document(swe_agent::read)),
+    ("opencode", opencode::recognises, Reader::Document(opencode::read)),
+    ("cline", cline::recognises_history, Reader::Document(cline::read_history)),
+    ("cline", cline::recognises, Reader::Log(open::<cline::Cline>)),
     ("openhands", openhands::recognises_history, Reader::Document(openhands::read_history)),
     ("openhands", openhands::recognises, Reader::Log(open::<openhands::OpenHands>)),
     ("otel", otel::recognises, Reader::Log(open::<otel::Otel>)),

@@ -15,7 +15,7 @@ use crate::json::{self, Object, Raw};
 
 /// A valid value that is not null, or the lack of one.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Node<'a>(Option<&'a str>);
+pub(crate) struct Node<'a>(Option<&'a str>);
 
 impl<'a> Node<'a> {
     pub fn parse(text: &'a str) -> Self {
@@ -76,6 +76,11 @@ impl<'a> Node<'a> {
     /// A number of seconds, which may have a fraction.
     pub fn seconds(self) -> Option<Duration> {
         Duration::try_from_secs_f64(self.json().parse().ok()?).ok()
+    }
+
+    /// A time in milliseconds since 1970.
+    pub fn millis(self) -> Option<Duration> {
+        self.number().map(Duration::from_millis)
     }
 
     /// An ISO 8601 time, since 1970. Only differences count, so one with no zone may as well be UTC.

@@ -3,7 +3,8 @@
 use leeway_core::loops::Speaker;
 
 use super::Log;
-use super::embedded::{content_text, usage_tokens};
+use super::bills::usage_in;
+use super::embedded::content_text;
 use super::node::Lines;
 use super::run::{LogCall, LogResult, LogRun, LogTurn};
 use crate::json::Object;
@@ -64,8 +65,9 @@ impl OpenHands {
         let metadata = metadata.object();
         let response = metadata.get("model_response").object();
         let id = response.get("id").text();
-        let tokens = usage_tokens(response.get("usage"));
-        let mut turn = LogTurn { line, id, tokens, ..LogTurn::default() };
+        let usage = usage_in(response.get("usage"));
+        let model = response.get("model").text();
+        let mut turn = LogTurn { line, id, usage, model, ..LogTurn::default() };
         if action == "message" {
             turn.think(said.text());
             return self.0.reply(turn);

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use leeway_core::loops::{Detector, Event};
 
-use super::SubagentStart;
 use super::run::{LogCall, LogEntry, LogResult, LogRun, LogTurn};
+use super::{Bill, SubagentStart};
+use crate::Scanned;
 use crate::message::estimate;
-use crate::{Scanned, ScannedCall};
 
 struct Replay {
     detector: Detector,
@@ -52,7 +52,22 @@ pub(super) fn replay(
         }
     }
     let Replay { mut scanned, costs, .. } = replay;
-    let own = own_tokens(&costs, run.total_tokens);
+    let total = run.totals.iter().map(|it| it.usage.total()).reduce(u64::saturating_add);
+    let own = match run.is_counted_above {
+        true => Some(vec![0; costs.len()]),
+        false => own_tokens(&costs, total.or(run.total_tokens)),
+    };
+    if scanned.bills.is_empty() {
+        scanned.bills.extend(run.totals.iter().filter(|it| it.usage.total() > 0).cloned());
+    } else if let [only] = &run.totals[..] {
+        scanned
+            .bills
+            .iter_mut()
+            .filter(|it| it.model.is_empty())
+            .for_each(|it| it.model.clone_from(&only.model));
+    }
+    scanned.folder.clone_from(&run.folder);
+    scanned.is_quoted = run.is_quoted;
     scanned.tokens_estimated = own.is_none();
     for (turn, cost) in costs.iter().enumerate() {
         scanned.add_turn(cost.position, own.as_ref().map_or(cost.estimated, |own| own[turn]));
@@ -74,13 +89,8 @@ impl Replay {
             events.extend(self.tick(*at).or_else(|| self.tick(answered)));
             events.push(Event::Call { id, tool, arguments });
             if self.keeps_calls {
-                self.scanned.kept_calls.push(ScannedCall {
-                    id: id.clone(),
-                    tool: tool.clone(),
-                    arguments: arguments.clone(),
-                    message: position,
-                    at: Some(self.clock).filter(|it| !it.is_zero()),
-                });
+                let at = Some(self.clock).filter(|it| !it.is_zero());
+                self.scanned.keep_call(id, tool, arguments, position, at);
             }
         }
         self.message(turn.line, events);
@@ -88,9 +98,20 @@ impl Replay {
         self.costs.push(Cost {
             position,
             estimated: self.context,
-            counted: turn.tokens.unwrap_or(0),
+            counted: turn.usage.map_or(0, |it| it.total()),
         });
+        if let Some(usage) = turn.usage.filter(|it| it.total() > 0) {
+            let (id, model) = (turn.id.clone(), turn.model.clone());
+            self.scanned.bills.push(Bill {
+                id,
+                model,
+                usage,
+                at: turn.at,
+                message: Some(position),
+            });
+        }
         for &LogResult { line, ref id, ref text, failed, at, took } in &turn.outcomes {
+            self.scanned.keep_result(id, text, failed);
             let ended = self.tick(at.max(took.map(|took| began.saturating_add(took))));
             self.message(line, ended.into_iter().chain([Event::Result { id, text, failed }]));
         }

@@ -3,6 +3,9 @@
 use std::time::Duration;
 
 use leeway_core::loops::Speaker;
+use leeway_core::money::Usage;
+
+use super::Bill;
 
 #[derive(Default)]
 pub(super) struct LogRun {
@@ -10,6 +13,14 @@ pub(super) struct LogRun {
     pub entries: Vec<LogEntry>,
     /// The tokens of all its turns, from a log that does not count them one by one.
     pub total_tokens: Option<u64>,
+    /// The same by model, from a log that says enough to price them.
+    pub totals: Vec<Bill>,
+    /// Whether its tokens are among the totals of the run that started it.
+    pub is_counted_above: bool,
+    /// Whether it was read from another run's log, and may have one of its own as well.
+    pub is_quoted: bool,
+    /// Where its agent was started.
+    pub folder: Option<String>,
     /// For a subagent, what it shares with the others of its session.
     pub family: Option<String>,
     /// When its first record was written, by the log's clock.
@@ -33,7 +44,11 @@ pub(super) struct LogTurn {
     pub calls: Vec<LogCall>,
     pub outcomes: Vec<LogResult>,
     /// The tokens read and written, by the log's own count.
-    pub tokens: Option<u64>,
+    pub usage: Option<Usage>,
+    /// It is empty if the log does not say.
+    pub model: String,
+    /// When it was made, by the log's clock.
+    pub at: Option<Duration>,
 }
 
 #[derive(Default)]
@@ -89,6 +104,7 @@ impl LogTurn {
 
     /// Gives the time of its record to the calls and results that have none of their own.
     pub fn at(mut self, at: Option<Duration>) -> Self {
+        self.at = self.at.or(at);
         self.calls.iter_mut().for_each(|call| call.at = call.at.or(at));
         self.outcomes.iter_mut().for_each(|outcome| outcome.at = outcome.at.or(at));
         self
@@ -136,7 +152,7 @@ impl LogRun {
                 turn.thoughts.extend(piece.thoughts);
                 turn.calls.extend(piece.calls);
                 // Each piece repeats the count so far.
-                turn.tokens = turn.tokens.max(piece.tokens);
+                turn.usage = turn.usage.into_iter().chain(piece.usage).max_by_key(Usage::total);
             }
             None => self.push(LogEntry::Turn(piece)),
         }
@@ -151,6 +167,10 @@ impl LogRun {
     /// Takes out the entries from `first` on, as a run of their own: they were still paid for.
     pub fn rewind(&mut self, first: usize) -> Self {
         self.latest_turn.take_if(|turn| *turn >= first);
-        Self { entries: self.entries.split_off(first), ..Self::new(format!("{}/rewound", self.id)) }
+        Self {
+            entries: self.entries.split_off(first),
+            folder: self.folder.clone(),
+            ..Self::new(format!("{}/rewound", self.id))
+        }
     }
 }

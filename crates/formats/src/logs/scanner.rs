@@ -31,6 +31,7 @@ use crate::{ReadError, Scanned};
 pub struct Scanner<'a> {
     detector: &'a Detector,
     keeps_calls: bool,
+    keeps_calls_of_logs: bool,
     found: Vec<Found>,
     log: Option<(&'static str, Box<dyn Log>)>,
     /// How the latest record opened, if it was a transcript. The next that opens so is taken for
@@ -67,6 +68,7 @@ impl<'a> Scanner<'a> {
         Self {
             detector,
             keeps_calls: false,
+            keeps_calls_of_logs: false,
             found: Vec::new(),
             log: None,
             transcript_opening: None,
@@ -79,7 +81,13 @@ impl<'a> Scanner<'a> {
     /// Has each run that it finds keep its calls.
     #[must_use]
     pub fn keeping_calls(self) -> Self {
-        Self { keeps_calls: true, ..self }
+        Self { keeps_calls: true, ..self.keeping_calls_of_logs() }
+    }
+
+    /// The same, but not for plain transcripts.
+    #[must_use]
+    pub fn keeping_calls_of_logs(self) -> Self {
+        Self { keeps_calls_of_logs: true, ..self }
     }
 
     /// Takes the next JSON value, which begins on `line`.
@@ -235,7 +243,7 @@ impl<'a> Scanner<'a> {
     }
 
     fn scan(&mut self, format: &'static str, runs: Vec<LogRun>) {
-        let scan = |run| replay(&run, format, self.detector.clone(), self.keeps_calls);
+        let scan = |run| replay(&run, format, self.detector.clone(), self.keeps_calls_of_logs);
         let scanned = runs.into_iter().map(scan);
         self.found.extend(scanned.filter(|run| run.turns() > 0).map(Found::Run));
     }

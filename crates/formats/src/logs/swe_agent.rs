@@ -3,7 +3,8 @@
 
 use leeway_core::loops::Speaker;
 
-use super::embedded::{Embedded, usage_tokens};
+use super::bills::usage_in;
+use super::embedded::Embedded;
 use super::node::{Lines, Node};
 use super::run::{LogResult, LogRun, LogTurn};
 use crate::json::Object;
@@ -76,8 +77,11 @@ fn read_message(run: &mut LogRun, message: Node<'_>, line: usize) {
 fn reply(fields: &Object<'_>, message: Embedded) -> LogTurn {
     let text = message.text();
     let extra = fields.get("extra").object();
-    let mut turn =
-        LogTurn { tokens: usage_tokens(extra.get("response").get("usage")), ..message.content };
+    let mut turn = LogTurn {
+        usage: usage_in(extra.get("response").get("usage")),
+        model: extra.get("response").get("model").text(),
+        ..message.content
+    };
     if let Some(thought) = fields.get("thought").string() {
         turn.thoughts.clear();
         turn.think(thought.into());
@@ -110,9 +114,14 @@ fn split_command(reply: &str) -> Option<(String, &str)> {
 /// With the Responses API, mini-swe-agent keeps each whole response as a message.
 fn read_response(run: &mut LogRun, response: &Object<'_>, line: usize) {
     let id = run.entries.len().to_string();
-    let tokens = usage_tokens(response.get("usage"));
+    let usage = usage_in(response.get("usage"));
     for item in response.get("output").list().into_iter().filter_map(|i| Embedded::read(i, line)) {
-        run.reply(LogTurn { id: id.clone(), tokens, ..item.content });
+        run.reply(LogTurn {
+            id: id.clone(),
+            usage,
+            model: response.get("model").text(),
+            ..item.content
+        });
     }
 }
 

@@ -1,6 +1,7 @@
 //! Reads the provider's reply as it passes, without holding it back.
 
 use leeway_core::loops::Chant;
+use leeway_core::money::Usage;
 
 use super::{Framing, Marks, ReplySummary};
 use crate::Dialect;
@@ -23,7 +24,7 @@ enum Watching {
     Stream(Box<dyn Framing>, Box<dyn StreamReader>),
     /// The reply was cut, or is too large to watch.
     Over {
-        tokens: Option<u64>,
+        usage: Option<Usage>,
     },
 }
 
@@ -65,7 +66,7 @@ pub struct ProviderReply {
     /// Its items, as a JSON list.
     pub output: Option<String>,
     /// The tokens that were read and written, if the provider reported them.
-    pub tokens: Option<u64>,
+    pub usage: Option<Usage>,
     /// Whether it says anything, and what it calls.
     pub summary: ReplySummary,
 }
@@ -112,9 +113,9 @@ impl ReplyWatcher {
     pub fn push(&mut self, chunk: &[u8]) -> Option<Cut> {
         match &mut self.watching {
             Watching::Whole(_, body) if body.len() <= HELD_BYTES => body.extend_from_slice(chunk),
-            Watching::Whole(..) => self.watching = Watching::Over { tokens: None },
+            Watching::Whole(..) => self.watching = Watching::Over { usage: None },
             Watching::Stream(events, stream) if events.held() + stream.held() > HELD_BYTES => {
-                self.watching = Watching::Over { tokens: stream.reply().tokens };
+                self.watching = Watching::Over { usage: stream.reply().usage };
             }
             Watching::Stream(..) => return self.read_events(chunk),
             Watching::Over { .. } => {}
@@ -134,7 +135,7 @@ impl ReplyWatcher {
                 (dialect.read_reply)(&Object::parse(body).unwrap_or_default(), &mut self.summary)
             }
             Watching::Stream(_, stream) => stream.reply(),
-            &Watching::Over { tokens } => ProviderReply { tokens, ..ProviderReply::default() },
+            &Watching::Over { usage } => ProviderReply { usage, ..ProviderReply::default() },
         });
         ProviderReply { summary: self.summary.clone(), ..reply }
     }
@@ -155,7 +156,7 @@ impl ReplyWatcher {
             let notice =
                 format!("{OWN_TEXT} This reply was cut short because it kept repeating itself.");
             let (ending, reply) = stream.cut(&data, &notice, &Marks::cut(why));
-            self.watching = Watching::Over { tokens: stream.reply().tokens };
+            self.watching = Watching::Over { usage: stream.reply().usage };
             let keep = chunk.len() - rest.len();
             return Some(Cut {
                 keep,

@@ -50,7 +50,7 @@ fn watched(api: Api, mut stream: &[u8], sizes: &[usize]) -> (Vec<u8>, Option<u64
             break;
         }
     }
-    (passed, watch.reply().tokens)
+    (passed, watch.reply().usage.map(|it| it.total()))
 }
 
 #[test]

@@ -111,6 +111,7 @@ impl Gateway {
             dialect,
             tenant,
             run,
+            model,
             estimate,
             conversation,
             continues,
@@ -119,10 +120,11 @@ impl Gateway {
             ..
         } = pending;
         if let Some(report) = report {
-            report.replied(reply.tokens, estimate, alarm);
+            report.replied(reply.usage.map(|it| it.total()), estimate, alarm);
         }
         if self.budgets.are_set() {
-            self.budgets.charge(tenant, run, reply.tokens.unwrap_or(estimate));
+            let usage = reply.usage.unwrap_or(leeway_core::money::Usage::within(estimate, 0, 0, 0));
+            self.budgets.charge(tenant, run, &model, usage);
         }
         let history = conversation.and_then(|conversation| match cut {
             Some(cut) => {
@@ -148,6 +150,7 @@ struct AwaitedReply {
     dialect: &'static Dialect,
     tenant: Tenant,
     run: RunName,
+    model: String,
     messages: usize,
     /// The request's tokens, which are charged if the upstream reports no usage.
     estimate: u64,
@@ -164,6 +167,7 @@ impl From<ScreenedRequest> for AwaitedReply {
         let conversation = exchange.screened.conversation();
         Self {
             dialect: exchange.screened.dialect,
+            model: exchange.screened.fields.model.clone(),
             messages: conversation.messages(),
             estimate: conversation.tokens(),
             conversation: exchange.can_be_continued().then(|| conversation.clone()),

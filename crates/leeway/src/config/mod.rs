@@ -1,8 +1,11 @@
 //! `leeway.toml`.
 
 mod approvals;
+mod budget;
 mod console;
 mod gateway;
+mod layers;
+mod presets;
 mod privacy;
 mod reading;
 mod source;
@@ -10,15 +13,19 @@ mod tools;
 mod values;
 mod way_in;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use approvals::*;
+pub use budget::{BudgetConfig, SilenceConfig};
 pub use console::*;
 pub use gateway::{Budget, GatewayConfig};
+pub use leeway_core::money::{Price, Prices};
+use leeway_shell::CommandPattern;
 use leeway_store::{Location, StoreError};
+pub use presets::Preset;
 pub use privacy::*;
 pub(crate) use reading::expected;
 #[doc(hidden)]
@@ -28,15 +35,15 @@ use serde::{Deserialize, Deserializer};
 pub(crate) use source::SourceFile;
 use strsim::osa_distance;
 pub use tools::ToolConfig;
-pub(crate) use values::OneOrMany;
 pub use values::Seconds;
+pub(crate) use values::{OneOrMany, Parsed};
 #[doc(hidden)]
 pub use way_in::WayIn;
 
 use crate::effects::UnknownTool;
 use crate::emulation::Emulation;
 use crate::loops::{Access, Detector};
-use crate::policy::{InterruptOn, Limit, Roles, Rule};
+use crate::policy::{CommandConfig, InterruptOn, Limit, Roles, Rule};
 use crate::{EffectKind, Template, drift, embeddings, loops};
 
 /// The file that is read from the current folder when none is named.
@@ -59,17 +66,33 @@ pub struct Config {
     store_is_chosen: bool,
     #[serde(skip)]
     pub(crate) source: Option<Arc<SourceFile>>,
+    /// The top-level keys that its file has.
+    #[serde(skip)]
+    keys: BTreeSet<String>,
+    /// Ready-made rules. One is amended, or switched off, by a table with its name in the same file.
+    pub(crate) presets: Vec<Preset>,
     /// How long a silent worker keeps a run.
     #[schemars(range(min = SHORTEST_LEASE_SECS))]
     pub lease_secs: Option<Seconds>,
     /// What tools do, by name.
     pub tools: BTreeMap<String, ToolConfig>,
+    /// The shell commands that happen once, each by its program and subcommands.
+    pub(crate) commands: BTreeMap<Parsed<CommandPattern>, CommandConfig>,
+    /// The `interrupt_on` of each further file, since an entry of one must not overrule another's.
+    #[serde(skip)]
+    pub(crate) more_interrupts: Vec<InterruptOn>,
     /// Which calls need approval, by name, pattern, `effect:KIND` or `effect:write`.
     pub interrupt_on: InterruptOn,
     /// Which calls are denied, or need approval. Any denial wins, and every approval is needed.
     pub rules: Vec<Rule>,
     /// Caps on how many calls are made, or on what they add up to, over all runs.
     pub limits: Vec<Limit>,
+    /// Caps on an agent's money and hours.
+    pub budget: BudgetConfig,
+    /// What models cost, by name, beside the prices that are built in.
+    pub prices: Prices,
+    /// When a person is told that a coding agent has fallen silent.
+    pub silence: SilenceConfig,
     /// The people of each role, by its name.
     pub roles: Roles,
     /// Whether rules and limits only record what they would do. `interrupt_on` still asks.
@@ -129,11 +152,22 @@ impl Config {
 
     /// Reads the text of a file. The error says what is wrong, and on which line.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let config: Self = reading::read_toml(text).map_err(|error| error.to_string())?;
+        let mut keys = BTreeSet::new();
+        let read = reading::read_toml(text, |file| {
+            keys.extend(file.keys().map(|key| key.get_ref().to_string()));
+            presets::expand(file);
+        });
+        let config = Self { keys, ..read.map_err(|error| error.to_string())? };
+        config.prices.validate().map_err(|error| format!("in [prices], {error}"))?;
         config.loops.validate().map_err(|error| format!("in [loops], {error}"))?;
         config.drift.validate().map_err(|error| format!("in [drift], {error}"))?;
         config.check_rule_names()?;
         Ok(config)
+    }
+
+    /// The `interrupt_on` of each file.
+    pub(crate) fn interrupts(&self) -> impl Iterator<Item = &InterruptOn> {
+        [&self.interrupt_on].into_iter().chain(&self.more_interrupts)
     }
 
     /// Names the store as a flag does, so that `LEEWAY_STORE` no longer counts.

@@ -10,9 +10,44 @@ use serde::Deserialize;
 pub struct PrivacyConfig {
     /// What is stored of a run's goal, which is often a person's first message.
     pub goals: Goals,
+    /// What is stored of calls and their results.
+    pub content: Content,
+    /// What is stored of keys, tokens and passwords in calls. Unset, they are masked wherever no program
+    /// can be given the stored value again.
+    pub credentials: Option<StoredCredentials>,
     /// The variable that holds the key of redacted values' placeholders, in 32 characters or more.
     /// Unset, a random key is kept in the store.
     pub key_env: Option<String>,
+}
+
+/// What is stored of calls and their results.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(rename = "StoredContent")]
+#[non_exhaustive]
+pub enum Content {
+    /// All that is not redacted.
+    #[default]
+    Kept,
+    /// A placeholder for each argument, result and error, and no goal.
+    None,
+}
+
+/// What is stored of the credentials in a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum StoredCredentials {
+    /// A placeholder, in every call. A result that is replayed has it too.
+    Masked,
+    /// Their values.
+    AsGiven,
+}
+
+impl PrivacyConfig {
+    pub(crate) fn stores_goals(&self) -> bool {
+        self.goals != Goals::None && self.content != Content::None
+    }
 }
 
 /// What is stored of a goal.

@@ -7,6 +7,7 @@ use std::fmt;
 
 use serde::Deserialize;
 use serde_path_to_error::Path;
+use toml::de::DeTable;
 
 use super::nearest;
 
@@ -36,13 +37,19 @@ pub fn read_json<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, SettingErr
     })
 }
 
-pub(super) fn read_toml<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, SettingError> {
+/// `amend` is shown the file's tables first.
+pub(super) fn read_toml<'a, T: Deserialize<'a>>(
+    text: &'a str,
+    amend: impl FnOnce(&mut DeTable<'a>),
+) -> Result<T, SettingError> {
     let explain = |path: Option<&Path>, error: &toml::de::Error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         let line = Some(before.matches('\n').count() + 1);
         SettingError { line, ..SettingError::new(path, error.message()) }
     };
-    let document = toml::Deserializer::parse(text).map_err(|error| explain(None, &error))?;
+    let mut tables = DeTable::parse(text).map_err(|error| explain(None, &error))?;
+    amend(tables.get_mut());
+    let document = toml::Deserializer::from(tables);
     serde_path_to_error::deserialize(document).map_err(|it| explain(Some(it.path()), it.inner()))
 }
 
@@ -60,13 +67,7 @@ impl SettingError {
             if path.last().is_none_or(|last| last != name) {
                 path.push(name.into());
             }
-            if is_reserved(&path) {
-                "is not supported by this version of Leeway; a rule reads a shell tool's text as \
-                 `args.command`"
-                    .into()
-            } else {
-                format!("is unknown: expected {}{hint}", expected(message))
-            }
+            format!("is unknown: expected {}{hint}", expected(message))
         } else if MISMATCHES.iter().any(|start| message.starts_with(start)) {
             format!("must be {}{hint}", in_plain_words(expected(message)))
         } else if !path.is_empty() && matches!(message, "wanted string or table" | "expected value")
@@ -79,15 +80,6 @@ impl SettingError {
             format!("is not valid: {message}")
         };
         Self { path, problem, line: None }
-    }
-}
-
-/// Whether a key is kept for rules about parsed shell commands.
-fn is_reserved(path: &[String]) -> bool {
-    match path {
-        [key] => key == "presets" || key == "commands",
-        [table, .., key] => (table == "rules" || table == "limits") && key == "command",
-        [] => false,
     }
 }
 

@@ -34,11 +34,34 @@ pub struct ToolConfig {
     pub repeatable: bool,
     /// When to give up on a call, whose outcome is then unknown.
     pub timeout_secs: Option<Seconds>,
+    /// The argument that holds its shell commands, unless that is `command` or `cmd`.
+    pub command: Option<String>,
     /// The ways in that this is for. Unset, it is for all.
     pub(crate) via: OneOrMany<WayIn>,
 }
 
 impl ToolConfig {
+    /// Takes from a later file's table what this one leaves unsaid, but for what would loosen it.
+    pub(super) fn complete(&mut self, later: &Self) {
+        if self.effect.is_none_or(|kind| kind == EffectKind::ReadOnly) && self.key.is_empty() {
+            self.effect = later.effect.filter(|&it| it != EffectKind::ReadOnly).or(self.effect);
+            self.key.clone_from(&later.key);
+            self.volatile.clone_from(&later.volatile);
+            self.normalize.clone_from(&later.normalize);
+            self.operation.clone_from(&later.operation);
+        }
+        if !self.repeatable {
+            self.scope = self.scope.take().or(later.scope.clone());
+        }
+        self.command = self.command.take().or(later.command.clone());
+        self.timeout_secs = self.timeout_secs.or(later.timeout_secs);
+        add_missing(&mut self.redact, &later.redact);
+        add_missing(&mut self.redact_result, &later.redact_result);
+        if self.via != later.via {
+            self.via = OneOrMany::default();
+        }
+    }
+
     pub(crate) fn fill_in(&self, tool: &mut Tool) {
         let declared = &mut tool.declaration;
         declared.effect = declared.effect.or(self.effect);

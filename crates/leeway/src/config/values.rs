@@ -3,6 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
+use std::str::FromStr;
 use std::time::Duration;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -26,7 +27,7 @@ impl TryFrom<f64> for Seconds {
 }
 
 /// A list, which may be written as its one string.
-#[derive(Clone, Debug, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, JsonSchema)]
 #[schemars(inline, schema_with = "one_or_many::<T>", bound = "T: JsonSchema")]
 pub(crate) struct OneOrMany<T>(pub(crate) Vec<T>);
 
@@ -77,5 +78,27 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMany<T> {
         }
 
         deserializer.deserialize_any(Either(PhantomData)).map(Self)
+    }
+}
+
+/// A value that is read from its text.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[serde(try_from = "String", bound = "T: FromStr, T::Err: fmt::Display")]
+#[schemars(inline, with = "String", bound = "")]
+pub(crate) struct Parsed<T>(pub(crate) T);
+
+impl<T: FromStr> TryFrom<String> for Parsed<T> {
+    type Error = T::Err;
+
+    fn try_from(text: String) -> Result<Self, T::Err> {
+        text.parse().map(Self)
+    }
+}
+
+impl<T> Deref for Parsed<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
     }
 }

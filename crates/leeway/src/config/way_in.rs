@@ -7,7 +7,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Config, Goals};
+use super::{BudgetConfig, Config};
 use crate::{EffectKind, Error};
 
 /// How an agent's calls reach Leeway.
@@ -34,8 +34,14 @@ impl Config {
         let mut config = self.clone();
         config.tools.retain(|_, tool| applies(&tool.via));
         config.advice.retain(|tool, _| self.tools.get(tool).is_none_or(|it| applies(&it.via)));
-        config.interrupt_on.0.retain(|_, rule| applies(rule.via()));
-        config.rules.retain(|rule| applies(&rule.clause.via));
+        for interrupts in config.more_interrupts.iter_mut().chain([&mut config.interrupt_on]) {
+            interrupts.0.retain(|_, rule| applies(rule.via()));
+        }
+        config.commands.retain(|_, it| it.enabled != Some(false) && applies(&it.via));
+        if !applies(&self.budget.via) {
+            config.budget = BudgetConfig::default();
+        }
+        config.rules.retain(|rule| rule.is_enabled && applies(&rule.clause.via));
         config.limits.retain(|limit| applies(&limit.clause.via));
         config.emulate.take_if(|emulation| !applies(&emulation.via));
         if ways == [WayIn::Gateway] {
@@ -72,7 +78,7 @@ impl Config {
                 warnings.push(format!("`{setting}` has no effect in the gateway"));
             }
         }
-        if way == WayIn::Hooks && self.drift.unspelled && self.privacy.goals == Goals::None {
+        if way == WayIn::Hooks && self.drift.unspelled && !self.privacy.stores_goals() {
             let why = "each is a process of its own, and `privacy.goals` lets none store the goal";
             warnings.push(format!("`drift.unspelled` has no effect in hooks, since {why}"));
         }
@@ -101,8 +107,16 @@ impl Config {
                 settings.push((format!("tools.{name}.{key}"), &*tool.via));
             }
         }
+        if self.budget.is_set() && runs_tools {
+            settings.push(("budget".into(), &self.budget.via));
+        }
         if !holds_calls {
-            for (selector, rule) in self.interrupt_on.0.iter().filter(|(_, rule)| rule.is_on()) {
+            for (pattern, command) in &self.commands {
+                settings.push((format!("commands.{}", pattern.as_str()), &command.via));
+            }
+            for (selector, rule) in
+                self.interrupts().flat_map(|it| &it.0).filter(|(_, rule)| rule.is_on())
+            {
                 settings.push((format!("interrupt_on.{selector}"), rule.via()));
             }
             for (table, clause) in self.clauses() {

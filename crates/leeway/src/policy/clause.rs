@@ -2,24 +2,27 @@
 
 use leeway_core::effects::{Call, Declaration};
 use leeway_core::rules::Then;
+use leeway_shell::{Command, CommandPattern, PathPattern, Place};
 
 use super::expression::Predicate;
 use super::{Approvers, Selector};
-use crate::config::{OneOrMany, WayIn};
+use crate::config::{OneOrMany, Parsed, WayIn};
 use crate::{Error, Template};
 
 const MAX_NAME_BYTES: usize = 128;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Clause {
     pub(crate) name: String,
     pub(crate) tools: OneOrMany<Selector>,
+    pub(super) commands: OneOrMany<Parsed<CommandPattern>>,
+    pub(crate) writes: OneOrMany<Parsed<PathPattern>>,
     pub(super) when: Option<Predicate>,
     /// With none, it denies.
     pub(super) approvers: Option<Approvers>,
     pub(super) why: Option<String>,
     pub(super) description: Option<Template>,
-    pub(super) observe_only: Option<bool>,
+    pub(crate) observe_only: Option<bool>,
     pub(crate) via: OneOrMany<WayIn>,
 }
 
@@ -48,14 +51,62 @@ impl Clause {
         {
             return Err(format!("its `name` must be 1 to {MAX_NAME_BYTES} bytes of plain text"));
         }
-        if self.tools.is_empty() {
-            return Err("its `tool` is an empty list, so it would never apply".into());
+        if self.tools.is_empty() && !self.is_about_commands() {
+            return Err("it has no `tool`, `command` or `writes`, so it would never apply".into());
         }
         Ok(self.approvers.as_ref().map_or(Ok(()), Approvers::check)?)
     }
 
     pub(super) fn picks(&self, tool: &Declaration) -> bool {
-        self.tools.iter().any(|selector| selector.matches(tool))
+        (self.tools.is_empty() || self.tools.iter().any(|selector| selector.matches(tool)))
+            && !(tool.is_a_command && self.is_about_commands())
+    }
+
+    /// Whether it is judged for each command of a call, and not for the call.
+    pub(super) fn is_about_commands(&self) -> bool {
+        !self.commands.is_empty()
+            || !self.writes.is_empty()
+            || self.when.as_ref().is_some_and(|it| it.0.reads_the_command())
+    }
+
+    /// What it says of a command that it picks, in words that quote only the settings.
+    pub(super) fn picks_command(&self, command: &Command, place: &Place) -> Option<String> {
+        let writes = |pattern: &&Parsed<PathPattern>| {
+            command.writes.iter().any(|it| pattern.matches(&it.path, place))
+        };
+        let runs = self
+            .commands
+            .iter()
+            .find(|it| it.matches(command))
+            .map(|it| format!("runs `{}`", it.0));
+        if runs.is_none() && !self.commands.is_empty() {
+            return None;
+        }
+        match self.writes.iter().find(writes) {
+            Some(path) => Some(format!("writes `{}`", path.0)),
+            None if self.writes.is_empty() => {
+                Some(runs.unwrap_or_else(|| "has a command that meets its condition".into()))
+            }
+            None => None,
+        }
+    }
+
+    /// The first few commands, paths or tools that it picks.
+    pub(super) fn subject_in_words(&self) -> String {
+        const SHOWN: usize = 3;
+        let commands = self.commands.iter().map(|it| format!("`{}`", it.0));
+        let writes = self.writes.iter().map(|it| format!("writing `{}`", it.0));
+        let all = Vec::from_iter(
+            commands.chain(writes).chain(self.tools.iter().map(|it| format!("`{it}`"))),
+        );
+        let named = match all.split_at_checked(SHOWN) {
+            Some((shown, more @ [_, ..])) => {
+                format!("{} and {} more", shown.join(", "), more.len())
+            }
+            _ if all.is_empty() => "any command".into(),
+            _ => all.join(", "),
+        };
+        named + if self.when.is_some() { ", on a condition" } else { "" }
     }
 
     /// Whether it is for one tool, by name.
@@ -87,6 +138,16 @@ impl Clause {
     }
 }
 
+/// The items of a key that is either unset or has some.
+pub(super) fn listed<T>(key: &str, given: Option<OneOrMany<T>>) -> Result<OneOrMany<T>, Error> {
+    match given {
+        Some(items) if items.is_empty() => {
+            Err(Error::Invalid(format!("its `{key}` is an empty list, so it would never apply")))
+        }
+        given => Ok(given.unwrap_or_default()),
+    }
+}
+
 /// Declares the table from which a rule or a limit is read: the keys that both have, and then its
 /// own. Serde's `flatten` would let unknown keys pass, and lose the line of an error.
 macro_rules! table {
@@ -99,8 +160,12 @@ macro_rules! table {
             /// What ledgers, reviews and the model know it by.
             name: String,
             /// A tool's name, a pattern, `effect:KIND` or `effect:write`, or a list of them.
-            tool: crate::config::OneOrMany<super::Selector>,
-            /// A condition in CEL, over `args`, `tool` and `labels`. Unset, every call meets it.
+            tool: Option<crate::config::OneOrMany<super::Selector>>,
+            /// A program with any subcommands and flags, such as `git push`, or a list of them.
+            command: Option<crate::config::OneOrMany<crate::config::Parsed<leeway_shell::CommandPattern>>>,
+            /// A path that a command or an edit writes, as in `.gitignore`, or a list of them.
+            writes: Option<crate::config::OneOrMany<crate::config::Parsed<leeway_shell::PathPattern>>>,
+            /// A condition in CEL, over `args`, `tool`, `labels` and `command`. Unset, every call meets it.
             when: Option<super::expression::Predicate>,
             /// What the model is told when a call is denied.
             why: Option<String>,
@@ -136,9 +201,18 @@ macro_rules! table {
                     on_expiry: self.on_expiry,
                     escalate_to: self.escalate_to,
                 };
-                let Self { name, tool: tools, when, why, description, observe_only, via, .. } = self;
-                let approvers = None;
-                let clause = Clause { name, tools, when, approvers, why, description, observe_only, via };
+                let clause = Clause {
+                    name: self.name,
+                    tools: super::clause::listed("tool", self.tool)?,
+                    commands: super::clause::listed("command", self.command)?,
+                    writes: super::clause::listed("writes", self.writes)?,
+                    when: self.when,
+                    approvers: None,
+                    why: self.why,
+                    description: self.description,
+                    observe_only: self.observe_only,
+                    via: self.via,
+                };
                 clause.with_terms(then, terms)
             }
         }
@@ -156,6 +230,22 @@ macro_rules! methods {
         /// Applies it to the tools that `selector` picks as well.
         pub fn or_tool(mut self, selector: &str) -> Result<Self, Error> {
             self.clause.tools.0.push(selector.to_owned().try_into()?);
+            Ok(self)
+        }
+
+        /// Applies it only to calls that run a command such as `git push`, or any other that is named so.
+        pub fn command(mut self, pattern: &str) -> Result<Self, Error> {
+            let pattern =
+                pattern.to_owned().try_into().map_err(|why: &str| Error::Invalid(why.into()))?;
+            self.clause.commands.0.push(pattern);
+            Ok(self)
+        }
+
+        /// Applies it only to calls that write a path such as `.env*`, or any other that is named so.
+        pub fn writes(mut self, pattern: &str) -> Result<Self, Error> {
+            let pattern =
+                pattern.to_owned().try_into().map_err(|why: &str| Error::Invalid(why.into()))?;
+            self.clause.writes.0.push(pattern);
             Ok(self)
         }
 

@@ -11,7 +11,7 @@ use leeway_core::rules::{Charge, Findings, RuleMatch, Then};
 
 use super::clause::Clause;
 use super::expression::{ArgumentPath, Expression, Fault, Subject};
-use super::{Interrupt, Limit, Rule};
+use super::{Interrupt, Limit, Reading, Rule};
 use crate::Error;
 use crate::config::Config;
 use crate::schema::ArgumentShape;
@@ -22,8 +22,10 @@ const INTERRUPT_ON: &str = "interrupt_on";
 /// It names rules and limits by their places in the settings from which it was made.
 #[derive(Default)]
 pub(crate) struct Guards {
-    interrupt: Option<Interrupt>,
+    /// One from each file that gates the tool.
+    interrupts: Vec<Interrupt>,
     rules: Vec<usize>,
+    command_rules: Vec<usize>,
     limits: Vec<usize>,
     /// For each rule or limit that picks the tool, by name, the arguments that the tool lacks.
     lacking: BTreeMap<String, BTreeMap<ArgumentPath, String>>,
@@ -55,14 +57,20 @@ impl Guards {
         arguments: &ArgumentShape<'_>,
         config: &Config,
     ) -> Result<Self, String> {
-        let interrupt = config.interrupt_on.rule(tool).cloned();
-        if let Some(interrupt) = &interrupt {
+        let interrupts =
+            Vec::from_iter(config.interrupts().filter_map(|it| it.rule(tool)).cloned());
+        for interrupt in &interrupts {
             interrupt.check(arguments).map_err(|why| format!("{why} (in `{INTERRUPT_ON}`)"))?;
         }
-        let mut guards = Self { interrupt, ..Self::default() };
-        for (place, Rule { clause }) in config.rules.iter().enumerate() {
+        let mut guards = Self { interrupts, ..Self::default() };
+        for (place, Rule { clause, .. }) in config.rules.iter().enumerate() {
             if clause.picks(tool) {
-                guards.rules.push(place);
+                let places = if clause.is_about_commands() {
+                    &mut guards.command_rules
+                } else {
+                    &mut guards.rules
+                };
+                places.push(place);
                 guards.fit(clause, [], arguments)?;
             }
         }
@@ -122,26 +130,30 @@ impl Guards {
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.interrupt.is_none() && self.rules.is_empty() && self.limits.is_empty()
+        self.interrupts.is_empty()
+            && self.rules.is_empty()
+            && self.command_rules.is_empty()
+            && self.limits.is_empty()
     }
 
     /// Whether a person may edit another call into a call to this tool.
     pub(crate) fn allow_edits(&self, config: &Config) -> bool {
         let enforced = self.clauses(config).filter(|it| !it.is_observed(config.observe_only));
         let of_clauses = enforced.filter_map(|it| it.approvers.as_ref()).map(|it| it.allowed());
-        let of_interrupt = self.interrupt.iter().map(Interrupt::allowed);
+        let of_interrupt = self.interrupts.iter().map(Interrupt::allowed);
         of_clauses.chain(of_interrupt).all(|allowed| allowed.contains(&DecisionType::Edit))
     }
 
     fn clauses<'a>(&self, config: &'a Config) -> impl Iterator<Item = &'a Clause> {
-        let rules = self.rules.iter().map(|&place| &config.rules[place].clause);
+        let rules =
+            self.rules.iter().chain(&self.command_rules).map(|&place| &config.rules[place].clause);
         rules.chain(self.limits.iter().map(|&place| &config.limits[place].clause))
     }
 
     pub(crate) fn assess(&self, case: Case<'_>) -> Result<Assessment, Error> {
         let Case { call, masked, tools, labels, config } = case;
         let mut assessment = Assessment::default();
-        if let Some(interrupt) = &self.interrupt {
+        for interrupt in &self.interrupts {
             let failed = |cause| Error::Policy { tool: call.tool.clone(), cause };
             if let Some(gate) = interrupt.gate(call, masked, tools).map_err(failed)? {
                 let why = gate.description.clone().unwrap_or_else(|| "it needs approval".into());
@@ -152,42 +164,88 @@ impl Guards {
         let subject = LazyCell::new(|| Subject::new(call, tools, labels));
         let meets =
             |clause: &Clause| clause.when.as_ref().map_or(Ok(true), |it| it.holds(&subject));
-        for Rule { clause } in self.rules.iter().map(|&place| &config.rules[place]) {
+        for Rule { clause, .. } in self.rules.iter().map(|&place| &config.rules[place]) {
             match meets(clause) {
                 Ok(false) => {}
                 Ok(true) => assessment.add(clause, None, case),
-                Err(Fault(why)) => {
-                    let trouble = format!("its condition cannot be judged, since {why}");
-                    assessment.add(clause, Some(trouble), case);
-                }
+                Err(fault) => assessment.add(clause, Some(cannot_be_judged(fault)), case),
+            }
+        }
+        let reading = LazyCell::new(|| config.read_commands(call));
+        for Rule { clause, .. } in self.command_rules.iter().map(|&place| &config.rules[place]) {
+            match commands_that_meet(clause, &reading, &subject).next() {
+                Some(Ok((what, _))) => assessment.add(clause, Some(format!("it {what}")), case),
+                Some(Err(fault)) => assessment.add(clause, Some(cannot_be_judged(fault)), case),
+                None => {}
             }
         }
         for limit in self.limits.iter().map(|&place| &config.limits[place]) {
-            if meets(&limit.clause).unwrap_or(true) {
-                match charge(limit, &subject, case) {
-                    Ok(charge) => assessment.charges.push(charge),
-                    Err(trouble) => assessment.add(&limit.clause, Some(trouble), case),
+            if limit.clause.is_about_commands() {
+                for found in commands_that_meet(&limit.clause, &reading, &subject) {
+                    let charge = found
+                        .map_err(cannot_be_judged)
+                        .and_then(|(_, it)| charge(limit, || &it, case));
+                    assessment.charge(limit, charge, case);
                 }
+            } else if meets(&limit.clause).unwrap_or(true) {
+                assessment.charge(limit, charge(limit, || &subject, case), case);
             }
         }
         Ok(assessment)
     }
 }
 
+/// Each command that `clause` picks and whose condition it meets, with what it does in words.
+fn commands_that_meet<'a>(
+    clause: &'a Clause,
+    Reading { script, place, .. }: &'a Reading,
+    subject: &'a LazyCell<Subject, impl FnOnce() -> Subject>,
+) -> impl Iterator<Item = Result<(String, Subject), Fault>> {
+    let found = script.commands.iter().filter_map(move |command| {
+        let what = clause.picks_command(command, place)?;
+        let subject = subject.about(command);
+        let holds = clause.when.as_ref().map_or(Ok(true), |it| it.holds(&subject));
+        holds.map(|holds| holds.then_some((what, subject))).transpose()
+    });
+    let too_much =
+        || Fault("the call's commands are too long or too deeply nested to be read".into());
+    found.chain(script.is_cut_short.then(too_much).map(Err))
+}
+
+fn cannot_be_judged(Fault(why): Fault) -> String {
+    format!("its condition cannot be judged, since {why}")
+}
+
 impl Assessment {
-    /// `trouble` is why the clause could not be judged, if it applies for that reason.
-    fn add(&mut self, clause: &Clause, trouble: Option<String>, case: Case<'_>) {
+    /// Several commands of one call may add to one total.
+    fn charge(&mut self, limit: &Limit, charge: Result<Charge, String>, case: Case<'_>) {
+        match charge {
+            Ok(charge) => match self
+                .charges
+                .iter_mut()
+                .find(|it| (&it.limit, &it.per) == (&charge.limit, &charge.per))
+            {
+                Some(earlier) => earlier.amount = earlier.amount.plus(&charge.amount),
+                None => self.charges.push(charge),
+            },
+            Err(_) if self.matches.iter().any(|it| it.rule == limit.clause.name) => {}
+            Err(trouble) => self.add(&limit.clause, Some(trouble), case),
+        }
+    }
+
+    /// `cause` is why the clause applies, if that is not plain from the clause and the tool.
+    fn add(&mut self, clause: &Clause, cause: Option<String>, case: Case<'_>) {
         let Case { masked, config, .. } = case;
-        let with_trouble = |words: Option<String>| match (trouble.clone(), words) {
-            (Some(trouble), Some(words)) => Some(format!("{trouble}. {words}")),
-            (trouble, words) => trouble.or(words),
+        let with_cause = |words: Option<String>| match (cause.clone(), words) {
+            (Some(cause), Some(words)) => Some(format!("{cause}. {words}")),
+            (cause, words) => cause.or(words),
         };
-        let why = with_trouble(clause.words_for_the_model(masked));
+        let why = with_cause(clause.words_for_the_model(masked));
         let why = why.unwrap_or_else(|| plain_reason(clause));
         let mut found = RuleMatch::new(&clause.name, &masked.tool, clause.then(), why);
         found.observed = clause.is_observed(config.observe_only);
         if let Some(approvers) = clause.approvers.as_ref().filter(|_| !found.observed) {
-            let description = with_trouble(clause.words_for_a_person(masked));
+            let description = with_cause(clause.words_for_a_person(masked));
             self.asks.push(approvers.ask(&clause.name, description, &config.roles));
         }
         self.matches.push(found);
@@ -204,15 +262,15 @@ impl From<Assessment> for Findings {
 }
 
 /// What the call would spend of `limit`, or why that cannot be told.
-fn charge(
+fn charge<'a>(
     limit: &Limit,
-    subject: &LazyCell<Subject, impl FnOnce() -> Subject>,
+    subject: impl Fn() -> &'a Subject,
     Case { masked, config, .. }: Case<'_>,
 ) -> Result<Charge, String> {
     let Limit { clause, sum, per, normalize, max, window } = limit;
     let unknown = |key| move |Fault(why)| format!("its `{key}` cannot be worked out, since {why}");
-    let amount = sum.as_ref().map(|it| it.amount(subject)).transpose().map_err(unknown("sum"))?;
-    let per = per.as_ref().map(|it| it.group(subject, normalize)).transpose();
+    let amount = sum.as_ref().map(|it| it.amount(subject())).transpose().map_err(unknown("sum"))?;
+    let per = per.as_ref().map(|it| it.group(subject(), normalize)).transpose();
     let ask = clause.approvers.as_ref().map(|approvers| {
         let ask = approvers.ask(&clause.name, clause.words_for_a_person(masked), &config.roles);
         Ask { is_limit: true, ..ask }

@@ -26,7 +26,7 @@ use crate::config::Seconds;
 /// let builder = leeway::Supervisor::builder().limit(daily);
 /// # Ok::<(), leeway::Error>(())
 /// ```
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "LimitTable")]
 #[schemars(with = "LimitTable")]
 #[schemars(description = "Caps how many calls are made, or what they add up to, over all runs.")]
@@ -115,10 +115,14 @@ impl Limit {
 
     /// Checks what only a limit has.
     pub(super) fn check(&self) -> Result<(), &'static str> {
+        let expressions = self.sum.iter().map(|it| &it.0).chain(self.per.iter().map(|it| &it.0));
+        let reads_the_command = expressions.into_iter().any(|it| it.reads_the_command());
         if self.window.is_some_and(|it| it.as_millis() == 0) {
             Err("`window_secs` must be 0.001 or more")
         } else if self.sum.is_none() && self.max.to_string().contains('.') {
             Err("it has no `sum`, so it counts calls, and `max` must be a whole number")
+        } else if reads_the_command && !self.clause.is_about_commands() {
+            Err("its `sum` or `per` reads `command`, so it needs a `command`")
         } else if self.per.is_none() && !self.normalize.is_empty() {
             Err("`normalize` needs `per`")
         } else {

@@ -2,6 +2,7 @@
 
 mod approvers;
 mod clause;
+mod commands;
 mod condition;
 mod expression;
 mod guards;
@@ -17,6 +18,9 @@ use std::collections::BTreeMap;
 
 pub use approvers::{Approvers, Roles};
 pub(crate) use clause::Clause;
+#[doc(hidden)]
+pub use commands::Reading;
+pub(crate) use commands::{CommandConfig, Operation};
 pub(crate) use guards::{Assessment, Case, Guards};
 pub use interrupt::Interrupt;
 use leeway_core::effects::Declaration;

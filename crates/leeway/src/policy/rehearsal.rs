@@ -1,14 +1,14 @@
 //! Judges past calls by some settings, with no store.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use leeway_core::effects::{Call, Inference};
 use leeway_core::json::Json;
-use leeway_core::ledger::{Labels, RunId, Timestamp};
+use leeway_core::ledger::{Labels, Outcome, RunId, Timestamp};
 use leeway_core::rules::Charge;
 use leeway_core::shared::{HoldId, LimitEvent, Tally};
 
-use super::{Assessment, Trial, TrialVerdict};
+use super::{Assessment, Operation, Trial, TrialVerdict};
 use crate::config::{Config, WayIn};
 use crate::supervisor::ToolRules;
 use crate::{EffectKind, Error, Tool};
@@ -18,6 +18,8 @@ pub struct Rehearsal<Place> {
     rules: ToolRules,
     /// Only those on which a rule or a limit bears.
     calls: Vec<(PastCall, Assessment, Place)>,
+    /// The commands that happen once, and have.
+    done: HashSet<String>,
 }
 
 /// A call that was once made.
@@ -35,12 +37,38 @@ impl<Place> Rehearsal<Place> {
     pub fn new(config: Config, way_in: Option<WayIn>) -> Result<Self, Error> {
         let ways_in = way_in.map_or(vec![WayIn::Sdk, WayIn::Hooks, WayIn::Mcp], |way| vec![way]);
         let rules = ToolRules::new(config.into(), ways_in)?;
-        Ok(Self { rules, calls: Vec::new() })
+        Ok(Self { rules, calls: Vec::new(), done: HashSet::new() })
     }
 
     /// Judges one call by itself. Its tool must have been learnt.
     pub fn try_call(&self, call: &Call, labels: &Labels) -> Result<Trial, Error> {
         self.rules.try_call(call, labels)
+    }
+
+    /// The commands and the edits in `call`.
+    pub fn read_commands(&self, call: &Call) -> super::Reading {
+        self.rules.config.read_commands(call)
+    }
+
+    /// The entries of `[commands]` that let a part of `call` happen once.
+    pub fn declared_commands(&self, call: &Call, labels: &Labels) -> Result<Vec<String>, Error> {
+        self.rules.declared_commands(call, labels)
+    }
+
+    /// Takes a past call that ended so, and says whether a command in it had been done by one taken before.
+    pub fn is_a_repeat(&mut self, call: &Call, outcome: &Outcome) -> Result<bool, Error> {
+        let ToolRules { config, toolset, .. } = &self.rules;
+        let reading = super::Reading { is_past: true, ..config.read_commands(call) };
+        let operations = config.operations(call, &reading, toolset, &Labels::new())?;
+        let name = |it: &Operation| {
+            format!("{} {:?}", it.call.tool, it.call.arguments.json().member("key"))
+        };
+        let is_a_repeat = operations.iter().any(|it| self.done.contains(&name(it)));
+        let is_done = |it: &&Operation| {
+            config.outcome_of(&it.call.tool, &operations, outcome).error().is_none()
+        };
+        self.done.extend(operations.iter().filter(is_done).map(name));
+        Ok(is_a_repeat)
     }
 
     /// The names of the rules and limits that it judges by.

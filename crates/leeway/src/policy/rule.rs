@@ -23,19 +23,22 @@ use crate::Error;
 #[schemars(with = "RuleTable", description = "Denies some calls, or has people approve them.")]
 pub struct Rule {
     pub(crate) clause: Clause,
+    pub(crate) is_enabled: bool,
 }
 
 clause::table! {
     RuleTable {
         /// What follows for a call that it matches.
         then: Then,
+        /// Set it to false to switch off a preset's rule.
+        enabled: Option<bool>,
     }
 }
 
 impl Rule {
     /// Denies calls to the tools that `selector` picks, as a key of [`super::InterruptOn`] does.
     pub fn deny(name: impl Into<String>, selector: &str) -> Result<Self, Error> {
-        Ok(Self { clause: Clause::new(name.into(), selector)? })
+        Ok(Self { clause: Clause::new(name.into(), selector)?, is_enabled: true })
     }
 
     /// Has `approvers` decide on calls to the tools that `selector` picks.
@@ -57,6 +60,6 @@ impl TryFrom<RuleTable> for Rule {
 
     fn try_from(table: RuleTable) -> Result<Self, Error> {
         let then = table.then;
-        Ok(Self { clause: table.into_clause(then)? })
+        Ok(Self { is_enabled: table.enabled != Some(false), clause: table.into_clause(then)? })
     }
 }

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use leeway_core::effects::Declaration;
+use leeway_core::rules::Then;
 
 use super::Clause;
-use crate::config::Config;
+use crate::config::{Config, WayIn};
 
 impl Config {
     /// Each rule and each limit, with the name of its table.
@@ -18,6 +19,39 @@ impl Config {
     pub(crate) fn has_a_clause_that_names(&self, tool: &Declaration) -> bool {
         let mut enforced = self.clauses().filter(|(_, it)| !it.is_observed(self.observe_only));
         enforced.any(|(_, clause)| clause.tools.iter().any(|selector| selector.names(tool)))
+    }
+
+    /// Each guard that is for `way`: its name, and what it does in words.
+    #[doc(hidden)]
+    pub fn guards_in_words(&self, way: WayIn) -> Vec<(String, String)> {
+        let config = self.for_ways_in(&[way]);
+        let mut guards = Vec::new();
+        for (table, clause) in config.clauses() {
+            let verb = match (table, clause.then()) {
+                _ if clause.is_observed(config.observe_only) => "only observes",
+                ("limits", _) => "limits",
+                (_, Then::Deny) => "denies",
+                _ => "asks about",
+            };
+            guards.push((clause.name.clone(), format!("{verb} {}", clause.subject_in_words())));
+        }
+        for (selector, _) in config.interrupts().flat_map(|it| &it.0).filter(|(_, it)| it.is_on()) {
+            guards.push(("interrupt_on".into(), format!("asks about `{selector}`")));
+        }
+        if !config.commands.is_empty() {
+            let names = Vec::from_iter(config.commands.keys().map(|it| it.as_str()));
+            guards.push((
+                "commands".into(),
+                format!("lets each of these happen once: `{}`", names.join("`, `")),
+            ));
+        }
+        for (name, tool) in &config.tools {
+            guards.extend(
+                tool.effect.map(|kind| ("tools".into(), format!("takes `{name}` for {kind}"))),
+            );
+        }
+        guards.extend(config.budget.is_set().then(|| ("budget".into(), config.budget.to_string())));
+        guards
     }
 
     pub(crate) fn add_to_role(&mut self, role: &str, people: impl IntoIterator<Item = String>) {

@@ -25,6 +25,8 @@ impl Selector {
     pub(crate) fn matches(&self, tool: &Declaration) -> bool {
         match self {
             Self::Name(name) => *name == tool.name,
+            // The call that a command stands in has been picked by these already.
+            Self::Pattern(_) | Self::Write if tool.is_a_command => false,
             Self::Pattern(pattern) => WildMatch::new(pattern).matches(&tool.name),
             Self::Kind(kind) => tool.kind() == Some(*kind),
             Self::Write => !tool.is_read_only(),

@@ -16,7 +16,7 @@ impl Supervisor {
     }
 
     pub(crate) fn stores_goals(&self) -> bool {
-        self.config().privacy.goals != Goals::None
+        self.config().privacy.stores_goals()
     }
 
     /// Takes the goals out of what is about to be stored, if none may be.

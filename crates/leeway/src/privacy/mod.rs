@@ -1,6 +1,7 @@
 //! Keeps redacted values, and what is personal in goals, out of the store.
 
 mod agreement;
+mod credentials;
 mod decisions;
 mod goals;
 mod memory;

@@ -30,10 +30,16 @@ impl Redaction {
         };
         let earlier = run.note_redaction(tool)?;
         run.supervisor().check_redacted_key(tool)?;
-        if tool.redact.is_empty() && earlier.is_empty() {
-            return Ok((call.clone(), Self(None)));
+        let redacts = !(tool.redact.is_empty() && earlier.is_empty());
+        let mut masked = match redacts {
+            true => run.mask(&rules.toolset, tool, call, &earlier)?,
+            false => Masked { call: call.clone(), values: Values::default() },
+        };
+        run.mask_credentials(tool, call, &mut masked)?;
+        let Masked { call: masked, values } = masked;
+        if !redacts && values.iter().next().is_none() {
+            return Ok((masked, Self(None)));
         }
-        let Masked { call: masked, values } = run.mask(&rules.toolset, tool, call, &earlier)?;
         host::lock(run.memory()).keep(&values);
         let hidden = Hidden { plain: call.clone(), masked: masked.clone(), values };
         Ok((masked, Self(Some(Arc::new(hidden)))))
@@ -75,14 +81,14 @@ impl Redaction {
         let rules = run.supervisor().rules();
         let tool = rules.toolset.get(&call.tool).filter(|tool| redacts(tool));
         if tool.is_none() && !run.is_masked(call.arguments.json()) {
-            return outcome;
+            return run.mask_credentials_in(call, outcome);
         }
         let redacted = tool.map(Redacted::of).unwrap_or_default();
         let key = run.supervisor().any_placeholder_key();
         let mut values = self.values_for(run, call.arguments.json());
         let outcome = privacy::mask_outcome(&key, &redacted, &call.arguments, &mut values, outcome);
         host::lock(run.memory()).keep(&values);
-        outcome
+        run.mask_credentials_in(call, outcome)
     }
 
     fn values_for(&self, run: &Run, json: &Json) -> Values {
@@ -179,7 +185,8 @@ impl Run {
     /// Whether `json` has a placeholder. Where nothing is redacted, text of that shape is only text.
     fn is_masked(&self, json: &Json) -> bool {
         has_placeholder(json.text())
-            && (self.supervisor().rules().toolset.iter().any(redacts)
+            && (self.masks_credentials_of_writes()
+                || self.supervisor().rules().toolset.iter().any(redacts)
                 || self.write(|it| !it.journal().redactions().is_empty()).unwrap_or(true))
     }
 

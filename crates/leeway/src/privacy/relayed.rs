@@ -5,10 +5,10 @@
 
 use leeway_core::ledger::{Fingerprint, Relayed};
 use leeway_core::loops::Alarm;
-use leeway_core::privacy::PlaceholderKey;
+use leeway_core::privacy::{Credentials, PlaceholderKey};
 
 use crate::Supervisor;
-use crate::config::ToolConfig;
+use crate::config::{Content, StoredCredentials, ToolConfig};
 
 const WITHHELD: &str = "This is not recorded, since it may quote a redacted value.";
 
@@ -27,11 +27,21 @@ impl TurnMask {
         let config = self.supervisor.config();
         let redacts = |it: &ToolConfig| !(it.redact.is_empty() && it.redact_result.is_empty());
         let redacting = || config.tools.iter().filter(|(_, it)| redacts(it)).map(|(name, _)| name);
-        if redacting().next().is_none() {
+        let keeps_none = config.privacy.content == Content::None;
+        if config.privacy.credentials != Some(StoredCredentials::AsGiven) {
+            for call in &mut turn.calls {
+                let credentials = Credentials::of(call.arguments.as_deref().unwrap_or_default());
+                for text in call.arguments.iter_mut().chain(&mut call.result) {
+                    *text = credentials.masked(text);
+                }
+            }
+        }
+        if !keeps_none && redacting().next().is_none() {
             return;
         }
         // A result whose call the provider holds has no tool's name, and may be of any.
-        let is_redacted = |tool: &str| tool.is_empty() || redacting().any(|name| name == tool);
+        let is_redacted =
+            |tool: &str| keeps_none || tool.is_empty() || redacting().any(|name| name == tool);
         for call in turn.calls.iter_mut().filter(|call| is_redacted(&call.tool)) {
             call.arguments = None;
             call.result = None;

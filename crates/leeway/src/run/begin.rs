@@ -99,6 +99,14 @@ impl Run {
     /// The same, with what a [`Begin`] has no place for.
     #[doc(hidden)]
     pub fn begin_in_full(&self, call: &Call) -> Result<Begun, Error> {
+        let begun = self.begin_alone(call)?;
+        let Begin::Run(permit) = begun.begin else { return Ok(begun) };
+        let (begin, alarm) = self.begin_commands(permit, call)?;
+        Ok(Begun { begin, alarm, ..begun })
+    }
+
+    /// Judges the call, and not the commands in it.
+    pub(super) fn begin_alone(&self, call: &Call) -> Result<Begun, Error> {
         self.supervisor().rules_for(&call.tool)?.toolset.require(&call.tool)?;
         let call = &*self.without_placeholders(call)?;
         let (masked, redaction) = Redaction::mask(self, call)?;
@@ -108,7 +116,7 @@ impl Run {
             Judged::Elsewhere(begin) => {
                 return match self.reveal(*begin, &redaction)? {
                     Some(begin) => Ok(Begun { begin, alarm: None, review: None }),
-                    None => self.begin_in_full(call),
+                    None => self.begin_alone(call),
                 };
             }
         };
@@ -127,11 +135,11 @@ impl Run {
         }
         let begin = match self.reveal(begin, &redaction)? {
             Some(begin) => begin,
-            None => return self.begin_in_full(call),
+            None => return self.begin_alone(call),
         };
         let begin = self.release(begin, judgement.needs_sync)?;
         let Some(mut begin) = self.unless_dismissed(begin, review.as_ref()) else {
-            return self.begin_in_full(call);
+            return self.begin_alone(call);
         };
         if let Begin::Reply(reply) = &mut begin
             && reply.source != Source::Emulated

@@ -4,6 +4,7 @@ mod approvals;
 mod backlog;
 mod begin;
 mod call;
+mod commands;
 mod control;
 mod drift;
 #[doc(hidden)]
@@ -18,6 +19,7 @@ mod open;
 mod open_run;
 mod permit;
 mod reading;
+mod relayed;
 mod renewer;
 #[doc(hidden)]
 pub mod ticket;
@@ -60,6 +62,8 @@ pub struct Run {
     memory: Arc<Mutex<Memory>>,
     /// Whether its way in takes people's messages itself, since not all of its notes reach the model.
     defers_messages: bool,
+    /// Whether the credentials in its writes are masked, unless the settings say.
+    pub(crate) masks_writes: bool,
     /// None in the clone that a tool gets, so that a tool which hangs does not keep the run open.
     _owner: Option<Arc<Owner>>,
 }

@@ -182,6 +182,7 @@ impl RunOptions {
             counts: Arc::default(),
             memory: Arc::default(),
             defers_messages: false,
+            masks_writes: false,
             _owner: owner,
         }
     }
@@ -194,8 +195,12 @@ impl RunOptions {
         }
         let last = state.attempt.journal().worker();
         let predecessor = last.map_or(Fate::Dead, |last| host::fate(last, &worker));
-        // A run that is joined has only the goal that it can read.
-        let goal = self.goal.take().filter(|_| !self.joins || self.supervisor.stores_goals());
+        // A run that is joined has only the goal that it can read, and keeps the first that it got.
+        let has_one = state.attempt.journal().summary().goal.is_some();
+        let goal = self
+            .goal
+            .take()
+            .filter(|_| !self.joins || (self.supervisor.stores_goals() && !has_one));
         let goal = goal.map(|goal| self.supervisor.masked_goal(&goal));
         let opening = Opening { worker, goal, predecessor, checkpoint: self.checkpoint.take() };
         if self.joins {

@@ -11,6 +11,7 @@ use leeway_core::shared::Holds;
 use serde::Serialize;
 
 use super::backlog::{BACKLOG_BYTES, weight};
+use super::commands::running_commands;
 use super::{Reply, Run};
 use crate::privacy::Redaction;
 use crate::{Error, host, shared};
@@ -163,7 +164,22 @@ impl Permit {
     /// Records how it ended, and returns what the model is to be told beside the result.
     ///
     /// After an error the result must be held back. The call may be made again, and will not run twice.
-    pub fn finish(mut self, outcome: Outcome) -> Result<Notes, Error> {
+    pub fn finish(self, outcome: Outcome) -> Result<Notes, Error> {
+        // A message is given once, so it goes only into notes that the model will read.
+        let is_read = !matches!(self.work(), Work::Compensate(_) | Work::Reconcile(_))
+            && !matches!(outcome, Outcome::Abandoned(_))
+            && self.task.call.origin != Origin::Program;
+        let run = self.run.clone();
+        // If the commands' ends cannot be stored, they are unknown, and the call's own fails alike.
+        let _ = run.finish_commands(&self, &outcome);
+        let mut notes = self.end(outcome)?;
+        if is_read {
+            run.add_messages(&mut notes);
+        }
+        Ok(notes)
+    }
+
+    pub(super) fn end(mut self, outcome: Outcome) -> Result<Notes, Error> {
         let mut notes = self.notes.take().unwrap_or_default();
         let outcome = self.storable(outcome);
         let open = &self.context.run.open;
@@ -179,7 +195,6 @@ impl Permit {
         state.backlog_bytes += weight(self.arguments().json().text(), &outcome);
         let is_backed_up = state.backlog_bytes > BACKLOG_BYTES;
         let is_not_applied = matches!(outcome, Outcome::NotApplied(_));
-        let is_abandoned = matches!(outcome, Outcome::Abandoned(_));
         let finished = state.attempt.finish(self.task.clone(), outcome, host::now());
         let unused = self.unused_holds(state.attempt.journal(), is_not_applied);
         notes.alarm = self.run.check_finished(state, finished, &self.task.call);
@@ -195,11 +210,6 @@ impl Permit {
         } else if is_backed_up {
             // Reading goes on whatever becomes of the store.
             let _ = open.flush();
-        }
-        // A message is given once, so it goes only into notes that the model will read.
-        let is_a_hook = matches!(work, Work::Compensate(_) | Work::Reconcile(_));
-        if !is_a_hook && !is_abandoned && self.task.call.origin != Origin::Program {
-            self.run.add_messages(&mut notes);
         }
         Ok(notes)
     }
@@ -257,6 +267,9 @@ impl Drop for Permit {
                 true => Outcome::CutOff("it panicked".into()),
                 false => Outcome::Abandoned("it was cancelled, and may be running still".into()),
             };
+            for command in running_commands(state.attempt.journal(), self.work(), &self.run) {
+                state.attempt.effects.finish(command, outcome.clone(), host::now());
+            }
             let finished = state.attempt.finish(self.task.clone(), outcome, host::now());
             // Nor may it wait for an embedder, so with one the loop checks miss this call.
             if self.run.embedder.is_none() {

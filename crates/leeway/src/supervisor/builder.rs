@@ -10,7 +10,7 @@ use super::reload::Reloader;
 use super::rules::ToolRules;
 use super::{OnAlarm, Shared, Supervisor};
 use crate::archive::Archive;
-use crate::config::{ApprovalsConfig, Config, PrivacyConfig, SHORTEST_LEASE_SECS, WayIn};
+use crate::config::{ApprovalsConfig, Config, Preset, PrivacyConfig, SHORTEST_LEASE_SECS, WayIn};
 use crate::drift::{Calibration, Setup};
 use crate::emulation::Emulation;
 use crate::middleware::Middleware;
@@ -35,6 +35,7 @@ pub struct Builder {
     tools: Vec<Tool>,
     accepts_any_tool: bool,
     interrupt_on: Vec<(String, Interrupt)>,
+    presets: Vec<Preset>,
     rules: Vec<Rule>,
     limits: Vec<Limit>,
     roles: Roles,
@@ -112,6 +113,12 @@ impl Builder {
         self
     }
 
+    /// Adds ready-made rules to those of the file.
+    pub fn preset(mut self, preset: Preset) -> Self {
+        self.presets.push(preset);
+        self
+    }
+
     /// Adds a rule to those of the file.
     pub fn rule(mut self, rule: Rule) -> Self {
         self.rules.push(rule);
@@ -178,6 +185,9 @@ impl Builder {
             self.config.map_or_else(|| Config::load(file.as_deref().map(AsRef::as_ref)), Ok)?;
         for (selector, rule) in self.interrupt_on {
             config.interrupt_on.insert(&selector, rule.or_via(self.way_in))?;
+        }
+        for preset in self.presets {
+            config.add_preset(preset)?;
         }
         for mut rule in self.rules {
             rule.clause.via.default_to(self.way_in);

@@ -5,10 +5,12 @@ pub(crate) mod control;
 pub(crate) mod erase;
 mod expiries;
 mod keys;
+mod meters;
 mod names;
 mod records;
 mod reload;
 mod rules;
+mod silence;
 
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -31,7 +33,7 @@ pub use self::reload::Reloaded;
 use self::reload::Reloader;
 pub(crate) use self::rules::ToolRules;
 use crate::archive::Archive;
-use crate::config::{Config, WayIn};
+use crate::config::{Config, Content, WayIn};
 use crate::drift::Setup;
 use crate::emulation::Request;
 use crate::middleware::Middleware;
@@ -177,6 +179,12 @@ impl Supervisor {
         Ok(spends || findings.denial.is_some() || !findings.asks.is_empty())
     }
 
+    /// Whether `call` has a command that happens once, or may have.
+    #[doc(hidden)]
+    pub fn has_declared_commands(&self, call: &Call, labels: &Labels) -> Result<bool, Error> {
+        Ok(!self.rules_for(&call.tool)?.declared_commands(call, labels)?.is_empty())
+    }
+
     /// Whether the code or the settings ask for something that only supervising this very tool gives.
     #[doc(hidden)]
     pub fn guards_by_name(&self, name: &str) -> bool {
@@ -189,9 +197,9 @@ impl Supervisor {
         tool.effect.is_some_and(|effect| effect != EffectKind::ReadOnly)
             || tool.scope.is_some()
             || tool.operation.is_some()
-            || !tool.redact.is_empty()
-            || !tool.redact_result.is_empty()
-            || config.interrupt_on.names(&tool)
+            || (config.privacy.content != Content::None
+                && !(tool.redact.is_empty() && tool.redact_result.is_empty()))
+            || config.interrupts().any(|it| it.names(&tool))
             || config.has_a_clause_that_names(&tool)
             || config.emulate.as_ref().is_some_and(|it| it.names(&tool))
     }

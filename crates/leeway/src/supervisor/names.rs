@@ -28,7 +28,7 @@ fn selections(config: &Config) -> Vec<Selection<'_>> {
     for name in config.advice.keys() {
         add("advice", Selector::Name(name.clone()), &[]);
     }
-    for (selector, rule) in &config.interrupt_on.0 {
+    for (selector, rule) in config.interrupts().flat_map(|it| &it.0) {
         add("interrupt_on", selector.clone(), rule.via());
     }
     if let Some(emulation) = &config.emulate {
@@ -43,6 +43,19 @@ fn selections(config: &Config) -> Vec<Selection<'_>> {
         }
     }
     all
+}
+
+impl Config {
+    /// Each name or pattern by which a table that is for `way` picks tools, with that table.
+    #[doc(hidden)]
+    pub fn tool_names(&self, way: WayIn) -> Vec<(&'static str, String)> {
+        let config = self.for_ways_in(&[way]);
+        let name = |it: Selection<'_>| match it.selector {
+            Selector::Name(name) | Selector::Pattern(name) => Some((it.table, name)),
+            Selector::Kind(_) | Selector::Write => None,
+        };
+        selections(&config).into_iter().filter_map(name).collect()
+    }
 }
 
 /// A name or a pattern that picks none of `tools` is taken for a slip. A kind may well pick nothing.

@@ -20,7 +20,8 @@ use crate::policy::Roles;
 use crate::{Error, host};
 
 /// The top-level keys that need no restart.
-const LIVE_KEYS: [&str; 5] = ["interrupt_on", "limits", "observe_only", "roles", "rules"];
+const LIVE_KEYS: [&str; 7] =
+    ["commands", "interrupt_on", "limits", "observe_only", "presets", "roles", "rules"];
 
 const LOOK_EVERY_MILLIS: u64 = 250;
 /// How long a file must have been left alone, for its writer to be taken as done.
@@ -88,6 +89,8 @@ impl Reloader {
         merged.rules.splice(..0, file.rules);
         merged.limits.retain(|limit| !first_names.contains(limit.name()));
         merged.limits.splice(..0, file.limits);
+        merged.commands.retain(|pattern, _| !first_file.commands.contains_key(pattern));
+        merged.commands.extend(file.commands);
         merged.interrupt_on.exchange(&first_file.interrupt_on, file.interrupt_on);
 
         merged.roles = file.roles;

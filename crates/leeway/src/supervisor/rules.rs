@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use leeway_core::effects::{Call, Declaration, EffectKind, Toolset};
 use leeway_core::ledger::Labels;
+use leeway_core::privacy::EVERYTHING;
 use leeway_core::rules::Findings;
 use leeway_core::shared::Amount;
 use serde_json::Value;
 
 use super::names;
 use crate::archive::Archive;
-use crate::config::{Config, WayIn};
+use crate::config::{Config, Content, WayIn};
 use crate::emulation::Emulator;
 use crate::policy::{Assessment, Case, Guards, Trial};
 use crate::schema::ArgumentShape;
@@ -75,9 +76,16 @@ impl ToolRules {
             }
             tool.declaration.emulated =
                 config.emulate.as_ref().is_some_and(|it| it.covers(&tool.declaration));
+            if let Some(command) = config.command(&name) {
+                command.fill_in(&mut tool, &config.privacy);
+            } else if config.privacy.content == Content::None {
+                tool.declaration.redact = vec![EVERYTHING.into()];
+                tool.declaration.redact_result = vec![EVERYTHING.into()];
+            }
             let guards = checked_guards(&tool, config)
                 .map_err(|why| Error::Invalid(format!("tool `{name}`: {why}")))?;
-            tool.declaration.editable = guards.allow_edits(config);
+            tool.declaration.editable =
+                !tool.declaration.is_a_command && guards.allow_edits(config);
             rules.guards.insert(name.clone(), Arc::new(guards));
             rules.tools.insert(name, tool);
         }
@@ -97,6 +105,24 @@ impl ToolRules {
         labels: &Labels,
     ) -> Result<Findings, Error> {
         self.assess(call, masked, labels).map(Findings::from)
+    }
+
+    /// The names in `[commands]` of the commands that `call` has. If it cannot be read, it may have any.
+    pub(crate) fn declared_commands(
+        &self,
+        call: &Call,
+        labels: &Labels,
+    ) -> Result<Vec<String>, Error> {
+        let config = &self.config;
+        if config.commands.is_empty() {
+            return Ok(Vec::new());
+        }
+        let reading = config.read_commands(call);
+        if reading.script.is_cut_short {
+            return Ok(config.commands.keys().map(|it| it.as_str().into()).collect());
+        }
+        let operations = config.operations(call, &reading, &self.toolset, labels)?;
+        Ok(operations.into_iter().map(|it| it.call.tool).collect())
     }
 
     /// Whether a rule, a limit or `interrupt_on` picks `tool`.
@@ -143,7 +169,9 @@ fn checked_guards(tool: &Tool, config: &Config) -> Result<Guards, String> {
     if redact.iter().chain(redact_result).any(|path| path.split('.').any(str::is_empty)) {
         return Err("a name in `redact` or `redact_result` is empty, or has a stray dot".into());
     }
-    for path in redact {
+    for path in
+        redact.iter().filter(|_| config.privacy.content != Content::None || *redact != [EVERYTHING])
+    {
         if path.split('.').any(|step| step == "*") {
             return Err("`redact` takes the names of arguments, and no `*`".into());
         }

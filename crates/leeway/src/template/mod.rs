@@ -107,3 +107,9 @@ impl fmt::Debug for Template {
         f.debug_tuple("Template").field(&self.0.source()).finish()
     }
 }
+
+impl PartialEq for Template {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.source() == other.0.source()
+    }
+}

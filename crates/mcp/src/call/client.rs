@@ -52,7 +52,11 @@ impl ClientCall {
     }
 
     pub fn reply(&mut self, mut result: ToolResult, notes: &Notes) {
-        result.annotate(notes, self.output_schema.as_deref());
+        let stated: Option<serde_json::Value> =
+            self.request.meta.get("io.modelcontextprotocol/clientInfo");
+        let is_claude_code = stated.is_some_and(|it| it["name"] == "claude-code")
+            || *self.proxy.client_name.lock() == "claude-code";
+        result.annotate(notes, self.output_schema.as_deref(), is_claude_code);
         self.send(&result.into_answer(&self.request));
     }
 

@@ -107,7 +107,8 @@ impl ToolResult {
         self.0.get::<Vec<Json>>("content").is_some() || self.0.0.contains_key(STRUCTURED)
     }
 
-    pub fn annotate(&mut self, notes: &Notes, output_schema: Option<&Value>) {
+    /// `hides_blocks` says that the client is known to show its model only the structured content.
+    pub fn annotate(&mut self, notes: &Notes, output_schema: Option<&Value>, hides_blocks: bool) {
         let note = pass_on(notes, "");
         if note.is_empty() || !self.takes_notes() {
             return;
@@ -126,6 +127,28 @@ impl ToolResult {
             |it: &Json| output_schema.is_none_or(|schema| !is_map(schema) && fits(schema, it));
         if let Some(noted) = noted.filter(has_room) {
             self.0.set(STRUCTURED, &noted);
+        } else if hides_blocks && let Some(structured) = self.0.get::<RawMap>(STRUCTURED) {
+            self.force_note(&structured, note.trim(), output_schema);
+        }
+    }
+
+    /// Where the schema has no room for the note, it follows the longest text that has. With none, the
+    /// result becomes an error, whose blocks every client shows.
+    fn force_note(&mut self, structured: &RawMap, note: &str, schema: Option<&Value>) {
+        let texts =
+            structured.0.keys().filter_map(|name| Some((name, structured.get::<String>(name)?)));
+        let longest = texts.max_by_key(|(_, text)| text.len());
+        let noted = longest.map(|(name, text)| {
+            to_json(&structured.clone().with(name, &format!("{text}\n\n{note}")))
+        });
+        match noted.filter(|it| schema.is_none_or(|schema| fits(schema, it))) {
+            Some(noted) => self.0.set(STRUCTURED, &noted),
+            None => {
+                *self = Self::error(&format!(
+                    "The call worked, and returned: {}\n\n{note}",
+                    to_json(structured)
+                ))
+            }
         }
     }
 

@@ -2,7 +2,8 @@
 
 use super::EffectGuard;
 use crate::effects::in_flight::may_be_in_flight;
-use crate::effects::{Call, Doubt, Effect, EffectId, Task, Work};
+use crate::effects::plan::uuid_of;
+use crate::effects::{Call, Doubt, Effect, EffectId, Intent, Task, Work};
 use crate::json::MAX_BYTES;
 use crate::ledger::{Event, Outcome, Step, Timestamp};
 
@@ -39,6 +40,24 @@ impl EffectGuard {
             }
             Work::Reconcile(effect) => self.finish_reconciliation(effect, outcome, now),
         }
+    }
+
+    /// Records the start of a call that ran although it was not let through. It then ends like any other.
+    pub fn start_unasked(&mut self, call: &Call, now: Timestamp) {
+        let effect = EffectId(self.facts.journal.summary().effects + 1);
+        let intent = Intent {
+            effect,
+            tool: call.tool.clone(),
+            kind: None,
+            arguments: call.arguments.clone(),
+            received: call.conversion(),
+            idempotency_key: uuid_of([self.facts.journal.run().as_str(), &effect.to_string()]),
+            call_id: call.id.clone(),
+            parent: None,
+            approval: None,
+            holds: None,
+        };
+        self.record(Event::EffectStarted(intent), now);
     }
 
     /// Takes back a task that was never started, since its events could not be stored.

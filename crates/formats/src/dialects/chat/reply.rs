@@ -78,7 +78,7 @@ impl StreamReader for ChatStream {
     }
 
     fn reply(&self) -> ProviderReply {
-        ProviderReply { tokens: self.usage.total(), ..ProviderReply::default() }
+        ProviderReply { usage: self.usage.counted, ..ProviderReply::default() }
     }
 
     fn cut(&self, last: &[u8], notice: &str, marks: &Marks) -> (Vec<u8>, ProviderReply) {

@@ -75,7 +75,7 @@ struct EventPart<'a> {
 impl StreamReader for MessagesStream {
     fn read(&mut self, data: &[u8], summary: &mut ReplySummary) -> Option<StreamEvent> {
         let event: MessagesEvent<'_> = serde_json::from_slice(data).ok()?;
-        self.usage.update(parse(event.usage.or(event.message.usage)));
+        self.usage.update(Usage::of(event.usage.or(event.message.usage).map(|it| it.get())));
         if let Some(block) = parse::<Object<'_>>(event.content_block) {
             self.block = event.index;
             self.has_called |= block.string("type").is_some_and(|kind| kind == "tool_use");
@@ -97,12 +97,12 @@ impl StreamReader for MessagesStream {
     }
 
     fn reply(&self) -> ProviderReply {
-        ProviderReply { tokens: self.usage.total(), ..ProviderReply::default() }
+        ProviderReply { usage: self.usage.counted, ..ProviderReply::default() }
     }
 
     /// The count of output tokens is required, and is the provider's latest.
     fn cut(&self, _: &[u8], notice: &str, marks: &Marks) -> (Vec<u8>, ProviderReply) {
-        let output_tokens = self.usage.output_tokens.unwrap_or(0);
+        let output_tokens = self.usage.counted.map_or(0, |it| it.output);
         let events = named(json!({"type": "content_block_stop", "index": self.block}))
             + &ending(self.block.saturating_add(1), notice, output_tokens, marks);
         (events.into(), self.reply())

@@ -1,7 +1,10 @@
 //! A provider's reply.
 
+use leeway_core::money;
+
 use crate::dialects::chat;
 use crate::json::{Object, as_text};
+use crate::logs::{Node, usage_in};
 use crate::{ProviderReply, ReplySummary};
 
 pub(crate) fn read_reply(reply: &Object<'_>, summary: &mut ReplySummary) -> ProviderReply {
@@ -16,7 +19,7 @@ pub(crate) fn describe(reply: &Object<'_>) -> ProviderReply {
     ProviderReply {
         id: reply.string("id").map(Into::into),
         output: reply.json("output").map(Into::into),
-        tokens: Usage::of(reply.json("usage")).and_then(|usage| usage.total()),
+        usage: Usage::of(reply.json("usage")).and_then(|usage| usage.counted),
         summary: ReplySummary::default(),
     }
 }
@@ -57,36 +60,34 @@ pub(crate) fn is_error(event: &Object<'_>) -> bool {
     event.json("error").is_some() || event.string("type").is_some_and(|kind| kind == "error")
 }
 
-/// Token counts.
-#[derive(Clone, Copy, Debug, Default, serde::Deserialize)]
+/// A reply's token counts so far.
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Usage {
-    #[serde(alias = "prompt_tokens")]
-    input_tokens: Option<u64>,
-    #[serde(alias = "completion_tokens")]
-    pub output_tokens: Option<u64>,
-    cache_read_input_tokens: Option<u64>,
-    cache_creation_input_tokens: Option<u64>,
+    pub counted: Option<money::Usage>,
 }
 
 impl Usage {
     pub fn of(json: Option<&str>) -> Option<Self> {
-        serde_json::from_str(json?).ok()
+        Some(Self { counted: usage_in(Node::parse(json?)) })
     }
 
     /// A stream reports running totals, and may leave out those that have not changed.
     pub fn update(&mut self, later: Option<Self>) {
-        let later = later.unwrap_or_default();
-        self.input_tokens = later.input_tokens.or(self.input_tokens);
-        self.output_tokens = later.output_tokens.or(self.output_tokens);
-        self.cache_read_input_tokens =
-            later.cache_read_input_tokens.or(self.cache_read_input_tokens);
-        self.cache_creation_input_tokens =
-            later.cache_creation_input_tokens.or(self.cache_creation_input_tokens);
-    }
-
-    pub fn total(&self) -> Option<u64> {
-        let cached = [self.cache_read_input_tokens, self.cache_creation_input_tokens];
-        let counts = [self.input_tokens, self.output_tokens].into_iter().chain(cached);
-        counts.flatten().reduce(u64::saturating_add)
+        let Some(later) = later.and_then(|it| it.counted) else { return };
+        let known = self.counted.get_or_insert_default();
+        // Only the first says for how long the cache is kept.
+        let is_split = known.cache_write.saturating_add(known.cache_write_1h) == later.cache_write;
+        let newer = |later: u64, known: u64| if later > 0 { later } else { known };
+        *known = money::Usage {
+            input: newer(later.input, known.input),
+            cached: newer(later.cached, known.cached),
+            cache_write: if is_split {
+                known.cache_write
+            } else {
+                newer(later.cache_write, known.cache_write)
+            },
+            cache_write_1h: newer(later.cache_write_1h, known.cache_write_1h),
+            output: newer(later.output, known.output),
+        };
     }
 }

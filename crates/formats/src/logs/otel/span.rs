@@ -103,8 +103,15 @@ fn request(attributes: &Attributes<'_>, line: usize) -> Box<ModelRequest> {
     let read = attributes.number(&["gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens"]);
     let written =
         attributes.number(&["gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens"]);
-    let tokens = read.into_iter().chain(written).reduce(u64::saturating_add);
-    request.reply = LogTurn { line, tokens, ..reply.unwrap_or_default() };
+    let [cached, kept] =
+        ["gen_ai.usage.cache_read.input_tokens", "gen_ai.usage.cache_creation.input_tokens"]
+            .map(|name| attributes.number(&[name]).unwrap_or(0));
+    let usage = read.or(written).map(|_| {
+        leeway_core::money::Usage::within(read.unwrap_or(0), cached, kept, written.unwrap_or(0))
+    });
+    let model =
+        attributes.text(&["gen_ai.response.model", "gen_ai.request.model"]).unwrap_or_default();
+    request.reply = LogTurn { line, usage, model, ..reply.unwrap_or_default() };
     request
 }
 

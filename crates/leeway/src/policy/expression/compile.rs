@@ -11,6 +11,7 @@ use cel::parser::PrattParser;
 use cel::parser::pratt_parser::{Lexer, TokenKind};
 
 use super::functions::{self, MATCHES, OWN, Pattern};
+use super::subject::COMMAND_FIELDS;
 use super::{ArgumentPath, Compiled, Expression, number};
 
 const MAX_BYTES: usize = 16 << 10;
@@ -19,7 +20,7 @@ const MAX_NAMES_AND_OPERATORS: usize = 512;
 /// The evaluator's recursion is bounded by this.
 const MAX_DEPTH: usize = 32;
 
-const VARIABLES: [&str; 3] = ["args", "tool", "labels"];
+const VARIABLES: [&str; 4] = ["args", "tool", "labels", "command"];
 const TYPES: [&str; 8] = ["bool", "double", "int", "list", "map", "null_type", "string", "type"];
 
 #[derive(Default)]
@@ -29,6 +30,7 @@ struct Compiler {
     /// The variables of the loops around the part at hand.
     bound: Vec<String>,
     has_loops: bool,
+    reads_the_command: bool,
 }
 
 impl Expression {
@@ -49,8 +51,15 @@ impl Expression {
         if let Some(function) = finish {
             tree = IdedExpr { id: 0, expr: call(format!("{OWN}{function}"), vec![tree]) };
         }
-        let Compiler { constants, arguments, has_loops, .. } = compiler;
-        Ok(Self(Arc::new(Compiled { source, tree, constants, arguments, has_loops })))
+        let Compiler { constants, arguments, has_loops, reads_the_command, .. } = compiler;
+        Ok(Self(Arc::new(Compiled {
+            source,
+            tree,
+            constants,
+            arguments,
+            has_loops,
+            reads_the_command,
+        })))
     }
 
     /// Whether its form alone shows that it is never true or false.
@@ -115,7 +124,10 @@ impl Compiler {
         let is_a_path = path.is_some();
         self.arguments.extend(path.filter(|it| !is_selected_from && !self.arguments.contains(it)));
         match &mut node.expr {
-            Expr::Ident(name) => self.check_variable(name)?,
+            Expr::Ident(name) => {
+                self.check_variable(name)?;
+                self.reads_the_command |= name == "command" && !self.is_bound(name);
+            }
             Expr::Literal(LiteralValue::Double(float)) => {
                 node.expr = self.constant(number::to_value(number::parse(&float.to_string())));
             }
@@ -124,6 +136,15 @@ impl Compiler {
             }
             Expr::Literal(_) => {}
             Expr::Select(select) => {
+                if matches!(&select.operand.expr, Expr::Ident(it) if it == "command" && !self.is_bound(it))
+                    && !COMMAND_FIELDS.contains(&select.field.as_str())
+                {
+                    return Err(format!(
+                        "`command` has no `{}`, only `{}`",
+                        select.field,
+                        COMMAND_FIELDS.join("`, `")
+                    ));
+                }
                 self.visit(&mut select.operand, depth, is_a_path)?;
                 // The library would first look for a variable under each prefix of a dotted name.
                 if !select.test {
@@ -214,17 +235,13 @@ impl Compiler {
     }
 
     fn check_variable(&self, name: &str) -> Result<(), String> {
-        let is_known = VARIABLES.contains(&name) || TYPES.contains(&name);
-        match name {
-            _ if is_known || self.is_bound(name) => Ok(()),
-            "command" => Err("this version of Leeway has no `command`; a shell tool's text is an \
-                argument, such as `args.command`"
-                .into()),
-            _ => Err(format!(
-                "there is no variable `{name}`, only `args`, `tool` and `labels`; an argument is \
-                 written `args.{name}`"
-            )),
+        if VARIABLES.contains(&name) || TYPES.contains(&name) || self.is_bound(name) {
+            return Ok(());
         }
+        Err(format!(
+            "there is no variable `{name}`, only `args`, `tool`, `labels` and `command`; an argument \
+             is written `args.{name}`"
+        ))
     }
 
     fn is_bound(&self, name: &str) -> bool {

@@ -1,4 +1,4 @@
-//! Expressions in CEL, over a call's `args`, its `tool` and its run's `labels`.
+//! Expressions in CEL, over a call's `args`, its `tool`, its run's `labels` and each `command` in it.
 //!
 //! The library parses and evaluates them. Its numbers are floats, and its `==` calls values of two
 //! types unequal, so either could let a call through by its spelling. Those operators are therefore
@@ -36,6 +36,7 @@ struct Compiled {
     constants: Vec<Box<dyn Val>>,
     arguments: Vec<ArgumentPath>,
     has_loops: bool,
+    reads_the_command: bool,
 }
 
 /// Why an expression has no value for a call. It quotes no value, since that may be redacted.
@@ -52,6 +53,10 @@ impl Expression {
     /// The arguments that it reads.
     pub(super) fn arguments(&self) -> &[ArgumentPath] {
         &self.0.arguments
+    }
+
+    pub(super) fn reads_the_command(&self) -> bool {
+        self.0.reads_the_command
     }
 
     /// Its value for the arguments as the call spells them.
@@ -111,8 +116,15 @@ impl VariableResolver for Variables<'_> {
             "args" => self.arguments,
             "tool" => &*self.subject.tool,
             "labels" => &*self.subject.labels,
+            "command" => self.subject.command.as_deref()?,
             _ => &**self.constants.get(name.strip_prefix('@')?.parse::<usize>().ok()?)?,
         }))
+    }
+}
+
+impl PartialEq for Expression {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.source == other.0.source
     }
 }
 

@@ -1,21 +1,31 @@
 //! One call, as the values that every expression about it reads.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use cel::common::types::{CelBool, CelList, CelMap, CelMapKey, CelNull, CelString};
 use cel::common::value::Val;
 use leeway_core::effects::{Call, Toolset};
 use leeway_core::ledger::Labels;
+use leeway_shell::Command;
 use serde_json::value::RawValue;
 
 use super::number;
 
+/// What a condition may read of `command`, in the order of [`Subject::about`].
+pub(super) const COMMAND_FIELDS: [&str; 11] = [
+    "program", "args", "flags", "options", "text", "input", "folder", "writes", "outside",
+    "dry_run", "unseen",
+];
+
+#[derive(Clone)]
 pub(in crate::policy) struct Subject {
-    pub(super) tool: Box<dyn Val>,
-    pub(super) labels: Box<dyn Val>,
-    pub(super) spelled: Box<dyn Val>,
+    pub(super) tool: Arc<dyn Val>,
+    pub(super) labels: Arc<dyn Val>,
+    pub(super) command: Option<Arc<dyn Val>>,
+    pub(super) spelled: Arc<dyn Val>,
     /// None if the tool takes the arguments just as they are spelled.
-    pub(super) meant: Option<Meant>,
+    pub(super) meant: Option<Arc<Meant>>,
     pub(super) is_ambiguous: bool,
 }
 
@@ -29,15 +39,38 @@ impl Subject {
     pub(in crate::policy) fn new(call: &Call, tools: &Toolset, labels: &Labels) -> Self {
         let spelled = read(call.arguments.json().text(), None);
         let meaning = Some(tools.meaning(call)).filter(|it| *it != call.arguments);
-        let meant = meaning.map(|it| Meant::new(it.json().text(), &*spelled));
+        let meant = meaning.map(|it| Meant::new(it.json().text(), &*spelled).into());
         let labels = labels.iter().map(|(name, value)| (name.clone(), string(value.clone())));
         Self {
-            tool: string(call.tool.clone()),
-            labels: map(labels),
-            spelled,
+            tool: string(call.tool.clone()).into(),
+            labels: map(labels).into(),
+            command: None,
+            spelled: spelled.into(),
             meant,
             is_ambiguous: call.arguments.is_ambiguous(),
         }
+    }
+
+    /// The same call, with one of its commands as `command`.
+    pub(in crate::policy) fn about(&self, command: &Command) -> Self {
+        let list = |items: &mut dyn Iterator<Item = &String>| -> Box<dyn Val> {
+            Box::new(CelList::from(Vec::from_iter(items.cloned().map(string))))
+        };
+        let values: [Box<dyn Val>; COMMAND_FIELDS.len()] = [
+            string(command.program.clone()),
+            list(&mut command.operands.iter().map(|it| &it.text)),
+            list(&mut command.flags.iter()),
+            map(command.options.iter().map(|(flag, it)| (flag.clone(), string(it.text.clone())))),
+            string(command.text.clone()),
+            string(command.input.clone().unwrap_or_default().text),
+            string(command.folder.clone().unwrap_or_default()),
+            list(&mut command.writes.iter().map(|it| &it.path)),
+            Box::new(CelBool::from(command.writes.iter().any(|it| it.is_outside))),
+            Box::new(CelBool::from(command.is_a_dry_run())),
+            string(command.unseen.map_or("", |it| it.name()).into()),
+        ];
+        let fields = COMMAND_FIELDS.into_iter().map(String::from).zip(values);
+        Self { command: Some(map(fields).into()), ..self.clone() }
     }
 }
 

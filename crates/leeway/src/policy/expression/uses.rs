@@ -13,19 +13,19 @@ use super::{Expression, Fault, Subject, number};
 use crate::Error;
 
 /// A condition.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(inline, with = "String")]
 pub(in crate::policy) struct Predicate(pub(in crate::policy) Expression);
 
 /// How much a call spends.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(inline, with = "String")]
 pub(in crate::policy) struct Quantity(pub(in crate::policy) Expression);
 
 /// Whose total a call adds to.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(inline, with = "String")]
 pub(in crate::policy) struct Grouping(pub(in crate::policy) Expression);

@@ -1,6 +1,10 @@
 //! Adding Leeway's hooks to an agent's settings, and taking them out. All else stays as it is,
 //! down to its comments and spacing.
 
+mod found;
+mod plugin;
+mod quoting;
+
 use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -8,9 +12,15 @@ use std::path::{Path, PathBuf};
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
 
+pub use self::found::Installed;
 use crate::agent::{Agent, EventKind};
 
 const BOM: &str = "\u{FEFF}";
+
+/// What says where the settings and the store are, and who the user is. In GitHub Actions, Gemini CLI
+/// gives a hook only the variables that its entry names.
+const VARIABLES: [&str; 5] =
+    ["LEEWAY_CONFIG", "LEEWAY_STORE", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "USER"];
 
 /// An edit to a settings file, which is not yet made.
 #[derive(Debug)]
@@ -20,7 +30,7 @@ pub struct Change {
     pub file: PathBuf,
     /// Its text now, which is empty if there is no such file.
     pub before: String,
-    /// Its text afterwards.
+    /// Its text afterwards. With none, the file is removed.
     pub after: String,
 }
 
@@ -35,27 +45,19 @@ pub struct SettingsError {
 impl Change {
     /// Makes `command` the one hook of Leeway's in `file`. It must have the words `hook AGENT`.
     pub fn install(agent: Agent, file: &Path, command: &[String]) -> Result<Self, SettingsError> {
+        if agent == Agent::Opencode {
+            return plugin::change(file, Some(command));
+        }
         Self::of(file, |settings| {
-            let command =
-                shlex::try_join(command.iter().map(String::as_str)).map_err(|it| it.to_string())?;
-            let hooks =
-                settings.object_value_or_create("hooks").ok_or("`hooks` is not an object")?;
-            for (event, kind) in agent.event_kinds() {
-                let groups = hooks
-                    .array_value_or_create(event)
-                    .ok_or(format!("`hooks.{event}` is not a list"))?;
-                let own = groups.elements().iter().flat_map(|it| own_handlers(agent, it)).next();
-                match own.and_then(|own| own.get("command")) {
-                    Some(old) => old.set_value(command.as_str().into()),
-                    None => drop(groups.append(group(agent, kind, &command))),
-                }
-            }
-            Ok(())
+            add_hooks(agent, settings, &quoting::join(agent, command, cfg!(windows))?, true)
         })
     }
 
     /// Takes Leeway's hooks out of `file`, with whatever held nothing else.
     pub fn uninstall(agent: Agent, file: &Path) -> Result<Self, SettingsError> {
+        if agent == Agent::Opencode {
+            return plugin::change(file, None);
+        }
         Self::of(file, |settings| {
             let Some(hooks) = settings.object_value("hooks") else { return Ok(()) };
             let mut has_removed = false;
@@ -84,15 +86,21 @@ impl Change {
         })
     }
 
+    fn read(file: &Path) -> Result<String, SettingsError> {
+        match fs::read_to_string(file) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
+            read => {
+                read.map_err(|error| SettingsError { file: file.into(), why: error.to_string() })
+            }
+        }
+    }
+
     fn of(
         file: &Path,
         edit: impl FnOnce(&CstObject) -> Result<(), String>,
     ) -> Result<Self, SettingsError> {
         let failed = |why| SettingsError { file: file.into(), why };
-        let before = match fs::read_to_string(file) {
-            Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
-            read => read.map_err(|error| failed(error.to_string()))?,
-        };
+        let before = Self::read(file)?;
         let bom = if before.starts_with(BOM) { BOM } else { "" };
         let text = &before[bom.len()..];
         // What an agent would not read must not look as if it had been set up.
@@ -117,6 +125,9 @@ impl Change {
     /// Replaces the file in one step. A link to it, and its permissions, are kept.
     pub fn apply(&self) -> Result<(), SettingsError> {
         let write = || {
+            if self.after.is_empty() {
+                return fs::remove_file(&self.file);
+            }
             let file = fs::canonicalize(&self.file).or_else(|_| std::path::absolute(&self.file))?;
             let folder = file.parent().unwrap_or(&file);
             fs::create_dir_all(folder)?;
@@ -132,14 +143,55 @@ impl Change {
     }
 }
 
-/// With no `matcher`, a group is for every tool.
-fn group(agent: Agent, kind: EventKind, command: &str) -> CstInputValue {
-    let mut handler = vec![("type".into(), "command".into()), ("command".into(), command.into())];
-    if agent == Agent::ClaudeCode && kind == EventKind::Before {
-        handler.push(("onFailure".into(), "block".into()));
+/// Gives every event a hook of Leeway's. One that is there gets the `command` only if it `replaces` the old.
+fn add_hooks(
+    agent: Agent,
+    settings: &CstObject,
+    command: &str,
+    replaces: bool,
+) -> Result<(), String> {
+    let hooks = settings.object_value_or_create("hooks").ok_or("`hooks` is not an object")?;
+    for (event, kind) in agent.event_kinds() {
+        let groups =
+            hooks.array_value_or_create(event).ok_or(format!("`hooks.{event}` is not a list"))?;
+        let find = || groups.elements().iter().flat_map(|it| own_handlers(agent, it)).next();
+        let Some(own) = find() else {
+            // With no `matcher`, a group is for every tool.
+            let handler = [("type".into(), "command".into()), ("command".into(), command.into())];
+            let handler = CstInputValue::Object(
+                handler.into_iter().chain(more_settings(agent, kind)).collect(),
+            );
+            groups.append(CstInputValue::Object(vec![(
+                "hooks".into(),
+                CstInputValue::Array(vec![handler]),
+            )]));
+            continue;
+        };
+        if let Some(old) = own.get("command").filter(|_| replaces) {
+            old.set_value(command.into());
+        }
+        if let Some((name, value)) =
+            more_settings(agent, kind).filter(|(name, _)| own.get(name).is_none())
+        {
+            own.append(&name, value);
+        }
     }
-    let handlers = CstInputValue::Array(vec![CstInputValue::Object(handler)]);
-    CstInputValue::Object(vec![("hooks".into(), handlers)])
+    Ok(())
+}
+
+fn more_settings(agent: Agent, kind: EventKind) -> Option<(String, CstInputValue)> {
+    let passed_on = |name: &str| (name.to_owned(), format!("${{{name}:-}}").into());
+    match agent {
+        Agent::Gemini => {
+            Some(("env".into(), CstInputValue::Object(VARIABLES.map(passed_on).into())))
+        }
+        _ => (kind == EventKind::Before).then(|| ("onFailure".into(), "block".into())),
+    }
+}
+
+fn words_of(handler: &CstObject) -> Option<Vec<String>> {
+    let command = handler.get("command")?.value()?.as_string_lit()?.decoded_value().ok()?;
+    shlex::split(command.trim_start_matches("& "))
 }
 
 fn handlers(group: &CstNode) -> Vec<CstNode> {
@@ -148,9 +200,6 @@ fn handlers(group: &CstNode) -> Vec<CstNode> {
 }
 
 fn own_handlers(agent: Agent, group: &CstNode) -> Vec<CstObject> {
-    let words = |handler: &CstObject| {
-        shlex::split(&handler.get("command")?.value()?.as_string_lit()?.decoded_value().ok()?)
-    };
     let is_own = |words: Vec<String>| {
         words.iter().any(|word| Path::new(word).file_stem().is_some_and(|name| name == "leeway"))
             && words
@@ -158,5 +207,5 @@ fn own_handlers(agent: Agent, group: &CstNode) -> Vec<CstObject> {
                 .any(|[hook, name]| hook == "hook" && *name == agent.to_string())
     };
     let handlers = handlers(group).into_iter().filter_map(|handler| handler.as_object());
-    handlers.filter(|handler| words(handler).is_some_and(is_own)).collect()
+    handlers.filter(|handler| words_of(handler).is_some_and(is_own)).collect()
 }

@@ -1,0 +1,261 @@
+//! What tokens cost.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::iter::Sum;
+use std::ops::AddAssign;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The day on which the built-in prices were read.
+pub const PRICES_DATE: &str = "2027-01-01";
+
+const TABLE: &str = include_str!("prices.txt");
+
+/// What a budget takes a model with no price to cost, so that it counts too much and not too little.
+const DEAR: Price = Price::new(15.0, 1.5, 18.75, 75.0);
+
+/// The tokens of one reply or more. None is counted twice.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    /// Read at the full price.
+    pub input: u64,
+    /// Read from the provider's cache.
+    pub cached: u64,
+    /// Read, and written to the cache.
+    pub cache_write: u64,
+    /// The same, to be kept for an hour, which costs twice the full price.
+    pub cache_write_1h: u64,
+    /// Written by the model, its reasoning included.
+    pub output: u64,
+}
+
+/// A sum of money, in billionths of a US dollar.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+pub struct Dollars(pub u64);
+
+/// What a model costs, in US dollars for a million tokens.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Price {
+    /// Tokens that it reads.
+    pub input: f64,
+    /// Tokens that it reads from the cache. Unset, they cost as much as others.
+    pub cached: Option<f64>,
+    /// Tokens that it writes to the cache. Unset, they cost as much as others.
+    pub cache_write: Option<f64>,
+    /// Tokens that it writes.
+    pub output: f64,
+    #[serde(skip)]
+    dearer_above: Option<u64>,
+}
+
+/// A user's prices, by model. They beat the built-in ones.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Prices(pub BTreeMap<String, Price>);
+
+impl Usage {
+    /// From a provider that counts the cached tokens, and those written to the cache, among its `input`.
+    pub fn within(input: u64, cached: u64, cache_write: u64, output: u64) -> Self {
+        let cached = cached.min(input);
+        let cache_write = cache_write.min(input - cached);
+        Self { input: input - cached - cache_write, cached, cache_write, cache_write_1h: 0, output }
+    }
+
+    /// All that was read and written.
+    pub fn total(&self) -> u64 {
+        self.read().saturating_add(self.output)
+    }
+
+    fn read(&self) -> u64 {
+        [self.cached, self.cache_write, self.cache_write_1h]
+            .into_iter()
+            .fold(self.input, u64::saturating_add)
+    }
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, more: Self) {
+        self.input = self.input.saturating_add(more.input);
+        self.cached = self.cached.saturating_add(more.cached);
+        self.cache_write = self.cache_write.saturating_add(more.cache_write);
+        self.cache_write_1h = self.cache_write_1h.saturating_add(more.cache_write_1h);
+        self.output = self.output.saturating_add(more.output);
+    }
+}
+
+impl Price {
+    const fn new(input: f64, cached: f64, cache_write: f64, output: f64) -> Self {
+        Self {
+            input,
+            cached: Some(cached),
+            cache_write: Some(cache_write),
+            output,
+            dearer_above: None,
+        }
+    }
+
+    fn built_in(model: &str) -> Option<Self> {
+        let row = TABLE.lines().find_map(|line| line.strip_prefix(model)?.strip_prefix(' '))?;
+        let mut columns = row.split(' ');
+        let mut next = || columns.next()?.parse().ok();
+        let price = Self::new(next()?, next()?, next()?, next()?);
+        Some(Self { dearer_above: columns.next().and_then(|it| it.parse().ok()), ..price })
+    }
+
+    /// The cost of one request.
+    pub fn of(&self, usage: &Usage) -> Dollars {
+        let is_long = self.dearer_above.is_some_and(|most| usage.read() > most);
+        let (reading, writing) = if is_long { (2.0, 1.5) } else { (1.0, 1.0) };
+        let read = usage.input as f64 * self.input
+            + usage.cached as f64 * self.cached.unwrap_or(self.input)
+            + usage.cache_write as f64 * self.cache_write.unwrap_or(self.input)
+            + usage.cache_write_1h as f64 * self.input * 2.0;
+        Dollars::of((read * reading + usage.output as f64 * self.output * writing) / 1e6)
+    }
+
+    /// Its price for a request of any length, for a sum over many.
+    #[must_use]
+    pub fn flat(self) -> Self {
+        Self { dearer_above: None, ..self }
+    }
+}
+
+impl Prices {
+    /// The price of `model`. A model is never priced as another whose name is like its own.
+    pub fn get(&self, model: &str) -> Option<Price> {
+        let plain = plain_name(model);
+        let own = self
+            .0
+            .get(model)
+            .or_else(|| self.0.iter().find(|it| plain_name(it.0) == plain).map(|it| it.1));
+        own.copied().or_else(|| Price::built_in(&plain))
+    }
+
+    /// What a budget counts for one request. It is dear if the model has no price.
+    pub fn at_most(&self, model: &str, usage: &Usage) -> Dollars {
+        self.get(model).unwrap_or(DEAR).of(usage)
+    }
+
+    /// Says how a budget counts a model that has no price.
+    pub fn lack_in_words(model: &str) -> String {
+        let Price { input, output, .. } = DEAR;
+        format!(
+            "the model {model:?} has no price, so `[budget]` counts ${input} for a million tokens read \
+             and ${output} for a million written; give it one under `[prices]`"
+        )
+    }
+
+    /// The error names a model with a price that cannot be.
+    pub fn validate(&self) -> Result<(), String> {
+        let is_sound = |price: &Price| {
+            let all = [price.input, price.output]
+                .into_iter()
+                .chain(price.cached)
+                .chain(price.cache_write);
+            all.into_iter().all(|it| it.is_finite() && it >= 0.0)
+        };
+        match self.0.iter().find(|(_, price)| !is_sound(price)) {
+            Some((model, _)) => Err(format!("a price of {model:?} is negative, or no number")),
+            None => Ok(()),
+        }
+    }
+}
+
+/// A model's name without the provider, region, date or size of context that hosts add to it.
+fn plain_name(model: &str) -> String {
+    let name = model.trim().to_lowercase();
+    let name = name.rsplit('/').next().unwrap_or_default();
+    let name = name.rsplit("anthropic.").next().unwrap_or_default();
+    let name = name.split(['[', '@']).next().unwrap_or_default().replace('.', "-");
+    let name = name.trim_end_matches("-v1:0").trim_end_matches("-latest");
+    let is_a_date = |end: &str| {
+        end.starts_with("-20") && end.bytes().all(|it| it.is_ascii_digit() || it == b'-')
+    };
+    let dated = [9, 11]
+        .into_iter()
+        .filter_map(|length| name.split_at_checked(name.len().checked_sub(length)?));
+    dated.into_iter().find(|(_, end)| is_a_date(end)).map_or(name, |(start, _)| start).into()
+}
+
+impl Dollars {
+    /// So many dollars.
+    pub fn of(dollars: f64) -> Self {
+        Self((dollars * 1e9).round() as u64)
+    }
+
+    /// In dollars.
+    pub fn as_f64(self) -> f64 {
+        self.0 as f64 / 1e9
+    }
+}
+
+impl AddAssign for Dollars {
+    fn add_assign(&mut self, more: Self) {
+        self.0 = self.0.saturating_add(more.0);
+    }
+}
+
+impl Sum for Dollars {
+    fn sum<I: Iterator<Item = Self>>(sums: I) -> Self {
+        Self(sums.fold(0, |total, more| total.saturating_add(more.0)))
+    }
+}
+
+impl fmt::Display for Dollars {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let places = if (1..10_000_000).contains(&self.0) { 4 } else { 2 };
+        f.pad(&format!("${:.places$}", self.as_f64()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cost(model: &str, usage: Usage) -> Option<String> {
+        Some(Prices::default().get(model)?.of(&usage).to_string())
+    }
+
+    #[test]
+    fn every_row_of_the_table_is_found_by_its_name() {
+        for row in TABLE.lines().filter(|line| !line.starts_with('#')) {
+            assert!(Prices::default().get(row.split(' ').next().unwrap()).is_some(), "{row}");
+        }
+    }
+
+    #[test]
+    fn each_kind_of_token_has_its_price_under_every_hosts_name() {
+        let million = 1_000_000;
+        let usage = Usage {
+            input: million,
+            cached: million,
+            cache_write: million,
+            cache_write_1h: million,
+            output: million,
+        };
+        let names = [
+            "claude-sonnet-4-5-20250929",
+            "anthropic/Claude-Sonnet-4.5",
+            "us.anthropic.claude-sonnet-4-5-20250929-v1:0",
+            "claude-sonnet-4-5@20250929",
+            "claude-sonnet-4-5[1m]",
+        ];
+        for name in names {
+            assert_eq!(cost(name, usage).unwrap(), "$28.05", "{name}");
+        }
+        assert_eq!(cost("claude-sonnet-4-5-turbo", usage), None);
+    }
+
+    #[test]
+    fn a_long_request_costs_more() {
+        assert_eq!(cost("gpt-5.4-2026-03-05", Usage::within(200_000, 0, 0, 0)).unwrap(), "$0.50");
+        assert_eq!(cost("gpt-5.4", Usage::within(400_000, 0, 0, 0)).unwrap(), "$2.00");
+    }
+}

@@ -1,0 +1,125 @@
+//! Counts a session's money and hours, by its agent's own log and the times of its hooks.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use leeway::config::Prices;
+use leeway::ledger::Timestamp;
+use leeway::loops::Alarm;
+use leeway::{Error, Run};
+use leeway_core::activity::Meter;
+use leeway_core::money::Dollars;
+use leeway_formats::Bill;
+
+use crate::input::{HookEvent, HookInput};
+use crate::output::{HookOutput, Permission};
+use crate::transcript;
+
+/// No more of one gap between hooks counts as work, since the machine may have slept.
+const LONGEST_GAP: Duration = Duration::from_hours(1);
+
+/// Where a session stands with its budget.
+#[derive(Default)]
+pub(crate) struct Standing {
+    /// The alarm that stops it.
+    pub alarm: Option<Alarm>,
+    /// Why its money is not counted exactly.
+    doubts: BTreeSet<String>,
+}
+
+/// Adds what is new to the totals of the session and the day.
+pub(crate) fn count(input: &HookInput, run: &Run) -> Result<Standing, Error> {
+    let supervisor = run.supervisor();
+    let config = supervisor.config();
+    let mut standing = Standing::default();
+    if !config.budget.is_set() {
+        return Ok(standing);
+    }
+    let now = leeway::now();
+    let today = leeway::day_of(now);
+    let log = ["log", input.run.as_str()];
+    let mut cursor = Meter::default();
+    let mut costs = [Dollars::default(); 2];
+    if config.budget.counts_money() {
+        cursor = supervisor.meter(&log, |_| {})?;
+        let is_first = cursor.replies.is_empty();
+        for bill in new_bills(input, &mut cursor, &mut standing) {
+            let model = [&bill.model, &input.model]
+                .into_iter()
+                .find(|it| !it.is_empty())
+                .unwrap_or(&bill.model);
+            let new = cursor.count(&bill.id, config.prices.at_most(model, &bill.usage));
+            let day = bill.at.map(|at| leeway::day_of(Timestamp::default().after(at)));
+            costs[0] += new;
+            costs[1] += if day.is_none_or(|day| day == today) { new } else { Dollars::default() };
+            if config.prices.get(model).is_none() && (is_first || input.event.ends_a_turn()) {
+                standing.doubts.insert(Prices::lack_in_words(model));
+            }
+        }
+    }
+
+    // Until a prompt, it is the person who has taken the time.
+    let has_worked =
+        !matches!(input.event, HookEvent::Prompt(_) | HookEvent::Startup | HookEvent::End)
+            && (input.run != input.session || !matches!(input.event, HookEvent::Task(_)));
+    let mut worked = 0;
+    let session = supervisor.meter(&["session", &input.session], |session| {
+        worked = session.hear(now, if has_worked { LONGEST_GAP } else { Duration::ZERO });
+        session.cost += costs[0];
+    })?;
+    let user = input.labels.get("user").map_or("", String::as_str);
+    let day = supervisor.meter(&["day", user, &today], |day| {
+        day.millis += worked;
+        day.cost += costs[1];
+    })?;
+    // This comes last, so that a hook which dies has its replies counted twice and never not at all.
+    if config.budget.counts_money() {
+        supervisor.meter(&log, |stored| stored.clone_from(&cursor))?;
+    }
+    standing.alarm = config.budget.check(&session, &day, 0);
+    Ok(standing)
+}
+
+fn new_bills(input: &HookInput, cursor: &mut Meter, standing: &mut Standing) -> Vec<Bill> {
+    let mut bills = input.bills.clone();
+    let Some(path) = &input.transcript else {
+        if input.agent != crate::Agent::Opencode && matches!(input.event, HookEvent::Prompt(_)) {
+            standing
+                .doubts
+                .insert("this session keeps no log, so `[budget]` cannot count its money".into());
+        }
+        return bills;
+    };
+    // A session that starts over has a new log.
+    if transcript::length(path).unwrap_or(0) < cursor.read {
+        cursor.read = 0;
+    }
+    while let Some((lines, end)) = transcript::lines_from(path, cursor.read) {
+        bills.extend(Bill::in_lines(&lines));
+        cursor.read = end;
+    }
+    bills
+}
+
+impl Standing {
+    /// The answer to an event that a spent budget keeps from going on.
+    pub fn refusal(&self, input: &HookInput, run: &Run) -> Result<Option<HookOutput>, Error> {
+        let holds =
+            matches!(input.event, HookEvent::Prompt(_) | HookEvent::Task(_) | HookEvent::Before(_));
+        let Some(alarm) = self.alarm.clone().filter(|_| holds) else { return Ok(None) };
+        let Some(Alarm { why, advice, .. }) = run.raise(alarm)? else { return Ok(None) };
+        let words = format!("Leeway stopped this session. {why} {advice}");
+        Ok(Some(match input.event {
+            HookEvent::Before(_) => {
+                HookOutput { stops: true, ..HookOutput::deny(words.clone()) }.warn(words)
+            }
+            _ => HookOutput { permission: Some(Permission::Block(words)), ..HookOutput::default() },
+        }))
+    }
+
+    pub fn add_doubts(&self, answer: HookOutput) -> HookOutput {
+        self.doubts
+            .iter()
+            .fold(answer, |answer, doubt| answer.warn_too(&format!("Leeway: {doubt}.")))
+    }
+}

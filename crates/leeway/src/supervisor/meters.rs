@@ -1,0 +1,47 @@
+//! The running totals of `[budget]`, each the last event of a shared ledger.
+
+use std::time::Duration;
+
+use leeway_core::activity::Meter;
+use leeway_core::ledger::{Digest, Event, RunId};
+
+use super::Supervisor;
+use crate::shared::SharedLedger;
+use crate::{Error, host};
+
+/// How long after its last change retention spares one. A session may be resumed much later.
+const KEPT_FOR: Duration = Duration::from_hours(90 * 24);
+
+impl Supervisor {
+    /// Changes the total that `name` stands for, and gives it as it then is. `change` is called again
+    /// if another was first.
+    #[doc(hidden)]
+    pub fn meter(&self, name: &[&str], mut change: impl FnMut(&mut Meter)) -> Result<Meter, Error> {
+        let digest = Digest::of_fields(name.iter().copied());
+        let id = RunId::shared("meter", hex::encode(&digest.0[..16]));
+        let archive = self.archive();
+        loop {
+            let length = archive.store()?.run(&id)?.map_or(0, |it| it.length);
+            let before_the_last =
+                length.checked_sub(2).map(|seq| SharedLedger::after(archive, &id, seq));
+            let mut ledger = before_the_last
+                .transpose()?
+                .flatten()
+                .unwrap_or_else(|| SharedLedger::new(id.clone()));
+            let mut before = Meter::default();
+            ledger.catch_up(archive, |entry| {
+                if let Event::Metered(meter) = &entry.event {
+                    before.clone_from(meter);
+                }
+            })?;
+            let mut meter = before.clone();
+            change(&mut meter);
+            let keep_until = Some(host::now().after(KEPT_FOR));
+            if meter == before
+                || ledger.append(archive, Event::Metered(meter.clone()), keep_until, |_| {})?
+            {
+                return Ok(meter);
+            }
+        }
+    }
+}
