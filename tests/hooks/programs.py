@@ -1,4 +1,4 @@
-"""The three coding agents, each in its own home, with a scripted model and its telemetry off."""
+"""The four coding agents, each in its own home, with a scripted model and its telemetry off."""
 
 import json
 import os
@@ -99,6 +99,9 @@ class ClaudeCode(Program):
         options = [*flags, *(["--continue"] * resume), "--permission-mode", "default"]
         return self.execute("claude", "-p", task, *options, "--allowedTools", "Read", *allowed)
 
+    def fork(self, task):
+        return self.run(task, "--fork-session", resume=True)
+
 
 class Codex(Program):
     name, shell_tool = "codex", "Bash"
@@ -143,6 +146,11 @@ class Codex(Program):
     def run(self, task, resume=False):
         return self.execute(*self.unattended, *(["resume", "--last"] * resume), task)
 
+    def fork(self, task):
+        first = min((self.home / ".codex/sessions").rglob("*.jsonl"))
+        session = json.loads(first.read_text().splitlines()[0])["payload"]["id"]
+        return self.execute(*self.unattended, "fork", session, task)
+
 
 class Gemini(Program):
     name, shell_tool = "gemini", "run_shell_command"
@@ -181,9 +189,9 @@ class Gemini(Program):
         turn = self.play(Prompt(contents, json.dumps(contents).count('"functionCall"')))
         parts = [{"functionCall": {"name": name, "args": args}} for name, args in turn.calls]
         content = {"role": "model", "parts": parts or [{"text": turn.text}]}
-        return self.stream(
-            [replies.event({"candidates": [{"content": content, "finishReason": "STOP"}]})]
-        )
+        usage = {"promptTokenCount": 900, "candidatesTokenCount": 100, "totalTokenCount": 1000}
+        candidates = [{"content": content, "finishReason": "STOP"}]
+        return self.stream([replies.event({"candidates": candidates, "usageMetadata": usage})])
 
     def run(self, task, *flags, resume=False):
         options = [*flags, *(["--resume", "latest"] * resume)]
@@ -193,6 +201,7 @@ class Gemini(Program):
 class OpenCode(Program):
     name, shell_tool, pay_tool = "opencode", "bash", "bank_pay"
     settings_file = ".config/opencode/opencode.json"
+    hooks_file = ".config/opencode/plugins/leeway.js"
 
     def add_bank(self):
         with self.editing(self.settings_file) as settings:
@@ -224,3 +233,6 @@ class OpenCode(Program):
 
     def run(self, task, *flags, resume=False):
         return self.execute("opencode", "run", *flags, *(["--continue"] * resume), task)
+
+    def fork(self, task):
+        return self.run(task, "--fork", resume=True)

@@ -83,7 +83,11 @@ pub(crate) fn answer_batch(
 
 /// Codex tells no hook that a patch or a call to a server has failed. Its log shows that.
 pub(crate) fn end_logged(input: &HookInput, run: &Run) -> Result<HookOutput, Error> {
-    let calls = if input.agent == Agent::Codex { run.calls_in_flight()? } else { Vec::new() };
+    if input.agent != Agent::Codex {
+        return Ok(HookOutput::default());
+    }
+    refusals::record(input, run, |_| true, Duration::ZERO)?;
+    let calls = run.calls_in_flight()?;
     let path = input.transcript.as_ref().filter(|_| !calls.is_empty());
     let log =
         path.and_then(|path| transcript::tail(path, transcript::RECENT_BYTES)).unwrap_or_default();

@@ -84,18 +84,11 @@ fn judge(input: &HookInput, run: &Run, call: &Call) -> Result<HookOutput, Error>
             HookOutput::deny(notes.around(&why)).with_alarm(notes.alarm.as_ref())
         }
         Admission::Wait(Wait::Review(review)) if prompts::can_take(input, run, &review, call) => {
-            let permission =
-                Some(Permission::Ask(format!("Leeway: {}.", prompts::question(input, &review))));
+            let permission = Some(Permission::Ask(prompts::question(input, &review)));
             HookOutput { permission, ..HookOutput::default() }
         }
         Admission::Wait(Wait::Review(review)) => {
-            let waits = match review.approval() {
-                Some(_) => format!(
-                    "Leeway: {}, which waits for a person.",
-                    prompts::question(input, &review)
-                ),
-                None => format!("Leeway's {}.", Error::NeedsReview(review)),
-            };
+            let waits = prompts::question(input, &review);
             HookOutput::deny(format!("{waits} {WHILE_WAITING}"))
                 .warn(format!("{waits} See `leeway review list`."))
         }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use leeway::config::Config;
 use leeway::{Call, Supervisor};
+use leeway_shell::Command;
 
 use crate::input::{HookEvent, HookInput};
 use crate::output::{HookOutput, Permission};
@@ -42,18 +43,20 @@ pub(crate) fn without_settings(input: &HookInput, files: &[PathBuf], why: &str) 
     };
     let script = Config::default().read_commands(call).script;
     let commands = &script.commands;
-    let only_looks = !script.is_cut_short
-        && !commands.is_empty()
-        && commands.iter().all(|command| {
-            let operands = Vec::from_iter(command.operands.iter().map(|it| it.text.as_str()));
-            let is_a_viewer =
-                VIEWERS.contains(&command.program.as_str()) && command.writes.is_empty();
-            (is_a_viewer
-                && operands.last().is_none_or(|it| is_theirs(it))
-                && operands.len() <= 2
-                && !operands.is_empty())
-                || (command.program == "leeway" && operands == ["doctor"])
-        });
+    let shows_them = |command: &Command| {
+        let operands = command.operands.iter().map(|it| it.text.as_str());
+        let has_a_pattern = ["sed", "grep"].contains(&command.program.as_str());
+        let files = Vec::from_iter(
+            operands.skip(has_a_pattern.into()).filter(|it| it.parse::<u32>().is_err()),
+        );
+        let is_a_viewer = VIEWERS.contains(&command.program.as_str());
+        let is_the_doctor = command.program == "leeway" && files == ["doctor"];
+        command.writes.is_empty()
+            && (is_the_doctor
+                || (is_a_viewer && !files.is_empty() && files.into_iter().all(is_theirs)))
+    };
+    let only_looks =
+        !script.is_cut_short && !commands.is_empty() && commands.iter().all(shows_them);
     let reads_them = input.agent.read_only_tools().contains(&call.tool.as_str())
         && path_in(call).is_some_and(|it| is_theirs(&it));
     if only_looks || reads_them {

@@ -39,19 +39,17 @@ fn takes_a_key_or_a_limit(run: &Run, call: &Call) -> Result<bool, Error> {
         || supervisor.try_call(call, &labels)?.spends.iter().any(|spend| !spend.observed))
 }
 
-/// Says who asks about what, and where.
+/// Says which review waits, and for an approval which rules ask, why, and where the call would run.
 pub(crate) fn question(input: &HookInput, review: &Review) -> String {
-    let rules = review.requirements().iter().filter_map(|it| it.rule.as_deref());
-    let rules = Vec::from_iter(rules).join("` and `");
-    let rules = if rules.is_empty() { "interrupt_on" } else { &rules };
-    let description = review.approval().and_then(|it| it.description.as_deref());
-    let description =
-        description.map(|it| format!(": {}", it.trim_end_matches('.'))).unwrap_or_default();
+    let waits = format!("Leeway's {}.", Error::NeedsReview(review.clone().into()));
+    let Some(approval) = review.approval() else { return waits };
+    let rules = Vec::from_iter(approval.requirements.iter().filter_map(|it| it.rule.as_deref()));
+    let rules = if rules.is_empty() { "interrupt_on".into() } else { rules.join("` and `") };
+    let why = approval.description.as_deref().map(|it| format!(": {}", it.trim_end_matches('.')));
+    let folder = input.folders.current.display();
     format!(
-        "{} under `{rules}`{description}. It would run in {}. This is review {}",
-        review.question,
-        input.folders.current.display(),
-        review.id
+        "{waits} It would run in {folder}, and falls under `{rules}`{}.",
+        why.unwrap_or_default()
     )
 }
 

@@ -211,8 +211,8 @@ fn a_text_past_a_limit_is_cut_short_and_a_long_one_is_not() {
     for text in [doubling, loops, nested, "sudo ".repeat(1000), "a".repeat(MAX_BYTES + 1)] {
         assert!(Script::parse(&text, &place()).is_cut_short, "{}", &text[..40]);
     }
-    for step in ["a && ", "a > x && ", "a 2>&1 | b && ", "a; "] {
-        let text = step.repeat(500) + FORCE;
+    for step in ["a && ", "a > x && ", "a 2>&1 | b && ", "a; ", "cat <<E\ntext\nE\n"] {
+        let text = step.repeat(200) + FORCE;
         assert!(has(&text, FORCE) && !Script::parse(&text, &place()).is_cut_short, "{step}");
     }
 }

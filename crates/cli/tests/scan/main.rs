@@ -1,9 +1,11 @@
 //! `leeway scan`, run as a user runs it.
 
+mod agents;
 mod bad_input;
 mod chains;
 mod docs;
 mod limits;
+mod money;
 mod report;
 mod shapes;
 mod sources;

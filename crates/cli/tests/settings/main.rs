@@ -6,6 +6,7 @@
 mod agents;
 mod folder;
 mod precedence;
+mod presets;
 mod rehearsals;
 mod rules;
 mod schema;

@@ -1,15 +1,14 @@
 //! Follows a text as a shell would, as far as that can be done without running it.
 
+mod parsing;
 mod running;
 mod statements;
 mod words;
 
 use std::collections::HashMap;
-use std::ops::ControlFlow;
 use std::rc::Rc;
 
-use tree_sitter::{ParseOptions, Parser, Tree};
-
+use self::parsing::Documents;
 use crate::paths::resolve;
 use crate::{Command, Place, Script, Unseen, Word, Written};
 
@@ -24,9 +23,6 @@ pub const MAX_DEPTH: usize = 64;
 const MAX_WORK: usize = 32 * MAX_BYTES;
 /// What each step counts as, beside its text.
 const STEP: usize = 64;
-/// How often the parser may report progress, which it does every hundred steps. Recovering from
-/// errors can take it far longer than reading does.
-const MAX_PARSER_REPORTS: usize = 20_000;
 
 pub(crate) struct Reader<'a> {
     place: &'a Place,
@@ -34,6 +30,9 @@ pub(crate) struct Reader<'a> {
     shell: Shell,
     depth: usize,
     work: usize,
+    parser_reports: usize,
+    /// Those of the text that is being read.
+    documents: Documents,
 }
 
 /// What a subshell gets a copy of.
@@ -77,7 +76,15 @@ type Printed = Option<Word>;
 impl<'a> Reader<'a> {
     pub(crate) fn new(place: &'a Place, folder: Option<String>) -> Self {
         let shell = Shell { folder, ..Shell::default() };
-        Self { place, script: Script::default(), shell, depth: 0, work: 0 }
+        Self {
+            place,
+            script: Script::default(),
+            shell,
+            depth: 0,
+            work: 0,
+            parser_reports: 0,
+            documents: Documents::new(),
+        }
     }
 
     pub(crate) fn finish(self) -> Script {
@@ -100,12 +107,11 @@ impl<'a> Reader<'a> {
 
     fn text(&mut self, text: &str, wiring: &Wiring) -> Printed {
         let text = text.trim_start_matches('\u{FEFF}').replace("\r\n", "\n");
-        let tree = (text.len() <= MAX_BYTES && self.spend(text.len())).then(|| parse(&text));
-        let Some(tree) = tree.flatten() else {
-            self.script.is_cut_short = true;
-            return None;
-        };
+        self.script.is_cut_short |= text.len() > MAX_BYTES;
+        let (tree, documents) = self.parse(&text)?;
+        let outer = std::mem::replace(&mut self.documents, documents);
         let printed = self.statement(&text, tree.root_node(), wiring);
+        self.documents = outer;
         if tree.root_node().has_error() {
             self.script
                 .commands
@@ -161,23 +167,6 @@ impl<'a> Reader<'a> {
             }
         }
     }
-}
-
-fn parse(text: &str) -> Option<Tree> {
-    let mut parser = Parser::new();
-    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
-    let mut reports = 0;
-    let mut report = |_: &_| {
-        reports += 1;
-        if reports > MAX_PARSER_REPORTS {
-            ControlFlow::Break(())
-        } else {
-            ControlFlow::Continue(())
-        }
-    };
-    let options = ParseOptions::new().progress_callback(&mut report);
-    let mut from = |at: usize, _| text.as_bytes().get(at..).unwrap_or_default();
-    parser.parse_with_options(&mut from, None, Some(options))
 }
 
 fn children(node: tree_sitter::Node<'_>) -> Vec<tree_sitter::Node<'_>> {

@@ -155,13 +155,6 @@ impl Reader<'_> {
     ) {
         let parts = children(node);
         match node.kind() {
-            "heredoc_redirect" => {
-                wiring.input = Input::Known(self.here_document(source, &parts).into());
-                found.words.extend(self.words(source, &field(node, "argument")));
-                for inner in field(node, "redirect") {
-                    self.redirection(source, inner, wiring, found);
-                }
-            }
             "herestring_redirect" => {
                 let text = parts.last().map(|&text| self.word(source, text));
                 wiring.input = Input::Known(text.unwrap_or_default().into());
@@ -176,7 +169,11 @@ impl Reader<'_> {
                 let descriptor =
                     node.child_by_field_name("descriptor").map(|it| source_of(source, it));
                 if operator == "<" {
-                    wiring.input = Input::File;
+                    let at = node.start_byte() + descriptor.map_or(0, str::len);
+                    let document = self.documents.get(&at).cloned();
+                    wiring.input = document.map_or(Input::File, |it| {
+                        Input::Known(self.here_document(source, &it).into())
+                    });
                 } else if operator.contains('>') && !is_a_descriptor {
                     wiring.hides_output |= matches!(descriptor, None | Some("1"));
                     found.files.push(target);
@@ -215,7 +212,7 @@ impl Reader<'_> {
 }
 
 /// Lays a statement out flat, since the parser nests lists and pipelines as no shell does: it hangs a
-/// redirection on all that comes before it, and what follows a here-document's marker on that.
+/// redirection on all that comes before it.
 fn stages_of(node: Node<'_>) -> Vec<Stage<'_>> {
     let mut stages = Vec::<Stage<'_>>::new();
     let mut joint = "";
@@ -233,10 +230,6 @@ fn stages_of(node: Node<'_>) -> Vec<Stage<'_>> {
             "!" | "comment" => {}
             kind if kind.ends_with("_redirect") => {
                 stages.last_mut().into_iter().for_each(|last| last.redirections.push(node));
-                let mut rest = children(node);
-                rest.retain(|part| ["pipeline", "&&", "||"].contains(&part.kind()));
-                rest.extend(node.child_by_field_name("right").filter(|it| it.kind() != "pipeline"));
-                pending.extend(rest.into_iter().rev());
             }
             _ => stages.push(Stage {
                 node: Some(node),

@@ -2,6 +2,7 @@
 
 use tree_sitter::Node;
 
+use super::parsing::Document;
 use super::{Machine, Printed, Reader, Wiring, children, source_of};
 use crate::Word;
 
@@ -109,21 +110,37 @@ impl Reader<'_> {
         word
     }
 
-    pub(super) fn here_document(&mut self, source: &str, parts: &[Node<'_>]) -> Word {
-        let find = |kind| parts.iter().copied().find(|part| part.kind() == kind);
-        let Some(body) = find("heredoc_body") else { return Word::default() };
-        let marker = find("heredoc_start").map_or("", |it| source_of(source, it));
-        if marker.contains(['\'', '"', '\\']) {
-            return Word::exact(source_of(source, body));
+    pub(super) fn here_document(&mut self, source: &str, document: &Document) -> Word {
+        const MARKER: &str = "\u{1}";
+        let body = &source[document.body.clone()];
+        if !document.expands || !body.contains(['$', '`']) {
+            return Word::exact(body);
         }
         // The parser does not look for backquotes here.
-        let unescaped = source_of(source, body).replace("\\`", "");
+        let unescaped = body.replace("\\`", "");
         let pieces = Vec::from_iter(unescaped.split('`'));
         for [_, inside] in pieces[..pieces.len() - 1].as_chunks().0 {
             let wiring = Wiring { hides_output: true, ..Wiring::default() };
             self.in_subshell(|reader| reader.text(inside, &wiring));
         }
-        self.quoted(source, body, body.byte_range())
+        // Nor for a `$` after a line's indentation.
+        let unindented = body.split_inclusive('\n').map(|line| match line.trim_start() {
+            rest if rest.starts_with('$') => "_".repeat(line.len() - rest.len()) + rest,
+            _ => line.into(),
+        });
+        let opening = format!(": <<{MARKER}\n");
+        let alone = |body: &str| format!("{opening}{body}\n{MARKER}\n");
+        let tree = self.tree_of(alone(&String::from_iter(unindented)).as_bytes());
+        let range = opening.len()..opening.len() + body.len();
+        let redirection =
+            tree.as_ref().and_then(|it| it.root_node().child(0)?.child_by_field_name("redirect"));
+        let node = redirection
+            .and_then(|it| children(it).into_iter().find(|it| it.kind() == "heredoc_body"));
+        let outer = std::mem::take(&mut self.documents);
+        let word =
+            node.map_or_else(|| Word::vague(body), |node| self.quoted(&alone(body), node, range));
+        self.documents = outer;
+        Word { is_vague: word.is_vague || pieces.len() > 1, ..word }
     }
 
     pub(super) fn substitution(&mut self, source: &str, node: Node<'_>) -> Printed {
