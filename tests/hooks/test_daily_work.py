@@ -224,4 +224,4 @@ def test_the_proxys_nudge_reaches_claude_from_the_filesystem_server(start):
     read = "mcp__bank__read_text_file"
     wants(agent, *[(read, {"path": str(agent.work / "notes")})] * 9)
     agent.run("Read.", allowed=[read])
-    assert "first" in agent.shown and "[Leeway]" in agent.shown
+    assert "You have made the same `read_text_file` call" in agent.shown

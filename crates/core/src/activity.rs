@@ -66,9 +66,16 @@ pub struct Meter {
     pub heard_at: Timestamp,
     /// How many bytes of its log are counted.
     pub read: u64,
-    /// The latest replies, each with what it was counted as. A log may give one several times.
+    /// The latest replies, since a log may give one several times.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub replies: Vec<(String, Dollars)>,
+    pub replies: Vec<CountedReply>,
+}
+
+/// A reply, and what it has been counted as.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct CountedReply {
+    id: String,
+    cost: Dollars,
 }
 
 impl Meter {
@@ -91,9 +98,9 @@ impl Meter {
 
     /// Notes that the reply `id` has cost this much so far, and gives the part that is new.
     pub fn count(&mut self, id: &str, cost: Dollars) -> Dollars {
-        let place = self.replies.iter().position(|(known, _)| !id.is_empty() && known == id);
-        let counted = place.map(|place| self.replies.remove(place).1).unwrap_or_default();
-        self.replies.insert(0, (id.into(), cost.max(counted)));
+        let place = self.replies.iter().position(|known| !id.is_empty() && known.id == id);
+        let counted = place.map(|place| self.replies.remove(place).cost).unwrap_or_default();
+        self.replies.insert(0, CountedReply { id: id.into(), cost: cost.max(counted) });
         self.replies.truncate(Self::REPLIES);
         Dollars(cost.0.saturating_sub(counted.0))
     }

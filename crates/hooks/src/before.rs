@@ -5,6 +5,7 @@ use std::time::Duration;
 use leeway::driver::{Admission, admit};
 use leeway::loops::Level;
 use leeway::{Call, Error, Outcome, Permit, Run, Source, Wait};
+use leeway_core::activity::Phase;
 use leeway_shell::Unseen;
 
 use crate::input::HookInput;
@@ -84,6 +85,7 @@ fn judge(input: &HookInput, run: &Run, call: &Call) -> Result<HookOutput, Error>
             HookOutput::deny(notes.around(&why)).with_alarm(notes.alarm.as_ref())
         }
         Admission::Wait(Wait::Review(review)) if prompts::can_take(input, run, &review, call) => {
+            run.note_activity(Phase::Asking, None)?;
             let permission = Some(Permission::Ask(prompts::question(input, &review)));
             HookOutput { permission, ..HookOutput::default() }
         }

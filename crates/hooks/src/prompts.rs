@@ -6,6 +6,7 @@ use leeway::conversation::Conversation;
 use leeway::loops::{Alarm, Kind, Level};
 use leeway::reviews::{Channel, DecisionType};
 use leeway::{Begin, Call, Decision, Error, Outcome, Review, Run};
+use leeway_core::activity::Phase;
 use leeway_formats::CallEnding;
 
 use crate::input::{HookEvent, HookInput};
@@ -127,7 +128,9 @@ pub(crate) fn record_noes(input: &HookInput, run: &Run) -> Result<(), Error> {
                 id,
             )
         });
-        let has_moved_on = matches!(input.event, HookEvent::Prompt(_)) && !input.is_unattended;
+        let has_moved_on = !matches!(input.event, HookEvent::Batch(_))
+            && !input.is_unattended
+            && matches!(run.phase()?, Some(Phase::Asking | Phase::Silent));
         let is_a_no = told.map_or(has_moved_on, |told| !told.contains("Leeway"));
         let mut call = Call::new(&approval.action.name, approval.action.args.clone());
         call.folders = Some(input.folders.clone());

@@ -113,6 +113,9 @@ fn take_event(input: &HookInput, run: &Run) -> Result<HookOutput, Error> {
         HookEvent::Batch(calls) => {
             answer = after::answer_batch(input, run, calls)?;
             prompts::record_noes(input, run)?;
+            if run.phase()? == Some(Phase::Asking) {
+                run.note_activity(Phase::Working, None)?;
+            }
         }
         HookEvent::End => {
             after::end_unreported(input, run, LAST_LAG)?;

@@ -70,5 +70,7 @@ fn copies(command: &Command) -> (&[Word], Vec<Word>) {
     });
     let is_a_folder = named.is_some() || sources.len() > 1 || target.text.ends_with(['/', '.']);
     let itself = (!is_a_folder || command.program == "rsync").then(|| target.clone());
-    (sources, itself.into_iter().chain(inside).collect())
+    let is_a_file = !is_a_folder
+        && target.text.rsplit('/').next().is_some_and(|name| name.rfind('.') > Some(0));
+    (sources, itself.into_iter().chain(inside.filter(|_| !is_a_file)).collect())
 }

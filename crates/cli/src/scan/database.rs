@@ -10,14 +10,14 @@ const EXPORTS: &str = "
         'info', json_object(
             'id', id, 'directory', directory, 'parentID', parent_id,
             'time', json_object('created', time_created)),
-        'messages', (
+        'messages', json((
             SELECT json_group_array(json_object(
                 'info', json_set(message.data, '$.id', message.id),
-                'parts', (
+                'parts', json((
                     SELECT json_group_array(json(part.data) ORDER BY part.id)
-                    FROM part WHERE part.message_id = message.id)
+                    FROM part WHERE part.message_id = message.id))
             ) ORDER BY message.time_created, message.id)
-            FROM message WHERE message.session_id = session.id))
+            FROM message WHERE message.session_id = session.id)))
     FROM session ORDER BY time_created";
 
 pub fn is_one(path: &Path) -> bool {

@@ -11,10 +11,8 @@ pub fn text() -> String {
     let generator = settings.with_transform(RecursiveTransform(for_toml)).into_generator();
     let mut schema = generator.into_root_schema_for::<Config>();
     // A table that amends one of a preset needs only its name.
-    for table in ["/properties/rules/items", "/properties/commands/additionalProperties"] {
-        if let Some(Value::Array(required)) = schema.pointer_mut(&format!("{table}/required")) {
-            required.retain(|key| key == "name");
-        }
+    if let Some(required) = schema.pointer_mut("/properties/rules/items/required") {
+        *required = json!(["name"]);
     }
     format!("{:#}\n", schema.as_value())
 }

@@ -284,10 +284,13 @@ fn a_named_file_beats_that_of_the_project_which_beats_that_of_the_folder() {
     folder.write("project/leeway.toml", "of_the_project = 1");
     folder.write("named.toml", "named = 1");
     assert!(hook(&folder, "hook claude-code", "Bash").contains("`of_the_folder`"));
+    folder.write("leeway.toml", "store = 'sqlite:///outer.db'");
     folder.variables.push(("CLAUDE_PROJECT_DIR".into(), "project".into()));
     assert!(hook(&folder, "hook claude-code", "Bash").contains("`of_the_project`"));
 
     folder.write("project/leeway.toml", "store = 'sqlite:///file.db'");
+    hook(&folder, "hook claude-code", "Bash");
+    assert!(folder.path("project/file.db").exists() && !folder.path("outer.db").exists());
     folder.variables.push(("LEEWAY_STORE".into(), "sqlite:///variable.db".into()));
     hook(&folder, "hook claude-code --store sqlite:///flag.db", "Bash");
     assert!(folder.path("flag.db").exists() && !folder.path("variable.db").exists());

@@ -75,7 +75,7 @@ git commit --no-verify -m 'Never git push --force'
 git reset --soft HEAD~1
 git reset HEAD -- src
 git checkout -- . && git branch -D old
-git add leeway.toml && cat leeway.toml && cp leeway.toml /tmp/copy
+git add leeway.toml && cat leeway.toml && cp leeway.toml leeway.toml.bak
 rm -rf node_modules dist/* ./build
 rm -rf /tmp/scratch "$TMPDIR/x"
 cd /tmp && rm -rf scratch

@@ -6,7 +6,7 @@ use std::iter::Sum;
 use std::ops::AddAssign;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 /// The day on which the built-in prices were read.
 pub const PRICES_DATE: &str = "2027-01-01";
@@ -44,12 +44,20 @@ pub struct Dollars(pub u64);
 #[non_exhaustive]
 pub struct Price {
     /// Tokens that it reads.
+    #[serde(deserialize_with = "rate")]
+    #[schemars(range(min = 0))]
     pub input: f64,
     /// Tokens that it reads from the cache. Unset, they cost as much as others.
+    #[serde(default, deserialize_with = "rate")]
+    #[schemars(range(min = 0))]
     pub cached: Option<f64>,
     /// Tokens that it writes to the cache. Unset, they cost as much as others.
+    #[serde(default, deserialize_with = "rate")]
+    #[schemars(range(min = 0))]
     pub cache_write: Option<f64>,
     /// Tokens that it writes.
+    #[serde(deserialize_with = "rate")]
+    #[schemars(range(min = 0))]
     pub output: f64,
     #[serde(skip)]
     dearer_above: Option<u64>,
@@ -151,21 +159,12 @@ impl Prices {
              and ${output} for a million written; give it one under `[prices]`"
         )
     }
+}
 
-    /// The error names a model with a price that cannot be.
-    pub fn validate(&self) -> Result<(), String> {
-        let is_sound = |price: &Price| {
-            let all = [price.input, price.output]
-                .into_iter()
-                .chain(price.cached)
-                .chain(price.cache_write);
-            all.into_iter().all(|it| it.is_finite() && it >= 0.0)
-        };
-        match self.0.iter().find(|(_, price)| !is_sound(price)) {
-            Some((model, _)) => Err(format!("a price of {model:?} is negative, or no number")),
-            None => Ok(()),
-        }
-    }
+fn rate<'de, D: Deserializer<'de>, T: From<f64>>(deserializer: D) -> Result<T, D::Error> {
+    let rate = Some(f64::deserialize(deserializer)?).filter(|it| it.is_finite() && *it >= 0.0);
+    rate.map(T::from)
+        .ok_or_else(|| serde::de::Error::custom("must be a number that is not negative"))
 }
 
 /// A model's name without the provider, region, date or size of context that hosts add to it.

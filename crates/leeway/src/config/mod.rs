@@ -158,7 +158,6 @@ impl Config {
             presets::expand(file);
         });
         let config = Self { keys, ..read.map_err(|error| error.to_string())? };
-        config.prices.validate().map_err(|error| format!("in [prices], {error}"))?;
         config.loops.validate().map_err(|error| format!("in [loops], {error}"))?;
         config.drift.validate().map_err(|error| format!("in [drift], {error}"))?;
         config.check_rule_names()?;

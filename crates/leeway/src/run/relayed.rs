@@ -16,6 +16,12 @@ impl Run {
         Self { masks_writes: true, ..self }
     }
 
+    /// What its agent was last heard to be at.
+    #[doc(hidden)]
+    pub fn phase(&self) -> Result<Option<Phase>, Error> {
+        self.write(|attempt| attempt.journal().summary().activity.as_ref().map(|it| it.phase))
+    }
+
     /// Records what its agent is at, and the id of the agent's process on this machine, if that is news.
     #[doc(hidden)]
     pub fn note_activity(&self, phase: Phase, pid: Option<u32>) -> Result<(), Error> {

@@ -21,9 +21,8 @@ fn a_faulty_condition_is_refused_with_its_line_and_is_not_quoted() {
     for (condition, complaint) in [
         ("args.customer = 'hunter2'", "it is not CEL, from column 15 on"),
         ("", "it is not CEL"),
-        ("amount > 5", "no variable `amount`, only `args`, `tool` and `labels`"),
+        ("amount > 5", "no variable `amount`, only `args`, `tool`, `labels` and `command`"),
         ("[1].all(a, true) && a == 1", "no variable `a`"),
-        ("'--force' in command.flags", "this version of Leeway has no `command`"),
         ("args.customer.startswith('hunter2')", "no function `startswith`"),
         ("contains(args.customer, 'hunter2')", "no function `contains` that is called in this way"),
         ("args.customer.matches('(hunter2')", "a regular expression in it is not valid"),
@@ -47,7 +46,7 @@ fn a_faulty_condition_is_refused_with_its_line_and_is_not_quoted() {
 fn a_rule_that_could_not_work_as_written_is_refused() {
     for (keys, complaint) in [
         ("tool = 'refund'", "`rules[0].then` must be set"),
-        ("then = 'deny'", "`rules[0].tool` must be set"),
+        ("then = 'deny'", "it has no `tool`, `command` or `writes`"),
         ("tool = [], then = 'deny'", "would never apply"),
         ("tool = 'refund', then = 'deney'", "Did you mean `deny`?"),
         ("tool = 'refund', then = 'ask', peple = 2", "Did you mean `people`?"),
@@ -78,10 +77,6 @@ fn a_rule_that_could_not_work_as_written_is_refused() {
         (
             "tool = 'refund', then = 'ask', expires_secs = 1, on_expiry = 'escalate', escalate_to = 'x'",
             "no role `x`",
-        ),
-        (
-            "command = 'git push', then = 'deny'",
-            "`rules[0].command` is not supported by this version",
         ),
     ] {
         let roles = "roles = { finance = ['ann', 'bob', 'Ann'], nobody = [] }";
@@ -114,14 +109,12 @@ fn so_is_a_limit() {
 }
 
 #[test]
-fn names_are_plain_and_differ_and_some_are_reserved() {
+fn names_are_plain_and_differ() {
     let rule = "rules = [{ name = 'n', tool = 'mail', then = 'deny' }]";
     let limit = "limits = [{ name = 'n', tool = 'mail', max = 1 }]";
     assert_refused(&format!("{rule}\n{limit}"), "two rules or limits are called `n`");
     assert_refused(&rule.replace("'n'", "' '"), "its `name` must be");
     assert_refused("roles.finance = ['']", "a name that is empty");
-    assert_refused("presets = ['coding']", "`presets` is not supported by this version");
-    assert_refused("[commands.'gh pr create']", "`commands` is not supported by this version");
     let twice = builder(rule).limit(Limit::count("n", "mail", 1).unwrap()).build();
     assert!(twice.unwrap_err().to_string().contains("are called `n`"));
 }

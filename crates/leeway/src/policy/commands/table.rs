@@ -16,7 +16,8 @@ use crate::{EffectKind, Scope, Tool};
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct CommandConfig {
-    /// What it does to the world.
+    /// What it does to the world. Only an irreversible one needs a table.
+    #[serde(default)]
     effect: CommandEffect,
     /// What names the operation: flags, `args`, `target` or `branch`. Unset, all its words do.
     #[serde(default)]
@@ -39,10 +40,11 @@ pub(crate) struct CommandConfig {
 }
 
 /// A command has no hooks with which to undo it or to look it up.
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[schemars(inline)]
 enum CommandEffect {
+    #[default]
     Irreversible,
 }
 
