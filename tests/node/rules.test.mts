@@ -161,3 +161,15 @@ test("an approved call that was never made is listed until it is dismissed", asy
   await world.supervisor.dismiss(review, { by: "ann" });
   assert.deepEqual(await world.supervisor.unmadeCalls(), []);
 });
+
+test("the preset and rules about commands hold for a program's shell", async () => {
+  const rules = [{ name: "no-clean", command: "git clean", then: "deny" }] as const;
+  const supervisor = inMemory({ presets: ["coding"], rules });
+  const result = "https://github.com/acme/shop/issues/7";
+  const shell = supervisor.tool("shell", {}, (_: { command: string }) => result);
+  const run = (command: string) => supervisor.run(() => shell({ command }));
+  assert.equal(await run("gh issue create -R acme/shop -t Crash"), result);
+  await assert.rejects(run("gh issue create -t crash -R acme/shop"), { name: "Duplicate", result });
+  await assert.rejects(run("cd app && git clean -fd"), Denied);
+  await assert.rejects(run("git -C app push --force"), NeedsReview);
+});

@@ -136,7 +136,7 @@ fn run(Cli { flags, command }: Cli, launcher: &[OsString]) -> anyhow::Result<Exi
             scan::run(args, config)
         }
         Command::Demo(args) => demo::run(args, launcher),
-        Command::Mcp(args) => mcp::run(args, flags.load_one()?),
+        Command::Mcp(args) => mcp::run(args, flags.load_nearest()?),
         // A hook must answer its agent even if the configuration is broken.
         Command::Hook(command) => hook::run(command, &flags, launcher),
         Command::Doctor => doctor::run(&flags),
@@ -169,6 +169,21 @@ impl ConfigFlags {
     /// The file that is named, or else that of the current folder. A server follows one file as it changes.
     fn load_one(&self) -> anyhow::Result<Config> {
         self.with_store(Config::load(self.file())?)
+    }
+
+    /// The file that is named, or else the nearest: an agent starts its servers in any subfolder.
+    fn load_nearest(&self) -> anyhow::Result<Config> {
+        let mut files = Config::files_for(None, Path::new("."));
+        files.retain(|file| self.file().is_none() && Some(file) != Config::user_file().as_ref());
+        let nearest = files.pop();
+        for file in files {
+            let file = terminal::plain(&file.display().to_string());
+            writeln!(
+                anstream::stderr(),
+                "warning: {file} is not read, since there is a nearer one"
+            )?;
+        }
+        self.with_store(Config::load(self.file().or(nearest.as_deref()))?)
     }
 
     /// What a hook goes by: the file that is named, and all that count in `folder`.

@@ -203,3 +203,24 @@ def test_an_approved_call_that_was_never_made_is_listed_until_it_is_dismissed(st
     supervisor.dismiss(review, by="ann", why="the customer left")
     assert supervisor.unmade_calls() == []
     assert asked(supervisor, pay).id != review.id
+
+
+def test_the_preset_and_rules_about_commands_hold_for_a_programs_shell(store):
+    rules = [{"name": "no-env", "writes": ".env", "then": "deny"}]
+    supervisor, ran = Supervisor(store, presets=["coding"], rules=rules), []
+
+    @supervisor.tool()
+    def shell(cmd: str):
+        ran.append(cmd)
+        return "https://github.com/acme/shop/issues/7"
+
+    with supervisor.run("monday"):
+        shell("gh issue create -R acme/shop -t Crash")
+    with supervisor.run("tuesday"):
+        with pytest.raises(leeway.Duplicate) as repeat:
+            shell("gh issue create --title crash --repo acme/shop --body 'Again.'")
+        with pytest.raises(leeway.Denied, match="no-env"):
+            shell("echo A=1 | tee .env")
+        with pytest.raises(leeway.NeedsReview):
+            shell("git -C app push --force")
+    assert (repeat.value.result, len(ran)) == ("https://github.com/acme/shop/issues/7", 1)

@@ -8,12 +8,14 @@ use tempfile::TempDir;
 
 pub struct Folder {
     root: TempDir,
+    /// The subfolder that commands start in.
+    pub current: &'static str,
     pub variables: Vec<(String, String)>,
 }
 
 impl Folder {
     pub fn with(settings: &str) -> Self {
-        let folder = Self { root: TempDir::new().unwrap(), variables: Vec::new() };
+        let folder = Self { root: TempDir::new().unwrap(), current: ".", variables: Vec::new() };
         folder.write("leeway.toml", settings);
         folder
     }
@@ -29,7 +31,7 @@ impl Folder {
     /// A command line with no quoting.
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_leeway"));
-        command.current_dir(&self.root).env_clear().env("HOME", self.root.path());
+        command.current_dir(self.path(self.current)).env_clear().env("HOME", self.root.path());
         command.envs(self.variables.clone()).args(line.split_whitespace());
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         command

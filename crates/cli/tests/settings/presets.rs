@@ -197,6 +197,27 @@ fn one_rule_holds_for_commands_edits_and_patches() {
 }
 
 #[test]
+fn the_pages_examples_print_what_it_shows() {
+    let page = include_str!("../../../../docs/commands.md");
+    let blocks = |language: &'static str| {
+        page.split("```").filter_map(move |it| it.strip_prefix(language)?.strip_prefix('\n'))
+    };
+    let mut examples = 0;
+    for (settings, block) in blocks("toml").zip(blocks("console")) {
+        let mut folder = repository(settings);
+        folder.current = "shop";
+        for example in block.split("$ leeway rules try --command ").skip(1) {
+            let (quoted, shown) = example.split_once('\n').unwrap();
+            let mut command = folder.command("rules try --command");
+            let printed = command.arg(&quoted[1..quoted.len() - 1]).output().unwrap().stdout;
+            assert_eq!(String::from_utf8(printed).unwrap(), shown);
+            examples += 1;
+        }
+    }
+    assert_eq!(examples, page.matches("$ leeway").count());
+}
+
+#[test]
 fn a_limit_counts_each_command_of_a_call() {
     let folder = repository("[[limits]]\nname = 'pushes'\ncommand = 'git push'\nmax = 2");
     assert_eq!(matches(&folder, "shop", "for r in a b; do git push $r; done"), "");

@@ -173,3 +173,15 @@ fn the_gateway_needs_no_store() {
     }
     assert!(!unrecorded.path("a.db").exists());
 }
+
+#[test]
+fn a_proxy_in_a_subfolder_takes_the_nearest_file_and_says_what_it_leaves_out() {
+    let mut folder = Folder::with("interrupt_on.look = true");
+    std::fs::create_dir_all(folder.path("shop/web")).unwrap();
+    folder.write("shop/leeway.toml", "interrupt_on.pay = true\nbudget.day_usd = 5");
+    folder.current = "shop/web";
+    let said = mcp(&folder, "mcp", &Server::start(), &["pay"]);
+    for words in ["needs approval", "leeway.toml is not read", "`budget` cannot be enforced"] {
+        assert!(said.contains(words), "{said}");
+    }
+}

@@ -194,5 +194,5 @@ fn mentions(event: &Event) -> impl Iterator<Item = EffectId> {
 
 /// The number stands for the layout, which may change within one version of the package.
 fn seal_of(json: &str) -> String {
-    format!("{} {FORMAT_VERSION} 3 {:x}", env!("CARGO_PKG_VERSION"), xxh3_128(json.as_bytes()))
+    format!("{} {FORMAT_VERSION} 4 {:x}", env!("CARGO_PKG_VERSION"), xxh3_128(json.as_bytes()))
 }

@@ -105,7 +105,8 @@ impl Facts {
         // A person may have made another call of it.
         let was_reviewed = !self.review_index.approvals(call, &self.tools).is_empty()
             || !self.review_index.divergences(call, &self.tools).is_empty();
-        if was_reviewed || tool.emulated || tool.is_read_only() {
+        // A command's effect lies inside that of its call, and a snapshot keeps all such.
+        if was_reviewed || tool.emulated || tool.is_read_only() || tool.is_a_command {
             return was_reviewed;
         }
         // A trace does not tell what a schema makes of an effect's arguments.

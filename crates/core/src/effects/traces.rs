@@ -3,23 +3,28 @@
 //!
 //! They stay packed as bytes, since a hook reads them all for each call.
 
-use serde::{Deserialize, Serialize};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Call, Declaration, Effect, EffectId};
 use crate::ledger::Digest;
 
 /// An effect's id, and then a fingerprint of its tool and arguments, whose last bit says that it stands.
-type Trace = [[u8; 8]; 2];
+type Trace = [Half; 2];
+
+/// No ledger is so long that an id needs more.
+type Half = [u8; 6];
 
 type Short = [u8; 4];
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Traces {
     /// In the order of their ids.
-    #[serde(with = "hex")]
+    #[serde(serialize_with = "pack", deserialize_with = "unpack")]
     effects: Vec<u8>,
     /// A short fingerprint of each of their call ids and arguments, sorted.
-    #[serde(with = "hex")]
+    #[serde(serialize_with = "pack", deserialize_with = "unpack")]
     details: Vec<u8>,
 }
 
@@ -29,7 +34,7 @@ impl Traces {
     }
 
     pub(crate) fn has(&self, id: EffectId) -> bool {
-        self.traces().binary_search_by_key(&id.0.to_be_bytes(), |trace| trace[0]).is_ok()
+        self.traces().binary_search_by_key(&id, id_of).is_ok()
     }
 
     pub(super) fn has_call_id(&self, call_id: &str) -> bool {
@@ -47,7 +52,7 @@ impl Traces {
     pub(super) fn with_identity(&self, identity: Digest) -> impl Iterator<Item = (EffectId, bool)> {
         let fingerprints = [fingerprint(identity, false), fingerprint(identity, true)];
         let same = self.traces().iter().filter(move |trace| fingerprints.contains(&trace[1]));
-        same.map(move |trace| (EffectId(u64::from_be_bytes(trace[0])), trace[1] == fingerprints[1]))
+        same.map(move |trace| (id_of(trace), trace[1] == fingerprints[1]))
     }
 
     pub(crate) fn add<'a>(
@@ -61,7 +66,8 @@ impl Traces {
         for effect in effects {
             let call = effect.intent.call();
             let identity = Declaration::new(&call.tool).identity(&call.arguments);
-            traces.push([effect.id().0.to_be_bytes(), fingerprint(identity, effect.stands())]);
+            let [_, _, id @ ..] = effect.id().0.to_be_bytes();
+            traces.push([id, fingerprint(identity, effect.stands())]);
             details.extend(members_of(&call).map(|(name, value)| short([&call.tool, name, value])));
         }
         traces.sort();
@@ -85,12 +91,24 @@ fn members_of(call: &Call) -> impl Iterator<Item = (&str, &str)> {
     call.arguments.members().chain(call.received.iter().flat_map(|it| it.values.members()))
 }
 
-fn fingerprint(identity: Digest, stands: bool) -> [u8; 8] {
-    let mut fingerprint: [u8; 8] = identity.0.as_chunks().0[0];
-    fingerprint[7] = fingerprint[7] & !1 | u8::from(stands);
+fn id_of(trace: &Trace) -> EffectId {
+    EffectId(trace[0].iter().fold(0, |id, &byte| id << 8 | u64::from(byte)))
+}
+
+fn fingerprint(identity: Digest, stands: bool) -> Half {
+    let mut fingerprint: Half = identity.0.as_chunks().0[0];
+    fingerprint[5] = fingerprint[5] & !1 | u8::from(stands);
     fingerprint
 }
 
 fn short<const N: usize>(fields: [&str; N]) -> Short {
     Digest::of_fields(fields).0.as_chunks().0[0]
+}
+
+fn pack<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&BASE64_STANDARD.encode(bytes))
+}
+
+fn unpack<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
+    BASE64_STANDARD.decode(<&str>::deserialize(deserializer)?).map_err(D::Error::custom)
 }

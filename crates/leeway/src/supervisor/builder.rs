@@ -214,7 +214,11 @@ impl Builder {
         config.drift = self.drift.unwrap_or(config.drift);
         config.embeddings = self.embeddings.or(config.embeddings);
         config.loops.validate().map_err(|error| Error::Invalid(format!("in `loops`, {error}")))?;
-        config.unenforced(self.way_in)?;
+        let gaps = config.unenforced(self.way_in)?;
+        // The other ways in say so in places of their own.
+        if matches!(self.way_in, WayIn::Sdk | WayIn::Mcp) {
+            gaps.iter().for_each(|gap| super::reload::warn(gap));
+        }
         let lease = self.lease.or(config.lease_secs.map(|it| it.0)).unwrap_or(DEFAULT_LEASE);
         // The gateway takes no leases.
         if lease.as_secs_f64() < SHORTEST_LEASE_SECS && self.way_in != WayIn::Gateway {

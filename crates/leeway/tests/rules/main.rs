@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod calls;
+mod commands;
 mod conditions;
 mod limits;
 mod loading;
