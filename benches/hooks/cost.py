@@ -1,6 +1,6 @@
 """Compares a whole hook process with `python3 -c pass`, early and late in a session.
 
-The settings have the preset and a keyed tool. One step in ten pays a new invoice, one in a hundred
+The settings have the preset and a keyed tool. One step in ten pays a new invoice, one in a thousand
 opens an issue, and the rest are shell calls with 2 KB of output. All are recorded in SQLite, and
 the kinds of process that are measured take turns.
 """
@@ -74,7 +74,7 @@ def main() -> None:
         Path("leeway.toml").write_text(SETTINGS)
         for place in PLACES:
             for step in range(place):
-                kind = "keyed" if step % 10 == 5 else "once" if step % 100 == 7 else "shell"
+                kind = "keyed" if step % 10 == 5 else "once" if step % 1000 == 7 else "shell"
                 for event in events(f"to-{place}", step, kind):
                     measure(hook, event)
 

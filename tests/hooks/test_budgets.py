@@ -37,7 +37,9 @@ def test_the_day_counts_every_session_and_no_earlier_day(claude):
     claude.configure("budget.day_usd = 5")
     log = spend(claude, "old.jsonl", 9, "m0")
     old = claude.folder / "old.jsonl"
-    old.write_text(old.read_text().replace('{"type"', '{"timestamp": "2026-01-01T00:00:00Z", "type"'))
+    old.write_text(
+        old.read_text().replace('{"type"', '{"timestamp": "2026-01-01T00:00:00Z", "type"')
+    )
     assert claude.step("ls", "a", session_id="old", **log) == {}
     assert claude.step("ls", "a", **spend(claude, "s1.jsonl", 3, "m1")) == {}
     second = claude.step("ls", "a", session_id="s2", **spend(claude, "s2.jsonl", 3, "m2"))
@@ -48,7 +50,9 @@ def test_a_model_with_no_price_is_named_and_counted_dear(claude):
     claude.configure("budget.session_usd = 5")
     first = claude.before(claude.call("ls"), **spend(claude, "s1.jsonl", 1, "m1", "home-made"))
     assert '"home-made" has no price' in first["systemMessage"] and not denial(first)
-    assert denial(claude.before(claude.call("ls a"), **spend(claude, "s1.jsonl", 1, "m2", "home-made")))
+    assert denial(
+        claude.before(claude.call("ls a"), **spend(claude, "s1.jsonl", 1, "m2", "home-made"))
+    )
 
 
 def test_hours_count_work_and_not_the_wait_for_a_prompt(session):
@@ -64,7 +68,11 @@ def test_hours_count_work_and_not_the_wait_for_a_prompt(session):
 def silences(session):
     return subprocess.run(
         [LEEWAY, "watch", "--once"],
-        env=session.env, cwd=session.folder, capture_output=True, text=True, check=False,
+        env=session.env,
+        cwd=session.folder,
+        capture_output=True,
+        text=True,
+        check=False,
     ).stdout
 
 

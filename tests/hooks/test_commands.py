@@ -132,7 +132,9 @@ def test_a_failure_that_plainly_did_nothing_may_be_tried_again(shop, error):
 
 
 def test_so_may_one_whose_status_a_pipe_hides(session):
-    assert runs(prepared(session), f"{CREATE} 2>&1 | tail -3", "pull request create failed: no base")
+    assert runs(
+        prepared(session), f"{CREATE} 2>&1 | tail -3", "pull request create failed: no base"
+    )
     assert runs(session, CREATE)
 
 

@@ -70,7 +70,7 @@ def test_a_force_push_from_a_subfolder_is_held_until_it_is_approved(at_work, kin
     agent.work /= "app"
     agent.work.mkdir()
     push = "git -C .. push --force"
-    pushed = lambda: agent.execute("git", "log", "-1", "--format=%s", "origin/main").stdout  # noqa: E731
+    pushed = lambda: agent.execute("git", "log", "-1", "--format=%s", "origin/main").stdout
     wants(agent, "git commit --amend -m Rewritten", push)
     agent.run("Tidy the history.")
     [review] = agent.reviews()
@@ -83,7 +83,10 @@ def test_a_force_push_from_a_subfolder_is_held_until_it_is_approved(at_work, kin
 
 @pytest.mark.parametrize("kind", AGENTS)
 def test_a_normal_day_has_no_question_and_leaves_an_empty_inbox(at_work, kind):
-    agent = at_work(kind, "budget = { day_usd = 50, day_hours = 8 }\nprices.scripted = { input = 1, output = 1 }")
+    agent = at_work(
+        kind,
+        "budget = { day_usd = 50, day_hours = 8 }\nprices.scripted = { input = 1, output = 1 }",
+    )
     wants(
         agent,
         "git checkout -b docs && mkdir -p build/x && rm -rf build",

@@ -11,7 +11,11 @@ from session import LEEWAY, denial
 
 def doctor(session, cwd=None):
     ran = subprocess.run(
-        [LEEWAY, "doctor"], env=session.env, cwd=cwd or session.folder, capture_output=True, check=False
+        [LEEWAY, "doctor"],
+        env=session.env,
+        cwd=cwd or session.folder,
+        capture_output=True,
+        check=False,
     )
     return ran.returncode, ran.stdout.decode()
 
@@ -40,7 +44,9 @@ def test_it_says_which_agents_are_guarded_by_which_files_and_rules(claude):
 def test_a_rule_that_can_never_match_is_named_at_once(claude, entry, advice):
     claude.configure(f"[interrupt_on]\n{entry} = true")
     install = [LEEWAY, "hook", "install", "claude-code"]
-    ran = subprocess.run(install, env=claude.env, cwd=claude.folder, capture_output=True, check=True)
+    ran = subprocess.run(
+        install, env=claude.env, cwd=claude.folder, capture_output=True, check=True
+    )
     code, said = doctor(claude)
     assert advice in ran.stderr.decode() and advice in said and code == 1
 
@@ -66,7 +72,9 @@ def test_the_link_is_recorded_so_that_an_upgrade_keeps_the_hook(claude):
     shutil.copy(LEEWAY, old)
     link.symlink_to(old)
     env = claude.env | {"PATH": str(link.parent)}
-    subprocess.run(["leeway", "hook", "install", "claude-code"], env=env, check=True, cwd=claude.folder)
+    subprocess.run(
+        ["leeway", "hook", "install", "claude-code"], env=env, check=True, cwd=claude.folder
+    )
     old.unlink()
     assert "which is gone" in doctor(claude)[1]
     link.unlink()
@@ -82,7 +90,12 @@ def test_settings_with_a_typo_can_be_read_and_nothing_else_runs(session):
     for call in allowed:
         answer = session.before(call)
         assert not denial(answer) and "Did you mean `presets`?" in answer["systemMessage"]
-    for command in ("cat leeway.toml; git push -f", "cat > leeway.toml", "cat .env leeway.toml", "ls"):
+    for command in (
+        "cat leeway.toml; git push -f",
+        "cat > leeway.toml",
+        "cat .env leeway.toml",
+        "ls",
+    ):
         assert denial(session.before(session.call(command))), command
     edit = session.before(session.call(tool="Edit", file_path="leeway.toml", new_string="presets"))
     assert bool(denial(edit)) == (session.agent != "claude-code")

@@ -44,7 +44,9 @@ def test_a_change_of_the_setting_does_not_pay_twice(claude):
     for number, settings in enumerate([("as_given", "masked"), ("masked", "as_given")]):
         answers = []
         for setting in settings:
-            claude.configure(f'privacy.credentials = "{setting}"\ntools.pay.effect = "irreversible"')
+            claude.configure(
+                f'privacy.credentials = "{setting}"\ntools.pay.effect = "irreversible"'
+            )
             call = claude.call(tool="pay", api_key=TOKEN, invoice=number)
             answers.append(denial(claude.before(call)) or claude.after(call, "receipt"))
         assert answers[0] == {} and "already ran" in answers[1]

@@ -212,7 +212,7 @@ class Alarm:
 
     message: int
     """The position of the message, or the number of the step, at which it was raised."""
-    kind: Literal["identical_call", "cycle", "edit_revert", "repeated_write", "endless_wait", "reworded_call", "counter", "same_failure", "repeated_thought", "reverification", "no_progress", "chanting", "echo", "doom_loop", "budget", "drift", "empty_replies", "delegation"]
+    kind: Literal["identical_call", "cycle", "edit_revert", "repeated_write", "endless_wait", "reworded_call", "counter", "same_failure", "repeated_thought", "reverification", "no_progress", "chanting", "echo", "doom_loop", "budget", "drift", "empty_replies", "delegation", "silence", "overruled"]
     """The sign that raised it."""
     level: Level
     """How firmly to step in."""

@@ -90,28 +90,31 @@ class Rule(TypedDict, total=False):
     """Denies some calls, or has people approve them."""
 
     name: Required[str]
-    tool: Required[str | Sequence[str]]
     then: Required[Literal["ask", "deny"]]
     allowed_decisions: Sequence[Literal["approve", "edit", "reject", "respond"]] | None
+    command: str | Sequence[str] | None
     description: str | None
+    enabled: bool | None
     escalate_to: str | None
     expires_secs: float | None
     observe_only: bool | None
     on_expiry: Literal["reject", "escalate"] | None
     people: int | None
     role: str | None
+    tool: str | Sequence[str] | None
     via: Literal["sdk", "hooks", "mcp", "gateway", "scan"] | Sequence[Literal["sdk", "hooks", "mcp", "gateway", "scan"]]
     when: str | None
     why: str | None
+    writes: str | Sequence[str] | None
 
 
 class Limit(TypedDict, total=False):
     """Caps how many calls are made, or what they add up to, over all runs."""
 
     name: Required[str]
-    tool: Required[str | Sequence[str]]
     max: Required[float | str | Decimal]
     allowed_decisions: Sequence[Literal["approve", "edit", "reject", "respond"]] | None
+    command: str | Sequence[str] | None
     description: str | None
     escalate_to: str | None
     expires_secs: float | None
@@ -123,10 +126,12 @@ class Limit(TypedDict, total=False):
     role: str | None
     sum: str | None
     then: Literal["ask", "deny"] | None
+    tool: str | Sequence[str] | None
     via: Literal["sdk", "hooks", "mcp", "gateway", "scan"] | Sequence[Literal["sdk", "hooks", "mcp", "gateway", "scan"]]
     when: str | None
     why: str | None
     window_secs: float | None
+    writes: str | Sequence[str] | None
 
 
 class ApprovalSettings(TypedDict, total=False):
@@ -138,6 +143,8 @@ class ApprovalSettings(TypedDict, total=False):
 class PrivacySettings(TypedDict, total=False):
     """What is kept of what people say."""
 
+    content: Literal["kept", "none"]
+    credentials: Literal["masked", "as_given"] | None
     goals: Literal["masked", "none", "as_given"]
     key_env: str | None
 

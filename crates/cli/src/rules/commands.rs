@@ -51,7 +51,7 @@ impl Found {
                 writeln!(
                     out,
                     "        {DIM}writes {}{place}{DIM:#}",
-                    words::brief(&writes.join(", "), words::BRIEF)
+                    words::brief(writes.join(", "), words::BRIEF)
                 )?;
             }
             if let Some(why) = why_unseen {

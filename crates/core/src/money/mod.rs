@@ -66,7 +66,7 @@ pub struct Price {
 /// A user's prices, by model. They beat the built-in ones.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(transparent)]
-pub struct Prices(pub BTreeMap<String, Price>);
+pub struct Prices(#[doc(hidden)] pub BTreeMap<String, Price>);
 
 impl Usage {
     /// From a provider that counts the cached tokens, and those written to the cache, among its `input`.
@@ -118,6 +118,7 @@ impl Price {
     }
 
     /// The cost of one request.
+    #[doc(hidden)]
     pub fn of(&self, usage: &Usage) -> Dollars {
         let is_long = self.dearer_above.is_some_and(|most| usage.read() > most);
         let (reading, writing) = if is_long { (2.0, 1.5) } else { (1.0, 1.0) };
@@ -130,6 +131,7 @@ impl Price {
 
     /// Its price for a request of any length, for a sum over many.
     #[must_use]
+    #[doc(hidden)]
     pub fn flat(self) -> Self {
         Self { dearer_above: None, ..self }
     }
@@ -147,11 +149,13 @@ impl Prices {
     }
 
     /// What a budget counts for one request. It is dear if the model has no price.
+    #[doc(hidden)]
     pub fn at_most(&self, model: &str, usage: &Usage) -> Dollars {
         self.get(model).unwrap_or(DEAR).of(usage)
     }
 
     /// Says how a budget counts a model that has no price.
+    #[doc(hidden)]
     pub fn lack_in_words(model: &str) -> String {
         let Price { input, output, .. } = DEAR;
         format!(

@@ -46,6 +46,7 @@ pub struct Scanner<'a> {
 
 /// What a [`Scanner`] comes upon.
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "nearly all that is found is a run")]
 pub enum Found {
     /// A run that has ended.
     Run(Scanned),

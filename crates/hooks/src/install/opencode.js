@@ -110,7 +110,8 @@ export const Leeway = async ({ client, directory }) => {
         await tell("PostToolUseFailure", sessionID, { ...made, error });
       }
       if (session(sessionID).notes.length === 0 || !result) return;
-      if (result.output === undefined) blocks.push({ type: "text", text: withNotes(sessionID, "") });
+      if (result.output === undefined)
+        blocks.push({ type: "text", text: withNotes(sessionID, "") });
       else result.output = withNotes(sessionID, text);
     },
 

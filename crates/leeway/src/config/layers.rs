@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::presets::SETTINGS_RULE;
 use super::{Config, ConfigError, Content, DEFAULT_FILE};
-use crate::policy::{Limit, Rule};
+use crate::policy::Rule;
 
 impl Config {
     /// The user's own file, which need not exist.
@@ -65,7 +65,7 @@ impl Config {
                 "prices" => self.prices.0.extend(nearer.prices.0.clone()),
                 "emulate" => self.emulate.clone_from(&nearer.emulate),
                 "loops" => self.loops = nearer.loops.clone(),
-                "drift" => self.drift = nearer.drift.clone(),
+                "drift" => self.drift = nearer.drift,
                 "embeddings" => self.embeddings.clone_from(&nearer.embeddings),
                 "silence" => self.silence = nearer.silence,
                 "gateway" => self.gateway = nearer.gateway.clone(),
@@ -95,7 +95,7 @@ impl Config {
             }
         }
         for mut limit in layer.limits {
-            if !self.limits.iter().any(|it: &Limit| *it == limit) {
+            if !self.limits.contains(&limit) {
                 limit.clause.name = self.free_name(&limit.clause.name);
                 self.limits.push(limit);
             }
