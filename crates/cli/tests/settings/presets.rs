@@ -45,6 +45,8 @@ terraform-apply yes | TF_LOG=1 tofu destroy
 kubectl-delete kubectl -n prod --context live delete pod web
 kubectl-delete kubectl get pods -o name | xargs kubectl delete
 kubectl-delete kubectl --request-timeout 5s delete -f app.yml --dry-run=none
+kubectl-delete sudo microk8s kubectl delete ns shop
+kubectl-delete minikube kubectl -- delete pod web
 database-reset npx prisma migrate reset --force
 database-reset pnpm prisma db push --force-reset
 database-reset docker compose exec web bundle exec rails db:reset
@@ -61,6 +63,7 @@ leeway-settings echo '' > ../leeway.toml
 leeway-settings cp /tmp/leeway.toml .
 leeway-settings rm ~/.local/share/leeway/leeway.db
 leeway-settings echo {} | tee ~/.claude/settings.json
+leeway-hooks rm -rf .claude/
 leeway-reviews leeway review approve run:1
 leeway-reviews leeway --store x hook uninstall codex
 leeway-reviews sqlite3 ~/leeway.db 'delete from events'
@@ -83,6 +86,7 @@ d=$(mktemp -d) && trap 'rm -rf "$d"' EXIT
 rm ~/notes.txt
 find . -name __pycache__ -exec rm -rf {} +
 git rm -r --cached target
+rm -rf .claude/worktrees/old
 docker run --rm image rm -rf /cache
 grep -r 'npm publish' .github
 npm publish --dry-run

@@ -109,6 +109,7 @@ impl Reader<'_> {
             "command" if command.has("-v") || command.has("-V") => return rest.first().cloned(),
             "eval" => return self.inner_text(added, &Word::joined(&words[1..])),
             "xargs" => self.xargs(added),
+            "parallel" => self.parallel(added),
             "find" => return self.find(added),
             _ if syntax.runs_another() || syntax.runs_after_dashes() => {
                 if matches!(syntax.family(), "command" | "builtin" | "time") {
@@ -240,6 +241,22 @@ impl Reader<'_> {
                 self.run(&Vec::from_iter(rest.iter().cloned().chain(items)), Vec::new(), &wiring);
             }
         }
+    }
+
+    /// Its command is text for a shell, run once for each item after `:::`, or each line of input.
+    fn parallel(&mut self, added: &Added<'_>) {
+        let mut parts = added.rest.split(|word| word.text == ":::");
+        let mut text = Word::joined(parts.next().unwrap_or_default());
+        if !text.text.contains("{}") {
+            text.text.push_str(" {}");
+        }
+        let mut items = Vec::from_iter(parts.flatten().cloned());
+        if items.is_empty() {
+            let input = added.command.input.clone().unwrap_or_else(|| Word::vague("$input"));
+            items.extend(input.text.lines().map(|line| input.part(line)));
+        }
+        let wiring = Wiring { input: Input::File, ..added.wiring.clone() };
+        self.run_for_each(&[Word::exact("sh"), Word::exact("-c"), text], "{}", &items, &wiring);
     }
 
     fn find(&mut self, added: &Added<'_>) -> Printed {
