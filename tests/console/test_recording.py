@@ -77,13 +77,13 @@ def test_content_is_kept_only_around_alarms_unless_it_is_asked_for(start, provid
     *quiet, last = [call.get("result") for call in calls]
     assert len({call["fingerprint"] for call in calls}) == 1
     if record == "content":
-        assert {*quiet, last} == {result}
+        assert {*quiet, last} == {result.replace("hunter2", "[secret]")}
     else:
         assert set(quiet) == {None}
         assert last.startswith("error: denied for password=***") and len(last) < 130
     ledger = json.dumps(console.api("runs/gateway%2Fr/events"))
     assert "sk-of-a-test" not in ledger
-    assert ("hunter2" in ledger) == (record == "content")
+    assert "hunter2" not in ledger
 
 
 def test_with_recording_off_nothing_is_stored_and_otherwise_a_stop_loses_nothing(start, provider):

@@ -18,27 +18,27 @@ def test_a_run_is_stopped_at_its_cap(serve, provider, kind, streams, flags):
     assert len(provider.requests) == 4
 
 
-PRICES = "prices.scripted = { input = 1000, output = 1000 }\n"
+PRICES = "[gateway]\n[prices]\nscripted = { input = 1000, output = 1000 }\n"
 
 
 @pytest.mark.parametrize("kind", EVERY_KIND)
 @pytest.mark.parametrize("streams", [False, True])
 def test_a_run_is_stopped_at_its_cap_on_money(serve, provider, kind, streams):
     provider.model = models.reads_files(20)
-    gateway = serve(config=PRICES + "budget.session_usd = 4")
+    gateway = serve(config=PRICES + "[budget]\nsession_usd = 4")
     said = kind(gateway.url, streams).run("Read.", models.cat)
     assert "the budget is $4.00" in said.text
     assert len(provider.requests) == 4
 
 
 def test_a_days_money_is_shared_by_the_runs_of_one_credential(serve):
-    gateway = serve(config=PRICES + "budget.day_usd = 2")
+    gateway = serve(config=PRICES + "[budget]\nday_usd = 2")
     assert [is_stopped(gateway, task) for task in ("One", "Two", "Three")] == [False, False, True]
     assert not is_stopped(gateway, key="sk-another")
 
 
 def test_a_model_with_no_price_is_said_to_have_none_and_still_counts(serve):
-    gateway = serve(config="budget.day_usd = 0.01")
+    gateway = serve(config="[gateway]\n[budget]\nday_usd = 0.01")
     assert [is_stopped(gateway, task) for task in ("One", "Two")] == [False, True]
     assert "scripted" in gateway.log and "[prices]" in gateway.log
 

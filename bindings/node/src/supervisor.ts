@@ -139,10 +139,10 @@ export class Supervisor extends Control {
   constructor(options: SupervisorOptions = {}) {
     super();
     checkKeys("a supervisor", options, OPTIONS);
-    const { interruptOn, rules, limits, emulate, middleware, onAlarm } = options;
+    const { interruptOn, rules, limits, presets, emulate, middleware, onAlarm } = options;
     expect("an object", { interruptOn, emulate });
     expect("a function", { onAlarm });
-    expect("a list", { rules, limits, middleware });
+    expect("a list", { rules, limits, presets, middleware });
     this.middleware = [...(middleware ?? [])];
     if (!this.middleware.every((layer) => layer?.wrapToolCall ?? layer?.wrapModelCall)) {
       throw new InvalidSetting("each item of `middleware` needs `wrapToolCall` or `wrapModelCall`");
@@ -158,7 +158,7 @@ export class Supervisor extends Control {
       advice: options.advice ?? {},
       rules: Array.from(rules ?? [], wireTable<wire.GivenRule>),
       limits: Array.from(limits ?? [], wireLimit),
-      presets: [...(options.presets ?? [])],
+      presets: [...(presets ?? [])],
       roles: (options.roles ?? {}) as Record<string, string[]>,
       observe_only: options.observeOnly,
       approvals: wireTable(options.approvals),
