@@ -1,12 +1,13 @@
 //! Reading ledgers, and adding to one without its lease.
 
 use std::convert::Infallible;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
 use leeway_core::effects::{Effect, Journal};
 use leeway_core::ledger::{Chain, ChainError, Entry, Event, Outcome, Record, RunId};
 use leeway_store::fork::PerProcess;
 use leeway_store::{Appended, Fault, Location, Store, StoreError};
+use once_cell::race::OnceBox;
 
 use crate::writer::Writer;
 use crate::{Error, host, shared};
@@ -16,7 +17,7 @@ const PAGE: u32 = 256;
 
 /// A store, with the name that errors give it.
 pub(crate) struct Archive {
-    store: OnceLock<Arc<dyn Store>>,
+    store: OnceBox<Arc<dyn Store>>,
     /// None if the store is the user's own.
     pub(crate) location: Option<Location>,
     /// The run that was last amended or looked at, so that doing so again reads only what is new.
@@ -25,16 +26,16 @@ pub(crate) struct Archive {
 
 impl Archive {
     pub(crate) fn of(store: Arc<dyn Store>) -> Self {
-        Self { store: store.into(), ..Self::unopened(None) }
+        Self { store: OnceBox::with_value(Box::new(store)), ..Self::unopened(None) }
     }
 
     pub(crate) fn open(location: Location) -> Result<Self, StoreError> {
-        Ok(Self { store: location.open()?.into(), ..Self::unopened(Some(location)) })
+        Ok(Self { location: Some(location.clone()), ..Self::of(location.open()?) })
     }
 
     /// One whose store is opened when it is first needed. With no location, it is the user's.
     pub(crate) fn unopened(location: Option<Location>) -> Self {
-        Self { store: OnceLock::new(), location, kept: PerProcess::default() }
+        Self { store: OnceBox::new(), location, kept: PerProcess::default() }
     }
 
     pub(crate) fn store(&self) -> Result<&dyn Store, StoreError> {
@@ -42,7 +43,7 @@ impl Archive {
             return Ok(&**store);
         }
         let opened = self.location.clone().map_or_else(Location::shared, Ok)?.open()?;
-        Ok(&**self.store.get_or_init(|| opened))
+        Ok(&**self.store.get_or_init(|| Box::new(opened)))
     }
 
     /// Whether workers on other machines may be using it.

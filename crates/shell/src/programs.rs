@@ -1,13 +1,16 @@
 //! Looks programs up in `programs.txt`.
 
-use std::sync::LazyLock;
+use once_cell::race::OnceBox;
 
 /// For each line, the names at each level of subcommand, and what stands after the colon.
-static LINES: LazyLock<Vec<(Vec<&str>, &str)>> = LazyLock::new(|| {
-    let lines = include_str!("programs.txt").lines().filter(|line| !line.starts_with('#'));
-    let lines = lines.filter_map(|line| line.split_once(':'));
-    lines.map(|(names, terms)| (names.split(' ').collect(), terms)).collect()
-});
+fn lines() -> &'static [(Vec<&'static str>, &'static str)] {
+    static LINES: OnceBox<Vec<(Vec<&str>, &str)>> = OnceBox::new();
+    LINES.get_or_init(|| {
+        let lines = include_str!("programs.txt").lines().filter(|line| !line.starts_with('#'));
+        let lines = lines.filter_map(|line| line.split_once(':'));
+        Box::new(lines.map(|(names, terms)| (names.split(' ').collect(), terms)).collect())
+    })
+}
 
 /// What is known of a command's arguments, by the subcommands that it has had so far.
 pub(crate) struct Syntax {
@@ -44,7 +47,7 @@ impl Syntax {
                     .zip(path())
                     .all(|(names, word)| names.split('|').any(|it| it == word))
         };
-        let lines = Vec::from_iter(LINES.iter().filter(|it| self.operands == 0 && is_its(&it.0)));
+        let lines = Vec::from_iter(lines().iter().filter(|it| self.operands == 0 && is_its(&it.0)));
         let Some((names, _)) = lines.first() else { return false };
         // Programs that share a line are not one program, and nor are `exec` and `run`.
         let first_name = names[self.path.len()].split('|').next().unwrap_or(word);

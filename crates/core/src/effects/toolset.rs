@@ -1,8 +1,8 @@
 //! The tools that a run may call, and how each reads its arguments.
 
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
 
+use once_cell::race::OnceBox;
 use serde_json::Value;
 
 use super::reading::{Reading, Received};
@@ -48,7 +48,7 @@ pub struct Toolset(BTreeMap<String, Member>);
 struct Member {
     declaration: Declaration,
     /// Parsed when it is first needed, since each new tool makes a new set.
-    schema: OnceLock<Option<Value>>,
+    schema: OnceBox<Option<Value>>,
 }
 
 impl Toolset {
@@ -60,8 +60,7 @@ impl Toolset {
             if let Some(why) = tool.contradiction().or(taken) {
                 return Err(DeclarationError { tool: tool.name, why: why.to_owned() });
             }
-            by_name
-                .insert(tool.name.clone(), Member { declaration: tool, schema: OnceLock::new() });
+            by_name.insert(tool.name.clone(), Member { declaration: tool, schema: OnceBox::new() });
         }
         let tools = Self(by_name);
         for tool in tools.iter().filter(|tool| tool.operation.is_some()) {
@@ -163,6 +162,6 @@ impl Toolset {
     pub(super) fn schema(&self, tool: &str) -> Option<&Value> {
         let Member { declaration, schema } = self.0.get(tool)?;
         let text = || declaration.types.as_ref().or(declaration.schema.as_ref());
-        schema.get_or_init(|| text()?.parse().ok()).as_ref()
+        schema.get_or_init(|| Box::new(text().and_then(|it| it.parse().ok()))).as_ref()
     }
 }

@@ -4,9 +4,9 @@
 //! that stands before it. No regular expression is compiled, since a hook lives for one event.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use leakguard::{Kind, Redactor};
+use once_cell::race::OnceBox;
 
 use super::placeholder::{PlaceholderKey, quoted, unquoted};
 use super::values::{Values, is_a_name};
@@ -14,22 +14,25 @@ use crate::effects::{Call, Received};
 use crate::json::{Arguments, ArgumentsError, Json, scalars, spliced, with_parts};
 use crate::ledger::Outcome;
 
-static SHAPES: LazyLock<Redactor> = LazyLock::new(|| {
-    Redactor::only(&[
-        Kind::AwsAccessKey,
-        Kind::AzureConnectionString,
-        Kind::DiscordToken,
-        Kind::GitHubToken,
-        Kind::GoogleApiKey,
-        Kind::Jwt,
-        Kind::OpenAiKey,
-        Kind::PrivateKey,
-        Kind::SlackToken,
-        Kind::StripeKey,
-        Kind::TelegramToken,
-        Kind::UrlCredentials,
-    ])
-});
+fn shapes() -> &'static Redactor {
+    static SHAPES: OnceBox<Redactor> = OnceBox::new();
+    SHAPES.get_or_init(|| {
+        Box::new(Redactor::only(&[
+            Kind::AwsAccessKey,
+            Kind::AzureConnectionString,
+            Kind::DiscordToken,
+            Kind::GitHubToken,
+            Kind::GoogleApiKey,
+            Kind::Jwt,
+            Kind::OpenAiKey,
+            Kind::PrivateKey,
+            Kind::SlackToken,
+            Kind::StripeKey,
+            Kind::TelegramToken,
+            Kind::UrlCredentials,
+        ]))
+    })
+}
 
 /// How keys begin that it does not know, or knows only at their usual length.
 const PREFIXES: [&str; 19] = [
@@ -166,7 +169,7 @@ impl Credentials {
         let long_words =
             Vec::from_iter(words(text, "-_.").filter(|word| word.len() >= SHORTEST_KEY));
         if !long_words.is_empty() || text.contains("://") || text.contains("-----") {
-            found.extend(SHAPES.find(text).iter().map(|it| it.start..it.end));
+            found.extend(shapes().find(text).iter().map(|it| it.start..it.end));
         }
         found.extend(long_words.into_iter().filter(|word| {
             let word = &text[word.clone()];

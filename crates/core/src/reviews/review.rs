@@ -2,8 +2,8 @@
 
 use std::fmt;
 use std::str::FromStr;
-use std::sync::LazyLock;
 
+use once_cell::race::OnceBox;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -115,12 +115,13 @@ impl Question {
 
     /// The arguments of the call that it is about.
     pub fn arguments(&self) -> &Arguments {
-        static NONE: LazyLock<Arguments> =
-            LazyLock::new(|| Arguments::from_text("{}").expect("it is an object"));
+        static NONE: OnceBox<Arguments> = OnceBox::new();
         match self {
             Self::Approval(approval) => &approval.action.args,
             Self::UnknownOutcome { arguments, .. } | Self::Diverged { arguments, .. } => arguments,
-            Self::Drift(_) => &NONE,
+            Self::Drift(_) => {
+                NONE.get_or_init(|| Box::new(Arguments::from_text("{}").expect("it is an object")))
+            }
         }
     }
 }

@@ -5,13 +5,14 @@
 
 use std::collections::HashSet;
 use std::convert::Infallible;
-use std::sync::{Mutex, OnceLock};
+use std::sync::Mutex;
 
 use leeway_core::effects::Declaration;
 use leeway_core::ledger::{Digest, Entry, Event, RunId};
 use leeway_core::privacy::{KeyChoice, PlaceholderKey, Redacted};
 use leeway_store::StoreError;
 use leeway_store::fork::PerProcess;
+use once_cell::race::OnceBox;
 
 use crate::shared::SharedLedger;
 use crate::{Error, Supervisor, host};
@@ -21,7 +22,7 @@ const SHORTEST_KEY_CHARS: usize = 32;
 /// What a supervisor has found the store to agree with.
 #[derive(Default)]
 pub(crate) struct Redactor {
-    key: OnceLock<PlaceholderKey>,
+    key: OnceBox<PlaceholderKey>,
     /// Operations, each with the redacted arguments that are part of its key.
     operations: PerProcess<Mutex<HashSet<Redacted>>>,
 }
@@ -46,7 +47,7 @@ impl Supervisor {
             (KeyChoice::External { check }, Some(own)) if check == own.check() => own,
             (choice, own) => return Err(Error::Invalid(mismatch(&choice, own.is_some()))),
         };
-        Ok(self.redactor().key.get_or_init(|| key).clone())
+        Ok(self.redactor().key.get_or_init(|| Box::new(key)).clone())
     }
 
     /// The store's key if this process can have it, and else one that hides as well but matches

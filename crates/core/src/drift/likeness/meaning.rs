@@ -5,7 +5,7 @@
 //! that from doing to undoing. The model itself is asked for those directions, so they hold in
 //! whichever languages it knows.
 
-use std::sync::OnceLock;
+use once_cell::race::OnceBox;
 
 use crate::loops::Embedder;
 
@@ -22,7 +22,7 @@ const OBJECTS: [&str; 2] = ["the account", "the server files"];
 
 /// The directions from doing to undoing, found when they are first needed.
 #[derive(Default)]
-pub(super) struct Axes(OnceLock<Vec<Vec<f32>>>);
+pub(super) struct Axes(OnceBox<Vec<Vec<f32>>>);
 
 impl Axes {
     /// The cosine between the difference of two unit vectors and the axis that is nearest to it.
@@ -35,7 +35,7 @@ impl Axes {
             None => {
                 let found =
                     OPPOSITES.iter().map(|row| axis(embedder, row)).collect::<Option<_>>()?;
-                self.0.get_or_init(|| found)
+                self.0.get_or_init(|| Box::new(found))
             }
         };
         Some(

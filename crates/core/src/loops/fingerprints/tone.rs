@@ -1,8 +1,7 @@
 //! What a result says about itself: that it failed, succeeded, found nothing, or is not ready.
 
-use std::sync::LazyLock;
-
 use aho_corasick::{AhoCorasick, MatchKind};
+use once_cell::race::OnceBox;
 
 use crate::cues::{Cue, VERDICT_MARKS};
 use crate::loops::text::{Cues, Line, ends, head, lines, mix};
@@ -13,11 +12,15 @@ const END_BYTES: usize = 800;
 
 const FAILURES: [Cue; 2] = [Cue::Failure, Cue::Timeout];
 
-static ANY_MARK: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    // Only a leftmost search is vectorised.
-    let marks = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(VERDICT_MARKS);
-    marks.expect("a few short patterns")
-});
+fn any_mark() -> &'static AhoCorasick {
+    static ANY_MARK: OnceBox<AhoCorasick> = OnceBox::new();
+    ANY_MARK.get_or_init(|| {
+        // Only a leftmost search is vectorised.
+        let marks =
+            AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(VERDICT_MARKS);
+        Box::new(marks.expect("a few short patterns"))
+    })
+}
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tone {
@@ -103,7 +106,7 @@ fn telling_lines(result: &str) -> impl Iterator<Item = (&str, Cues)> {
     let whole_lines = end.split_once('\n').map_or("", |(_, rest)| rest);
     [start, whole_lines]
         .into_iter()
-        .filter(move |part| is_message || ANY_MARK.is_match(part))
+        .filter(move |part| is_message || any_mark().is_match(part))
         .flat_map(lines)
         .filter(move |line| is_message || may_be_verdict(line))
         .map(|line| (line, Cues::of(head(line, MESSAGE_BYTES))))
@@ -114,5 +117,5 @@ fn may_be_verdict(line: &str) -> bool {
     !line.starts_with("  ")
         && !line.starts_with(['\t', '+', '#'])
         && Line::without_number(line).is_none()
-        && ANY_MARK.is_match(head(line, 160))
+        && any_mark().is_match(head(line, 160))
 }

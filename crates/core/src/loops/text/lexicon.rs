@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 use std::hash::BuildHasherDefault;
-use std::sync::LazyLock;
+
+use once_cell::race::OnceBox;
 
 use super::{IdentityHasher, mix, words};
 use crate::cues::{Cue, FAULT_ENDINGS, WORDS};
@@ -13,8 +14,11 @@ const LONGEST_WORD: usize = 16;
 const OPENS_PHRASE: u64 = 1 << 63;
 
 /// The cues of each word and phrase, by its hash.
-static LEXICON: LazyLock<HashMap<u64, u64, BuildHasherDefault<IdentityHasher>>> =
-    LazyLock::new(|| {
+type Lexicon = HashMap<u64, u64, BuildHasherDefault<IdentityHasher>>;
+
+fn lexicon() -> &'static Lexicon {
+    static LEXICON: OnceBox<Lexicon> = OnceBox::new();
+    LEXICON.get_or_init(|| {
         let mut lexicon = HashMap::<_, _, _>::default();
         for &(cue, phrases) in WORDS {
             for phrase in phrases {
@@ -29,8 +33,9 @@ static LEXICON: LazyLock<HashMap<u64, u64, BuildHasherDefault<IdentityHasher>>> 
                 *lexicon.entry(key).or_default() |= bit(cue);
             }
         }
-        lexicon
-    });
+        Box::new(lexicon)
+    })
+}
 
 /// The cues in a short text.
 #[derive(Clone, Copy, Debug, Default)]
@@ -133,7 +138,7 @@ impl Word {
     fn of(text: &[u8], before: Self) -> Self {
         let lower = lower_end(text);
         let key = key_of(lower);
-        let lexicon = &*LEXICON;
+        let lexicon = lexicon();
         let look_up = |key| lexicon.get(&key).copied().unwrap_or_default();
         let mut cues = look_up(key);
         if before.cues & OPENS_PHRASE != 0 {

@@ -1,8 +1,7 @@
 //! The `[commands]` table.
 
-use std::sync::OnceLock;
-
 use leeway_core::privacy::EVERYTHING;
+use once_cell::race::OnceBox;
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -54,7 +53,7 @@ enum CommandEffect {
 #[schemars(inline, with = "String")]
 pub(super) struct Receipt {
     source: String,
-    compiled: OnceLock<Option<Regex>>,
+    compiled: OnceBox<Option<Regex>>,
 }
 
 impl CommandConfig {
@@ -86,7 +85,8 @@ impl CommandConfig {
 impl Receipt {
     /// How many lines of `output` are receipts that differ. Nothing if it is too large to compile.
     pub(super) fn count_in(&self, output: &str) -> Option<usize> {
-        let receipt = self.compiled.get_or_init(|| Regex::new(&self.source).ok()).as_ref()?;
+        let receipt =
+            self.compiled.get_or_init(|| Box::new(Regex::new(&self.source).ok())).as_ref()?;
         let lines = output.lines().map(str::trim).filter(|line| receipt.is_match(line));
         Some(std::collections::HashSet::<_>::from_iter(lines).len())
     }
@@ -97,6 +97,6 @@ impl TryFrom<String> for Receipt {
 
     fn try_from(source: String) -> Result<Self, Self::Error> {
         regex_syntax::parse(&source).map_err(|_| "must be a regular expression")?;
-        Ok(Self { source, compiled: OnceLock::new() })
+        Ok(Self { source, compiled: OnceBox::new() })
     }
 }

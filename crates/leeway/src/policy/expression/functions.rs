@@ -2,13 +2,14 @@
 
 use std::any::Any;
 use std::cmp::Ordering;
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::Arc;
 
 use cel::common::ast::operators as names;
 use cel::common::functions::Function;
 use cel::common::types::{CelBool, CelList, CelString, DYN_TYPE, Kind, Type};
 use cel::common::value::{CowVal, StaticVal, Val};
 use cel::{Context, Env, ExecutionError, RuntimeOptions};
+use once_cell::race::OnceBox;
 use regex::Regex;
 
 use super::number::{self, Number};
@@ -52,25 +53,30 @@ const REPLACEMENTS: [(&str, usize, Function); 20] = [
     (TEXTS, 1, texts),
 ];
 
-static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
-    let mut environment = Env::stdlib();
-    environment.add_extension(cel::extensions::strings).expect("its names are new");
-    environment.set_options(RuntimeOptions::default().with_max_iterations(MAX_ITERATIONS));
-    for (name, operands, function) in REPLACEMENTS {
-        let name = format!("{OWN}{name}");
-        let signature = Vec::from_iter((0..operands).map(|_| DYN_TYPE));
-        environment.add_overload(&name, &name, signature, function).expect("its name is new");
-    }
-    Arc::new(environment)
-});
+fn environment() -> &'static Arc<Env> {
+    static ENVIRONMENT: OnceBox<Arc<Env>> = OnceBox::new();
+    ENVIRONMENT.get_or_init(|| {
+        let mut environment = Env::stdlib();
+        environment.add_extension(cel::extensions::strings).expect("its names are new");
+        environment.set_options(RuntimeOptions::default().with_max_iterations(MAX_ITERATIONS));
+        for (name, operands, function) in REPLACEMENTS {
+            let name = format!("{OWN}{name}");
+            let signature = Vec::from_iter((0..operands).map(|_| DYN_TYPE));
+            environment.add_overload(&name, &name, signature, function).expect("its name is new");
+        }
+        Box::new(Arc::new(environment))
+    })
+}
 
 /// What the scope of every evaluation lies in.
-pub(super) static ROOT: LazyLock<Context<'static, 'static>> =
-    LazyLock::new(|| Context::with_env(Arc::clone(&ENVIRONMENT)));
+pub(super) fn root() -> &'static Context<'static, 'static> {
+    static ROOT: OnceBox<Context<'static, 'static>> = OnceBox::new();
+    ROOT.get_or_init(|| Box::new(Context::with_env(Arc::clone(environment()))))
+}
 
 /// Whether the library has a function `name` that takes this many operands, with its receiver.
 pub(super) fn is_declared(name: &str, is_member: bool, operands: usize) -> bool {
-    ENVIRONMENT.function(name).is_some_and(|function| {
+    environment().function(name).is_some_and(|function| {
         let mut forms = function.overloads();
         forms.any(|it| it.is_member_function() == is_member && it.arg_types().len() == operands)
     })
@@ -146,18 +152,18 @@ fn texts<'b, 'v>(operands: Operands<'b, 'v>) -> Answer<'b, 'v> {
 #[derive(Clone, Debug)]
 pub(super) struct Pattern {
     source: String,
-    compiled: OnceLock<Option<Regex>>,
+    compiled: OnceBox<Option<Regex>>,
 }
 
 impl Pattern {
     /// Nothing if `source` is not a regular expression.
     pub(super) fn new(source: &str) -> Option<Self> {
         regex_syntax::parse(source).ok()?;
-        Some(Self { source: source.to_owned(), compiled: OnceLock::new() })
+        Some(Self { source: source.to_owned(), compiled: OnceBox::new() })
     }
 
     fn is_in(&self, text: &str) -> Option<bool> {
-        let compiled = self.compiled.get_or_init(|| Regex::new(&self.source).ok());
+        let compiled = self.compiled.get_or_init(|| Box::new(Regex::new(&self.source).ok()));
         compiled.as_ref().map(|it| it.is_match(text))
     }
 }

@@ -76,7 +76,7 @@ impl Expression {
             return Err(Fault("the arguments give one name two different values".into()));
         }
         let variables = Variables { arguments, subject, constants: &self.0.constants };
-        let mut context = functions::ROOT.new_inner_scope();
+        let mut context = functions::root().new_inner_scope();
         context.set_variable_resolver(&variables);
         let Compiled { tree, has_loops, .. } = &*self.0;
         // Only the first counts the items of loops, which takes time to set up.
