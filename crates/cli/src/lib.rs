@@ -173,8 +173,11 @@ impl ConfigFlags {
 
     /// The file that is named, or else the nearest: an agent starts its servers in any subfolder.
     fn load_nearest(&self) -> anyhow::Result<Config> {
+        if self.file().is_some() {
+            return self.load_one();
+        }
         let mut files = Config::files_for(None, Path::new("."));
-        files.retain(|file| self.file().is_none() && Some(file) != Config::user_file().as_ref());
+        files.retain(|file| Some(file) != Config::user_file().as_ref());
         let nearest = files.pop();
         for file in files {
             let file = terminal::plain(&file.display().to_string());
@@ -183,7 +186,7 @@ impl ConfigFlags {
                 "warning: {file} is not read, since there is a nearer one"
             )?;
         }
-        self.with_store(Config::load(self.file().or(nearest.as_deref()))?)
+        self.with_store(Config::load(nearest.as_deref())?)
     }
 
     /// What a hook goes by: the file that is named, and all that count in `folder`.

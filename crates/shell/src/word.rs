@@ -34,6 +34,10 @@ impl Word {
         self.is_vague |= more.is_vague;
     }
 
+    pub(crate) fn lines(&self) -> Vec<Self> {
+        self.text.lines().map(|line| self.part(line)).collect()
+    }
+
     /// Whether not even its start is known.
     pub(crate) fn is_unknown(&self) -> bool {
         self.is_vague && self.text.starts_with(['$', '`'])

@@ -226,14 +226,11 @@ impl Reader<'_> {
 
     fn xargs(&mut self, added: &Added<'_>) {
         let &Added { command, rest, wiring, .. } = added;
-        let input = command.input.clone().unwrap_or_else(|| Word::vague("$input"));
+        let input = input_of(command);
         let wiring = Wiring { input: Input::File, ..wiring.clone() };
         let marker = command.option("-I").or(command.option("-J")).map(|it| it.text.as_str());
         match marker.or(command.has("-i").then_some("{}")) {
-            Some(marker) => {
-                let lines = Vec::from_iter(input.text.lines().map(|line| input.part(line)));
-                self.run_for_each(rest, marker, &lines, &wiring);
-            }
+            Some(marker) => self.run_for_each(rest, marker, &input.lines(), &wiring),
             None if rest.is_empty() => {}
             None => {
                 let items = shlex::split(&input.text).unwrap_or_default();
@@ -252,8 +249,7 @@ impl Reader<'_> {
         }
         let mut items = Vec::from_iter(parts.flatten().cloned());
         if items.is_empty() {
-            let input = added.command.input.clone().unwrap_or_else(|| Word::vague("$input"));
-            items.extend(input.text.lines().map(|line| input.part(line)));
+            items = input_of(added.command).lines();
         }
         let wiring = Wiring { input: Input::File, ..added.wiring.clone() };
         self.run_for_each(&[Word::exact("sh"), Word::exact("-c"), text], "{}", &items, &wiring);
@@ -321,4 +317,8 @@ fn assigned(word: &Word) -> Option<(String, Word)> {
     let (name, value) = word.text.split_once('=')?;
     let is_a_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     is_a_name.then(|| (name.into(), word.part(value)))
+}
+
+fn input_of(command: &Command) -> Word {
+    command.input.clone().unwrap_or_else(|| Word::vague("$input"))
 }
