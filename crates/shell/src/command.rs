@@ -43,6 +43,8 @@ pub struct Written {
     pub path: String,
     /// Whether it lies neither in the repository nor in a temporary folder.
     pub is_outside: bool,
+    /// Whether it is deleted or moved away, with all that is in it.
+    pub is_removed: bool,
 }
 
 /// Why what a command does cannot be told from the call.

@@ -53,7 +53,7 @@ impl Place {
             || self.temporary.iter().any(|folder| self.is_scratch(&path, folder))
             || ["/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty"].contains(&path.as_str())
             || path.starts_with("/dev/fd/");
-        Written { path, is_outside: !is_at_home }
+        Written { path, is_outside: !is_at_home, is_removed: false }
     }
 
     /// A home or a workspace may itself lie in the temporary folder, and is no scratch for that.
@@ -92,19 +92,46 @@ fn below<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
 pub struct PathPattern(String);
 
 impl PathPattern {
+    /// Whether it picks the path, or names something inside a folder that is removed.
+    pub fn is_touched_by(&self, written: &Written, place: &Place) -> bool {
+        let holds = |start: &String| {
+            below(&format!("{start}/.").to_lowercase(), &written.path.to_lowercase()).is_some()
+        };
+        self.matches(&written.path, place)
+            || written.is_removed && self.starts(place).iter().any(holds)
+    }
+
+    /// The pattern up to its first wildcard, from the root. None if it counts in any folder.
+    fn starts(&self, place: &Place) -> Vec<String> {
+        let (folders, pattern) = self.anchored(place);
+        if pattern.starts_with("**/") {
+            return Vec::new();
+        }
+        let fixed = pattern.split('/').take_while(|step| !step.contains(['*', '?']));
+        let fixed = Vec::from_iter(fixed).join("/");
+        folders.iter().map(|folder| Place::tidy(&format!("{folder}/{fixed}"))).collect()
+    }
+
     /// Whether it picks `path`, which is from the root. Letter case does not count.
     pub fn matches(&self, path: &str, place: &Place) -> bool {
+        let (folders, pattern) = self.anchored(place);
+        let inside =
+            |folder: &&str| if *folder == "/" { Some(&path[1..]) } else { below(path, folder) };
+        folders.iter().filter_map(inside).any(|rest| fits(&pattern, rest))
+    }
+
+    /// The folders that it starts from, and the pattern inside them.
+    fn anchored<'a>(&self, place: &'a Place) -> (Vec<&'a str>, String) {
         let pattern = self.0.trim_end_matches('/');
-        let within =
-            |folder: &String, pattern| below(path, folder).is_some_and(|it| fits(pattern, it));
         if let Some(rest) = pattern.strip_prefix("~/") {
-            place.home.iter().any(|home| within(home, rest))
+            (Vec::from_iter(place.home.as_deref()), rest.into())
         } else if pattern.starts_with('/') || has_a_drive(pattern) {
-            fits(&Place::tidy(pattern)[1..], &path[1..])
+            (vec!["/"], Place::tidy(pattern)[1..].into())
         } else if !pattern.contains('/') || pattern.starts_with("**/") {
-            fits(&format!("**/{pattern}"), &path[1..])
+            (vec!["/"], format!("**/{pattern}"))
         } else {
-            place.roots.iter().any(|root| within(root, pattern.trim_start_matches("./")))
+            let roots = place.roots.iter().map(String::as_str).collect();
+            (roots, pattern.trim_start_matches("./").into())
         }
     }
 }

@@ -2,25 +2,32 @@
 
 use crate::{Command, Word, patch};
 
-/// As they are written in the command.
+/// What it deletes or moves away, as written in the command.
+pub(crate) fn removed(command: &Command) -> &[Word] {
+    match (command.program.as_str(), command.operand(0)) {
+        ("rm" | "rimraf" | "trash", _) => &command.operands,
+        ("mv", _) => copies(command).0,
+        ("git", "rm") if !command.has("--cached") => &command.operands[1..],
+        ("git", "mv") => command.operands[1..].split_last().map_or(&[], |(_, sources)| sources),
+        _ => &[],
+    }
+}
+
+/// What else it changes.
 pub(crate) fn of(command: &Command) -> Vec<Word> {
     let operands = &command.operands[..];
     let from = |first: usize| operands.get(first..).unwrap_or_default().to_vec();
     let patched = || patch::files(command.input.as_ref().map_or(command.operand(0), |it| &it.text));
     match (command.program.as_str(), command.operand(0)) {
-        ("rm" | "rmdir" | "rimraf" | "unlink" | "shred" | "trash", _) => from(0),
+        ("rmdir" | "unlink" | "shred", _) => from(0),
         ("touch" | "mkdir" | "tee" | "truncate", _) => from(0),
         ("chmod" | "chown" | "chgrp", _) => from(1),
-        ("cp" | "install" | "ln", _) => copies(command).1,
+        ("cp" | "mv" | "install" | "ln", _) => copies(command).1,
         // A folder on another machine has a colon.
         ("rsync", _) if operands.last().is_some_and(|it| !it.text.contains(':')) => {
             let mut written = copies(command).1;
             written[0].text.push_str("/*");
             written
-        }
-        ("mv", _) => {
-            let (sources, targets) = copies(command);
-            [sources, &targets].concat()
         }
         ("sed" | "perl", _) if command.has("-i") => {
             let has_a_program = ["-e", "-E", "-f"].iter().any(|flag| command.has(flag));
@@ -34,7 +41,8 @@ pub(crate) fn of(command: &Command) -> Vec<Word> {
             command.option("--output").filter(|it| it.text != "-").into_iter().cloned().collect()
         }
         ("find", _) if command.has("-delete") => found(command),
-        ("git", "rm" | "mv" | "restore") => from(1),
+        ("git", "rm" | "mv") => from(1 + removed(command).len()),
+        ("git", "restore") => from(1),
         ("git", "checkout") if command.text.contains(" -- ") => from(1),
         ("git", "apply") | ("apply_patch" | "applypatch", _) => patched(),
         ("patch", "") => patched(),

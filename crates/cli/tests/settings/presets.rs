@@ -22,7 +22,6 @@ delete-outside rm -f -R /var/lib/app
 delete-outside cd .. && rm -r other
 delete-outside sudo rm --recursive "$HOME/.cache"
 delete-outside rm -rf /tmp/../etc
-delete-outside rm -rf "$PWD"
 delete-outside rm -rf /*
 delete-outside find /srv -name cache -exec rm -rf {} +
 delete-outside find ~ -name '*.log' -delete
@@ -86,6 +85,7 @@ d=$(mktemp -d) && trap 'rm -rf "$d"' EXIT
 rm ~/notes.txt
 find . -name __pycache__ -exec rm -rf {} +
 git rm -r --cached target
+git rm -r --cached . && git add .
 rm -rf .claude/worktrees/old
 docker run --rm image rm -rf /cache
 grep -r 'npm publish' .github
@@ -133,6 +133,8 @@ fn it_asks_about_what_cannot_be_taken_back() {
     let wrong =
         cases.filter(|(rule, command)| matches(&folder, "shop", command) != format!("ask {rule}"));
     assert_eq!(Vec::from_iter(wrong), []);
+    let with_its_settings = matches(&folder, "shop", r#"rm -rf "$PWD""#);
+    assert_eq!(with_its_settings, "ask delete-outside, ask leeway-settings");
 }
 
 #[test]
@@ -197,6 +199,22 @@ fn one_rule_holds_for_commands_edits_and_patches() {
     for (tool, arguments, verdict) in cases {
         let trial = tried(&folder, "shop/web", &["--tool", tool, "--args", &arguments.to_string()]);
         assert_eq!(trial["verdict"], verdict, "{tool} {arguments}");
+    }
+}
+
+#[test]
+fn a_path_is_written_when_a_folder_that_holds_it_is_removed() {
+    let paths = "['deploy/live/secrets', 'db/*.sql', '~/.ssh/config', '.env']";
+    let folder = repository(&format!("[[rules]]\nname = 'kept'\nwrites = {paths}\nthen = 'deny'"));
+    let removals = "rm -rf deploy, cd deploy && rm -r Live/, mv deploy old, git rm -r db, \
+        git mv db sql, rm -rf ., rm -rf /, rm -rf ~/.ssh";
+    for command in removals.split(", ") {
+        assert_eq!(matches(&folder, "shop", command), "deny kept", "{command}");
+    }
+    let others = "rm -rf deploy/test, rm -rf dep, rm -rf web/deploy, rm db/notes.md, \
+        mv notes deploy, git mv notes db, mkdir -p deploy/live, cp -r deploy old";
+    for command in others.split(", ") {
+        assert_eq!(matches(&folder, "shop", command), "", "{command}");
     }
 }
 

@@ -72,7 +72,7 @@ impl Clause {
     /// What it says of a command that it picks, in words that quote only the settings.
     pub(super) fn picks_command(&self, command: &Command, place: &Place) -> Option<String> {
         let writes = |pattern: &&Parsed<PathPattern>| {
-            command.writes.iter().any(|it| pattern.matches(&it.path, place))
+            command.writes.iter().any(|it| pattern.is_touched_by(it, place))
         };
         let runs = self
             .commands

@@ -155,7 +155,7 @@ impl<'a> Reader<'a> {
                 (Machine::Container, _) => continue,
                 (Machine::This, Some(path)) => self.place.written(path),
                 (Machine::Other, Some(path)) => {
-                    Written { is_outside: !path.starts_with("/tmp/"), path }
+                    Written { is_outside: !path.starts_with("/tmp/"), path, is_removed: false }
                 }
                 (_, None) => {
                     command.unseen.get_or_insert(Unseen::Variable);

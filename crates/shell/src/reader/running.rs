@@ -65,6 +65,9 @@ impl Reader<'_> {
             if words[0].is_vague && name.contains(['$', '`', ')']) {
                 command.unseen = Some(Unseen::Variable);
             }
+            let removed = writes::removed(&command).to_vec();
+            reader.add_writes(&mut command, &removed, folder.as_deref());
+            command.writes.iter_mut().for_each(|it| it.is_removed = true);
             let files = writes::of(&command);
             reader.add_writes(&mut command, &files, folder.as_deref());
             let place = reader.script.commands.len();
