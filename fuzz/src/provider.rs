@@ -22,13 +22,13 @@ pub(crate) fn request(body: &[u8]) -> bool {
         );
     };
     for second_try in Dialect::ALL.iter().filter_map(|dialect| dialect.second_try.as_ref()) {
-        keeps_json((second_try.mend)(body).ok());
+        keeps_json((second_try.mend)(body, usize::MAX).ok());
     }
     keeps_json(str::from_utf8(body).ok().and_then(|text| prune(text, BUDGET).ok()).map(Vec::from));
     for held in Dialect::ALL.iter().filter_map(|dialect| dialect.held_history) {
         let Some(continues) = held.continues(body) else { continue };
         let kept = held.unsent(body, "Stopped.");
-        let id = kept.as_ref().map(|kept| format!("_leeway_{:016x}{}", 1, held.pack(kept)));
+        let id = kept.as_ref().map(|kept| held.id_with("resp", 1, kept));
         let recovered = id.and_then(|id| held.unpack(&id));
         for unsent in [kept, recovered, held.unpack(continues.id())].into_iter().flatten() {
             keeps_json(held.resume(&unsent, body));

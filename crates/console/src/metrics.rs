@@ -22,6 +22,7 @@ pub(crate) struct Metrics {
     pub responses: Family<[(&'static str, u16); 1], Counter>,
     pub seconds: Histogram,
     pub unreadable: Counter,
+    pub unscreened: Counter,
     pub tokens: Counter,
     pub alarms: Counters<2>,
     pub recorded: Counter,
@@ -48,6 +49,11 @@ impl Default for Metrics {
             responses: add(all, "gateway_responses", "Responses, by status"),
             seconds,
             unreadable: add(all, "gateway_unreadable", "Requests that were forwarded unread"),
+            unscreened: add(
+                all,
+                "gateway_unscreened",
+                "Requests to a model on a route that is not screened",
+            ),
             tokens: add(all, "gateway_tokens", "Tokens read and written, reported or estimated"),
             alarms: add(all, "gateway_alarms", "Alarms, by kind and level"),
             recorded: add(all, "recorder_stored", "Turns that were stored"),
@@ -82,6 +88,7 @@ impl Metrics {
                 }
             }
             Traffic::Unreadable => _ = self.unreadable.inc(),
+            Traffic::Unscreened => _ = self.unscreened.inc(),
             Traffic::Stored(turns) => _ = self.recorded.inc_by(turns),
             Traffic::Dropped(turns) => _ = self.dropped.inc_by(turns),
             Traffic::Queued(bytes) => _ = self.queued_bytes.set(bytes),

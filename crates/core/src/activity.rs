@@ -62,6 +62,12 @@ pub struct Meter {
     pub cost: Dollars,
     /// How long the agent has worked, in milliseconds.
     pub millis: u64,
+    /// How many replies a gateway has passed.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub turns: u64,
+    /// Their tokens.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub tokens: u64,
     /// When it was last heard from.
     pub heard_at: Timestamp,
     /// How many bytes of its log are counted.
@@ -69,6 +75,10 @@ pub struct Meter {
     /// The latest replies, since a log may give one several times.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub replies: Vec<CountedReply>,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 /// A reply, and what it has been counted as.
@@ -94,6 +104,15 @@ impl Meter {
             if last.0 == 0 { 0 } else { now.min(last.after(longest)).0.saturating_sub(last.0) };
         self.millis += worked;
         worked
+    }
+
+    /// Adds the money, time, turns and tokens of `more`.
+    pub fn add(&mut self, more: &Self) {
+        self.cost += more.cost;
+        self.millis = self.millis.saturating_add(more.millis);
+        self.turns = self.turns.saturating_add(more.turns);
+        self.tokens = self.tokens.saturating_add(more.tokens);
+        self.heard_at = self.heard_at.max(more.heard_at);
     }
 
     /// Notes that the reply `id` has cost this much so far, and gives the part that is new.

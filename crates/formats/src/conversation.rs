@@ -30,6 +30,8 @@ pub(crate) struct TurnState {
     pub turns: u64,
     pub tokens: u64,
     awaited: usize,
+    /// Whether the latest turn's results go to a program, and not to the model.
+    is_programmatic: bool,
     last: LastMessage,
 }
 
@@ -57,11 +59,18 @@ impl TurnState {
         self.last == LastMessage::Other && self.awaited == 0
     }
 
+    /// The same, if text may be added there. Anthropic allows none beside a program's results.
+    pub fn takes_a_note(&self) -> bool {
+        self.awaits_reply() && !self.is_programmatic
+    }
+
     pub fn advance(&mut self, message: &Message<'_>) {
         if self.begins_turn(message) {
             self.turns += 1;
             self.awaited = 0;
+            self.is_programmatic = false;
         }
+        self.is_programmatic |= message.is_programmatic;
         self.messages += 1;
         self.tokens = self.tokens.saturating_add(message.tokens());
         self.awaited = (self.awaited + message.calls()).saturating_sub(message.outputs().count());
@@ -122,6 +131,18 @@ impl WatchedConversation {
         self.detector.stopped()
     }
 
+    /// Whether [`check`](Self::check) could refuse any call.
+    pub fn may_block(&self) -> bool {
+        self.detector.may_refuse()
+    }
+
+    /// The alarm that refuses a call of the model's next reply, if it would only go on with a loop.
+    pub fn check(&mut self, tool: &str, arguments: &str) -> Option<Alarm> {
+        let mut alarm = self.detector.check(tool, arguments)?;
+        alarm.message = self.messages();
+        Some(alarm)
+    }
+
     /// Where the loop began that its latest turn went on with, once that loop has had an alarm.
     pub fn loop_began(&self) -> Option<usize> {
         self.detector.ongoing().map(|(alarm, _)| alarm.began)
@@ -153,14 +174,20 @@ impl WatchedConversation {
             let texts = message.texts().map(str::as_bytes);
             self.opening = texts.fold(self.opening, |seed, text| xxh3_64_with_seed(text, seed));
         }
+        let paired = |id| if message.pairs_by_order { "" } else { id };
         let events = message.parts.iter().filter_map(|part| match part {
-            Part::Call { id, tool, arguments } => Some(Event::Call { id, tool, arguments }),
-            Part::Result(output) => {
-                Some(Event::Result { id: &output.id, text: &output.text, failed: output.failed })
+            Part::Call { id, tool, arguments } => {
+                Some(Event::Call { id: paired(id), tool, arguments })
             }
+            Part::Result(output) => Some(Event::Result {
+                id: paired(&output.id),
+                text: &output.text,
+                failed: output.failed,
+            }),
             Part::Text(text) | Part::Reasoning(text) | Part::Thinking { text, .. } => {
                 speaker.is_none().then_some(Event::Thought(text))
             }
+            Part::Context(_) => None,
             Part::Attachment(_) | Part::Nameless | Part::Reference(_) => {
                 speaker.is_none().then_some(Event::Thought(UNREAD))
             }

@@ -9,6 +9,7 @@ use crate::edit::Edit;
 use crate::json::Object;
 use crate::message::Message;
 use crate::reply::{Framing, StreamProgress, StreamReader};
+use crate::splice::Splicer;
 use crate::{
     HeldHistory, Provider, ProviderReply, ReadError, ReplySummary, RequestFields, Screened,
     StopReply,
@@ -22,6 +23,8 @@ pub struct Dialect {
 
     /// Whether a `POST` is for its screened route.
     pub(crate) is_route: fn(&Parts) -> bool,
+    /// How the routes end that take its transcript for another purpose than a reply.
+    pub(crate) side_routes: &'static [&'static str],
     /// Whether a request on any other route comes from one of its clients.
     pub(crate) is_client: fn(&Parts) -> bool,
     /// Where its requests go.
@@ -58,6 +61,8 @@ pub struct Dialect {
 
     /// An error with this status, code and message, in a shape that the provider's SDKs show.
     pub error_body: fn(u16, &str, &str) -> Value,
+    /// Whether a reply can be a refusal, which a client does not parse.
+    pub has_refusals: bool,
     /// How the id of a reply begins.
     pub(crate) reply_id_prefix: &'static str,
     pub(crate) stop: fn(&StopReply<'_>) -> Value,
@@ -68,11 +73,12 @@ pub struct Dialect {
     /// The media type of a streamed reply.
     pub stream_type: &'static str,
     pub(crate) framing: fn() -> Box<dyn Framing>,
-    pub(crate) stream_reader: fn() -> Box<dyn StreamReader>,
+    pub(crate) stream_reader: fn(&RequestFields) -> Box<dyn StreamReader>,
     /// Takes an event of a stream, only to learn whether the reply is over.
     pub(crate) read_progress: fn(&[u8], &mut StreamProgress),
     /// An error's body as the next event of a stream.
     pub(crate) error_event: fn(Value, &StreamProgress) -> Vec<u8>,
+    pub(crate) splicer: &'static dyn Splicer,
 }
 
 /// A second try for an edited request that the provider rejected.
@@ -80,8 +86,8 @@ pub struct Dialect {
 pub struct SecondTry {
     /// Whether the body of a rejection names the cause that this mends.
     pub applies: fn(&[u8]) -> bool,
-    /// The request without that cause.
-    pub mend: fn(&[u8]) -> Result<Vec<u8>, ReadError>,
+    /// The request without that cause in as many of its messages, counting from the first.
+    pub mend: fn(&[u8], usize) -> Result<Vec<u8>, ReadError>,
     /// What is left out, for the log.
     pub leaves_out: &'static str,
 }
@@ -91,6 +97,13 @@ impl Dialect {
     pub fn of_route(request: &Parts) -> Option<&'static Self> {
         let is_post = request.method == http::Method::POST;
         Self::ALL.iter().copied().find(|dialect| is_post && (dialect.is_route)(request))
+    }
+
+    /// The dialect of a request that has a transcript and asks for no reply, as one does that counts tokens.
+    pub fn of_side_route(request: &Parts) -> Option<&'static Self> {
+        let is_its = |route: &&str| path_before(request, route).is_some();
+        let is_post = request.method == http::Method::POST;
+        Self::ALL.iter().copied().find(|dialect| is_post && dialect.side_routes.iter().any(is_its))
     }
 
     /// The dialect that the sender of a request on any other route seems to speak.

@@ -76,6 +76,6 @@ fn owned(part: Part<'_>) -> Option<Part<'static>> {
             content: None,
         }),
         Part::Nameless => Part::Nameless,
-        Part::Attachment(_) | Part::Reference(_) => return None,
+        Part::Attachment(_) | Part::Context(_) | Part::Reference(_) => return None,
     })
 }

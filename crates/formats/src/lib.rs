@@ -18,10 +18,13 @@ mod message;
 mod opening;
 mod provider;
 mod prune;
+mod recap;
 mod reply;
 mod request;
 mod scan;
 mod screen;
+mod splice;
+mod summaries;
 mod told;
 mod unread;
 
@@ -31,13 +34,17 @@ pub use error::{MAX_ITEMS, MAX_NESTING, ReadError};
 pub use held::{Continues, HeldHistory, Unsent};
 pub use items::{FindItem, StoredItem};
 pub use logs::{Bill, CallEnding, Found, Scanner, SubagentChains};
+pub use message::id_hash;
 pub use opening::OpeningMessages;
-pub use provider::Provider;
+pub use provider::{Provider, payer};
 pub use prune::prune;
+pub use recap::{Ending, Recapped, RecappedCall, RecappedResult, recap};
 pub use reply::{
     Cut, ProviderReply, ReplyCall, ReplySummary, ReplyWatcher, StopCause, StopReply, StreamEnding,
 };
 pub use request::RequestFields;
 pub use scan::{Scanned, ScannedCall, scan};
-pub use screen::{Screen, Screened};
+pub use screen::{Screen, Screened, repaired};
+pub use splice::{Fate, HeldCall, HoldError, MAX_HELD_BYTES, ReplyHolder, Splice, Voice};
+pub use summaries::asks_for_a_summary;
 pub use told::Places;

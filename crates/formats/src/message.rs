@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
+
 use crate::json::as_text;
 
 /// Marks the ids that Leeway gives to its own replies.
@@ -30,6 +33,10 @@ pub(crate) struct Message<'a> {
     pub is_item: bool,
     /// Whether it carries an id that Leeway made up, or is reasoning that Leeway cut.
     pub has_own_id: bool,
+    /// Whether its calls are those of a program that the provider runs, which gets their results.
+    pub is_programmatic: bool,
+    /// Whether results answer calls in their order, since either may lack an id.
+    pub pairs_by_order: bool,
     pub parts: Vec<Part<'a>>,
     /// Its size in tokens, if it states one.
     pub stated_tokens: Option<u64>,
@@ -39,6 +46,8 @@ pub(crate) struct Message<'a> {
 pub(crate) enum Part<'a> {
     Text(Cow<'a, str>),
     Reasoning(Cow<'a, str>),
+    /// What a runtime says of its surroundings, in words that change while the conversation does not.
+    Context(Cow<'a, str>),
     /// A block of reasoning whose signature binds it to everything before it.
     Thinking {
         text: Cow<'a, str>,
@@ -105,9 +114,10 @@ impl<'a> Part<'a> {
 
     pub fn tokens(&self) -> u64 {
         match self {
-            Self::Text(text) | Self::Reasoning(text) | Self::Thinking { text, .. } => {
-                estimate(text)
-            }
+            Self::Text(text)
+            | Self::Context(text)
+            | Self::Reasoning(text)
+            | Self::Thinking { text, .. } => estimate(text),
             Self::Call { tool, arguments, .. } => estimate(tool) + estimate(arguments),
             Self::Result(output) => output.tokens(),
             Self::Attachment(raw) => estimate(raw).min(ATTACHMENT_TOKENS),
@@ -122,11 +132,29 @@ impl Output<'_> {
     }
 }
 
+/// Stands for the id of a call.
+pub fn id_hash(id: &str) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(id.as_bytes())
+}
+
 pub(crate) fn note_text(advice: &str) -> String {
     format!("{OWN_TEXT} {advice}")
 }
 
-/// Tokens, at four bytes each.
+/// An id for something that Leeway has made. It carries `payload`, so that any replica can read that.
+pub(crate) fn own_id(prefix: &str, unique: u64, payload: &str) -> String {
+    format!("{prefix}{OWN_ID}{unique:016x}{}", BASE64.encode(payload))
+}
+
+pub(crate) fn own_payload(id: &str) -> Option<String> {
+    String::from_utf8(BASE64.decode(id.split_once(OWN_ID)?.1.get(16..)?).ok()?).ok()
+}
+
 pub(crate) fn estimate(text: &str) -> u64 {
-    text.len().div_ceil(4) as u64
+    tokens_in(text.len())
+}
+
+/// Tokens, at four bytes each.
+pub(crate) fn tokens_in(bytes: usize) -> u64 {
+    bytes.div_ceil(4) as u64
 }

@@ -3,8 +3,11 @@
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::json::Cursor;
-use crate::message::Message;
+use crate::message::{Message, estimate};
 use crate::{Dialect, MAX_ITEMS, ReadError};
+
+/// The most alternative replies that any provider gives.
+const MOST_CHOICES: usize = 128;
 
 /// The fields of a request, other than its transcript, that Leeway acts on.
 #[derive(Clone, Debug, Default)]
@@ -24,6 +27,19 @@ pub struct RequestFields {
     pub has_tools: bool,
     /// Whether it leaves no room for an answer, as one does that warms a cache or tries a key.
     pub is_probe: bool,
+    /// Whether the client will parse the reply's text.
+    pub is_structured: bool,
+    /// Whether the reply is to be fetched later, by a request of another kind.
+    pub is_background: bool,
+    /// An estimate of the tokens in its tools and its instructions.
+    pub tokens: u64,
+    /// How many alternative replies it asks for, if it says.
+    pub(crate) choices: usize,
+    /// Whether a reply that is not streamed is to be a list of frames.
+    pub(crate) wants_a_list: bool,
+    pub(crate) has_thread: bool,
+    /// Whether its client sends the model's reasoning back in a field of that name.
+    pub(crate) has_reasoning_content: bool,
     /// A hash of the fields that say what is asked.
     pub(crate) digest: u64,
     pub(crate) has_system: bool,
@@ -35,6 +51,18 @@ impl RequestFields {
     pub(crate) fn add_to_digest(&mut self, name: &str, value: &str) {
         let hash = xxh3_64_with_seed(value.as_bytes(), xxh3_64(name.as_bytes()));
         self.digest = self.digest.wrapping_add(hash);
+    }
+
+    pub(crate) fn add_tokens(&mut self, json: &str) {
+        self.tokens += estimate(json);
+    }
+
+    pub(crate) fn set_choices(&mut self, json: &str) {
+        self.choices = json.parse().unwrap_or(0).min(MOST_CHOICES);
+    }
+
+    pub(crate) fn choices(&self) -> usize {
+        self.choices.max(1)
     }
 
     pub(crate) fn weight(&self) -> usize {
@@ -157,5 +185,19 @@ impl<'a> RequestReader<'a> {
         let value = self.cursor.skip()?;
         (self.dialect.read_field)(&mut self.at.fields, name, value);
         Ok(())
+    }
+}
+
+/// Gives `take` each message that can be read, with its position.
+pub(crate) fn each_message<'a>(
+    dialect: &'static Dialect,
+    body: &'a [u8],
+    mut take: impl FnMut(usize, Message<'a>),
+) {
+    let Ok(mut reader) = RequestReader::new(dialect, body, ReadPosition::default()) else { return };
+    let mut position = 0;
+    while let Ok(Some(message)) = reader.next_message() {
+        take(position, message);
+        position += 1;
     }
 }

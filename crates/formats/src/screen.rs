@@ -1,6 +1,7 @@
 //! Screens a request: finds its alarms, and works out the bytes to send on.
 
 use std::num::NonZeroU64;
+use std::ops::Range;
 use std::sync::Arc;
 
 use leeway_core::ledger::RelayedCall;
@@ -10,9 +11,9 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use crate::calls::{self, CallDetail};
 use crate::edit::{self, Edit};
 use crate::items::{self, FindItem};
-use crate::message::{Message, Role, note_text};
+use crate::message::{Message, Part, Role, id_hash, note_text};
 use crate::prune::Pruner;
-use crate::request::{ReadPosition, RequestFields, RequestReader};
+use crate::request::{ReadPosition, RequestFields, RequestReader, each_message};
 use crate::{Dialect, OpeningMessages, ReadError, WatchedConversation};
 
 /// A turn of more messages than this, or of more parts, is not held back for a checkpoint.
@@ -29,7 +30,11 @@ pub struct Screen {
     at: ReadPosition,
     conversation: WatchedConversation,
     pruner: Option<Pruner>,
+    /// Notes and pruning, in the order in which every request of the conversation comes by them.
     edits: Vec<Edit>,
+    /// Without these the provider would refuse Leeway's own replies.
+    repairs: Vec<Edit>,
+    has_reasoning_content: bool,
     /// Advice that waits for the next place where a note may go.
     advice: Option<String>,
     /// Whether a message in the user's role has held a tool's result.
@@ -58,7 +63,12 @@ pub struct Screened {
     pub before_turn: Option<Screen>,
     /// The state after its last message. It serves a client that only adds to its history.
     pub after: Arc<Screen>,
+    /// A hash of the id of each result in its last turn.
+    pub answered: Vec<u64>,
     opening_note: Option<Edit>,
+    /// How many of its edits earlier requests had too.
+    old_edits: usize,
+    left_out: Vec<Range<usize>>,
 }
 
 impl Screen {
@@ -74,6 +84,8 @@ impl Screen {
             conversation,
             pruner: max_tokens.map(|budget| Pruner::new(dialect, budget.get())),
             edits: Vec::new(),
+            repairs: Vec::new(),
+            has_reasoning_content: false,
             advice: None,
             has_results_from_user: false,
             keeps_content: false,
@@ -96,7 +108,8 @@ impl Screen {
     /// Roughly how many bytes of memory it holds.
     pub fn weight(&self) -> usize {
         const EDIT_BYTES: usize = 256;
-        let edits = self.edits.iter().map(|edit| EDIT_BYTES.max(edit.text.len())).sum::<usize>();
+        let edits = self.edits.iter().chain(&self.repairs);
+        let edits = edits.map(|edit| EDIT_BYTES.max(edit.text.len())).sum::<usize>();
         let masks = self.pruner.as_ref().map_or(0, Pruner::waiting);
         self.conversation.weight() + edits + masks * EDIT_BYTES + self.at.fields.weight()
     }
@@ -141,13 +154,21 @@ impl Screen {
             ..self.clone()
         });
         self.recalled = recalled;
+        let old_edits = self.edits.len();
         let alarms: Vec<_> = turn.iter().filter_map(|message| self.take(body, message)).collect();
         let brief = if alarms.is_empty() { CallDetail::Fingerprints } else { CallDetail::Excerpts };
         let calls = calls::of(&turn, if self.keeps_content { CallDetail::Whole } else { brief });
         self.at = reader.position_at(end, state.messages - first);
+        let answered = turn.iter().flat_map(Message::outputs).map(|it| id_hash(&it.id));
         Ok(Screened {
             dialect: self.dialect,
-            fields: reader.finish()?,
+            fields: RequestFields {
+                has_reasoning_content: self.has_reasoning_content,
+                ..reader.finish()?
+            },
+            answered: answered.collect(),
+            old_edits,
+            left_out: Vec::new(),
             alarms,
             calls,
             before_turn,
@@ -162,6 +183,10 @@ impl Screen {
         let state = &self.conversation.state;
         self.has_results_from_user |=
             message.role == Role::User && message.outputs().next().is_some();
+        self.has_reasoning_content = self.has_reasoning_content
+            || (matches!(message.parts.first(), Some(Part::Reasoning(_)))
+                && message.raw.contains(r#""reasoning_content""#));
+        self.repairs.extend((self.dialect.repair)(body, message));
         if self.conversation.detector.settings().observe_only {
             return alarm;
         }
@@ -169,7 +194,7 @@ impl Screen {
             // A stop is answered and never sent on, so it leaves no note.
             self.advice = (alarm.level < Level::Stop).then(|| alarm.advice.clone());
         }
-        if state.awaits_reply()
+        if state.takes_a_note()
             && let Some(note) = self
                 .advice
                 .as_ref()
@@ -178,7 +203,6 @@ impl Screen {
             self.edits.push(note);
             self.advice = None;
         }
-        self.edits.extend((self.dialect.repair)(body, message));
         if let Some(pruner) = &mut self.pruner {
             pruner.read(body, message, state, &mut self.edits);
         }
@@ -202,18 +226,50 @@ impl Screened {
         self.opening_note = OpeningMessages::read(self.after.dialect, body).note(body, advice);
     }
 
+    /// The numbers of its notes and prunings: those of its last turn, or all.
+    pub fn edit_numbers(&self, only_the_new: bool) -> Range<usize> {
+        (if only_the_new { self.old_edits } else { 0 })..self.after.edits.len()
+    }
+
+    /// Goes without the edits that have these numbers. With the first, the opening's note goes too.
+    pub fn leave_out(&mut self, numbers: Range<usize>) {
+        self.left_out.push(numbers);
+    }
+
+    /// Whether it has an edit that the provider could do without.
+    pub fn has_optional_edits(&self) -> bool {
+        self.edits().count() > self.after.repairs.len()
+    }
+
     /// Whether the body needs a note, pruning or a repair.
     pub fn has_edits(&self) -> bool {
-        !self.after.edits.is_empty() || self.opening_note.is_some()
+        self.edits().next().is_some()
     }
 
     /// The body to send on, or `None` if it is `body` unchanged.
     pub fn edited(&self, body: &[u8]) -> Option<Vec<u8>> {
-        let edits = &self.after.edits;
-        let is_apart = |note: &&Edit| {
-            edits.iter().all(|it| it.span.end < note.span.start || it.span.start > note.span.end)
-        };
-        let edits = edits.iter().chain(self.opening_note.iter().filter(is_apart));
-        self.has_edits().then(|| edit::apply(body, edits))
+        self.has_edits().then(|| edit::apply(body, self.edits()))
     }
+
+    fn edits(&self) -> impl Iterator<Item = &Edit> {
+        let Screen { edits, repairs, .. } = &*self.after;
+        let is_apart = move |note: &&Edit| {
+            let mut others = edits.iter().chain(repairs);
+            others.all(|it| it.span.end < note.span.start || it.span.start > note.span.end)
+        };
+        let has_opening = self.left_out.iter().all(|it| it.start > 0);
+        let kept = edits
+            .iter()
+            .enumerate()
+            .filter(|(number, _)| !self.left_out.iter().any(|it| it.contains(number)));
+        let opening = self.opening_note.iter().filter(move |_| has_opening).filter(is_apart);
+        kept.map(|(_, edit)| edit).chain(repairs).chain(opening)
+    }
+}
+
+/// `body` without the ids that Leeway made up, or `None` if it has none.
+pub fn repaired(dialect: &'static Dialect, body: &[u8]) -> Option<Vec<u8>> {
+    let mut repairs = Vec::new();
+    each_message(dialect, body, |_, message| repairs.extend((dialect.repair)(body, &message)));
+    (!repairs.is_empty()).then(|| edit::apply(body, &repairs))
 }

@@ -12,7 +12,7 @@ use crate::Dialect;
 use crate::conversation::TurnState;
 use crate::edit;
 use crate::message::{Message, Part, Role};
-use crate::request::{ReadPosition, RequestReader};
+use crate::request::each_message;
 
 /// The messages of a request after which the model speaks, and to which a note can be added.
 pub struct Places<'a> {
@@ -31,14 +31,14 @@ impl<'a> Places<'a> {
         let mut state = TurnState::default();
         let mut reply = held.to_string();
         each_message(dialect, body, |position, message| {
-            state.advance(message);
+            state.advance(&message);
             match message.role {
                 Role::Model => {
-                    reply = format!("{held} {}", gist(message));
+                    reply = format!("{held} {}", gist(&message));
                     is_last_open = false;
                 }
-                Role::User | Role::Tool if state.awaits_reply() => {
-                    let fingerprint = Fingerprint::of(&[&reply, &gist(message)]);
+                Role::User | Role::Tool if state.takes_a_note() => {
+                    let fingerprint = Fingerprint::of(&[&reply, &gist(&message)]);
                     places.push(Place { position, fingerprint });
                     is_last_open = true;
                 }
@@ -51,6 +51,11 @@ impl<'a> Places<'a> {
     /// Where a new message goes, if the model is about to speak.
     pub fn next(&self) -> Option<Place> {
         self.places.last().copied().filter(|_| self.is_last_open)
+    }
+
+    /// The body with `text` where a new message goes.
+    pub fn with_last(&self, text: &str) -> Option<Vec<u8>> {
+        self.with([(self.next()?, text.into())])
     }
 
     /// The body with each text at its place. Nothing if it has none of those places.
@@ -70,19 +75,10 @@ impl<'a> Places<'a> {
         let mut edits = Vec::new();
         each_message(self.dialect, self.body, |position, message| {
             if let Some(texts) = texts.get(&position) {
-                edits.extend((self.dialect.note)(self.body, message, &texts.join("\n\n")));
+                edits.extend((self.dialect.note)(self.body, &message, &texts.join("\n\n")));
             }
         });
         Some(edit::apply(self.body, &edits))
-    }
-}
-
-fn each_message(dialect: &'static Dialect, body: &[u8], mut take: impl FnMut(usize, &Message<'_>)) {
-    let Ok(mut reader) = RequestReader::new(dialect, body, ReadPosition::default()) else { return };
-    let mut position = 0;
-    while let Ok(Some(message)) = reader.next_message() {
-        take(position, &message);
-        position += 1;
     }
 }
 

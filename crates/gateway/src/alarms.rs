@@ -4,7 +4,8 @@ use leeway::loops::Alarm;
 use leeway_core::raised::RaisedAlarms;
 
 use crate::bounded::Bounded;
-use crate::headers::{RunName, Tenant};
+use crate::headers::Tenant;
+use crate::sender::RunName;
 
 /// How many runs with an alarm are remembered.
 const RUNS: usize = 16_384;

@@ -15,14 +15,12 @@ use leeway_formats::{Dialect, Places};
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::Gateway;
 use crate::error::GatewayError;
-use crate::headers::RunName;
+use crate::sender::RunName;
+use crate::{Gateway, STORE_PATIENCE};
 
 /// How often a request that is held looks whether it may go on.
 const POLL: Duration = Duration::from_millis(100);
-/// How long a request waits for the store to say which messages it must carry.
-const MESSAGES_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(crate) struct Control {
     orders: Arc<Orders>,
@@ -50,6 +48,10 @@ impl Control {
     /// Turns away the requests that are held, so that their clients try another replica.
     pub fn close(&self) {
         self.is_closing.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_closing(&self) -> bool {
+        self.is_closing.load(Ordering::Relaxed)
     }
 
     pub async fn in_force(&self) -> Arc<InForce> {
@@ -99,7 +101,7 @@ impl Control {
             let place = || takes_news.then(|| Places::read(dialect, &body, held).next())?;
             orders.messages(&run, &labels, place)
         });
-        match timeout(MESSAGES_TIMEOUT, fetched).await {
+        match timeout(STORE_PATIENCE, fetched).await {
             Ok(Ok(heard)) => heard,
             _ => self.orders.last_known_messages_at_once(&request.run),
         }
@@ -120,7 +122,7 @@ impl Gateway {
             if in_force.is_empty() {
                 return Ok(None);
             }
-            let id = run.map_or_else(RunName::unknown_id, RunName::id);
+            let id = run.unwrap_or(&RunName::unknown()).id();
             let Some(halt) = in_force.halt(&id, labels) else { return Ok(None) };
             if held.is_none() || !halt.is_pause() {
                 tracing::warn!(run = %id, "{}: {}", halt.code(), halt.order);
@@ -132,8 +134,7 @@ impl Gateway {
                 return Ok(Some(halt));
             }
             let since = *held.get_or_insert_with(Instant::now);
-            let is_closing = self.control.is_closing.load(Ordering::Relaxed);
-            if is_closing || since.elapsed() >= self.idle_timeout {
+            if self.control.is_closing() || since.elapsed() >= self.idle_timeout {
                 return Err(GatewayError::Halted(halt.into()));
             }
             sleep(POLL).await;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use hyper::header::{self, HeaderValue};
 use hyper::{Response, StatusCode};
 use leeway::control::Halt;
-use leeway_formats::{Dialect, MAX_NESTING};
+use leeway_formats::{Dialect, HoldError, MAX_NESTING};
 use serde_json::Value;
 
 use crate::relay::{Outgoing, own_response};
@@ -31,19 +31,35 @@ pub(crate) enum GatewayError {
     ForeignKey(&'static str),
     #[error(
         "the previous response was a stop that this gateway no longer remembers; \
-         send the whole conversation again, without `previous_response_id`"
+         send the whole conversation again, without naming that response"
     )]
     ForgottenStop,
     #[error("`x-leeway-labels` must be NAME=VALUE, with commas between: {0}")]
     Labels(String),
     #[error("{}", .0.cause())]
     Halted(Box<Halt>),
+    #[error("{0}")]
+    Stopped(String),
+    #[error(
+        "a reply that is fetched later cannot be guarded; send the request without `background`"
+    )]
+    Background,
+    #[error("the upstream's reply was held back: {0}")]
+    Unguardable(String),
+    #[error("the reply was held back, since its calls cannot be journalled: {0}")]
+    Store(String),
     #[error("cannot reach the upstream {host}: {cause}")]
     Unreachable { host: String, cause: String },
     #[error("the upstream's reply broke off")]
     BrokenOff,
     #[error("the upstream sent nothing for {0:?} (`idle_timeout_secs`)")]
     Silent(Duration),
+}
+
+impl From<HoldError> for GatewayError {
+    fn from(error: HoldError) -> Self {
+        Self::Unguardable(error.to_string())
+    }
 }
 
 impl GatewayError {
@@ -60,6 +76,10 @@ impl GatewayError {
             Self::Labels(_) => (StatusCode::BAD_REQUEST, "invalid_labels"),
             Self::Halted(halt) if halt.is_pause() => (StatusCode::SERVICE_UNAVAILABLE, halt.code()),
             Self::Halted(halt) => (StatusCode::FORBIDDEN, halt.code()),
+            Self::Stopped(_) => (StatusCode::BAD_REQUEST, "stopped"),
+            Self::Background => (StatusCode::BAD_REQUEST, "background_unguarded"),
+            Self::Unguardable(_) => (StatusCode::BAD_GATEWAY, "reply_unreadable"),
+            Self::Store(_) => (StatusCode::SERVICE_UNAVAILABLE, "store_unavailable"),
             Self::Unreachable { .. } | Self::BrokenOff => {
                 (StatusCode::BAD_GATEWAY, "upstream_failed")
             }
@@ -69,7 +89,9 @@ impl GatewayError {
 
     pub fn body(&self, dialect: &Dialect) -> Value {
         let (status, code) = self.status_and_code();
-        (dialect.error_body)(status.as_u16(), code, &format!("Leeway: {self}"))
+        let message =
+            if let Self::Stopped(words) = self { words.clone() } else { format!("Leeway: {self}") };
+        (dialect.error_body)(status.as_u16(), code, &message)
     }
 
     pub fn response(&self, dialect: &Dialect) -> Response<Outgoing> {

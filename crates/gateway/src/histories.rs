@@ -30,8 +30,15 @@ impl Histories {
         self.known.lock().get(&(tenant, name.clone())).cloned()
     }
 
-    /// Files a history under a reply's id, or under the conversation that the request named.
-    pub fn keep(&self, tenant: Tenant, continues: Option<Continues>, id: String, history: History) {
+    /// Files a history under a reply's id, or under the conversation that the request named, and
+    /// gives that name.
+    pub fn keep(
+        &self,
+        tenant: Tenant,
+        continues: Option<Continues>,
+        id: String,
+        history: History,
+    ) -> String {
         let name = match continues {
             Some(conversation @ Continues::WatchedConversation(_)) => conversation,
             Some(Continues::Reply(_)) | None => Continues::Reply(id),
@@ -39,6 +46,8 @@ impl Histories {
         let weight = name.id().len()
             + history.conversation.weight()
             + history.unsent.as_ref().map_or(0, Unsent::bytes);
+        let id = name.id().to_owned();
         self.known.lock().insert((tenant, name), Arc::new(history), weight);
+        id
     }
 }

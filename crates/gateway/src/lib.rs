@@ -9,21 +9,27 @@ mod budgets;
 mod chains;
 mod checkpoints;
 mod control;
+mod decoding;
 mod error;
 mod exchange;
+mod guard;
 mod headers;
 mod histories;
 mod in_flight;
 mod intake;
 mod items;
 mod providers;
+mod reading;
 mod relay;
+mod remedies;
 mod report;
 mod resends;
 mod route;
+mod sender;
 mod server;
-mod stream_end;
+mod total;
 mod upstream;
+mod warnings;
 
 use std::hash::RandomState;
 use std::num::NonZeroU64;
@@ -41,11 +47,17 @@ use crate::budgets::Budgets;
 use crate::chains::Chains;
 use crate::checkpoints::Checkpoints;
 use crate::control::Control;
+use crate::guard::Guard;
 use crate::histories::Histories;
 use crate::intake::Intake;
 use crate::items::StoredItems;
 use crate::providers::Providers;
+use crate::remedies::Remedies;
 use crate::resends::ResendCounts;
+use crate::warnings::Warnings;
+
+/// How long a request waits for the store, where it can go on without.
+const STORE_PATIENCE: Duration = Duration::from_secs(2);
 
 /// A gateway that is ready to [`serve`](Self::serve).
 pub struct Gateway {
@@ -64,6 +76,12 @@ pub struct Gateway {
     budgets: Budgets,
     alarms: Alarms,
     control: Control,
+    remedies: Remedies,
+    warnings: Warnings,
+    /// Set if tool calls are held back until they are judged.
+    guard: Option<Arc<Guard>>,
+    stop_text: Option<String>,
+    stop_as_error: bool,
     /// Keys the hashes that stand in for credentials, so that they mean nothing elsewhere.
     secret: RandomState,
     stops: AtomicU64,
@@ -88,6 +106,9 @@ pub enum SetupError {
     /// No request of the largest size could be taken in.
     #[error("`max_in_flight_mb` must be at least `max_body_mb`")]
     InFlight,
+    /// A client would take a stop for no reply, and ask again.
+    #[error("`stop_text` must not be blank")]
+    StopText,
     /// The address is malformed, taken, or not this machine's.
     #[error("cannot listen on {address}; choose another address with --listen")]
     Listen {
@@ -107,6 +128,10 @@ impl Gateway {
         let config = supervisor.config();
         let gateway = &config.gateway;
         let idle_timeout = seconds("idle_timeout_secs", gateway.idle_timeout_secs)?;
+        let approval_wait = seconds("approval_wait_secs", gateway.approval_wait_secs)?;
+        if gateway.stop_text.as_ref().is_some_and(|text| text.trim().is_empty()) {
+            return Err(SetupError::StopText);
+        }
         Ok(Arc::new(Self {
             detector: supervisor.detector(),
             max_tokens: gateway.max_tokens,
@@ -119,9 +144,14 @@ impl Gateway {
             items: StoredItems::default(),
             resends: ResendCounts::default(),
             chains: Chains::default(),
-            budgets: Budgets::new(supervisor.config()),
+            budgets: Budgets::new(supervisor),
             alarms: Alarms::new(),
             control: Control::new(supervisor),
+            remedies: Remedies::new(),
+            warnings: Warnings::default(),
+            guard: gateway.guard_calls.then(|| Guard::new(supervisor, approval_wait).into()),
+            stop_text: gateway.stop_text.clone(),
+            stop_as_error: gateway.stop_as_error,
             secret: RandomState::new(),
             stops: AtomicU64::new(0),
             unreadable: AtomicU64::new(0),

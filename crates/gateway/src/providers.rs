@@ -52,8 +52,13 @@ impl Providers {
             Self::Each(destinations) => destinations,
         };
         let (provider, has_foreign_key) = Provider::of(dialect, request);
-        let destination = destinations.iter().find(|it| it.provider == provider);
-        let destination = destination.expect("every provider has a destination");
+        let of = |provider: &Provider| destinations.iter().find(|it| it.provider == provider);
+        let mut destination = of(provider).expect("every provider has a destination");
+        // An upstream that is named for OpenAI has always had all that is not Anthropic's.
+        if !destination.is_named && !provider.serves_all && !provider.has_issued(request) {
+            destination =
+                of(Dialect::DEFAULT.provider).filter(|it| it.is_named).unwrap_or(destination);
+        }
         if has_foreign_key && !destination.is_named {
             return Err(GatewayError::ForeignKey(provider.name));
         }
@@ -65,6 +70,8 @@ fn named_upstream<'a>(config: &'a GatewayConfig, setting: &str) -> Option<&'a st
     match setting {
         "openai_upstream" => config.openai_upstream.as_deref(),
         "anthropic_upstream" => config.anthropic_upstream.as_deref(),
+        "gemini_upstream" => config.gemini_upstream.as_deref(),
+        "chatgpt_upstream" => config.chatgpt_upstream.as_deref(),
         _ => unreachable!("`[gateway]` has no key `{setting}`"),
     }
 }
@@ -87,6 +94,7 @@ mod tests {
     fn each_api_goes_to_its_own_provider_and_no_key_to_another() {
         let openai = Some("api.openai.com");
         let anthropic = Some("api.anthropic.com");
+        let google = Some("generativelanguage.googleapis.com");
         for (dialect, uri, header, key, expected) in [
             ("chat", "/", "authorization", "Bearer sk-proj-1", openai),
             ("responses", "/", "authorization", "Bearer sk-1", openai),
@@ -99,6 +107,12 @@ mod tests {
             ("chat", "/", "authorization", "Bearer sk-or-1", None),
             ("chat", "/", "api-key", "1", None),
             ("chat", "/?key=1", "accept", "*/*", None),
+            ("chat", "/", "authorization", "Bearer AIza1", None),
+            ("gemini", "/", "x-goog-api-key", "1", google),
+            ("gemini", "/?key=AIza1", "accept", "*/*", google),
+            ("gemini", "/", "authorization", "Bearer ya29.1", None),
+            ("gemini", "/", "x-goog-api-key", "sk-proj-1", None),
+            ("responses", "/", "chatgpt-account-id", "1", Some("chatgpt.com")),
         ] {
             assert_eq!(
                 destination(dialect, uri, header, key).as_deref(),

@@ -1,7 +1,7 @@
 //! Passes the upstream's reply to the client, chunk by chunk as it arrives.
 
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -9,19 +9,25 @@ use http_body_util::{Either, Full};
 use hyper::Response;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 use hyper::header::{self, HeaderValue};
-use leeway_formats::{Cut, Dialect, ProviderReply, ReplyWatcher};
+use leeway_formats::Dialect;
 use tokio::time::{Instant, Sleep, sleep};
 
 use crate::error::GatewayError;
-use crate::stream_end::StreamEnd;
+use crate::guard::GuardedBody;
+use crate::reading::{Filing, Reading};
 
-/// A body that the gateway made, or the upstream's.
-pub(crate) type Outgoing = Either<Full<Bytes>, Relay>;
+/// A body that the gateway made, or the upstream's: as it is, or with its calls held back.
+pub(crate) type Outgoing = Either<Full<Bytes>, Either<Relay, Box<GuardedBody>>>;
+pub(crate) type Polled = Option<Result<Frame<Bytes>, GatewayError>>;
 
 pub(crate) fn own_response(media_type: &'static str, body: impl Into<Bytes>) -> Response<Outgoing> {
     let mut response = Response::new(Either::Left(Full::new(body.into())));
     response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(media_type));
     response
+}
+
+pub(crate) fn relayed(reply: Response<Relay>) -> Response<Outgoing> {
+    reply.map(|relay| Either::Right(Either::Left(relay)))
 }
 
 pub(crate) struct Relay {
@@ -32,38 +38,9 @@ pub(crate) struct Relay {
     /// Set only once the upstream has kept us waiting, which most short replies never do.
     timer: Option<Pin<Box<Sleep>>>,
     is_waiting: bool,
-    watcher: Option<Box<WatchedReply>>,
-    /// Set if the reply is a stream of one of the APIs.
-    stream: Option<Box<StreamEnd>>,
-}
-
-/// Watches a reply, and reports once how it ended, even if the client hangs up.
-pub(crate) struct WatchedReply {
-    watch: ReplyWatcher,
-    report: Option<OnEnd>,
-}
-
-type OnEnd = Box<dyn FnOnce(ProviderReply, Option<&Cut>) + Send + Sync>;
-
-impl WatchedReply {
-    pub fn new(
-        watch: ReplyWatcher,
-        report: impl FnOnce(ProviderReply, Option<&Cut>) + Send + Sync + 'static,
-    ) -> Self {
-        Self { watch, report: Some(Box::new(report)) }
-    }
-
-    fn report(&mut self, cut: Option<&Cut>) {
-        if let Some(report) = self.report.take() {
-            report(self.watch.reply(), cut);
-        }
-    }
-}
-
-impl Drop for WatchedReply {
-    fn drop(&mut self) {
-        self.report(None);
-    }
+    reading: Option<Box<Reading>>,
+    /// The end of the reply, which waits until the store has what the reply told.
+    delayed: Option<Box<(Filing, Polled)>>,
 }
 
 impl Relay {
@@ -71,8 +48,7 @@ impl Relay {
         upstream: Incoming,
         dialect: &'static Dialect,
         idle_timeout: Duration,
-        watcher: Option<WatchedReply>,
-        stream: Option<StreamEnd>,
+        reading: Option<Reading>,
     ) -> Self {
         Self {
             upstream: Some(upstream),
@@ -80,28 +56,27 @@ impl Relay {
             idle_timeout,
             timer: None,
             is_waiting: false,
-            watcher: watcher.map(Box::new),
-            stream: stream.map(Box::new),
+            reading: reading.map(Box::new),
+            delayed: None,
         }
     }
 
-    /// The report is made before the bytes that end the reply go out, since the client's next
-    /// request may depend on it.
-    fn watch(&mut self, chunk: Bytes) -> Bytes {
-        if let Some(stream) = &mut self.stream {
-            stream.push(&chunk);
-        }
+    fn read(&mut self, frame: Frame<Bytes>) -> Result<Frame<Bytes>, GatewayError> {
         let is_last = self.upstream.as_ref().is_none_or(Body::is_end_stream);
-        let Some(watcher) = &mut self.watcher else { return chunk };
-        let Some(cut) = watcher.watch.push(&chunk) else {
-            if is_last || watcher.watch.is_finished() {
-                watcher.report(None);
-            }
-            return chunk;
+        let Some(reading) = &mut self.reading else { return Ok(frame) };
+        let chunk = match frame.into_data() {
+            Ok(chunk) => chunk,
+            Err(trailers) => return Ok(trailers),
         };
-        watcher.report(Some(&cut));
-        self.upstream = None;
-        [&chunk[..cut.keep], &cut.ending[..]].concat().into()
+        match reading.push(chunk, is_last) {
+            Ok((bytes, is_cut)) => {
+                if is_cut || (is_last && reading.is_whole()) {
+                    self.upstream = None;
+                }
+                Ok(Frame::data(bytes))
+            }
+            Err(error) => self.fail(error),
+        }
     }
 
     /// Ends with an error event if the stream can take one, and else by breaking the connection.
@@ -109,13 +84,31 @@ impl Relay {
     fn fail(&mut self, error: GatewayError) -> Result<Frame<Bytes>, GatewayError> {
         tracing::warn!("{error}");
         self.upstream = None;
-        self.watcher = None;
-        let event = self.stream.take().and_then(|it| it.error_event(error.body(self.dialect)));
+        let event = self.reading.take().and_then(|mut it| it.error_event(error.body(self.dialect)));
         event.map(|event| Frame::data(event.into())).ok_or(error)
     }
 
-    fn may_end(&self) -> bool {
-        self.stream.as_ref().is_none_or(|stream| stream.is_whole())
+    fn end(&mut self) -> Polled {
+        if self.reading.as_mut().is_some_and(|reading| !reading.is_whole()) {
+            return Some(self.fail(GatewayError::BrokenOff));
+        }
+        self.upstream = None;
+        self.reading.iter_mut().for_each(|reading| reading.end());
+        None
+    }
+
+    fn poll_upstream(&mut self, context: &mut Context<'_>) -> Poll<Polled> {
+        let Some(upstream) = &mut self.upstream else { return Poll::Ready(None) };
+        let Poll::Ready(frame) = Pin::new(upstream).poll_frame(context) else {
+            let silence = GatewayError::Silent(self.idle_timeout);
+            return self.poll_idle(context).map(|()| Some(self.fail(silence)));
+        };
+        self.is_waiting = false;
+        Poll::Ready(match frame {
+            Some(Ok(frame)) => Some(self.read(frame)),
+            Some(Err(_)) => Some(self.fail(GatewayError::BrokenOff)),
+            None => self.end(),
+        })
     }
 
     fn poll_idle(&mut self, context: &mut Context<'_>) -> Poll<()> {
@@ -131,31 +124,24 @@ impl Body for Relay {
     type Data = Bytes;
     type Error = GatewayError;
 
-    fn poll_frame(
-        self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, GatewayError>>> {
+    fn poll_frame(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Polled> {
         let this = self.get_mut();
-        let Some(upstream) = &mut this.upstream else { return Poll::Ready(None) };
-        let Poll::Ready(frame) = Pin::new(upstream).poll_frame(context) else {
-            let silence = GatewayError::Silent(this.idle_timeout);
-            return this.poll_idle(context).map(|()| Some(this.fail(silence)));
-        };
-        this.is_waiting = false;
-        Poll::Ready(match frame {
-            Some(Ok(frame)) => Some(Ok(frame.map_data(|chunk| this.watch(chunk)))),
-            Some(Err(_)) => Some(this.fail(GatewayError::BrokenOff)),
-            None if !this.may_end() => Some(this.fail(GatewayError::BrokenOff)),
-            None => {
-                this.upstream = None;
-                this.watcher = None;
-                None
+        loop {
+            if let Some(delayed) = &mut this.delayed {
+                let _ = ready!(Pin::new(&mut delayed.0).poll(context));
+                return Poll::Ready(this.delayed.take().and_then(|it| it.1));
             }
-        })
+            let polled = ready!(this.poll_upstream(context));
+            match this.reading.as_mut().and_then(|reading| reading.take_filing()) {
+                Some(filing) => this.delayed = Some((filing, polled).into()),
+                None => return Poll::Ready(polled),
+            }
+        }
     }
 
     fn is_end_stream(&self) -> bool {
-        self.upstream.as_ref().is_none_or(|upstream| upstream.is_end_stream() && self.may_end())
+        let is_over = |upstream: &Incoming| upstream.is_end_stream() && self.reading.is_none();
+        self.delayed.is_none() && self.upstream.as_ref().is_none_or(is_over)
     }
 
     /// The length is left to the `content-length` header, which a stream that may be cut loses.

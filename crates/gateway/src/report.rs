@@ -9,7 +9,7 @@ use leeway::loops::Alarm;
 use leeway::relay::Recorder;
 use leeway_formats::Screened;
 
-use crate::headers::RunName;
+use crate::sender::RunName;
 
 const LONGEST_MODEL: usize = 128;
 

@@ -8,13 +8,42 @@ use hyper::body::Incoming;
 use hyper::http::request::Parts;
 use hyper::{Method, Request, Response, header};
 use leeway::relay::Traffic;
-use leeway_formats::Dialect;
+use leeway_formats::{Dialect, StreamEnding};
 
 use crate::Gateway;
+use crate::decoding::is_compressed;
 use crate::error::GatewayError;
-use crate::headers::{self, RunName};
-use crate::relay::{Outgoing, Relay, WatchedReply, own_response};
-use crate::stream_end::{StreamEnd, is_stream};
+use crate::exchange::SentBody;
+use crate::headers::{self, Tenant};
+use crate::reading::{Reading, WatchedReply};
+use crate::relay::{Outgoing, Relay, own_response, relayed};
+use crate::sender::Sender;
+
+/// How the routes end on which a model can be asked in a format that no dialect reads: those of Bedrock,
+/// Google, Ollama and Cohere, batches, and OpenAI's and Anthropic's older and other APIs.
+const UNSCREENED: [&str; 21] = [
+    "/converse",
+    "/converse-stream",
+    "/invoke",
+    "/invoke-with-response-stream",
+    ":generateContent",
+    ":streamGenerateContent",
+    ":batchGenerateContent",
+    ":rawPredict",
+    ":streamRawPredict",
+    "/interactions",
+    "/chat",
+    "/generate",
+    "/batches",
+    "/completions",
+    "/completion",
+    "/complete",
+    "/messages",
+    "/runs",
+    "/submit_tool_outputs",
+    "/realtime/calls",
+    "/events",
+];
 
 impl Gateway {
     pub(crate) async fn handle(self: Arc<Self>, request: Request<Incoming>) -> Response<Outgoing> {
@@ -46,15 +75,43 @@ impl Gateway {
         head: Parts,
         body: Incoming,
     ) -> Result<Response<Outgoing>, GatewayError> {
+        let sender = Sender::of(&head.headers);
         let labels = headers::labels(&head.headers)?;
         // A model is also reached on routes that are not screened.
         if head.method == Method::POST {
-            self.admit_unread(RunName::in_headers(&head.headers), &labels).await?;
+            self.admit_unread(sender.named_session(), &labels).await?;
+            self.note_unscreened(head.uri.path());
         }
-        let upstream = self.providers.choose(dialect, &head)?;
-        let reply = upstream.send(head, Either::Right(body), self.idle_timeout).await?;
-        Ok(reply
-            .map(|body| Either::Right(Relay::new(body, dialect, self.idle_timeout, None, None))))
+        let reply = if let Some(dialect) = Dialect::of_side_route(&head) {
+            let received = self.intake.receive(&head.headers, body).await?;
+            let tenant = Tenant::of(dialect, &head, &self.secret);
+            let edited = self
+                .without_own_ids(dialect, tenant, &received.plain.clone().unwrap_or_default())
+                .await?;
+            self.send(
+                dialect,
+                head,
+                edited.map_or(SentBody::Original(received.raw.clone()), SentBody::Edited),
+            )
+            .await?
+        } else {
+            self.providers
+                .choose(dialect, &head)?
+                .send(head, Either::Right(body), self.idle_timeout)
+                .await?
+        };
+        Ok(relayed(reply.map(|body| Relay::new(body, dialect, self.idle_timeout, None))))
+    }
+
+    fn note_unscreened(&self, path: &str) {
+        let path = path.trim_end_matches('/');
+        if let Some(route) = UNSCREENED.iter().find(|route| path.ends_with(*route)) {
+            self.recorder.count(Traffic::Unscreened);
+            let unguarded =
+                if self.guard.is_some() { ", and their tool calls are not guarded" } else { "" };
+            self.warnings
+                .once(format!("requests to `…{route}` reach a model unscreened{unguarded}"));
+        }
     }
 
     /// Passes on the reply to a request on a screened route.
@@ -62,16 +119,21 @@ impl Gateway {
         &self,
         dialect: &'static Dialect,
         mut reply: Response<Incoming>,
+        is_stream: bool,
         watcher: Option<WatchedReply>,
-    ) -> Response<Outgoing> {
-        let is_streamed = reply.status().is_success() && is_stream(dialect, reply.headers());
-        let stream = is_streamed.then(|| StreamEnd::new(dialect, reply.headers()));
-        if is_streamed {
+        needs_plain_bytes: bool,
+    ) -> Response<Relay> {
+        let ending = (is_stream && reply.status().is_success()).then(|| StreamEnding::new(dialect));
+        let decompresses = needs_plain_bytes && is_compressed(reply.headers());
+        if ending.is_some() {
             reply.headers_mut().remove(header::CONTENT_LENGTH);
         }
-        reply.map(|body| {
-            Either::Right(Relay::new(body, dialect, self.idle_timeout, watcher, stream))
-        })
+        let is_read = ending.is_some() || watcher.is_some() || decompresses;
+        let reading = is_read.then(|| Reading::new(reply.headers(), ending, watcher, decompresses));
+        if decompresses {
+            reply.headers_mut().remove(header::CONTENT_ENCODING);
+        }
+        reply.map(|body| Relay::new(body, dialect, self.idle_timeout, reading))
     }
 }
 

@@ -37,6 +37,7 @@ pub(crate) struct Upstream {
     host_header: HeaderValue,
     /// The URL's path, without a final slash.
     base: String,
+    has_a_version: bool,
     pool: ClientPool,
 }
 
@@ -65,6 +66,7 @@ impl Upstream {
             authority: authority.clone(),
             host_header: authority.as_str().parse().map_err(|_| malformed())?,
             base: uri.path().trim_end_matches('/').into(),
+            has_a_version: has_a_version(uri.path().trim_end_matches('/')),
             pool: ClientPool::new(&uri)?,
         })
     }
@@ -118,17 +120,33 @@ impl Upstream {
         Ok(reply)
     }
 
-    /// The request's path and query under this upstream. A base that ends in `/v1` does not get a
-    /// second one.
+    /// The request's path and query under this upstream. A base that has its own version does not get
+    /// the client's too.
     fn locate(&self, request: &Uri) -> Result<Uri, hyper::http::Error> {
         let path = request.path_and_query().cloned().unwrap_or(PathAndQuery::from_static("/"));
-        let shorter = self.base.strip_suffix("/v1").filter(|_| request.path().starts_with("/v1/"));
+        let version = request.path().split('/').nth(1).filter(|it| is_a_version(it));
+        let skipped = version.filter(|_| self.has_a_version).map_or(0, |it| 1 + it.len());
         let uri = Uri::builder().scheme(self.scheme.clone()).authority(self.authority.clone());
-        match shorter.unwrap_or(&self.base) {
+        match self.base.as_str() {
             "" => uri.path_and_query(path).build(),
-            base => uri.path_and_query(format!("{base}{path}")).build(),
+            base => uri.path_and_query(format!("{base}{}", &path.as_str()[skipped..])).build(),
         }
     }
+}
+
+/// Such as `v1`, `v4` or `v1beta`.
+fn is_a_version(segment: &str) -> bool {
+    let rest = segment.strip_prefix('v').unwrap_or_default();
+    rest.starts_with(|c: char| c.is_ascii_digit())
+        && rest.bytes().all(|it| it.is_ascii_alphanumeric())
+}
+
+/// Whether an API's routes lie right under `base`. A version further up may be only a host's own.
+fn has_a_version(base: &str) -> bool {
+    let (before, last) = base.rsplit_once('/').unwrap_or_default();
+    is_a_version(last)
+        || (matches!(last, "openai" | "openapi" | "compat") && before.split('/').any(is_a_version))
+        || base.ends_with("/backend-api/codex")
 }
 
 impl ClientPool {

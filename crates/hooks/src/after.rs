@@ -115,18 +115,7 @@ pub(crate) fn end_logged(input: &HookInput, run: &Run) -> Result<HookOutput, Err
 pub(crate) fn end_unreported(input: &HookInput, run: &Run, lag: Duration) -> Result<(), Error> {
     refusals::record(input, run, |_| true, lag)?;
     end_logged(input, run)?;
-    // The commands inside a call come first, since its end would say nothing of theirs.
-    let (commands, calls): (Vec<_>, Vec<_>) =
-        run.calls_in_flight()?.into_iter().partition(|it| it.parent.is_some());
-    for call in commands.into_iter().chain(calls) {
-        let why = "the agent never said how it ended";
-        let outcome = match tools::is_declared_write(run.supervisor(), &call.tool) {
-            true => Outcome::Abandoned(format!("{why}, and it may be running still")),
-            false => Outcome::Failed(why.into()),
-        };
-        run.report(&call, outcome)?;
-    }
-    Ok(())
+    leeway::driver::end_unheard(run, run.calls_in_flight()?, "the agent never said how it ended")
 }
 
 pub(crate) fn is_in_flight(run: &Run, call: &Call) -> Result<bool, Error> {

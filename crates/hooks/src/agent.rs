@@ -141,13 +141,6 @@ impl Agent {
         }
     }
 
-    /// The arguments of `tool` that say nothing of what it does, and that a model sets anew each
-    /// time: a caption for the user, and an order among parallel calls.
-    pub(crate) fn ignored_arguments(self, tool: &str) -> impl Iterator<Item = &'static str> {
-        let caption = (tool == self.shell()).then_some("description");
-        caption.into_iter().chain((self == Self::Gemini).then_some("wait_for_previous"))
-    }
-
     /// Its built-in tools that start a subagent.
     pub(crate) fn subagent_tools(self) -> &'static [&'static str] {
         match self {

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use leeway::driver::{Admission, admit};
+use leeway::driver::{Admission, admit, in_place_of_a_call, with_key_converted};
 use leeway::loops::Level;
-use leeway::{Call, Error, Outcome, Permit, Run, Source, Wait};
+use leeway::{Call, Error, Outcome, Permit, Run, Wait};
 use leeway_core::activity::Phase;
 use leeway_shell::Unseen;
 
@@ -21,7 +21,7 @@ const OPEN_SHELL: &str = "Leeway did not run this call. It opens a shell, and Le
 
 /// A call that hands a task down too long a chain is judged for that first.
 pub(crate) fn answer(input: &HookInput, run: &Run, call: &Call) -> Result<HookOutput, Error> {
-    let call = &tools::with_key_converted(run.supervisor(), call);
+    let call = &with_key_converted(run.supervisor(), call);
     refusals::record(input, run, |earlier| earlier.tool == call.tool, Duration::ZERO)?;
     let earlier = after::end_logged(input, run)?;
     let mut answer = answer_alone(input, run, call)?;
@@ -61,6 +61,10 @@ fn opens_an_unseen_shell(input: &HookInput, run: &Run, call: &Call) -> bool {
 }
 
 fn judge(input: &HookInput, run: &Run, call: &Call) -> Result<HookOutput, Error> {
+    // A gateway may have judged it, and a hook that is installed twice is asked twice.
+    if run.has_let_through(call)? {
+        return Ok(HookOutput::default());
+    }
     let admission = match admit(run, call) {
         Err(error @ (Error::Call(_) | Error::Emulation { .. })) => {
             return Ok(HookOutput::deny(error.to_string()));
@@ -71,13 +75,7 @@ fn judge(input: &HookInput, run: &Run, call: &Call) -> Result<HookOutput, Error>
         Admission::Run(permit) => let_run(input.agent, call, permit)?,
         // No agent lets a hook give a result, so it goes as the reason for a denial.
         Admission::Reply(reply) => {
-            let why = match reply.source {
-                Source::Replayed(_) => "This call has already run",
-                Source::Person => "A person answered in the tool's place",
-                _ => "This call was answered without running it",
-            };
-            HookOutput::deny(format!("{why}. Take this as its result:\n\n{}", reply.text()))
-                .with_alarm(reply.notes.alarm.as_ref())
+            HookOutput::deny(in_place_of_a_call(&reply)).with_alarm(reply.notes.alarm.as_ref())
         }
         Admission::Refused(why, notes) => {
             // A transcript shows that a denial was not the agent's own only by this name.
@@ -93,10 +91,6 @@ fn judge(input: &HookInput, run: &Run, call: &Call) -> Result<HookOutput, Error>
             let waits = prompts::question(input, &review);
             HookOutput::deny(format!("{waits} {WHILE_WAITING}"))
                 .warn(format!("{waits} See `leeway review list`."))
-        }
-        // A hook that is installed twice is asked twice.
-        Admission::Wait(Wait::Effect(_)) if after::is_in_flight(run, call)? => {
-            HookOutput::default()
         }
         Admission::Wait(Wait::Effect(_)) => HookOutput::deny(ALREADY_STARTED.into()),
     })

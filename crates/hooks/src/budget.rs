@@ -72,11 +72,18 @@ pub(crate) fn count(input: &HookInput, run: &Run) -> Result<Standing, Error> {
         day.millis += worked;
         day.cost += costs[1];
     })?;
+    let mut of_a_label = None;
+    for cap in config.budget.label_caps(&input.labels, &today) {
+        let name = cap.total.each_ref().map(String::as_str);
+        let total =
+            supervisor.meter(&name, |total| total.cost += costs[usize::from(cap.is_daily())])?;
+        of_a_label = of_a_label.or(cap.check(&total, 0));
+    }
     // This comes last, so that a hook which dies has its replies counted twice and never not at all.
     if config.budget.counts_money() {
         supervisor.meter(&log, |stored| stored.clone_from(&cursor))?;
     }
-    standing.alarm = config.budget.check(&session, &day, 0);
+    standing.alarm = config.budget.check(&session, &day, 0).or(of_a_label);
     Ok(standing)
 }
 

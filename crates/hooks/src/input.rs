@@ -1,11 +1,11 @@
 //! A hook's input, in words that are the same for every agent.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use leeway::drift::runtime_event::Payload;
+use leeway::driver::arguments_of;
 use leeway::json::ArgumentsError;
 use leeway::loops::Speaker;
 use leeway::{Arguments, Call, Json, Labels, Outcome};
@@ -216,7 +216,7 @@ fn required(payload: &Payload, name: &'static str) -> Result<String, InputError>
 fn call_in(agent: Agent, payload: &Payload) -> Result<Call, InputError> {
     let tool = required(payload, "tool_name")?;
     let arguments = match payload.get("tool_input") {
-        Some(input) => arguments_of(agent, &tool, input)?,
+        Some(input) => arguments_of(&tool, input)?,
         None => Arguments::from_text("{}")?,
     };
     let mut call = Call::new(tool, arguments);
@@ -228,21 +228,4 @@ fn call_in(agent: Agent, payload: &Payload) -> Result<Call, InputError> {
         *id = format!("{outer}/{id}");
     }
     Ok(call)
-}
-
-/// The arguments of the call that an agent makes with this input.
-pub(crate) fn arguments_of(
-    agent: Agent,
-    tool: &str,
-    input: &Json,
-) -> Result<Arguments, ArgumentsError> {
-    if !input.text().starts_with('{') {
-        return Arguments::of(&BTreeMap::from([("input", input)]));
-    }
-    if agent.ignored_arguments(tool).all(|name| input.member(name).is_none()) {
-        return input.clone().try_into();
-    }
-    let mut members: BTreeMap<String, Json> = input.parse()?;
-    members.retain(|name, _| agent.ignored_arguments(tool).all(|ignored| ignored != name));
-    Arguments::of(&members)
 }

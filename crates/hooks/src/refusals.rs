@@ -4,11 +4,12 @@
 
 use std::time::{Duration, Instant};
 
+use leeway::driver::arguments_of;
 use leeway::ledger::{Entry, Event};
 use leeway::{Call, Error, Json, Notes, Outcome, Run};
 use leeway_formats::CallEnding;
 
-use crate::input::{HookEvent, HookInput, arguments_of};
+use crate::input::{HookEvent, HookInput};
 use crate::transcript::{TAIL_BYTES, tail};
 use crate::{Agent, tools};
 
@@ -88,8 +89,7 @@ fn endings(agent: Agent, run: &Run, log: &str, call: &Call) -> Vec<CallEnding> {
         (Agent::ClaudeCode, Some(id)) => CallEnding::in_claude_code(log, id),
         (Agent::Codex, Some(id)) => CallEnding::in_codex(log, id),
         (Agent::Gemini, _) => {
-            let read =
-                |input: &str| arguments_of(agent, &call.tool, &Json::from_text(input).ok()?).ok();
+            let read = |input: &str| arguments_of(&call.tool, &Json::from_text(input).ok()?).ok();
             let stored = |input: &str| run.masked(&Call::new(&call.tool, read(input)?)).ok();
             let is_its =
                 |input: &str| stored(input).is_some_and(|it| it.arguments == call.arguments);

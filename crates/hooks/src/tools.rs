@@ -3,8 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use leeway::{Arguments, Call, EffectKind, Error, Inference, Json, Scope, Supervisor, Tool};
-use leeway_core::effects::Received;
-use uuid::Uuid;
 
 use crate::Agent;
 use crate::input::HookInput;
@@ -42,14 +40,7 @@ pub(crate) fn is_guarded(
 ) -> Result<bool, Error> {
     rules.accept_hooks()?;
     register(input.agent, rules, [&*call.tool])?;
-    let is_emulated = rules.tool(&call.tool).is_some_and(|it| it.declaration().emulated);
-    let is_journalled = is_declared_write(rules, &call.tool) || has_a_scope(rules, &call.tool);
-    let is_metered = rules.config().budget.is_set();
-    Ok(is_emulated
-        || is_journalled
-        || is_metered
-        || rules.is_ruled(call, &input.labels)?
-        || rules.has_declared_commands(call, &input.labels)?)
+    Ok(rules.config().budget.is_set() || rules.guards(call, &input.labels)?)
 }
 
 pub(crate) fn has_a_scope(supervisor: &Supervisor, tool: &str) -> bool {
@@ -77,33 +68,6 @@ pub(crate) fn misspelt_volatile(supervisor: &Supervisor, call: &Call) -> Option<
             call.tool
         ))
     })
-}
-
-/// `call`, with its key spelled as a tool would most likely convert it: a whole number in quotes
-/// as that number, and a UUID in lower case.
-pub(crate) fn with_key_converted(supervisor: &Supervisor, call: &Call) -> Call {
-    let mut call = call.clone();
-    let Some(tool) = supervisor.tool(&call.tool) else { return call };
-    let convert =
-        |name: &String| Some((name.clone(), convert(call.arguments.json().member(name)?)?));
-    let changes: Vec<_> = tool.declaration().key.iter().filter_map(convert).collect();
-    if !changes.is_empty() {
-        let mut values = members(&call.arguments);
-        values.extend(changes);
-        call.received =
-            Arguments::of(&values).ok().map(|values| Received { values, masked: false });
-    }
-    call
-}
-
-fn convert(value: Json) -> Option<Json> {
-    let text: String = value.parse().ok()?;
-    // JSON has no leading zeros, so "007" stays the name that it probably is.
-    if text.bytes().all(|it| it.is_ascii_digit()) {
-        return Json::from_text(&text).ok();
-    }
-    let uuid = Uuid::try_parse(&text).ok()?.to_string();
-    (uuid != text && uuid.eq_ignore_ascii_case(&text)).then(|| uuid.as_str().into())
 }
 
 pub(crate) fn members(arguments: &Arguments) -> BTreeMap<String, Json> {

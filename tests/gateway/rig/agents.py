@@ -6,7 +6,9 @@ import uuid
 from dataclasses import dataclass
 
 import anthropic
+import httpx2
 import openai
+from google import genai
 
 from .provider import PATIENCE
 
@@ -38,11 +40,18 @@ class Agent:
     def __init__(self, url, streams=False, key=KEY, headers=None):
         self.openai = client(openai, openai.OpenAI, f"{url}/v1", key, headers)
         self.anthropic = client(anthropic, anthropic.Anthropic, url, key, headers)
+        self.address = url, key, headers
         self.streams, self.history, self.requests = streams, [], 0
 
     def run(self, task, tool=None):
         """Works on `task` until a reply has no call, and returns that reply."""
+        self.add_task(task)
+        return self.carry_on(tool)
+
+    def add_task(self, task):
         self.history.append({"role": "user", "content": task})
+
+    def carry_on(self, tool):
         for _ in range(MOST_TURNS):
             self.requests += 1
             said = self.ask()
@@ -74,6 +83,7 @@ class Chat(Agent):
 class Messages(Agent):
     def ask(self):
         request = {"model": "scripted", "max_tokens": 1000, "messages": self.marked_for_cache()}
+        request["extra_body"] = self.continuation()
         if self.streams:
             with self.anthropic.messages.stream(**request) as stream:
                 events = [event for event in stream if event.type == "message_delta"]
@@ -81,12 +91,18 @@ class Messages(Agent):
         else:
             events = [reply := self.anthropic.messages.create(**request)]
         assert reply.stop_reason in ("end_turn", "tool_use")
-        content = [block.to_dict(exclude_none=True) for block in reply.content]
-        self.history.append({"role": "assistant", "content": content})
+        self.remember(reply)
         text = "".join(block.text for block in reply.content if block.type == "text")
         calls = [(block.id, block.input) for block in reply.content if block.type == "tool_use"]
         tokens = reply.usage.input_tokens + reply.usage.output_tokens
         return Said(text, calls, marks(events), tokens)
+
+    def continuation(self):
+        return {}
+
+    def remember(self, reply):
+        content = [block.to_dict(exclude_none=True) for block in reply.content]
+        self.history.append({"role": "assistant", "content": content})
 
     def marked_for_cache(self):
         """The mark moves to each request's last block, which turns a string into a list."""
@@ -99,6 +115,70 @@ class Messages(Agent):
     def add_results(self, results):
         content = [{"type": "tool_result", "tool_use_id": c, "content": r} for c, r in results]
         self.history.append({"role": "user", "content": content})
+
+
+class Thread(Messages):
+    """Leaves the history to the provider, and names the previous message."""
+
+    previous = None
+
+    def continuation(self):
+        going_on = {"type": "continue", "previous_message_id": self.previous}
+        return {"thread": going_on if self.previous else {"type": "create"}}
+
+    def remember(self, reply):
+        self.history, self.previous = [], reply.id
+
+
+class Gemini(Agent):
+    """Keeps each frame of a stream as a turn of its own, as the SDK's chat does."""
+
+    def __init__(self, *args, **options):
+        super().__init__(*args, **options)
+        url, key, headers = self.address
+        hooks = {"response": [self.keep_bytes]}
+        http = httpx2.Client(trust_env=False, verify=NO_ROOTS, timeout=PATIENCE, event_hooks=hooks)
+        options = {"base_url": url, "headers": headers, "httpx_client": http}
+        options["async_client_args"] = options["client_args"] = {"verify": NO_ROOTS}
+        self.google = genai.Client(api_key=key, http_options=options)
+
+    def keep_bytes(self, response):
+        """The SDK drops the fields that it does not know."""
+        chunks, self.received = response.iter_bytes, b""
+
+        def kept(*args, **options):
+            for chunk in chunks(*args, **options):
+                self.received += chunk
+                yield chunk
+
+        response.iter_bytes = kept
+
+    def add_task(self, task):
+        self.history.append({"role": "user", "parts": [{"text": task}]})
+
+    def ask(self):
+        request = {"model": "scripted", "contents": self.history}
+        if self.streams:
+            frames = list(self.google.models.generate_content_stream(**request))
+        else:
+            frames = [self.google.models.generate_content(**request)]
+        assert frames[-1].candidates[0].finish_reason == "STOP"
+        contents = [frame.candidates[0].content for frame in frames]
+        self.history += [it.model_dump(mode="json", exclude_none=True) for it in contents if it.parts]
+        parts = [part for content in contents for part in content.parts or []]
+        text = "".join(part.text for part in parts if part.text and not part.thought)
+        calls = [(part.function_call, part.function_call.args) for part in parts if part.function_call]
+        last = json.loads(self.received.strip().split(b"\n")[-1].removeprefix(b"data:"))
+        marks = {name: last[name] for name in ("leeway", "loopshield") if name in last}
+        usage = frames[-1].usage_metadata
+        return Said(text, calls, marks, usage and usage.total_token_count)
+
+    def add_results(self, results):
+        parts = [
+            {"function_response": {"id": call.id, "name": call.name, "response": {"result": result}}}
+            for call, result in results
+        ]
+        self.history.append({"role": "user", "parts": parts})
 
 
 class Responses(Agent):
@@ -166,6 +246,6 @@ def marks(parts):
     return {name: value for part in parts for name, value in (part.model_extra or {}).items()}
 
 
-WHOLE_HISTORY = [Chat, Messages, Responses]
-HELD_HISTORY = [PreviousResponse, Conversation]
+WHOLE_HISTORY = [Chat, Messages, Responses, Gemini]
+HELD_HISTORY = [PreviousResponse, Conversation, Thread]
 EVERY_KIND = [*WHOLE_HISTORY, *HELD_HISTORY, References]

@@ -14,11 +14,12 @@ def provider():
 
 @pytest.fixture
 def serve(provider, tmp_path):
-    """Starts a gateway. Both providers' addresses are replaced, so none can leave this machine."""
+    """Starts a gateway. All providers' addresses are replaced, so none can leave this machine."""
     started = []
 
     def start(*flags, config="", env=None, anthropic=provider):
         upstreams = f'openai_upstream = "{provider.url}"\nanthropic_upstream = "{anthropic.url}"'
+        upstreams += f'\ngemini_upstream = "{provider.url}"\nchatgpt_upstream = "{provider.url}"'
         config = config if "[gateway]" in config else f"[gateway]\n{config}"
         config = config.replace("[gateway]", f"[gateway]\n{upstreams}")
         started.append(Gateway(tmp_path / f"gateway-{len(started)}", flags, config, env))

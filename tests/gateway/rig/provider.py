@@ -1,7 +1,8 @@
-"""A provider on loopback that speaks the three APIs for a scripted model."""
+"""A provider on loopback that speaks the four APIs for a scripted model."""
 
 import gzip
 import json
+import re
 import select
 import socket
 import threading
@@ -9,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import pairwise
 
 import zstandard
 
@@ -61,7 +63,8 @@ class Provider(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.model, self.answer = models.greets, self.play_model
         self.requests, self.prompts, self.rejections = [], [], []
-        self.histories, self.items = {}, {}
+        self.histories, self.items, self.successors = {}, {}, {}
+        self.gives_gemini_ids = False
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def __exit__(self, *_):
@@ -70,7 +73,10 @@ class Provider(ThreadingHTTPServer):
 
     def play_model(self, request):
         routes = {"completions": self.chat, "messages": self.messages, "responses": self.responses}
-        route = routes.get(request.path.split("?")[0].rsplit("/", 1)[-1])
+        routes |= dict.fromkeys(["generateContent", "streamGenerateContent"], self.gemini)
+        routes |= dict.fromkeys(["rawPredict", "streamRawPredict"], self.messages)
+        name = re.split("[/:]", request.path.split("?")[0])[-1]
+        route = routes.get(name)
         if route is None:
             return Reply(status=404)
         try:
@@ -79,8 +85,10 @@ class Provider(ThreadingHTTPServer):
             self.rejections.append(str(problem))
             error = {"type": "invalid_request_error", "message": str(problem)}
             return Reply(json.dumps({"type": "error", "error": error}).encode(), 400)
-        if request.json.get("stream"):
+        if request.json.get("stream") or "alt=sse" in request.path:
             return Reply(events, headers=EVENT_STREAM)
+        if name == "streamGenerateContent":
+            whole = list(replies.gemini_frames(whole))
         return Reply(json.dumps(whole).encode())
 
     def ask(self, messages, calls_made):
@@ -93,9 +101,21 @@ class Provider(ThreadingHTTPServer):
         return reply, replies.chat_events(reply, request)
 
     def messages(self, request):
-        turn = self.ask(request["messages"], rules.check_messages(request))
-        reply = replies.message(turn, rules.signature(request, len(request["messages"])))
+        previous = request.get("thread", {}).get("previous_message_id")
+        rules.require(previous in (None, *self.histories), "Previous message not found")
+        messages = [*self.histories.get(previous, []), *request["messages"]]
+        request = {**request, "messages": messages}
+        turn = self.ask(messages, rules.check_messages(request))
+        reply = replies.message(turn, rules.signature(request, len(messages)))
+        if "thread" in request and models.CHANT * 2 not in json.dumps(reply):
+            said = {"role": "assistant", "content": reply["content"]}
+            self.histories[reply["id"]] = [*messages, said]
         return reply, replies.message_events(reply)
+
+    def gemini(self, request):
+        turn = self.ask(request["contents"], rules.check_gemini(request["contents"]))
+        reply = replies.gemini(turn, self.gives_gemini_ids)
+        return reply, map(replies.event, replies.gemini_frames(reply))
 
     def responses(self, request):
         previous, conversation = request.get("previous_response_id"), request.get("conversation")
@@ -103,10 +123,13 @@ class Provider(ThreadingHTTPServer):
         new = request["input"]
         new = [{"role": "user", "content": new}] if isinstance(new, str) else new
         items = [*self.histories.get(previous or conversation, []), *map(self.look_up, new)]
+        rules.check_successors(items, self.successors)
         reply = replies.response(self.ask(items, rules.check_responses(items, self.items)))
         self.items |= {item["id"]: item for item in reply["output"]}
         # A reply that chants is never finished, so it is not stored.
         if models.CHANT * 2 not in json.dumps(reply):
+            pairs = pairwise(reply["output"])
+            self.successors |= {a["id"]: b["id"] for a, b in pairs if a["type"] == "reasoning"}
             self.histories[conversation or reply["id"]] = items + reply["output"]
         return reply, replies.response_events(reply)
 

@@ -1,5 +1,6 @@
 """A model's turn in each API's format, whole and as a stream of events."""
 
+import base64
 import json
 import uuid
 
@@ -53,7 +54,11 @@ def chat_events(reply, request):
     for field in ("reasoning_content", "content"):
         yield from (chunk({field: piece}) for piece in pieces(choice["message"].get(field) or ""))
     for index, call in enumerate(choice["message"].get("tool_calls", [])):
-        yield chunk({"tool_calls": [{"index": index, **call}]})
+        function = call["function"]
+        opening = {**call, "function": {**function, "arguments": ""}}
+        yield chunk({"tool_calls": [{"index": index, **opening}]})
+        for piece in pieces(function["arguments"]):
+            yield chunk({"tool_calls": [{"index": index, "function": {"arguments": piece}}]})
     yield chunk({}, choice["finish_reason"])
     if request.get("stream_options", {}).get("include_usage"):
         yield event({**base, "choices": [], "usage": reply["usage"]})
@@ -88,7 +93,8 @@ def message_events(reply):
         kind = block["type"]
         if kind == "tool_use":
             empty = {**block, "input": {}}
-            deltas = [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
+            parts = pieces(json.dumps(block["input"]))
+            deltas = [{"type": "input_json_delta", "partial_json": part} for part in parts]
         else:
             empty = {key: "" for key in block} | {"type": kind}
             deltas = [{"type": f"{kind}_delta", kind: piece} for piece in pieces(block[kind])]
@@ -159,3 +165,37 @@ def item_events(item):
         yield f"{text_event}.done", {**place, "text": part["text"]}
         yield f"{part_event}.done", {**place, "part": part}
     yield "output_item.done", {"item": item}
+
+
+def gemini_signature(call):
+    """Google does not say what a signature covers, so this one covers all that it could."""
+    return base64.urlsafe_b64encode(json.dumps([call["name"], call["args"]], sort_keys=True).encode()).decode()
+
+
+def gemini(turn, gives_ids=False):
+    parts = [{"text": turn.thinking, "thought": True}] if turn.thinking else []
+    parts += [{"text": turn.text}] if turn.text else []
+    for index, (name, arguments) in enumerate(turn.calls):
+        call = {"name": name, "args": arguments} | ({"id": fresh("g")} if gives_ids else {})
+        signed = {} if index else {"thoughtSignature": gemini_signature(call)}
+        parts.append({"functionCall": call, **signed})
+    candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP", "index": 0}
+    usage = {
+        "promptTokenCount": INPUT_TOKENS,
+        "candidatesTokenCount": OUTPUT_TOKENS - 30,
+        "thoughtsTokenCount": 30,
+        "totalTokenCount": INPUT_TOKENS + OUTPUT_TOKENS,
+    }
+    return {"candidates": [candidate], "usageMetadata": usage, "responseId": fresh("")}
+
+
+def gemini_frames(reply):
+    """Text comes in pieces, and the calls come together."""
+    [candidate] = reply["candidates"]
+    parts = candidate["content"]["parts"]
+    frames = [[{**part, "text": piece}] for part in parts for piece in pieces(part.get("text", ""))]
+    frames += filter(None, [[part for part in parts if "functionCall" in part]])
+    *earlier, last = frames or [[]]
+    for frame in earlier:
+        yield {"candidates": [{"content": {"role": "model", "parts": frame}, "index": 0}]}
+    yield {**reply, "candidates": [{**candidate, "content": {"role": "model", "parts": last}}]}

@@ -1,7 +1,14 @@
-"""What the real providers refuse: unpaired calls, unknown ids, and thinking out of place."""
+"""What the real providers refuse: unpaired calls, unknown ids, and thinking out of place.
+
+No live provider was asked. Each rule is read from its provider's documents, or from users' reports.
+"""
 
 import hashlib
 import json
+
+from .replies import gemini_signature
+
+UNSIGNED = "skip_thought_signature_validator"
 
 
 class RejectedError(Exception):
@@ -37,7 +44,7 @@ def check_chat(messages):
 
 def check_messages(request):
     """Returns how many calls the model has made."""
-    awaited, calls = [], 0
+    awaited, calls, is_programmatic = [], 0, False
     for index, message in enumerate(request["messages"]):
         require(message["role"] in ("user", "assistant"), "unexpected role")
         content = blocks(message)
@@ -46,6 +53,8 @@ def check_messages(request):
         require(sorted(results) == sorted(awaited), "tool_use and tool_result do not pair")
         leading = content[: len(results)]
         require(all(block["type"] == "tool_result" for block in leading), "text before a result")
+        require(not is_programmatic or leading == content, "text beside a program's results")
+        is_programmatic = any("caller" in block for block in content)
         for block in content:
             require(block["type"] != "input_text", "unknown block type")
             if block["type"] == "thinking":
@@ -73,11 +82,44 @@ def signature(request, index):
     return hashlib.sha256(bound.encode()).hexdigest()
 
 
+def check_gemini(contents):
+    """Returns how many calls the model has made."""
+    awaited, calls, unsigned = [], 0, False
+    for content in contents:
+        parts = content["parts"]
+        require(content["role"] in ("user", "model") and parts, "a turn has no role or no part")
+        made = [part for part in parts if "functionCall" in part]
+        results = [part["functionResponse"] for part in parts if "functionResponse" in part]
+        if content["role"] == "user":
+            require([it["name"] for it in results] == awaited, "calls and responses do not pair")
+            require(len(results) in (0, len(parts)), "another part beside function responses")
+            awaited, unsigned = [], unsigned and bool(results)
+        elif made and not awaited:
+            signatures = UNSIGNED, gemini_signature(made[0]["functionCall"])
+            unsigned |= made[0].get("thoughtSignature") not in signatures
+        awaited += [part["functionCall"]["name"] for part in made]
+        calls += len(made)
+    require(not awaited, "a function call has no response")
+    require(not unsigned, "Function call is missing a thought_signature")
+    return calls
+
+
+def check_successors(items, successors):
+    """Reasoning must be followed by the item that came after it, and that item must follow it."""
+    ids = [item.get("id") for item in items]
+    for before, after in zip([None, *ids], [*ids, None], strict=True):
+        require(successors.get(before, after) == after, "reasoning without its following item")
+        is_led = after is not None and after in successors.values()
+        require(not is_led or before in successors, "an item without its reasoning")
+
+
 def check_responses(items, issued_ids):
     """Returns how many calls the model has made."""
     awaited, calls = [], 0
     for item in items:
         kind = item.get("type", "message")
+        # This one is llama.cpp's.
+        require(item.get("role") != "assistant" or "type" in item, "Cannot determine type of item")
         if item.get("role") == "assistant" or kind in ("reasoning", "item_reference"):
             require(item.get("id") in (None, *issued_ids), f"Item {item.get('id')} not found")
         require("leeway" not in (item.get("encrypted_content") or ""), "invalid_encrypted_content")

@@ -33,6 +33,9 @@ pub struct Args {
     /// The console's address, or `off` [default: 127.0.0.1:8001]
     #[arg(long, env = "LEEWAY_CONSOLE", value_name = "ADDRESS")]
     console: Option<String>,
+    /// Hold each tool call back until it is judged and journalled
+    #[arg(long, env = "LEEWAY_GUARD_CALLS", value_parser = clap::builder::BoolishValueParser::new())]
+    guard_calls: bool,
     /// Mask old tool output once a transcript is larger than this
     #[arg(long, env = "LEEWAY_MAX_TOKENS", value_name = "N")]
     max_tokens: Option<NonZeroU64>,
@@ -66,7 +69,7 @@ pub fn run(args: Args, mut config: Config) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Elsewhere it is calls that have the supervisor look at its file, and the gateway makes none.
+/// Elsewhere it is calls that have the supervisor look at its file, and the gateway may make none.
 fn follow_settings(supervisor: Supervisor) -> io::Result<()> {
     let follow = move || {
         loop {
@@ -84,6 +87,7 @@ impl Args {
         let gateway = &mut config.gateway;
         gateway.listen = self.listen.unwrap_or_else(|| gateway.listen.clone());
         gateway.upstream = self.upstream.or(gateway.upstream.take());
+        gateway.guard_calls |= self.guard_calls;
         gateway.max_tokens = self.max_tokens.or(gateway.max_tokens);
         gateway.budget.turns = self.budget_turns.or(gateway.budget.turns);
         gateway.budget.tokens = self.budget_tokens.or(gateway.budget.tokens);
@@ -100,7 +104,8 @@ async fn serve(supervisor: Supervisor) -> anyhow::Result<()> {
     console::beside_gateway(&console, config.console.listen.as_deref())?;
     tracing::info!("listening on http://{address}");
     tracing::info!(
-        "point agents here: OPENAI_BASE_URL=http://{address}/v1 ANTHROPIC_BASE_URL=http://{address}"
+        "point agents here: OPENAI_BASE_URL=http://{address}/v1 ANTHROPIC_BASE_URL=http://{address} \
+         GOOGLE_GEMINI_BASE_URL=http://{address}; Codex takes `openai_base_url` in its config.toml"
     );
     let drain = Notify::new();
     let second_signal = async {

@@ -123,7 +123,8 @@ impl Snapshot {
                 (Event::CallRefused { .. } | Event::CallRepeated(_), _) => omitted.calls += 1,
                 (Event::EffectEnded { .. }, Some(_))
                 | (Event::AgentSeen(Activity { process: None, .. }), _)
-                | (Event::TaskBegan {} | Event::RuleMatched(_) | Event::Skipped { .. }, _) => {}
+                | (Event::TaskBegan {} | Event::RuleMatched(_) | Event::InputOwed(_), _)
+                | (Event::Skipped { .. }, _) => {}
                 (_, Some((_, call_id))) => {
                     omitted.calls += 1;
                     call_ids.extend(call_id.map(String::from));

@@ -14,6 +14,8 @@ const TURN_CALLS: usize = 256;
 /// call an embedder.
 #[derive(Clone, Debug)]
 pub struct LoopWatch {
+    /// Whether it is to judge no call.
+    pub is_off: bool,
     pub(super) detector: Detector,
     /// How many turns the attempt has had. Alarms are placed by it.
     pub(super) turns: usize,
@@ -42,7 +44,7 @@ impl Finished {
 
 impl LoopWatch {
     pub(super) fn new(detector: Detector) -> Self {
-        Self { detector, turns: 0, awaited: Vec::new(), finished: Vec::new() }
+        Self { is_off: false, detector, turns: 0, awaited: Vec::new(), finished: Vec::new() }
     }
 
     /// Makes one turn of the calls in a model's reply, so that they count once.
@@ -55,7 +57,7 @@ impl LoopWatch {
 
     /// The alarm that refuses `call`, if it would only go on with a loop.
     pub(super) fn check(&mut self, call: &Call) -> Option<Alarm> {
-        if call.origin == Origin::Program {
+        if call.origin == Origin::Program || self.is_off {
             return None;
         }
         let mut alarm = self.detector.check(&call.tool, call.arguments.json().text())?;
@@ -67,6 +69,7 @@ impl LoopWatch {
     pub fn record(&mut self, finished: Finished) -> Option<Alarm> {
         let call = &finished.call;
         match (call.origin, &finished.outcome) {
+            _ if self.is_off => return None,
             (Origin::Model, _) | (Origin::Retry, Outcome::Done(_)) => {}
             (Origin::Retry | Origin::Program, _) => return None,
         }

@@ -162,6 +162,12 @@ impl Effect {
         &self.children
     }
 
+    /// When its tool last started.
+    #[doc(hidden)]
+    pub fn started_at(&self) -> Timestamp {
+        self.started_at
+    }
+
     /// Whether the world bears it, or may. One that does not stand is free to run again.
     pub fn stands(&self) -> bool {
         use EffectState::{Compensated, Failed, NotApplied};

@@ -14,6 +14,7 @@ use super::{
 };
 use crate::json::Json;
 use crate::ledger::{Entry, Event, Outcome, RunId, Step};
+use crate::reviews::Ask;
 
 /// A run's journal, with what this attempt's agent and callers know of it.
 #[derive(Clone, Debug)]
@@ -90,6 +91,15 @@ impl Facts {
             Some(effect) => Task::of(effect),
             None => Task::new(Work::Read, call.clone(), None),
         }
+    }
+
+    /// Whether the people who approved `effect` were all that `asks` demand.
+    pub fn has_met(&self, effect: &Effect, asks: &[Ask]) -> bool {
+        let review = effect.intent.approval.and_then(|it| self.journal.review(it));
+        let is_met = |ask: &Ask| {
+            review.is_some_and(|it| ask.requirement(it.opened_at).is_met_by(&it.approved_by))
+        };
+        asks.iter().all(is_met)
     }
 
     /// Whether it was read from a snapshot, and so lacks effects that are long over.

@@ -43,6 +43,7 @@ pub struct Journal {
     contradicted: BTreeSet<EffectId>,
     /// Whether a person has denied an effect whose tool might still have been running.
     awaits_late_results: bool,
+    relayed_calls: u64,
     spending: Spending,
 }
 
@@ -76,6 +77,7 @@ impl Journal {
             breaks_when_closed: 0,
             contradicted: BTreeSet::new(),
             awaits_late_results: false,
+            relayed_calls: 0,
             spending: Spending::default(),
         }
     }
@@ -223,6 +225,7 @@ impl Journal {
             }
             Event::RuleMatched(_) | Event::OrderHeard(_) | Event::AgentSeen(_) => {}
             Event::OrderGiven(_) | Event::Key(_) | Event::Limit(_) | Event::Metered(_) => {}
+            Event::InputOwed(_) | Event::Linked(_) => {}
             Event::EffectStarted(intent) => self.start_effect(intent, *at),
             Event::EffectEnded { effect, outcome } => {
                 self.change(*effect, |it| it.end(outcome));
@@ -254,7 +257,9 @@ impl Journal {
             }
             Event::TurnRelayed(turn) => {
                 self.summary.turns += 1;
-                self.summary.calls += turn.calls.len() as u64;
+                // A call that the gateway guards was counted when it was judged.
+                self.relayed_calls += turn.calls.len() as u64;
+                self.summary.calls = self.summary.calls.max(self.relayed_calls);
                 self.summary.tokens = self.summary.tokens.saturating_add(turn.tokens.unwrap_or(0));
                 self.spending.add(turn);
                 self.charge_loop(turn.loop_began);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Labels, Relayed, Worker};
+use super::{Labels, Link, Owed, Relayed, Worker};
 use crate::activity::{Activity, Meter};
 use crate::control::{Heard, Order};
 use crate::drift::{Checked, NewGoal, TeamTurn};
@@ -43,7 +43,7 @@ pub struct Entry {
 /// Something that happened in a run.
 ///
 /// Only the holder of the run's lease writes events, except for people's answers, what time does to
-/// a review, and [`Event::LateResult`].
+/// a review, [`Event::LateResult`], and what a gateway records of a request.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -231,6 +231,10 @@ pub enum Event {
     AgentSeen(#[doc(hidden)] Activity),
     /// In the ledger of a budget: this much is used.
     Metered(#[doc(hidden)] Meter),
+    /// The gateway changed a reply whose history the provider holds.
+    InputOwed(#[doc(hidden)] Owed),
+    /// In the ledger of a reply or a call that passed the gateway: it belongs here.
+    Linked(#[doc(hidden)] Link),
     /// A tool's calls are stored with placeholders from now on, or with others than before.
     RedactionSet(Redacted),
     /// In the ledger of the store's placeholders: this is their key.
@@ -262,6 +266,9 @@ impl Event {
                 | Self::ReviewExpired { .. }
                 | Self::DecisionDismissed { .. }
                 | Self::LateResult { .. }
+                | Self::TurnRelayed(_)
+                | Self::LabelsSet { .. }
+                | Self::OrderHeard(_)
                 | Self::Skipped { .. }
         )
     }

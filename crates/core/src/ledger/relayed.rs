@@ -11,7 +11,7 @@ use crate::loops::Alarm;
 /// How many turns back the start of a loop is looked for.
 const RECALLED_TURNS: usize = 256;
 
-/// A request to the model. The gateway runs no tools, so this is a record and never an effect.
+/// A request to the model. It is a record, and never an effect.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Relayed {

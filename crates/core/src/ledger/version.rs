@@ -55,6 +55,8 @@ impl Event {
             | Self::OrderHeard(_)
             | Self::AgentSeen(_)
             | Self::Metered(_)
+            | Self::InputOwed(_)
+            | Self::Linked(_)
             | Self::RedactionSet(_)
             | Self::RedactionKeyChosen(_)
             | Self::RunErased(_)
@@ -70,7 +72,11 @@ impl Event {
     pub(super) fn is_skippable(&self) -> bool {
         matches!(
             self,
-            Self::TaskBegan {} | Self::RuleMatched(_) | Self::AgentSeen(_) | Self::Skipped { .. }
+            Self::TaskBegan {}
+                | Self::RuleMatched(_)
+                | Self::AgentSeen(_)
+                | Self::InputOwed(_)
+                | Self::Skipped { .. }
         )
     }
 }

@@ -131,6 +131,12 @@ impl Detector {
         Some(Alarm { message: self.steps, ..refusal })
     }
 
+    /// Whether [`check`](Self::check) could refuse any call.
+    #[doc(hidden)]
+    pub fn may_refuse(&self) -> bool {
+        self.memory.may_refuse(self.settings())
+    }
+
     /// The alarm that has stopped the run, until there is progress or a person speaks.
     pub fn stopped(&self) -> Option<&Alarm> {
         let alarm = self.memory.alarm();

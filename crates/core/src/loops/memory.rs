@@ -175,6 +175,15 @@ impl RunMemory {
         }
     }
 
+    fn is_halted(&self) -> bool {
+        self.standing.ladder.standing().is_some_and(|alarm| alarm.level >= Level::Block)
+    }
+
+    pub fn may_refuse(&self, settings: &Settings) -> bool {
+        (self.is_halted() || settings.doom_loop.is_some_and(|rule| rule.block))
+            && !settings.observe_only
+    }
+
     /// The alarm that refuses a call, if the call would only go on with a loop that is halted.
     pub fn refuse(
         &mut self,
@@ -183,15 +192,12 @@ impl RunMemory {
         arguments: &str,
         settings: &Settings,
     ) -> Option<Alarm> {
-        let Self { window, standing: LongTermState { ladder, .. }, .. } = self;
-        let is_halted = ladder.standing().is_some_and(|alarm| alarm.level >= Level::Block);
-        let doom_loop = settings.doom_loop.filter(|rule| rule.block);
-        if (!is_halted && doom_loop.is_none())
-            || settings.observe_only
-            || settings.thresholds(tool).exempt
-        {
+        if !self.may_refuse(settings) || settings.thresholds(tool).exempt {
             return None;
         }
+        let is_halted = self.is_halted();
+        let Self { window, standing: LongTermState { ladder, .. }, .. } = self;
+        let doom_loop = settings.doom_loop.filter(|rule| rule.block);
         let call = CallFingerprint::of(tool, arguments, &mut Seen::default());
         let in_a_row: Vec<_> = signs::identical_turns(window, call.exact).collect();
         let finding = match (doom_loop, in_a_row.last()) {

@@ -1,7 +1,6 @@
 //! Server-sent events.
 
-use serde_json::Value;
-
+use crate::json::Object;
 use crate::reply::Framing;
 
 pub(super) const MEDIA_TYPE: &str = "text/event-stream";
@@ -57,12 +56,15 @@ impl Framing for Events {
     }
 }
 
-/// An event with no name, as Chat Completions sends.
+/// An event with no name.
 pub(super) fn unnamed(data: impl std::fmt::Display) -> String {
     format!("data: {data}\n\n")
 }
 
-/// An event named after its `type`, as Messages and Responses send.
-pub(super) fn named(data: Value) -> String {
-    format!("event: {}\n{}", data["type"].as_str().unwrap_or_default(), unnamed(&data))
+/// An event with this JSON, named after its `type` if it has one, as in Messages and Responses.
+pub(crate) fn event(json: impl std::fmt::Display) -> String {
+    let json = json.to_string().replace(['\n', '\r'], " ");
+    let kind = Object::parse(json.as_bytes()).and_then(|it| it.json("type"));
+    let name = kind.map(|kind| format!("event: {}\n", kind.trim_matches('"')));
+    name.unwrap_or_default() + &unnamed(&json)
 }

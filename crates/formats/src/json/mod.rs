@@ -1,6 +1,7 @@
 //! Walks JSON one value at a time, keeping each value's place in the raw bytes.
 
 mod object;
+mod patch;
 mod skim;
 
 use std::borrow::Cow;
@@ -10,6 +11,7 @@ use serde::de::{Deserialize, IgnoredAny};
 use serde_json::value::RawValue;
 
 pub(crate) use self::object::Object;
+pub(crate) use self::patch::{Patch, inside, joined, list};
 use self::skim::{SkimError, Visit};
 use crate::ReadError;
 

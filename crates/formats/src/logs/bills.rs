@@ -104,7 +104,8 @@ pub(crate) fn usage_in(usage: Node<'_>) -> Option<Usage> {
     let cached = count(&usage, &anthropic[..1]);
     let written = count(&usage, &anthropic[1..]);
     // Only Anthropic's own `input_tokens` leaves out what was cached.
-    if !usage.has("prompt_tokens") && usage.sum(&anthropic).is_some() {
+    let has_others_names = ["prompt_tokens", "input_tokens_details"].iter().any(|it| usage.has(it));
+    if !has_others_names && usage.sum(&anthropic).is_some() {
         let cache_write_1h =
             count(&usage.get("cache_creation").object(), &["ephemeral_1h_input_tokens"])
                 .min(written);

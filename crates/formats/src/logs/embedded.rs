@@ -26,7 +26,10 @@ impl Embedded {
         let mut content = LogTurn { line, ..LogTurn::default() };
         for part in message.parts {
             match part {
-                Part::Text(text) | Part::Reasoning(text) | Part::Thinking { text, .. } => {
+                Part::Text(text)
+                | Part::Context(text)
+                | Part::Reasoning(text)
+                | Part::Thinking { text, .. } => {
                     content.think(text.into());
                 }
                 Part::Call { id, tool, arguments, .. } => {

@@ -4,7 +4,7 @@ use leeway_core::control::Halt;
 use leeway_core::loops::{Alarm, Kind};
 
 use super::Marks;
-use crate::message::{OWN_ID, OWN_TEXT};
+use crate::message::{OWN_TEXT, own_id};
 use crate::{Dialect, RequestFields, Unsent};
 
 /// A finished turn that hands back to a person. Its usage is zero, since no model ran.
@@ -44,7 +44,7 @@ impl StopCause<'_> {
     }
 
     /// What happened, and the way out.
-    fn words(self) -> String {
+    pub fn words(self) -> String {
         match self {
             Self::Alarm(alarm @ Alarm { kind: Kind::Budget | Kind::EmptyReplies, .. }) => {
                 format!("{} {}", alarm.why, alarm.advice)
@@ -72,8 +72,14 @@ impl<'a> StopReply<'a> {
             StopCause::Order(halt) => Marks::ordered(halt),
         };
         let text = format!("{OWN_TEXT} This run was stopped. {}", cause.words());
-        let id = format!("{}{OWN_ID}{unique:016x}", dialect.reply_id_prefix);
+        let id = own_id(dialect.reply_id_prefix, unique, "");
         Self { dialect, fields, id, unique, created, text, marks }
+    }
+
+    /// The same reply, with the user's own text.
+    #[must_use]
+    pub fn saying(self, text: Option<&str>) -> Self {
+        Self { text: text.map_or(self.text, String::from), ..self }
     }
 
     /// If the provider can hold a history: gives this reply an id that a later request can continue
@@ -81,7 +87,7 @@ impl<'a> StopReply<'a> {
     pub fn leave_unsent(&mut self, request: &[u8]) -> Option<Unsent> {
         let held = self.dialect.held_history?;
         let unsent = held.unsent(request, &self.text)?;
-        self.id += &held.pack(&unsent);
+        self.id = held.id_with(self.dialect.reply_id_prefix, self.unique, &unsent);
         Some(unsent)
     }
 
@@ -95,7 +101,9 @@ impl<'a> StopReply<'a> {
         if self.fields.stream {
             (self.dialect.stream_type, (self.dialect.streamed_stop)(self))
         } else {
-            ("application/json", (self.dialect.stop)(self).to_string().into())
+            let reply = (self.dialect.stop)(self);
+            let reply = if self.fields.wants_a_list { vec![reply].into() } else { reply };
+            ("application/json", reply.to_string().into())
         }
     }
 }

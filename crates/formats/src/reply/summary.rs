@@ -3,6 +3,7 @@
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::json::as_text;
+use crate::message::tokens_in;
 
 /// How many of a reply's calls are kept, and how long their arguments may be.
 const KEPT_CALLS: usize = 16;
@@ -15,6 +16,8 @@ pub struct ReplySummary {
     pub(crate) answers: bool,
     pub(crate) has_ended: bool,
     pub(crate) has_failed: bool,
+    /// How many bytes the model has written.
+    pub(crate) written: usize,
     pub(super) keeps_calls: bool,
     calls: Vec<ReplyCall>,
     /// Whether the pieces that now come belong to the last of `calls`.
@@ -44,12 +47,23 @@ impl ReplySummary {
         &self.calls
     }
 
+    /// An estimate of the tokens that the model has written.
+    pub fn tokens(&self) -> u64 {
+        tokens_in(self.written)
+    }
+
     pub(crate) fn text(&mut self, text: &str) {
         self.answers |= !text.trim().is_empty();
+        self.written += text.len();
+    }
+
+    pub(crate) fn reasoning(&mut self, text: &str) {
+        self.written += text.len();
     }
 
     /// Takes the next piece of the latest call's arguments.
     pub(crate) fn arguments(&mut self, json: Option<&str>) {
+        self.written += json.map_or(0, str::len);
         let Some(call) = self.calls.last_mut().filter(|_| self.is_in_call) else { return };
         let piece = as_text(json);
         let room = LONGEST_ARGUMENTS.saturating_sub(call.arguments.len());

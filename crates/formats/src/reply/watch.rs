@@ -4,9 +4,9 @@ use leeway_core::loops::Chant;
 use leeway_core::money::Usage;
 
 use super::{Framing, Marks, ReplySummary};
-use crate::Dialect;
 use crate::json::Object;
 use crate::message::OWN_TEXT;
+use crate::{Dialect, RequestFields};
 
 /// Once watching would hold more than this, the rest of the reply passes unwatched.
 const HELD_BYTES: usize = 16 << 20;
@@ -97,7 +97,12 @@ impl ReplyWatcher {
 
     /// Watches a stream of events, and listens to it with `chant` if that is given.
     pub fn stream(dialect: &Dialect, chant: Option<Chant>) -> Self {
-        Self::new(Watching::Stream((dialect.framing)(), (dialect.stream_reader)()), chant)
+        Self::stream_for(dialect, &RequestFields::default(), chant)
+    }
+
+    /// The same, for the reply to a request with these fields.
+    pub fn stream_for(dialect: &Dialect, request: &RequestFields, chant: Option<Chant>) -> Self {
+        Self::new(Watching::Stream((dialect.framing)(), (dialect.stream_reader)(request)), chant)
     }
 
     fn new(watching: Watching, chant: Option<Chant>) -> Self {

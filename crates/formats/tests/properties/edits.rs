@@ -194,7 +194,8 @@ fn damage_to_a_request_is_an_error_or_leaves_valid_json() {
         if let Ok(screened) = start(&transcript).read(&request) {
             let edited = sent(&screened, &request);
             let second_try = Api::Messages.dialect().second_try.as_ref().unwrap();
-            let stripped = (second_try.mend)(&edited).unwrap_or_else(|_| edited.clone());
+            let stripped =
+                (second_try.mend)(&edited, usize::MAX).unwrap_or_else(|_| edited.clone());
             for body in [edited, stripped] {
                 serde_json::from_slice::<Value>(&body).expect("valid JSON");
             }

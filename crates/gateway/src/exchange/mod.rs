@@ -1,45 +1,59 @@
 //! One screened request, from its body to its reply.
 
 mod forward;
+mod held;
 mod reply;
 mod screening;
+mod stop;
 
-use std::hash::BuildHasher;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
-use hyper::Response;
 use hyper::body::Incoming;
-use hyper::header::{HeaderMap, HeaderValue};
 use hyper::http::request::Parts;
+use hyper::{Response, header};
 use leeway::Labels;
+use leeway::ledger::Link;
 use leeway::loops::{Alarm, Level};
-use leeway_formats::{Continues, Dialect, Screened, StopCause, StopReply, Unsent};
+use leeway_formats::{Continues, Dialect, Places, Screened, StopCause, Unsent};
 
+pub(crate) use self::forward::SentBody;
 use crate::Gateway;
+use crate::budgets::Account;
 use crate::chains::{ChainRequest, PossibleCaller};
 use crate::control::Listener;
 use crate::error::GatewayError;
-use crate::headers::{self, RunName, Tenant};
-use crate::histories::History;
-use crate::relay::{Outgoing, own_response};
+use crate::guard::{GuardedTurn, Guarding, Linking};
+use crate::headers::{self, Tenant};
+use crate::reading::is_stream;
+use crate::relay::{Outgoing, relayed};
+use crate::remedies::Remedy;
 use crate::report::Report;
 use crate::resends::ResendTicket;
+use crate::sender::{RunName, Sender};
 
 /// A request that has been read.
 struct ScreenedRequest {
     tenant: Tenant,
+    sender: Sender,
     run: RunName,
+    /// The run of its main conversation, whose budget and journal it shares.
+    session: RunName,
     screened: Screened,
     continues: Option<Continues>,
-    /// Input from before a stop, which the upstream is still owed.
+    /// Input that the upstream is still owed: from before a stop, or for calls that were withheld.
     unsent: Option<Unsent>,
+    /// What its model is owed of calls that were edited.
+    note: String,
+    remedy: Remedy,
     /// The body with its edits and with people's messages, if it has any of those messages.
     with_messages: Option<Bytes>,
     ticket: Option<ResendTicket>,
     caller: Option<PossibleCaller>,
     report: Option<Box<Report>>,
+    account: Option<Arc<Account>>,
+    guarding: Option<Box<Guarding>>,
+    linking: Option<Box<Linking>>,
 }
 
 impl Gateway {
@@ -50,28 +64,45 @@ impl Gateway {
         body: Incoming,
     ) -> Result<Response<Outgoing>, GatewayError> {
         let received = self.intake.receive(&head.headers, body).await?;
-        let labels = headers::labels(&head.headers)?;
+        let mut labels = headers::labels(&head.headers)?;
+        let mut link = Ok(None);
         let read = match &received.plain {
-            Ok(plain) => self.screen(dialect, &head, plain)?.map(|exchange| (exchange, plain)),
+            Ok(plain) => {
+                let held = self.look_back(dialect, plain).await;
+                link = held.as_ref().map_or(link, |it| it.link.clone());
+                self.screen(dialect, &head, plain, held)?.map(|exchange| (exchange, plain))
+            }
             Err(reason) => self.count_unreadable(reason),
         };
         let Some((mut exchange, plain)) = read else {
-            self.admit_unread(RunName::in_headers(&head.headers), &labels).await?;
-            let reply =
-                self.send(dialect, head, forward::SentBody::Original(received.raw.clone())).await?;
-            return Ok(self.relay(dialect, reply, None));
+            return Box::pin(self.forward_unread(dialect, head, received.raw.clone(), &labels))
+                .await;
         };
+        // By this label, an order for a session reaches its subagents too.
+        if let Some(session) = &exchange.sender.session
+            && (exchange.run != exchange.session || self.guard.is_some())
+        {
+            labels.entry("session".into()).or_insert_with(|| session.clone());
+        }
+        // Yesterday's run of a scheduled job had the same opening as today's.
+        let is_new = matches!(exchange.session, RunName::Opening(_))
+            && exchange.screened.conversation().turns() == 0;
+        exchange.account = self.budgets.account(&head, &exchange.session, &labels, is_new);
+        self.start_guarding(&mut exchange, (&head, plain), &labels, link).await?;
         // Before all that counts requests, so that a client which tries again is in no loop.
         if let Some(stop) = self.wait_out_pause(Some(&exchange.run), &labels).await? {
             self.add_messages(&mut exchange, &labels, plain, false).await;
-            return Ok(self.stop(exchange, plain, StopCause::Order(&stop)));
+            return Ok(Box::pin(self.stop(exchange, plain, StopCause::Order(&stop))).await);
         }
         if !labels.is_empty() {
             self.recorder.remark(exchange.run.id(), labels.clone(), None);
         }
-        let halt = self.check_across_requests(&mut exchange, &head.headers, plain);
+        let halt = self.check_across_requests(&mut exchange, plain);
         let conversation = exchange.screened.conversation();
-        let mut over_budget = self.budgets.check(exchange.tenant, &exchange.run, conversation);
+        let mut over_budget = match &exchange.account {
+            Some(account) => Box::pin(self.budgets.check(account, conversation)).await,
+            None => None,
+        };
         let observe_only = self.detector.settings().observe_only;
         let stopped = conversation.stopped().cloned();
         self.announce(&mut exchange, over_budget.as_mut());
@@ -83,12 +114,93 @@ impl Gateway {
         );
         exchange.report = Some(Box::new(report));
         let stop = stopped.or(over_budget.or(halt).filter(|_| !observe_only));
-        let takes_news = stop.is_none() && exchange.is_the_agents_own(&head.headers);
+        let takes_news = stop.is_none() && exchange.is_the_agents_own();
         self.add_messages(&mut exchange, &labels, plain, takes_news).await;
         match stop {
-            Some(alarm) => Ok(self.stop(exchange, plain, StopCause::Alarm(&alarm))),
+            Some(alarm) => Ok(Box::pin(self.stop(exchange, plain, StopCause::Alarm(&alarm))).await),
             None => self.forward(exchange, head, received.raw.clone(), plain).await,
         }
+    }
+
+    /// With no transcript to go by, no guarded call in its reply can be let through.
+    async fn forward_unread(
+        self: &Arc<Self>,
+        dialect: &'static Dialect,
+        mut head: Parts,
+        body: Bytes,
+        labels: &Labels,
+    ) -> Result<Response<Outgoing>, GatewayError> {
+        let sender = Sender::of(&head.headers);
+        self.admit_unread(sender.named_session(), labels).await?;
+        let session = sender.named_session().unwrap_or_else(RunName::unknown);
+        let mut guarding = None;
+        if let Some(guard) = &self.guard {
+            head.headers.insert(header::ACCEPT_ENCODING, forward::IDENTITY);
+            let new = Guarding::new(
+                self,
+                guard,
+                dialect,
+                (&head, &Bytes::new()),
+                (&sender, &session),
+                labels,
+            )?;
+            guarding.insert(new).doubt = Some("its request cannot be read".into());
+        }
+        let reply = self.send(dialect, head, SentBody::Original(body)).await?;
+        let guarding = guarding.filter(|_| reply.status().is_success());
+        let is_stream = is_stream(dialect, reply.headers(), false);
+        let reply = self.relay(dialect, reply, is_stream, None, guarding.is_some());
+        match guarding {
+            Some(guarding) => guarding.guard(reply, Bytes::new(), is_stream).await,
+            None => Ok(relayed(reply)),
+        }
+    }
+
+    /// Takes in the results that the request brings, and gets ready for its reply's calls.
+    async fn start_guarding(
+        self: &Arc<Self>,
+        exchange: &mut ScreenedRequest,
+        request: (&Parts, &Bytes),
+        labels: &Labels,
+        link: Result<Option<Link>, String>,
+    ) -> Result<(), GatewayError> {
+        let Some(guard) = &self.guard else { return Ok(()) };
+        let ScreenedRequest { screened, sender, session, .. } = exchange;
+        if screened.fields.is_background {
+            return Err(GatewayError::Background);
+        }
+        let mut guarding =
+            Guarding::new(self, guard, screened.dialect, request, (sender, session), labels)?;
+        match link {
+            Ok(link) => guarding.scene.link = link,
+            Err(why) => guarding.doubt = Some(why),
+        }
+        if let Some(run) = guarding.run_of_hooks(&exchange.run, &exchange.screened).await {
+            exchange.run = RunName::Stored(run);
+        }
+        let screened = &exchange.screened;
+        guarding.hear(screened);
+        let conversation = screened.conversation();
+        let named = match &exchange.continues {
+            Some(Continues::WatchedConversation(id)) => Some(id.clone()),
+            _ => None,
+        };
+        guarding.turn = Some(GuardedTurn {
+            tenant: exchange.tenant,
+            run: exchange.run.clone(),
+            account: exchange.account.clone(),
+            looping: conversation.may_block().then(|| conversation.clone()),
+            is_structured: screened.fields.is_structured,
+            kept_as: exchange.can_be_continued().then_some(named),
+        });
+        // A client that has sent its history once will do so again.
+        if exchange.can_be_continued()
+            && (exchange.continues.is_some() || conversation.turns() == 0)
+        {
+            exchange.linking = guarding.linking().map(Box::new);
+        }
+        exchange.guarding = Some(guarding);
+        Ok(())
     }
 
     /// Adds what people have told the run before, and with `takes_news` what they tell it now.
@@ -122,18 +234,13 @@ impl Gateway {
     }
 
     /// Adds the alarms that no one transcript shows, and returns one that is a stop.
-    fn check_across_requests(
-        &self,
-        exchange: &mut ScreenedRequest,
-        headers: &HeaderMap,
-        body: &[u8],
-    ) -> Option<Alarm> {
+    fn check_across_requests(&self, exchange: &mut ScreenedRequest, body: &[u8]) -> Option<Alarm> {
         let settings = self.detector.settings();
         let request = ChainRequest {
             dialect: exchange.screened.dialect,
             tenant: exchange.tenant,
             body,
-            is_subagent: headers::is_subagent(headers),
+            is_subagent: exchange.sender.is_a_subagent,
             continues: exchange.continues.is_some(),
         };
         let (caller, handed_down) = self.chains.check(&request, &mut exchange.screened, settings);
@@ -158,40 +265,6 @@ impl Gateway {
             }
         }
     }
-
-    fn stop(
-        &self,
-        exchange: ScreenedRequest,
-        body: &Bytes,
-        cause: StopCause<'_>,
-    ) -> Response<Outgoing> {
-        let now = leeway::now().0 / 1000;
-        let unique = self.secret.hash_one(self.stops.fetch_add(1, Ordering::Relaxed));
-        let mut stop = StopReply::new(
-            exchange.screened.dialect,
-            &exchange.screened.fields,
-            cause,
-            now,
-            unique,
-        );
-        if exchange.can_be_continued() {
-            let unsent = stop.leave_unsent(exchange.edited(body).as_ref().unwrap_or(body));
-            let history =
-                History { conversation: exchange.screened.conversation().clone(), unsent };
-            self.histories.keep(
-                exchange.tenant,
-                exchange.continues.clone(),
-                stop.id().into(),
-                history,
-            );
-        }
-        let (media_type, body) = stop.render();
-        let mut response = own_response(media_type, body);
-        if let Ok(kind) = HeaderValue::try_from(cause.kind()) {
-            response.headers_mut().insert(headers::STOP, kind);
-        }
-        response
-    }
 }
 
 impl ScreenedRequest {
@@ -199,13 +272,16 @@ impl ScreenedRequest {
     ///
     /// A coding agent also asks for titles and summaries under its session's name. And an opening
     /// that names no run is the same on every day that a job runs.
-    fn is_the_agents_own(&self, headers: &HeaderMap) -> bool {
+    fn is_the_agents_own(&self) -> bool {
         let Screened { fields, .. } = &self.screened;
         let is_a_known_opening = match self.run {
-            RunName::Header(_) => fields.has_tools || headers::has_own_run_name(headers),
+            RunName::Header(_) | RunName::Stored(_) => {
+                fields.has_tools || self.sender.has_chosen_a_name()
+            }
             RunName::Opening(_) => false,
         };
-        let is_a_side_request = fields.is_probe || headers::is_subagent(headers);
+        let is_a_side_request =
+            fields.is_probe || self.sender.is_a_subagent || self.sender.is_aside;
         (self.has_begun() || is_a_known_opening) && !is_a_side_request
     }
 
@@ -215,18 +291,30 @@ impl ScreenedRequest {
 
     /// Whether a later request may name this one's reply in place of sending the history.
     fn can_be_continued(&self) -> bool {
-        self.screened.dialect.held_history.is_some()
-            && (!self.screened.fields.unstored || self.continues.is_some())
+        let held = self.screened.dialect.held_history;
+        held.is_some_and(|held| held.keeps_reply(&self.screened.fields) || self.continues.is_some())
+    }
+
+    /// Whether it has an edit that could be why the provider has rejected it, and that it can go without.
+    fn can_do_with_less(&self) -> bool {
+        self.screened.has_optional_edits() || self.with_messages.is_some()
     }
 
     /// The body to send on, or `None` if it is the client's own.
     fn edited(&self, body: &Bytes) -> Option<Bytes> {
-        let edited = self.with_messages.clone();
-        let edited = edited.or_else(|| self.screened.edited(body).map(Bytes::from));
-        self.resumed(edited.as_ref().unwrap_or(body)).or(edited)
-    }
-
-    fn resumed(&self, body: &Bytes) -> Option<Bytes> {
-        self.screened.dialect.held_history?.resume(self.unsent.as_ref()?, body).map(Bytes::from)
+        let dialect = self.screened.dialect;
+        let mut edited =
+            self.with_messages.clone().or_else(|| self.screened.edited(body).map(Bytes::from));
+        let mut edit = |change: &dyn Fn(&[u8]) -> Option<Vec<u8>>| {
+            edited = change(edited.as_ref().unwrap_or(body)).map(Bytes::from).or(edited.take());
+        };
+        if self.remedy.mended > 0 {
+            edit(&|body| (dialect.second_try?.mend)(body, self.remedy.mended).ok());
+        }
+        if !self.note.is_empty() {
+            edit(&|body| Places::read(dialect, body, 0).with_last(&self.note));
+        }
+        edit(&|body| dialect.held_history?.resume(self.unsent.as_ref()?, body));
+        edited
     }
 }

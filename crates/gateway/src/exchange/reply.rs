@@ -3,59 +3,63 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use hyper::Response;
 use hyper::body::Incoming;
-use hyper::{Response, header};
 use leeway::loops::{Alarm, Chant, Kind, Level};
+use leeway_core::money::Usage;
 use leeway_formats::{
     Continues, Cut, Dialect, ProviderReply, ReplyWatcher, Screen, WatchedConversation,
 };
+use tokio::runtime::Handle;
 
 use super::ScreenedRequest;
 use crate::Gateway;
+use crate::budgets::Account;
 use crate::chains::PossibleCaller;
-use crate::headers::{RunName, Tenant};
+use crate::decoding::is_compressed;
+use crate::guard::Linking;
+use crate::headers::Tenant;
 use crate::histories::History;
-use crate::relay::{Outgoing, WatchedReply};
+use crate::reading::{Filing, WatchedReply, is_stream};
+use crate::relay::Relay;
 use crate::report::Report;
 use crate::resends::ResendTicket;
-use crate::stream_end;
+use crate::sender::RunName;
 
 /// A stream keeps its request, in case it is cut and then continued from, up to this size.
 const KEPT_REQUEST_BYTES: usize = 128 << 10;
 
 impl Gateway {
-    /// Whether the reply must be read. Any other is read only if it comes uncompressed.
+    /// Whether so much rests on the reply that it is asked for without compression.
     pub(super) fn reads_reply(&self, exchange: &ScreenedRequest) -> bool {
         exchange.screened.fields.stream
+            || exchange.guarding.is_some()
             || exchange.can_be_continued()
             || self.budgets.counts_tokens()
             || exchange.ticket.is_some_and(|ticket| ticket.is_repeat)
             || (exchange.caller.is_some() && exchange.screened.fields.has_tools)
     }
 
-    /// `request` is the body that the reply answers.
+    /// `request` is the body that the reply answers. It also says whether the reply is a stream.
     pub(super) fn follow(
         self: &Arc<Self>,
         exchange: ScreenedRequest,
         reply: Response<Incoming>,
         request: &Bytes,
-    ) -> Response<Outgoing> {
+        needs_plain_bytes: bool,
+    ) -> (Response<Relay>, bool) {
         let dialect = exchange.screened.dialect;
+        let is_stream = is_stream(dialect, reply.headers(), exchange.screened.fields.stream);
         if !reply.status().is_success() {
-            return self.relay(dialect, reply, None);
+            return (self.relay(dialect, reply, is_stream, None, false), is_stream);
         }
-        let encoding = reply.headers().get(header::CONTENT_ENCODING);
-        if encoding.is_some_and(|name| name != "identity") {
-            self.file(exchange.into(), ProviderReply::default(), None);
-            return self.relay(dialect, reply, None);
-        }
-        let is_stream = stream_end::is_stream(dialect, reply.headers());
         let mut watch = if is_stream {
             let settings = self.detector.settings();
             let cuts = settings.watches(Kind::Chanting)
                 && !settings.observe_only
+                && !is_compressed(reply.headers())
                 && settings.highest_level > Level::Nudge;
-            ReplyWatcher::stream(dialect, cuts.then(Chant::default))
+            ReplyWatcher::stream_for(dialect, &exchange.screened.fields, cuts.then(Chant::default))
         } else {
             ReplyWatcher::whole(dialect)
         };
@@ -69,7 +73,7 @@ impl Gateway {
         let gateway = Arc::clone(self);
         let pending = AwaitedReply { request, ..exchange.into() };
         let watcher = WatchedReply::new(watch, move |reply, cut| gateway.file(pending, reply, cut));
-        self.relay(dialect, reply, Some(watcher))
+        (self.relay(dialect, reply, is_stream, Some(watcher), needs_plain_bytes), is_stream)
     }
 
     fn announce_cut(&self, pending: &AwaitedReply, cut: &Cut) -> Alarm {
@@ -104,27 +108,33 @@ impl Gateway {
         }
     }
 
-    fn file(&self, mut pending: AwaitedReply, reply: ProviderReply, cut: Option<&Cut>) {
+    fn file(
+        self: Arc<Self>,
+        mut pending: AwaitedReply,
+        reply: ProviderReply,
+        cut: Option<&Cut>,
+    ) -> Option<Filing> {
         self.remember(&mut pending, &reply, cut);
         let alarm = cut.map(|cut| self.announce_cut(&pending, cut));
         let AwaitedReply {
             dialect,
             tenant,
-            run,
             model,
             estimate,
             conversation,
             continues,
             request,
             report,
+            account,
+            linking,
             ..
         } = pending;
+        let estimate = Usage::within(estimate, 0, 0, reply.summary.tokens());
         if let Some(report) = report {
-            report.replied(reply.usage.map(|it| it.total()), estimate, alarm);
+            report.replied(reply.usage.map(|it| it.total()), estimate.total(), alarm);
         }
-        if self.budgets.are_set() {
-            let usage = reply.usage.unwrap_or(leeway_core::money::Usage::within(estimate, 0, 0, 0));
-            self.budgets.charge(tenant, run, &model, usage);
+        if let Some(account) = &account {
+            self.budgets.charge(account, &model, reply.usage.unwrap_or(estimate));
         }
         let history = conversation.and_then(|conversation| match cut {
             Some(cut) => {
@@ -139,9 +149,20 @@ impl Gateway {
                 Some((reply.id?, History { conversation, unsent: None }))
             }
         });
-        if let Some((id, history)) = history {
-            self.histories.keep(tenant, continues, id, history);
-        }
+        let name = history.map(|(id, history)| self.histories.keep(tenant, continues, id, history));
+        let linking = linking.zip(name);
+        let runtime =
+            Handle::try_current().ok().filter(|_| account.is_some() || linking.is_some())?;
+        Some(runtime.spawn(async move {
+            if let Some(account) = account {
+                self.budgets.sync(&account).await;
+            }
+            if let Some((linking, name)) = linking
+                && let Err(why) = linking.link(name, None).await
+            {
+                self.warnings.once(format!("other replicas cannot tell whose a reply is: {why}"));
+            }
+        }))
     }
 }
 
@@ -160,6 +181,8 @@ struct AwaitedReply {
     ticket: Option<ResendTicket>,
     caller: Option<PossibleCaller>,
     report: Option<Box<Report>>,
+    account: Option<Arc<Account>>,
+    linking: Option<Box<Linking>>,
 }
 
 impl From<ScreenedRequest> for AwaitedReply {
@@ -169,7 +192,7 @@ impl From<ScreenedRequest> for AwaitedReply {
             dialect: exchange.screened.dialect,
             model: exchange.screened.fields.model.clone(),
             messages: conversation.messages(),
-            estimate: conversation.tokens(),
+            estimate: conversation.tokens().saturating_add(exchange.screened.fields.tokens),
             conversation: exchange.can_be_continued().then(|| conversation.clone()),
             tenant: exchange.tenant,
             run: exchange.run,
@@ -178,6 +201,8 @@ impl From<ScreenedRequest> for AwaitedReply {
             ticket: exchange.ticket,
             caller: exchange.caller,
             report: exchange.report,
+            account: exchange.account,
+            linking: exchange.linking,
         }
     }
 }

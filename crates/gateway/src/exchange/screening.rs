@@ -3,19 +3,18 @@
 use std::fmt::Display;
 use std::sync::atomic::Ordering;
 
-use hyper::HeaderMap;
 use hyper::http::request::Parts;
 use leeway::config::Recording;
 use leeway::relay::Traffic;
-use leeway_formats::{
-    Continues, Dialect, ReadError, Screen, Screened, Unsent, WatchedConversation,
-};
+use leeway_formats::{Dialect, ReadError, Screen, Screened, WatchedConversation, id_hash};
 
 use super::ScreenedRequest;
+use super::held::HeldBefore;
 use crate::Gateway;
 use crate::checkpoints::Prefixes;
 use crate::error::GatewayError;
-use crate::headers::{RunName, Tenant};
+use crate::headers::Tenant;
+use crate::sender::{RunName, Sender};
 
 /// Reading more than this takes long enough that the thread's other requests should move on.
 const QUICK_BYTES: usize = 256 << 10;
@@ -27,15 +26,19 @@ impl Gateway {
         dialect: &'static Dialect,
         head: &Parts,
         body: &[u8],
+        held: Option<HeldBefore>,
     ) -> Result<Option<ScreenedRequest>, GatewayError> {
         let tenant = Tenant::of(dialect, head, &self.secret);
-        let continues = dialect.held_history.and_then(|held| held.continues(body));
-        let (screened, unsent) = match &continues {
-            Some(name) => {
-                let (conversation, unsent) = self.history(dialect, tenant, name)?;
-                (self.read(Screen::new(dialect, conversation, None), tenant, body), unsent)
-            }
-            None => (self.read_from_checkpoint(dialect, tenant, &head.headers, body), None),
+        let mut sender = Sender::of(&head.headers);
+        let history = held.as_ref().map(|held| self.history(dialect, tenant, held)).transpose()?;
+        let (known, unsent) = history.unwrap_or_default();
+        let screened = if held.is_some() {
+            // A history that is not remembered starts afresh, since detection fails open.
+            let conversation =
+                known.unwrap_or_else(|| WatchedConversation::new(self.detector.clone()));
+            self.read(Screen::new(dialect, conversation, None), tenant, body)
+        } else {
+            self.read_from_checkpoint(dialect, tenant, &sender, body)
         };
         let mut screened = match screened {
             Ok(screened) => screened,
@@ -43,17 +46,36 @@ impl Gateway {
             Err(error) => return Ok(self.count_unreadable(error)),
         };
         (dialect.complete)(head, &mut screened);
-        let run = RunName::of(&head.headers, screened.conversation());
+        sender.read(&screened, held.is_some() || screened.conversation().turns() > 0);
+        // With only results to open it, a history that nobody knows would share every such one's journal.
+        let is_wordless = self.guard.is_some() && screened.conversation().opening() == 0;
+        let forgotten =
+            held.as_ref().filter(|_| is_wordless).map(|it| RunName::Opening(id_hash(it.name.id())));
+        let linked = held.as_ref().and_then(|it| it.link.as_ref().ok()?.as_ref());
+        let session =
+            (sender.named_session().or(linked.map(|link| RunName::Stored(link.run.clone()))))
+                .or(forgotten)
+                .unwrap_or_else(|| sender.opening(&screened, body));
+        let has_a_remedy = held.is_none() && screened.has_edits();
+        let remedy = has_a_remedy.then(|| self.remedies.get(tenant, &screened)).unwrap_or_default();
+        remedy.left_out.iter().for_each(|numbers| screened.leave_out(numbers.clone()));
         Ok(Some(ScreenedRequest {
             tenant,
-            run,
+            run: sender.run(&session),
+            session,
+            sender,
             screened,
-            continues,
+            continues: held.as_ref().map(|it| it.name.clone()),
             unsent,
+            note: held.map(|it| it.note).unwrap_or_default(),
+            remedy,
             with_messages: None,
             ticket: None,
             caller: None,
             report: None,
+            account: None,
+            guarding: None,
+            linking: None,
         }))
     }
 
@@ -64,29 +86,15 @@ impl Gateway {
         None
     }
 
-    /// A history that is not remembered starts afresh, since detection fails open.
-    fn history(
-        &self,
-        dialect: &Dialect,
-        tenant: Tenant,
-        name: &Continues,
-    ) -> Result<(WatchedConversation, Option<Unsent>), GatewayError> {
-        if let Some(history) = self.histories.get(tenant, name) {
-            return Ok((history.conversation.clone(), history.unsent.clone()));
-        }
-        let unpack = |id| dialect.held_history.and_then(|held| held.unpack(id));
-        let unsent = name.own_id().map(|id| unpack(id).ok_or(GatewayError::ForgottenStop));
-        Ok((WatchedConversation::new(self.detector.clone()), unsent.transpose()?))
-    }
-
     fn read_from_checkpoint(
         &self,
         dialect: &'static Dialect,
         tenant: Tenant,
-        headers: &HeaderMap,
+        sender: &Sender,
         body: &[u8],
     ) -> Result<Screened, ReadError> {
-        let prefixes = Prefixes::of(body, dialect, tenant.within_run(headers, &self.secret));
+        let named = sender.named_session().map(|session| sender.run(&session));
+        let prefixes = Prefixes::of(body, dialect, tenant.within_run(named, &self.secret));
         self.checkpoints.resume(&prefixes, |found| {
             let start = || {
                 Screen::new(

@@ -1,9 +1,11 @@
 //! The `[budget]` and `[silence]` tables.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
 use leeway_core::activity::Meter;
+use leeway_core::ledger::Labels;
 use leeway_core::loops::{Alarm, Kind, Level};
 use leeway_core::money::Dollars;
 use schemars::JsonSchema;
@@ -24,8 +26,53 @@ pub struct BudgetConfig {
     session_hours: Option<Cap>,
     /// Hours of work in all of one user's sessions in a day.
     day_hours: Option<Cap>,
+    /// By a label's name, caps on all the sessions that share one value of it.
+    per: BTreeMap<String, LabelBudget>,
     /// The ways in that this is for. Unset, it is for all.
     pub(crate) via: OneOrMany<WayIn>,
+}
+
+/// Caps on the sessions that share a label's value.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct LabelBudget {
+    /// US dollars in all.
+    usd: Option<Cap>,
+    /// US dollars in a day.
+    day_usd: Option<Cap>,
+}
+
+/// A cap on money for one value of a label.
+#[doc(hidden)]
+#[derive(Clone, Debug)]
+pub struct LabelCap {
+    /// The name of its total: a word, the label's name, its value, and the date or nothing.
+    pub total: [String; 4],
+    cap: Dollars,
+}
+
+impl LabelCap {
+    /// Whether it is for one day.
+    pub fn is_daily(&self) -> bool {
+        !self.total[3].is_empty()
+    }
+
+    /// The alarm that stops an agent at `position`, if the total has reached it.
+    pub fn check(&self, total: &Meter, position: usize) -> Option<Alarm> {
+        let ([_, name, value, _], cap) = (&self.total, self.cap);
+        let (key, whose) =
+            if self.is_daily() { ("day_usd", "Today's sessions") } else { ("usd", "The sessions") };
+        let why = format!(
+            "{whose} with {name}={value} have cost {}, and the budget is {cap}.",
+            total.cost
+        );
+        (total.cost >= cap).then(|| alarm(&format!("per.{name}.{key}"), why, position))
+    }
+}
+
+fn alarm(key: &str, why: String, position: usize) -> Alarm {
+    let advice = format!("To carry on, a person must raise `budget.{key}` in Leeway's settings.");
+    Alarm::new(position, Kind::Budget, Level::Stop, why, advice)
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
@@ -48,13 +95,34 @@ impl BudgetConfig {
     /// Whether it has any cap.
     #[doc(hidden)]
     pub fn is_set(&self) -> bool {
-        self.counts_money() || self.session_hours.is_some() || self.day_hours.is_some()
+        self.counts_money() || self.counts_time()
+    }
+
+    /// Whether it has a cap on hours.
+    #[doc(hidden)]
+    pub fn counts_time(&self) -> bool {
+        self.session_hours.is_some() || self.day_hours.is_some()
     }
 
     /// Whether it has a cap on money.
     #[doc(hidden)]
     pub fn counts_money(&self) -> bool {
-        self.session_usd.is_some() || self.day_usd.is_some()
+        self.session_usd.is_some() || self.day_usd.is_some() || !self.per.is_empty()
+    }
+
+    /// The caps that a session with these labels is under `today`.
+    #[doc(hidden)]
+    pub fn label_caps(&self, labels: &Labels, today: &str) -> Vec<LabelCap> {
+        let mut caps = Vec::new();
+        for (name, budget) in &self.per {
+            // Sessions that lack the label share one total, or leaving it out would lift the cap.
+            let value = labels.get(name).map_or("", String::as_str);
+            for (cap, date) in [(budget.usd, ""), (budget.day_usd, today)] {
+                let total = ["label", name, value, date].map(String::from);
+                caps.extend(cap.map(|cap| LabelCap { total, cap: Dollars::of(cap.0) }));
+            }
+        }
+        caps
     }
 
     /// The alarm that stops an agent at the step or message `position`, if it has reached a cap.
@@ -73,9 +141,7 @@ impl BudgetConfig {
             .or_else(|| of_money("day_usd", "Today's sessions have", self.day_usd, day))
             .or_else(|| of_time("session_hours", "This session has", self.session_hours, session))
             .or_else(|| of_time("day_hours", "Today's sessions have", self.day_hours, day))?;
-        let advice =
-            format!("To carry on, a person must raise `budget.{name}` in Leeway's settings.");
-        Some(Alarm::new(position, Kind::Budget, Level::Stop, why, advice))
+        Some(alarm(name, why, position))
     }
 
     /// Takes the lower of each cap.
@@ -91,8 +157,14 @@ impl BudgetConfig {
             (&mut self.session_hours, other.session_hours),
             (&mut self.day_hours, other.day_hours),
         ];
-        for (own, other) in caps {
+        let lower = |own: &mut Option<Cap>, other: Option<Cap>| {
             *own = own.iter().chain(&other).copied().min_by(|a, b| a.0.total_cmp(&b.0));
+        };
+        caps.into_iter().for_each(|(own, other)| lower(own, other));
+        for (name, other) in &other.per {
+            let own = self.per.entry(name.clone()).or_default();
+            lower(&mut own.usd, other.usd);
+            lower(&mut own.day_usd, other.day_usd);
         }
     }
 }
@@ -105,7 +177,17 @@ impl fmt::Display for BudgetConfig {
             self.session_hours.map(|it| format!("{} hours a session", it.0)),
             self.day_hours.map(|it| format!("{} hours a day", it.0)),
         ];
-        write!(f, "stops at {}", Vec::from_iter(caps.into_iter().flatten()).join(", "))
+        let of_labels = self.per.iter().flat_map(|(name, budget)| {
+            let cap = |cap: Option<Cap>, period| {
+                Some(format!("{}{period} for each {name}", Dollars::of(cap?.0)))
+            };
+            [cap(budget.usd, ""), cap(budget.day_usd, " a day")]
+        });
+        write!(
+            f,
+            "stops at {}",
+            Vec::from_iter(caps.into_iter().chain(of_labels).flatten()).join(", ")
+        )
     }
 }
 

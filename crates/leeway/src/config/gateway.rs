@@ -20,6 +20,19 @@ pub struct GatewayConfig {
     pub openai_upstream: Option<String>,
     /// Where Anthropic's APIs go when `upstream` is unset.
     pub anthropic_upstream: Option<String>,
+    /// Where Gemini's API goes when `upstream` is unset.
+    pub gemini_upstream: Option<String>,
+    /// Where a Codex that is signed in with ChatGPT goes when `upstream` is unset.
+    pub chatgpt_upstream: Option<String>,
+    /// Whether to hold tool calls back until they are judged and journalled.
+    pub guard_calls: bool,
+    /// How long a reply is kept open while one of its calls waits for a person, in seconds.
+    #[schemars(with = "Seconds")]
+    pub approval_wait_secs: f64,
+    /// What a turn that Leeway ends says, in the place of Leeway's own words.
+    pub stop_text: Option<String>,
+    /// Whether a stop is an error, and not a reply.
+    pub stop_as_error: bool,
     /// The size of a transcript, in tokens, past which old tool output is masked.
     pub max_tokens: Option<NonZeroU64>,
     /// Caps on each run.
@@ -54,6 +67,13 @@ impl Default for GatewayConfig {
             upstream: None,
             openai_upstream: None,
             anthropic_upstream: None,
+            gemini_upstream: None,
+            chatgpt_upstream: None,
+            guard_calls: false,
+            // Well within the 300 seconds that Claude Code gives a reply which is not streamed.
+            approval_wait_secs: 120.0,
+            stop_text: None,
+            stop_as_error: false,
             max_tokens: None,
             budget: Budget::default(),
             max_body_mb: const { NonZeroU32::new(64).expect("not zero") },

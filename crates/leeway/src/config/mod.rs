@@ -19,6 +19,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use approvals::*;
+#[doc(hidden)]
+pub use budget::LabelCap;
 pub use budget::{BudgetConfig, SilenceConfig};
 pub use console::*;
 pub use gateway::{Budget, GatewayConfig};

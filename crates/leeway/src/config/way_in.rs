@@ -46,7 +46,7 @@ impl Config {
         config.emulate.take_if(|emulation| !applies(&emulation.via));
         if ways == [WayIn::Gateway] {
             // It has no use for these, so a key or a run that they lack must not keep it from starting.
-            config.emulate = None;
+            config.emulate.take_if(|_| !self.gateway.guard_calls);
             config.embeddings = None;
             config.drift.unspelled = false;
         }
@@ -60,12 +60,20 @@ impl Config {
         let mut warnings = Vec::new();
         for (setting, via) in self.out_of_reach(way) {
             let complaint = format!("`{setting}` cannot be enforced via \"{way}\"");
+            let or_guard = if way == WayIn::Gateway && !setting.ends_with(".timeout_secs") {
+                ", or start the gateway with --guard-calls"
+            } else {
+                ""
+            };
             if via.contains(&way) {
-                return Err(Error::Invalid(format!("{complaint}; take that out of its `via`")));
+                return Err(Error::Invalid(format!(
+                    "{complaint}; take that out of its `via`{or_guard}"
+                )));
             }
             // Nobody expects a scan of old logs to hold a call back.
             if via.is_empty() && way != WayIn::Scan {
-                warnings.push(format!("{complaint}; say with `via` which ways in it is for"));
+                warnings
+                    .push(format!("{complaint}; say with `via` which ways in it is for{or_guard}"));
             }
         }
         if way == WayIn::Gateway {
@@ -88,7 +96,9 @@ impl Config {
     /// The settings that ask for more than `way` can do, each with its `via`.
     fn out_of_reach(&self, way: WayIn) -> Vec<(String, &[WayIn])> {
         let runs_tools = matches!(way, WayIn::Sdk | WayIn::Mcp);
-        let holds_calls = runs_tools || way == WayIn::Hooks;
+        let holds_calls = runs_tools
+            || way == WayIn::Hooks
+            || (way == WayIn::Gateway && self.gateway.guard_calls);
         let mut settings = Vec::new();
         for (name, tool) in &self.tools {
             let may_repeat =

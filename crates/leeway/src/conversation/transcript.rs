@@ -63,7 +63,7 @@ impl Transcript {
         if notices::stands_in(text) { self.speakers.result() } else { self.tool(call_id) }
     }
 
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.said.len()
     }
 
@@ -91,7 +91,7 @@ impl Transcript {
 
     /// An application that starts again after a crash sends the same words into an exchange that
     /// never ended. They are no leave to repeat what was done.
-    pub(super) fn ends_in_new_instructions(&self) -> bool {
+    pub(crate) fn ends_in_new_instructions(&self) -> bool {
         let mut words = self.words_of_people();
         self.last_requests().any(|said| matches!(said, Said::Person(_)))
             && match self.said.iter().rfind(|said| !said.is_request()) {

@@ -58,9 +58,9 @@ impl Ledgers {
 
     pub(super) fn add_remark(&mut self, remark: Remark) {
         let weight = remark.weight();
-        let Remark { run, at, labels, halt } = remark;
+        let Remark { run, at, labels, event } = remark;
         let ledger = self.pending_ledger(run);
-        ledger.add(at, labels, halt.map(|order| Event::OrderHeard(order.into())));
+        ledger.add(at, labels, event);
         ledger.weight += weight;
     }
 
@@ -145,7 +145,7 @@ impl Ledger {
     fn seal(&mut self) -> Batch {
         if let Some(&Entry { at, .. }) = self.writer.unstored.front() {
             let worker = Worker { name: "the gateway".into(), token: [0; 16], process: None };
-            let event = Event::AttemptStarted { worker, goal: None, joined: false };
+            let event = Event::AttemptStarted { worker, goal: None, joined: true };
             self.writer.unstored.push_front(Entry { at, event });
         }
         let mut journal = self.journal.clone();

@@ -3,6 +3,7 @@
 //! A request only adds to a queue that is bounded in bytes. When the store cannot keep up, new
 //! turns are dropped and counted.
 
+mod guard;
 mod ledgers;
 mod orders;
 
@@ -12,9 +13,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use leeway_core::control::Order;
-use leeway_core::ledger::{Labels, Relayed, RunId, Timestamp};
+use leeway_core::ledger::{Event, Labels, Relayed, RunId, Timestamp};
 use leeway_core::loops::Alarm;
 
+pub use self::guard::{CallGuard, HeldTurn, Hooks, RUN_PREFIX, Scene};
 use self::ledgers::Ledgers;
 pub use self::orders::Orders;
 use crate::Supervisor;
@@ -47,7 +49,8 @@ struct Remark {
     run: RunId,
     at: Timestamp,
     labels: Labels,
-    halt: Option<Order>,
+    /// A pause or a stop that it met, or an alarm that its reply raised.
+    event: Option<Event>,
 }
 
 /// What a gateway's [`Observer`] is told.
@@ -56,6 +59,8 @@ pub enum Traffic<'a> {
     Response(u16, Duration),
     /// A request was forwarded unread.
     Unreadable,
+    /// A request reached a model on a route that is not screened.
+    Unscreened,
     /// A request is over.
     Turn(&'a RelayedTurn),
     /// These turns are about to be stored. This is told off the path of requests.
@@ -132,7 +137,21 @@ impl Recorder {
 
     /// Takes the labels that a request gave its run, and the pause or the stop that it met.
     pub fn remark(&self, run: RunId, labels: Labels, halt: Option<Order>) {
-        let remark = Remark { run, at: now(), labels, halt };
+        let event = halt.map(|order| Event::OrderHeard(order.into()));
+        self.queue_remark(Remark { run, at: now(), labels, event });
+    }
+
+    /// Takes an alarm that was raised after its request's turn was over.
+    pub fn raise(&self, run: RunId, alarm: Alarm) {
+        let mut alarms = Vec::from_iter(Some(alarm).filter(|it| !it.ongoing));
+        self.mask.apply(&mut Relayed::default(), &mut alarms);
+        if let Some(alarm) = alarms.pop() {
+            let event = Some(Event::AlarmRaised(alarm));
+            self.queue_remark(Remark { run, at: now(), labels: Labels::new(), event });
+        }
+    }
+
+    fn queue_remark(&self, remark: Remark) {
         let mut remarks = lock(&self.queue.remarks);
         if self.hurry.is_some() && self.queue.make_room(remark.weight()) {
             remarks.push(remark);
@@ -183,7 +202,7 @@ impl RelayedTurn {
 impl Remark {
     fn weight(&self) -> u64 {
         let labels = self.labels.iter().map(|(name, value)| 64 + name.len() + value.len());
-        (512 + labels.sum::<usize>() + 2048 * usize::from(self.halt.is_some())) as u64
+        (512 + labels.sum::<usize>() + 2048 * usize::from(self.event.is_some())) as u64
     }
 }
 

@@ -7,6 +7,7 @@ use leeway_core::effects::{Call, Effect, EffectId, KeyName, Notes, Verdict};
 use leeway_core::shared::{Claim, HoldId, Presence, Seen, Standing, Trace};
 
 use super::{Begin, Run, Wait};
+use crate::relay::RUN_PREFIX;
 use crate::shared::{self, KeyLedger};
 use crate::{Error, host};
 
@@ -77,6 +78,13 @@ impl Run {
         let (claim, is_running, patience) = match standing {
             Standing::Asked(review) => return Ok(Some(Begin::Wait(Wait::Review(review.clone())))),
             Standing::Abandoned(claim) => return self.recover_claim(claim).map(Some),
+            Standing::Running(claim)
+                if claim.run.as_str().starts_with(RUN_PREFIX)
+                    && self.wait_for_claim(claim, true).1 >= PATIENCE =>
+            {
+                // No gateway hears that its agent has died. A result that comes after all ends the review.
+                return self.recover_claim(claim).map(Some);
+            }
             Standing::Running(claim) if call.parent.is_none() => (claim, true, Duration::MAX),
             Standing::Running(claim) => (claim, true, PATIENCE_INSIDE_A_TOOL),
             Standing::Pending(claim) => (claim, false, PATIENCE),

@@ -193,7 +193,7 @@ impl Run {
     pub fn rest(&self) -> Result<bool, Error> {
         // Whatever stops this also stops the next line, which reports it.
         let _ = self.reconcile_all();
-        self.open.rest()
+        self.open.rest(false)
     }
 
     /// Carries on the same attempt after a [`rest`](Self::rest), and reads only what is new.

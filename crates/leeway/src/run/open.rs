@@ -31,6 +31,7 @@ pub struct RunOptions {
     checkpoint: Option<Checkpoint>,
     joins: bool,
     visits: bool,
+    checks_loops: bool,
     wait_for_reviews: Duration,
     wait_for_lease: Duration,
 }
@@ -45,6 +46,7 @@ impl RunOptions {
             checkpoint: None,
             joins: false,
             visits: false,
+            checks_loops: true,
             wait_for_reviews: Duration::ZERO,
             wait_for_lease: Duration::ZERO,
         }
@@ -88,6 +90,11 @@ impl RunOptions {
         Self { visits: true, joins, ..self }
     }
 
+    /// Opens it for a caller that shows it only some of the agent's calls.
+    pub(crate) fn without_loop_checks(self) -> Self {
+        Self { checks_loops: false, ..self }
+    }
+
     /// Makes [`Run::call`] wait this long for a person, before it gives [`Error::NeedsReview`].
     pub fn wait_for_reviews(self, timeout: Duration) -> Self {
         Self { wait_for_reviews: timeout, ..self }
@@ -104,7 +111,7 @@ impl RunOptions {
     pub fn stand_in(self, error: StoreError) -> Result<Run, Error> {
         let holder = self.holder()?;
         let run = self.unread(holder, Lease::Unreachable(error));
-        self.set_labels(&mut run.open.state()?.attempt);
+        run.add_labels(self.labels)?;
         Ok(run)
     }
 
@@ -145,15 +152,6 @@ impl RunOptions {
         Ok(LeaseHolder { run, worker, patience: self.wait_for_lease })
     }
 
-    fn set_labels(&self, attempt: &mut Attempt) {
-        let known = &attempt.journal().summary().labels;
-        let mut labels = self.labels.clone();
-        labels.retain(|name, value| known.get(name) != Some(value));
-        if !labels.is_empty() {
-            attempt.record(Event::LabelsSet { labels }, host::now());
-        }
-    }
-
     /// The run, before any of its ledger is read.
     fn unread(&self, holder: LeaseHolder, lease: Lease) -> Run {
         let setup = self.supervisor.drift();
@@ -168,8 +166,9 @@ impl RunOptions {
                 detector = detector.with_course(course);
             }
         }
-        let attempt =
+        let mut attempt =
             Attempt::new(holder.run.clone(), self.supervisor.rules().toolset.clone(), detector);
+        attempt.loops.is_off = !self.checks_loops;
         let open = Arc::new(OpenRun::new(self.supervisor.clone(), holder, lease, attempt));
         let owner = Some(Arc::new(Owner {
             open: Arc::clone(&open),
@@ -208,9 +207,24 @@ impl RunOptions {
         } else {
             state.attempt.open(opening, host::now());
         }
-        self.set_labels(&mut state.attempt);
+        set_labels(&mut state.attempt, self.labels);
         drop(state);
         open.flush()
+    }
+}
+
+impl Run {
+    pub(crate) fn add_labels(&self, labels: Labels) -> Result<(), Error> {
+        set_labels(&mut self.open.state()?.attempt, labels);
+        Ok(())
+    }
+}
+
+fn set_labels(attempt: &mut Attempt, mut labels: Labels) {
+    let known = &attempt.journal().summary().labels;
+    labels.retain(|name, value| known.get(name) != Some(value));
+    if !labels.is_empty() {
+        attempt.record(Event::LabelsSet { labels }, host::now());
     }
 }
 

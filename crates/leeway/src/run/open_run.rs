@@ -153,8 +153,9 @@ impl OpenRun {
         stored.and(self.holder.release(&self.supervisor, epoch))
     }
 
-    /// Stores everything and gives the lease up, unless a tool or a hook is at work.
-    pub(super) fn rest(&self) -> Result<bool, Error> {
+    /// Stores everything and gives the lease up, unless a tool or a hook is at work. A guest's tools
+    /// run elsewhere, so it leaves them in flight.
+    pub(super) fn rest(&self, is_a_guest: bool) -> Result<bool, Error> {
         drop(self.last_state()?);
         let mut writer = lock(&self.writer);
         let mut state = lock(&self.state);
@@ -163,11 +164,13 @@ impl OpenRun {
         }
         state.lease.check_open(&self.id)?;
         let epoch = state.lease.epoch(&self.id)?;
-        if state.attempt.effects.facts().is_at_work() {
+        if !is_a_guest && state.attempt.effects.facts().is_at_work() {
             return Ok(false);
         }
         state.lease.change(Change::Leave);
-        state.attempt.effects.pause(host::now());
+        if !is_a_guest {
+            state.attempt.effects.pause(host::now());
+        }
         drop(state);
         let stored = self.flush_with(&mut writer);
         self.change_lease(if stored.is_ok() { Change::Rest } else { Change::Stay });

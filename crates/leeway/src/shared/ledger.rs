@@ -32,6 +32,22 @@ impl SharedLedger {
         Ok(Some(Self { writer, latest: Some(entry.at) }))
     }
 
+    /// One in which only the last event counts, read to its end, with that event.
+    pub(crate) fn read_last(
+        archive: &Archive,
+        id: &RunId,
+    ) -> Result<(Self, Option<Event>), StoreError> {
+        let length = archive.store()?.run(id)?.map_or(0, |it| it.length);
+        let before_the_last = length.checked_sub(2).map(|seq| Self::after(archive, id, seq));
+        let mut ledger =
+            before_the_last.transpose()?.flatten().unwrap_or_else(|| Self::new(id.clone()));
+        let mut last = None;
+        if length > 0 {
+            ledger.catch_up(archive, |entry| last = Some(entry.event.clone()))?;
+        }
+        Ok((ledger, last))
+    }
+
     /// The time of the last event that was read.
     pub(crate) fn latest(&self) -> Option<Timestamp> {
         self.latest

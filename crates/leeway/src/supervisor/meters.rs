@@ -21,19 +21,9 @@ impl Supervisor {
         let id = RunId::shared("meter", hex::encode(&digest.0[..16]));
         let archive = self.archive();
         loop {
-            let length = archive.store()?.run(&id)?.map_or(0, |it| it.length);
-            let before_the_last =
-                length.checked_sub(2).map(|seq| SharedLedger::after(archive, &id, seq));
-            let mut ledger = before_the_last
-                .transpose()?
-                .flatten()
-                .unwrap_or_else(|| SharedLedger::new(id.clone()));
-            let mut before = Meter::default();
-            ledger.catch_up(archive, |entry| {
-                if let Event::Metered(meter) = &entry.event {
-                    before.clone_from(meter);
-                }
-            })?;
+            let (mut ledger, last) = SharedLedger::read_last(archive, &id)?;
+            let before =
+                if let Some(Event::Metered(meter)) = last { meter } else { Meter::default() };
             let mut meter = before.clone();
             change(&mut meter);
             let keep_until = Some(host::now().after(KEPT_FOR));

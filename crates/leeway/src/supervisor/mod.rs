@@ -171,6 +171,24 @@ impl Supervisor {
         rules.try_call(call, labels)
     }
 
+    /// Whether the settings ask more for `call` than that it be watched, so that it must not run unjudged.
+    #[doc(hidden)]
+    pub fn guards(&self, call: &Call, labels: &Labels) -> Result<bool, Error> {
+        Ok(self.is_ruled(call, labels)?
+            || self.journals(&call.tool)
+            || self.has_declared_commands(call, labels)?)
+    }
+
+    /// Whether the journal can keep a call to `tool` from running, whatever its arguments.
+    pub(crate) fn journals(&self, tool: &str) -> bool {
+        self.rules().toolset.get(tool).is_some_and(|it| {
+            it.emulated
+                || it.is_shared()
+                || !it.key.is_empty()
+                || it.effect.is_some_and(|kind| kind != EffectKind::ReadOnly)
+        })
+    }
+
     /// Whether `call` is denied, needs approval or spends of a limit, and so must not run unjudged.
     #[doc(hidden)]
     pub fn is_ruled(&self, call: &Call, labels: &Labels) -> Result<bool, Error> {

@@ -1,7 +1,8 @@
 //! OpenAI Chat Completions.
 
-pub(super) mod reply;
+pub(crate) mod reply;
 pub(super) mod request;
+mod splice;
 
 use serde_json::{Value, json};
 
@@ -25,6 +26,7 @@ pub(super) static OPENAI: Provider = Provider {
 pub(super) static DIALECT: Dialect = Dialect {
     name: "chat",
     is_route: |request| path_before(request, ROUTE).is_some(),
+    side_routes: &[],
     is_client: |_| false,
     provider: &OPENAI,
     hash_credentials: hash_keys,
@@ -41,15 +43,17 @@ pub(super) static DIALECT: Dialect = Dialect {
     is_signed: mixed::is_signed,
     second_try: None,
     error_body,
+    has_refusals: true,
     reply_id_prefix: "chatcmpl",
     stop: reply::stop,
     streamed_stop: reply::streamed_stop,
     read_reply: mixed::read_reply,
     stream_type: sse::MEDIA_TYPE,
     framing: sse::framing,
-    stream_reader: || Box::<reply::ChatStream>::default(),
+    stream_reader: |_| Box::<reply::ChatStream>::default(),
     read_progress: reply::read_progress,
     error_event: |error, _| sse::unnamed(error).into(),
+    splicer: &splice::ChatSplicer,
 };
 
 pub(super) fn error_body(status: u16, code: &str, message: &str) -> Value {

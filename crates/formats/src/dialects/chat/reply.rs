@@ -4,24 +4,38 @@ use serde_json::{Value, json};
 
 use crate::dialects::mixed::{self, Usage};
 use crate::dialects::sse::unnamed;
-use crate::json::{Object, as_text};
+use crate::json::{Object, as_text, unquote};
+use crate::message::OWN_TEXT;
 use crate::reply::{Marks, StreamEvent, StreamProgress, StreamReader};
 use crate::{ProviderReply, ReplySummary, StopReply};
 
-const DONE: &str = "[DONE]";
+pub(super) const DONE: &str = "[DONE]";
+const REASONING: [&str; 2] = ["reasoning_content", "reasoning"];
 
 pub(super) fn stop(stop: &StopReply<'_>) -> Value {
-    let message = json!({"role": "assistant", "content": stop.text, "refusal": null});
+    let choice = |index| json!({"index": index, "message": said(stop), "logprobs": null, "finish_reason": "stop"});
     stop.marks.on(json!({
         "id": stop.id, "object": "chat.completion", "created": stop.created,
         "model": stop.fields.model, "usage": no_usage(),
-        "choices": [{"index": 0, "message": message, "logprobs": null, "finish_reason": "stop"}],
+        "choices": Vec::from_iter((0..stop.fields.choices()).map(choice)),
     }))
+}
+
+fn said(stop: &StopReply<'_>) -> Value {
+    let mut message = json!({"role": "assistant", "content": null, "refusal": null});
+    message[if stop.fields.is_structured { "refusal" } else { "content" }] =
+        stop.text.as_str().into();
+    // DeepSeek refuses a turn that comes back with none, and some other providers one that has it.
+    if stop.fields.has_reasoning_content || stop.fields.model.to_lowercase().contains("deepseek") {
+        message["reasoning_content"] = OWN_TEXT.into();
+    }
+    message
 }
 
 pub(super) fn streamed_stop(stop: &StopReply<'_>) -> Vec<u8> {
     let base = json!({"id": stop.id, "created": stop.created, "model": stop.fields.model});
-    let mut events = ending(&base, json!({"role": "assistant", "content": stop.text}), &stop.marks);
+    let choice = |index| ending(&base, index, said(stop), &stop.marks);
+    let mut events: String = (0..stop.fields.choices()).map(choice).collect();
     if stop.fields.include_usage {
         let mut last = chunk(&base, json!([]));
         last["usage"] = no_usage();
@@ -41,9 +55,9 @@ fn chunk(base: &Value, choices: Value) -> Value {
     })
 }
 
-fn ending(base: &Value, delta: Value, marks: &Marks) -> String {
-    let said = chunk(base, json!([{"index": 0, "delta": delta, "finish_reason": null}]));
-    let finished = chunk(base, json!([{"index": 0, "delta": {}, "finish_reason": "stop"}]));
+fn ending(base: &Value, index: usize, delta: Value, marks: &Marks) -> String {
+    let said = chunk(base, json!([{"index": index, "delta": delta, "finish_reason": null}]));
+    let finished = chunk(base, json!([{"index": index, "delta": {}, "finish_reason": "stop"}]));
     unnamed(said) + &unnamed(marks.on(finished))
 }
 
@@ -71,14 +85,14 @@ impl StreamReader for ChatStream {
             self.uncuttable |= choice.json("index").is_some_and(|index| index != "0")
                 || delta.first(&["tool_calls", "function_call"]).is_some_and(|calls| calls != "[]")
                 || choice.json("finish_reason").is_some();
-            said.extend(delta.string("reasoning_content").or_else(|| delta.string("reasoning")));
+            said.extend(delta.first(&REASONING).and_then(unquote));
             said.extend(delta.string("content"));
         }
         Some(StreamEvent { said: (!self.uncuttable).then_some(said), ..StreamEvent::default() })
     }
 
     fn reply(&self) -> ProviderReply {
-        ProviderReply { usage: self.usage.counted, ..ProviderReply::default() }
+        ProviderReply { usage: self.usage.total(), ..ProviderReply::default() }
     }
 
     fn cut(&self, last: &[u8], notice: &str, marks: &Marks) -> (Vec<u8>, ProviderReply) {
@@ -86,7 +100,7 @@ impl StreamReader for ChatStream {
         let created = last.json("created").and_then(|time| time.parse::<serde_json::Number>().ok());
         let base =
             json!({"id": last.string("id"), "created": created, "model": last.string("model")});
-        let events = ending(&base, json!({"content": format!("\n\n{notice}")}), marks);
+        let events = ending(&base, 0, json!({"content": format!("\n\n{notice}")}), marks);
         ((events + &unnamed(DONE)).into(), self.reply())
     }
 }
@@ -111,10 +125,12 @@ pub(crate) fn summarise_choice(
                     mixed::summarise_block(&block, summary);
                 }
             }
-            Some(text) if !summary.answers => summary.text(&as_text(Some(text))),
-            _ => {}
+            Some(text) if summary.answers => summary.written += text.len().saturating_sub(2),
+            Some(text) => summary.text(&as_text(Some(text))),
+            None => {}
         }
     }
+    summary.reasoning(message.first(&REASONING).unwrap_or_default().trim_matches('"'));
     for call in Object::list(message.json("tool_calls")).flatten() {
         let inner = Object::of(call.first(&["function", "custom"])).unwrap_or_default();
         if inner.string("name").is_some_and(|name| !name.is_empty()) {

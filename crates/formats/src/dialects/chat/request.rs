@@ -22,7 +22,7 @@ pub(crate) fn read_calls<'a>(
 
 /// An entry of `tool_calls`. The provider's has the name and the arguments in an inner object, and a
 /// framework's has them beside the id.
-fn listed<'a>(entry: &Object<'a>) -> Part<'a> {
+pub(super) fn listed<'a>(entry: &Object<'a>) -> Part<'a> {
     let inner = Object::of(entry.first(&["function", "custom"])).unwrap_or_default();
     let name = |object: &Object<'a>| NAMES.iter().find_map(|name| object.string(name));
     let arguments = inner.first(&ARGUMENTS).or_else(|| entry.first(&ARGUMENTS));

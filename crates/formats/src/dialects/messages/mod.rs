@@ -1,8 +1,10 @@
 //! Anthropic Messages.
 
+mod held;
 mod reply;
 pub(super) mod request;
 pub(super) mod route;
+mod splice;
 
 use serde_json::{Value, json};
 
@@ -24,19 +26,24 @@ static ANTHROPIC: Provider = Provider {
 pub(super) static DIALECT: Dialect = Dialect {
     name: "messages",
     is_route: route::is_route,
+    side_routes: &["/messages/count_tokens"],
     is_client: route::is_client,
     provider: &ANTHROPIC,
     prepare: route::move_to_own_route,
-    complete: |_, _| {},
+    complete: route::name_model,
+    held_history: Some(&held::Threads),
     note: request::note,
     second_try: Some(request::WITHOUT_THINKING),
     error_body,
+    has_refusals: false,
+    read_reply: reply::read_reply,
+    splicer: &splice::MessagesSplicer,
     reply_id_prefix: "msg",
     stop: reply::stop,
     streamed_stop: reply::streamed_stop,
-    stream_reader: || Box::<reply::MessagesStream>::default(),
+    stream_reader: |request| Box::new(reply::MessagesStream::new(request.has_thread)),
     read_progress: reply::read_progress,
-    error_event: |error, _| sse::named(error).into(),
+    error_event: |error, _| sse::event(error).into(),
     ..chat::DIALECT
 };
 

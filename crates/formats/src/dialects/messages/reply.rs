@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::dialects::chat::reply::is_done;
 use crate::dialects::mixed::{self, Usage};
-use crate::dialects::sse::named;
+use crate::dialects::sse;
 use crate::json::{Object, Raw, parse, string};
 use crate::reply::{Marks, StreamEvent, StreamProgress, StreamReader};
 use crate::{ProviderReply, ReplySummary, StopReply};
@@ -16,7 +16,7 @@ pub(super) fn stop(stop: &StopReply<'_>) -> Value {
 
 pub(super) fn streamed_stop(stop: &StopReply<'_>) -> Vec<u8> {
     let start = json!({"type": "message_start", "message": message(stop, json!([]), None)});
-    (named(start) + &ending(0, &stop.text, 0, &stop.marks)).into()
+    (sse::event(start) + &ending(0, &stop.text, 0, &stop.marks)).into()
 }
 
 fn message(stop: &StopReply<'_>, content: Value, stop_reason: Option<&str>) -> Value {
@@ -39,12 +39,21 @@ fn ending(index: u64, text: &str, output_tokens: u64, marks: &Marks) -> String {
         })),
         json!({"type": "message_stop"}),
     ];
-    events.map(named).concat()
+    events.map(sse::event).concat()
+}
+
+pub(super) fn read_reply(reply: &Object<'_>, summary: &mut ReplySummary) -> ProviderReply {
+    let output =
+        reply.json("content").map(|it| format!(r#"[{{"role":"assistant","content":{it}}}]"#));
+    ProviderReply { output, ..mixed::read_reply(reply, summary) }
 }
 
 /// A stream from the provider.
 #[derive(Default)]
 pub(super) struct MessagesStream {
+    id: Option<String>,
+    /// Its events, if a later request may go on from it without sending it back.
+    kept: Option<(Vec<Vec<u8>>, usize)>,
     block: u64,
     /// A message that has called a tool must not end as a finished turn.
     has_called: bool,
@@ -66,15 +75,31 @@ struct MessagesEvent<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct EventPart<'a> {
+    id: Raw<'a>,
     text: Raw<'a>,
     partial_json: Raw<'a>,
     thinking: Raw<'a>,
     usage: Raw<'a>,
 }
 
+impl MessagesStream {
+    pub fn new(keeps_output: bool) -> Self {
+        Self { kept: keeps_output.then(Default::default), ..Self::default() }
+    }
+}
+
 impl StreamReader for MessagesStream {
+    fn held(&self) -> usize {
+        self.kept.as_ref().map_or(0, |(_, bytes)| *bytes)
+    }
+
     fn read(&mut self, data: &[u8], summary: &mut ReplySummary) -> Option<StreamEvent> {
         let event: MessagesEvent<'_> = serde_json::from_slice(data).ok()?;
+        if let Some((events, bytes)) = &mut self.kept {
+            events.push(data.into());
+            *bytes += data.len();
+            self.id = self.id.take().or(string(event.message.id).map(Into::into));
+        }
         self.usage.update(Usage::of(event.usage.or(event.message.usage).map(|it| it.get())));
         if let Some(block) = parse::<Object<'_>>(event.content_block) {
             self.block = event.index;
@@ -84,7 +109,9 @@ impl StreamReader for MessagesStream {
         summary.arguments(event.delta.partial_json.map(|json| json.get()));
         let text = string(event.delta.text);
         summary.text(text.as_deref().unwrap_or_default());
-        let said = text.or_else(|| string(event.delta.thinking)).filter(|_| !self.has_called);
+        let thinking = string(event.delta.thinking);
+        summary.reasoning(thinking.as_deref().unwrap_or_default());
+        let said = text.or(thinking).filter(|_| !self.has_called);
         let kind = string(event.kind).unwrap_or_default();
         let ends = kind == "message_stop";
         summary.has_ended |= ends;
@@ -97,13 +124,22 @@ impl StreamReader for MessagesStream {
     }
 
     fn reply(&self) -> ProviderReply {
-        ProviderReply { usage: self.usage.counted, ..ProviderReply::default() }
+        let output = self.kept.as_ref().map(|(events, _)| {
+            let events = Vec::from_iter(events.iter().filter_map(|data| Object::parse(data)));
+            format!("[{}]", super::splice::message_of(&events))
+        });
+        ProviderReply {
+            id: self.id.clone(),
+            output,
+            usage: self.usage.total(),
+            ..ProviderReply::default()
+        }
     }
 
     /// The count of output tokens is required, and is the provider's latest.
     fn cut(&self, _: &[u8], notice: &str, marks: &Marks) -> (Vec<u8>, ProviderReply) {
-        let output_tokens = self.usage.counted.map_or(0, |it| it.output);
-        let events = named(json!({"type": "content_block_stop", "index": self.block}))
+        let output_tokens = self.usage.total().map_or(0, |it| it.output);
+        let events = sse::event(json!({"type": "content_block_stop", "index": self.block}))
             + &ending(self.block.saturating_add(1), notice, output_tokens, marks);
         (events.into(), self.reply())
     }

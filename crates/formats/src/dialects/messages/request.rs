@@ -70,11 +70,12 @@ fn blames_signature(rejection: &[u8]) -> bool {
     causes.iter().any(|cause| memmem::find(rejection, cause.as_bytes()).is_some())
 }
 
-/// Removes each message's thinking blocks, unless it has nothing else.
-fn without_thinking(body: &[u8]) -> Result<Vec<u8>, ReadError> {
+/// Removes the thinking blocks of each of the first `messages`, unless it has nothing else.
+fn without_thinking(body: &[u8], messages: usize) -> Result<Vec<u8>, ReadError> {
     let mut reader = RequestReader::new(&DIALECT, body, ReadPosition::default())?;
     let mut edits = Vec::new();
-    while let Some(Message { parts, .. }) = reader.next_message()? {
+    for _ in 0..messages {
+        let Some(Message { parts, .. }) = reader.next_message()? else { break };
         let last_kept = parts.iter().rposition(|part| !matches!(part, Part::Thinking { .. }));
         for part in &parts[..last_kept.unwrap_or(0)] {
             if let Part::Thinking { raw, .. } = part {

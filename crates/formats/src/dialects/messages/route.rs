@@ -15,7 +15,21 @@ const FIRST_VERSION: HeaderValue = HeaderValue::from_static("2023-06-01");
 
 pub(super) fn is_route(request: &Parts) -> bool {
     path_before(request, ROUTE).is_some()
+        || model_on_vertex(request).is_some()
         || (path_before(request, chat::ROUTE).is_some() && request.headers.contains_key(VERSION))
+}
+
+/// Vertex AI names the model in the path, and counts tokens as if by a model of that name.
+fn model_on_vertex(request: &Parts) -> Option<&str> {
+    let path = path_before(request, ":rawPredict").or(path_before(request, ":streamRawPredict"))?;
+    let (_, model) = path.split_once("/publishers/anthropic/models/")?;
+    (model != "count-tokens").then_some(model)
+}
+
+pub(super) fn name_model(request: &Parts, screened: &mut Screened) {
+    if let Some(model) = model_on_vertex(request) {
+        screened.fields.model = model.into();
+    }
 }
 
 pub(super) fn is_client(request: &Parts) -> bool {

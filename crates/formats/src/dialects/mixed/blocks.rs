@@ -27,15 +27,24 @@ const DATA_FIELDS: [&str; 10] = [
 ];
 const DATA_LEVELS: usize = 3;
 
+/// Says whether any is a call that a program has made.
 pub(super) fn read<'a>(
     content: Option<&'a str>,
     parts: &mut Vec<Part<'a>>,
-) -> Result<(), ReadError> {
+) -> Result<bool, ReadError> {
     parts.extend(content.and_then(unquote).map(Part::Text));
+    let mut is_programmatic = false;
     for block in Object::list(content) {
-        add_part(parts, part(&block?)?);
+        let block = block?;
+        let part = part(&block)?;
+        is_programmatic |= matches!(part, Part::Call { .. }) && is_a_programs(&block);
+        add_part(parts, part);
     }
-    Ok(())
+    Ok(is_programmatic)
+}
+
+pub(super) fn is_a_programs(call: &Object<'_>) -> bool {
+    call.json("caller").is_some_and(|caller| !caller.contains(r#""direct""#))
 }
 
 pub(crate) fn add_part<'a>(parts: &mut Vec<Part<'a>>, part: Part<'a>) {
@@ -69,6 +78,8 @@ pub(crate) fn result<'a>(
     let joined = join(content)?;
     let editable = content.filter(|raw| joined.is_some() || raw.starts_with('"'));
     let (text, attachments) = joined.unwrap_or_else(|| (as_text(content), 0));
+    // Such a block is what gives the model a tool that it has searched for.
+    let editable = editable.filter(|raw| attachments == 0 || !raw.contains(r#""tool_reference""#));
     Ok(Part::Result(Output { id, text, failed, attachments, content: editable }))
 }
 

@@ -30,7 +30,8 @@ pub(crate) fn note(
         return Some(Edit { span: end..end, text: [separator, &replacement.text].concat().into() });
     }
     let end = span(body, message.raw).end;
-    let text = format!(r#",{{"role":"user","content":{}}}"#, quote(text)).into();
+    let kind = if message.is_item { r#""type":"message","# } else { "" };
+    let text = format!(r#",{{{kind}"role":"user","content":{}}}"#, quote(text)).into();
     Some(Edit { span: end..end, text })
 }
 

@@ -10,5 +10,6 @@ mod request;
 
 pub(super) use self::blocks::{add_part, result};
 pub(super) use self::edit::{is_signed, note, repair, replace, text_block};
-pub(super) use self::reply::{Usage, describe, is_error, read_reply, summarise, summarise_block};
+pub(crate) use self::reply::is_error;
+pub(super) use self::reply::{Usage, describe, read_reply, summarise, summarise_block};
 pub(super) use self::request::{read_field, read_message};

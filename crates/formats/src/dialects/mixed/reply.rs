@@ -19,7 +19,7 @@ pub(crate) fn describe(reply: &Object<'_>) -> ProviderReply {
     ProviderReply {
         id: reply.string("id").map(Into::into),
         output: reply.json("output").map(Into::into),
-        usage: Usage::of(reply.json("usage")).and_then(|usage| usage.counted),
+        usage: Usage::of(reply.json("usage")).and_then(|usage| usage.total()),
         summary: ReplySummary::default(),
     }
 }
@@ -40,7 +40,8 @@ pub(crate) fn summarise(reply: &Object<'_>, summary: &mut ReplySummary) {
 pub(crate) fn summarise_block(block: &Object<'_>, summary: &mut ReplySummary) {
     summary.is_in_call = false;
     match block.string("type").as_deref() {
-        Some("thinking" | "redacted_thinking" | "reasoning") => {}
+        Some("thinking") => summary.reasoning(block.json("thinking").unwrap_or_default()),
+        Some("redacted_thinking" | "reasoning") => {}
         Some("text" | "output_text") => summary.text(&as_text(block.json("text"))),
         Some("message") => {
             for part in Object::list(block.json("content")).flatten() {
@@ -63,16 +64,37 @@ pub(crate) fn is_error(event: &Object<'_>) -> bool {
 /// A reply's token counts so far.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Usage {
-    pub counted: Option<money::Usage>,
+    counted: Option<money::Usage>,
+    compactions: Option<money::Usage>,
+}
+
+fn sum(one: money::Usage, other: money::Usage) -> money::Usage {
+    money::Usage {
+        input: one.input.saturating_add(other.input),
+        cached: one.cached.saturating_add(other.cached),
+        cache_write: one.cache_write.saturating_add(other.cache_write),
+        cache_write_1h: one.cache_write_1h.saturating_add(other.cache_write_1h),
+        output: one.output.saturating_add(other.output),
+    }
 }
 
 impl Usage {
     pub fn of(json: Option<&str>) -> Option<Self> {
-        Some(Self { counted: usage_in(Node::parse(json?)) })
+        let usage = Node::parse(json?);
+        // Anthropic leaves what it spent on a compaction out of the totals.
+        let iterations = usage.get("iterations").list().into_iter();
+        let compactions =
+            iterations.filter(|it| it.get("type").is("compaction")).filter_map(usage_in);
+        Some(Self { counted: usage_in(usage), compactions: compactions.reduce(sum) })
+    }
+
+    pub fn total(&self) -> Option<money::Usage> {
+        self.counted.into_iter().chain(self.compactions).reduce(sum)
     }
 
     /// A stream reports running totals, and may leave out those that have not changed.
     pub fn update(&mut self, later: Option<Self>) {
+        self.compactions = later.and_then(|it| it.compactions).or(self.compactions);
         let Some(later) = later.and_then(|it| it.counted) else { return };
         let known = self.counted.get_or_insert_default();
         // Only the first says for how long the cache is kept.

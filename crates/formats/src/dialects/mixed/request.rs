@@ -32,7 +32,19 @@ pub(crate) fn read_field(fields: &mut RequestFields, name: &str, value: &str) {
             | ("generate", "false")
     );
     match name {
-        "tools" => fields.has_tools = value != "null",
+        "tools" | "functions" => {
+            fields.has_tools = value != "null";
+            fields.add_tokens(value);
+        }
+        "instructions" => fields.add_tokens(value),
+        "n" => fields.set_choices(value),
+        "background" => fields.is_background = value == "true",
+        "thread" => fields.has_thread = value != "null",
+        "response_format" | "output_format" => fields.is_structured |= is_json(value),
+        "text" | "output_config" => {
+            let options = Object::of(Some(value)).unwrap_or_default();
+            fields.is_structured |= options.json("format").is_some_and(is_json);
+        }
         "id" => fields.id = (value != "null").then(|| as_text(Some(value)).into()),
         "model" => fields.model = unquote(value).unwrap_or_default().into(),
         "stream" => fields.stream = value == "true",
@@ -41,10 +53,17 @@ pub(crate) fn read_field(fields: &mut RequestFields, name: &str, value: &str) {
             fields.include_usage = options.json("include_usage") == Some("true");
         }
         "store" => fields.unstored = value == "false",
-        "system" => fields.has_system = true,
+        "system" => {
+            fields.has_system = true;
+            fields.add_tokens(value);
+        }
         "max_tokens" => fields.has_max_tokens = true,
         _ => {}
     }
+}
+
+fn is_json(format: &str) -> bool {
+    Object::of(Some(format)).is_ok_and(|it| as_text(it.json("type")).starts_with("json"))
 }
 
 pub(crate) fn read_message<'a>(
@@ -63,6 +82,7 @@ pub(crate) fn read_message<'a>(
     let is_reference = responses::request::is_reference(fields, kind.as_deref());
     let is_item = kind.is_some() || is_reference;
     let mut parts = Vec::with_capacity(2);
+    let mut is_programmatic = false;
     match role {
         _ if is_reference => parts.push(Part::Reference(as_text(fields.json("id")))),
         Role::Tool => parts.push(result(fields, content)?),
@@ -70,11 +90,12 @@ pub(crate) fn read_message<'a>(
             let reasoning = fields.first(&["reasoning_content", "reasoning"]);
             parts.extend(reasoning.and_then(unquote).map(Part::Reasoning));
             blocks::read(fields.json("summary"), &mut parts)?;
-            blocks::read(fields.json("content"), &mut parts)?;
+            is_programmatic =
+                blocks::read(fields.json("content"), &mut parts)? || blocks::is_a_programs(fields);
             chat::request::read_calls(fields, &mut parts)?;
             parts.extend(responses::request::read_call(fields, kind));
         }
-        Role::System | Role::User => blocks::read(fields.json("content"), &mut parts)?,
+        Role::System | Role::User => drop(blocks::read(fields.json("content"), &mut parts)?),
     }
     Ok(Message {
         raw: fields.raw,
@@ -83,6 +104,8 @@ pub(crate) fn read_message<'a>(
         content,
         is_item,
         has_own_id: responses::request::is_own(fields),
+        is_programmatic,
+        pairs_by_order: false,
         parts,
         stated_tokens: stated_tokens(fields)?,
     })

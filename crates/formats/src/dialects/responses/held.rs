@@ -2,19 +2,13 @@
 
 use std::borrow::Cow;
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use memchr::memmem;
 use serde::Deserialize;
-use serde_json::json;
 
+use super::request::{output_item, plain_message};
 use crate::edit::{self, Edit};
-use crate::json::{Object, Raw, quote, span, string};
-use crate::message::{OWN_ID, OWN_TEXT};
-use crate::{Continues, HeldHistory, Unsent};
-
-/// How many of the unsent results an id can name, which keeps the id short.
-const NAMED_RESULTS: usize = 32;
+use crate::json::{Object, Raw, joined, quote, span, string};
+use crate::{Continues, HeldHistory, RequestFields, Unsent};
 
 #[derive(Debug)]
 pub(super) struct StoredResponses;
@@ -28,6 +22,10 @@ struct HistoryFields<'a> {
 }
 
 impl HeldHistory for StoredResponses {
+    fn keeps_reply(&self, fields: &RequestFields) -> bool {
+        !fields.unstored
+    }
+
     fn continues(&self, body: &[u8]) -> Option<Continues> {
         // Most requests have neither field, and a search is far cheaper than a parse.
         let names = [r#""previous_response_id""#, r#""conversation""#];
@@ -46,39 +44,27 @@ impl HeldHistory for StoredResponses {
 
     fn unsent(&self, body: &[u8], reply: &str) -> Option<Unsent> {
         let request: HistoryFields<'_> = serde_json::from_slice(body).ok()?;
-        let reply = json!({"role": "assistant", "content": reply}).to_string();
         let parent = string(request.previous_response_id).map(Into::into);
-        Some(Unsent { parent, items: join(&items_of(request.input), &reply) })
+        Some(Unsent { parent, items: joined([&*items_of(request.input), &plain_message(reply)]) })
     }
 
-    fn pack(&self, unsent: &Unsent) -> String {
-        let list = format!("[{}]", unsent.items);
+    fn results_in(&self, items: &str) -> Vec<(String, String)> {
+        let list = format!("[{items}]");
         let items = Object::list(Some(&list)).flatten();
         let results = items.filter_map(|item| item.string("type").zip(item.string("call_id")));
-        let results = results.filter(|(kind, _)| kind.ends_with("_output"));
-        let results: Vec<_> = results.take(NAMED_RESULTS + 1).collect();
-        let recipe = match &unsent.parent {
-            Some(parent) if results.len() <= NAMED_RESULTS => json!([parent, results]).to_string(),
-            _ => String::new(),
-        };
-        BASE64.encode(recipe)
+        results
+            .filter(|(kind, _)| kind.ends_with("_output"))
+            .map(|(kind, id)| (kind.into(), id.into()))
+            .collect()
     }
 
-    /// An id tells the parent, and which calls await a result. The
-    /// results themselves, which were repeats, are replaced by a line that says so.
-    fn unpack(&self, id: &str) -> Option<Unsent> {
-        let recipe = BASE64.decode(id.split_once(OWN_ID)?.1.get(16..)?).ok()?;
-        let (parent, results): (String, Vec<(String, String)>) =
-            serde_json::from_slice(&recipe).ok()?;
-        let output = format!("{OWN_TEXT} The run was stopped here, and this result was not kept.");
-        let item = |(kind, id)| json!({"type": kind, "call_id": id, "output": output}).to_string();
-        let items: Vec<_> = results.into_iter().map(item).collect();
-        Some(Unsent { parent: Some(parent), items: items.join(",") })
+    fn stand_ins(&self, results: &[(String, String)], text: &str) -> String {
+        joined(results.iter().map(|(kind, id)| output_item(kind, id, text, true)))
     }
 
     fn resume(&self, unsent: &Unsent, body: &[u8]) -> Option<Vec<u8>> {
         let request: HistoryFields<'_> = serde_json::from_slice(body).ok()?;
-        let input = || format!("[{}]", join(&unsent.items, &items_of(request.input)));
+        let input = || format!("[{}]", joined([&*unsent.items, &items_of(request.input)]));
         let input = match request.input.map(|raw| raw.get()) {
             Some(list) if list.starts_with('[') => {
                 let start = span(body, list).start + 1;
@@ -105,11 +91,6 @@ fn items_of(input: Raw<'_>) -> Cow<'_, str> {
     let Some(input) = input.map(|raw| raw.get()) else { return "".into() };
     match input.strip_prefix('[').and_then(|list| list.strip_suffix(']')) {
         Some(items) => items.trim().into(),
-        None => format!(r#"{{"role":"user","content":{input}}}"#).into(),
+        None => format!(r#"{{"type":"message","role":"user","content":{input}}}"#).into(),
     }
-}
-
-fn join(first: &str, second: &str) -> String {
-    let comma = if first.is_empty() || second.is_empty() { "" } else { "," };
-    [first, comma, second].concat()
 }

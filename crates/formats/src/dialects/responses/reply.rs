@@ -4,10 +4,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::splice::item_events;
 use crate::dialects::chat::reply::is_done;
 use crate::dialects::mixed;
-use crate::dialects::sse::{named, unnamed};
-use crate::json::{Object, Raw, parse, string};
+use crate::dialects::sse;
+use crate::json::{Object, Patch, Raw, parse, string};
 use crate::message::OWN_ID;
 use crate::reply::{Marks, StreamEvent, StreamProgress, StreamReader};
 use crate::{ProviderReply, ReplySummary, StopReply};
@@ -19,36 +20,42 @@ pub(super) fn stop(stop: &StopReply<'_>) -> Value {
     });
     stop.marks.on(json!({
         "id": stop.id, "object": "response", "created_at": stop.created, "status": "completed",
-        "model": stop.fields.model, "output": [TextPlace::own(stop.unique, 0).item(Some(&stop.text))],
+        "model": stop.fields.model, "output": [stop_item(stop)],
         "error": null, "incomplete_details": null, "usage": usage,
         "parallel_tool_calls": true, "tool_choice": "auto", "tools": [],
     }))
 }
 
+fn stop_item(stop: &StopReply<'_>) -> Value {
+    let mut item = TextPlace::own(stop.unique, 0).item(Some(&stop.text));
+    if stop.fields.is_structured {
+        item["content"] = json!([{"type": "refusal", "refusal": stop.text}]);
+    }
+    item
+}
+
 pub(super) fn streamed_stop(reply: &StopReply<'_>) -> Vec<u8> {
-    let text = TextPlace::own(reply.unique, 0);
     let mut created = stop(reply);
     created["status"] = "in_progress".into();
     created["output"] = json!([]);
     created["usage"] = Value::Null;
-    let mut events = vec![json!({"type": "response.created", "response": created})];
-    events.extend(text.opening());
-    events.extend(text.ending(&reply.text, &reply.text));
-    events.push(json!({"type": "response.completed", "response": stop(reply)}));
-    numbered(events, 0).into()
+    let mut events = vec![json!({"type": "response.created", "response": created}).to_string()];
+    events.extend(item_events(0, &stop_item(reply).to_string()));
+    events.push(json!({"type": "response.completed", "response": stop(reply)}).to_string());
+    numbered(&events, 0).into()
 }
 
 pub(super) fn error_event(error: Value, progress: &StreamProgress) -> Vec<u8> {
     let Value::Object(mut event) = error["error"].clone() else { return Vec::new() };
     // The SDKs raise on an `error` field, and type the event by its other fields.
     event.extend([("type".into(), "error".into()), ("error".into(), error["error"].clone())]);
-    numbered(vec![event.into()], progress.next_number).into()
+    numbered(&[Value::from(event)], progress.next_number).into()
 }
 
-fn numbered(events: Vec<Value>, first: u64) -> String {
-    let number = |(index, mut event): (u64, Value)| {
-        event["sequence_number"] = first.saturating_add(index).into();
-        named(event)
+pub(super) fn numbered(events: &[impl ToString], first: u64) -> String {
+    let number = |(index, event): (u64, &_)| {
+        let number = first.saturating_add(index);
+        sse::event(Patch::of(&ToString::to_string(event)).set("sequence_number", number))
     };
     (0..).zip(events).map(number).collect()
 }
@@ -169,9 +176,7 @@ impl StreamReader for ResponsesStream {
             | "reasoning_text.delta"
             | "reasoning_summary_text.delta") => {
                 let delta = string(event.delta)?;
-                if kind == "output_text.delta" {
-                    summary.text(&delta);
-                }
+                summary.answers |= kind == "output_text.delta" && !delta.trim().is_empty();
                 self.held += delta.len();
                 self.text.push_str(&delta);
                 // A cut can finish one item, of which it knows one part.
@@ -180,7 +185,10 @@ impl StreamReader for ResponsesStream {
             }
             "completed" | "incomplete" => {
                 let response = parse(event.response)?;
+                // Its items were counted as they ended.
+                let written = summary.written;
                 mixed::summarise(&response, summary);
+                summary.written = written.max(summary.written - written);
                 summary.has_ended = true;
                 let mut reply = mixed::describe(&response);
                 // Some providers do not give the items again at the end.
@@ -216,28 +224,21 @@ impl StreamReader for ResponsesStream {
         let comma = if self.done.is_empty() { "" } else { "," };
         let output = format!("[{}{comma}{}]", self.done, closed.join(","));
         let created = Object::parse(self.created.as_bytes()).unwrap_or_default();
-        let number = self.next_number.saturating_add(events.len() as u64);
-        let ending =
-            numbered(events, self.next_number) + &completed(&created, &output, marks, number);
+        let mut events = Vec::from_iter(events.iter().map(Value::to_string));
+        events.push(completed(&created, &output, marks));
+        let ending = numbered(&events, self.next_number);
         (ending.into(), ProviderReply { output: Some(output), ..mixed::describe(&created) })
     }
 }
 
 /// The event that completes the response that was `created`. The provider's JSON is copied as text,
 /// since a tree of it could take a hundred times its size.
-fn completed(created: &Object<'_>, output: &str, marks: &Marks, number: u64) -> String {
-    let mut fields = String::new();
-    created.for_each(|name, value| {
-        if !matches!(name, "status" | "output") {
-            fields.extend(["\"", name, "\":", value, ","]);
-        }
-    });
+fn completed(created: &Object<'_>, output: &str, marks: &Marks) -> String {
     let own = marks.on(json!({"status": "completed"})).to_string();
-    let response =
-        format!(r#"{{{fields}"output":{output},{}"#, &own[1..]).replace(['\n', '\r'], " ");
-    let kind = "response.completed";
-    let data = format!(r#"{{"type":"{kind}","sequence_number":{number},"response":{response}}}"#);
-    format!("event: {kind}\n{}", unnamed(data))
+    let mut response = Patch::of(created.raw).set("output", output);
+    let own = Object::parse(own.as_bytes()).unwrap_or_default();
+    own.for_each(|name, value| response.put(name, value));
+    format!(r#"{{"type":"response.completed","response":{response}}}"#)
 }
 
 pub(super) fn read_progress(data: &[u8], progress: &mut StreamProgress) {
