@@ -1,3 +1,3 @@
-from rig.fixtures import gateway, provider, serve
+from rig.fixtures import bank, gateway, guard, leeway, person, provider, serve, store
 
-__all__ = ["gateway", "provider", "serve"]
+__all__ = ["bank", "gateway", "guard", "leeway", "person", "provider", "serve", "store"]

@@ -1,9 +1,15 @@
 """Caps on a run's turns, tokens and money end in a normal stop."""
 
+import base64
+import gzip
+import json
+import re
+
+import brotli
 import pytest
 from rig import models
 from rig.agents import EVERY_KIND, Chat
-from rig.gateway import CHAT, hello
+from rig.gateway import CHAT, GEMINI, MESSAGES, RESPONSES, hello
 from rig.provider import Reply
 
 
@@ -96,3 +102,101 @@ def test_observing_reports_a_cap_and_stops_nothing(serve, provider):
     gateway, provider.model = serve("--budget-turns", "2", "--observe-only"), models.reads_files(5)
     assert not is_stopped(gateway)
     assert "(observed only): budget" in gateway.log
+
+
+def tokens_of(gateway):
+    """What the run called `job` is charged for one request, as the next one's stop says."""
+
+    def ask(route, body):
+        gateway.request(route, body, {"x-leeway-run": "job"})
+        stop = gateway.request(CHAT, hello(CHAT), {"x-leeway-run": "job"}).json
+        return int(re.search(r"used (\d+) tokens", stop["leeway"]["why"])[1])
+
+    return ask
+
+
+@pytest.mark.parametrize("route", [CHAT, MESSAGES, RESPONSES, GEMINI])
+@pytest.mark.parametrize("streams", [False, True])
+@pytest.mark.parametrize(("name", "compress"), [("gzip", gzip.compress), ("br", brotli.compress)])
+def test_a_compressed_replys_usage_is_read(serve, provider, route, streams, name, compress):
+    def compressed(request):
+        reply = provider.play_model(request)
+        body = b"".join(reply.body) if streams else reply.body
+        return Reply(compress(body), headers=reply.headers | {"content-encoding": name})
+
+    provider.answer = compressed
+    body = hello(route, stream=streams, stream_options={"include_usage": True})
+    route = route if streams else route.removesuffix("?alt=sse")
+    assert tokens_of(serve("--budget-tokens", "1"))(route, body) == 1000
+
+
+def test_an_estimate_has_the_tools_and_the_reply(serve, provider):
+    provider.model = lambda _: models.Turn("x" * 400)
+    body = hello(CHAT, stream=True, tools=[{"description": "x" * 400}])
+    assert 200 <= tokens_of(serve("--budget-tokens", "1"))(CHAT, body) <= 215
+
+
+@pytest.mark.parametrize(
+    ("route", "usage"),
+    [
+        (CHAT, {"prompt_tokens": 900, "completion_tokens": 100, "cache_read_input_tokens": 800}),
+        (
+            RESPONSES,
+            {"input_tokens": 900, "output_tokens": 100, "cache_read_input_tokens": 800}
+            | {"input_tokens_details": {"cached_tokens": 800}},
+        ),
+        (MESSAGES, {"input_tokens": 100, "output_tokens": 100, "cache_read_input_tokens": 800}),
+        (
+            MESSAGES,
+            {"input_tokens": 90, "output_tokens": 10}
+            | {
+                "iterations": [
+                    {"type": "compaction", "input_tokens": 850, "output_tokens": 50},
+                    {"type": "message", "input_tokens": 90, "output_tokens": 10},
+                ]
+            },
+        ),
+    ],
+)
+def test_each_token_counts_once(serve, provider, route, usage):
+    provider.answer = lambda _: Reply(json.dumps({"usage": usage}).encode())
+    assert tokens_of(serve("--budget-tokens", "1"))(route, hello(route)) == 1000
+
+
+def web_token(subject, expires):
+    claims = json.dumps({"sub": subject, "exp": expires}).encode()
+    return f"eyJhbGciOiJub25lIn0.{base64.urlsafe_b64encode(claims).decode().rstrip('=')}.signature"
+
+
+def test_a_refreshed_token_keeps_its_budget(serve):
+    gateway = serve(config=PRICES + "[budget]\nday_usd = 1")
+    keys = ["sk-ant-oat01-a", "sk-ant-oat01-b"]
+    keys += [web_token("ann", 1), web_token("ann", 2), web_token("bob", 1)]
+    assert [is_stopped(gateway, key=key) for key in keys] == [False, True, False, True, False]
+
+
+def test_replicas_share_a_budget_and_a_restart_keeps_it(serve, store):
+    replicas = [serve("--budget-tokens", "3000", env=store) for _ in range(2)]
+    job = {"x-leeway-run": "job"}
+    stops = [is_stopped(replicas[turn % 2], headers=job) for turn in range(4)]
+    replicas[0].restart()
+    assert [*stops, is_stopped(replicas[0], headers=job)] == [False] * 3 + [True] * 2
+
+
+@pytest.mark.parametrize("cap", ["usd", "day_usd"])
+def test_a_budget_for_each_value_of_a_label(serve, cap):
+    gateway = serve(config=PRICES + f"[budget.per.tenant]\n{cap} = 1")
+    labels = ["tenant=acme", "tenant=acme", "tenant=zeta", "team=north", "team=south"]
+    requests = [
+        {"key": f"sk-{n}", "headers": {"x-leeway-labels": it}} for n, it in enumerate(labels)
+    ]
+    assert [is_stopped(gateway, **it) for it in requests] == [False, True, False, False, True]
+
+
+def test_with_no_store_a_budget_goes_by_the_gateways_own_count(serve):
+    gateway = serve("--budget-turns", "2", env={"LEEWAY_STORE": "postgres://127.0.0.1:1/leeway"})
+    assert [is_stopped(gateway, headers={"x-leeway-run": "job"}) for _ in range(3)][1:] == [
+        False,
+        True,
+    ]
+    assert "own count" in gateway.log

@@ -2,7 +2,6 @@
 
 import json
 import signal
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
@@ -10,27 +9,11 @@ from itertools import pairwise
 import pytest
 from rig import models
 from rig.agents import EVERY_KIND, WHOLE_HISTORY, Chat, Messages
-from rig.gateway import CHAT, LEEWAY, MESSAGES, hello, wait_for
+from rig.gateway import CHAT, MESSAGES, hello, wait_for
 
 # A gateway goes by no view of the orders that is older than half a second.
 NOTICED = 0.6
 ACME = {"x-leeway-run": "job", "x-leeway-labels": "tenant=acme, team=a%2Cb"}
-
-
-@pytest.fixture
-def store(tmp_path):
-    """A store that exists, for gateways and commands to share."""
-    (tmp_path / "leeway.db").touch()
-    return {"LEEWAY_STORE": f"sqlite:///{tmp_path}/leeway.db"}
-
-
-@pytest.fixture
-def leeway(store, tmp_path):
-    def run(*words):
-        env = {"HOME": str(tmp_path), "USER": "ann", **store}
-        return subprocess.check_output([LEEWAY, *words], env=env, cwd=tmp_path, text=True)
-
-    return run
 
 
 @pytest.fixture

@@ -5,17 +5,21 @@ import http.client
 import json
 import zlib
 
-import anthropic
-import openai
+import brotli
 import pytest
 import zstandard
-from rig.agents import WHOLE_HISTORY
+from rig.agents import API_ERRORS, WHOLE_HISTORY
 from rig.gateway import CHAT, MESSAGES, RESPONSES, ROUTES, hello
 from rig.provider import EVENT_STREAM, Reply
 from rig.replies import event
 
 BROKEN = http.client.IncompleteRead, ConnectionError
-COMPRESSORS = {"gzip": gzip.compress, "deflate": zlib.compress, "zstd": zstandard.compress}
+COMPRESSORS = {
+    "gzip": gzip.compress,
+    "deflate": zlib.compress,
+    "zstd": zstandard.compress,
+    "br": brotli.compress,
+}
 
 
 def choice(index, finish=None):
@@ -45,7 +49,7 @@ def test_a_reply_that_just_stops_raises_in_the_sdk(gateway, provider, kind):
         return Reply(list(provider.play_model(request).body)[:2], headers=EVENT_STREAM)
 
     provider.answer = begun
-    with pytest.raises((openai.APIError, anthropic.APIError), match="broke off"):
+    with pytest.raises(API_ERRORS, match="broke off"):
         kind(gateway.url, streams=True).run("Hello")
 
 

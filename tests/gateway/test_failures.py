@@ -6,15 +6,12 @@ import socket
 import threading
 import time
 
-import anthropic
-import openai
 import pytest
-from rig.agents import WHOLE_HISTORY
+from rig.agents import API_ERRORS, WHOLE_HISTORY
 from rig.gateway import CHAT, hello, wait_for
 from rig.provider import EVENT_STREAM, PATIENCE, Reply
 
 every_api = pytest.mark.parametrize("kind", WHOLE_HISTORY)
-API_ERRORS = openai.APIError, anthropic.APIError
 PING = b": ping\n\n"
 DONE = b"data: [DONE]\n\n"
 
@@ -35,7 +32,7 @@ def test_a_dead_upstream_is_a_502_that_names_it(serve, kind):
         address = f"127.0.0.1:{deaf.getsockname()[1]}"
         with pytest.raises(API_ERRORS, match=f"upstream {address}: Connection refused") as raised:
             kind(serve("--upstream", f"http://{address}").url).run("Hello")
-    assert raised.value.status_code == 502
+    assert raised.value.response.status_code == 502
 
 
 @every_api
@@ -44,7 +41,7 @@ def test_an_upstream_that_gives_no_reply(serve, provider, kind, failure, status)
     provider.answer = failure
     with pytest.raises(API_ERRORS, match="Leeway: ") as raised:
         kind(serve(config="idle_timeout_secs = 1").url).run("Hello")
-    assert (raised.value.status_code, len(provider.requests)) == (status, 1)
+    assert (raised.value.response.status_code, len(provider.requests)) == (status, 1)
 
 
 @every_api

@@ -4,12 +4,10 @@ import gzip
 import json
 import threading
 
-import anthropic
-import openai
 import pytest
 import zstandard
 from rig import models
-from rig.agents import WHOLE_HISTORY, Chat
+from rig.agents import API_ERRORS, WHOLE_HISTORY, Chat
 from rig.gateway import CHAT, MESSAGES, ROUTES, hello
 from rig.provider import EVENT_STREAM, PATIENCE, Provider, Reply
 
@@ -69,7 +67,7 @@ def test_a_stream_is_passed_on_as_it_arrives(gateway, provider, route):
 def test_an_error_keeps_its_status_headers_and_body(gateway, provider, kind, streams, status):
     body = b'{"error": {"message": "Not now."}}'
     provider.answer = lambda _: Reply(body, status, {"retry-after": "7"})
-    with pytest.raises((openai.APIStatusError, anthropic.APIStatusError)) as raised:
+    with pytest.raises(API_ERRORS) as raised:
         kind(gateway.url, streams).run("Hello")
     reply = raised.value.response
     assert (reply.status_code, reply.headers["retry-after"], reply.content) == (status, "7", body)

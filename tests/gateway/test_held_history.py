@@ -30,7 +30,11 @@ def test_the_provider_is_told_all_that_it_missed(stopped, provider):
 def test_a_stop_can_be_continued_from_with_a_plain_string(stopped, provider):
     reply = stopped.openai.responses.create(input="Again.", previous_response_id=stopped.previous)
     assert reply.output_text == "Hello there."
-    assert provider.prompts[-1].messages[-1] == {"type": "message", "role": "user", "content": "Again."}
+    assert provider.prompts[-1].messages[-1] == {
+        "type": "message",
+        "role": "user",
+        "content": "Again.",
+    }
 
 
 def test_a_stop_can_be_continued_from_after_a_restart(stopped, gateway, provider):

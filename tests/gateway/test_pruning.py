@@ -36,7 +36,7 @@ def test_old_output_is_masked_in_rare_steps(serve, provider, kind):
     assert 1 <= steps <= 6
     assert len(sent(provider)) < len(json.dumps(agent.history)) / 2
     last = provider.prompts[-1].messages
-    assert (len(last), last[0]["content"]) == (len(agent.history) - 1, TASK)
+    assert (len(last), json.dumps(TASK) in json.dumps(last[0])) == (len(agent.history) - 1, True)
     for prompt in provider.prompts:
         assert NOTE not in json.dumps(prompt.messages[-4:])
     assert provider.rejections == []

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use leeway_core::loops::{Alarm, Detector, Event, Speaker};
 use leeway_core::speakers::{Names, attachment};
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::message::{Message, Part, Role};
+use crate::message::{Message, Part, Role, call_hash};
 use crate::unread::UnreadCalls;
 
 /// Stands for a part of a reply that cannot be read, so that the reply does not seem empty.
@@ -159,7 +159,7 @@ impl WatchedConversation {
         UnreadCalls::after(message, position, &mut self.detector);
         if self.state.turns == 1 && self.first_call.is_none() {
             self.first_call = message.parts.iter().find_map(|part| match part {
-                Part::Call { id, .. } => Some(xxh3_64(id.as_bytes())),
+                Part::Call { id, tool, .. } => Some(call_hash(id, tool)),
                 _ => None,
             });
         }

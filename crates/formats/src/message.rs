@@ -137,6 +137,11 @@ pub fn id_hash(id: &str) -> u64 {
     xxhash_rust::xxh3::xxh3_64(id.as_bytes())
 }
 
+/// The same, or for a call that has no id its tool.
+pub(crate) fn call_hash(id: &str, tool: &str) -> u64 {
+    id_hash(if id.is_empty() { tool } else { id })
+}
+
 pub(crate) fn note_text(advice: &str) -> String {
     format!("{OWN_TEXT} {advice}")
 }

@@ -10,10 +10,12 @@ import httpx2
 import openai
 from google import genai
 
+from .gateway import CHAT, GEMINI, MESSAGES, RESPONSES, hello
 from .provider import PATIENCE
 
 KEY = "sk-test-credential"
 MOST_TURNS = 60
+API_ERRORS = openai.APIError, anthropic.APIError, genai.errors.APIError
 # Loading the system's roots for each client would take most of the suite's time.
 NO_ROOTS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
@@ -28,20 +30,32 @@ class Said:
     tokens: int | None
 
 
-def client(sdk, kind, url, key, headers):
+def client(sdk, kind, url, key, headers, patience):
     http = sdk.DefaultHttpxClient(trust_env=False, verify=NO_ROOTS)
-    options = {"max_retries": 0, "timeout": PATIENCE, "default_headers": headers}
+    options = {"max_retries": 0, "timeout": patience, "default_headers": headers}
     return kind(base_url=url, api_key=key, http_client=http, **options)
 
 
 class Agent:
     """With `streams`, it uses the SDK's stream helper, which checks and assembles the events."""
 
-    def __init__(self, url, streams=False, key=KEY, headers=None):
-        self.openai = client(openai, openai.OpenAI, f"{url}/v1", key, headers)
-        self.anthropic = client(anthropic, anthropic.Anthropic, url, key, headers)
-        self.address = url, key, headers
+    def __init__(self, url, streams=False, key=KEY, headers=None, patience=PATIENCE):
         self.streams, self.history, self.requests = streams, [], 0
+        self.options = key, headers, patience
+        self.connect(url)
+
+    def connect(self, url):
+        self.openai = client(openai, openai.OpenAI, f"{url}/v1", *self.options)
+        self.anthropic = client(anthropic, anthropic.Anthropic, url, *self.options)
+
+    def state(self):
+        """What it would save, to resume from."""
+        return {name: vars(self)[name] for name in {"history", "previous"} & set(vars(self))}
+
+    @classmethod
+    def hello(cls):
+        """The route and the body of a first request for a stream."""
+        return cls.route, hello(cls.route, stream=True)
 
     def run(self, task, tool=None):
         """Works on `task` until a reply has no call, and returns that reply."""
@@ -62,6 +76,8 @@ class Agent:
 
 
 class Chat(Agent):
+    route = CHAT
+
     def ask(self):
         request = {"model": "scripted", "messages": self.history}
         if self.streams:
@@ -81,6 +97,8 @@ class Chat(Agent):
 
 
 class Messages(Agent):
+    route = MESSAGES
+
     def ask(self):
         request = {"model": "scripted", "max_tokens": 1000, "messages": self.marked_for_cache()}
         request["extra_body"] = self.continuation()
@@ -133,12 +151,18 @@ class Thread(Messages):
 class Gemini(Agent):
     """Keeps each frame of a stream as a turn of its own, as the SDK's chat does."""
 
-    def __init__(self, *args, **options):
-        super().__init__(*args, **options)
-        url, key, headers = self.address
+    route = GEMINI
+
+    def connect(self, url):
+        key, headers, patience = self.options
         hooks = {"response": [self.keep_bytes]}
-        http = httpx2.Client(trust_env=False, verify=NO_ROOTS, timeout=PATIENCE, event_hooks=hooks)
-        options = {"base_url": url, "headers": headers, "httpx_client": http}
+        http = httpx2.Client(trust_env=False, verify=NO_ROOTS, timeout=patience, event_hooks=hooks)
+        options = {
+            "base_url": url,
+            "headers": headers,
+            "httpx_client": http,
+            "timeout": patience * 1000,
+        }
         options["async_client_args"] = options["client_args"] = {"verify": NO_ROOTS}
         self.google = genai.Client(api_key=key, http_options=options)
 
@@ -164,10 +188,14 @@ class Gemini(Agent):
             frames = [self.google.models.generate_content(**request)]
         assert frames[-1].candidates[0].finish_reason == "STOP"
         contents = [frame.candidates[0].content for frame in frames]
-        self.history += [it.model_dump(mode="json", exclude_none=True) for it in contents if it.parts]
+        self.history += [
+            it.model_dump(mode="json", exclude_none=True) for it in contents if it.parts
+        ]
         parts = [part for content in contents for part in content.parts or []]
         text = "".join(part.text for part in parts if part.text and not part.thought)
-        calls = [(part.function_call, part.function_call.args) for part in parts if part.function_call]
+        calls = [
+            (part.function_call, part.function_call.args) for part in parts if part.function_call
+        ]
         last = json.loads(self.received.strip().split(b"\n")[-1].removeprefix(b"data:"))
         marks = {name: last[name] for name in ("leeway", "loopshield") if name in last}
         usage = frames[-1].usage_metadata
@@ -175,7 +203,13 @@ class Gemini(Agent):
 
     def add_results(self, results):
         parts = [
-            {"function_response": {"id": call.id, "name": call.name, "response": {"result": result}}}
+            {
+                "function_response": {
+                    "id": call.id,
+                    "name": call.name,
+                    "response": {"result": result},
+                }
+            }
             for call, result in results
         ]
         self.history.append({"role": "user", "parts": parts})
@@ -183,6 +217,8 @@ class Gemini(Agent):
 
 class Responses(Agent):
     """Sends the whole history each time."""
+
+    route = RESPONSES
 
     def ask(self):
         request = {"model": "scripted", "input": self.history, **self.continuation()}

@@ -15,6 +15,7 @@ from .provider import PATIENCE
 ROOT = Path(__file__).resolve().parents[3]
 LEEWAY = Path(os.environ.get("LEEWAY_BIN", ROOT / "target/debug/leeway")).resolve()
 CHAT, MESSAGES, RESPONSES = ROUTES = "/v1/chat/completions", "/v1/messages", "/v1/responses"
+GEMINI = "/v1beta/models/scripted:streamGenerateContent?alt=sse"
 
 
 def wait_for(condition):
@@ -28,6 +29,8 @@ def wait_for(condition):
 
 def hello(route, **fields):
     """A request that any of the routes takes."""
+    if route == GEMINI:
+        return {"contents": [{"role": "user", "parts": [{"text": "Hello"}]}]}
     name = "input" if route == RESPONSES else "messages"
     return {"model": "scripted", name: [{"role": "user", "content": "Hello"}], **fields}
 

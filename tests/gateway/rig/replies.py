@@ -11,8 +11,8 @@ def fresh(prefix):
     return prefix + uuid.uuid4().hex[:20]
 
 
-def pieces(text):
-    return [text[start : start + 23] for start in range(0, len(text), 23)]
+def pieces(text, size=23):
+    return [text[start : start + size] for start in range(0, len(text), size)]
 
 
 def event(data):
@@ -169,7 +169,9 @@ def item_events(item):
 
 def gemini_signature(call):
     """Google does not say what a signature covers, so this one covers all that it could."""
-    return base64.urlsafe_b64encode(json.dumps([call["name"], call["args"]], sort_keys=True).encode()).decode()
+    return base64.urlsafe_b64encode(
+        json.dumps([call["name"], call["args"]], sort_keys=True).encode()
+    ).decode()
 
 
 def gemini(turn, gives_ids=False):
@@ -193,7 +195,9 @@ def gemini_frames(reply):
     """Text comes in pieces, and the calls come together."""
     [candidate] = reply["candidates"]
     parts = candidate["content"]["parts"]
-    frames = [[{**part, "text": piece}] for part in parts for piece in pieces(part.get("text", ""))]
+    frames = [
+        [{**part, "text": piece}] for part in parts for piece in pieces(part.get("text", ""), 5)
+    ]
     frames += filter(None, [[part for part in parts if "functionCall" in part]])
     *earlier, last = frames or [[]]
     for frame in earlier:

@@ -1,9 +1,7 @@
 //! What a reply comes to: whether it says anything, and what it calls.
 
-use xxhash_rust::xxh3::xxh3_64;
-
 use crate::json::as_text;
-use crate::message::tokens_in;
+use crate::message::{call_hash, tokens_in};
 
 /// How many of a reply's calls are kept, and how long their arguments may be.
 const KEPT_CALLS: usize = 16;
@@ -74,7 +72,7 @@ impl ReplySummary {
         self.answers = true;
         self.is_in_call = self.keeps_calls && self.calls.len() < KEPT_CALLS;
         if self.is_in_call {
-            let id = xxh3_64(as_text(id).as_bytes());
+            let id = call_hash(&as_text(id), &as_text(tool));
             self.calls.push(ReplyCall { id, tool: as_text(tool).into(), arguments: String::new() });
         }
     }

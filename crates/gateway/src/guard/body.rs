@@ -20,10 +20,12 @@ use crate::relay::{Outgoing, Polled, Relay};
 const KEEP_ALIVE: Duration = Duration::from_secs(1);
 
 type Rest = Pin<Box<dyn Future<Output = Result<Bytes, GatewayError>> + Send>>;
+/// Makes the event that ends a stream in an error. A reply that is not streamed can only break off.
+type Failure = Box<dyn FnOnce(&GatewayError) -> Bytes + Send>;
 
 pub(crate) enum GuardedBody {
     Passing(Box<Passing>),
-    Held { rest: Rest, keep_alive: Bytes, ticks: Interval },
+    Held { rest: Rest, keep_alive: Bytes, ticks: Interval, failure: Option<Failure> },
     Over,
 }
 
@@ -63,7 +65,9 @@ impl Guarding {
         let mut rest: Rest = Box::pin(guarding.decide(splice, request));
         let body = match timeout(KEEP_ALIVE, &mut rest).await {
             Ok(bytes) => whole(bytes?),
-            Err(_) => Either::Right(Either::Right(GuardedBody::held(rest, keep_alive).into())),
+            Err(_) => {
+                Either::Right(Either::Right(GuardedBody::held(rest, keep_alive, None).into()))
+            }
         };
         Ok(Response::from_parts(head, body))
     }
@@ -108,11 +112,15 @@ impl Guarding {
 }
 
 impl Passing {
+    fn failure(&self) -> Failure {
+        let (event, dialect) = (self.holder.failure(), self.guarding.scene.dialect);
+        Box::new(move |error| event(error.body(dialect)).into())
+    }
+
     fn hold(self) -> GuardedBody {
+        let failure = self.failure();
         let Self { guarding, request, mut relay, mut holder } = self;
         let keep_alive = holder.keep_alive();
-        let failure = holder.failure();
-        let dialect = guarding.scene.dialect;
         let rest = async move {
             guarding.read_to_end(&mut relay, &mut holder).await?;
             match guarding.splice_of(holder) {
@@ -120,28 +128,22 @@ impl Passing {
                 splice => guarding.decide(splice?, request).await,
             }
         };
-        let or_an_error = async move {
-            Ok(rest.await.unwrap_or_else(|error: GatewayError| {
-                tracing::warn!("{error}");
-                failure(error.body(dialect)).into()
-            }))
-        };
-        GuardedBody::held(Box::pin(or_an_error), keep_alive)
+        GuardedBody::held(Box::pin(rest), keep_alive, Some(failure))
     }
 }
 
 impl GuardedBody {
-    fn held(rest: Rest, keep_alive: String) -> Self {
+    fn held(rest: Rest, keep_alive: String, failure: Option<Failure>) -> Self {
         let mut ticks = interval_at(Instant::now() + KEEP_ALIVE, KEEP_ALIVE);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        Self::Held { rest, keep_alive: keep_alive.into(), ticks }
+        Self::Held { rest, keep_alive: keep_alive.into(), ticks, failure }
     }
 
     /// Gives the bytes that pass now, which may be none.
     fn poll_bytes(&mut self, context: &mut Context<'_>) -> Poll<Result<Bytes, GatewayError>> {
         let (bytes, is_over) = match self {
             Self::Over => (Bytes::new(), true),
-            Self::Held { rest, keep_alive, ticks } => match rest.as_mut().poll(context) {
+            Self::Held { rest, keep_alive, ticks, .. } => match rest.as_mut().poll(context) {
                 Poll::Ready(bytes) => (bytes?, true),
                 Poll::Pending => return ticks.poll_tick(context).map(|_| Ok(keep_alive.clone())),
             },
@@ -178,8 +180,13 @@ impl Body for GuardedBody {
                 Ok(bytes) => return Poll::Ready(Some(Ok(Frame::data(bytes)))),
                 Err(error) => {
                     tracing::warn!("{error}");
-                    *this = Self::Over;
-                    return Poll::Ready(Some(Err(error)));
+                    let failure = match std::mem::replace(this, Self::Over) {
+                        Self::Passing(passing) => Some(passing.failure()),
+                        Self::Held { failure, .. } => failure,
+                        Self::Over => None,
+                    };
+                    let event = failure.map(|failure| Frame::data(failure(&error)));
+                    return Poll::Ready(Some(event.ok_or(error)));
                 }
             }
         }
