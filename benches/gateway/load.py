@@ -4,7 +4,7 @@ import socket
 import time
 from collections.abc import Sequence
 
-from provider import LENGTH
+from provider import END, LENGTH
 from servers import Server
 
 HEAD = (
@@ -15,34 +15,36 @@ HEAD = (
 
 class Connection:
     def __init__(self, server: Server) -> None:
-        self.server = server
+        self.server, self.query, self.body = server, "", b""
         self.socket = socket.create_connection(("127.0.0.1", server.port), timeout=60)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
     def send(self, body: bytes, query: str = "") -> None:
+        self.query = query
         self.socket.sendall(HEAD.format(self.server.route + query, len(body)).encode() + body)
 
     def receive(self) -> None:
-        """Reads a whole reply, or the first event of a stream."""
-        reply = b""
+        """Reads a whole reply, or the first event of a stream that stays open."""
+        reply, last = b"", b"\n\n" if self.query == "?stream" else b"\r\n" + END
         while chunk := self.socket.recv(1 << 16):
             reply += chunk
             head, ended, body = reply.partition(b"\r\n\r\n")
             length = LENGTH.search(head)
-            if ended and (len(body) >= int(length[1]) if length else b"\n\n" in body):
+            if ended and (len(body) >= int(length[1]) if length else last in body):
+                self.body = body
                 break
         if b"Scripted." not in reply:
             raise SystemExit(f"{self.server.name} did not pass on the reply: {reply[:500]!r}")
 
 
-def cpu_ms(connections: Sequence[Connection], bodies: Sequence[bytes]) -> float:
+def cpu_ms(connections: Sequence[Connection], bodies: Sequence[bytes], query: str = "") -> float:
     """The server's CPU time per request, with one request open on each connection."""
     server = connections[0].server
     before = server.cpu_seconds()
     for start in range(0, len(bodies), len(connections)):
         batch = list(zip(connections, bodies[start : start + len(connections)], strict=False))
         for connection, body in batch:
-            connection.send(body)
+            connection.send(body, query)
         for connection, _ in batch:
             connection.receive()
     # The clock is brought up to date when the server's threads go to sleep.
@@ -50,8 +52,8 @@ def cpu_ms(connections: Sequence[Connection], bodies: Sequence[bytes]) -> float:
     return (server.cpu_seconds() - before) * 1e3 / len(bodies)
 
 
-def latency_ms(connection: Connection, body: bytes) -> float:
+def latency_ms(connection: Connection, body: bytes, query: str = "") -> float:
     before = time.perf_counter()
-    connection.send(body)
+    connection.send(body, query)
     connection.receive()
     return (time.perf_counter() - before) * 1e3

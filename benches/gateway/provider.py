@@ -1,9 +1,10 @@
-"""A provider that reads each request whole and answers at once. It leaves a stream open."""
+"""A provider that reads each request whole and answers at once. The query picks the reply."""
 
 import asyncio
 import json
 import re
 import sys
+import uuid
 
 REPLY = {
     "id": "chatcmpl-1",
@@ -25,8 +26,42 @@ EVENT = b'data: {"choices": [{"index": 0, "delta": {"content": "Scripted."}}]}\n
 WHOLE = HEAD % (b"application/json", b"content-length: %d" % len(BODY)) + BODY
 STREAM = HEAD % (b"text/event-stream", b"transfer-encoding: chunked")
 STREAM += b"%x\r\n%s\r\n" % (len(EVENT), EVENT)
+END = b"0\r\n\r\n"
 LENGTH = re.compile(rb"content-length: (\d+)", re.IGNORECASE)
 SCRATCH = memoryview(bytearray(1 << 20))
+
+
+def chunk(data: bytes) -> bytes:
+    return b"%x\r\n%s\r\n" % (len(data), data)
+
+
+def call(tool: str, **arguments: object) -> dict[str, object]:
+    function = {"name": tool, "arguments": json.dumps(arguments)}
+    return {"index": 0, "id": f"call_{uuid.uuid4().hex}", "type": "function", "function": function}
+
+
+def whole_with(call: dict[str, object]) -> bytes:
+    message = {"role": "assistant", "content": "Scripted.", "tool_calls": [call]}
+    choice = {"index": 0, "message": message, "finish_reason": "tool_calls"}
+    body = json.dumps(REPLY | {"choices": [choice]}).encode()
+    return HEAD % (b"application/json", b"content-length: %d" % len(body)) + body
+
+
+def stream_with(call: dict[str, object], words: int) -> bytes:
+    """All of it is sent at once, so that no wait hides what the gateway does."""
+    deltas = [{"delta": {"content": f" {uuid.uuid4().hex[:5]}"}} for _ in range(words)]
+    choices = [*deltas, {"delta": {"tool_calls": [call]}}, {"finish_reason": "tool_calls"}]
+    events = [json.dumps({"id": "chatcmpl-1", "choices": [it]}) for it in choices] + ["[DONE]"]
+    return STREAM + b"".join(chunk(f"data: {it}\n\n".encode()) for it in events) + END
+
+
+LOOK = call("shell", command="grep -rn main src | head")
+FIXED = {b"": WHOLE, b"stream": STREAM, b"look": whole_with(LOOK), b"words": stream_with(LOOK, 100)}
+
+
+def reply_to(head: bytes) -> bytes:
+    query = head.split(b" ", 2)[1].partition(b"?")[2]
+    return FIXED.get(query) or whole_with(call("pay", to=uuid.uuid4().hex, amount=5))
 
 
 class Provider(asyncio.BufferedProtocol):
@@ -44,7 +79,7 @@ class Provider(asyncio.BufferedProtocol):
             length = LENGTH.search(head)
             if not (ended and length):
                 return
-            self.reply = STREAM if b"?stream" in head else WHOLE
+            self.reply = reply_to(head)
             self.head, self.awaited, nbytes = b"", int(length[1]), len(body)
         self.awaited -= nbytes
         if not self.awaited:

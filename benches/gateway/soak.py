@@ -10,6 +10,7 @@ import random
 import re
 import tempfile
 import time
+import uuid
 from collections import Counter
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -17,20 +18,21 @@ from statistics import median
 
 from conversations import conversation
 from load import HEAD
-from provider import EVENT, LENGTH, STREAM, WHOLE
+from provider import END, EVENT, LENGTH, STREAM, WHOLE, call, chunk, stream_with, whole_with
 from servers import Server, Servers
 
 CLIENTS = 16
 PAUSE_SECONDS = 0.25
 IDLE_SECONDS = 2
 TOLERATED_GROWTH = 1.1
-END = b"0\r\n\r\n"
 CHANT = EVENT.replace(b"Scripted.", b"I will look at the same file once more. ")
-
-
-def chunk(data: bytes) -> bytes:
-    return b"%x\r\n%s\r\n" % (len(data), data)
-
+RULES = """
+tools.pay.effect = "irreversible"
+rules = [
+  { name = "too-much", tool = "pay", when = "args.amount > 1000", then = "deny" },
+  { name = "large", tool = "pay", when = "args.amount > 100", then = "ask" },
+]
+"""
 
 # What the provider sends, whether it then stays silent, and what the client must be sent.
 CASES = {
@@ -48,6 +50,15 @@ CASES = {
     "hang-up-in-body": (b"", True, b""),
     "loop": (b"", False, b"x-leeway-stop"),
 }
+# The ids of these calls are made anew for each reply.
+GUARDED_CASES = {
+    "released": (whole_with(call("pay", amount=5)), False, b'"pay"'),
+    "released-stream": (stream_with(call("pay", amount=5), 20), False, b"[DONE]"),
+    "denied-stream": (stream_with(call("pay", amount=5000), 20), False, b"too-much"),
+    "waiting-stream": (stream_with(call("pay", amount=500), 20), False, b"waits for a person"),
+    "hang-up-in-held-stream": (stream_with(call("pay", amount=500), 20), False, b": waiting"),
+    "broken-held-stream": (stream_with(call("pay", amount=5), 20)[:-99], False, b"upstream_failed"),
+}
 
 
 async def provide(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -55,6 +66,7 @@ async def provide(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) ->
         head = await reader.readuntil(b"\r\n\r\n")
         await reader.readexactly(int(LENGTH.findall(head)[0]))
         reply, stays_silent, _ = CASES[re.findall(r"\?(\S+)", head.decode())[0]]
+        reply = re.sub(rb"call_[0-9a-f]{32}", b"call_" + uuid.uuid4().hex.encode(), reply)
         writer.write(reply.replace(b"\r\n", b"\r\nconnection: close\r\n", 1))
         if stays_silent:
             await reader.read()
@@ -92,9 +104,13 @@ def held(gateway: Server) -> tuple[float, int]:
     return kilobytes * 1024 / 1e6, len(list((process / "fd").iterdir()))
 
 
-async def soak(servers: Servers, binary: Path, seconds: float) -> None:
+async def soak(servers: Servers, binary: Path, seconds: float, guards: bool) -> None:
     provider = await asyncio.start_server(provide, "127.0.0.1", 0)
-    (servers.folder / "leeway.toml").write_text(f"[gateway]\nidle_timeout_secs = {IDLE_SECONDS}")
+    settings = f"[gateway]\nidle_timeout_secs = {IDLE_SECONDS}\n"
+    if guards:
+        settings = f"{RULES}{settings}guard_calls = true\napproval_wait_secs = {IDLE_SECONDS}\n"
+        CASES.update(GUARDED_CASES)
+    (servers.folder / "leeway.toml").write_text(settings)
     gateway = servers.leeway(binary, upstream=provider.sockets[0].getsockname()[1])
     counts, end = Counter[str](), time.monotonic() + seconds
 
@@ -130,9 +146,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--leeway", type=Path, default=Path("target/release/leeway"))
     parser.add_argument("--minutes", type=float, default=20)
+    parser.add_argument("--guard-calls", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        asyncio.run(soak(Servers(stack, Path(folder)), options.leeway, options.minutes * 60))
+        servers = Servers(stack, Path(folder))
+        asyncio.run(soak(servers, options.leeway, options.minutes * 60, options.guard_calls))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 mod hooks;
 mod logs;
 mod provider;
+mod splice;
 mod stored;
 mod text;
 
@@ -10,13 +11,14 @@ mod text;
 pub type Check = fn(&[u8]) -> bool;
 
 /// Each target's name, which is also its folder in `seeds`.
-pub const TARGETS: [(&str, Check); 8] = [
+pub const TARGETS: [(&str, Check); 9] = [
     ("arguments", stored::arguments),
     ("audit", stored::audit),
     ("hooks", hooks::events_and_settings),
     ("logs", logs::scan),
     ("request", provider::request),
     ("settings", text::settings),
+    ("splice", splice::reply),
     ("steps", text::steps),
     ("stream", provider::stream),
 ];

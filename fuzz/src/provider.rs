@@ -4,7 +4,8 @@ use std::num::NonZeroU64;
 
 use leeway_core::loops::{Chant, Detector, Settings};
 use leeway_formats::{
-    Dialect, ReadError, ReplyWatcher, Screen, StopReply, WatchedConversation, prune,
+    Dialect, ReadError, Recapped, ReplyWatcher, Screen, StopReply, WatchedConversation,
+    asks_for_a_summary, prune, recap, repaired,
 };
 
 use crate::is_json;
@@ -48,6 +49,13 @@ pub(crate) fn request(body: &[u8]) -> bool {
                 }
             };
         keeps_json(cold.edited(body));
+        keeps_json(repaired(dialect, body));
+        asks_for_a_summary(dialect, body);
+        for entry in recap(dialect, body) {
+            if let Recapped::Result(result) = entry {
+                result.ending();
+            }
+        }
         if let Some(checkpoint) = cold.before_turn.clone() {
             let warm = checkpoint.read(body).expect("readable from a checkpoint");
             assert_eq!((warm.edited(body), &warm.alarms), (cold.edited(body), &cold.alarms));

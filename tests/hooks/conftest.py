@@ -20,16 +20,20 @@ def claude(tmp_path):
 
 
 @pytest.fixture
-def start(tmp_path):
+def provider():
     # They are other people's programs, and must have nothing else to reach.
     assert [name for _, name in socket.if_nameindex()] == ["lo"], "run tests/hooks/suite"
     with socket.socket() as control:
         fcntl.ioctl(control, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+    with Provider() as provider:
+        yield provider
 
+
+@pytest.fixture
+def start(tmp_path, provider):
     def start(kind):
         agent = kind(tmp_path, provider)
         agent.leeway("hook", "install", agent.name)
         return agent
 
-    with Provider() as provider:
-        yield start
+    return start

@@ -18,20 +18,26 @@ BANK = {"command": sys.executable, "args": [str(Path(__file__).with_name("bank.p
 class Program:
     """Set `script` to a function from the number of calls so far to the model's next turn."""
 
-    def __init__(self, folder, provider):
+    def __init__(self, folder, provider, url=None):
         self.home, self.work, self.provider = folder / "home", folder / "work", provider
-        self.home.mkdir()
+        self.home.mkdir(exist_ok=True)
         self.work.mkdir()
         self.env = {"PATH": os.environ["PATH"], "HOME": str(self.home), "USER": "tester"}
         self.script, self.shown = None, ""
         provider.answer = self.answer
-        self.set_up(provider.url)
+        self.set_up(url or provider.url)
 
     def execute(self, *command):
-        options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
-        return subprocess.run(
-            command, cwd=self.work, env=self.env, timeout=180, check=False, **options
-        )
+        """`process` is the agent's latest, which leads a group of its own."""
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        with self.launch(*command, text=True, process_group=0, **pipes) as process:
+            if command[0] != LEEWAY:
+                self.process = process
+            try:
+                output = process.communicate(timeout=180)
+            finally:
+                process.kill()
+        return subprocess.CompletedProcess(command, process.returncode, *output)
 
     def launch(self, *command, **options):
         return subprocess.Popen(command, cwd=self.work, env=self.env, **options)

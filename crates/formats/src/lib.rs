@@ -30,6 +30,7 @@ mod unread;
 
 pub use conversation::WatchedConversation;
 pub use dialect::{Dialect, SecondTry};
+pub use dialects::without_gemini_wrapping;
 pub use error::{MAX_ITEMS, MAX_NESTING, ReadError};
 pub use held::{Continues, HeldHistory, Unsent};
 pub use items::{FindItem, StoredItem};

@@ -11,9 +11,13 @@ use crate::request::each_message;
 
 /// How much of a result is read for words that an agent has put in its place.
 const OPENING_BYTES: usize = 160;
-/// An agent's stand-in for a result names the call in one of these ways, and says one of these.
-const SUBJECTS: [&str; 5] = ["tool call", "tool use", "tool execution", "operation", "request"];
-const BREAKS: [&str; 6] = ["interrupted", "aborted", "cancelled", "canceled", "denied", "rejected"];
+/// How an agent's stand-in for a result says that there is none.
+const BREAKS: [&str; 2] = ["interrupted", "aborted"];
+/// A tool may well say these of an order. They count in an error, or beside a name for the call.
+const REFUSALS: [&str; 4] = ["cancelled", "canceled", "denied", "rejected"];
+const THE_CALL: [&str; 3] = ["tool call", "tool use", "tool execution"];
+/// What may come before a word of [`BREAKS`], in a result that opens with it.
+const SUBJECTS: [&str; 5] = ["", "operation ", "request ", "execution ", "call "];
 /// What Codex and Gemini CLI put before the status of a command.
 const STATUSES: [&str; 3] = ["Process exited with code ", "Exit code: ", "Exit Code: "];
 
@@ -137,13 +141,17 @@ impl RecappedResult<'_> {
         let first_line = text.lines().next().unwrap_or_default();
         let opening = first_line[..first_line.floor_char_boundary(OPENING_BYTES)].to_lowercase();
         let words = opening.trim_matches(|c: char| !c.is_alphanumeric());
-        let is_about_the_call =
-            SUBJECTS.iter().any(|it| words.contains(it)) && !text.starts_with('{');
+        let says = |cues: &[&str]| cues.iter().any(|cue| words.contains(cue));
+        let opens_with_a_break = |subject: &&str| {
+            words
+                .strip_prefix(subject)
+                .is_some_and(|rest| BREAKS.iter().any(|it| rest.starts_with(it)))
+        };
         let ends = text.lines().take(4).chain(text.lines().rev().take(4));
         let mut statuses =
             ends.filter_map(|line| STATUSES.iter().find_map(|it| line.strip_prefix(it)));
-        if BREAKS[..2].iter().any(|it| words.starts_with(it))
-            || (is_about_the_call && BREAKS.iter().any(|it| words.contains(it)))
+        if SUBJECTS.iter().any(opens_with_a_break)
+            || ((self.is_flagged || says(&THE_CALL)) && (says(&BREAKS) || says(&REFUSALS)))
         {
             Ending::Unheard
         } else if self.is_flagged || statuses.any(|status| status.trim() != "0") {
@@ -152,6 +160,34 @@ impl RecappedResult<'_> {
             Ending::SeemsFailed
         } else {
             Ending::Done
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_result_is_doubted_only_for_words_about_the_call_itself() {
+        for (text, is_flagged, ending) in [
+            ("Subscription cancelled as requested.", false, Ending::Done),
+            ("Refund issued, with no errors.", false, Ending::Done),
+            (r#"{"status": "ok", "error": null}"#, false, Ending::Done),
+            ("Sent.\nSubject: error in your invoice", false, Ending::Done),
+            ("Chunk ID: 1\nProcess exited with code 0\nOutput:\naborted", false, Ending::Done),
+            ("Chunk ID: 1\nProcess exited with code 3\nOutput:", false, Ending::Failed),
+            ("No such order.", true, Ending::Failed),
+            ("Error: timed out", false, Ending::SeemsFailed),
+            (r#"{"error": "card declined"}"#, false, Ending::SeemsFailed),
+            ("aborted by user after 2.1s", false, Ending::Unheard),
+            ("[Request interrupted by user]", false, Ending::Unheard),
+            ("[Tool execution was interrupted]", false, Ending::Unheard),
+            ("[Operation Cancelled] Reason: none", true, Ending::Unheard),
+        ] {
+            let result =
+                RecappedResult { id: "".into(), call: None, text: text.into(), is_flagged };
+            assert_eq!(result.ending(), ending, "{text}");
         }
     }
 }

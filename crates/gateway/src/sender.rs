@@ -94,6 +94,8 @@ pub(crate) struct Sender {
     pub is_a_subagent: bool,
     /// Whether it asks for a title, a summary or the like, and takes no turn.
     pub is_aside: bool,
+    /// Whether a header says so.
+    pub is_marked_aside: bool,
 }
 
 impl Sender {
@@ -121,7 +123,8 @@ impl Sender {
         let user_agent = headers.get(header::USER_AGENT).map_or(&[][..], |it| it.as_bytes());
         sender.agent = sender.agent.or(user_agent.starts_with(b"GeminiCLI").then_some(&GEMINI_CLI));
         let has = |&(name, value): &(&str, &str)| headers.get(name).is_some_and(|it| it == value);
-        sender.is_aside = sender.agent.is_some() && SIDE_MARKS.iter().any(has);
+        sender.is_marked_aside = sender.agent.is_some() && SIDE_MARKS.iter().any(has);
+        sender.is_aside = sender.is_marked_aside;
         sender
     }
 
@@ -170,7 +173,11 @@ impl Sender {
     /// The folder in which its agent tells the model that it works.
     pub fn folder(&self, body: &[u8]) -> Option<PathBuf> {
         let [before, after] = self.agent?.folder;
-        let rest = &body[memmem::find(body, before.as_bytes())? + before.len()..];
+        // The system's prompt may follow the messages, in which a tool's result could have the same words.
+        let prompt = memmem::rfind(body, br#""system":"#).map(|start| &body[start..]);
+        let mut texts = prompt.into_iter().chain([body]);
+        let rest =
+            texts.find_map(|it| it.get(memmem::find(it, before.as_bytes())? + before.len()..))?;
         let spelled = str::from_utf8(&rest[..memmem::find(rest, after.as_bytes())?]).ok()?;
         serde_json::from_str(&format!("\"{spelled}\"")).ok()
     }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use leeway::drift::runtime_event::Payload;
 use leeway::{Json, Outcome};
+use leeway_formats::without_gemini_wrapping;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Agent;
@@ -31,7 +32,9 @@ pub(crate) fn outcome(agent: Agent, response: Option<&Json>) -> Outcome {
         Agent::ClaudeCode if is_set("structuredPatch") => Some("The file has been updated.".into()),
         Agent::ClaudeCode => members.get("file").and_then(|it| Payload::of(it).text("content")),
         Agent::Codex | Agent::Opencode => None,
-        Agent::Gemini => members.text("llmContent").map(|content| without_wrapping(&content)),
+        Agent::Gemini => {
+            members.text("llmContent").map(|content| without_gemini_wrapping(&content))
+        }
     };
     let has_failed = is_set("isError")
         || (agent == Agent::ClaudeCode && is_set("interrupted"))
@@ -54,15 +57,6 @@ pub(crate) fn failure(agent: Agent, error: String) -> Outcome {
         true => Outcome::NotApplied(error),
         false => Outcome::Failed(error),
     }
-}
-
-/// Gemini CLI adds a process id to a command's output, which would make every result look new.
-fn without_wrapping(content: &str) -> String {
-    let is_wrapping = |line: &str| {
-        matches!(line, "<untrusted_context>" | "</untrusted_context>" | "Output: (empty)")
-            || line.starts_with("Process Group PGID: ")
-    };
-    content.split_inclusive('\n').filter(|line| !is_wrapping(line.trim_end())).collect()
 }
 
 /// The ledger does not have the start of a read-only call, so a slow one says how long it took.

@@ -32,7 +32,9 @@ class Request:
 
     @property
     def json(self):
-        decoders = {None: bytes, "gzip": gzip.decompress, "zstd": zstandard.decompress}
+        # Codex's frames do not state their size.
+        unzstd = zstandard.ZstdDecompressor().decompressobj().decompress
+        decoders = {None: bytes, "gzip": gzip.decompress, "zstd": unzstd}
         return json.loads(decoders[self.headers["content-encoding"]](self.body))
 
     def is_cancelled_within(self, seconds):

@@ -122,7 +122,8 @@ def response(turn):
         output.append({**item, "status": "completed"})
     for name, arguments in turn.calls:
         item = {"type": "function_call", "id": fresh("fc_"), "call_id": fresh("call_")}
-        output.append({**item, "name": name, "arguments": json.dumps(arguments)})
+        item |= {"name": name, "arguments": json.dumps(arguments), "status": "completed"}
+        output.append(item)
     return {
         "id": fresh("resp_"),
         "object": "response",

@@ -8,6 +8,7 @@ mod responses;
 pub(crate) mod sse;
 
 pub(crate) use self::chat::reply::is_done;
+pub use self::gemini::request::without_gemini_wrapping;
 pub(crate) use self::mixed::is_error;
 use crate::Dialect;
 

@@ -1,6 +1,7 @@
 //! What holds for any transcript and any stream. The cases are seeded, so a failure repeats.
 
 mod edits;
+mod splices;
 mod streams;
 mod transcripts;
 

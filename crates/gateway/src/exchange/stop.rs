@@ -26,7 +26,7 @@ impl Gateway {
         // The client would parse the stop's text, or keep it in the place of its whole history.
         let is_an_error = self.stop_as_error
             || (exchange.screened.fields.is_structured && !dialect.has_refusals)
-            || exchange.sender.is_aside
+            || exchange.sender.is_marked_aside
             || asks_for_a_summary(dialect, body);
         let mut response = if is_an_error {
             let own = || format!("Leeway stopped this run. {}", cause.words());

@@ -172,8 +172,8 @@ impl Guarding {
         let Some(agent) = self.sender.agent.filter(|_| self.scene.folders.is_none()) else {
             return;
         };
-        self.scene.labels.entry("agent".into()).or_insert_with(|| agent.name.into());
         let Some(folder) = self.sender.folder(&self.body) else { return };
+        self.scene.labels.entry("agent".into()).or_insert_with(|| agent.name.into());
         let repository = Labels::from([("repository".into(), leeway::repository_name(&folder))]);
         if leeway::check_labels(&repository).is_ok()
             && !self.scene.labels.contains_key("repository")

@@ -131,7 +131,10 @@ impl RunOptions {
         renewer.watch(Arc::downgrade(&run.open), grant.epoch);
         let visits = self.visits;
         if let Err(error) = self.start_attempt(&run.open, worker) {
-            let _ = run.detach();
+            if let Err(Error::LeaseLost(_)) = run.detach() {
+                // A gateway's record takes no lease, so the store may still have this one.
+                let _ = run.open.release(grant.epoch);
+            }
             return Err(error);
         }
         if !visits {

@@ -150,7 +150,7 @@ impl OpenRun {
         let stored = self.flush();
         self.change_lease(Change::Close);
         self.changed.notify_all();
-        stored.and(self.holder.release(&self.supervisor, epoch))
+        stored.and(self.release(epoch))
     }
 
     /// Stores everything and gives the lease up, unless a tool or a hook is at work. A guest's tools
@@ -175,7 +175,7 @@ impl OpenRun {
         let stored = self.flush_with(&mut writer);
         self.change_lease(if stored.is_ok() { Change::Rest } else { Change::Stay });
         stored?;
-        self.holder.release(&self.supervisor, epoch)?;
+        self.release(epoch)?;
         Ok(true)
     }
 
@@ -190,7 +190,7 @@ impl OpenRun {
         if caught_up.is_ok() && self.change_lease(Change::Wake(grant)) {
             return Ok(Some(grant.epoch));
         }
-        self.holder.release(&self.supervisor, grant.epoch)?;
+        self.release(grant.epoch)?;
         match caught_up {
             Ok(()) | Err(Error::LeaseLost(_) | Error::RunClosed(_)) => Ok(None),
             Err(error) => Err(error),
@@ -223,6 +223,10 @@ impl OpenRun {
             let _ = self.flush_with(&mut writer);
         }
         true
+    }
+
+    pub(super) fn release(&self, epoch: Epoch) -> Result<(), Error> {
+        self.holder.release(&self.supervisor, epoch)
     }
 
     fn archive(&self) -> &Archive {

@@ -1,7 +1,7 @@
 //! Google's Gemini API, and the same on Vertex AI.
 
 mod reply;
-mod request;
+pub(super) mod request;
 mod splice;
 
 use http::request::Parts;

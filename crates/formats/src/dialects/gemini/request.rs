@@ -13,6 +13,7 @@ const RESULT: [&str; 2] = ["functionResponse", "function_response"];
 const RESULT_TEXTS: [&str; 4] = ["output", "error", "result", "content"];
 /// How Gemini CLI opens its account of the date and the folder, which it writes anew when it resumes.
 const SESSION_CONTEXT: &str = "<session_context>";
+const PROCESS_ID: &str = "Process Group PGID: ";
 
 pub(super) fn read_field(fields: &mut RequestFields, name: &str, value: &str) {
     fields.add_to_digest(name, value);
@@ -95,6 +96,9 @@ fn output<'a>(result: &Object<'a>) -> Output<'a> {
         _ => None,
     };
     let mut text = as_text(content.or(Some(response.raw)));
+    if text.starts_with("<untrusted_context>") || text.contains(PROCESS_ID) {
+        text = without_gemini_wrapping(&text).into();
+    }
     let files =
         result.json("parts").filter(|it| it.starts_with('[')).map(entries).unwrap_or_default();
     for file in &files {
@@ -108,6 +112,15 @@ fn output<'a>(result: &Object<'a>) -> Output<'a> {
         attachments: files.len() as u64,
         content: content.filter(|it| it.starts_with('"')).or(object),
     }
+}
+
+/// Gemini CLI adds a process id to a command's output, which would make every result look new.
+pub fn without_gemini_wrapping(content: &str) -> String {
+    let is_wrapping = |line: &str| {
+        matches!(line, "<untrusted_context>" | "</untrusted_context>" | "Output: (empty)")
+            || line.starts_with(PROCESS_ID)
+    };
+    content.split_inclusive('\n').filter(|line| !is_wrapping(line.trim_end())).collect()
 }
 
 /// A turn of results may have no other part, so there the note goes inside the last of them.

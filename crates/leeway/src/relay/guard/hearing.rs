@@ -160,16 +160,17 @@ impl<'a> Hearing<'a> {
         if !is_at_risk {
             return Ok(());
         }
+        let mut has_lost_one = false;
         for effect in self.run.known_calls(|it| it.intent.tool == tool && it.stands())? {
             let is_held =
                 self.scene.link.as_ref().is_some_and(|it| it.began <= effect.started_at());
-            if effect.is_in_flight() {
+            // Subagents work side by side, so the call that one of them lacks is another's.
+            if effect.is_in_flight() && !self.scene.is_a_subagents {
                 driver::give_up_on(self.run, &effect, UNANSWERED)?;
-            } else if !is_held && self.place_of(&effect).is_none() {
-                self.run.compacted()?;
             }
+            has_lost_one = has_lost_one || (!is_held && self.place_of(&effect).is_none());
         }
-        Ok(())
+        if has_lost_one { self.run.compacted() } else { Ok(()) }
     }
 
     /// Where the transcript has an effect's call, or its result if the provider holds the call.
