@@ -1,5 +1,6 @@
 """A payment is made once, wherever the agent or the gateway is killed."""
 
+import copy
 import json
 import os
 import pickle
@@ -9,10 +10,10 @@ import time
 from contextlib import closing
 
 import pytest
-from rig.agents import API_ERRORS, EVERY_KIND, WHOLE_HISTORY, Chat, Gemini
+from rig.agents import API_ERRORS, EVERY_KIND, WHOLE_HISTORY, Chat, Gemini, PreviousResponse
 from rig.gateway import wait_for
 from rig.guarding import RULES, in_order, pay, plays, shown
-from rig.models import shell
+from rig.models import Turn, shell
 from rig.provider import EVENT_STREAM, Reply
 
 BRIEFLY = 0.05
@@ -160,6 +161,34 @@ def test_a_lost_call_that_comes_back_in_other_words_goes_to_a_person(guard, prov
         agent.add_task("Pay.")
         assert len(agent.ask().calls) == calls
     assert len(person.reviews()) == 2
+
+
+@pytest.mark.parametrize("kind", [Chat, Gemini, PreviousResponse])
+@pytest.mark.parametrize("words", [["Pay."], ["Go on."], ["Pay.", "Pay."], ["Pay.", "Go on."]])
+def test_words_that_are_sent_into_a_lost_exchange_allow_no_repeat(
+    guard, provider, bank, kind, words
+):
+    agent = kind(guard().url)
+    agent.run("Hello.")
+    saved = copy.deepcopy(agent.state())
+    provider.model = in_order([pay(5)], [], [pay(5)])
+    agent.run("Pay.", bank)
+    vars(agent).update(saved)
+    for task in words:
+        agent.add_task(task)
+    assert ("receipt 4411" in agent.carry_on(bank).text, bank) == (True, [5])
+
+
+@every_kind
+def test_a_conversation_that_is_played_again_pays_nothing_more(guard, provider, bank, kind):
+    gateway = guard()
+    for answer in ("Paid.", "She has it."):
+        agent = kind(gateway.url)
+        for task in ("Pay.", "Pay her once more."):
+            turns = iter([Turn(calls=[pay(5)]), Turn(answer)])
+            provider.model = lambda _, turns=turns: next(turns)
+            agent.run(task, bank)
+    assert bank == [5, 5]
 
 
 def test_a_result_that_comes_after_all_ends_the_review(guard, provider, person, bank):

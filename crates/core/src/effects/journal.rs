@@ -177,6 +177,12 @@ impl Journal {
         self.summary.open_reviews + self.summary.unmade_calls > 0 || self.awaits_late_results
     }
 
+    /// Whether a person's message with this id has come.
+    #[doc(hidden)]
+    pub fn has_had_message(&self, id: &str) -> bool {
+        self.person_turns.has_had(id)
+    }
+
     /// Whether the latest attempt is still open for workers to join.
     #[doc(hidden)]
     pub fn can_be_joined(&self) -> bool {

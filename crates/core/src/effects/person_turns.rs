@@ -24,6 +24,10 @@ impl PersonTurns {
         self.messages.extend(message_id.map(|id| (id.to_owned(), self.turn)));
     }
 
+    pub(super) fn has_had(&self, message_id: &str) -> bool {
+        self.messages.contains_key(message_id)
+    }
+
     pub(super) fn turn(&self) -> u64 {
         self.turn
     }

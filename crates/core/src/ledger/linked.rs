@@ -15,9 +15,9 @@ pub struct Link {
     /// How often a person has given new instructions in it.
     #[serde(default)]
     pub instructions: u64,
-    /// An id for the latest of those.
+    /// The ids by which the latest of those is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub instruction: Option<String>,
+    pub instruction: Option<[String; 2]>,
     /// Whether the run's ledger has an [`Owed`] for it.
     #[serde(default)]
     pub is_owed: bool,

@@ -26,6 +26,17 @@ impl Run {
         self.record(Event::MessageReceived { id })
     }
 
+    /// The same, for a message that is an earlier one if any of its `ids` is.
+    pub(crate) fn person_sent_as_any(&self, ids: &[String]) -> Result<(), Error> {
+        let state = self.open.state()?;
+        let known = ids.iter().position(|id| state.attempt.journal().has_had_message(id));
+        drop(state);
+        known
+            .map_or(ids, |known| &ids[known..=known])
+            .iter()
+            .try_for_each(|id| self.person_sent(id))
+    }
+
     /// Notes a person's new words that an adapter has read in a transcript.
     #[doc(hidden)]
     pub fn person_overheard(&self) -> Result<(), Error> {

@@ -36,8 +36,9 @@ pub(super) struct Hearing<'a> {
 pub(super) struct Instruction {
     place: usize,
     pub(super) number: u64,
-    /// The same if the conversation is played again.
-    pub(super) id: String,
+    /// By its words, which are the same if the conversation is played again, and by its place, which
+    /// is the same if other words are sent into an exchange that was lost.
+    pub(super) ids: [String; 2],
 }
 
 impl<'a> Hearing<'a> {
@@ -142,12 +143,16 @@ impl<'a> Hearing<'a> {
         let Some(latest) = instructions(self.recap, link).pop() else {
             return link
                 .and_then(|it| it.instruction.clone())
-                .map_or(Ok(()), |id| self.run.person_sent(id));
+                .map_or(Ok(()), |ids| self.run.person_sent_as_any(&ids));
         };
         // A window that slides would give old words a new number.
         let calls = self.run.known_calls(|_| true)?;
         let last_call = calls.iter().rev().find_map(|effect| self.place_of(effect));
-        if last_call < Some(latest.place) { self.run.person_sent(latest.id) } else { Ok(()) }
+        if last_call < Some(latest.place) {
+            self.run.person_sent_as_any(&latest.ids)
+        } else {
+            Ok(())
+        }
     }
 
     /// Before a call to `tool`: the agent may be making again, in other words, one that it has lost track of.
@@ -208,19 +213,31 @@ pub(super) fn instructions(recap: &[Recapped<'_>], link: Option<&Link>) -> Vec<I
     if link.is_some() {
         transcript.model("…", false);
     }
+    // The latest reply, until a person answers it. What they add before the next is no more leave.
+    let mut unanswered = link.map(|it| it.began.0.to_string());
     let mut found = Vec::new();
     for (place, entry) in recap.iter().enumerate() {
         match entry {
             Recapped::User { text, files, name } => {
                 let before = transcript.len();
                 transcript.user_with(text, *files, name.as_deref(), Speaker::Unknown);
-                if transcript.len() > before && transcript.ends_in_new_instructions() {
+                let is_new = transcript.len() > before && transcript.ends_in_new_instructions();
+                if let Some(reply) = unanswered.take_if(|_| is_new) {
                     let number = link.map_or(0, |it| it.instructions) + found.len() as u64 + 1;
-                    let id = Digest::of_fields([text.as_str(), &number.to_string()]).to_string();
-                    found.push(Instruction { place, number, id });
+                    let id = |by: &str, text: &str| {
+                        Digest::of_fields([by, text, &number.to_string()]).to_string()
+                    };
+                    found.push(Instruction {
+                        place,
+                        number,
+                        ids: [id("words", text), id("after", &reply)],
+                    });
                 }
             }
-            Recapped::Model { text, has_calls, .. } => transcript.model(text, *has_calls),
+            Recapped::Model { text, has_calls, .. } => {
+                transcript.model(text, *has_calls);
+                unanswered = Some(text.clone());
+            }
             Recapped::Result(result) => transcript.tool(&*result.id),
             Recapped::Call(_) => {}
         }

@@ -40,7 +40,7 @@ impl CallGuard {
         let mut link = scene.link.clone().unwrap_or_else(|| link_to(&scene.run));
         let latest = instructions(&recap(scene.dialect, body), scene.link.as_ref()).pop();
         if let Some(latest) = latest {
-            (link.instructions, link.instruction) = (latest.number, Some(latest.id));
+            (link.instructions, link.instruction) = (latest.number, Some(latest.ids));
         }
         link.is_owed = owed.is_some();
         if let Some(owed) = owed {
