@@ -6,6 +6,7 @@ in memory-backed files, so a guarded call's time leaves out what its syncs would
 
 import argparse
 import json
+import re
 import tempfile
 import uuid
 from collections import defaultdict
@@ -15,6 +16,7 @@ from statistics import median, quantiles
 
 from conversations import conversation
 from load import Connection, cpu_ms, latency_ms
+from provider import LOOK_ID
 from run import SIZES, row
 from servers import Server, Servers
 
@@ -34,6 +36,13 @@ REPLIES = {"whole": "?look", "stream": "?words"}
 LONG_RUN = 1_000
 
 
+def answering(size: int, stream: bool) -> tuple[bytes, bytes]:
+    """A conversation whose second request has the result of the call that the provider makes."""
+    new, seen = conversation(size, stream)
+    turn = re.sub(rb'"call_\d+"', b'"%s"' % LOOK_ID.encode(), seen[len(new) - 2 :])
+    return new, new[:-2] + turn
+
+
 def report_cpu(gateways: dict[str, Server], rounds: int) -> None:
     print("CPU ms for a reply with an unguarded call, and the others' ratios to that")
     row("", "", *gateways)
@@ -42,7 +51,7 @@ def report_cpu(gateways: dict[str, Server], rounds: int) -> None:
         for reply, query in REPLIES.items():
             costs = defaultdict(list)
             for _ in range(rounds + 1):
-                made = [conversation(size, reply == "stream") for _ in range(min(count, 256))]
+                made = [answering(size, reply == "stream") for _ in range(min(count, 256))]
                 new, seen = zip(*made, strict=True)
                 for name, pool in pools.items():
                     cpu_ms(pool, new, query)
@@ -60,7 +69,7 @@ def report_first_token(gateways: dict[str, Server], samples: int) -> None:
     for label, size, _ in SIZES:
         times = defaultdict(list)
         for _ in range(samples):
-            new, seen = conversation(size, stream=True)
+            new, seen = answering(size, stream=True)
             for name, server in gateways.items():
                 connection = Connection(server)
                 latency_ms(connection, new, "?words")

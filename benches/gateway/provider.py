@@ -55,7 +55,8 @@ def stream_with(call: dict[str, object], words: int) -> bytes:
     return STREAM + b"".join(chunk(f"data: {it}\n\n".encode()) for it in events) + END
 
 
-LOOK = call("shell", command="grep -rn main src | head")
+LOOK_ID = "call_" + "0" * 24
+LOOK = call("shell", command="grep -rn main src | head") | {"id": LOOK_ID}
 FIXED = {b"": WHOLE, b"stream": STREAM, b"look": whole_with(LOOK), b"words": stream_with(LOOK, 100)}
 
 

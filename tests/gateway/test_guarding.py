@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from rig import models
@@ -268,3 +269,40 @@ def test_a_redacted_value_reaches_the_tool_and_not_the_store(guard, provider, tm
     assert "Paid DE89" in shown(provider)
     assert "Paid [redacted" in leeway("show", "gateway/job")
     assert all(b"DE8937" not in file.read_bytes() for file in tmp_path.glob("leeway.db*"))
+
+
+def test_a_rule_that_only_observes_is_recorded(guard, provider, bank, leeway):
+    provider.model = plays([pay(5)])
+    rule = 'rules = [{ name = "watched", tool = "pay", then = "deny", observe_only = true }]'
+    Chat(guard(rule).url, headers={"x-leeway-run": "job"}).run("Pay.", bank)
+    assert (bank, "watched" in leeway("show", "gateway/job")) == ([5], True)
+
+
+def test_an_emulated_call_never_reaches_the_client(guard, provider, bank):
+    provider.model = plays([pay(5)])
+    Chat(guard('[emulate]\ntools = ["pay"]\ntemplates.pay = "As if {{amount}}."').url).run(
+        "Pay.", bank
+    )
+    assert (bank, "As if 5." in provider.prompts[-1].messages[-1]["content"]) == ([], True)
+
+
+def test_a_rule_that_is_added_holds_with_no_restart(guard, provider, bank):
+    gateway = guard("")
+    settings = gateway.folder / "leeway.toml"
+    rule = '[[rules]]\nname = "new"\ntool = "pay"\nthen = "deny"\nvia = "gateway"\n'
+    settings.write_text(f"{settings.read_text()}\n{rule}")
+    wait_for(lambda: "took up" in gateway.log)
+    provider.model = plays([pay(5)])
+    assert ("`new` denies" in Chat(gateway.url).run("Pay.", bank).text, bank) == (True, [])
+
+
+def test_a_stop_holds_for_a_call_that_is_approved_after_it(guard, provider, bank, person, leeway):
+    provider.model = plays([pay(500)])
+    with ThreadPoolExecutor() as pool:
+        said = pool.submit(Chat(guard().url, True).run, "Pay.", bank)
+        wait_for(person.reviews)
+        leeway("stop", "--all")
+        # No gateway goes by an older view of the orders.
+        time.sleep(0.6)
+        person.answer("approve")
+    assert ("stopped" in said.result().text, bank, len(provider.prompts)) == (True, [], 1)

@@ -46,6 +46,13 @@ def test_the_day_counts_every_session_and_no_earlier_day(claude):
     assert "budget.day_usd" in denial(second)
 
 
+def test_a_labels_budget_counts_every_session_that_has_its_value(claude):
+    claude.configure("budget.per.repository.usd = 5")
+    assert claude.step("ls", "a", **spend(claude, "s1.jsonl", 3, "m1")) == {}
+    second = claude.step("ls", "a", session_id="s2", **spend(claude, "s2.jsonl", 3, "m2"))
+    assert "budget.per.repository.usd" in denial(second)
+
+
 def test_a_model_with_no_price_is_named_and_counted_dear(claude):
     claude.configure("budget.session_usd = 5")
     first = claude.before(claude.call("ls"), **spend(claude, "s1.jsonl", 1, "m1", "home-made"))

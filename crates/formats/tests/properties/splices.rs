@@ -83,12 +83,13 @@ fn reply(api: &str, calls: &[Made]) -> (Value, Vec<Value>) {
 /// What passes, and what is held.
 fn hold(mut holder: ReplyHolder, bytes: &[u8], size: usize) -> (Vec<u8>, Option<Splice>) {
     let is_guarded = |tool: &str| tool == "pay";
-    let chunks =
-        bytes.chunks(size).flat_map(|chunk| holder.push(chunk, &is_guarded).unwrap().into_owned());
+    let chunks = bytes
+        .chunks(size)
+        .flat_map(|chunk| holder.push(chunk, &is_guarded).expect("short").into_owned());
     let passed = Vec::from_iter(chunks);
     match holder.end(&is_guarded) {
         Some(rest) => ([passed, rest].concat(), None),
-        None => (passed, Some(holder.into_splice(&is_guarded).unwrap())),
+        None => (passed, Some(holder.into_splice(&is_guarded).expect("readable"))),
     }
 }
 

@@ -14,6 +14,7 @@ use crate::Gateway;
 use crate::checkpoints::Prefixes;
 use crate::error::GatewayError;
 use crate::headers::Tenant;
+use crate::remedies::Remedy;
 use crate::sender::{RunName, Sender};
 
 /// Reading more than this takes long enough that the thread's other requests should move on.
@@ -57,7 +58,8 @@ impl Gateway {
                 .or(forgotten)
                 .unwrap_or_else(|| sender.opening(&screened, body));
         let has_a_remedy = held.is_none() && screened.has_edits();
-        let remedy = has_a_remedy.then(|| self.remedies.get(tenant, &screened)).unwrap_or_default();
+        let remedy =
+            if has_a_remedy { self.remedies.get(tenant, &screened) } else { Remedy::default() };
         remedy.left_out.iter().for_each(|numbers| screened.leave_out(numbers.clone()));
         Ok(Some(ScreenedRequest {
             tenant,

@@ -149,8 +149,8 @@ impl Guarding {
 
     /// Has the results in the request recorded, and does not wait for that. The next call does it if this fails.
     pub fn hear(&self, screened: &Screened) {
-        let calls = &self.guard.calls;
-        if screened.calls.iter().any(|it| it.tool.is_empty() || calls.may_apply_at_once(&it.tool)) {
+        let mut results = screened.calls.iter().zip(&screened.answered);
+        if results.any(|(call, &id)| self.guard.calls.may_await_at_once(&call.tool, id)) {
             let (guard, scene) = (Arc::clone(&self.guard), self.scene.clone());
             let (body, answered) = (self.body.clone(), screened.answered.clone());
             spawn_blocking(move || {

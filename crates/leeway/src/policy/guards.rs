@@ -1,6 +1,6 @@
 //! The rules, the limits and the entry of `interrupt_on` that pick one tool, and what they make of a call.
 
-use std::cell::LazyCell;
+use std::cell::{LazyCell, OnceCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -40,6 +40,8 @@ pub(crate) struct Case<'a> {
     pub(crate) labels: &'a Labels,
     pub(crate) tools: &'a Toolset,
     pub(crate) config: &'a Config,
+    /// The call's commands, which are read only if they are needed.
+    pub(crate) reading: &'a OnceCell<Reading>,
 }
 
 /// All that bears on a call, before any limit's total is looked at.
@@ -151,7 +153,7 @@ impl Guards {
     }
 
     pub(crate) fn assess(&self, case: Case<'_>) -> Result<Assessment, Error> {
-        let Case { call, masked, tools, labels, config } = case;
+        let Case { call, masked, tools, labels, config, reading } = case;
         let mut assessment = Assessment::default();
         for interrupt in &self.interrupts {
             let failed = |cause| Error::Policy { tool: call.tool.clone(), cause };
@@ -171,9 +173,9 @@ impl Guards {
                 Err(fault) => assessment.add(clause, Some(cannot_be_judged(fault)), case),
             }
         }
-        let reading = LazyCell::new(|| config.read_commands(call));
+        let reading = || reading.get_or_init(|| config.read_commands(call));
         for Rule { clause, .. } in self.command_rules.iter().map(|&place| &config.rules[place]) {
-            match commands_that_meet(clause, &reading, &subject).next() {
+            match commands_that_meet(clause, reading(), &subject).next() {
                 Some(Ok((what, _))) => assessment.add(clause, Some(format!("it {what}")), case),
                 Some(Err(fault)) => assessment.add(clause, Some(cannot_be_judged(fault)), case),
                 None => {}
@@ -181,7 +183,7 @@ impl Guards {
         }
         for limit in self.limits.iter().map(|&place| &config.limits[place]) {
             if limit.clause.is_about_commands() {
-                for found in commands_that_meet(&limit.clause, &reading, &subject) {
+                for found in commands_that_meet(&limit.clause, reading(), &subject) {
                     let charge = found
                         .map_err(cannot_be_judged)
                         .and_then(|(_, it)| charge(limit, || &it, case));

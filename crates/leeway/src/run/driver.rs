@@ -65,7 +65,7 @@ pub fn end_unheard(run: &Run, calls: Vec<Call>, why: &str) -> Result<(), Error> 
     // The commands inside a call come first, since its end would say nothing of theirs.
     let (commands, calls): (Vec<_>, Vec<_>) = calls.into_iter().partition(|it| it.parent.is_some());
     for call in commands.into_iter().chain(calls) {
-        let outcome = match call.parent.is_some() || run.supervisor().journals(&call.tool) {
+        let outcome = match call.parent.is_some() || run.supervisor().rules().journals(&call.tool) {
             true => Outcome::Abandoned(format!("{why}, and it may be running still")),
             false => Outcome::Failed(why.into()),
         };

@@ -31,7 +31,7 @@ pub(crate) use records::waiting_reviews;
 use self::expiries::Deadlines;
 pub use self::reload::Reloaded;
 use self::reload::Reloader;
-pub(crate) use self::rules::ToolRules;
+pub(crate) use self::rules::{Stake, ToolRules};
 use crate::archive::Archive;
 use crate::config::{Config, Content, WayIn};
 use crate::drift::Setup;
@@ -174,27 +174,13 @@ impl Supervisor {
     /// Whether the settings ask more for `call` than that it be watched, so that it must not run unjudged.
     #[doc(hidden)]
     pub fn guards(&self, call: &Call, labels: &Labels) -> Result<bool, Error> {
-        Ok(self.is_ruled(call, labels)?
-            || self.journals(&call.tool)
-            || self.has_declared_commands(call, labels)?)
-    }
-
-    /// Whether the journal can keep a call to `tool` from running, whatever its arguments.
-    pub(crate) fn journals(&self, tool: &str) -> bool {
-        self.rules().toolset.get(tool).is_some_and(|it| {
-            it.emulated
-                || it.is_shared()
-                || !it.key.is_empty()
-                || it.effect.is_some_and(|kind| kind != EffectKind::ReadOnly)
-        })
+        Ok(self.rules_for(&call.tool)?.stake_in(call, labels)? == Stake::Guarded)
     }
 
     /// Whether `call` is denied, needs approval or spends of a limit, and so must not run unjudged.
     #[doc(hidden)]
     pub fn is_ruled(&self, call: &Call, labels: &Labels) -> Result<bool, Error> {
-        let findings = self.rules_for(&call.tool)?.rule_on(call, call, labels)?;
-        let spends = findings.charges.iter().any(|charge| !charge.observe_only);
-        Ok(spends || findings.denial.is_some() || !findings.asks.is_empty())
+        Ok(rules::is_ruled(&self.rules_for(&call.tool)?.rule_on(call, call, labels)?))
     }
 
     /// Whether `call` has a command that happens once, or may have.

@@ -1,5 +1,6 @@
 //! The tools, with the settings applied to each and checked against them.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -14,7 +15,7 @@ use super::names;
 use crate::archive::Archive;
 use crate::config::{Config, Content, WayIn};
 use crate::emulation::Emulator;
-use crate::policy::{Assessment, Case, Guards, Trial};
+use crate::policy::{Assessment, Case, Guards, Reading, Trial};
 use crate::schema::ArgumentShape;
 use crate::{Error, Tool};
 
@@ -34,6 +35,16 @@ pub(crate) struct ToolRules {
     /// The settings, as far as they are for those ways in.
     pub(crate) config: Arc<Config>,
     emulator: Option<Arc<Emulator>>,
+}
+
+/// How much rests on judging a call.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Stake {
+    None,
+    /// Only the record of a rule or a limit that is observed.
+    Observed,
+    /// It must not run unjudged.
+    Guarded,
 }
 
 impl ToolRules {
@@ -113,16 +124,53 @@ impl ToolRules {
         call: &Call,
         labels: &Labels,
     ) -> Result<Vec<String>, Error> {
+        self.declared_in(call, labels, &OnceCell::new())
+    }
+
+    fn declared_in(
+        &self,
+        call: &Call,
+        labels: &Labels,
+        reading: &OnceCell<Reading>,
+    ) -> Result<Vec<String>, Error> {
         let config = &self.config;
         if config.commands.is_empty() {
             return Ok(Vec::new());
         }
-        let reading = config.read_commands(call);
+        let reading = reading.get_or_init(|| config.read_commands(call));
         if reading.script.is_cut_short {
             return Ok(config.commands.keys().map(|it| it.as_str().into()).collect());
         }
-        let operations = config.operations(call, &reading, &self.toolset, labels)?;
+        let operations = config.operations(call, reading, &self.toolset, labels)?;
         Ok(operations.into_iter().map(|it| it.call.tool).collect())
+    }
+
+    /// How much rests on judging `call`.
+    pub(crate) fn stake_in(&self, call: &Call, labels: &Labels) -> Result<Stake, Error> {
+        let reading = OnceCell::new();
+        let findings = Findings::from(self.assess_reading(call, call, labels, &reading)?);
+        Ok(
+            if is_ruled(&findings)
+                || self.journals(&call.tool)
+                || !self.declared_in(call, labels, &reading)?.is_empty()
+            {
+                Stake::Guarded
+            } else if findings.observed.is_empty() && findings.charges.is_empty() {
+                Stake::None
+            } else {
+                Stake::Observed
+            },
+        )
+    }
+
+    /// Whether the journal can keep a call to `tool` from running, whatever its arguments.
+    pub(crate) fn journals(&self, tool: &str) -> bool {
+        self.toolset.get(tool).is_some_and(|it| {
+            it.emulated
+                || it.is_shared()
+                || !it.key.is_empty()
+                || it.effect.is_some_and(|kind| kind != EffectKind::ReadOnly)
+        })
     }
 
     /// Whether a rule, a limit or `interrupt_on` picks `tool`.
@@ -142,9 +190,32 @@ impl ToolRules {
         masked: &Call,
         labels: &Labels,
     ) -> Result<Assessment, Error> {
-        let Some(guards) = self.guards.get(&call.tool) else { return Ok(Assessment::default()) };
-        guards.assess(Case { call, masked, labels, tools: &self.toolset, config: &self.config })
+        self.assess_reading(call, masked, labels, &OnceCell::new())
     }
+
+    fn assess_reading(
+        &self,
+        call: &Call,
+        masked: &Call,
+        labels: &Labels,
+        reading: &OnceCell<Reading>,
+    ) -> Result<Assessment, Error> {
+        let Some(guards) = self.guards.get(&call.tool) else { return Ok(Assessment::default()) };
+        guards.assess(Case {
+            call,
+            masked,
+            labels,
+            tools: &self.toolset,
+            config: &self.config,
+            reading,
+        })
+    }
+}
+
+/// Whether the call is denied, needs approval or spends of a limit.
+pub(super) fn is_ruled(findings: &Findings) -> bool {
+    let spends = findings.charges.iter().any(|charge| !charge.observe_only);
+    spends || findings.denial.is_some() || !findings.asks.is_empty()
 }
 
 /// What guards `tool`, once it and the settings for it are known to fit.

@@ -10,7 +10,7 @@ use leeway_core::ledger::{Digest, Link, Outcome};
 use leeway_core::loops::Speaker;
 use leeway_formats::{Ending, Recapped, RecappedCall, RecappedResult};
 
-use super::Scene;
+use super::{SHORTEST_RANDOM_ID, Scene};
 use crate::conversation::Transcript;
 use crate::{Error, Run, driver, host};
 
@@ -70,15 +70,14 @@ impl<'a> Hearing<'a> {
     /// Some providers give no ids, and some count from 0 in each reply. To the journal, a call with an
     /// earlier one's id would be that call, delivered again.
     pub(super) fn id_for(&self, id: &str, tool: &str) -> (String, bool) {
-        const SHORTEST_RANDOM: usize = 12;
-        if id.len() >= SHORTEST_RANDOM && !id.contains(tool) && !self.by_id.contains_key(id) {
+        if id.len() >= SHORTEST_RANDOM_ID && !id.contains(tool) && !self.by_id.contains_key(id) {
             return (id.into(), true);
         }
         let turns = self.recap.iter().rev().find_map(|it| match it {
             Recapped::Model { turn, .. } => Some(*turn),
             _ => None,
         });
-        let unique = hex::encode(&host::random::<6>());
+        let unique = hex::encode(host::random::<6>());
         (format!("{id}{AT_TURN}{}-{unique}", turns.unwrap_or(0) + 1), false)
     }
 
@@ -116,7 +115,7 @@ impl<'a> Hearing<'a> {
         let text = String::from(&*result.text);
         let done = || Outcome::Done(text.as_str().into());
         // For a tool of no declared kind, a failure would free its key.
-        let must_be_sure = self.run.supervisor().journals(&call.tool);
+        let must_be_sure = self.run.supervisor().rules().journals(&call.tool);
         let outcome = match result.ending() {
             Ending::Done if !effect.is_in_flight() => {
                 return self.run.report_after_all(effect, &call, done());

@@ -4,6 +4,7 @@
 //! next request. Only a method whose name ends in `at_once` is sure not to wait for the store.
 
 mod hearing;
+mod held;
 mod links;
 mod turn;
 
@@ -13,7 +14,7 @@ use std::time::Duration;
 
 use leeway_core::effects::Folders;
 use leeway_core::ledger::{Labels, Link, RunId, Summary};
-use leeway_formats::{Dialect, Recapped, recap};
+use leeway_formats::{Dialect, Recapped, id_hash, recap};
 use leeway_store::Listing;
 use lru::LruCache;
 
@@ -25,7 +26,10 @@ use crate::{Error, Run, Supervisor};
 /// How the id of every run that a gateway names begins.
 pub const RUN_PREFIX: &str = "gateway/";
 
+/// A shorter id is taken for a number that the provider gives to other calls too.
+const SHORTEST_RANDOM_ID: usize = 12;
 const RUNS_AT_REST: NonZeroUsize = NonZeroUsize::new(256).expect("not zero");
+const UNGUARDED_CALLS: NonZeroUsize = NonZeroUsize::new(16_384).expect("not zero");
 /// Others hold a run only while they judge a call. One that has died on another machine takes longer.
 const LEASE_WAIT: Duration = Duration::from_secs(5);
 /// How many of an agent's newest sessions are compared with a conversation that names none.
@@ -35,7 +39,9 @@ const SESSIONS_COMPARED: u32 = 32;
 pub struct CallGuard {
     supervisor: Supervisor,
     /// Runs as they were left, so that the next call reads only what is new.
-    resting: Mutex<LruCache<RunId, Run>>,
+    resting: Mutex<LruCache<RunId, Arc<Mutex<Option<Run>>>>>,
+    /// Hashes of the ids of calls that turned out not to be guarded, whose results need no store.
+    unguarded: Mutex<LruCache<u64, ()>>,
 }
 
 /// Where a request's calls are made.
@@ -71,17 +77,33 @@ pub enum Hooks {
 impl CallGuard {
     /// Reads nothing yet.
     pub fn new(supervisor: &Supervisor) -> Self {
-        Self { supervisor: supervisor.clone(), resting: Mutex::new(LruCache::new(RUNS_AT_REST)) }
+        Self {
+            supervisor: supervisor.clone(),
+            resting: Mutex::new(LruCache::new(RUNS_AT_REST)),
+            unguarded: Mutex::new(LruCache::new(UNGUARDED_CALLS)),
+        }
     }
 
     /// Whether the settings could ask for anything about a call to `tool`.
     pub fn may_apply_at_once(&self, tool: &str) -> bool {
         // A tool for which the settings cannot be used is held, and then refused.
         self.supervisor.rules_for(tool).map_or(true, |rules| {
-            rules.guards(tool)
-                || !rules.config.commands.is_empty()
-                || self.supervisor.journals(tool)
+            rules.guards(tool) || !rules.config.commands.is_empty() || rules.journals(tool)
         })
+    }
+
+    /// Whether the journal may await the result of a call to `tool`, whose id has this hash.
+    pub fn may_await_at_once(&self, tool: &str, id: u64) -> bool {
+        (tool.is_empty() || self.may_apply_at_once(tool)) && !lock(&self.unguarded).contains(&id)
+    }
+
+    fn note_passing(&self, id: &str, is_unguarded: bool) {
+        let mut unguarded = lock(&self.unguarded);
+        if is_unguarded && id.len() >= SHORTEST_RANDOM_ID {
+            unguarded.put(id_hash(id), ());
+        } else {
+            unguarded.pop(&id_hash(id));
+        }
     }
 
     /// Records how the calls ended whose results `body` has. `answered` has a hash of the latest ones' ids.
@@ -154,8 +176,9 @@ impl CallGuard {
         scene: &Scene,
         work: impl FnOnce(&Run) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let resting = lock(&self.resting).pop(id);
-        let run = match resting.filter(|run| run.wake().unwrap_or(false)) {
+        let slot = Arc::clone(lock(&self.resting).get_or_insert(id.clone(), Arc::default));
+        let mut resting = lock(&slot);
+        let run = match resting.take().filter(|run| run.wake().unwrap_or(false)) {
             Some(run) => run,
             None => self.open(id)?,
         };
@@ -170,7 +193,7 @@ impl CallGuard {
         run.add_labels(labels.collect())?;
         let outcome = work(&run);
         run.step_aside()?;
-        let _replaced = lock(&self.resting).push(id.clone(), run);
+        *resting = Some(run);
         outcome
     }
 

@@ -1,16 +1,15 @@
 //! Gives each held call of one reply its fate.
 
-use std::collections::BTreeMap;
-
 use leeway_core::effects::{Call, Notes};
-use leeway_core::json::{Arguments, Json};
 use leeway_core::ledger::{Outcome, RunId};
 use leeway_formats::{Fate, HeldCall, Recapped, id_hash, recap};
 
 use super::hearing::{Hearing, UNANSWERED};
+use super::held::{Held, input_of, refusal};
 use super::{CallGuard, Scene};
 use crate::driver::{self, Admission};
-use crate::{Error, Permit, Run, Wait, host};
+use crate::supervisor::Stake;
+use crate::{Error, Run, Wait, host};
 
 const WHILE_WAITING: &str = "It was not made. When they have answered, make this very call again.";
 
@@ -22,18 +21,6 @@ pub struct HeldTurn {
     run: Option<RunId>,
     /// Whether the model is not to be asked again, since all that it could do is wait.
     ends_the_turn: bool,
-}
-
-struct Held {
-    held: HeldCall,
-    /// Set if it needs the run.
-    call: Option<Call>,
-    /// Whether it must not run unjudged. Otherwise a rule only observes it.
-    is_guarded: bool,
-    fate: Option<Fate>,
-    wait: Option<Wait>,
-    /// The call as it is journalled, while its effect is in flight.
-    started: Option<Call>,
 }
 
 impl HeldTurn {
@@ -97,6 +84,7 @@ impl CallGuard {
                     Err(why) => sorted.fate = Some(refusal(format!("It cannot be judged: {why}."))),
                 }
             }
+            self.note_passing(&sorted.held.id, sorted.call.is_none());
             sorted
         };
         HeldTurn { calls: calls.into_iter().map(sort).collect(), ..HeldTurn::default() }
@@ -112,16 +100,10 @@ impl CallGuard {
         let arguments = driver::arguments_of(&held.tool, &input).map_err(|it| it.to_string())?;
         let mut call = Call::new(&held.tool, arguments);
         call.folders.clone_from(&scene.folders);
-        let stake = || -> Result<_, Error> {
-            let is_guarded = self.supervisor.guards(&call, &scene.labels)?;
-            let is_observed = || {
-                self.supervisor
-                    .try_call(&call, &scene.labels)
-                    .map(|it| !(it.matches.is_empty() && it.spends.is_empty()))
-            };
-            Ok((is_guarded || is_observed()?).then_some(is_guarded))
-        };
-        Ok(stake().map_err(|it| it.to_string())?.map(|is_guarded| (call, is_guarded)))
+        let stake =
+            self.supervisor.rules_for(&call.tool).and_then(|it| it.stake_in(&call, &scene.labels));
+        let stake = stake.map_err(|it| it.to_string())?;
+        Ok((stake != Stake::None).then_some((call, stake == Stake::Guarded)))
     }
 
     /// Judges the calls that have no fate. If any must wait, and `may_wait`, no effect is left in flight.
@@ -263,62 +245,6 @@ impl HeldTurn {
         }
         Ok(())
     }
-}
-
-impl Held {
-    fn release(&mut self, permit: Permit, asked: &Call) -> Result<(), Error> {
-        let mut call = Call::new(permit.tool(), permit.arguments().clone());
-        call.id.clone_from(&asked.id);
-        let is_an_effect = permit.idempotency_key().is_some();
-        if (&call.tool, &call.arguments) == (&asked.tool, &asked.arguments) {
-            permit.hand_over();
-            self.fate = Some(Fate::Release);
-        } else if let Some(edited) = self.edited(&call.tool, &call.arguments) {
-            let stored = permit.run().masked(&call)?.arguments;
-            permit.hand_over();
-            let words = format!(
-                "A person changed the call to `{}`. What runs is `{}` with {stored}.",
-                asked.tool, call.tool
-            );
-            self.fate = Some(Fate::Edit(edited, words));
-        } else {
-            permit.finish(Outcome::NotApplied("the gateway cannot make such an edit".into()))?;
-            let why = format!(
-                "A person changed it to `{}` with {}. Make that call instead.",
-                call.tool, call.arguments
-            );
-            self.fate = Some(refusal(why));
-            return Ok(());
-        }
-        self.started = is_an_effect.then_some(call);
-        Ok(())
-    }
-
-    /// Nothing if a call of its type cannot become that one.
-    fn edited(&self, tool: &str, arguments: &Arguments) -> Option<HeldCall> {
-        let arguments = if self.held.is_free_form {
-            arguments.json().member("input").filter(|_| tool == self.held.tool)?.parse().ok()?
-        } else {
-            // The client may demand a caption, which the person never saw.
-            let mut members: BTreeMap<String, Json> =
-                input_of(&self.held)?.parse().unwrap_or_default();
-            members.retain(|name, _| driver::is_incidental(tool, name));
-            members.append(&mut arguments.json().parse().ok()?);
-            serde_json::to_string(&members).ok()?
-        };
-        Some(HeldCall { tool: tool.into(), arguments, ..self.held.clone() })
-    }
-}
-
-fn input_of(held: &HeldCall) -> Option<Json> {
-    match held.arguments.as_str() {
-        text if held.is_free_form => Some(text.into()),
-        text => Json::from_text(if text.trim().is_empty() { "{}" } else { text }).ok(),
-    }
-}
-
-fn refusal(text: String) -> Fate {
-    Fate::Withhold { text, is_error: true }
 }
 
 fn in_words(wait: &Wait) -> String {
