@@ -91,7 +91,11 @@ impl ReplyHolder {
         while let Some(framing) = &mut self.framing
             && !rest.is_empty()
         {
-            self.events.extend(framing.next(&mut rest));
+            // A line at a time, so that what passes does not depend on how the network cuts it up.
+            let mut line;
+            (line, rest) =
+                rest.split_at(memchr::memchr(b'\n', rest).map_or(rest.len(), |end| end + 1));
+            self.events.extend(framing.next(&mut line));
             let end = self.unsent.len() - rest.len();
             if !self.is_holding
                 && framing.is_between_events()
@@ -152,12 +156,13 @@ impl ReplyHolder {
     /// Reads the reply, once it has [ended](Self::end).
     pub fn into_splice(self, may_apply: MayApply<'_>) -> Result<Splice, HoldError> {
         let draft = self.read()?;
-        // Its name was not whole when it was let through, or the settings have changed since.
-        if draft.pieces[..draft.sent]
-            .iter()
-            .filter_map(|it| it.call())
-            .any(|it| may_apply(&it.tool))
-        {
+        let leftovers =
+            Vec::from_iter(draft.leftovers.iter().filter_map(|it| Object::parse(it.as_bytes())));
+        let mut unjudged = Seen::default();
+        self.dialect.splicer.look(&leftovers, &mut unjudged);
+        // A name may have grown since it was let through, or the settings may have changed.
+        let sent = draft.pieces[..draft.sent].iter().filter_map(|it| Some(&it.call()?.tool));
+        if sent.chain(&unjudged.tools).any(|tool| may_apply(tool)) {
             return Err(HoldError::Unreadable);
         }
         Ok(Splice::new(self.dialect, draft, self.unsent, self.framing.is_some()))

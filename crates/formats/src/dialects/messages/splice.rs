@@ -134,17 +134,19 @@ impl Splicer for MessagesSplicer {
     fn read_stream(&self, sent: &[Object<'_>], held: &[Object<'_>]) -> Option<Draft> {
         let mut blocks = Vec::new();
         sent.iter().for_each(|event| Growing::take(&mut blocks, event));
-        let begun = Vec::from_iter(blocks.iter().filter_map(|it| it.index));
         let mut draft =
             Draft { sent: blocks.len(), next_index: blocks.len() as u64, ..Draft::default() };
         for event in held {
-            if event.json("index").is_some_and(|index| begun.contains(&index)) {
+            Growing::take(&mut blocks, event);
+            // Some providers give several blocks one index.
+            let block =
+                blocks.iter().rposition(|it| it.index.is_some() && it.index == event.json("index"));
+            if block.is_some_and(|place| place < draft.sent) {
                 draft.leftovers.push(event.raw.into());
             } else if let Some(message) = event.json("message") {
                 let empty = Patch::of(message).set("content", "[]").set("stop_reason", "null");
                 draft.leftovers.push(Patch::of(event.raw).set("message", empty).to_string());
             }
-            Growing::take(&mut blocks, event);
         }
         draft.pieces = blocks.into_iter().map(Growing::piece).collect();
         let start =
