@@ -12,6 +12,7 @@ pub mod drift;
 pub mod effects;
 pub mod json;
 pub mod ledger;
+pub mod links;
 pub mod loops;
 pub mod money;
 pub mod privacy;

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{io, thread};
 
+use clap::builder::BoolishValueParser;
 use leeway::Supervisor;
 use leeway::config::{Config, WayIn};
 use leeway_console::Console;
@@ -34,8 +35,9 @@ pub struct Args {
     #[arg(long, env = "LEEWAY_CONSOLE", value_name = "ADDRESS")]
     console: Option<String>,
     /// Hold each tool call back until it is judged and journalled
-    #[arg(long, env = "LEEWAY_GUARD_CALLS", value_parser = clap::builder::BoolishValueParser::new())]
-    guard_calls: bool,
+    #[arg(long, env = "LEEWAY_GUARD_CALLS", value_name = "BOOL", value_parser = BoolishValueParser::new())]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    guard_calls: Option<bool>,
     /// Mask old tool output once a transcript is larger than this
     #[arg(long, env = "LEEWAY_MAX_TOKENS", value_name = "N")]
     max_tokens: Option<NonZeroU64>,
@@ -87,7 +89,7 @@ impl Args {
         let gateway = &mut config.gateway;
         gateway.listen = self.listen.unwrap_or_else(|| gateway.listen.clone());
         gateway.upstream = self.upstream.or(gateway.upstream.take());
-        gateway.guard_calls |= self.guard_calls;
+        gateway.guard_calls = self.guard_calls.unwrap_or(gateway.guard_calls);
         gateway.max_tokens = self.max_tokens.or(gateway.max_tokens);
         gateway.budget.turns = self.budget_turns.or(gateway.budget.turns);
         gateway.budget.tokens = self.budget_tokens.or(gateway.budget.tokens);
@@ -105,7 +107,7 @@ async fn serve(supervisor: Supervisor) -> anyhow::Result<()> {
     tracing::info!("listening on http://{address}");
     tracing::info!(
         "point agents here: OPENAI_BASE_URL=http://{address}/v1 ANTHROPIC_BASE_URL=http://{address} \
-         GOOGLE_GEMINI_BASE_URL=http://{address}; Codex takes `openai_base_url` in its config.toml"
+         GOOGLE_GEMINI_BASE_URL=http://{address}; Codex takes openai_base_url in its config.toml"
     );
     let drain = Notify::new();
     let second_signal = async {

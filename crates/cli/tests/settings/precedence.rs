@@ -88,6 +88,12 @@ fn probe(flag: &Flag) -> Probe {
         },
         "--budget-turns" => probe("gateway.budget.turns", ["1", "1000"], spends_its_budget),
         "--budget-tokens" => probe("gateway.budget.tokens", ["1", "1000"], spends_its_budget),
+        "--guard-calls" => Probe {
+            settings: "interrupt_on.pay = true",
+            ..probe("gateway.guard_calls", ["false", "true"], |folder, line, _| {
+                gateway(folder, line, &[]).contains("cannot be enforced")
+            })
+        },
         "--observe-only" => Probe {
             settings: "loops.first_level = 'block'",
             ..probe("loops.observe_only", ["false", "true"], holds_a_loop_back)

@@ -5,12 +5,13 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Labels, Link, Owed, Relayed, Worker};
+use super::{Labels, Relayed, Worker};
 use crate::activity::{Activity, Meter};
 use crate::control::{Heard, Order};
 use crate::drift::{Checked, NewGoal, TeamTurn};
 use crate::effects::{Call, EffectId, Intent, Received};
 use crate::json::{Arguments, Json};
+use crate::links::{Link, Owed};
 use crate::loops::Alarm;
 use crate::privacy::{Erasure, KeyChoice, Redacted};
 use crate::reviews::{Offer, Question, Requirement, ReviewNumber, Ruling};

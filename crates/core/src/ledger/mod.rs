@@ -8,7 +8,6 @@ pub mod audit;
 mod chain;
 mod digest;
 mod event;
-mod linked;
 mod relayed;
 mod run;
 mod version;
@@ -18,8 +17,6 @@ pub use chain::Record;
 pub use chain::{Chain, ChainError};
 pub use digest::Digest;
 pub use event::{Entry, Event, Outcome, Step, Timestamp};
-#[doc(hidden)]
-pub use linked::{Link, Owed};
 pub(crate) use relayed::Spending;
 pub use relayed::{Fingerprint, Relayed, RelayedCall};
 pub use run::{InvalidRunId, Labels, Process, RunId, SHARED_PREFIX, Summary, Worker};

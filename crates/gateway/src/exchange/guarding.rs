@@ -6,7 +6,7 @@ use bytes::Bytes;
 use hyper::http::request::Parts;
 use hyper::{Response, header};
 use leeway::Labels;
-use leeway::ledger::Link;
+use leeway_core::links::Link;
 use leeway_formats::{Continues, Dialect};
 
 use super::ScreenedRequest;

@@ -1,7 +1,7 @@
 //! What is known of the history that a request continues, when the provider holds that.
 
 use bytes::Bytes;
-use leeway::ledger::Link;
+use leeway_core::links::Link;
 use leeway_formats::{Continues, Dialect, Unsent, WatchedConversation};
 
 use crate::Gateway;

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use leeway::ledger::Owed;
 use leeway::loops::Level;
 use leeway::relay::{CallGuard, HeldTurn, Scene};
+use leeway_core::links::Owed;
 use leeway_formats::{Fate, HeldCall, ReplyHolder, Splice, Unsent, Voice};
 use tokio::runtime::Handle;
 use tokio::task::spawn_blocking;

@@ -9,10 +9,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use hyper::http::request::Parts;
-use leeway::ledger::{Link, Owed};
 use leeway::relay::{CallGuard, Hooks, Scene};
 use leeway::{Labels, RunId, Supervisor};
 use leeway_core::effects::Folders;
+use leeway_core::links::{Link, Owed};
 use leeway_formats::{Dialect, Screened, WatchedConversation};
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;

@@ -6,7 +6,8 @@ use std::time::Duration;
 use leeway_core::activity::Phase;
 use leeway_core::effects::{Call, Effect, EffectKind, EffectState};
 use leeway_core::json::{Arguments, Json};
-use leeway_core::ledger::{Digest, Link, Outcome};
+use leeway_core::ledger::{Digest, Outcome};
+use leeway_core::links::Link;
 use leeway_core::loops::Speaker;
 use leeway_formats::{Ending, Recapped, RecappedCall, RecappedResult};
 
@@ -140,9 +141,7 @@ impl<'a> Hearing<'a> {
         }
         let link = self.scene.link.as_ref();
         let Some(latest) = instructions(self.recap, link).pop() else {
-            return link
-                .and_then(|it| it.instruction.clone())
-                .map_or(Ok(()), |ids| self.run.person_sent_as_any(&ids));
+            return link.map_or(Ok(()), |it| self.run.person_sent_as_any(&it.instruction));
         };
         // A window that slides would give old words a new number.
         let calls = self.run.known_calls(|_| true)?;

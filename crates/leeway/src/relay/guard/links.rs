@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use leeway_core::ledger::{Digest, Event, Link, Owed, RunId};
+use leeway_core::ledger::{Digest, Event, RunId};
+use leeway_core::links::{Link, Owed};
 use leeway_formats::{id_hash, recap};
 
 use super::hearing::instructions;
@@ -40,7 +41,7 @@ impl CallGuard {
         let mut link = scene.link.clone().unwrap_or_else(|| link_to(&scene.run));
         let latest = instructions(&recap(scene.dialect, body), scene.link.as_ref()).pop();
         if let Some(latest) = latest {
-            (link.instructions, link.instruction) = (latest.number, Some(latest.ids));
+            (link.instructions, link.instruction) = (latest.number, latest.ids.into());
         }
         link.is_owed = owed.is_some();
         if let Some(owed) = owed {
@@ -89,7 +90,7 @@ fn link_to(run: &RunId) -> Link {
         run: run.clone(),
         began: host::now(),
         instructions: 0,
-        instruction: None,
+        instruction: Vec::new(),
         is_owed: false,
     }
 }

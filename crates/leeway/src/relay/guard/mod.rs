@@ -13,7 +13,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use leeway_core::effects::Folders;
-use leeway_core::ledger::{Labels, Link, RunId, Summary};
+use leeway_core::ledger::{Labels, RunId, Summary};
+use leeway_core::links::Link;
 use leeway_formats::{Dialect, Recapped, id_hash, recap};
 use leeway_store::Listing;
 use lru::LruCache;

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{RunId, Timestamp};
+use crate::ledger::{RunId, Timestamp};
 
 /// Where a reply that the provider holds, or a call, belongs. It has nothing that anybody said.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -16,8 +16,8 @@ pub struct Link {
     #[serde(default)]
     pub instructions: u64,
     /// The ids by which the latest of those is known.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub instruction: Option<[String; 2]>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub instruction: Vec<String>,
     /// Whether the run's ledger has an [`Owed`] for it.
     #[serde(default)]
     pub is_owed: bool,
