@@ -1,17 +1,18 @@
 //! An object with some of its fields changed. The others keep their very text.
 
+use std::borrow::Cow;
 use std::fmt::{self, Display};
 
 use super::Object;
 
-pub(crate) struct Patch<'a>(Vec<(&'a str, String)>);
+pub(crate) struct Patch<'a>(Vec<(&'a str, Cow<'a, str>)>);
 
 impl<'a> Patch<'a> {
     /// `json` is a valid object. Anything else counts as an empty one.
     pub fn of(json: &'a str) -> Self {
         let mut fields = Vec::new();
         let object = Object::of(Some(json)).unwrap_or_default();
-        object.for_each(|name, value| fields.push((name, value.to_owned())));
+        object.for_each(|name, value| fields.push((name, value.into())));
         Self(fields)
     }
 
@@ -22,7 +23,7 @@ impl<'a> Patch<'a> {
 
     pub fn put(&mut self, name: &'a str, json: impl Display) {
         self.0.retain(|(known, _)| *known != name);
-        self.0.push((name, json.to_string()));
+        self.0.push((name, json.to_string().into()));
     }
 
     /// Sets a field, or with no `json` takes it out.
@@ -41,8 +42,9 @@ impl<'a> Patch<'a> {
     /// Adds to a field as a stream's delta does: a string or a list grows, and all else is replaced.
     pub fn grow(&mut self, name: &'a str, more: &str) {
         let Some((_, known)) = self.0.iter_mut().find(|(it, _)| *it == name) else {
-            return self.0.push((name, more.into()));
+            return self.0.push((name, more.to_owned().into()));
         };
+        let known = known.to_mut();
         let is_empty = |list: &str| list[1..list.len() - 1].trim().is_empty();
         let comma = match (known.as_bytes()[0], more.as_bytes()[0]) {
             (b'"', b'"') => "",
@@ -62,8 +64,11 @@ impl<'a> Patch<'a> {
 
 impl Display for Patch<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let fields = self.0.iter().map(|(name, value)| format!("\"{name}\":{value}"));
-        write!(f, "{{{}}}", joined(fields))
+        f.write_str("{")?;
+        for (place, (name, value)) in self.0.iter().enumerate() {
+            write!(f, "{}\"{name}\":{value}", if place == 0 { "" } else { "," })?;
+        }
+        f.write_str("}")
     }
 }
 

@@ -224,21 +224,23 @@ impl StreamReader for ResponsesStream {
         let comma = if self.done.is_empty() { "" } else { "," };
         let output = format!("[{}{comma}{}]", self.done, closed.join(","));
         let created = Object::parse(self.created.as_bytes()).unwrap_or_default();
-        let mut events = Vec::from_iter(events.iter().map(Value::to_string));
-        events.push(completed(&created, &output, marks));
-        let ending = numbered(&events, self.next_number);
+        let number = self.next_number.saturating_add(events.len() as u64);
+        let ending =
+            numbered(&events, self.next_number) + &completed(&created, &output, marks, number);
         (ending.into(), ProviderReply { output: Some(output), ..mixed::describe(&created) })
     }
 }
 
 /// The event that completes the response that was `created`. The provider's JSON is copied as text,
 /// since a tree of it could take a hundred times its size.
-fn completed(created: &Object<'_>, output: &str, marks: &Marks) -> String {
+fn completed(created: &Object<'_>, output: &str, marks: &Marks, number: u64) -> String {
     let own = marks.on(json!({"status": "completed"})).to_string();
     let mut response = Patch::of(created.raw).set("output", output);
     let own = Object::parse(own.as_bytes()).unwrap_or_default();
     own.for_each(|name, value| response.put(name, value));
-    format!(r#"{{"type":"response.completed","response":{response}}}"#)
+    sse::event(format_args!(
+        r#"{{"type":"response.completed","sequence_number":{number},"response":{response}}}"#
+    ))
 }
 
 pub(super) fn read_progress(data: &[u8], progress: &mut StreamProgress) {
