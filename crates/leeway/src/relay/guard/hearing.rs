@@ -25,8 +25,8 @@ pub(super) struct Hearing<'a> {
     run: &'a Run,
     scene: &'a Scene,
     recap: &'a [Recapped<'a>],
-    /// The places of the calls and the results that have each id.
-    by_id: HashMap<&'a str, Vec<usize>>,
+    /// The place of the first call or result that has each id.
+    by_id: HashMap<&'a str, usize>,
     /// The place of each call's result.
     results: HashMap<usize, usize>,
     /// Whether the agent's hooks are at work, which see more of its calls than their results.
@@ -48,13 +48,13 @@ impl<'a> Hearing<'a> {
         scene: &'a Scene,
         recap: &'a [Recapped<'a>],
     ) -> Result<Self, Error> {
-        let mut by_id = HashMap::<_, Vec<_>>::new();
+        let mut by_id = HashMap::new();
         let mut results = HashMap::new();
         for (place, entry) in recap.iter().enumerate() {
             match entry {
                 Recapped::Call(RecappedCall { id, .. })
                 | Recapped::Result(RecappedResult { id, call: None, .. }) => {
-                    by_id.entry(&**id).or_default().push(place);
+                    by_id.entry(&**id).or_insert(place);
                 }
                 Recapped::Result(RecappedResult { call: Some(call), .. }) => {
                     results.insert(*call, place);
@@ -180,7 +180,7 @@ impl<'a> Hearing<'a> {
     fn place_of(&self, effect: &Effect) -> Option<usize> {
         let id = effect.intent.call_id.as_deref()?;
         let Some((own, turn)) = id.rsplit_once(AT_TURN) else {
-            return self.by_id.get(id)?.first().copied();
+            return self.by_id.get(id).copied();
         };
         let turn: u64 = turn.split('-').next()?.parse().ok()?;
         let is_its = |call: &RecappedCall<'_>| {
