@@ -1,6 +1,7 @@
 """Times the console's pages with 1,000 runs and with 100,000, of 50 events each.
 
-Both stores have 20 open reviews. The two consoles take turns, and a figure is a median. It uses
+A tenth of each store's runs have an open review. The two consoles take turns, and a figure is a
+median. The first request for each page, which may have to read the store, is given apart. It uses
 SQLite, or PostgreSQL when it is run through scripts/postgres.
 """
 
@@ -18,15 +19,24 @@ from statistics import median
 
 from fill import fill, psql
 
-# Each page's path, and text that it must hold. RUN is drawn anew for each request.
+# Each page's path, and text that it must hold. RUN and WAITING are drawn anew for each request.
 PAGES = {
-    "list": ("/runs", "Older"),
-    "list, any page": ("/runs?after=RUN", "Older"),
-    "list, with alarms": ("/runs?alarmed=true", "Older"),
-    "inbox": ("/", "20 open reviews"),
-    "run": ("/run?id=RUN", "Repeats"),
-    "search, no match": ("/runs?search=nothing", "No run matches"),
+    "inbox": ("/", "0 open reviews"),
+    "inbox, any page": ("/?after=WAITING:1", "May <code>pay"),
+    "inbox, an argument": ("/?search=WAITING+A-", "May <code>pay"),
+    "inbox, two words": ("/?search=ship+lamp", "May <code>pay"),
+    "agents": ("/agents", "Needs 1 person"),
+    "runs": ("/runs", "Older"),
+    "runs, any page": ("/runs?after=RUN", "Older"),
+    "runs, with alarms": ("/runs?alarmed=true", "Older"),
+    "runs, an id": ("/runs?search=RUN", "of order"),
+    "runs, two words": ("/runs?search=lamp+refund", "Refund the lamp"),
+    "runs, no match": ("/runs?search=nothing", "No run matches"),
+    "a run": ("/run?id=RUN", "Repeats"),
+    "rules": ("/rules", "per-order"),
+    "keys": ("/keys", "Older"),
     "overview, a week": ("/overview", "Tools that loop most"),
+    "overview, 30 days": ("/overview?days=30", "Tools that loop most"),
 }
 
 
@@ -38,8 +48,8 @@ def new_store(folder: Path, runs: int) -> str:
     return re.sub(r"/\w+(\?|$)", rf"/runs_{runs}\1", server, count=1)
 
 
-def console(stack: ExitStack, leeway: Path, folder: Path, runs: int) -> int:
-    """Starts a console on a new store, and gives its port."""
+def console(stack: ExitStack, leeway: Path, folder: Path, runs: int) -> tuple[int, int]:
+    """Starts a console on a new store, and gives its port and its process id."""
     store = new_store(folder, runs)
     env = {"HOME": str(folder), "LEEWAY_STORE": store}
     command = [str(leeway.resolve()), "console", "--listen=127.0.0.1:0"]
@@ -56,7 +66,7 @@ def console(stack: ExitStack, leeway: Path, folder: Path, runs: int) -> int:
     port = re.search(rb":(\d+)/", process.stdout.readline() if process.stdout else b"")
     if not port:
         raise SystemExit("the console did not start")
-    return int(port[1])
+    return int(port[1]), process.pid
 
 
 def milliseconds(connection: http.client.HTTPConnection, path: str, wanted: str) -> float:
@@ -77,17 +87,22 @@ def main() -> None:
     options = parser.parse_args()
     sizes, draw = [1_000, options.runs], random.Random(1)
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        ports = [console(stack, options.leeway, Path(folder), runs) for runs in sizes]
-        connections = [http.client.HTTPConnection("127.0.0.1", port) for port in ports]
-        print(f"{'ms':<20}{sizes[0]:>10,}{sizes[1]:>10,}{'ratio':>10}")
+        consoles = [console(stack, options.leeway, Path(folder), runs) for runs in sizes]
+        connections = [http.client.HTTPConnection("127.0.0.1", port) for port, _ in consoles]
+        print(f"{'ms':<20}{sizes[0]:>10,}{sizes[1]:>10,}{'ratio':>10}{'first':>10}")
         for name, (path, wanted) in PAGES.items():
             times: list[list[float]] = [[], []]
             for _ in range(options.samples):
                 for runs, connection, taken in zip(sizes, connections, times, strict=True):
-                    run = f"run-{draw.randint(100, runs)}"
-                    taken.append(milliseconds(connection, path.replace("RUN", run), wanted))
+                    drawn = path.replace("RUN", f"run-{draw.randint(100, runs)}")
+                    drawn = drawn.replace("WAITING", f"run-{draw.randrange(10, runs - 300, 10)}")
+                    taken.append(milliseconds(connection, drawn, wanted))
             small, large = map(median, times)
-            print(f"{name:<20}{small:>10.2f}{large:>10.2f}{large / small:>10.2f}", flush=True)
+            medians = f"{small:>10.2f}{large:>10.2f}{large / small:>10.2f}"
+            print(f"{name:<20}{medians}{times[1][0]:>10.0f}", flush=True)
+        resident = ["ps", "-o", "rss=", "-p"]
+        memory = [int(subprocess.check_output([*resident, str(pid)])) >> 10 for _, pid in consoles]
+        print(f"{'memory, MB':<20}{memory[0]:>10}{memory[1]:>10}")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
 import itertools
 import os
 import shutil
+import uuid
 
+import psycopg
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from rig.fixtures import provider
@@ -22,8 +24,16 @@ QUIET = [
 
 
 @pytest.fixture
-def store(tmp_path):
-    return f"sqlite:///{tmp_path}/leeway.db"
+def store(request, tmp_path):
+    """SQLite, or with `on_both_stores` a new database in PostgreSQL too."""
+    if getattr(request, "param", "sqlite") == "sqlite":
+        yield f"sqlite:///{tmp_path}/leeway.db"
+        return
+    server, name = os.environ["LEEWAY_TEST_POSTGRES"], f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(server, autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name}")
+        yield f"{server.rpartition('/')[0]}/{name}?sslmode=disable"
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @pytest.fixture
@@ -69,7 +79,8 @@ def browser():
 @pytest.fixture
 def page(browser):
     """A page that must raise no error, open no dialog, and load nothing that is forbidden."""
-    context, faults = browser.new_context(), []
+    # The certificate of the tests' own TLS proxy is signed by nobody.
+    context, faults = browser.new_context(ignore_https_errors=True), []
     page = context.new_page()
     page.on("pageerror", faults.append)
     page.on("dialog", faults.append)

@@ -4,13 +4,17 @@ import base64
 import http.client
 import json
 import re
+import shutil
+import socket
 import subprocess
 import sys
 import threading
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
 import leeway
+import pytest
 from rig.gateway import CHAT, LEEWAY, Answer, wait_for
 from rig.models import FAILURE
 from rig.provider import PATIENCE
@@ -18,6 +22,8 @@ from rig.provider import PATIENCE
 SECRET = "whsec_" + base64.b64encode(bytes(range(32))).decode()
 SIGNED = '[console.webhooks.pager]\nurl_env = "HOOK"\nsecret_env = "SECRET"\n'
 MARKUP = "<img src=x onerror=alert(1)></textarea><script>alert(1)</script><!channel>"
+
+on_both_stores = pytest.mark.parametrize("store", ["sqlite", "postgres"], indirect=True)
 
 
 class Process:
@@ -89,6 +95,42 @@ def request(port, method, path, body, headers):
         connection.close()
 
 
+def sign_in(page, console):
+    page.goto(console.link)
+    page.wait_for_url(f"{console.url}/")
+
+
+def press(place, name):
+    place.get_by_role("button", name=name, exact=True).click()
+
+
+def figures(page):
+    names, values = (page.locator(f".figures {it}").all_inner_texts() for it in ("dt", "dd"))
+    return dict(zip(names, values, strict=True))
+
+
+@contextmanager
+def nginx(folder, config):
+    kinds = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+    paths = "".join(f"{kind}_temp_path .; " for kind in kinds)
+    (folder / "nginx.conf").write_text(config.replace("http {", f"http {{ access_log off; {paths}"))
+    options = "daemon off; master_process off; pid nginx.pid; error_log stderr;"
+    binary = shutil.which("nginx") or "/usr/sbin/nginx"
+    process = subprocess.Popen([binary, "-p", folder, "-c", "nginx.conf", "-g", options])
+    try:
+        wait_for((folder / "nginx.pid").exists)
+        yield
+    finally:
+        process.kill()
+        process.wait()
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        servers = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [it.getsockname()[1] for it in servers]
+
+
 def new_token(name, *flags):
     """A token, and the lines of `leeway.toml` that let it in."""
     command = [LEEWAY, "console", "token", name, *flags]
@@ -139,9 +181,9 @@ def loop(store, run, tool="search", result="No results.", calls=4):
             opened.call(tool, {"query": result})
 
 
-def waiting_agent(store, run):
-    """Starts `agent.py` in a process of its own."""
-    command = [sys.executable, Path(__file__).with_name("agent.py"), store, run]
+def waiting_agent(store, run, program="agent.py"):
+    """Starts `program` in a process of its own."""
+    command = [sys.executable, Path(__file__).with_name(program), store, run]
     agent = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
     timer = threading.Timer(3 * PATIENCE, agent.kill)
     timer.daemon = True

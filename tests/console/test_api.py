@@ -10,6 +10,7 @@ from openapi_spec_validator import validate
 from stage import ask, bearer, loop, new_token, request
 
 PRIVATE = ["/", "/runs", "/run?id=r", "/run/audit?id=r", "/review?id=r:1", "/overview", "/metrics"]
+PRIVATE += ["/agents", "/rules", "/keys", "/api/v1/agents"]
 PRIVATE += [f"/api/v1/{path}" for path in ["runs", "runs/r/events", "reviews", "overview"]]
 
 BODIES = {
@@ -68,7 +69,7 @@ def test_the_described_bounds_of_a_parameter_are_the_real_ones(console, store):
         for it in operations.get("get", {}).get("parameters", ())
         if "maximum" in it["schema"]
     ]
-    assert len(bounded) == 3
+    assert len(bounded) == 6
     for path, name, schema in bounded:
         values = [
             schema["minimum"],
@@ -121,6 +122,7 @@ def test_runs_are_searched_filtered_and_paged(console, store):
 
     assert ids("search=REFUND&limit=1") == (["refund-2"], "refund-2")
     assert ids("search=REFUND&limit=1&after=refund-2") == (["Refund-1"], None)
+    assert ids("search=2+efund") == (["refund-2"], None)
     assert ids("unsettled=true") == (["Refund-1"], None)
     assert ids("alarmed=true") == (["search-1"], None)
 
@@ -134,6 +136,8 @@ def test_runs_are_searched_filtered_and_paged(console, store):
         ({"type": "approve", "by": "somebody else"}, 400, "unknown field"),
         ({"type": "edit"}, 400, "needs `args`"),
         ({"type": "edit", "args": [1]}, 400, "JSON object"),
+        ('{"type": "edit", "args": {"amount": 1, "amount": 2}}', 422, "one name two values"),
+        ({"type": "approve", "revision": 1}, 409, "has changed"),
         ({"type": "new"}, 422, "it allows only"),
     ],
 )
@@ -197,7 +201,7 @@ def test_nothing_in_the_configuration_the_cookie_or_the_log_can_decide(start, st
     digest = re.search('digest = "(.*)"', config)[1]
     for headers in [{"cookie": cookie}, bearer(cookie.split("=")[1]), bearer(digest)]:
         assert console.decide(review, {"type": "approve"}, **headers).status == 401
-    assert console.get("/runs", cookie=f"leeway={digest}").status == 401
+    assert console.get("/runs", cookie=f"{cookie.split('=')[0]}={digest}").status == 401
     assert token not in config + cookie + console.log
 
 

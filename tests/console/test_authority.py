@@ -52,7 +52,7 @@ def test_the_inbox_follows_a_review_from_its_first_approval_to_its_dismissal(pag
     review = ask_finance(store, "r")
     page.goto(f"{console.url}/sign-in#{ann}")
     expect(page.locator(".people")).to_contain_text(
-        f"Needs 2 people in `finance` (ann, bob, {MARKUP})"
+        f"Needs 2 people in finance (ann, bob, {MARKUP})"
     )
     page.get_by_role("button", name="Approve", exact=True).click()
     expect(page.locator(".people")).to_contain_text("Approved by ann; still needs 1 person")

@@ -6,16 +6,7 @@ from urllib.parse import urlencode
 import leeway
 import pytest
 from playwright.sync_api import expect
-from stage import MARKUP, ask, bearer, loop, new_token, waiting_agent
-
-
-def sign_in(page, console):
-    page.goto(console.link)
-    page.wait_for_url(f"{console.url}/")
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
+from stage import MARKUP, ask, bearer, loop, new_token, press, sign_in, waiting_agent
 
 
 def test_a_waiting_agents_call_is_edited_and_approved_and_runs_once(page, console, store):

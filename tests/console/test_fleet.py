@@ -2,9 +2,6 @@
 
 import itertools
 import json
-import shutil
-import socket
-import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -12,37 +9,23 @@ from pathlib import Path
 
 from rig import models
 from rig.gateway import wait_for
-from stage import bearer, converse, new_token, waiting_agent
+from stage import bearer, converse, free_ports, new_token, nginx, waiting_agent
 
 CONVERSATIONS = 24
 
 
 @contextmanager
-def nginx(folder, gateways):
+def balancer(folder, gateways):
     """Runs the fleet's own nginx.conf, with its addresses moved to loopback."""
-    with (
-        socket.create_server(("127.0.0.1", 0)) as one,
-        socket.create_server(("127.0.0.1", 0)) as two,
-    ):
-        ports = one.getsockname()[1], two.getsockname()[1]
+    ports = free_ports(2)
     config = (Path(__file__).parents[2] / "deploy/nginx.conf").read_text()
     for name, gateway in zip(["gateway-1", "gateway-2"], gateways, strict=True):
         config = config.replace(f"{name}:8000", f"127.0.0.1:{gateway.gateway}")
         config = config.replace(f"{name}:8001", f"127.0.0.1:{gateway.port}")
     for public, port in zip([8000, 8001], ports, strict=True):
         config = config.replace(f"listen {public}", f"listen 127.0.0.1:{port}")
-    kinds = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
-    paths = "".join(f"{kind}_temp_path .; " for kind in kinds)
-    (folder / "nginx.conf").write_text(config.replace("http {", f"http {{ access_log off; {paths}"))
-    options = "daemon off; master_process off; pid nginx.pid; error_log stderr;"
-    binary = shutil.which("nginx") or "/usr/sbin/nginx"
-    process = subprocess.Popen([binary, "-p", folder, "-c", "nginx.conf", "-g", options])
-    try:
-        wait_for((folder / "nginx.pid").exists)
+    with nginx(folder, config):
         yield ports
-    finally:
-        process.kill()
-        process.wait()
 
 
 def notes(messages):
@@ -62,7 +45,7 @@ def test_one_gateway_is_killed_under_load_and_nothing_changes(start, provider, p
     agent = waiting_agent(postgres, "lamp")
     [review] = wait_for(lambda: doomed.api("reviews")["reviews"])
 
-    with nginx(tmp_path, [doomed, survivor]) as (port, console_port):
+    with balancer(tmp_path, [doomed, survivor]) as (port, console_port):
         converse(port, "shared")
         run = "/api/v1/runs/gateway%2Fshared"
         wait_for(lambda: doomed.get(run, **bearer(token)).json.get("run", {}).get("turns") == turns)

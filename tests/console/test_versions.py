@@ -37,6 +37,7 @@ def append(store, run, event, v=2, **mark):
         db.execute("UPDATE runs SET length = length + 1 WHERE number = ?", [number])
         if "alarm_raised" in event:
             db.execute("INSERT INTO notices VALUES (?, ?, ?, 1)", [number, seq, at])
+            db.execute("UPDATE runs SET summary = json_set(summary, '$.alarms', 1), alarmed = 1")
 
 
 @pytest.fixture

@@ -55,6 +55,8 @@ export interface ToolOptions<Arguments, Result, Run> {
   description?: string;
   /** The JSON Schema of its arguments, if its `schema` gives none. */
   jsonSchema?: JsonSchema;
+  /** The JSON Schema of what it returns. The console checks a person's result against it. */
+  resultSchema?: JsonSchema;
 }
 
 export type Evidence =
@@ -80,6 +82,7 @@ const OPTIONS = [
   "inferFrom",
   "description",
   "jsonSchema",
+  "resultSchema",
   "schema",
 ];
 
@@ -120,10 +123,10 @@ export class Tool {
     readonly offer?: Offer,
   ) {
     checkKeys(`tool \`${name}\``, options, OPTIONS);
-    const { notApplied, compensate, reconcile, inferFrom, jsonSchema } = options;
+    const { notApplied, compensate, reconcile, inferFrom, jsonSchema, resultSchema } = options;
     expect("a string", { name });
     expect("a function", { notApplied, compensate, reconcile });
-    expect("an object", { inferFrom, jsonSchema });
+    expect("an object", { inferFrom, jsonSchema, resultSchema });
     if ((options.effect === "compensatable") !== (options.compensate !== undefined)) {
       const why = '`compensate` and `effect: "compensatable"` need each other';
       throw new InvalidSetting(`tool \`${name}\`: ${why}`);
@@ -150,6 +153,7 @@ export class Tool {
       inferred: inferFrom && wireEvidence(inferFrom),
       description: options.description ?? offer?.description,
       schema: exact("jsonSchema", this.jsonSchema),
+      result_schema: exact("resultSchema", resultSchema),
       reconciles: reconcile !== undefined,
     };
   }

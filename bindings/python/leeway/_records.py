@@ -224,6 +224,10 @@ class Alarm:
     """The position at which the loop began. The alarms of one loop share it."""
     tool: str | None
     """The repeating tool, if there is one."""
+    calls: int | None = None
+    """How many calls have ended since the loop began, where positions are turns of several calls or none."""
+    observed: bool | None = None
+    """Whether it was only recorded, so that the model was not told and nothing was refused."""
     ongoing: bool = field(compare=False, default=False)
     """Whether the run has had this loop's alarm at this level before. It is then acted on again, and is not recorded or reported again."""
 

@@ -97,6 +97,17 @@ class Signature:
                 schema["properties"][name]["default"] = json.loads(encode(default))
         return schema
 
+    def result_schema(self) -> dict[str, Any] | None:
+        """That of what it returns, if its annotation says anything."""
+        if (adapter := self._adapters.get("return")) is None:
+            return None
+        try:
+            schema = adapter.json_schema(schema_generator=_ResultSchema)
+        except PydanticUserError:
+            return None
+        [result] = schema["prefixItems"]
+        return result | {name: it for name, it in schema.items() if name == "$defs"} or None
+
     @cached_property
     def _adapters(self) -> dict[str, TypeAdapter[Any]]:
         adapters: dict[str, TypeAdapter[Any]] = {}
@@ -153,6 +164,13 @@ class _ExactSchema(GenerateJsonSchema):
 
     def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> dict[str, Any]:
         return {}
+
+
+class _ResultSchema(GenerateJsonSchema):
+    """It is stored and shown, so it leaves out the defaults, which may be secrets."""
+
+    def default_schema(self, schema: Any) -> dict[str, Any]:
+        return self.generate_inner(schema["schema"])
 
 
 def _is_filled(cell: Any) -> bool:

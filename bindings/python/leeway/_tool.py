@@ -131,6 +131,7 @@ class Tool:
             schema["required"] = [name for name in schema["required"] if name not in once_stored]
         inferred = options.get("inferred") or (offer and offer.inferred)
         description = offer.description if offer else self.function and self.function.__doc__
+        is_a_read = options.get("effect") == "read_only"
         return {
             "effect": options.get("effect"),
             "key": _names(options.get("key")),
@@ -149,6 +150,7 @@ class Tool:
             else options["description"],
             "schema": encode(schema or self._signature.schema()),
             "types": encode(self._types(once_stored)),
+            "result_schema": encode(None if is_a_read else self._signature.result_schema()),
             "reconciles": "reconcile" in options,
         }
 

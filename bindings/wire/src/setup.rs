@@ -204,6 +204,7 @@ pub(crate) struct Declaration {
     description: Option<String>,
     schema: Option<Json>,
     types: Option<Json>,
+    result_schema: Option<Json>,
     reconciles: bool,
 }
 
@@ -241,6 +242,9 @@ impl Declaration {
         }
         if let Some(types) = self.types {
             tool = tool.types(types);
+        }
+        if let Some(schema) = self.result_schema {
+            tool = tool.result_schema(schema);
         }
         tool = if self.repeatable { tool.repeatable() } else { tool };
         if self.reconciles { tool.reconciled_by_caller() } else { tool }

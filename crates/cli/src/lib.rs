@@ -135,7 +135,7 @@ fn run(Cli { flags, command }: Cli, launcher: &[OsString]) -> anyhow::Result<Exi
             config.unenforced(WayIn::Scan)?;
             scan::run(args, config)
         }
-        Command::Demo(args) => demo::run(args, launcher),
+        Command::Demo(args) => demo::run(args, flags.store(), launcher),
         Command::Mcp(args) => mcp::run(args, flags.load_nearest()?),
         // A hook must answer its agent even if the configuration is broken.
         Command::Hook(command) => hook::run(command, &flags, launcher),

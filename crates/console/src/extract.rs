@@ -12,7 +12,7 @@ use axum::{Json, RequestExt, RequestPartsExt};
 use leeway::ledger::SHARED_PREFIX;
 use serde::de::DeserializeOwned;
 
-use crate::access::Bearer;
+use crate::access::Decider;
 use crate::problem::Problem;
 use crate::server::READ_TIMEOUT;
 
@@ -71,20 +71,35 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Submission<T> {
     type Rejection = Problem;
 
     async fn from_request(mut request: Request, _: &S) -> Result<Self, Problem> {
-        let by = request.extract_parts::<Bearer>().await?.into_decider()?;
-        let why = format!("a request may take {MAX_BODY_BYTES} bytes");
-        let too_large = Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", why);
-        if request.body().size_hint().lower() > MAX_BODY_BYTES as u64 {
-            return Err(too_large);
-        }
-        DefaultBodyLimit::max(MAX_BODY_BYTES).apply(&mut request);
-        let bytes = match tokio::time::timeout(READ_TIMEOUT, request.extract::<Bytes, _>()).await {
-            Ok(Ok(bytes)) => bytes,
-            Ok(Err(error)) if error.status() == too_large.status => return Err(too_large),
-            _ => return Err(Problem::invalid("the request's body did not arrive")),
-        };
+        let Decider(by) = request.extract_parts().await?;
+        let bytes = read_body(request, MAX_BODY_BYTES).await?;
         let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         let Json(body) = Json::from_bytes(text).map_err(Problem::invalid)?;
         Ok(Self { by, body })
     }
+}
+
+pub(crate) async fn read_body(mut request: Request, most: usize) -> Result<Bytes, Problem> {
+    let why = format!("a request may take {most} bytes");
+    let too_large = Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", why);
+    if request.body().size_hint().lower() > most as u64 {
+        return Err(too_large);
+    }
+    DefaultBodyLimit::max(most).apply(&mut request);
+    match tokio::time::timeout(READ_TIMEOUT, request.extract::<Bytes, _>()).await {
+        Ok(Ok(bytes)) => Ok(bytes),
+        Ok(Err(error)) if error.status() == too_large.status => Err(too_large),
+        _ => Err(Problem::invalid("the request's body did not arrive")),
+    }
+}
+
+/// `value`, which must be from 1 to `most`.
+pub(crate) fn in_range(name: &str, value: u32, most: u32) -> Result<u32, Problem> {
+    let why = || Problem::invalid(format!("`{name}` must be from 1 to {most}"));
+    (1..=most).contains(&value).then_some(value).ok_or_else(why)
+}
+
+/// The name and the value of a label that is written as `NAME=VALUE`.
+pub(crate) fn label(text: &str) -> Result<(&str, &str), Problem> {
+    text.split_once('=').ok_or_else(|| Problem::invalid("`label` must be NAME=VALUE"))
 }

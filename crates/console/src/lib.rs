@@ -7,15 +7,16 @@ mod access;
 mod alerts;
 mod api;
 mod extract;
-mod inbox;
+mod json;
 mod metrics;
-mod overview;
+mod mirror;
 mod pages;
 mod problem;
 mod retention;
 mod routes;
 mod server;
-mod timeline;
+mod slack;
+mod wording;
 
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
@@ -29,12 +30,15 @@ use crate::access::Access;
 pub use crate::access::Token;
 use crate::metrics::Metrics;
 pub use crate::retention::forget;
+use crate::slack::Slack;
 
 /// A console that is ready to [`serve`](Self::serve).
 pub struct Console {
     config: ConsoleConfig,
     supervisor: Supervisor,
     metrics: Arc<Metrics>,
+    rules: Vec<(String, String)>,
+    slack: Option<Arc<Slack>>,
 }
 
 /// Where a console is being served.
@@ -45,7 +49,7 @@ pub struct Served {
     pub address: SocketAddr,
     /// Where people reach it, with no slash at the end.
     pub url: String,
-    /// If no token is configured, a link that signs its holder in for as long as this process lives.
+    /// If no token or proxy is configured, a link that signs its holder in for as long as this process lives.
     pub sign_in: Option<String>,
 }
 
@@ -73,7 +77,20 @@ impl Console {
     /// Checks the settings of a console on the supervisor's store.
     pub fn new(supervisor: &Supervisor, mut config: ConsoleConfig) -> Result<Self, SetupError> {
         config.url = config.url.as_deref().map(access::origin).transpose()?;
-        Ok(Self { config, supervisor: supervisor.clone(), metrics: Arc::default() })
+        let slack = config.slack.as_ref().map(|it| Slack::new(it, supervisor)).transpose()?;
+        Ok(Self {
+            config,
+            supervisor: supervisor.clone(),
+            metrics: Arc::default(),
+            rules: Vec::new(),
+            slack: slack.map(Arc::new),
+        })
+    }
+
+    /// Has it list these rules and limits, each a name and what it does, even if they never match.
+    #[must_use]
+    pub fn with_rules(self, rules: Vec<(String, String)>) -> Self {
+        Self { rules, ..self }
     }
 
     /// Starts to serve the pages, the API and the metrics, until the process ends.
@@ -82,10 +99,15 @@ impl Console {
         let listener = TcpListener::bind(address).map_err(failed)?;
         let address = listener.local_addr().map_err(failed)?;
         let url = self.config.url.clone().unwrap_or_else(|| own_url(address));
-        let (access, own_token) = Access::new(&self.config, address);
-        let supervisor = self.supervisor.clone();
-        let metrics = Arc::clone(&self.metrics);
-        let site = routes::Site { access, supervisor, metrics, inbox: Default::default() };
+        let (access, own_token) = Access::new(&self.config, address)?;
+        let site = routes::Site {
+            access,
+            supervisor: self.supervisor.clone(),
+            metrics: Arc::clone(&self.metrics),
+            views: mirror::Views::start(&self.supervisor)?,
+            rules: self.rules.clone(),
+            slack: self.slack.clone(),
+        };
         server::start(listener, routes::router(Arc::new(site)))?;
         let sign_in = own_token.map(|token| format!("{url}/sign-in#{}", token.secret()));
         Ok(Served { address, url, sign_in })
@@ -94,7 +116,7 @@ impl Console {
     /// Starts to send alerts and to delete old runs, as far as they are configured.
     pub fn watch(&self, served: Option<&Served>) -> Result<(), SetupError> {
         let url = served.map(|it| it.url.as_str()).or(self.config.url.as_deref());
-        alerts::start(&self.config, url, &self.supervisor, &self.metrics)?;
+        alerts::start(&self.config, url, self.slack.as_ref(), &self.supervisor, &self.metrics)?;
         if let Some(days) = self.config.retention_days {
             let age = Duration::from_secs(86_400 * u64::from(days.get()));
             retention::start(age, self.supervisor.clone())?;
@@ -119,6 +141,14 @@ fn own_url(address: SocketAddr) -> String {
     } else {
         format!("http://{address}")
     }
+}
+
+/// The value of the variable that a `setting` names. The name is not quoted, in case the secret
+/// itself was written in its place.
+fn secret(owner: &str, setting: &str, variable: &str) -> Result<String, SetupError> {
+    let value = std::env::var(variable).ok().map(|it| it.trim().to_owned());
+    let unset = || format!("{owner} needs the variable that its `{setting}` names to be set");
+    value.filter(|it| !it.is_empty()).ok_or_else(|| SetupError::Setting(unset()))
 }
 
 fn spawn(job: &str, work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {

@@ -52,7 +52,7 @@ impl From<leeway::Error> for Problem {
     fn from(error: leeway::Error) -> Self {
         let status = match (&error, error.code()) {
             (_, "run_not_found" | "review_not_found") => StatusCode::NOT_FOUND,
-            (_, "already_decided" | "review_closed") => StatusCode::CONFLICT,
+            (_, "already_decided" | "review_closed" | "review_changed") => StatusCode::CONFLICT,
             (_, "invalid_decision" | "invalid_arguments") => StatusCode::UNPROCESSABLE_ENTITY,
             (leeway::Error::Store(_), _) => StatusCode::SERVICE_UNAVAILABLE,
             _ => StatusCode::INTERNAL_SERVER_ERROR,

@@ -10,10 +10,11 @@ use axum::routing::{MethodFilter, MethodRouter, any, get, on};
 use axum::{Extension, Json, Router};
 
 use crate::access::{Access, Visitor};
-use crate::inbox::Inbox;
 use crate::metrics::Metrics;
+use crate::mirror::Views;
 use crate::pages::{self, Page};
 use crate::problem::Problem;
+use crate::slack::{self, Slack};
 use crate::{api, metrics};
 
 /// Nothing loads from elsewhere, and no script runs but our own file.
@@ -30,7 +31,10 @@ pub(crate) struct Site {
     pub access: Access,
     pub supervisor: leeway::Supervisor,
     pub metrics: Arc<Metrics>,
-    pub inbox: Inbox,
+    pub views: Arc<Views>,
+    /// The rules and limits in its settings: the name of each, and what it does.
+    pub rules: Vec<(String, String)>,
+    pub slack: Option<Arc<Slack>>,
 }
 
 pub(crate) type Handler<I, O> = fn(&Site, I) -> Result<O, Problem>;
@@ -39,11 +43,18 @@ pub(crate) type Handler<I, O> = fn(&Site, I) -> Result<O, Problem>;
 pub(crate) fn router(site: Arc<Site>) -> Router {
     let (api, description) = api::routes().finish();
     let file = |media_type, text| get(([(header::CONTENT_TYPE, media_type)], text));
+    let script = |router: Router<_>, (path, text)| {
+        router.route(path, file("text/javascript; charset=utf-8", text))
+    };
     api.route("/", blocking(MethodFilter::GET, pages::inbox))
         .route("/review", blocking(MethodFilter::GET, pages::review))
+        .route("/agents", blocking(MethodFilter::GET, pages::agents))
         .route("/runs", blocking(MethodFilter::GET, pages::runs))
         .route("/run", blocking(MethodFilter::GET, pages::run))
+        .route("/run/call", blocking(MethodFilter::GET, pages::call))
         .route("/run/audit", blocking(MethodFilter::GET, api::export_audit))
+        .route("/rules", blocking(MethodFilter::GET, pages::rules))
+        .route("/keys", blocking(MethodFilter::GET, pages::keys))
         .route("/overview", blocking(MethodFilter::GET, pages::overview))
         .route("/metrics", blocking(MethodFilter::GET, metrics::scrape))
         .fallback(no_route)
@@ -52,12 +63,14 @@ pub(crate) fn router(site: Arc<Site>) -> Router {
         // These are the same on every console, and so need no token.
         .route("/sign-in", get(pages::sign_in()))
         .route("/console.css", file("text/css; charset=utf-8", pages::STYLES))
-        .route("/console.js", file("text/javascript; charset=utf-8", pages::SCRIPT))
+        .merge(pages::SCRIPTS.into_iter().fold(Router::new(), script))
         .route("/icon.svg", file("image/svg+xml", pages::ICON))
         .route("/api/v1/openapi.json", get(Json(Arc::new(description))))
         .method_not_allowed_fallback(no_route)
         .layer(from_fn(render_page))
         .layer(from_fn_with_state(Arc::clone(&site), admit))
+        // Slack has no token, and signs each request.
+        .route("/slack/actions", blocking(MethodFilter::POST, slack::take_action))
         // A probe has no token, and may know the console by any name.
         .route("/healthz", any(([(header::CONTENT_TYPE, "text/plain")], "ok\n")))
         .layer(map_response(async |response: Response| (HEADERS, response)))
@@ -99,12 +112,14 @@ async fn guard_reading(visitor: Extension<Visitor>, request: Request, next: Next
 async fn render_page(visitor: Extension<Visitor>, request: Request, next: Next) -> Response {
     let path = request.uri().path();
     let is_for_a_program = path.starts_with("/api/") || path == "/metrics";
+    let known =
+        request.headers().get(pages::KNOWN).and_then(|it| it.to_str().ok()).map(String::from);
     let mut response = next.run(request).await;
     if let Some(page) = response.extensions_mut().remove::<Page>() {
-        return page.framed(&visitor).into_response();
+        return page.respond(&visitor, known.as_deref());
     }
     match response.extensions().get::<Problem>() {
-        Some(it) if !is_for_a_program => it.with_body(pages::problem(it).framed(&visitor)),
+        Some(it) if !is_for_a_program => it.with_body(pages::problem(it).respond(&visitor, None)),
         _ => response,
     }
 }

@@ -35,3 +35,14 @@ pub struct Owed {
     /// What the model is to be told of the calls that were edited.
     pub note: String,
 }
+
+/// A message in a chat that shows a review.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Post {
+    /// The chat's id for its channel.
+    pub channel: String,
+    /// The chat's id for it.
+    pub message: String,
+    /// Of what it shows.
+    pub fingerprint: crate::ledger::Fingerprint,
+}

@@ -45,6 +45,11 @@ impl RaisedAlarms {
         self.0.iter().any(|it| it.subject == subject && it.level == alarm.level)
     }
 
+    /// Whether the loop that `began` there has had an alarm, at any level.
+    pub(crate) fn has_a_loop_from(&self, began: usize) -> bool {
+        self.0.iter().any(|it| it.subject == Subject::Loop { began })
+    }
+
     /// Takes in an alarm, and marks it as [ongoing](Alarm::ongoing) if it was raised before.
     pub fn admit(&mut self, alarm: &mut Alarm) {
         alarm.ongoing = self.has(alarm);

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::reviews::Ask;
-use crate::shared::Amount;
+use crate::shared::{Amount, LimitTerms};
 
 /// All that the rules and limits say about one call.
 #[derive(Clone, Debug, Default)]
@@ -81,6 +81,16 @@ pub struct Charge {
 }
 
 impl Charge {
+    /// What its limit allows.
+    pub fn terms(&self) -> LimitTerms {
+        LimitTerms {
+            limit: self.limit.clone(),
+            max: self.max.clone(),
+            window_millis: self.window.map(|it| it.as_millis().try_into().unwrap_or(u64::MAX)),
+            observed: self.observe_only,
+        }
+    }
+
     /// What follows for a call to `tool`, if `used` is spent already. Nothing if it fits.
     pub fn excess(&self, tool: &str, used: &Amount) -> Option<RuleMatch> {
         if used.plus(&self.amount) <= self.max {

@@ -2,10 +2,12 @@
 
 use std::borrow::Cow;
 
+use leeway_core::ledger::RelayedCall;
 use leeway_core::loops::{Alarm, Detector, Event, Speaker};
 use leeway_core::speakers::{Names, attachment};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use crate::calls;
 use crate::message::{Message, Part, Role, call_hash};
 use crate::unread::UnreadCalls;
 
@@ -17,6 +19,8 @@ const UNREAD: &str = "…";
 pub struct WatchedConversation {
     pub(crate) detector: Detector,
     pub(crate) state: TurnState,
+    /// The calls of its last reply, if it ends with that.
+    pub(crate) awaited: Vec<RelayedCall>,
     unread: UnreadCalls,
     names: Names,
     opening: u64,
@@ -88,6 +92,7 @@ impl WatchedConversation {
         Self {
             detector,
             state: TurnState::default(),
+            awaited: Vec::new(),
             unread: UnreadCalls::default(),
             names: Names::default(),
             opening: 0,
@@ -123,7 +128,7 @@ impl WatchedConversation {
 
     /// Roughly how many bytes of memory it holds.
     pub fn weight(&self) -> usize {
-        self.detector.weight() + self.unread.weight()
+        self.detector.weight() + self.unread.weight() + calls::weight(&self.awaited)
     }
 
     /// The alarm that has stopped it, if one has.
@@ -153,6 +158,7 @@ impl WatchedConversation {
         let position = self.state.messages;
         if self.state.begins_turn(message) {
             self.unread.begin_turn();
+            self.awaited.clear();
         }
         let of_unread = self.unread.before(message, position, &mut self.detector);
         let alarm = self.tell_detector(message, position);

@@ -157,7 +157,12 @@ impl Screen {
         let old_edits = self.edits.len();
         let alarms: Vec<_> = turn.iter().filter_map(|message| self.take(body, message)).collect();
         let brief = if alarms.is_empty() { CallDetail::Fingerprints } else { CallDetail::Excerpts };
-        let calls = calls::of(&turn, if self.keeps_content { CallDetail::Whole } else { brief });
+        let detail = |brief| if self.keeps_content { CallDetail::Whole } else { brief };
+        let calls =
+            calls::of(&turn, &std::mem::take(&mut self.conversation.awaited), detail(brief));
+        if !self.conversation.state.awaits_reply() {
+            self.conversation.awaited = calls::made_in(&turn, detail(CallDetail::Excerpts));
+        }
         self.at = reader.position_at(end, state.messages - first);
         let answered = turn.iter().flat_map(Message::outputs).map(|it| id_hash(&it.id));
         Ok(Screened {

@@ -47,6 +47,10 @@ impl Budgets {
         Self { budget: config.gateway.budget, config, supervisor, totals, warnings }
     }
 
+    pub fn prices(&self) -> &Prices {
+        &self.config.prices
+    }
+
     pub fn counts_tokens(&self) -> bool {
         self.budget.tokens.is_some() || self.config.budget.counts_money()
     }

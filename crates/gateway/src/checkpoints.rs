@@ -57,6 +57,14 @@ impl<'a> Prefixes<'a> {
         self.blocks[self.blocks.partition_point(|&(length, _)| length <= screen.offset()) - 1]
     }
 
+    /// Whether the body has more messages after those of `screen`, whose bytes had this hash.
+    ///
+    /// A request that ends there must have its last turn read again, to report its calls and alarms.
+    fn goes_on_from(&self, screen: &Screen, hash: u128) -> bool {
+        let rest = self.body.get(screen.offset()..).unwrap_or_default();
+        rest.trim_ascii_start().starts_with(b",") && self.up_to(screen) == Some(hash)
+    }
+
     /// The hash of as many bytes as `screen` has taken in.
     fn up_to(&self, screen: &Screen) -> Option<u128> {
         let (length, hash) = self.block_before(screen);
@@ -104,7 +112,7 @@ impl Checkpoints {
 
     fn find(&self, prefixes: &Prefixes<'_>) -> Option<Arc<PrefixCheckpoint>> {
         let fits =
-            |c: &&Arc<PrefixCheckpoint>| prefixes.up_to(&c.before_turn) == Some(c.prefixes[0]);
+            |c: &&Arc<PrefixCheckpoint>| prefixes.goes_on_from(&c.before_turn, c.prefixes[0]);
         let mut filed = self.filed.lock();
         let mut blocks = prefixes.blocks.iter().rev();
         blocks.find_map(|(_, hash)| filed.get(hash)?.iter().rev().find(fits).cloned())
@@ -136,12 +144,8 @@ impl PrefixCheckpoint {
         Some(Arc::new(Self { before_turn, after, prefixes, weight }))
     }
 
-    /// A request that is merely sent again has its last turn read again, so that it reports the
-    /// same alarms.
     fn latest_in(&self, prefixes: &Prefixes<'_>) -> &Arc<Screen> {
-        let rest = prefixes.body.get(self.after.offset()..).unwrap_or_default();
-        let goes_on = rest.trim_ascii_start().starts_with(b",");
-        if goes_on && prefixes.up_to(&self.after) == Some(self.prefixes[1]) {
+        if prefixes.goes_on_from(&self.after, self.prefixes[1]) {
             &self.after
         } else {
             &self.before_turn
@@ -191,6 +195,7 @@ mod tests {
             assert_eq!(turns_skipped(&[(1, &first), (1, &second)]), turns);
             assert_eq!(turns_skipped(&[(1, &first), (1, &second), (1, &third)]), turns + 1);
             assert_eq!(turns_skipped(&[(1, &first), (1, &first)]), turns - 1);
+            assert!(turns_skipped(&[(1, &first), (1, &second), (1, &first)]) < turns);
             assert_eq!(turns_skipped(&[(1, &first), (1, &last_changed)]), turns - 1);
         }
     }

@@ -4,10 +4,12 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use leeway::RunId;
+use leeway::config::Prices;
 use leeway::ledger::Relayed;
 use leeway::loops::Alarm;
 use leeway::relay::Recorder;
-use leeway_formats::Screened;
+use leeway_core::money::Usage;
+use leeway_formats::{ProviderReply, Screened};
 
 use crate::sender::RunName;
 
@@ -34,6 +36,7 @@ impl Report {
         let model = &screened.fields.model;
         turn.model = model[..model.floor_char_boundary(LONGEST_MODEL)].into();
         turn.messages = screened.conversation().messages();
+        turn.replies = Some(screened.conversation().turns());
         turn.calls = std::mem::take(&mut screened.calls);
         let raised = screened.alarms.iter().find(|it| it.is_about_a_loop()).map(|it| it.began);
         turn.loop_began = raised.or(screened.conversation().loop_began());
@@ -42,10 +45,29 @@ impl Report {
         Self { recorder: Arc::clone(recorder), run: run.id(), turn, alarms, since: Instant::now() }
     }
 
-    /// The model replied. `estimate` stands in for the tokens if the provider reported none.
-    pub fn replied(mut self, tokens: Option<u64>, estimate: u64, cut: Option<Alarm>) {
-        self.turn.tokens = tokens.or(Some(estimate));
-        self.turn.estimated = tokens.is_none();
+    /// The provider gave no reply. Its own words are not kept, since they may quote a key or a prompt.
+    pub fn failed(&mut self, why: impl ToString) {
+        self.turn.failure = Some(why.to_string());
+    }
+
+    /// The model replied. `estimate` stands in for the usage if the provider reported none.
+    pub fn replied(
+        mut self,
+        reply: &ProviderReply,
+        estimate: Usage,
+        prices: &Prices,
+        cut: Option<Alarm>,
+    ) {
+        let usage = reply.usage.unwrap_or(estimate);
+        self.turn.tokens = Some(usage.total());
+        self.turn.estimated = reply.usage.is_none();
+        self.turn.spent = Some(prices.spent(&self.turn.model, &usage));
+        self.turn.hands_back = reply.summary.hands_back();
+        if reply.summary.has_failed() {
+            self.failed("the upstream ended its reply with an error");
+        } else if cut.is_none() && !reply.summary.has_ended() && reply.summary.tokens() > 0 {
+            self.failed("the reply broke off, or the client hung up");
+        }
         self.alarms.extend(cut);
     }
 }

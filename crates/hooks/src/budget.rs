@@ -8,7 +8,7 @@ use leeway::ledger::Timestamp;
 use leeway::loops::Alarm;
 use leeway::{Error, Run};
 use leeway_core::activity::Meter;
-use leeway_core::money::Dollars;
+use leeway_core::money::{Dollars, Spent};
 use leeway_formats::Bill;
 
 use crate::input::{HookEvent, HookInput};
@@ -32,18 +32,17 @@ pub(crate) fn count(input: &HookInput, run: &Run) -> Result<Standing, Error> {
     let supervisor = run.supervisor();
     let config = supervisor.config();
     let mut standing = Standing::default();
-    if !config.budget.is_set() {
-        return Ok(standing);
-    }
     let now = leeway::now();
-    let today = leeway::day_of(now);
     let log = ["log", input.run.as_str()];
-    let mut cursor = Meter::default();
+    let mut cursor = None;
     let mut costs = [Dollars::default(); 2];
-    if config.budget.counts_money() {
-        cursor = supervisor.meter(&log, |_| {})?;
+    // With no cap, money is counted only for people to see, and so once a turn.
+    if config.budget.counts_money() || input.event.ends_a_turn() || !input.bills.is_empty() {
+        let cursor = cursor.insert(supervisor.meter(&log, |_| {})?);
         let is_first = cursor.replies.is_empty();
-        for bill in new_bills(input, &mut cursor, &mut standing) {
+        let today = leeway::day_of(now);
+        let mut spent = Spent::default();
+        for bill in new_bills(input, cursor, &mut standing) {
             let model = [&bill.model, &input.model]
                 .into_iter()
                 .find(|it| !it.is_empty())
@@ -52,12 +51,39 @@ pub(crate) fn count(input: &HookInput, run: &Run) -> Result<Standing, Error> {
             let day = bill.at.map(|at| leeway::day_of(Timestamp::default().after(at)));
             costs[0] += new;
             costs[1] += if day.is_none_or(|day| day == today) { new } else { Dollars::default() };
-            if config.prices.get(model).is_none() && (is_first || input.event.ends_a_turn()) {
-                standing.doubts.insert(Prices::lack_in_words(model));
+            if config.prices.get(model).is_some() {
+                spent.cost += new;
+            } else {
+                spent.unpriced |= new > Dollars::default();
+                let is_due = is_first || input.event.ends_a_turn();
+                standing.doubts.extend(is_due.then(|| Prices::lack_in_words(model)));
             }
         }
+        run.note_spending(spent)?;
     }
+    if !config.budget.counts_money() {
+        standing.doubts.clear();
+    }
+    if config.budget.is_set() {
+        standing.alarm = add_to_totals(input, run, costs, now)?;
+    }
+    // This comes last, so that a hook which dies has its replies counted twice and never not at all.
+    if let Some(cursor) = cursor {
+        supervisor.meter(&log, |stored| stored.clone_from(&cursor))?;
+    }
+    Ok(standing)
+}
 
+/// `costs` are those of all the new replies, and of today's. Gives the alarm of a cap that is reached.
+fn add_to_totals(
+    input: &HookInput,
+    run: &Run,
+    costs: [Dollars; 2],
+    now: Timestamp,
+) -> Result<Option<Alarm>, Error> {
+    let supervisor = run.supervisor();
+    let config = supervisor.config();
+    let today = leeway::day_of(now);
     // Until a prompt, it is the person who has taken the time.
     let has_worked =
         !matches!(input.event, HookEvent::Prompt(_) | HookEvent::Startup | HookEvent::End)
@@ -79,12 +105,7 @@ pub(crate) fn count(input: &HookInput, run: &Run) -> Result<Standing, Error> {
             supervisor.meter(&name, |total| total.cost += costs[usize::from(cap.is_daily())])?;
         of_a_label = of_a_label.or(cap.check(&total, 0));
     }
-    // This comes last, so that a hook which dies has its replies counted twice and never not at all.
-    if config.budget.counts_money() {
-        supervisor.meter(&log, |stored| stored.clone_from(&cursor))?;
-    }
-    standing.alarm = config.budget.check(&session, &day, 0).or(of_a_label);
-    Ok(standing)
+    Ok(config.budget.check(&session, &day, 0).or(of_a_label))
 }
 
 fn new_bills(input: &HookInput, cursor: &mut Meter, standing: &mut Standing) -> Vec<Bill> {

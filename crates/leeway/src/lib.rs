@@ -9,6 +9,8 @@ pub mod emulation;
 mod error;
 mod host;
 pub mod middleware;
+#[doc(hidden)]
+pub mod oversight;
 pub mod policy;
 mod privacy;
 #[doc(hidden)]

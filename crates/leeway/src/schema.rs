@@ -22,6 +22,13 @@ pub(crate) fn fits(schema: &Json, arguments: &Arguments) -> Result<(), String> {
     in_words(validator.iter_errors(&arguments))
 }
 
+/// A schema that cannot be used must not keep a person from settling an effect, so it admits anything.
+pub(crate) fn admits(schema: &Json, result: &Json) -> Result<(), String> {
+    let validator = schema.parse().ok().and_then(|schema| compile(&schema).ok());
+    let checked = validator.zip(result.parse::<Value>().ok());
+    checked.map_or(Ok(()), |(validator, result)| in_words(validator.iter_errors(&result)))
+}
+
 /// A check of calls against a schema that somebody else wrote, and that may be unsound.
 pub struct ArgumentCheck {
     validator: Option<Validator>,

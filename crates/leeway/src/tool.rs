@@ -156,6 +156,13 @@ impl Tool {
         self
     }
 
+    /// Gives the JSON Schema of what it returns. The console checks a person's result against it.
+    #[must_use]
+    pub fn result_schema(mut self, schema: impl Into<Json>) -> Self {
+        self.declaration.result_schema = Some(schema.into());
+        self
+    }
+
     /// Gives a more exact schema, which only tells calls apart.
     #[doc(hidden)]
     #[must_use]

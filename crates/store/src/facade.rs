@@ -7,7 +7,9 @@ use delegate::delegate;
 use leeway_core::ledger::{Record, RunId, Timestamp, Worker};
 
 use crate::log::create_and_append;
-use crate::{Appended, Batch, Claim, Epoch, Fault, Listing, Log, Notice, RunInfo, StoreError};
+use crate::{
+    Appended, Batch, Changes, Claim, Epoch, Fault, Listing, Log, Notice, RunInfo, StoreError,
+};
 
 /// A place for ledgers. A method whose part the store lacks gives [`Fault::Unsupported`].
 ///
@@ -74,6 +76,16 @@ pub trait Store: Send + Sync {
         Err(no_index::<Self>())
     }
 
+    /// See [`Index::changes`](crate::Index::changes).
+    fn changes(&self, _cursor: Option<&str>) -> Result<Changes, StoreError> {
+        Ok(Changes::default())
+    }
+
+    /// See [`Index::shared`](crate::Index::shared).
+    fn shared(&self, _prefix: &str) -> Result<Vec<RunInfo>, StoreError> {
+        Err(no_index::<Self>())
+    }
+
     /// See [`Outbox::claim`](crate::Outbox::claim).
     fn claim(&self, _claim: &Claim) -> Result<Vec<Notice>, StoreError> {
         Err(no_outbox::<Self>())
@@ -110,6 +122,8 @@ impl<L: Log + ?Sized> Store for L {
             fn runs(&self, listing: &Listing) -> Result<Vec<RunInfo>, StoreError>;
             fn alarms(&self, since: Timestamp, limit: u32) -> Result<Vec<Notice>, StoreError>;
             fn forget(&self, before: Timestamp, limit: u32) -> Result<u64, StoreError>;
+            fn changes(&self, cursor: Option<&str>) -> Result<Changes, StoreError>;
+            fn shared(&self, prefix: &str) -> Result<Vec<RunInfo>, StoreError>;
         }
         to self.eraser().ok_or_else(no_eraser::<L>)? {
             fn replace(&self, batch: Batch) -> Result<Appended, StoreError>;

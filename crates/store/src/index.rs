@@ -2,7 +2,7 @@
 
 use leeway_core::ledger::{RunId, Timestamp};
 
-use crate::{Notice, RunInfo, StoreError};
+use crate::{Fault, Notice, RunInfo, StoreError};
 
 /// Finds runs and alarms without reading every ledger. Listings, the inbox and retention need it.
 pub trait Index {
@@ -18,6 +18,37 @@ pub trait Index {
     /// It never deletes one that is [unsettled](leeway_core::ledger::Summary::is_unsettled), or
     /// whose lease is running.
     fn forget(&self, before: Timestamp, limit: u32) -> Result<u64, StoreError>;
+
+    /// The ledgers, shared ones too, that have had an event since an earlier answer gave `cursor`.
+    ///
+    /// It may give more than those. An index that cannot tell need not have this method, and a
+    /// console then lists every run for each page.
+    fn changes(&self, _cursor: Option<&str>) -> Result<Changes, StoreError> {
+        Ok(Changes::default())
+    }
+
+    /// Every shared ledger whose id begins with `prefix`. The console's limits and keys need it.
+    fn shared(&self, _prefix: &str) -> Result<Vec<RunInfo>, StoreError> {
+        let why = "its index does not list shared ledgers";
+        Err(StoreError::new(Fault::Unsupported, std::any::type_name::<Self>(), why))
+    }
+}
+
+/// What has changed in a store.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Changes {
+    /// The ledgers as they are now. With none, any may have changed.
+    pub ledgers: Option<Vec<RunInfo>>,
+    /// Where the next question starts.
+    pub cursor: Option<String>,
+}
+
+impl Changes {
+    /// What has changed up to `cursor`.
+    pub fn new(ledgers: Option<Vec<RunInfo>>, cursor: String) -> Self {
+        Self { ledgers, cursor: Some(cursor) }
+    }
 }
 
 /// Which runs to list.
@@ -27,7 +58,7 @@ pub struct Listing {
     pub unsettled: bool,
     /// Only those with an alarm.
     pub alarmed: bool,
-    /// Only those whose id or goal holds this text, in any letter case.
+    /// Only those whose id or goal holds each word of this text, in any letter case.
     pub search: String,
     /// The last run of the page before.
     pub after: Option<RunId>,

@@ -23,7 +23,7 @@ mod sqlite;
 pub use eraser::Eraser;
 pub use error::{Fault, StoreError};
 pub use facade::Store;
-pub use index::{Index, Listing};
+pub use index::{Changes, Index, Listing};
 pub use location::Location;
 pub use log::{Appended, Batch, Epoch, Lease, Log, RunInfo};
 pub use outbox::{Claim, Notice, Outbox};

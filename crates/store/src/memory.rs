@@ -221,16 +221,22 @@ impl Index for Memory {
         Ok(u64::from(limit) - left as u64)
     }
 
+    fn shared(&self, prefix: &str) -> Result<Vec<RunInfo>, StoreError> {
+        let ledgers = self.shared.lock().unwrap_or_else(PoisonError::into_inner);
+        let wanted = ledgers.iter().filter(|(id, _)| id.as_str().starts_with(prefix));
+        Ok(wanted.map(|(id, ledger)| ledger.info(id)).collect())
+    }
+
     fn runs(&self, listing: &Listing) -> Result<Vec<RunInfo>, StoreError> {
         let runs = self.lock();
         let number_of = |id| runs.get(id).map_or(0, |run: &StoredRun| run.number);
         let below = listing.after.as_ref().map_or(usize::MAX, number_of);
-        let search = row::searchable(&listing.search);
+        let sought = row::sought(listing);
         let is_listed = |(id, run): &(&RunId, &StoredRun)| {
             run.number < below
                 && (!listing.unsettled || run.summary.is_unsettled())
                 && (!listing.alarmed || run.summary.alarms > 0)
-                && row::words(id, &run.summary).contains(&search)
+                && sought.iter().all(|word| row::words(id, &run.summary).contains(word))
         };
         let mut listed: Vec<_> = runs.iter().filter(is_listed).collect();
         listed.sort_by_key(|(_, run)| std::cmp::Reverse(run.number));

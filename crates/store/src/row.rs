@@ -69,8 +69,14 @@ pub(crate) fn words(run: &RunId, summary: &Summary) -> String {
     searchable(&format!("{run}\n{}", summary.goal.as_deref().unwrap_or_default()))
 }
 
+/// The words that a listing's runs must have.
+pub(crate) fn sought(listing: &Listing) -> Vec<String> {
+    let words = listing.search.split_whitespace();
+    words.map(searchable).collect()
+}
+
 /// PostgreSQL's text cannot hold a NUL, and SQLite knows the case of ASCII alone.
-pub(crate) fn searchable(text: &str) -> String {
+fn searchable(text: &str) -> String {
     text.replace('\0', " ").to_lowercase()
 }
 

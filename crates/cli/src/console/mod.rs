@@ -56,12 +56,13 @@ enum Task {
 pub fn run(command: Command, config: Config) -> anyhow::Result<ExitCode> {
     match command {
         Command::Console(Args { task: Some(Task::Token { name, read_only }), .. }) => {
-            token(&name, read_only)?;
+            token(&name, read_only, &config)?;
         }
         Command::Console(Args { listen, log, .. }) => {
             log.start();
             let supervisor = Supervisor::builder().config(config.clone().only_store()).build()?;
-            let console = Console::new(&supervisor, config.console.clone())?;
+            let console = Console::new(&supervisor, config.console.clone())?
+                .with_rules(config.rules_in_words());
             let configured = config.console.listen.filter(|address| address != "off");
             let address = listen.or(configured).unwrap_or(DEFAULT_ADDRESS.into());
             until_stopped(|| announce(&console, Some(console.serve(&address)?)))?;
@@ -107,9 +108,14 @@ fn announce(console: &Console, served: Option<Served>) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn token(name: &str, read_only: bool) -> anyhow::Result<()> {
+fn token(name: &str, read_only: bool, config: &Config) -> anyhow::Result<()> {
     let is_fit = !name.trim().is_empty() && !name.contains(char::is_control);
     ensure!(is_fit, "a token's name must be one line of text");
+    // A second table of one name would make the whole file unreadable.
+    ensure!(
+        !config.console.tokens.contains_key(name),
+        "{name:?} has a token already; to replace it, first remove its table from the settings"
+    );
     let token = Token::generate();
     let mut out = std::io::stdout();
     writeln!(std::io::stderr(), "The token, which is shown only now: {}", token.secret())?;

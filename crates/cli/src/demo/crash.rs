@@ -3,26 +3,30 @@
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
-use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, ensure};
-use leeway::config::Config;
-use leeway::{Builder, Decision, EffectKind, Error, Run, Source, Supervisor, Tool};
+use leeway::{Decision, EffectKind, Error, Run, Source, Tool};
 use serde_json::{Value, json};
 
+use super::stage::Stage;
 use crate::terminal::{BAD, BOLD, DIM, GOOD, WARNING};
 
 /// The invoice that the bank has paid, and not yet confirmed, when the agent is killed.
 const FATAL: &str = "inv-2";
 const WAITING: &str = "waiting for the bank";
 
-pub fn show(out: &mut impl Write, launcher: &[OsString], folder: &Path) -> anyhow::Result<()> {
+pub fn show(out: &mut impl Write, launcher: &[OsString], stage: &Stage) -> anyhow::Result<()> {
     writeln!(out, "\n{BOLD}An agent is killed in mid-payment, and pays nobody twice{BOLD:#}")?;
     let (program, first) =
         launcher.split_first().context("Leeway was not told how to start itself")?;
     let mut command = Command::new(program);
-    command.args(first).args(["demo", "--agent-in"]).arg(folder);
+    command
+        .args(first)
+        .args(["demo", "--take", &stage.take.to_string(), "--agent-in"])
+        .arg(&stage.folder);
+    // Other users can read a process's arguments, and a store's URL may hold a password.
+    command.env("LEEWAY_STORE", &stage.store);
     let mut agent = command
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
@@ -34,7 +38,7 @@ pub fn show(out: &mut impl Write, launcher: &[OsString], folder: &Path) -> anyho
     }
     agent.kill()?;
     let status = agent.wait()?;
-    ensure!(paid(folder)?.len() == 2, "the agent ended before it had paid ({status})");
+    ensure!(paid(stage)?.len() == 2, "the agent ended before it had paid ({status})");
     writeln!(
         out,
         "  pay {FATAL}  {BAD}the bank pays, and the process is killed ({status}){BAD:#}"
@@ -44,7 +48,7 @@ pub fn show(out: &mut impl Write, launcher: &[OsString], folder: &Path) -> anyho
         out,
         "  {DIM}It starts again, and this time takes the invoices in another order.{DIM:#}"
     )?;
-    let run = open(folder, |_| Ok(()))?;
+    let run = open(stage, |_| Ok(()))?;
     ["inv-3", FATAL, "inv-1"].iter().try_for_each(|invoice| pay(out, &run, invoice))?;
     for review in run.open_reviews()? {
         let result = receipt(FATAL);
@@ -55,12 +59,12 @@ pub fn show(out: &mut impl Write, launcher: &[OsString], folder: &Path) -> anyho
     }
     pay(out, &run, FATAL)?;
     run.close()?;
-    Ok(writeln!(out, "  {GOOD}The bank's statement: {}.{GOOD:#}", paid(folder)?.join(", "))?)
+    Ok(writeln!(out, "  {GOOD}The bank's statement: {}.{GOOD:#}", paid(stage)?.join(", "))?)
 }
 
 /// The first attempt, in the process that is killed.
-pub fn agent(out: &mut impl Write, folder: &Path) -> anyhow::Result<()> {
-    let run = open(folder, |invoice| {
+pub fn agent(out: &mut impl Write, stage: &Stage) -> anyhow::Result<()> {
+    let run = open(stage, |invoice| {
         if invoice == FATAL {
             writeln!(io::stdout(), "{WAITING}")?;
             // The input ends with the parent, so this process cannot outlive it.
@@ -72,8 +76,8 @@ pub fn agent(out: &mut impl Write, folder: &Path) -> anyhow::Result<()> {
 }
 
 /// `confirm` runs between a payment and its receipt.
-fn open(folder: &Path, confirm: fn(&str) -> io::Result<()>) -> anyhow::Result<Run> {
-    let statement = folder.join("statement");
+fn open(stage: &Stage, confirm: fn(&str) -> io::Result<()>) -> anyhow::Result<Run> {
+    let statement = stage.folder.join("statement");
     let tool = Tool::new("pay").effect(EffectKind::Irreversible).key(["invoice"]);
     let tool = tool.run(move |arguments: Value, _| {
         let invoice = arguments["invoice"].as_str().unwrap_or_default();
@@ -81,17 +85,8 @@ fn open(folder: &Path, confirm: fn(&str) -> io::Result<()>) -> anyhow::Result<Ru
         confirm(invoice)?;
         Ok(receipt(invoice))
     });
-    let supervisor = builder_in(folder).tool(tool).build()?;
-    Ok(supervisor.run("invoices").goal("Pay three invoices").open()?)
-}
-
-/// The user's own settings play no part in the demo.
-pub fn builder_in(folder: &Path) -> Builder {
-    Supervisor::builder().config(Config::default()).store(store_in(folder))
-}
-
-pub fn store_in(folder: &Path) -> String {
-    format!("sqlite:///{}", folder.join("leeway.db").display())
+    let supervisor = stage.builder().tool(tool).build()?;
+    Ok(supervisor.run(stage.run("invoices")).goal("Pay three invoices").open()?)
 }
 
 fn pay(out: &mut impl Write, run: &Run, invoice: &str) -> anyhow::Result<()> {
@@ -108,8 +103,8 @@ fn receipt(invoice: &str) -> Value {
     json!({"receipt": invoice.replace("inv", "rcpt")})
 }
 
-fn paid(folder: &Path) -> anyhow::Result<Vec<String>> {
+fn paid(stage: &Stage) -> anyhow::Result<Vec<String>> {
     let statement =
-        fs::read_to_string(folder.join("statement")).context("the agent paid nothing")?;
+        fs::read_to_string(stage.folder.join("statement")).context("the agent paid nothing")?;
     Ok(statement.lines().map(Into::into).collect())
 }

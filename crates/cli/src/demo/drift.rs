@@ -1,19 +1,19 @@
 //! A scripted agent wanders off its goal, and the real act layer brings it back.
 
 use std::io::Write;
-use std::path::Path;
 
 use leeway::drift::{Act, Check, Next};
 
+use super::stage::Stage;
 use crate::terminal::{BAD, BOLD, DIM, WARNING};
 
 const GOAL: &str = "build the JSON parser";
 const TANGENT: &str = "add a caching layer and logging";
 
-pub fn show(out: &mut impl Write, folder: &Path) -> anyhow::Result<()> {
+pub fn show(out: &mut impl Write, stage: &Stage) -> anyhow::Result<()> {
     writeln!(out, "\n{BOLD}An agent drifts from its goal, and is brought back{BOLD:#}")?;
-    let supervisor = super::crash::builder_in(folder).build()?;
-    let run = supervisor.run("parser").goal(GOAL).open()?;
+    let supervisor = stage.builder().build()?;
+    let run = supervisor.run(stage.run("parser")).goal(GOAL).open()?;
     let harness = run.harness();
     let mut acting = harness.acting(Act::default());
     let mut distance = 8;

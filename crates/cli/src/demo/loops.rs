@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
 use super::provider::{self, HEEDS_NOTES, IGNORES_NOTES};
+use super::stage::Stage;
 use crate::terminal::{BAD, BOLD, DIM, GOOD, WARNING};
 
 /// The title, the model and the task of each scene.
@@ -28,6 +29,7 @@ const MOST_TURNS: usize = 20;
 
 pub async fn show(
     out: &mut impl Write,
+    stage: &Stage,
     gateway: &Arc<Gateway>,
     upstream: TcpListener,
 ) -> anyhow::Result<()> {
@@ -38,7 +40,7 @@ pub async fn show(
     tokio::spawn(Arc::clone(gateway).serve(front, std::future::pending()));
     for ((title, model, task), run) in SCENES.into_iter().zip(RUNS) {
         writeln!(out, "\n{BOLD}{title}{BOLD:#}")?;
-        let requests = agent(out, &url, run, model, task).await?;
+        let requests = agent(out, &url, &stage.run(run), model, task).await?;
         let forwarded = replies.swap(0, Ordering::Relaxed);
         writeln!(out, "  {DIM}{forwarded} of {requests} requests reached the provider.{DIM:#}")?;
     }

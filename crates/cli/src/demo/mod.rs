@@ -4,6 +4,7 @@ mod crash;
 mod drift;
 mod loops;
 mod provider;
+mod stage;
 mod waiting;
 
 use std::ffi::OsString;
@@ -15,6 +16,7 @@ use leeway::Supervisor;
 use leeway::config::{Config, Recording, WayIn};
 use leeway_console::Console;
 
+use self::stage::Stage;
 use crate::console::{DEFAULT_ADDRESS, until_stopped};
 use crate::terminal::{BOLD, DIM};
 
@@ -26,32 +28,42 @@ pub struct Args {
     /// Play the agent that the demo kills, in this folder
     #[arg(long, hide = true)]
     agent_in: Option<PathBuf>,
+    /// The number in that agent's run
+    #[arg(long, hide = true, default_value_t = 1)]
+    take: u32,
 }
 
-pub fn run(args: Args, launcher: &[OsString]) -> anyhow::Result<ExitCode> {
+pub fn run(args: Args, store: Option<&str>, launcher: &[OsString]) -> anyhow::Result<ExitCode> {
     let out = &mut anstream::stdout();
     if let Some(folder) = args.agent_in {
-        return crash::agent(out, &folder).map(|()| ExitCode::SUCCESS);
+        let stage = Stage { folder, store: store.unwrap_or_default().into(), take: args.take };
+        return crash::agent(out, &stage).map(|()| ExitCode::SUCCESS);
     }
     writeln!(out, "{BOLD}Leeway demo{BOLD:#}")?;
     writeln!(out, "{DIM}The agents and the model provider are scripted. Leeway is real.{DIM:#}")?;
     let folder = tempfile::tempdir()?;
+    // A store that is only in the environment is the user's real one, and is left alone unless
+    // they are going to look at the runs.
+    let is_asked_for = |store: &&str| {
+        args.console.is_some() || std::env::var("LEEWAY_STORE").as_deref() != Ok(store)
+    };
+    let stage = Stage::new(folder.path(), store.filter(is_asked_for))?;
     let runtime = tokio::runtime::Runtime::new()?;
     let upstream = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))?;
     let mut config = Config::default();
     config.console.record = Recording::Content;
     config.gateway.upstream = Some(format!("http://{}", upstream.local_addr()?));
     let builder = Supervisor::builder().config(config).via(WayIn::Gateway);
-    let supervisor = builder.store(crash::store_in(folder.path())).build()?;
+    let supervisor = builder.store(&stage.store).build()?;
     let console = Console::new(&supervisor, supervisor.config().console.clone())?;
     let served = args.console.map(|address| console.serve(&address)).transpose()?;
     let gateway = leeway_gateway::Gateway::new(&supervisor, console.observer()?)?;
-    runtime.block_on(loops::show(out, &gateway, upstream))?;
+    runtime.block_on(loops::show(out, &stage, &gateway, upstream))?;
     gateway.flush();
-    drift::show(out, folder.path())?;
-    crash::show(out, launcher, folder.path())?;
+    drift::show(out, &stage)?;
+    crash::show(out, launcher, &stage)?;
     if let Some(link) = served.and_then(|served| served.sign_in) {
-        waiting::leave(folder.path())?;
+        waiting::leave(&stage)?;
         let invitation =
             format!("\n{BOLD}Three reviews wait for you:{BOLD:#} {link}\nCtrl-C ends the demo.");
         until_stopped(|| Ok(writeln!(out, "{invitation}")?))?;

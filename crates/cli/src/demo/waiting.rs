@@ -1,19 +1,20 @@
 //! Runs that wait for a person, so that the demo's console has something to decide.
 
-use std::path::Path;
-
 use leeway::drift::Check;
 use leeway::{EffectKind, Error, Run, Tool};
 use serde_json::{Value, json};
 
-pub fn leave(folder: &Path) -> anyhow::Result<()> {
+use super::stage::Stage;
+
+pub fn leave(stage: &Stage) -> anyhow::Result<()> {
     let amount = json!({"type": "integer", "minimum": 1, "maximum": 500});
     let schema = json!({"type": "object", "properties": {"amount": amount}, "required": ["order", "amount"]});
     let write = |name| Tool::new(name).effect(EffectKind::Irreversible);
     let read = |name, answer: fn(Value) -> Value| {
         Tool::new(name).effect(EffectKind::ReadOnly).run(move |arguments, _| Ok(answer(arguments)))
     };
-    let supervisor = super::crash::builder_in(folder)
+    let supervisor = stage
+        .builder()
         .tool(read("read_ticket", |_| json!("The lamp arrived broken. Please refund it.")))
         .tool(read("search_orders", search))
         .tool(read(
@@ -29,7 +30,7 @@ pub fn leave(folder: &Path) -> anyhow::Result<()> {
         .interrupt_on("refund", true)
         .build()?;
 
-    let run = supervisor.run("ticket-4821").goal("Refund the broken lamp").open()?;
+    let run = supervisor.run(stage.run("ticket-4821")).goal("Refund the broken lamp").open()?;
     call(&run, "read_ticket", json!({"ticket": 4821}))?;
     for (turn, distance) in [6, 5, 5, 5, 5].into_iter().enumerate() {
         call(&run, "search_orders", json!({"query": "lamp"}))?;
@@ -43,12 +44,15 @@ pub fn leave(folder: &Path) -> anyhow::Result<()> {
     run.detach()?;
 
     for body in ["Your order ships on Monday.", "Your order will ship on Monday."] {
-        let run = supervisor.run("shipping-notices").goal("Tell customers of the delay").open()?;
+        let run = supervisor
+            .run(stage.run("shipping-notices"))
+            .goal("Tell customers of the delay")
+            .open()?;
         call(&run, "send_email", json!({"to": "customer@example.com", "body": body}))?;
         run.detach()?;
     }
 
-    let run = supervisor.run("returns").goal("Collect this week's returns").open()?;
+    let run = supervisor.run(stage.run("returns")).goal("Collect this week's returns").open()?;
     call(&run, "book_courier", json!({"parcel": "R-311", "day": "Tuesday"}))?;
     Ok(run.detach()?)
 }

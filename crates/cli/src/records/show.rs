@@ -133,7 +133,7 @@ impl Story {
             }
             Event::AlarmRaised(alarm) => line(
                 WARNING,
-                &alarm.level.to_string(),
+                &if alarm.observed { "observed".into() } else { alarm.level.to_string() },
                 plain(&format!("{}: {}", alarm.kind, alarm.why)),
             ),
             Event::EffectStarted(intent) => {
@@ -201,10 +201,15 @@ impl Story {
                 line(WARNING, "expired", format!("review {}", review.0))
             }
             Event::TurnRelayed(turn) => {
-                let tokens = turn.tokens.map_or("no reply".into(), |it| count(it, "token"));
+                let about = if turn.estimated { "about " } else { "" };
+                let tokens = turn
+                    .tokens
+                    .map_or("no reply".into(), |it| about.to_owned() + &count(it, "token"));
+                let failure =
+                    turn.failure.as_ref().map(|why| format!(" ({why})")).unwrap_or_default();
                 let tools: String =
                     turn.calls.iter().map(|it| format!(", after {}", it.tool)).collect();
-                line(normal, "turn", plain(&format!("{}: {tokens}{tools}", turn.model)))
+                line(normal, "turn", plain(&format!("{}: {tokens}{failure}{tools}", turn.model)))
             }
             Event::GoalSet(goal) => line(normal, "goal", plain(&goal.to_string())),
             Event::GoalChecked(check) => line(normal, "checked", plain(&check.to_string())),
@@ -242,6 +247,7 @@ impl Story {
                 )
             }
             Event::ToolsOffered { .. }
+            | Event::MoneySpent(_)
             | Event::DecisionUsed { .. }
             | Event::CallConverted { .. } => None,
             other => line(normal, "event", self.quote(serde_json::to_string(other).ok()?)),

@@ -57,6 +57,7 @@ pub fn run(args: Args, mut config: Config) -> anyhow::Result<ExitCode> {
     loopshield::apply_variables(&mut config)?;
     args.log.start();
     args.apply(&mut config);
+    let rules = config.rules_in_words();
     let builder = Supervisor::builder().config(config).via(WayIn::Gateway);
     let supervisor = builder.accept_any_tool().build()?;
     for warning in supervisor.unenforced(WayIn::Gateway)? {
@@ -67,7 +68,7 @@ pub fn run(args: Args, mut config: Config) -> anyhow::Result<ExitCode> {
         tracing::warn!("cannot raise the limit on open files: {error}");
     }
     follow_settings(supervisor.clone())?;
-    tokio::runtime::Runtime::new()?.block_on(serve(supervisor))?;
+    tokio::runtime::Runtime::new()?.block_on(serve(supervisor, rules))?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -96,9 +97,9 @@ impl Args {
     }
 }
 
-async fn serve(supervisor: Supervisor) -> anyhow::Result<()> {
+async fn serve(supervisor: Supervisor, rules: Vec<(String, String)>) -> anyhow::Result<()> {
     let config = supervisor.config();
-    let console = Console::new(&supervisor, config.console.clone())?;
+    let console = Console::new(&supervisor, config.console.clone())?.with_rules(rules);
     let gateway = Gateway::new(&supervisor, console.observer()?)?;
     let listener = gateway.listen(&config.gateway.listen).await?;
     let address = listener.local_addr()?;

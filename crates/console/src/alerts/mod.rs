@@ -1,4 +1,4 @@
-//! Tells webhooks and an OpenTelemetry collector of alarms and reviews, from any worker.
+//! Tells webhooks, Slack and an OpenTelemetry collector of alarms and reviews, from any worker.
 //!
 //! What each recipient is still owed is kept in the store. So consoles share the work, and a
 //! restart loses nothing. One that dies in mid-delivery may cause a second.
@@ -21,11 +21,13 @@ use leeway::store::{Claim, Notice};
 use leeway::{Error, ReviewId, RunId, Supervisor, now};
 use serde::Deserialize;
 
-use self::endpoint::{AlertEndpoint, TIMEOUT};
+pub(crate) use self::endpoint::AlertEndpoint;
+use self::endpoint::TIMEOUT;
 pub(crate) use self::otlp::Spans;
-use self::subject::{Change, Subject};
+pub(crate) use self::subject::{Change, Subject};
 use crate::access::sha256;
 use crate::metrics::Metrics;
+use crate::slack::Slack;
 use crate::{SetupError, pages};
 
 const POLL: Duration = Duration::from_secs(1);
@@ -35,16 +37,16 @@ const CLAIMED_AT_ONCE: u32 = 5;
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 
 /// An alarm or a review, as it is sent.
-struct Alert {
+pub(crate) struct Alert {
     /// The same each time that it is sent.
     id: String,
     run: RunId,
     at: Timestamp,
-    subject: Subject,
+    pub subject: Subject,
     link: Option<String>,
 }
 
-trait Recipient: Send + 'static {
+pub(crate) trait Recipient: Send + 'static {
     fn wants(&self, event: &Event) -> bool;
     /// The error names no URL, since that may be a secret.
     fn send(&self, alert: &Alert) -> Result<(), String>;
@@ -60,6 +62,7 @@ struct AlertSender {
 pub(crate) fn start(
     config: &ConsoleConfig,
     console: Option<&str>,
+    slack: Option<&Arc<Slack>>,
     supervisor: &Supervisor,
     metrics: &Arc<Metrics>,
 ) -> Result<(), SetupError> {
@@ -70,6 +73,9 @@ pub(crate) fn start(
     }
     if let Some(collector) = otlp::Collector::new(config)? {
         recipients.push(("otlp".into(), Box::new(collector)));
+    }
+    if let Some(slack) = slack {
+        recipients.push(("slack".into(), Box::new(slack.start(console)?)));
     }
     if console.is_some() || !recipients.is_empty() {
         upkeep::start(supervisor.clone())?;
@@ -121,12 +127,14 @@ impl AlertSender {
                 Ok(alert) => alert.and_then(|alert| self.count(recipient.send(&alert)).err()),
                 Err(error) => Some(error.to_string()),
             };
-            let pause = failure.map(|why| {
-                tracing::warn!(recipient = self.name, run = %notice.run, "cannot deliver an alert: {why}");
-                Duration::from_secs(2_u64.saturating_pow(notice.tries.saturating_sub(1))).min(LONGEST_PAUSE)
-            });
-            dealt_with += usize::from(pause.is_none());
-            store.settle(&queue, notice, pause)?;
+            let pause = Duration::from_secs(2_u64.saturating_pow(notice.tries.saturating_sub(1)));
+            store.settle(&queue, notice, failure.is_some().then(|| pause.min(LONGEST_PAUSE)))?;
+            match failure {
+                Some(why) => {
+                    tracing::warn!(recipient = self.name, run = %notice.run, "cannot deliver an alert: {why}");
+                }
+                None => dealt_with += 1,
+            }
         }
         Ok(dealt_with)
     }

@@ -67,6 +67,7 @@ impl Recipient for Collector {
         if let Subject::Alarm(alarm) = subject {
             attributes.push(text("leeway.alarm.kind", alarm.kind));
             attributes.push(text("leeway.alarm.level", alarm.level));
+            attributes.extend(alarm.observed.then(|| text("leeway.alarm.observed", true)));
             attributes.extend(alarm.tool.as_ref().map(|tool| text("gen_ai.tool.name", tool)));
         }
         attributes.extend(subject.review_id().map(|id| text("leeway.review", id)));

@@ -4,7 +4,7 @@ use leeway::loops::{Alarm, excerpt};
 use leeway::reviews::{Question, ReviewStatus, Ruling};
 use leeway::{Decision, Review, ReviewId};
 
-pub(super) enum Subject {
+pub(crate) enum Subject {
     Alarm(Alarm),
     /// A review, as it opens.
     Review(ReviewId, Box<Question>),
@@ -12,7 +12,7 @@ pub(super) enum Subject {
 }
 
 /// What has become of a review.
-pub(super) enum Change {
+pub(crate) enum Change {
     /// To this role.
     Escalated(String),
     Decided(Ruling),
@@ -54,7 +54,10 @@ impl Subject {
         // An unknown outcome quotes the tool's error, which may hold anything.
         let brief = |question: &Question| excerpt(&question.to_string());
         match self {
-            Self::Alarm(Alarm { level, kind, why, .. }) => format!("{level}: {kind}: {why}"),
+            Self::Alarm(Alarm { level, kind, why, observed, .. }) => {
+                let mode = if *observed { " (observed only)" } else { "" };
+                format!("{level}{mode}: {kind}: {why}")
+            }
             Self::Review(_, question) => brief(question),
             Self::Change(review, change) => {
                 let news = match change {

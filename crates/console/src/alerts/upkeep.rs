@@ -1,8 +1,9 @@
-//! Records the expiries, escalations and silences that no worker is there to, so that alerts go out for them.
+//! Records the expiries, escalations, silences and cut-off calls that no worker is there to, so that alerts go out for them.
 
 use std::time::Instant;
 
 use leeway::Supervisor;
+use leeway::oversight::CutOffRuns;
 
 use super::POLL;
 
@@ -13,11 +14,13 @@ pub(super) fn start(supervisor: Supervisor) -> std::io::Result<()> {
     crate::spawn("reviews", move || {
         let mut was_failing = false;
         let mut pause = POLL;
+        let mut cut_off = CutOffRuns::default();
         loop {
             std::thread::sleep(pause);
             let started = Instant::now();
-            let round =
-                supervisor.settle_expired_reviews().and_then(|()| supervisor.report_silences());
+            let round = (supervisor.ask_about_cut_off_calls(&mut cut_off))
+                .and_then(|()| supervisor.settle_expired_reviews())
+                .and_then(|()| supervisor.report_silences());
             if let Err(error) = &round
                 && !was_failing
             {

@@ -11,12 +11,12 @@ use serde_json::{Value, json};
 
 use super::subject::{Change, Subject, name_of};
 use super::{Alert, AlertEndpoint, Recipient};
+use crate::mirror::ReviewKind;
+use crate::slack::blocks;
 use crate::{SetupError, pages};
 
 /// The least that Standard Webhooks allows.
 const SHORTEST_KEY_BYTES: usize = 24;
-/// Slack refuses a section of more than 3,000 characters, and an escape takes up to five.
-const SLACK_CHARS: usize = 580;
 
 pub(super) struct Webhook {
     config: WebhookConfig,
@@ -30,12 +30,8 @@ impl Webhook {
         if !name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)) {
             return Err(invalid("must have a name of letters, digits, `-`, `_` and `.`"));
         }
-        // The name is not quoted, in case the secret itself was written in its place.
-        let variable = |setting: &str, variable: &str| {
-            let unset =
-                || invalid(&format!("needs the variable that its `{setting}` names to be set"));
-            std::env::var(variable).map_err(|_| unset())
-        };
+        let variable =
+            |setting, variable| crate::secret(&format!("webhook `{name}`"), setting, variable);
         let url = variable("url_env", &config.url_env)?;
         let endpoint = AlertEndpoint::new(&url, &format!("the URL of webhook `{name}`"))?;
         let key = match &config.secret_env {
@@ -45,7 +41,7 @@ impl Webhook {
             None => None,
             Some(name) => {
                 let secret = variable("secret_env", name)?;
-                let bytes = BASE64_STANDARD.decode(secret.trim().trim_start_matches("whsec_")).ok();
+                let bytes = BASE64_STANDARD.decode(secret.trim_start_matches("whsec_")).ok();
                 let bytes = bytes.filter(|bytes| bytes.len() >= SHORTEST_KEY_BYTES).ok_or_else(|| {
                     invalid("needs a secret of 24 bytes or more in base64: try `openssl rand -base64 32`")
                 })?;
@@ -108,12 +104,10 @@ fn plain(alert: &Alert) -> Value {
 }
 
 fn outline(id: &ReviewId, question: &Question) -> Value {
-    let (kind, requirements) = match question {
-        Question::Approval(approval) => ("approval", &approval.requirements[..]),
-        Question::UnknownOutcome { .. } => ("unknown_outcome", &[][..]),
-        Question::Diverged { .. } => ("diverged", &[][..]),
-        Question::Drift(_) => ("drift", &[][..]),
-        _ => ("other", &[][..]),
+    let kind = ReviewKind::of(question);
+    let requirements = match question {
+        Question::Approval(approval) => &approval.requirements[..],
+        _ => &[],
     };
     let tool = Some(question.tool()).filter(|tool| !tool.is_empty());
     let mut outline = json!({"id": id, "kind": kind, "tool": tool});
@@ -127,9 +121,11 @@ fn outline(id: &ReviewId, question: &Question) -> Value {
     outline
 }
 
-/// All that comes from a run goes in `plain_text`, where Slack makes no link, mention or markup.
 fn slack(alert: &Alert) -> Value {
     let (title, action) = match &alert.subject {
+        Subject::Alarm(alarm) if alarm.observed => {
+            ("Leeway observed an alarm, and did not act".into(), "See the run")
+        }
         Subject::Alarm(alarm) => {
             (format!("Leeway raised an alarm: {}", alarm.level), "See the run")
         }
@@ -139,20 +135,13 @@ fn slack(alert: &Alert) -> Value {
         Subject::Change(_, Change::Decided(_)) => ("A review was decided".into(), "See the review"),
         Subject::Change(_, Change::Expired) => ("A review has expired".into(), "See the review"),
     };
-    let escaped = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    let quoted = |text: &str| {
-        let text: String = text.chars().take(SLACK_CHARS).collect();
-        json!({"type": "plain_text", "text": escaped(&text), "emoji": false})
-    };
-    let link = alert.link.as_ref().map(|link| format!("  <{}|{action}>", escaped(link)));
-    let heading = format!("*{title}*{}", link.unwrap_or_default());
     json!({
         "text": title,
         "unfurl_links": false,
         "blocks": [
-            {"type": "section", "text": {"type": "mrkdwn", "text": heading, "verbatim": true}},
-            {"type": "section", "text": quoted(&alert.subject.headline())},
-            {"type": "context", "elements": [quoted(&format!("Run {}", alert.run))]},
+            blocks::heading(&title, alert.link.as_deref(), action),
+            blocks::brief(&alert.subject.headline()),
+            blocks::aside(&format!("Run {}", alert.run)),
         ],
     })
 }

@@ -5,15 +5,15 @@ use leeway::effects::EffectId;
 use leeway::reviews::Action;
 use leeway::{Arguments, Decision, Json, Review, ReviewId};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::Answer;
 use crate::extract::{Id, Submission};
 use crate::problem::Problem;
 use crate::routes::Site;
 
-/// It is taken in the token's name. A closed review gives 409, and one that it does not fit 422.
-/// A review that needs more people stays open.
+/// It is taken in the token's name. A review that is closed or has changed gives 409, and one that
+/// it does not fit 422. A review that needs more people stays open.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct DecisionBody {
@@ -25,12 +25,15 @@ pub(super) struct DecisionBody {
     args: Option<Arguments>,
     /// For `reject` and `respond`: what the model gets.
     message: Option<String>,
-    /// For `happened`: what the agent gets.
+    /// For `happened`: what the agent gets, which must fit the review's `result_schema`. With none,
+    /// that is the result that the tool gave, if it gave one.
     result: Option<Json>,
     /// For `same`: the recorded effect.
     effect: Option<EffectId>,
     /// A reason, for the ledger.
     why: Option<String>,
+    /// The `revision` of the review that was looked at. `did_not_happen` needs it after a late success.
+    revision: Option<u64>,
 }
 
 /// An approval takes the first four, and drift all of those but `edit`. An unknown outcome takes
@@ -56,10 +59,15 @@ pub(super) fn decide(
     let (Id(id), Submission { by, mut body }) = input;
     let supervisor = &site.supervisor;
     let why = body.why.take().filter(|why| !why.trim().is_empty());
-    match body.take_decision(&supervisor.review(&id)?)? {
+    let review = supervisor.review(&id)?;
+    match body.take_decision(&review)? {
         Some(decision) => {
+            if let Decision::Happened { result } = &decision {
+                supervisor.check_result(&review, result)?;
+            }
             let mut ruling = decision.by(&by);
             ruling.why = why;
+            ruling.revision = body.revision;
             supervisor.decide(&id, ruling)?;
         }
         None => supervisor.dismiss(&id, &by, why.as_deref())?,
@@ -67,16 +75,6 @@ pub(super) fn decide(
     tracing::info!(review = %id, by, "a review was answered");
     site.metrics.decisions.inc();
     Ok(Body(supervisor.review(&id)?))
-}
-
-/// The reviews of the calls that were approved and have not been made, oldest first.
-#[derive(Serialize, JsonSchema)]
-pub(super) struct UnmadeCalls {
-    reviews: Vec<Review>,
-}
-
-pub(super) fn list_unmade_calls(site: &Site, (): ()) -> Answer<UnmadeCalls> {
-    Ok(Body(UnmadeCalls { reviews: site.inbox.read(&site.supervisor)?.unmade }))
 }
 
 impl DecisionBody {

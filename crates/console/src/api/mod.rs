@@ -2,33 +2,36 @@
 //!
 //! Arguments and results never pass through a parsed value, which would round their numbers.
 
+mod agents;
 mod decision;
 mod openapi;
 mod orders;
+mod reviews;
 
 use axum::Json;
-use axum::http::{HeaderName, Method, StatusCode, header};
+use axum::http::{HeaderMap, HeaderName, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use leeway::control::Order;
 use leeway::effects::Effect;
 use leeway::ledger::{Entry, Summary};
 use leeway::store::{Listing, RunInfo};
-use leeway::{Error, Labels, Review, ReviewId, RunId, RunState, Supervisor, audit};
+use leeway::{Error, Labels, Review, RunId, RunState, Supervisor, audit};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::decision::{decide, list_unmade_calls};
+pub(crate) use self::agents::{AgentListing, AgentsQuery};
+use self::decision::decide;
 use self::openapi::Api;
+pub(crate) use self::reviews::ReviewsQuery;
 use crate::access::{Bearer, Holder};
-use crate::extract::{Id, Params};
-use crate::overview::Overview;
+use crate::extract::{self, Id, Params, in_range};
+use crate::mirror::{MAX_DAYS, Overview};
 use crate::problem::Problem;
 use crate::routes::Site;
 
 const DEFAULT_LIMIT: u32 = 50;
 const MAX_LIMIT: u32 = 1_000;
 const DEFAULT_DAYS: u32 = 7;
-const MAX_DAYS: u32 = 90;
 
 type Answer<T> = Result<Json<T>, Problem>;
 type SetCookie = [(HeaderName, String); 1];
@@ -39,10 +42,12 @@ pub(crate) fn routes() -> Api {
         .route(Method::GET, "/runs/{run}", "getRun", get_run)
         .route(Method::GET, "/runs/{run}/events", "listEvents", list_events)
         .route(Method::GET, "/runs/{run}/audit", "exportAudit", export_audit)
-        .route(Method::GET, "/reviews", "listReviews", list_reviews)
-        .route(Method::GET, "/reviews/{review}", "getReview", get_review)
+        .route(Method::GET, "/audit-key", "getAuditKey", get_audit_key)
+        .route(Method::GET, "/agents", "listAgents", agents::list)
+        .route(Method::GET, "/reviews", "listReviews", reviews::list)
+        .route(Method::GET, "/reviews/{review}", "getReview", reviews::get)
         .route(Method::POST, "/reviews/{review}/decision", "decide", decide)
-        .route(Method::GET, "/unmade-calls", "listUnmadeCalls", list_unmade_calls)
+        .route(Method::GET, "/unmade-calls", "listUnmadeCalls", reviews::list_unmade_calls)
         .route(Method::GET, "/orders", "listOrders", orders::list)
         .route(Method::POST, "/orders/pause", "pause", orders::pause)
         .route(Method::POST, "/orders/stop", "stop", orders::stop)
@@ -54,10 +59,10 @@ pub(crate) fn routes() -> Api {
         .route(Method::DELETE, "/session", "signOut", sign_out)
 }
 
-#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-pub(crate) struct RunsQuery {
-    /// Text in the id or the goal, in any letter case.
+struct RunsQuery {
+    /// Words that are each in the id or the goal, in any letter case.
     pub search: String,
     /// Only runs with an open review, or an effect whose outcome is not known.
     pub unsettled: bool,
@@ -73,7 +78,7 @@ pub(crate) struct RunsQuery {
 
 /// A page of runs, the most recently created first.
 #[derive(Serialize, JsonSchema)]
-pub(crate) struct RunPage {
+struct RunPage {
     pub runs: Vec<RunListing>,
     /// The `after` of the next page.
     pub next: Option<RunId>,
@@ -81,7 +86,7 @@ pub(crate) struct RunPage {
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Run")]
-pub(crate) struct RunListing {
+struct RunListing {
     pub id: RunId,
     pub state: RunState,
     /// The pause or the stop that holds it back.
@@ -99,15 +104,14 @@ impl RunListing {
     }
 }
 
-pub(crate) fn list_runs(site: &Site, Params(query): Params<RunsQuery>) -> Answer<RunPage> {
+fn list_runs(site: &Site, Params(query): Params<RunsQuery>) -> Answer<RunPage> {
     let RunsQuery { search, unsettled, alarmed, label, after, limit } = query;
     let limit = in_range("limit", limit.unwrap_or(DEFAULT_LIMIT), MAX_LIMIT)?;
     let search = search.trim().into();
     let supervisor = &site.supervisor;
     let mut labels = Labels::new();
     if let Some(label) = label {
-        let malformed = || Problem::invalid("`label` must be NAME=VALUE");
-        let (name, value) = label.split_once('=').ok_or_else(malformed)?;
+        let (name, value) = extract::label(&label)?;
         labels.insert(name.into(), value.into());
     }
     let listing = Listing { search, unsettled, alarmed, after, limit: limit + 1 };
@@ -188,55 +192,57 @@ impl IntoResponse for AuditFile {
 }
 
 pub(crate) fn export_audit(site: &Site, Id(id): Id<RunId>) -> Result<AuditFile, Problem> {
-    let file = std::env::var_os("LEEWAY_AUDIT_KEY_FILE").filter(|path| !path.is_empty());
-    let key = match file {
-        Some(path) => audit::read_key(path.as_ref())?,
-        None => audit::read_or_create_key(&audit::default_key_file()?)?,
-    };
     let mut export = Vec::new();
-    audit::export(&site.supervisor, &id, &key, &mut export)?;
+    audit::export(&site.supervisor, &id, &signing_key()?, &mut export)?;
     Ok(AuditFile(id, export))
 }
 
-/// The open reviews, oldest first.
+/// The key that verifies this console's exports.
 #[derive(Serialize, JsonSchema)]
-struct OpenReviews {
-    reviews: Vec<Review>,
+struct AuditKey {
+    public_key: String,
 }
 
-fn list_reviews(site: &Site, (): ()) -> Answer<OpenReviews> {
-    Ok(Json(OpenReviews { reviews: site.inbox.read(&site.supervisor)?.reviews }))
+fn get_audit_key(_: &Site, (): ()) -> Answer<AuditKey> {
+    Ok(Json(AuditKey { public_key: signing_key()?.public_key().to_string() }))
 }
 
-fn get_review(site: &Site, Id(id): Id<ReviewId>) -> Answer<Review> {
-    Ok(Json(site.supervisor.review(&id)?))
+pub(crate) fn signing_key() -> Result<audit::SigningKey, Error> {
+    match std::env::var_os("LEEWAY_AUDIT_KEY_FILE").filter(|path| !path.is_empty()) {
+        Some(path) => audit::read_key(path.as_ref()),
+        None => audit::read_or_create_key(&audit::default_key_file()?),
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct OverviewQuery {
+pub(crate) struct PeriodQuery {
     /// How far back.
     #[schemars(range(min = 1, max = MAX_DAYS), extend("default" = DEFAULT_DAYS))]
     days: Option<u32>,
 }
 
-pub(crate) fn get_overview(site: &Site, Params(query): Params<OverviewQuery>) -> Answer<Overview> {
-    let days = in_range("days", query.days.unwrap_or(DEFAULT_DAYS), MAX_DAYS)?;
-    Ok(Json(Overview::of(site.supervisor.store()?, days)?))
+impl PeriodQuery {
+    pub fn days(&self) -> Result<u32, Problem> {
+        in_range("days", self.days.unwrap_or(DEFAULT_DAYS), MAX_DAYS)
+    }
 }
 
-fn sign_in(site: &Site, bearer: Bearer) -> Result<(SetCookie, Json<Holder>), Problem> {
-    Ok(([(header::SET_COOKIE, site.access.cookie(Some(&bearer)))], Json(bearer.holder)))
+fn get_overview(site: &Site, Params(query): Params<PeriodQuery>) -> Answer<Overview> {
+    let days = query.days()?;
+    Ok(Json(site.views.history.read()?.overview(days)))
+}
+
+fn sign_in(
+    site: &Site,
+    (headers, bearer): (HeaderMap, Bearer),
+) -> Result<(SetCookie, Json<Holder>), Problem> {
+    Ok(([(header::SET_COOKIE, site.access.cookie(&headers, Some(&bearer)))], Json(bearer.holder)))
 }
 
 /// The cookie is cleared.
 #[derive(Serialize, JsonSchema)]
 struct SignedOut {}
 
-fn sign_out(site: &Site, (): ()) -> Result<(SetCookie, Json<SignedOut>), Problem> {
-    Ok(([(header::SET_COOKIE, site.access.cookie(None))], Json(SignedOut {})))
-}
-
-fn in_range(name: &str, value: u32, most: u32) -> Result<u32, Problem> {
-    let why = || Problem::invalid(format!("`{name}` must be from 1 to {most}"));
-    (1..=most).contains(&value).then_some(value).ok_or_else(why)
+fn sign_out(site: &Site, headers: HeaderMap) -> Result<(SetCookie, Json<SignedOut>), Problem> {
+    Ok(([(header::SET_COOKIE, site.access.cookie(&headers, None))], Json(SignedOut {})))
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::FromRequest;
-use axum::http::Method;
+use axum::http::{HeaderMap, Method};
 use axum::response::IntoResponse;
 use axum::{Json, Router};
 use schemars::generate::SchemaSettings;
@@ -104,6 +104,8 @@ fn input_schema<T: JsonSchema>() -> Value {
 impl Describe for () {}
 
 impl Describe for SetCookie {}
+
+impl Describe for HeaderMap {}
 
 impl<A: Describe, B: Describe> Describe for (A, B) {
     fn describe(operation: &mut Operation<'_>) {

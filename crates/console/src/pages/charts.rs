@@ -1,12 +1,12 @@
 //! Charts, as SVG that needs no script. Widths are in percent, so that text keeps its size.
 
 use leeway::drift::Checked;
-use leeway::ledger::Timestamp;
+use leeway::ledger::{Event, Timestamp};
+use leeway::oversight::{Ending, Row, Turn};
 use maud::{Markup, html};
 
-use super::text::{capitalized, digits, time, truncated};
-use crate::overview::Period;
-use crate::timeline::{CallStatus, Row};
+use super::text::{self, alarm_level, digits, time, truncated};
+use crate::mirror::Period;
 
 /// Tools past this many share the last lane.
 const LANES: usize = 9;
@@ -24,21 +24,23 @@ pub fn tool_name(tool: &str, most: usize) -> String {
 
 /// A lane for each tool, and an arc from each repeat to the call that it repeats. So a loop is a
 /// row of arches, and progress is bare.
-pub fn calls(rows: &[(Timestamp, Row<'_>)]) -> Markup {
+pub fn calls(rows: &[(Timestamp, Row)]) -> Markup {
     let mut calls = Vec::new();
     let mut alarms = Vec::new();
-    let mut tools = Vec::new();
+    let mut tools: Vec<&str> = Vec::new();
     for (_, row) in rows {
         match row {
             Row::Call(call) => {
                 let lane = tools.iter().position(|tool| *tool == call.tool).unwrap_or_else(|| {
-                    tools.push(call.tool);
+                    tools.push(&call.tool);
                     tools.len() - 1
                 });
                 calls.push((call, lane.min(LANES - 1)));
             }
-            Row::Alarm(alarm) => alarms.push((calls.len(), *alarm)),
-            Row::Review(..) | Row::Remark(_) => {}
+            Row::Event(event) if let Event::AlarmRaised(alarm) = &**event => {
+                alarms.push((calls.len(), alarm))
+            }
+            _ => {}
         }
     }
     let Some(first) = calls.first().map(|(call, _)| call.number) else { return html! {} };
@@ -54,14 +56,14 @@ pub fn calls(rows: &[(Timestamp, Row<'_>)]) -> Markup {
     html! {
         section.card {
             div.heading {
-                h2 { "Calls" }
+                h2 { "Calls " (first) " to " (first + calls.len() - 1) }
                 p.legend { span.new { "New" } span.repeat { "Repeated" } span.band { "In a loop" } span.refused { "Refused" } }
             }
             div.lanes {
                 ul { @for (lane, tool) in tools.iter().take(LANES).enumerate() {
                     li { @if lane + 1 == LANES && tools.len() > LANES { "other tools" } @else { (tool_name(tool, 40)) } }
                 } }
-                div.scrolls { svg width="100%" height=(height) role="img" aria-label="Each call by tool, with repeats joined by arcs. The timeline below has the same in words." {
+                div.plot.dense[slots > 40] { svg width="100%" height=(height) role="img" aria-label="Each call by tool, with repeats joined by arcs. The timeline below has the same in words." {
                     @for lane in 0..lanes {
                         @let y = TOP_MARGIN + lane * LANE_HEIGHT + LANE_HEIGHT / 2;
                         line.rule x1="0" x2="100%" y1=(y) y2=(y) {}
@@ -82,16 +84,17 @@ pub fn calls(rows: &[(Timestamp, Row<'_>)]) -> Markup {
                     }
                     @for (place, (slot, alarm)) in alarms.iter().enumerate() {
                         @let x = percent(*slot as f64);
-                        g class={ "flag " (alarm.level) } {
+                        @let (tone, level) = alarm_level(alarm);
+                        g class={ "flag " (tone) } {
                             title { (truncated(&alarm.why, 300)) }
                             line x1=(x) x2=(x) y1="18" y2=(height) {}
-                            @if is_named(place) { text x=(x) y="12" text-anchor="middle" { (capitalized(&alarm.level.to_string())) } }
+                            @if is_named(place) { text x=(x) y="12" text-anchor="middle" { (level) } }
                         }
                     }
                     @for (call, lane) in &calls {
-                        @let class = match (call.status, call.repeats) { (CallStatus::Refused, _) => "refused", (_, Some(_)) => "repeat", _ => "new" };
+                        @let class = match (call.ending, call.repeats) { (Ending::Refused, _) => "refused", (_, Some(_)) => "repeat", _ => "new" };
                         a href={ "#call-" (call.number) } tabindex="-1" {
-                            title { (call.number) ". " (tool_name(call.tool, 60)) " " (truncated(call.arguments.unwrap_or_default(), 140)) }
+                            title { (call.number) ". " (tool_name(&call.tool, 60)) " " (truncated(call.arguments.as_ref().map_or("", |it| it.text()), 140)) }
                             circle class=(class) cx=(percent((call.number - first) as f64 + 0.5)) cy=(TOP_MARGIN + lane * LANE_HEIGHT + LANE_HEIGHT / 2) r=(size) {}
                         }
                     }
@@ -101,15 +104,18 @@ pub fn calls(rows: &[(Timestamp, Row<'_>)]) -> Markup {
     }
 }
 
-pub fn tokens(turns: &[(u64, bool)]) -> Markup {
-    let Some(peak) = turns.iter().map(|turn| turn.0).max() else { return html! {} };
-    let highest = turns.chunks(turns.len().div_ceil(BARS)).filter_map(|it| it.iter().max());
-    let stacks = highest.map(|&(tokens, _)| (digits(tokens), vec![("new", tokens as f64)]));
-    let is_estimated = turns.iter().any(|turn| turn.1);
+pub fn tokens(turns: &[Turn]) -> Markup {
+    let highest = |turns: &[Turn]| turns.iter().copied().max_by_key(|turn| turn.tokens);
+    let Some(peak) = highest(turns) else { return html! {} };
+    let stacks = turns.chunks(turns.len().div_ceil(BARS)).filter_map(highest).map(|turn| {
+        let class = if turn.is_in_loop { "repeat" } else { "new" };
+        (text::tokens(turn.tokens, turn.estimated), vec![(class, turn.tokens as f64)])
+    });
+    let is_estimated = turns.iter().any(|turn| turn.estimated);
     html! {
         section.card {
-            div.heading { h2 { "Tokens per turn" } p.soft.aside { "Peak " (digits(peak)) @if is_estimated { ", with estimates" } } }
-            (bars("Tokens per turn", stacks.collect(), peak as f64))
+            div.heading { h2 { "Tokens per turn" } p.soft.aside { "Peak " (text::tokens(peak.tokens, peak.estimated)) @if is_estimated { ", with estimates" } } }
+            (bars("Tokens per turn", stacks.collect(), peak.tokens as f64))
         }
     }
 }
@@ -131,22 +137,32 @@ pub fn phi(checks: &[&Checked]) -> Markup {
     }
 }
 
-pub fn alarms(periods: &[Period]) -> Markup {
-    let peak = periods.iter().map(|it| it.nudge + it.block + it.stop).max().unwrap_or(0);
-    let stacks = periods.iter().map(|&Period { nudge, block, stop, .. }| {
-        let parts = [("nudge", nudge), ("block", block), ("stop", stop)];
-        let title = format!("nudge {nudge}, block {block}, stop {stop}");
+pub fn alarms(periods: &[Period], days: u32) -> Markup {
+    let peak = periods.iter().map(Period::total).max().unwrap_or(0);
+    let stacks = periods.iter().map(|&Period { nudge, block, stop, observed, .. }| {
+        let parts = [("nudge", nudge), ("block", block), ("stop", stop), ("observed", observed)];
+        let title = format!("nudge {nudge}, block {block}, stop {stop}, only observed {observed}");
         (title, parts.map(|(class, count)| (class, count as f64)).into())
     });
     html! {
         section.card {
             div.heading {
                 h2 { "Alarms over time" }
-                p.legend { span.nudge { "Nudge" } span.block { "Block" } span.stop { "Stop" } }
+                p.legend { span.nudge { "Nudge" } span.block { "Block" } span.stop { "Stop" } span.observed { "Only observed" } }
             }
             p.axis { span { (digits(peak)) } }
             (bars("Alarms over time", stacks.collect(), peak as f64))
-            p.axis { @for period in periods.iter().step_by(periods.len().div_ceil(4)) { (time(period.start, "day")) } span { "Now" } }
+            p.axis { @for period in periods.iter().step_by(periods.len().div_ceil(4)) { (time(period.start, if days > 2 { "date" } else { "hour" })) } span { "Now" } }
+        }
+    }
+}
+
+/// A bar that is `share` full, from 0 to 1.
+pub fn meter(share: f64, tone: &str) -> Markup {
+    html! {
+        svg.meter width="100%" height="8" aria-hidden="true" {
+            rect.plain rx="4" height="8" width="100%" {}
+            rect class=(tone) rx="4" height="8" width=(format!("{:.1}%", 100.0 * share.min(1.0))) {}
         }
     }
 }

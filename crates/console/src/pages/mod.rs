@@ -1,89 +1,51 @@
 //! The pages. Every value goes through the template's escaping, so a run's text stays text.
 
+mod agents;
+mod answers;
+mod card;
 mod charts;
+mod frame;
 mod inbox;
+mod keys;
+mod lists;
+mod orders;
 mod overview;
 mod question;
+mod rules;
 mod run;
 mod runs;
 mod text;
+mod value;
 
-use axum::Extension;
 use axum::http::StatusCode;
-use axum::response::{Html, IntoResponse, Response};
 use leeway::{ReviewId, RunId};
-use maud::{DOCTYPE, Markup, html};
+use maud::{Markup, html};
 
+pub(crate) use self::agents::agents;
+pub(crate) use self::frame::{KNOWN, Page};
 pub(crate) use self::inbox::{inbox, review};
+pub(crate) use self::keys::keys;
 pub(crate) use self::overview::overview;
-pub(crate) use self::run::run;
+pub(crate) use self::rules::rules;
+pub(crate) use self::run::{call, run};
 pub(crate) use self::runs::runs;
-pub(crate) use self::text::instant;
-use crate::access::Visitor;
+pub(crate) use self::text::{capitalized, instant};
 use crate::problem::Problem;
 
 pub(crate) const STYLES: &str = include_str!("../../assets/console.css");
-pub(crate) const SCRIPT: &str = include_str!("../../assets/console.js");
 pub(crate) const ICON: &str = include_str!("../../assets/icon.svg");
-const SECTIONS: [(&str, &str); 3] = [("Inbox", "/"), ("Runs", "/runs"), ("Overview", "/overview")];
-
-#[derive(Clone)]
-pub(crate) struct Page {
-    title: String,
-    /// The path of the section that it belongs to.
-    section: &'static str,
-    body: Markup,
-}
-
-/// The router frames it, since that knows the visitor.
-impl IntoResponse for Page {
-    fn into_response(self) -> Response {
-        Extension(self).into_response()
-    }
-}
-
-impl Page {
-    pub fn framed(self, visitor: &Visitor) -> Html<String> {
-        let decides = visitor.holder.as_ref().is_some_and(|holder| !holder.read_only);
-        let page = html! {
-            (DOCTYPE)
-            html lang="en" {
-                head {
-                    meta charset="utf-8";
-                    meta name="viewport" content="width=device-width, initial-scale=1";
-                    title { (self.title) " · Leeway" }
-                    link rel="icon" href="/icon.svg";
-                    link rel="stylesheet" href="/console.css";
-                    script type="module" src="/console.js" {}
-                }
-                body.decides[decides] {
-                    a.skip href="#main" { "Skip to the page" }
-                    header.top { div.width {
-                        a.brand href="/" aria-label="Leeway" { img src="/icon.svg" alt="" width="24" height="24"; span { "Leeway" } }
-                        nav aria-label="Sections" {
-                            @for (name, path) in SECTIONS {
-                                a href=(path) aria-current=[(path == self.section).then_some("page")] { (name) }
-                            }
-                        }
-                        div.who {
-                            @if let Some(holder) = &visitor.holder {
-                                span { (holder.name) @if holder.read_only { " (read-only)" } }
-                                button.link #sign-out type="button" { "Sign out" }
-                            } @else {
-                                a href="/sign-in" { "Sign in" }
-                            }
-                        }
-                    } }
-                    main.width #main { (self.body) }
-                }
-            }
-        };
-        Html(page.into_string())
-    }
-}
+/// The script's modules, by their paths.
+pub(crate) const SCRIPTS: [(&str, &str); 6] = [
+    ("/console.js", include_str!("../../assets/console.js")),
+    ("/live.js", include_str!("../../assets/live.js")),
+    ("/orders.js", include_str!("../../assets/orders.js")),
+    ("/page.js", include_str!("../../assets/page.js")),
+    ("/reviews.js", include_str!("../../assets/reviews.js")),
+    ("/session.js", include_str!("../../assets/session.js")),
+];
 
 pub(crate) fn sign_in() -> Page {
-    let body = html! {
+    let form = html! {
         form.card.narrow #sign-in method="post" {
             h1 { "Sign in" }
             p.soft {
@@ -95,7 +57,7 @@ pub(crate) fn sign_in() -> Page {
             button.primary { "Sign in" }
         }
     };
-    Page { title: "Sign in".into(), section: "", body }
+    Page::still("Sign in").part("form", form)
 }
 
 pub(crate) fn problem(problem: &Problem) -> Page {
@@ -103,8 +65,7 @@ pub(crate) fn problem(problem: &Problem) -> Page {
         return sign_in();
     }
     let title = problem.status.canonical_reason().unwrap_or_default();
-    let body = empty(title, html! { (text::capitalized(&problem.message)) "." });
-    Page { title: title.into(), section: "", body }
+    Page::still(title).part("problem", empty(title, html! { (capitalized(&problem.message)) "." }))
 }
 
 pub(crate) fn run_link(run: &RunId) -> String {

@@ -1,68 +1,83 @@
 //! The overview.
 
-use maud::html;
+use maud::{Markup, html};
 
-use super::text::{alarm_title, digits, time, truncated, visible};
-use super::{Page, charts, empty, figure, run_link};
-use crate::api::{OverviewQuery, get_overview};
+use super::run::row_link;
+use super::text::{alarm_title, digits, time, tokens, truncated, visible};
+use super::{Page, charts, empty, figure, lists};
+use crate::api::PeriodQuery;
 use crate::extract::Params;
-use crate::overview::{ALARMS_READ, Overview};
+use crate::mirror::Overview;
 use crate::problem::Problem;
 use crate::routes::Site;
 
-pub(crate) fn overview(site: &Site, query: Params<OverviewQuery>) -> Result<Page, Problem> {
-    let overview = &get_overview(site, query)?.0;
-    let Overview { loops, nudged_only, tools, .. } = overview;
-    let nudged = if *loops == 0 {
-        "–".into()
-    } else {
-        format!("{} of {}", digits(*nudged_only), digits(*loops))
-    };
-    let body = html! {
-        div.heading {
-            h1 { "Overview" }
-            nav.tabs.aside aria-label="Period" {
-                @for (days, name) in [(1, "Day"), (7, "Week"), (30, "30 days")] {
-                    a href={ "/overview?days=" (days) } aria-current=[(days == overview.days).then_some("true")] { (name) }
+const LATEST_SHOWN: usize = 8;
+
+pub(crate) fn overview(site: &Site, Params(query): Params<PeriodQuery>) -> Result<Page, Problem> {
+    let days = query.days()?;
+    let history = site.views.history.read()?;
+    let (overview, latest) =
+        (history.overview(days), history.latest_alarms(Overview::period(days).0));
+    let page = Page::live("Overview", "/overview")
+        .part("heading", html! { div.heading { h1 { "Overview" } div.aside { (lists::periods("/overview", days)) } } })
+        .part("faults", lists::faults(&history));
+    drop(history);
+    if overview.alarms == 0 {
+        return Ok(page.part("nothing", empty("No alarms in this period", html! {
+            "When an agent goes in circles, this page shows when, with which tools, and whether a nudge was enough."
+        })));
+    }
+    let lists = html! {
+        div.columns {
+            (ranking(&overview))
+            section.card {
+                h2 { "Latest alarms" }
+                @for ((at, run, row), alarm) in latest.iter().take(LATEST_SHOWN) {
+                    p.line { span.what.clipped { (alarm_title(alarm)) " " a href=(row_link(run, *row)) { (visible(run.as_str())) } } (time(*at, "ago")) }
                 }
             }
         }
-        @if overview.alarms == 0 {
-            (empty("No alarms in this period", html! {
-                "When an agent goes in circles, this page shows when, with which tools, and whether a nudge was enough."
-            }))
-        } @else {
-            @if overview.truncated { p.lead { "These figures cover the latest " (digits(ALARMS_READ.into())) " alarms of the period." } }
-            dl.figures {
-                (figure(&digits(overview.alarms as u64), "Alarms"))
-                (figure(&digits(overview.runs as u64), "Runs with an alarm"))
-                (figure(&nudged, "Loops that ended at a nudge"))
-                (figure(&digits(overview.loop_tokens), "Tokens spent in loops"))
-            }
-            (charts::alarms(&overview.periods))
-            div.columns {
-                section.card {
-                    h2 { "Tools that loop most" }
-                    @if let Some(most) = tools.first() {
-                        table.ranking { @for tool in tools { tr {
-                            th scope="row" { code { (truncated(&tool.tool, 40)) } }
-                            td { svg width="100%" height="8" aria-hidden="true" { rect.new rx="4" height="8" width={ (100 * tool.loops / most.loops) "%" } {} } }
-                            td.number { (digits(tool.loops)) }
-                        } } }
-                    } @else { p.soft { "No loop was about one tool." } }
-                }
-                section.card {
-                    h2 { "Latest alarms" }
-                    @for (run, at, alarm) in &overview.latest {
-                        p.line { span.what.clipped { (alarm_title(alarm)) " " a href=(run_link(run)) { (visible(run.as_str())) } } (time(*at, "ago")) }
-                    }
-                }
-            }
-            p.soft {
-                "A loop ended at a nudge if no block or stop has followed. Tokens are those that passed
-                the gateway from the start of each loop to its last looping turn, in the runs counted here."
-            }
+        p.soft {
+            "A loop ended at a nudge if the model was nudged, and no block or stop has followed. Tokens are
+            those that passed the gateway in this period, from the start of a loop to its last turn."
+            @if overview.loop_tokens_estimated { " Some are estimates, since the provider gave no count." }
         }
     };
-    Ok(Page { title: "Overview".into(), section: "/overview", body })
+    Ok(page
+        .part("figures", figures(&overview))
+        .part("chart", charts::alarms(&overview.periods, days))
+        .part("lists", lists))
+}
+
+fn figures(overview: &Overview) -> Markup {
+    let nudged = match overview.loops - overview.observed_loops {
+        0 => "–".into(),
+        loops => format!("{} of {}", digits(overview.nudged_only), digits(loops)),
+    };
+    html! {
+        dl.figures {
+            (figure(&digits(overview.alarms), "Alarms"))
+            (figure(&digits(overview.runs), "Runs with an alarm"))
+            (figure(&nudged, "Loops that ended at a nudge"))
+            (figure(&tokens(overview.loop_tokens, overview.loop_tokens_estimated), "Tokens spent in loops"))
+        }
+        @if overview.observed > 0 {
+            p.card { (digits(overview.observed)) " of these alarms " (if overview.observed == 1 { "was" } else { "were" }) " only observed: no model was told, and no call was refused." }
+        }
+    }
+}
+
+fn ranking(Overview { tools, .. }: &Overview) -> Markup {
+    html! {
+        section.card {
+            h2 { "Tools that loop most" }
+            @if let Some(most) = tools.first() {
+                table.ranking { @for tool in tools { tr {
+                    th scope="row" { code { (truncated(&tool.tool, 40)) } }
+                    td { (charts::meter(tool.loops as f64 / most.loops as f64, "new")) }
+                    td.number { (digits(tool.loops)) }
+                } } }
+            } @else { p.soft { "No loop was about a tool." } }
+        }
+    }
 }

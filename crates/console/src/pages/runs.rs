@@ -1,58 +1,74 @@
 //! The list of runs.
 
-use leeway::control::OrderKind;
-use leeway::{Labels, RunId, RunState};
+use leeway::RunId;
+use leeway::control::Order;
+use leeway::ledger::Summary;
+use leeway::oversight::Status;
+use leeway::store::RunInfo;
 use maud::{Markup, html};
+use serde::Deserialize;
 
-use super::text::{count, digits, time, truncated, visible};
-use super::{Page, empty, link, run_link};
-use crate::api::{RunListing, RunPage, RunsQuery, list_runs};
-use crate::extract::Params;
+use super::lists::{Address, flag};
+use super::text::{count, time, tokens, truncated, visible};
+use super::{Page, agents, empty, orders, run_link};
+use crate::extract::{Params, in_range};
+use crate::mirror::{Filter, Found, Tag};
 use crate::problem::Problem;
 use crate::routes::Site;
 
+const SHOWN: u32 = 50;
+const MOST_SHOWN: u32 = 1_000;
+const FILTERS: [(&str, &str, Tag); 3] = [
+    ("Unsettled", "unsettled", Tag::Unsettled),
+    ("With alarms", "alarmed", Tag::Alarmed),
+    ("Drifted", "drifted", Tag::Drifted),
+];
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct RunsQuery {
+    search: String,
+    unsettled: bool,
+    alarmed: bool,
+    drifted: bool,
+    label: Option<String>,
+    after: Option<String>,
+    limit: Option<u32>,
+}
+
 pub(crate) fn runs(site: &Site, Params(query): Params<RunsQuery>) -> Result<Page, Problem> {
-    let RunPage { runs, next } = list_runs(site, Params(query.clone()))?.0;
-    let RunsQuery { unsettled, alarmed, after, label, .. } = query;
-    let label = label.unwrap_or_default();
-    let search = query.search.trim();
-    let filters = [("All", false, false), ("Unsettled", true, false), ("With alarms", false, true)];
-    let to = |unsettled: bool, alarmed: bool, after: Option<&RunId>| {
-        let flag = |is_set| if is_set { "true" } else { "" };
-        let query = [
-            ("search", search),
-            ("unsettled", flag(unsettled)),
-            ("alarmed", flag(alarmed)),
-            ("label", &label),
-        ];
-        link("/runs", query.into_iter().chain(after.map(|run| ("after", run.as_str()))))
-    };
-    let body = html! {
-        div.heading { h1 { "Runs" } }
-        form.toolbar action="/runs" role="search" {
-            input type="search" name="search" value=(search) placeholder="Search ids and goals" aria-label="Search ids and goals";
-            @if unsettled { input type="hidden" name="unsettled" value="true"; }
-            @if alarmed { input type="hidden" name="alarmed" value="true"; }
-            @if !label.is_empty() {
-                input type="hidden" name="label" value=(label);
-                a.badge.accent href="/runs" title="Show all runs" { (truncated(&label, 80)) " ×" }
-            }
-            nav.tabs aria-label="Filters" {
-                @for (name, only_unsettled, only_alarmed) in filters {
-                    @let is_current = (only_unsettled, only_alarmed) == (unsettled, alarmed);
-                    a href=(to(only_unsettled, only_alarmed, None)) aria-current=[is_current.then_some("true")] { (name) }
-                }
-            }
-        }
-        @if !runs.is_empty() {
+    let RunsQuery { search, unsettled, alarmed, drifted, label, after, limit } = query;
+    let limit = in_range("limit", limit.unwrap_or(SHOWN), MOST_SHOWN)?;
+    let chosen = || FILTERS.into_iter().zip([unsettled, alarmed, drifted]);
+    let tags = chosen().map(|((.., tag), is_set)| is_set.then_some(tag));
+    let filter = Filter::new(&search, tags, label.as_deref(), after.as_deref())?;
+    let Found { items, next } = site.views.runs.read()?.0.find(&filter, limit as usize)?;
+    let agents = site.views.agents.read()?;
+    let statuses = Vec::from_iter(items.iter().map(|run| agents.status_of(run)));
+    drop(agents);
+
+    let flags = chosen().map(|((_, name, _), is_set)| (name, flag(is_set)));
+    let address = Address::new(
+        "/runs",
+        flags.chain([("search", search), ("label", label.unwrap_or_default())]),
+    );
+    let only = |wanted: &str| FILTERS.map(|(_, name, _)| (name, flag(name == wanted))).into();
+    let tabs = [("All", None, only(""))]
+        .into_iter()
+        .chain(FILTERS.map(|(label, name, _)| (label, None, only(name))));
+    let in_force = site.supervisor.last_known_orders();
+    let list = html! {
+        @if !items.is_empty() {
             div.card.flush { table.list {
                 thead { tr {
                     th { "Run" } th { "State" } th.number.wide { "Calls" } th.number.wide { "Effects" }
                     th.number { "Alarms" } th.number.wide { "Tokens" } th.number.wide { "Updated" }
                 } }
-                tbody { @for run in &runs { (row(run)) } }
+                tbody { @for (run, status) in items.iter().zip(statuses) {
+                    (row(run, status, in_force.halt(&run.id, &run.summary.labels).map(|it| it.order).as_ref()))
+                } }
             } }
-        } @else if unsettled || alarmed || after.is_some() || !search.is_empty() || !label.is_empty() {
+        } @else if address.is_filtered() || after.is_some() {
             (empty("No run matches", html! { a href="/runs" { "Show all runs" } }))
         } @else {
             (empty("No runs yet", html! {
@@ -60,64 +76,55 @@ pub(crate) fn runs(site: &Site, Params(query): Params<RunsQuery>) -> Result<Page
                 " or a hook this console's store. To see some now, run " code { "leeway demo --console" } "."
             }))
         }
-        nav.pager aria-label="Pages" {
-            @if after.is_some() { a href=(to(unsettled, alarmed, None)) { "Newest" } }
-            @if next.is_some() { a href=(to(unsettled, alarmed, next.as_ref())) rel="next" { "Older" } }
-        }
     };
-    Ok(Page { title: "Runs".into(), section: "/runs", body })
+    Ok(Page::live("Runs", "/runs")
+        .part("heading", html! { div.heading { h1 { "Runs" } } })
+        .part("search", address.search("Search ids, goals and labels"))
+        .part("filters", html! { div.filters { (address.tabs("Filters", tabs)) } })
+        .part("list", list)
+        .part("pager", address.pager(after.is_some(), next, ["Newest", "Older"])))
 }
 
-fn row(run: &RunListing) -> Markup {
+fn row(run: &RunInfo, status: Status, halt: Option<&Order>) -> Markup {
     let summary = &run.summary;
-    let number = |value| html! { @if value == 0 { span.faint { "–" } } @else { (digits(value)) } };
+    let number = |value, is_estimated| {
+        html! {
+            @if value == 0 { span.faint { "–" } } @else { (tokens(value, is_estimated)) }
+        }
+    };
     html! {
         tr {
-            td {
-                a.name href=(run_link(&run.id)) { (visible(run.id.as_str())) }
-                @if let Some(goal) = &summary.goal { div.soft { (truncated(goal, 90)) } }
-            }
-            td { (state(run)) }
-            td.number.wide { (number(summary.calls)) }
-            td.number.wide { (number(summary.effects)) }
-            td.number.alarming[summary.alarms > 0] { (number(summary.alarms)) }
-            td.number.wide { (number(summary.tokens)) }
+            td { (title(&run.id, summary.goal.as_deref())) }
+            td { (state(summary, status, halt)) }
+            td.number.wide { (number(summary.calls, false)) }
+            td.number.wide { (number(summary.effects, false)) }
+            td.number.alarming[summary.alarms > 0] { (number(summary.alarms, false)) }
+            td.number.wide { (number(summary.tokens, summary.tokens_estimated)) }
             td.number.wide.soft { (time(summary.updated_at, "ago")) }
         }
     }
 }
 
-/// Each links to the runs that have it.
-pub(super) fn labels(labels: &Labels) -> Markup {
+/// A link to a run, by its goal if it has one.
+pub(super) fn title(run: &RunId, goal: Option<&str>) -> Markup {
     html! {
-        @if !labels.is_empty() {
-            p.labels { @for (name, value) in labels {
-                @let label = format!("{name}={value}");
-                a.badge href=(link("/runs", [("label", label.as_str())])) { (truncated(&label, 60)) } " "
-            } }
+        a.name href=(run_link(run)) {
+            @if let Some(goal) = goal { (truncated(goal, 90)) " " span.soft.id { (visible(run.as_str())) } }
+            @else { (visible(run.as_str())) }
         }
     }
 }
 
-pub(super) fn state(run: &RunListing) -> Markup {
-    let summary = &run.summary;
-    let (name, tone) = match run.state {
-        RunState::Running => ("Running", "good"),
-        RunState::Interrupted => ("Interrupted", "block"),
-        RunState::Closed => ("Closed", ""),
-        _ if summary.turns > 0 => ("Gateway", ""),
-        _ => ("Detached", ""),
-    };
+pub(super) fn state(summary: &Summary, status: Status, halt: Option<&Order>) -> Markup {
     html! {
         span.badges {
-            span class={ "badge " (tone) } { (name) }
-            @if let Some(order) = &run.halted_by {
-                @if order.kind == OrderKind::Pause { span.badge.block { "Paused" } } @else { span.badge.stop { "Stopped" } }
-            }
+            (agents::badge(status))
+            (orders::badge(halt))
             @if summary.erased { span.badge { "Erased" } }
             @if summary.open_reviews > 0 { span.badge.accent { (count(summary.open_reviews, "open review")) } }
             @if summary.unmade_calls > 0 { span.badge.block { (count(summary.unmade_calls, "approved call")) " not made" } }
             @if summary.unknown > 0 { span.badge.stop { (count(summary.unknown, "unknown outcome")) } }
+            @if summary.drifts > 0 { span.badge.nudge { "Drifted at " (count(summary.drifts, "check")) } }
         }
     }
 }

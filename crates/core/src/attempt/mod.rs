@@ -86,7 +86,12 @@ impl Attempt {
     /// The loop checks are shown the latest calls again, which may call an embedder.
     pub fn restore(&mut self, snapshot: Snapshot, tail: Vec<(Chain, Entry)>) -> Option<Snapshot> {
         let omitted = snapshot.omitted();
-        self.effects.omit(omitted.effects.clone(), omitted.calls, omitted.alarms);
+        self.effects.omit(
+            omitted.effects.clone(),
+            omitted.calls,
+            omitted.alarms,
+            omitted.rule_matches,
+        );
         let mut recall = Recall::default();
         for entry in snapshot.kept() {
             self.apply(entry);
@@ -176,6 +181,7 @@ impl Attempt {
     /// Records an alarm, unless it only goes on.
     pub fn raise(&mut self, mut alarm: Alarm, now: Timestamp) -> Alarm {
         self.alarms.admit(&mut alarm);
+        alarm.observed = self.loops.detector.settings().observe_only;
         if !alarm.ongoing {
             self.record(Event::AlarmRaised(alarm.clone()), now);
         }

@@ -34,6 +34,7 @@ pub struct Snapshot {
 pub(super) struct Omitted {
     pub(super) calls: u64,
     pub(super) alarms: u64,
+    pub(super) rule_matches: u64,
     /// Those of the alarms that may go on.
     pub(super) raised: RaisedAlarms,
     pub(super) effects: Traces,
@@ -118,12 +119,13 @@ impl Snapshot {
             }
             match (event, plain_use(event).filter(|(id, _)| spent_ids.contains(id))) {
                 (Event::AlarmRaised(_), _) => omitted.alarms += 1,
+                (Event::RuleMatched(_), _) => omitted.rule_matches += 1,
                 // An emulator is reminded of the results that it made up.
                 (Event::StepTaken(step), _) if !step.emulated => omitted.calls += 1,
                 (Event::CallRefused { .. } | Event::CallRepeated(_), _) => omitted.calls += 1,
                 (Event::EffectEnded { .. }, Some(_))
                 | (Event::AgentSeen(Activity { process: None, .. }), _)
-                | (Event::TaskBegan {} | Event::RuleMatched(_) | Event::InputOwed(_), _)
+                | (Event::TaskBegan {} | Event::MoneySpent(_) | Event::InputOwed(_), _)
                 | (Event::Skipped { .. }, _) => {}
                 (_, Some((_, call_id))) => {
                     omitted.calls += 1;
@@ -195,5 +197,5 @@ fn mentions(event: &Event) -> impl Iterator<Item = EffectId> {
 
 /// The number stands for the layout, which may change within one version of the package.
 fn seal_of(json: &str) -> String {
-    format!("{} {FORMAT_VERSION} 4 {:x}", env!("CARGO_PKG_VERSION"), xxh3_128(json.as_bytes()))
+    format!("{} {FORMAT_VERSION} 5 {:x}", env!("CARGO_PKG_VERSION"), xxh3_128(json.as_bytes()))
 }

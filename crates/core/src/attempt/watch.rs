@@ -1,5 +1,6 @@
 //! Shows an attempt's calls to the loop detector, with the time that each took.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use crate::effects::{Call, Origin, Toolset};
@@ -9,6 +10,8 @@ use crate::loops::{Access, Alarm, Detector, Event};
 
 /// How many calls of one turn are judged together.
 const TURN_CALLS: usize = 256;
+/// How many turns' sizes are remembered. An earlier one is taken to have had one call.
+const SIZED_TURNS: usize = 256;
 
 /// An attempt's loop checks. Only [`start_turn`](Self::start_turn) and [`record`](Self::record) may
 /// call an embedder.
@@ -19,6 +22,8 @@ pub struct LoopWatch {
     pub(super) detector: Detector,
     /// How many turns the attempt has had. Alarms are placed by it.
     pub(super) turns: usize,
+    /// How many calls have ended in each of the latest turns, the latest first.
+    sizes: VecDeque<usize>,
     /// The calls of the model's latest reply that have yet to end.
     awaited: Vec<Call>,
     /// Those that have. The detector times a call from when it is shown, and a call may wait for a
@@ -44,7 +49,14 @@ impl Finished {
 
 impl LoopWatch {
     pub(super) fn new(detector: Detector) -> Self {
-        Self { is_off: false, detector, turns: 0, awaited: Vec::new(), finished: Vec::new() }
+        Self {
+            is_off: false,
+            detector,
+            turns: 0,
+            sizes: VecDeque::new(),
+            awaited: Vec::new(),
+            finished: Vec::new(),
+        }
     }
 
     /// Makes one turn of the calls in a model's reply, so that they count once.
@@ -52,7 +64,10 @@ impl LoopWatch {
         let earlier = self.show_calls();
         self.awaited = calls.iter().take(TURN_CALLS).cloned().collect();
         self.turns += 1;
-        self.show([Event::Reply, Event::Thought(thought)]).or(earlier)
+        self.sizes.truncate(SIZED_TURNS - 1);
+        self.sizes.push_front(0);
+        let alarm = self.show([Event::Reply, Event::Thought(thought)]).or(earlier);
+        alarm.map(|alarm| self.with_calls(alarm))
     }
 
     /// The alarm that refuses `call`, if it would only go on with a loop.
@@ -80,7 +95,17 @@ impl LoopWatch {
             None => alarm = self.start_turn("", &[]),
         }
         self.finished.push(finished);
-        if self.awaited.is_empty() { self.show_calls().or(alarm) } else { alarm }
+        self.sizes.iter_mut().take(1).for_each(|size| *size += 1);
+        let alarm = if self.awaited.is_empty() { self.show_calls().or(alarm) } else { alarm };
+        alarm.map(|alarm| self.with_calls(alarm))
+    }
+
+    /// A ledger has no turns, so an alarm says how many calls back its loop began, unless its
+    /// positions do.
+    fn with_calls(&self, alarm: Alarm) -> Alarm {
+        let sizes = self.sizes.iter().take(self.turns.saturating_sub(alarm.began));
+        let calls = self.turns.saturating_sub(alarm.began + sizes.len()) + sizes.sum::<usize>();
+        Alarm { calls: (calls != alarm.positions()).then_some(calls), ..alarm }
     }
 
     /// How many of the latest turns brought back nothing new.

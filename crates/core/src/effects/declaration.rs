@@ -62,6 +62,8 @@ pub struct Declaration {
     /// have defaults that are secret.
     #[doc(hidden)]
     pub types: Option<Json>,
+    /// The JSON Schema of what it returns.
+    pub result_schema: Option<Json>,
     /// The arguments that name the operation. With none, all of them do.
     pub key: Vec<String>,
     /// The arguments that may differ between two calls for the same operation.
@@ -101,6 +103,7 @@ impl Declaration {
             description: None,
             schema: None,
             types: None,
+            result_schema: None,
             key: Vec::new(),
             volatile: Vec::new(),
             scope: None,

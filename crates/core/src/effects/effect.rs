@@ -55,6 +55,9 @@ pub struct Intent {
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub holds: Option<Box<Holds>>,
+    /// The JSON Schema of what its tool returns, unless an earlier intent in the run has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result_schema: Option<Json>,
 }
 
 impl Intent {
@@ -145,6 +148,12 @@ pub struct Effect {
     /// Whether it is being tried again although an earlier try may have worked.
     #[serde(skip)]
     pub(super) retried_in_doubt: bool,
+    /// Whether its `compensate` hook has run since its tool last did.
+    #[serde(skip)]
+    pub(super) was_being_undone: bool,
+    /// Whether its review was opened with no worker there, so that no hook has had its say.
+    #[serde(skip)]
+    pub(super) is_asked_by_a_bystander: bool,
     /// The effects that its tool asked for.
     #[serde(skip)]
     pub(super) children: Vec<EffectId>,
@@ -236,6 +245,8 @@ impl Effect {
             late_success: None,
             delivered: false,
             retried_in_doubt: false,
+            was_being_undone: false,
+            is_asked_by_a_bystander: false,
             children: Vec::new(),
         }
     }
@@ -245,6 +256,7 @@ impl Effect {
             self.doubt().is_some() || intent.holds.as_ref().is_some_and(|it| it.in_doubt);
         self.intent = intent.clone();
         self.state = EffectState::Running;
+        self.was_being_undone = false;
         self.start = start;
         self.started_at = at;
     }
@@ -266,6 +278,7 @@ impl Effect {
     }
 
     pub(super) fn end_compensation(&mut self, outcome: &Outcome) {
+        self.was_being_undone = true;
         self.state = match outcome {
             Outcome::Done(_) => EffectState::Compensated,
             Outcome::NotApplied(why) | Outcome::Failed(why) => {

@@ -28,6 +28,8 @@ pub struct Facts {
     pub(super) emulated: EmulatedCalls,
     pub(super) review_index: ReviewIndex,
     pub(super) reconciling: HashSet<EffectId>,
+    /// The effects of which a `reconcile` hook could not tell.
+    pub(super) unanswered: HashSet<EffectId>,
     /// The effects whose keys were found to be released or expired.
     pub(super) let_go: HashSet<EffectId>,
 }
@@ -43,6 +45,7 @@ impl Facts {
             emulated: EmulatedCalls::default(),
             review_index: ReviewIndex::default(),
             reconciling: HashSet::new(),
+            unanswered: HashSet::new(),
             let_go: HashSet::new(),
         }
     }
@@ -214,7 +217,7 @@ impl Facts {
     }
 
     pub(super) fn recovery(&self, effect: &Effect) -> Recovery {
-        Recovery::of(effect, self.real_tool(effect))
+        Recovery::of(effect, self.real_tool(effect), self.unanswered.contains(&effect.id()))
     }
 
     pub(super) fn needs_a_person(&self, effect: &Effect) -> bool {

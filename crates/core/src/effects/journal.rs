@@ -4,12 +4,13 @@
 
 mod reviews;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::person_turns::PersonTurns;
 use super::{Effect, EffectId, EffectState, Intent, Received};
 use crate::activity::Activity;
 use crate::drift::{NewGoal, NodeId};
+use crate::json::Json;
 use crate::ledger::{Entry, Event, Outcome, RunId, Spending, Summary, Timestamp, Worker};
 use crate::privacy::Redacted;
 use crate::reviews::{Offer, Review, ReviewNumber, ReviewStatus};
@@ -29,6 +30,8 @@ pub struct Journal {
     /// For the next review.
     conversion: Option<Received>,
     offers: Vec<Offer>,
+    /// By tool.
+    result_schemas: BTreeMap<String, Json>,
     redactions: Vec<Redacted>,
     worker: Option<Worker>,
     is_joined: bool,
@@ -43,8 +46,7 @@ pub struct Journal {
     contradicted: BTreeSet<EffectId>,
     /// Whether a person has denied an effect whose tool might still have been running.
     awaits_late_results: bool,
-    relayed_calls: u64,
-    spending: Spending,
+    spending: Spending<u64>,
 }
 
 /// How often the agent has restarted or been compacted, and where the run stood the last time.
@@ -67,6 +69,7 @@ impl Journal {
             unvisited: BTreeSet::new(),
             conversion: None,
             offers: Vec::new(),
+            result_schemas: BTreeMap::new(),
             redactions: Vec::new(),
             worker: None,
             is_joined: false,
@@ -77,7 +80,6 @@ impl Journal {
             breaks_when_closed: 0,
             contradicted: BTreeSet::new(),
             awaits_late_results: false,
-            relayed_calls: 0,
             spending: Spending::default(),
         }
     }
@@ -131,6 +133,10 @@ impl Journal {
     /// The tools that an edit may name.
     pub(crate) fn offers(&self) -> &[Offer] {
         &self.offers
+    }
+
+    pub(super) fn result_schema(&self, tool: &str) -> Option<&Json> {
+        self.result_schemas.get(tool)
     }
 
     /// How often a person has spoken.
@@ -190,7 +196,8 @@ impl Journal {
     }
 
     /// Counts what a snapshot has left out.
-    pub(super) fn count_in(&mut self, effects: u64, calls: u64, alarms: u64) {
+    pub(super) fn count_in(&mut self, effects: u64, calls: u64, alarms: u64, rule_matches: u64) {
+        self.summary.rule_matches += rule_matches;
         self.summary.calls += calls;
         self.summary.alarms += alarms;
         self.summary.effects += effects;
@@ -229,9 +236,10 @@ impl Journal {
                 self.summary.erased = true;
                 self.summary.closed = true;
             }
-            Event::RuleMatched(_) | Event::OrderHeard(_) | Event::AgentSeen(_) => {}
+            Event::RuleMatched(_) => self.summary.rule_matches += 1,
+            Event::OrderHeard(_) | Event::AgentSeen(_) | Event::MoneySpent(_) => {}
             Event::OrderGiven(_) | Event::Key(_) | Event::Limit(_) | Event::Metered(_) => {}
-            Event::InputOwed(_) | Event::Linked(_) => {}
+            Event::InputOwed(_) | Event::Linked(_) | Event::Posted(_) => {}
             Event::EffectStarted(intent) => self.start_effect(intent, *at),
             Event::EffectEnded { effect, outcome } => {
                 self.change(*effect, |it| it.end(outcome));
@@ -263,15 +271,16 @@ impl Journal {
             }
             Event::TurnRelayed(turn) => {
                 self.summary.turns += 1;
-                // A call that the gateway guards was counted when it was judged.
-                self.relayed_calls += turn.calls.len() as u64;
-                self.summary.calls = self.summary.calls.max(self.relayed_calls);
-                self.summary.tokens = self.summary.tokens.saturating_add(turn.tokens.unwrap_or(0));
-                self.spending.add(turn);
+                self.summary.calls += turn.unjudged_calls().count() as u64;
+                let tokens = turn.tokens.unwrap_or(0);
+                self.summary.tokens = self.summary.tokens.saturating_add(tokens);
+                self.summary.tokens_estimated |= turn.estimated;
+                self.spending.add(turn, tokens);
                 self.charge_loop(turn.loop_began);
             }
             Event::GoalSet(NewGoal { node: NodeId::ROOT, goal }) => self.note_goal(goal.as_deref()),
-            Event::GoalSet(_) | Event::GoalChecked(_) | Event::TeamSpoke(_) => {}
+            Event::GoalChecked(check) => self.summary.drifts += u64::from(check.verdict.drifting),
+            Event::GoalSet(_) | Event::TeamSpoke(_) => {}
             Event::TaskBegan {} | Event::Skipped { .. } => {}
             Event::ToolsOffered { tools } => self.offers.clone_from(tools),
             Event::LateResult { effect, outcome } => self.keep_late_result(*effect, outcome),
@@ -294,13 +303,14 @@ impl Journal {
     }
 
     fn charge_loop(&mut self, began: Option<usize>) {
-        let spent = began.map_or(0, |began| self.spending.charge(began));
-        self.summary.loop_tokens = self.summary.loop_tokens.saturating_add(spent);
+        let Some(began) = began else { return };
+        let spent = self.spending.charge(began);
+        self.summary.loop_tokens = spent.fold(self.summary.loop_tokens, u64::saturating_add);
     }
 
     fn start_attempt(&mut self, worker: &Worker, goal: Option<&str>) {
         self.worker = Some(worker.clone());
-        self.summary.attempts += 1;
+        self.summary.attempts += u64::from(!worker.is_a_bystander());
         self.summary.closed = false;
         self.note_goal(goal);
         self.note_break();
@@ -323,6 +333,9 @@ impl Journal {
             self.effects.push(Effect::new(intent.clone()));
             self.summary.effects += 1;
             self.summary.in_flight += 1;
+        }
+        if let Some(schema) = &intent.result_schema {
+            self.result_schemas.insert(intent.tool.clone(), schema.clone());
         }
         self.summary.calls += 1;
         self.starts += 1;
@@ -392,7 +405,10 @@ impl Journal {
         });
         let review = self.effect(id).and_then(|effect| effect.review);
         if let Some(review) = review {
-            self.change_review(review, |it| it.late_result = Some(outcome.clone()));
+            self.change_review(review, |review| {
+                review.revision += u64::from(review.late_result.as_ref() != Some(outcome));
+                review.late_result = Some(outcome.clone());
+            });
         }
     }
 }

@@ -3,7 +3,9 @@
 use super::Facts;
 use crate::effects::matching::{Match, Matcher};
 use crate::effects::recovery::Recovery;
-use crate::effects::{Call, CallError, Effect, EffectId, EffectState, Intent, Journal, Refusal};
+use crate::effects::{
+    Call, CallError, Declaration, Effect, EffectId, EffectState, Intent, Journal, Refusal,
+};
 use crate::json::Json;
 use crate::ledger::Digest;
 use crate::reviews::{Candidate, ReviewNumber};
@@ -75,6 +77,7 @@ impl Plan {
                 parent: call.parent,
                 approval: None,
                 holds: None,
+                result_schema: new_result_schema(tool, journal),
             })
         };
         let tool_name = || tool.name.clone();
@@ -125,6 +128,13 @@ impl Plan {
             Match::Asked(review) => Plan::Wait(review),
         })
     }
+}
+
+/// The tool's, unless the journal has it. A tool that no longer has one may return anything.
+fn new_result_schema(tool: &Declaration, journal: &Journal) -> Option<Json> {
+    let recorded = journal.result_schema(&tool.name);
+    let anything = || recorded.map(|_| serde_json::Value::Bool(true).into());
+    tool.result_schema.clone().or_else(anything).filter(|schema| Some(schema) != recorded)
 }
 
 fn descends_from(journal: &Journal, caller: Option<EffectId>, ancestor: EffectId) -> bool {

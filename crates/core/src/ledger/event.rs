@@ -11,8 +11,9 @@ use crate::control::{Heard, Order};
 use crate::drift::{Checked, NewGoal, TeamTurn};
 use crate::effects::{Call, EffectId, Intent, Received};
 use crate::json::{Arguments, Json};
-use crate::links::{Link, Owed};
+use crate::links::{Link, Owed, Post};
 use crate::loops::Alarm;
+use crate::money::Spent;
 use crate::privacy::{Erasure, KeyChoice, Redacted};
 use crate::reviews::{Offer, Question, Requirement, ReviewNumber, Ruling};
 use crate::rules::RuleMatch;
@@ -230,6 +231,10 @@ pub enum Event {
     OrderHeard(Heard),
     /// An agent that lives in another process was heard to be at this.
     AgentSeen(#[doc(hidden)] Activity),
+    /// An agent's own log shows that its model has cost this much more.
+    MoneySpent(#[doc(hidden)] Spent),
+    /// In the ledger of a review's message in a chat: it is here, and shows this.
+    Posted(#[doc(hidden)] Post),
     /// In the ledger of a budget: this much is used.
     Metered(#[doc(hidden)] Meter),
     /// The gateway changed a reply whose history the provider holds.

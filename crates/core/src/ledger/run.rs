@@ -12,6 +12,8 @@ use super::Timestamp;
 use crate::activity::Activity;
 
 const MAX_ID_BYTES: usize = 256;
+/// A name tells a bystander, and no new event, so that a worker of any release can resume after one.
+const BYSTANDER: &str = "Leeway's console";
 
 /// What the ids of ledgers that all runs share begin with.
 #[doc(hidden)]
@@ -88,6 +90,20 @@ pub struct Worker {
     pub process: Option<Process>,
 }
 
+impl Worker {
+    /// One that runs no tool, and only records that the last worker is gone.
+    #[doc(hidden)]
+    pub fn bystander(token: [u8; 16]) -> Self {
+        Self { name: BYSTANDER.into(), token, process: None }
+    }
+
+    /// Whether it is such a one.
+    #[doc(hidden)]
+    pub fn is_a_bystander(&self) -> bool {
+        self.name == BYSTANDER
+    }
+}
+
 /// A process, told apart from any that has its id elsewhere or later.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Process {
@@ -125,6 +141,12 @@ pub struct Summary {
     pub unknown: u64,
     /// Alarms raised.
     pub alarms: u64,
+    /// Checks that found it drifting.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub drifts: u64,
+    /// How often a rule or a limit denied a call, asked about one, or was observed to match.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub rule_matches: u64,
     /// Reviews that wait for a person.
     pub open_reviews: u64,
     /// Calls that were approved and have not been made.
@@ -137,6 +159,9 @@ pub struct Summary {
     pub turns: u64,
     /// The tokens of those requests and their replies.
     pub tokens: u64,
+    /// Whether some of them are estimated, for want of the provider's count.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub tokens_estimated: bool,
     /// The part of them from the start of each loop to its last looping turn.
     pub loop_tokens: u64,
     /// Its labels.

@@ -54,6 +54,8 @@ impl Event {
             | Self::CallRepeated(_)
             | Self::OrderHeard(_)
             | Self::AgentSeen(_)
+            | Self::MoneySpent(_)
+            | Self::Posted(_)
             | Self::Metered(_)
             | Self::InputOwed(_)
             | Self::Linked(_)
@@ -75,6 +77,7 @@ impl Event {
             Self::TaskBegan {}
                 | Self::RuleMatched(_)
                 | Self::AgentSeen(_)
+                | Self::MoneySpent(_)
                 | Self::InputOwed(_)
                 | Self::Skipped { .. }
         )

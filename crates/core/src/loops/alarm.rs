@@ -164,12 +164,30 @@ pub struct Alarm {
     /// and is not recorded or reported again.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub ongoing: bool,
+    /// Whether it was only recorded, so that the model was not told and nothing was refused.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub observed: bool,
+    /// How many calls have ended since the loop began, where positions are turns of several calls or none.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub calls: Option<usize>,
 }
 
 impl Alarm {
     /// An alarm that is about one message and no tool.
     pub fn new(message: usize, kind: Kind, level: Level, why: String, advice: String) -> Self {
-        Self { message, kind, level, why, advice, began: message, tool: None, ongoing: false }
+        Self {
+            message,
+            kind,
+            level,
+            why,
+            advice,
+            began: message,
+            tool: None,
+            ongoing: false,
+            observed: false,
+            calls: None,
+        }
     }
 }
 

@@ -38,6 +38,23 @@ pub struct Usage {
 )]
 pub struct Dollars(pub u64);
 
+/// What some replies have cost.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Spent {
+    /// By the prices that are known.
+    pub cost: Dollars,
+    /// Whether a reply is left out, since its model has no price.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unpriced: bool,
+}
+
+impl AddAssign for Spent {
+    fn add_assign(&mut self, more: Self) {
+        self.cost += more.cost;
+        self.unpriced |= more.unpriced;
+    }
+}
+
 /// What a model costs, in US dollars for a million tokens.
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -146,6 +163,13 @@ impl Prices {
             .get(model)
             .or_else(|| self.0.iter().find(|it| plain_name(it.0) == plain).map(|it| it.1));
         own.copied().or_else(|| Price::built_in(&plain))
+    }
+
+    /// What one request has cost.
+    #[doc(hidden)]
+    pub fn spent(&self, model: &str, usage: &Usage) -> Spent {
+        let cost = self.get(model).map(|price| price.of(usage));
+        Spent { cost: cost.unwrap_or_default(), unpriced: cost.is_none() }
     }
 
     /// What a budget counts for one request. It is dear if the model has no price.

@@ -105,6 +105,12 @@ pub struct Approval {
 }
 
 impl Approval {
+    /// The names of the rules and limits that ask for it.
+    #[doc(hidden)]
+    pub fn rules(&self) -> impl Iterator<Item = &str> {
+        self.requirements.iter().filter_map(|it| it.rule.as_deref())
+    }
+
     /// Whether its time has run out.
     pub fn has_expired(&self, now: Timestamp) -> bool {
         self.expires_at.is_some_and(|deadline| now >= deadline)

@@ -33,7 +33,7 @@ pub enum Decision {
     },
     /// The effect happened. The agent gets this result.
     Happened {
-        /// What the tool would have returned.
+        /// What the tool would have returned. Null stands for the result that it gave, if it gave one.
         result: Json,
     },
     /// The effect did not happen, and will not. It runs when the agent next asks for it.
@@ -50,7 +50,7 @@ pub enum Decision {
 impl Decision {
     /// This decision, as made by `person`.
     pub fn by(self, person: impl Into<String>) -> Ruling {
-        Ruling { decision: self, by: person.into(), why: None, channel: None }
+        Ruling { decision: self, by: person.into(), why: None, channel: None, revision: None }
     }
 
     pub(super) fn approval_type(&self) -> Option<DecisionType> {
@@ -102,6 +102,9 @@ pub struct Ruling {
     /// How it came, if that was through the agent's side. `by` is then only what that side said.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub channel: Option<Channel>,
+    /// The revision of the review that they saw. It is checked, and not stored.
+    #[serde(skip)]
+    pub revision: Option<u64>,
 }
 
 impl Ruling {
@@ -109,6 +112,13 @@ impl Ruling {
     #[must_use]
     pub fn because(self, why: impl Into<String>) -> Self {
         Self { why: Some(why.into()), ..self }
+    }
+
+    /// Names the [revision](super::Review::revision) that its person saw, so that it is refused if
+    /// the review has changed since.
+    #[must_use]
+    pub fn on_revision(self, revision: u64) -> Self {
+        Self { revision: Some(revision), ..self }
     }
 
     /// Says that it came through the agent's side, so that it meets no role and counts as nobody's

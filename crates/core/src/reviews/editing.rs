@@ -23,6 +23,9 @@ pub(super) fn check(
     if approval.emulated && !tool.emulated {
         return Err(format!("the call is emulated, and `{name}` would really run"));
     }
+    if args.is_ambiguous() {
+        return Err("the arguments give one name two values".into());
+    }
     if let Some(key) = tool.key.iter().find(|key| !args.has(key)) {
         return Err(format!("`{name}` needs the argument `{key}`, which is part of its key"));
     }

@@ -118,6 +118,7 @@ impl Review {
                 if let Question::Approval(approval) = &mut self.question {
                     approval.requirements.clone_from(requirements);
                 }
+                self.revision += 1;
                 self.recount();
             }
             Event::DecisionDismissed { .. } => {

@@ -11,7 +11,7 @@ use super::terms::distinct;
 use super::{Approval, Endorsement, Requirement, Ruling};
 use crate::drift::Escalation;
 use crate::effects::{EffectId, Received};
-use crate::json::Arguments;
+use crate::json::{Arguments, Json};
 use crate::ledger::{Outcome, RunId, Timestamp};
 
 /// A review's place among those of its run, from 1.
@@ -113,6 +113,11 @@ impl Question {
         }
     }
 
+    /// The effect whose outcome it asks about.
+    pub fn effect(&self) -> Option<EffectId> {
+        if let Self::UnknownOutcome { effect, .. } = self { Some(*effect) } else { None }
+    }
+
     /// The arguments of the call that it is about.
     pub fn arguments(&self) -> &Arguments {
         static NONE: OnceBox<Arguments> = OnceBox::new();
@@ -180,6 +185,18 @@ pub struct Review {
     pub status: ReviewStatus,
     /// What the effect's worker reported after it had lost the run.
     pub late_result: Option<Outcome>,
+    /// A number that changes whenever its evidence or its terms do. A ruling may name the one that
+    /// its person saw.
+    pub revision: u64,
+    /// Whether it asks about an effect that was being undone, and so whether that still stands.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub undoing: bool,
+    /// The result that the effect had, before it was to be undone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sealed_result: Option<Json>,
+    /// The JSON Schema of what the effect's tool returns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub result_schema: Option<Json>,
     /// Those who have said that the call may run. After an edit, that is its editor alone.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub approved_by: Vec<Endorsement>,
@@ -231,6 +248,11 @@ impl Review {
             question,
             status: ReviewStatus::Open,
             late_result: None,
+            // Starting from the time tells it from a deleted run's review of the same id.
+            revision: opened_at.0,
+            undoing: false,
+            sealed_result: None,
+            result_schema: None,
             approved_by: Vec::new(),
             still_needed: Vec::new(),
             follow_up: None,
@@ -266,6 +288,14 @@ impl Review {
     /// Whether it is a request for approval whose time has run out.
     pub fn has_expired(&self, now: Timestamp) -> bool {
         self.approval().is_some_and(|approval| approval.has_expired(now))
+    }
+
+    /// The effect's result, if its tool ever gave one.
+    pub fn known_result(&self) -> Option<&Json> {
+        match &self.late_result {
+            Some(Outcome::Done(result)) => self.sealed_result.as_ref().or(Some(result)),
+            _ => self.sealed_result.as_ref(),
+        }
     }
 
     /// The answer, if a person gave one.

@@ -1,11 +1,13 @@
 //! Whether an answer fits its question.
 
 use super::authority::Person;
-use super::{Approval, Decision, Question, ReviewId, ReviewNumber, ReviewStatus, Ruling, editing};
+use super::{
+    Approval, Decision, Question, Review, ReviewId, ReviewNumber, ReviewStatus, Ruling, editing,
+};
 use crate::drift::Resolution;
 use crate::effects::Journal;
 use crate::json::{Arguments, Json, MAX_BYTES};
-use crate::ledger::{Event, Timestamp};
+use crate::ledger::{Event, Outcome, Timestamp};
 
 /// The most that a person's name, reason or message may take.
 const MAX_TEXT_BYTES: usize = 1 << 20;
@@ -35,6 +37,14 @@ pub enum DecisionError {
     /// The request has lapsed.
     #[error("review {0} has expired; it takes a new request, which only the agent can make")]
     Expired(ReviewId),
+    /// It rests on evidence that is out of date.
+    #[error("review {review} has changed: {how}")]
+    Changed {
+        /// The review.
+        review: ReviewId,
+        /// What is new, and what to do.
+        how: &'static str,
+    },
     /// The decision does not answer the question.
     #[error("review {review} cannot be decided that way: {why}")]
     NotAllowed {
@@ -63,6 +73,7 @@ impl DecisionError {
             Self::NotFound(_) => "review_not_found",
             Self::AlreadyDecided { .. } => "already_decided",
             Self::Withdrawn(_) | Self::Expired(_) => "review_closed",
+            Self::Changed { .. } => "review_changed",
             Self::NotAllowed { .. } | Self::WrongCount { .. } | Self::SeveralRuns => {
                 "invalid_decision"
             }
@@ -76,7 +87,7 @@ impl Journal {
     pub fn decide(
         &self,
         number: ReviewNumber,
-        ruling: Ruling,
+        mut ruling: Ruling,
         fits: SchemaCheck,
         now: Timestamp,
     ) -> Result<Event, DecisionError> {
@@ -93,6 +104,15 @@ impl Journal {
                 let ruling = Box::new(ruling.clone());
                 return Err(DecisionError::AlreadyDecided { review: id, ruling });
             }
+        }
+        if let Some(how) = review.change_since(ruling.revision.take(), &ruling.decision) {
+            return Err(DecisionError::Changed { review: id, how });
+        }
+        if let (Decision::Happened { result }, Some(known)) =
+            (&mut ruling.decision, review.known_result())
+            && result.text() == "null"
+        {
+            *result = known.clone();
         }
         let vetted = self.vet(&review.question, &ruling, fits);
         let event = vetted.and_then(|()| review.record_of(ruling, now));
@@ -171,6 +191,21 @@ impl Journal {
         match decision {
             Decision::Edit { action } => editing::check(action, approval, self.offers(), fits),
             _ => Ok(()),
+        }
+    }
+}
+
+impl Review {
+    /// What a person who saw the revision `seen` does not know. One who names none is taken to know
+    /// all but a late success, since denying that would have the effect made twice.
+    fn change_since(&self, seen: Option<u64>, decision: &Decision) -> Option<&'static str> {
+        let has_succeeded = matches!(self.late_result, Some(Outcome::Done(_))) && !self.undoing;
+        if seen == Some(self.revision) {
+            None
+        } else if has_succeeded && *decision == Decision::DidNotHappen {
+            Some("its worker has reported that it happened, so look at its late result")
+        } else {
+            seen.map(|_| "its evidence or its terms are not what you saw, so look at it again")
         }
     }
 }

@@ -112,6 +112,13 @@ impl Key {
         self.claims.last().is_some_and(|claim| claim.holds.id == hold)
     }
 
+    /// The claim that holds it, unless that came to nothing, was released or has expired.
+    pub fn holder(&self, now: Timestamp) -> Option<&Claim> {
+        let mut claims = self.claims.iter().enumerate().skip(self.released);
+        let (_, claim) = claims.rfind(|(place, _)| !self.freed.contains(place))?;
+        Some(claim).filter(|claim| !claim.has_expired(now))
+    }
+
     /// Whether this try's claim was released, or has expired.
     pub fn has_let_go_of(&self, hold: HoldId, now: Timestamp) -> bool {
         self.place_of(hold).is_some_and(|it| it < self.released || self.claims[it].has_expired(now))

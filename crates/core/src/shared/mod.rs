@@ -17,4 +17,4 @@ pub use key::{Claim, Key, KeyEvent, Repeat};
 pub(crate) use scope::scalar_text;
 pub use scope::{Normalize, Scope};
 pub use standing::{Presence, Seen, Standing, Trace};
-pub use tally::{LimitEvent, Tally};
+pub use tally::{LimitEvent, LimitTerms, Tally};

@@ -22,6 +22,9 @@ pub enum LimitEvent {
         run: RunId,
         /// How much.
         amount: Amount,
+        /// The limit as it then was, for whoever looks without having its settings.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        terms: Option<LimitTerms>,
     },
     /// It did not, after all.
     Returned {
@@ -33,6 +36,22 @@ pub enum LimitEvent {
         /// Its try.
         hold: HoldId,
     },
+}
+
+/// What a limit allows.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[doc(hidden)]
+pub struct LimitTerms {
+    /// Its name.
+    pub limit: String,
+    /// The most that a total may come to.
+    pub max: Amount,
+    /// How long an amount counts, in milliseconds. With none, it always does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub window_millis: Option<u64>,
+    /// Whether passing it is only recorded.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub observed: bool,
 }
 
 /// What a limit's events add up to. Each costs the same, however many there are.
@@ -77,6 +96,11 @@ impl Tally {
             self.returned.remove(&hold);
         }
         &self.used
+    }
+
+    /// When the oldest amount that is within the window was reserved.
+    pub fn oldest(&self) -> Option<Timestamp> {
+        self.reserved_at.front().map(|(at, _)| *at)
     }
 
     /// Whether this try's amount counts.

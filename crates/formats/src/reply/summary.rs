@@ -12,6 +12,7 @@ const LONGEST_ARGUMENTS: usize = 64 << 10;
 pub struct ReplySummary {
     /// Whether it has text, a call or anything else that is not reasoning.
     pub(crate) answers: bool,
+    has_a_call: bool,
     pub(crate) has_ended: bool,
     pub(crate) has_failed: bool,
     /// How many bytes the model has written.
@@ -38,6 +39,21 @@ impl ReplySummary {
     /// Whether it has no text and no call. `None` unless the provider finished it without an error.
     pub fn is_empty(&self) -> Option<bool> {
         (self.answers || (self.has_ended && !self.has_failed)).then_some(!self.answers)
+    }
+
+    /// Whether the provider finished it, with no call for the agent to make.
+    pub fn hands_back(&self) -> bool {
+        self.has_ended && !self.has_failed && !self.has_a_call
+    }
+
+    /// Whether the provider reported an error in it.
+    pub fn has_failed(&self) -> bool {
+        self.has_failed
+    }
+
+    /// Whether the provider finished it.
+    pub fn has_ended(&self) -> bool {
+        self.has_ended
     }
 
     /// Its first calls, if they were asked for.
@@ -70,6 +86,7 @@ impl ReplySummary {
 
     pub(crate) fn call(&mut self, id: Option<&str>, tool: Option<&str>) {
         self.answers = true;
+        self.has_a_call = true;
         self.is_in_call = self.keeps_calls && self.calls.len() < KEPT_CALLS;
         if self.is_in_call {
             let id = call_hash(&as_text(id), &as_text(tool));

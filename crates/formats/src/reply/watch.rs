@@ -137,7 +137,11 @@ impl ReplyWatcher {
     pub fn reply(&mut self) -> ProviderReply {
         let reply = self.finished.take().unwrap_or_else(|| match &self.watching {
             Watching::Whole(dialect, body) => {
-                (dialect.read_reply)(&Object::parse(body).unwrap_or_default(), &mut self.summary)
+                let body = Object::parse(body).unwrap_or_default();
+                let reply = (dialect.read_reply)(&body, &mut self.summary);
+                // Its JSON is whole, and some providers give no reason for the end.
+                self.summary.has_ended |= self.summary.answers;
+                reply
             }
             Watching::Stream(_, stream) => stream.reply(),
             &Watching::Over { usage } => ProviderReply { usage, ..ProviderReply::default() },

@@ -40,20 +40,19 @@ impl Gateway {
         if edited.is_some() || self.reads_reply(&exchange) {
             head.headers.insert(header::ACCEPT_ENCODING, IDENTITY);
         }
-        let dialect = exchange.screened.dialect;
         let body = |edited: &Option<Bytes>| {
             edited.clone().map_or(SentBody::Original(raw.clone()), SentBody::Edited)
         };
         let reply = if edited.is_none() {
-            self.send(dialect, head, body(&edited)).await?
+            self.send_for(&mut exchange, head, body(&edited)).await?
         } else {
-            let mut reply = self.send(dialect, head.clone(), body(&edited)).await?;
+            let mut reply = self.send_for(&mut exchange, head.clone(), body(&edited)).await?;
             let mut tries = 0;
             while is_a_rejection(&reply) && exchange.can_do_with_less() {
                 let without = self.do_with_less(&mut exchange, reply, tries == 0).await;
                 tracing::warn!(run = %exchange.run, "an edited request was rejected; sending it again without {without}");
                 edited = exchange.edited(plain);
-                reply = self.send(dialect, head.clone(), body(&edited)).await?;
+                reply = self.send_for(&mut exchange, head.clone(), body(&edited)).await?;
                 tries += 1;
             }
             // The numbers of a held history's edits begin anew with each request.
@@ -90,20 +89,34 @@ impl Gateway {
             return Err(alarm.why);
         }
         (exchange.run, exchange.account) = (turn.run.clone(), turn.account.clone());
+        // The client's own request has brought these, and a call that was withheld is in the journal.
         exchange.screened.alarms.clear();
+        exchange.screened.calls.clear();
         exchange.report =
             Some(Report::new(&self.recorder, &exchange.run, &mut exchange.screened, None).into());
         let mut head = head.clone();
         head.headers.insert(header::ACCEPT_ENCODING, IDENTITY);
         let reply = self
-            .send(dialect, head, SentBody::Edited(body.clone()))
+            .send_for(&mut exchange, head, SentBody::Edited(body.clone()))
             .await
             .map_err(|it| it.to_string())?;
         if !reply.status().is_success() {
-            return Err(format!("the upstream answered {}", reply.status()));
+            let why = format!("the upstream answered {}", reply.status());
+            exchange.note_failure(&why);
+            return Err(why);
         }
         let (reply, is_stream) = self.follow(exchange, reply, body, true);
         Ok((reply.into_body(), is_stream))
+    }
+
+    async fn send_for(
+        &self,
+        exchange: &mut ScreenedRequest,
+        head: Parts,
+        body: SentBody,
+    ) -> Result<Response<Incoming>, GatewayError> {
+        let sent = self.send(exchange.screened.dialect, head, body).await;
+        sent.inspect_err(|error| exchange.note_failure(error))
     }
 
     pub(crate) async fn send(

@@ -203,6 +203,12 @@ impl ScreenedRequest {
         (self.has_begun() || is_a_known_opening) && !is_a_side_request
     }
 
+    fn note_failure(&mut self, why: impl ToString) {
+        if let Some(report) = &mut self.report {
+            report.failed(why);
+        }
+    }
+
     fn has_begun(&self) -> bool {
         self.screened.conversation().turns() > 0 || self.continues.is_some()
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use hyper::Response;
 use hyper::body::Incoming;
+use leeway::config::Recording;
 use leeway::loops::{Alarm, Chant, Kind, Level};
 use leeway_core::money::Usage;
 use leeway_formats::{
@@ -43,7 +44,7 @@ impl Gateway {
     /// `request` is the body that the reply answers. It also says whether the reply is a stream.
     pub(super) fn follow(
         self: &Arc<Self>,
-        exchange: ScreenedRequest,
+        mut exchange: ScreenedRequest,
         reply: Response<Incoming>,
         request: &Bytes,
         needs_plain_bytes: bool,
@@ -51,6 +52,7 @@ impl Gateway {
         let dialect = exchange.screened.dialect;
         let is_stream = is_stream(dialect, reply.headers(), exchange.screened.fields.stream);
         if !reply.status().is_success() {
+            exchange.note_failure(format_args!("the upstream answered {}", reply.status()));
             return (self.relay(dialect, reply, is_stream, None, false), is_stream);
         }
         let mut watch = if is_stream {
@@ -131,7 +133,7 @@ impl Gateway {
         } = pending;
         let estimate = Usage::within(estimate, 0, 0, reply.summary.tokens());
         if let Some(report) = report {
-            report.replied(reply.usage.map(|it| it.total()), estimate.total(), alarm);
+            report.replied(&reply, estimate, self.budgets.prices(), alarm);
         }
         if let Some(account) = &account {
             self.budgets.charge(account, &model, reply.usage.unwrap_or(estimate));
@@ -144,6 +146,7 @@ impl Gateway {
             }
             None => {
                 let screen = Screen::new(dialect, conversation, None);
+                let screen = screen.keeping_content(self.recording == Recording::Content);
                 let conversation =
                     screen.read(reply.output?.as_bytes()).ok()?.conversation().clone();
                 Some((reply.id?, History { conversation, unsent: None }))

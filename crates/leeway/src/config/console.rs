@@ -25,6 +25,10 @@ pub struct ConsoleConfig {
     pub retention_days: Option<NonZeroU32>,
     /// Who may sign in, by the name that the ledger gives them.
     pub tokens: BTreeMap<String, TokenConfig>,
+    /// A proxy that signs people in, so that they need no tokens.
+    pub proxy: Option<ProxyConfig>,
+    /// A Slack app through which people approve and reject calls.
+    pub slack: Option<SlackConfig>,
     /// Who is told of alarms and reviews, by a name for logs and metrics.
     pub webhooks: BTreeMap<String, WebhookConfig>,
     /// The base URL of an OpenTelemetry collector's OTLP/HTTP receiver.
@@ -57,6 +61,37 @@ pub struct TokenConfig {
     /// Whether it may only look.
     #[serde(default)]
     pub read_only: bool,
+}
+
+/// A proxy that signs people in, and says in a header who they are.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ProxyConfig {
+    /// The header that names the person, such as `x-forwarded-email`.
+    pub header: String,
+    /// The variable that holds the secret which the proxy sends as `leeway-proxy-secret`.
+    pub secret_env: String,
+    /// By the header's value, the name under which each person decides. All others may only look.
+    /// Unset, everybody decides under the header's value.
+    pub people: Option<BTreeMap<String, String>>,
+}
+
+/// A Slack app that posts reviews in a channel. Its secrets stay in the environment.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct SlackConfig {
+    /// The id of the channel, such as `C0123456789`.
+    pub channel: String,
+    /// The variable that holds the app's bot token.
+    pub token_env: String,
+    /// The variable that holds the app's signing secret.
+    pub signing_secret_env: String,
+    /// By their member id in Slack, the name under which each person decides. Nobody else can.
+    pub people: BTreeMap<String, String>,
+    /// The base URL of Slack's Web API. Unset, it is `https://slack.com/api`.
+    pub api_url: Option<String>,
 }
 
 /// One receiver of alarms and reviews. Its secrets stay in the environment.

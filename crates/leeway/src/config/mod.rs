@@ -178,10 +178,11 @@ impl Config {
         self.store_is_chosen = true;
     }
 
-    /// The same store and nothing else, for a command that only reads ledgers.
+    /// The same store, and how long a worker may be silent, for a command that runs no tool.
     #[doc(hidden)]
     pub fn only_store(self) -> Self {
-        Self { store: self.store, store_is_chosen: self.store_is_chosen, ..Self::default() }
+        let Self { store, store_is_chosen, lease_secs, silence, .. } = self;
+        Self { store, store_is_chosen, lease_secs, silence, ..Self::default() }
     }
 
     /// The store that was chosen, or else that of `LEEWAY_STORE`, of the file, or of the user.

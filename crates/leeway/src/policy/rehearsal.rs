@@ -128,7 +128,10 @@ impl<Place> Rehearsal<Place> {
                 for charge in assessment.charges {
                     let tally = tallies.entry(total_of(&charge)).or_default();
                     let amount = charge.amount;
-                    tally.apply(past.at, &LimitEvent::Reserved { hold, run: run.clone(), amount });
+                    tally.apply(
+                        past.at,
+                        &LimitEvent::Reserved { hold, run: run.clone(), amount, terms: None },
+                    );
                 }
             }
             (past, trial, place)

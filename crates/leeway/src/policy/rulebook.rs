@@ -21,20 +21,26 @@ impl Config {
         enforced.any(|(_, clause)| clause.tools.iter().any(|selector| selector.names(tool)))
     }
 
-    /// Each guard that is for `way`: its name, and what it does in words.
+    /// Each rule and each limit: its name, and what it does in words.
     #[doc(hidden)]
-    pub fn guards_in_words(&self, way: WayIn) -> Vec<(String, String)> {
-        let config = self.for_ways_in(&[way]);
-        let mut guards = Vec::new();
-        for (table, clause) in config.clauses() {
+    pub fn rules_in_words(&self) -> Vec<(String, String)> {
+        let in_words = |(table, clause): (_, &Clause)| {
             let verb = match (table, clause.then()) {
-                _ if clause.is_observed(config.observe_only) => "only observes",
+                _ if clause.is_observed(self.observe_only) => "only observes",
                 ("limits", _) => "limits",
                 (_, Then::Deny) => "denies",
                 _ => "asks about",
             };
-            guards.push((clause.name.clone(), format!("{verb} {}", clause.subject_in_words())));
-        }
+            (clause.name.clone(), format!("{verb} {}", clause.subject_in_words()))
+        };
+        self.clauses().map(in_words).collect()
+    }
+
+    /// Each guard that is for `way`: its name, and what it does in words.
+    #[doc(hidden)]
+    pub fn guards_in_words(&self, way: WayIn) -> Vec<(String, String)> {
+        let config = self.for_ways_in(&[way]);
+        let mut guards = config.rules_in_words();
         for (selector, _) in config.interrupts().flat_map(|it| &it.0).filter(|(_, it)| it.is_on()) {
             guards.push(("interrupt_on".into(), format!("asks about `{selector}`")));
         }

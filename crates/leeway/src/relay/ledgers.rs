@@ -8,6 +8,7 @@ use leeway_core::control::Heard;
 use leeway_core::effects::Journal;
 use leeway_core::ledger::{Chain, Entry, Event, Labels, RunId, Timestamp, Worker};
 use leeway_core::raised::RaisedAlarms;
+use leeway_core::recorded::RecordedCalls;
 use leeway_store::{Appended, Batch, Fault, StoreError};
 use lru::LruCache;
 
@@ -34,6 +35,7 @@ struct Ledger {
     /// What the stored events add up to.
     journal: Journal,
     alarms: RaisedAlarms,
+    calls: RecordedCalls,
     heard: Vec<Heard>,
     /// How many turns wait, and their weight.
     turns: u64,
@@ -130,6 +132,7 @@ impl Ledger {
             writer,
             journal: Journal::new(run.clone()),
             alarms: RaisedAlarms::default(),
+            calls: RecordedCalls::default(),
             heard: Vec::new(),
             turns: 0,
             weight: 0,
@@ -151,7 +154,11 @@ impl Ledger {
         let mut journal = self.journal.clone();
         let mut alarms = self.alarms.clone();
         let mut heard = self.heard.clone();
-        self.writer.unstored.retain(|entry| {
+        let mut calls = self.calls.clone();
+        self.writer.unstored.retain_mut(|entry| {
+            if let Event::TurnRelayed(turn) = &mut entry.event {
+                calls.mark(turn);
+            }
             // Another gateway, or this one before a restart, may have recorded as much.
             let is_news = match &entry.event {
                 _ if journal.summary().erased => false,
@@ -167,6 +174,7 @@ impl Ledger {
             if is_news {
                 journal.apply(entry);
                 alarms.apply(&entry.event);
+                calls.apply(&entry.event);
                 heard.extend(heard_in(entry));
             }
             is_news
@@ -185,6 +193,7 @@ impl Ledger {
         self.writer.settle(appended, archive, |entry, _| {
             self.journal.apply(entry);
             self.alarms.apply(&entry.event);
+            self.calls.apply(&entry.event);
             self.heard.extend(heard_in(entry));
         })
     }

@@ -82,6 +82,7 @@ pub struct Recorder {
     /// Asks for a write now, and for word when it is over. None if nothing is to be stored.
     hurry: Option<Sender<Sender<()>>>,
     mask: TurnMask,
+    only_observes: bool,
 }
 
 struct Queue {
@@ -102,15 +103,16 @@ impl Recorder {
             observer,
         });
         let mask = TurnMask::new(supervisor);
+        let only_observes = supervisor.config().loops.observe_only;
         if supervisor.config().console.record == Recording::Off {
-            return Ok(Self { queue, hurry: None, mask });
+            return Ok(Self { queue, hurry: None, mask, only_observes });
         }
         let (hurry, hurried) = channel();
         let ledgers = Ledgers::new(supervisor.clone(), Arc::clone(&queue));
         let shared = Arc::clone(&queue);
         let thread = std::thread::Builder::new().name("leeway-recorder".into());
         thread.spawn(move || drain(&shared, ledgers, &hurried))?;
-        Ok(Self { queue, hurry: Some(hurry), mask })
+        Ok(Self { queue, hurry: Some(hurry), mask, only_observes })
     }
 
     /// Passes on what is only counted.
@@ -119,9 +121,8 @@ impl Recorder {
     }
 
     /// Takes a request whose reply has ended, and the alarms that it raised.
-    pub fn record(&self, run: RunId, mut turn: Relayed, mut alarms: Vec<Alarm>) {
-        alarms.retain(|alarm| !alarm.ongoing);
-        self.mask.apply(&mut turn, &mut alarms);
+    pub fn record(&self, run: RunId, mut turn: Relayed, alarms: Vec<Alarm>) {
+        let alarms = self.storable(&mut turn, alarms);
         let turn = RelayedTurn { run, at: now(), turn, alarms };
         self.count(Traffic::Turn(&turn));
         if self.hurry.is_none() {
@@ -143,12 +144,18 @@ impl Recorder {
 
     /// Takes an alarm that was raised after its request's turn was over.
     pub fn raise(&self, run: RunId, alarm: Alarm) {
-        let mut alarms = Vec::from_iter(Some(alarm).filter(|it| !it.ongoing));
-        self.mask.apply(&mut Relayed::default(), &mut alarms);
-        if let Some(alarm) = alarms.pop() {
+        if let Some(alarm) = self.storable(&mut Relayed::default(), vec![alarm]).pop() {
             let event = Some(Event::AlarmRaised(alarm));
             self.queue_remark(Remark { run, at: now(), labels: Labels::new(), event });
         }
+    }
+
+    /// Masks `turn`, and gives those of its alarms that are new, as they are stored.
+    fn storable(&self, turn: &mut Relayed, mut alarms: Vec<Alarm>) -> Vec<Alarm> {
+        alarms.retain(|alarm| !alarm.ongoing);
+        alarms.iter_mut().for_each(|alarm| alarm.observed = self.only_observes);
+        self.mask.apply(turn, &mut alarms);
+        alarms
     }
 
     fn queue_remark(&self, remark: Remark) {

@@ -179,6 +179,7 @@ impl Holding<'_> {
             hold,
             run: self.run.id().clone(),
             amount: charge.amount.clone(),
+            terms: Some(charge.terms()),
         };
         supervisor.tallies().with(supervisor.archive(), charge, |total| {
             while !total.has(hold) {

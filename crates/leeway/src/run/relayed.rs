@@ -3,6 +3,7 @@
 use leeway_core::activity::{Activity, Phase};
 use leeway_core::effects::{Call, Effect, EffectId, EffectState, Notes};
 use leeway_core::ledger::{Event, Outcome};
+use leeway_core::money::Spent;
 
 use super::Run;
 use crate::privacy::Redaction;
@@ -35,6 +36,12 @@ impl Run {
             return Ok(());
         }
         self.record(Event::AgentSeen(Activity { phase, process }))
+    }
+
+    /// Records that its agent's model has cost this much more, if that is anything.
+    #[doc(hidden)]
+    pub fn note_spending(&self, spent: Spent) -> Result<(), Error> {
+        if spent == Spent::default() { Ok(()) } else { self.record(Event::MoneySpent(spent)) }
     }
 
     /// Records that its agent has acted on the answer to `review`, so that this decides no later call.

@@ -12,6 +12,7 @@ use leeway_store::fork::PerProcess;
 
 use super::lease::Grant;
 use crate::host::{self, lock};
+use crate::supervisor::BYSTANDERS_TERM;
 use crate::{Error, Supervisor};
 
 /// How many workers that may have left a lease behind are remembered.
@@ -66,13 +67,16 @@ impl LeaseHolder {
             }
             let Some(lease) = store.run(&self.run)?.and_then(|run| run.lease) else { continue };
             let waited = started.elapsed();
+            let least =
+                if lease.holder.is_a_bystander() { BYSTANDERS_TERM } else { Duration::ZERO };
+            let patience = self.patience.max(least);
             let is_own = lease.holder == self.worker || orphaned_leases.has(&lease.holder);
             if is_own || host::fate(&lease.holder, &self.worker) == Fate::Dead {
                 over = Some(lease.epoch);
-            } else if waited >= self.patience {
+            } else if waited >= patience {
                 return Err(Error::RunBusy { run: self.run.clone(), holder: lease.holder.name });
             } else {
-                std::thread::sleep(super::poll_interval(waited).min(self.patience - waited));
+                std::thread::sleep(super::poll_interval(waited).min(patience - waited));
             }
         }
     }

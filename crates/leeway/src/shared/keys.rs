@@ -1,7 +1,7 @@
 //! Reading a key's ledger, and adding to it.
 
 use leeway_core::effects::Fate;
-use leeway_core::ledger::{Entry, Event, RunId};
+use leeway_core::ledger::{Entry, Event, RunId, Timestamp};
 use leeway_core::shared::{Claim, HoldId, Key, KeyEvent, Presence, Seen, Trace};
 use leeway_store::StoreError;
 
@@ -21,6 +21,10 @@ impl KeyLedger {
         let mut ledger = SharedLedger::new(id.clone());
         ledger.catch_up(archive, |entry| apply(&mut key, &entry.event))?;
         Ok(Self { key, ledger })
+    }
+
+    pub(crate) fn changed_at(&self) -> Timestamp {
+        self.ledger.latest().unwrap_or_default()
     }
 
     /// Adds `event`, unless another has been added since it was read, and says which.

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use leeway_core::ledger::{Digest, Entry, Event, RunId};
+use leeway_core::ledger::{Digest, Entry, Event, RunId, Timestamp};
 use leeway_core::rules::Charge;
 use leeway_core::shared::{Amount, HoldId, LimitEvent, Tally};
 use leeway_store::StoreError;
@@ -68,7 +68,11 @@ impl Tallies {
 }
 
 impl Total {
-    fn read(archive: &Archive, id: RunId, window: Option<Duration>) -> Result<Self, StoreError> {
+    pub(crate) fn read(
+        archive: &Archive,
+        id: RunId,
+        window: Option<Duration>,
+    ) -> Result<Self, StoreError> {
         let length = archive.store()?.run(&id)?.map_or(0, |it| it.length);
         let ledger = match window.filter(|_| length > SHORT) {
             Some(window) => from_window(archive, id, length, window)?,
@@ -95,6 +99,12 @@ impl Total {
 
     pub(crate) fn used(&mut self) -> &Amount {
         self.tally.used(self.window, host::now())
+    }
+
+    /// When its window next lets go of an amount.
+    pub(crate) fn next_fall(&mut self) -> Option<Timestamp> {
+        self.used();
+        Some(self.tally.oldest()?.after(self.window?))
     }
 
     pub(crate) fn has(&mut self, hold: HoldId) -> bool {

@@ -9,7 +9,7 @@ use leeway_store::StoreError;
 
 pub(crate) use self::keys::{KeyLedger, look_at};
 pub(crate) use self::ledger::SharedLedger;
-pub(crate) use self::limits::{Tallies, ledger_of};
+pub(crate) use self::limits::{Tallies, Total, ledger_of};
 use crate::archive::Archive;
 
 /// Gives back what a try holds that came to nothing. Doing so twice does no harm.

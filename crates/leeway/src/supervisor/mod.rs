@@ -2,6 +2,7 @@
 
 mod builder;
 pub(crate) mod control;
+mod cut_off;
 pub(crate) mod erase;
 mod expiries;
 mod keys;
@@ -28,6 +29,8 @@ use leeway_store::{Fault, Location, Store, StoreError};
 pub use records::RunState;
 pub(crate) use records::waiting_reviews;
 
+pub(crate) use self::cut_off::BYSTANDERS_TERM;
+pub use self::cut_off::CutOffRuns;
 use self::expiries::Deadlines;
 pub use self::reload::Reloaded;
 use self::reload::Reloader;

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Supervisor;
-use crate::{Error, host, schema};
+use crate::{Error, Json, host, schema};
 
 const PAGE: u32 = 500;
 
@@ -156,6 +156,20 @@ impl Supervisor {
             let _ = self.give_back_decided(ids);
         }
         Ok(())
+    }
+
+    /// Checks that a person's `result` for the effect of `review` is of its tool's type. Null, which
+    /// says that they do not know it, always is.
+    #[doc(hidden)]
+    pub fn check_result(&self, review: &Review, result: &Json) -> Result<(), Error> {
+        let is_its_own = result.text() == "null" || review.known_result() == Some(result);
+        let Some(schema) = review.result_schema.as_ref().filter(|_| !is_its_own) else {
+            return Ok(());
+        };
+        schema::admits(schema, result).map_err(|why| {
+            let why = format!("`{}` does not return such a result: {why}", review.question.tool());
+            DecisionError::NotAllowed { review: review.id.clone(), why }.into()
+        })
     }
 
     /// Checks that `review` may be answered through `channel`, with more than a rejection.

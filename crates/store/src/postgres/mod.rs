@@ -10,14 +10,16 @@ macro_rules! parameters {
 mod address;
 mod append;
 mod eraser;
+mod index;
 mod outbox;
 mod pool;
 mod tls;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use leeway_core::ledger::{Record, RunId, Timestamp, Worker};
+use leeway_core::ledger::{Record, RunId, Worker};
 use tokio_postgres::Row;
 
 pub(crate) use self::address::SCHEME;
@@ -26,9 +28,7 @@ use self::pool::{Parameter, Pool};
 use crate::error::Cause;
 use crate::fork::PerProcess;
 use crate::row;
-use crate::{
-    Appended, Batch, Epoch, Eraser, Fault, Index, Listing, Log, Notice, Outbox, RunInfo, StoreError,
-};
+use crate::{Appended, Batch, Epoch, Eraser, Fault, Index, Log, Outbox, RunInfo, StoreError};
 
 const SELECT_RUNS: &str = "
     SELECT id, length, summary, epoch, holder,
@@ -38,11 +38,14 @@ const SELECT_RUNS: &str = "
 struct Postgres {
     address: Server,
     pool: PerProcess<Pool>,
+    /// Whether it has tried to make the table of runs note its changes.
+    has_asked_for_changes: AtomicBool,
 }
 
 impl Postgres {
     fn open(address: Server) -> Result<Self, StoreError> {
-        let store = Self { address, pool: PerProcess::default() };
+        let store =
+            Self { address, pool: PerProcess::default(), has_asked_for_changes: false.into() };
         store.pool()?.set_up()?;
         Ok(store)
     }
@@ -148,48 +151,5 @@ impl Log for Postgres {
 
     fn eraser(&self) -> Option<&dyn Eraser> {
         Some(self)
-    }
-}
-
-impl Index for Postgres {
-    fn alarms(&self, since: Timestamp, limit: u32) -> Result<Vec<Notice>, StoreError> {
-        const SQL: &str = "
-            SELECT hash, body, id, seq, summary, 0::bigint
-            FROM (
-                SELECT run, seq, at FROM leeway_notices WHERE at >= $1 AND is_alarm
-                ORDER BY at DESC, run DESC, seq DESC LIMIT $2
-            ) AS notice JOIN leeway_events USING (run, seq) JOIN leeway_runs ON number = run
-            ORDER BY at DESC, run DESC, seq DESC";
-        self.query(SQL, parameters![row::time(since), i64::from(limit)], row::notice)
-    }
-
-    fn forget(&self, before: Timestamp, limit: u32) -> Result<u64, StoreError> {
-        const SQL: &str = "
-            WITH old AS (
-                SELECT number FROM leeway_runs WHERE updated_at < $1 AND NOT unsettled
-                    AND (holder IS NULL OR held_until <= clock_timestamp())
-                LIMIT $2 FOR UPDATE SKIP LOCKED
-            ), events AS (DELETE FROM leeway_events WHERE run = ANY (ARRAY (TABLE old))
-            ), notices AS (DELETE FROM leeway_notices WHERE run = ANY (ARRAY (TABLE old))
-            ), deliveries AS (DELETE FROM leeway_deliveries WHERE run = ANY (ARRAY (TABLE old))
-            ), snapshots AS (DELETE FROM leeway_snapshots WHERE run = ANY (ARRAY (TABLE old)))
-            DELETE FROM leeway_runs WHERE number = ANY (ARRAY (TABLE old)) RETURNING number";
-        let parameters = parameters![row::time(before), i64::from(limit)];
-        Ok(self.query(SQL, parameters, |_| Ok(()))?.len() as u64)
-    }
-
-    fn runs(&self, listing: &Listing) -> Result<Vec<RunInfo>, StoreError> {
-        let only = row::filters(listing);
-        let search = row::searchable(&listing.search);
-        let below = "CASE WHEN $1::text IS NULL THEN $3::bigint
-            ELSE (SELECT number FROM leeway_runs WHERE id = $1) END";
-        let sql = format!(
-            "{SELECT_RUNS} WHERE {only} number > 0 AND number < {below} AND strpos(words, $4) > 0
-            ORDER BY number DESC LIMIT $2"
-        );
-        let after = listing.after.as_ref().map(RunId::to_string);
-        self.query(sql, parameters![after, i64::from(listing.limit), i64::MAX, search], |row| {
-            row::run(row, 0)
-        })
     }
 }

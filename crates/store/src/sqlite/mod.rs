@@ -5,6 +5,7 @@ mod eraser;
 mod file;
 mod group_commit;
 mod handle;
+mod index;
 mod ledgers;
 #[cfg_attr(not(target_os = "linux"), path = "locks_elsewhere.rs")]
 mod locks;
@@ -18,7 +19,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use leeway_core::ledger::{Record, RunId, Timestamp, Worker};
+use leeway_core::ledger::{Record, RunId, Worker};
 use rusqlite::{Connection, OptionalExtension, Params, params};
 
 use self::connection::ForkSafeConnection;
@@ -26,14 +27,12 @@ pub(crate) use self::connection::close_inherited;
 use self::file::File;
 use self::group_commit::GroupCommit;
 use self::handle::{Durability, Handle};
-use self::ledgers::{append, create, create_and_append, delete_content};
+use self::ledgers::{append, create, create_and_append};
 pub(crate) use self::path::{FilePath, SCHEME};
 use crate::error::Cause;
 use crate::fork::PerProcess;
 use crate::row::{self, Row};
-use crate::{
-    Appended, Batch, Epoch, Eraser, Fault, Index, Listing, Log, Notice, Outbox, RunInfo, StoreError,
-};
+use crate::{Appended, Batch, Epoch, Eraser, Fault, Index, Log, Outbox, RunInfo, StoreError};
 
 const SELECT_RUNS: &str = "SELECT id, length, summary, epoch, holder, held_until FROM runs";
 
@@ -186,48 +185,6 @@ impl Log for Sqlite {
 
     fn eraser(&self) -> Option<&dyn Eraser> {
         Some(self)
-    }
-}
-
-impl Index for Sqlite {
-    fn alarms(&self, since: Timestamp, limit: u32) -> Result<Vec<Notice>, StoreError> {
-        const SQL: &str = "
-            SELECT hash, body, id, seq, summary, 0
-            FROM notices CROSS JOIN events USING (run, seq) CROSS JOIN runs ON number = run
-            WHERE at >= ?1 AND is_alarm ORDER BY at DESC, run DESC, seq DESC LIMIT ?2";
-        self.select(SQL, (row::time(since), limit), |row| row::notice(row))
-    }
-
-    fn forget(&self, before: Timestamp, limit: u32) -> Result<u64, StoreError> {
-        const OLD: &str =
-            "updated_at < ?1 AND NOT unsettled AND (holder IS NULL OR held_until <= ?2)";
-        // The search reads many rows, so it is kept out of the writers' way.
-        let sql = format!("SELECT number FROM runs WHERE {OLD} LIMIT ?3");
-        let before = row::time(before);
-        let old: Vec<i64> = self.select(&sql, (before, now(), limit), |row| row.column(0))?;
-        self.database()?.writer.commit(Durability::Lazy, move |db| {
-            let mut delete =
-                db.prepare(&format!("DELETE FROM runs WHERE {OLD} AND number = ?3"))?;
-            let mut count = 0;
-            for number in old {
-                if delete.execute((before, now(), number))? == 1 {
-                    count += 1;
-                    delete_content(db, number)?;
-                }
-            }
-            Ok(count)
-        })
-    }
-
-    fn runs(&self, listing: &Listing) -> Result<Vec<RunInfo>, StoreError> {
-        let only = row::filters(listing);
-        let search = row::searchable(&listing.search);
-        let below = "iif(?1 IS NULL, ?3, (SELECT number FROM runs WHERE id = ?1))";
-        let params = (listing.after.as_ref().map(RunId::as_str), listing.limit, i64::MAX, search);
-        let clause =
-            format!("{only} number > 0 AND number < {below} AND (?4 = '' OR instr(words, ?4))");
-        let sql = format!("{SELECT_RUNS} WHERE {clause} ORDER BY number DESC LIMIT ?2");
-        self.select(&sql, params, |row| row::run(row, now()))
     }
 }
 

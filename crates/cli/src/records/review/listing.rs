@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use leeway::oversight::visible;
 use leeway::reviews::{Approval, Question, ReviewStatus};
 use leeway::{Decision, Outcome, Review, RunId, RunState, Supervisor};
 
@@ -34,7 +35,7 @@ pub(super) fn list(
         if info.summary.in_flight > 0 && supervisor.state_of(info) == RunState::Interrupted {
             let id = plain(info.id.as_str());
             let calls = count(info.summary.in_flight, "call");
-            let news = "When it is opened again, what cannot recover by itself is listed here.";
+            let news = "Its reviews open when it is opened again, or a console finds it.";
             writeln!(
                 out,
                 "{WARNING}Run {id} was cut off with {calls} in flight. {news}{WARNING:#}"
@@ -107,6 +108,15 @@ fn describe(review: &Review, out: &mut impl Write) -> anyhow::Result<()> {
                 };
                 facts.push(("later", format!("its worker saw it {ending}")));
             }
+            if review.undoing {
+                let words = "it was being undone: --happened says that it stands, and --did-not-happen that it is undone";
+                facts.push(("undo", words.into()));
+            }
+            facts
+                .extend(review.sealed_result.as_ref().map(|result| ("result", result.to_string())));
+            facts.extend(
+                review.result_schema.as_ref().map(|schema| ("returns", schema.to_string())),
+            );
             "resolve ID --happened JSON|--did-not-happen".into()
         }
         Question::Diverged { tool, candidates, .. } => {
@@ -152,7 +162,7 @@ fn print(
 ) -> anyhow::Result<()> {
     writeln!(out, "{BOLD}{}{BOLD:#}  {}", plain(&review.id.to_string()), plain(heading))?;
     for (name, fact) in facts {
-        writeln!(out, "  {DIM}{name:<8}{DIM:#} {}", plain(&fact))?;
+        writeln!(out, "  {DIM}{name:<8}{DIM:#} {}", visible(&plain(&fact)))?;
     }
     let answers = answers.replace("ID", &shell_word(&review.id));
     Ok(writeln!(out, "  {DIM}answer{DIM:#}   leeway review {answers}\n")?)

@@ -56,6 +56,7 @@ impl EffectGuard {
             parent: None,
             approval: None,
             holds: None,
+            result_schema: None,
         };
         self.record(Event::EffectStarted(intent), now);
     }
@@ -120,6 +121,7 @@ impl EffectGuard {
                 format!("`reconcile` could not tell: {why}")
             }
         };
+        self.facts.unanswered.insert(effect);
         self.ask_about(effect, Some(&more), now);
     }
 

@@ -2,7 +2,7 @@
 
 use super::EffectGuard;
 use crate::effects::{Checkpoint, Effect, EffectState, Journal};
-use crate::ledger::{Event, Outcome, Timestamp, Worker};
+use crate::ledger::{Entry, Event, Outcome, Timestamp, Worker};
 
 /// What became of the worker that made the attempt before this one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +67,26 @@ impl EffectGuard {
         self.claim_all(Journal::is_known_to_the_agent);
     }
 
+    /// The events by which a [bystander](Worker::bystander) asks a person about all that the last
+    /// worker left in doubt.
+    pub fn take_stock(&mut self, worker: Worker, predecessor: Fate, now: Timestamp) -> Vec<Entry> {
+        if self.facts.journal.can_be_joined() {
+            // Most of a coding agent's calls declare nothing, and nobody minds how those ended.
+            let is_at_stake =
+                |it: &Effect| it.state == EffectState::Running && it.intent.kind.is_some();
+            for effect in self.facts.select(is_at_stake) {
+                let why = "its agent died in mid-call, and the tool may be running still";
+                let outcome = Outcome::Abandoned(why.into());
+                self.record(Event::EffectEnded { effect, outcome }, now);
+                self.ask_about(effect, None, now);
+            }
+        } else if self.facts.journal.effects().iter().any(is_unattended) {
+            self.start(Opening { worker, goal: None, predecessor, checkpoint: None }, false, now);
+            self.pause(now);
+        }
+        self.take_events()
+    }
+
     /// Ends the attempt. Nothing will recover by itself now, so every unknown outcome gets a review.
     pub fn close(&mut self, now: Timestamp) {
         let why = "the run was closed in mid-call, and the tool may be running still";
@@ -100,4 +120,8 @@ impl EffectGuard {
             self.record(Event::CompensationEnded { effect, outcome: outcome.clone() }, now);
         }
     }
+}
+
+fn is_unattended(effect: &Effect) -> bool {
+    effect.is_in_flight() || (effect.doubt().is_some() && effect.review.is_none())
 }

@@ -60,8 +60,8 @@ impl EffectGuard {
     }
 
     /// Counts in what a snapshot has left out.
-    pub(crate) fn omit(&mut self, effects: Traces, calls: u64, alarms: u64) {
-        self.facts.journal.count_in(effects.len() as u64, calls, alarms);
+    pub(crate) fn omit(&mut self, effects: Traces, calls: u64, alarms: u64, rule_matches: u64) {
+        self.facts.journal.count_in(effects.len() as u64, calls, alarms, rule_matches);
         self.facts.omitted = effects;
     }
 

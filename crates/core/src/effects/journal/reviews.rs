@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Journal, effect_mut, index};
 use crate::effects::{Doubt, Effect, EffectId};
-use crate::ledger::{Entry, Event, Summary, Timestamp};
+use crate::ledger::{Entry, Event, Summary, Timestamp, Worker};
 use crate::reviews::terms::distinct;
 use crate::reviews::{Decision, Question, Requirement, Review, ReviewId, ReviewNumber};
 
@@ -46,6 +46,7 @@ impl Journal {
         review.starts_seen = self.starts;
         match question {
             Question::Approval(approval) => {
+                self.summary.rule_matches += approval.rules().count() as u64;
                 if let Some(earlier) = approval.follows.filter(|&earlier| earlier < number) {
                     self.follow_up(earlier, &mut review);
                 }
@@ -54,7 +55,12 @@ impl Journal {
                 review.inherited = self.authority_over([*effect]);
                 if let Some(effect) = effect_mut(&mut self.effects, *effect) {
                     effect.review = Some(number);
+                    effect.is_asked_by_a_bystander =
+                        self.worker.as_ref().is_some_and(Worker::is_a_bystander);
                     review.late_result.clone_from(&effect.late_result);
+                    review.undoing = effect.was_being_undone;
+                    review.sealed_result.clone_from(&effect.result);
+                    review.result_schema = self.result_schemas.get(&effect.intent.tool).cloned();
                 }
             }
             Question::Diverged { candidates, .. } => {

@@ -120,7 +120,18 @@ impl Finding {
 
     pub fn into_alarm(self, level: Level, message: usize) -> Alarm {
         let Self { kind, began, why, advice, tool, .. } = self;
-        Alarm { message, kind, level, why, advice, began, tool, ongoing: false }
+        Alarm {
+            message,
+            kind,
+            level,
+            why,
+            advice,
+            began,
+            tool,
+            ongoing: false,
+            observed: false,
+            calls: None,
+        }
     }
 
     fn about(self, quote: &Quote) -> Self {

@@ -4,19 +4,21 @@
 //! the digest. The cookie holds only the pass, which never decides anything: a browser sends its
 //! cookies to every port of a host, and so to any server that an agent starts there.
 
+mod proxy;
+mod visitor;
+
 use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
 
-use axum::extract::FromRequestParts;
-use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use cookie::{Cookie, SameSite};
 use leeway::config::ConsoleConfig;
 use leeway::ledger::Digest;
-use schemars::JsonSchema;
-use serde::Serialize;
 
+use self::proxy::Proxy;
+use self::visitor::Proof;
+pub(crate) use self::visitor::{Bearer, Decider, Holder, Visitor};
 use crate::SetupError;
 use crate::problem::Problem;
 
@@ -29,30 +31,7 @@ pub(crate) struct Access {
     origin: Option<String>,
     /// Whether this machine's users may look without a token.
     is_open: bool,
-    /// Consoles on one host keep their cookies apart by it.
-    cookie_name: String,
-}
-
-/// Whose token it is. Their cookie may look, but not decide.
-#[derive(Clone, Serialize, JsonSchema)]
-pub(crate) struct Holder {
-    pub name: String,
-    pub read_only: bool,
-}
-
-/// Whoever makes a request.
-#[derive(Clone)]
-pub(crate) struct Visitor {
-    pub holder: Option<Holder>,
-    /// The pass, if they showed the token itself.
-    pass: Option<Digest>,
-    pub may_look: bool,
-}
-
-/// A visitor whose token came with this very request.
-pub(crate) struct Bearer {
-    pub holder: Holder,
-    pass: Digest,
+    proxy: Option<Proxy>,
 }
 
 impl Token {
@@ -75,9 +54,13 @@ impl Token {
 }
 
 impl Access {
-    /// Also gives a token for the user who started it, if none is configured.
-    pub fn new(config: &ConsoleConfig, address: SocketAddr) -> (Self, Option<Token>) {
-        let own = config.tokens.is_empty().then(Token::generate);
+    /// Also gives a token for the user who started it, if nobody else could get in.
+    pub fn new(
+        config: &ConsoleConfig,
+        address: SocketAddr,
+    ) -> Result<(Self, Option<Token>), SetupError> {
+        let proxy = config.proxy.as_ref().map(Proxy::new).transpose()?;
+        let own = (config.tokens.is_empty() && proxy.is_none()).then(Token::generate);
         let user = ["USER", "USERNAME"].into_iter().find_map(|name| std::env::var(name).ok());
         let user = user.filter(|name| !name.trim().is_empty()).unwrap_or_else(|| "operator".into());
         let mut holders = HashMap::new();
@@ -85,28 +68,19 @@ impl Access {
             let holder = Holder { name: name.clone(), read_only: token.read_only };
             holders.entry(token.digest.0).or_insert(holder);
         }
-        let mut cookie_name = String::from("leeway");
         if let Some(token) = &own {
             holders.insert(token.digest().0, Holder { name: user, read_only: false });
-            cookie_name += &address.port().to_string();
         }
         let is_open = own.is_some() && config.url.is_none() && address.ip().is_loopback();
-        (Self { holders, origin: config.url.clone(), is_open, cookie_name }, own)
+        Ok((Self { holders, origin: config.url.clone(), is_open, proxy }, own))
     }
 
     /// Refuses what another site has made a browser send, and finds out who asks.
     pub fn admit(&self, method: &Method, headers: &HeaderMap) -> Result<Visitor, Problem> {
-        let bearer = text(headers, "authorization").and_then(|it| it.split_once(' '));
-        let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        let pass = bearer.map(|(_, token)| sha256(token.trim().as_bytes()));
-        let holder = pass.or_else(|| self.pass_in_cookie(headers)).and_then(|it| self.holder(it));
-        if pass.is_some() && holder.is_none() {
-            let why = "this console does not know that token; sign in again";
-            return Err(Problem::unauthorized(why));
-        }
+        let (holder, proof) = self.identify(headers)?;
         // Whoever shows a token was not tricked into it, and a scraper may know us by any name.
         let host = text(headers, "host").unwrap_or_default();
-        if pass.is_none() && !self.answers_to(host) {
+        if !matches!(proof, Proof::Token(_)) && !self.answers_to(host) {
             let why = "the console does not answer to this host name; set `url` in [console]";
             return Err(Problem::new(StatusCode::FORBIDDEN, "foreign_host", why));
         }
@@ -116,15 +90,39 @@ impl Access {
         }
         let is_proxied =
             ["forwarded", "x-forwarded-for"].iter().any(|it| headers.contains_key(*it));
-        Ok(Visitor { may_look: holder.is_some() || (self.is_open && !is_proxied), holder, pass })
+        Ok(Visitor { may_look: holder.is_some() || (self.is_open && !is_proxied), holder, proof })
+    }
+
+    /// The proxy's word comes first, since it may pass on a bearer token of its own.
+    fn identify(&self, headers: &HeaderMap) -> Result<(Option<Holder>, Proof), Problem> {
+        if let Some(proxy) = &self.proxy
+            && let Some(holder) = proxy.identify(headers)?
+        {
+            return Ok((Some(holder), Proof::Proxy));
+        }
+        let bearer = text(headers, "authorization").and_then(|it| it.split_once(' '));
+        let Some((_, token)) = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        else {
+            return Ok((self.pass_in_cookie(headers).and_then(|it| self.holder(it)), Proof::None));
+        };
+        let pass = sha256(token.trim().as_bytes());
+        let unknown =
+            || Problem::unauthorized("this console does not know that token; sign in again");
+        Ok((Some(self.holder(pass).ok_or_else(unknown)?), Proof::Token(pass)))
+    }
+
+    /// A browser keeps no cookies apart by port, so the name has the address at which it finds us.
+    fn cookie_name(&self, headers: &HeaderMap) -> String {
+        let address = self.origin.as_deref().or(text(headers, "host")).unwrap_or_default();
+        format!("leeway-{}", hex::encode(&sha256(address.as_bytes()).0[..6]))
     }
 
     /// The `Set-Cookie` that signs a visitor in, or with none, out.
-    pub fn cookie(&self, bearer: Option<&Bearer>) -> String {
+    pub fn cookie(&self, headers: &HeaderMap, bearer: Option<&Bearer>) -> String {
         let pass = bearer.map(|it| it.pass.to_string()).unwrap_or_default();
         let age = cookie::time::Duration::days(if bearer.is_some() { 30 } else { 0 });
         let is_secure = self.origin.as_ref().is_some_and(|it| it.starts_with("https:"));
-        let cookie = Cookie::build((&self.cookie_name, pass)).path("/").max_age(age);
+        let cookie = Cookie::build((self.cookie_name(headers), pass)).path("/").max_age(age);
         cookie.http_only(true).same_site(SameSite::Lax).secure(is_secure).to_string()
     }
 
@@ -138,7 +136,8 @@ impl Access {
         let lines = headers.get_all(header::COOKIE).iter();
         let cookies =
             lines.flat_map(|it| Cookie::split_parse(String::from_utf8_lossy(it.as_bytes())));
-        let ours = cookies.flatten().find(|cookie| cookie.name() == self.cookie_name)?;
+        let name = self.cookie_name(headers);
+        let ours = cookies.flatten().find(|cookie| cookie.name() == name)?;
         hex::FromHex::from_hex(ours.value()).ok().map(Digest)
     }
 
@@ -163,30 +162,6 @@ impl Access {
         };
         header("origin").is_some_and(|origin| !is_ours(origin))
             || (matches!(header("sec-fetch-site"), Some("cross-site" | "same-site")) && !is_a_visit)
-    }
-}
-
-impl<S: Sync> FromRequestParts<S> for Bearer {
-    type Rejection = Problem;
-
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
-        match parts.extensions.get::<Visitor>().cloned() {
-            Some(Visitor { holder: Some(holder), pass: Some(pass), .. }) => {
-                Ok(Self { holder, pass })
-            }
-            _ => Err(Problem::unauthorized("this takes a token: sign in, or send it as a bearer")),
-        }
-    }
-}
-
-impl Bearer {
-    /// The name in which they decide, if they may.
-    pub fn into_decider(self) -> Result<String, Problem> {
-        if self.holder.read_only {
-            let why = format!("the token of {} is read-only", self.holder.name);
-            return Err(Problem::new(StatusCode::FORBIDDEN, "read_only", why));
-        }
-        Ok(self.holder.name)
     }
 }
 

@@ -1,0 +1,64 @@
+//! Where the demo plays: a folder that it deletes, and a store that may be the user's.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::ensure;
+use leeway::config::Config;
+use leeway::store::Location;
+use leeway::{Builder, Error, Supervisor};
+
+/// The names of its runs.
+const RUNS: [&str; 8] = [
+    "gateway/build-recovers",
+    "gateway/build-stopped",
+    "gateway/import-watch",
+    "parser",
+    "invoices",
+    "ticket-4821",
+    "shipping-notices",
+    "returns",
+];
+
+pub struct Stage {
+    pub folder: PathBuf,
+    pub store: String,
+    /// Tells this demo's runs from any that the store has under their names.
+    pub take: u32,
+}
+
+impl Stage {
+    /// With no `store`, it has one in its folder.
+    pub fn new(folder: &Path, store: Option<&str>) -> anyhow::Result<Self> {
+        let own = || format!("sqlite:///{}", folder.join("leeway.db").display());
+        let mut stage =
+            Self { folder: folder.into(), store: store.map_or_else(own, Into::into), take: 1 };
+        let location: Location = stage.store.parse()?;
+        let is_shared = location.file().is_some() || location.is_remote();
+        ensure!(is_shared, "the demo kills a process, so it needs a store that outlasts one");
+        let supervisor = stage.builder().build()?;
+        while !stage.is_free_in(&supervisor)? {
+            stage.take += 1;
+        }
+        Ok(stage)
+    }
+
+    /// The user's own settings play no part in the demo.
+    pub fn builder(&self) -> Builder {
+        Supervisor::builder().config(Config::default()).store(&self.store)
+    }
+
+    /// The id of the run called `name`.
+    pub fn run(&self, name: &str) -> String {
+        if self.take == 1 { name.into() } else { format!("{name}-{}", self.take) }
+    }
+
+    fn is_free_in(&self, supervisor: &Supervisor) -> anyhow::Result<bool> {
+        for name in RUNS {
+            match supervisor.run_info(&self.run(name).parse()?) {
+                Err(Error::RunNotFound(_)) => {}
+                found => return Ok(found.map(|_| false)?),
+            }
+        }
+        Ok(true)
+    }
+}
