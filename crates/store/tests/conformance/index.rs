@@ -58,6 +58,7 @@ pub fn listings_search_ids_and_goals_and_can_keep_to_the_alarmed(connect: Connec
         runs.unwrap().iter().map(|run| &run.id.as_str()[..1]).collect::<String>()
     };
     assert_eq!([list("pAY", false), list("pay", true), list("", true)], ["ba", "a", "ca"]);
+    assert_eq!([list(" bills  pay ", false), list("pay nothing", false)], ["b", ""]);
     assert_eq!(["%", "été's", "_", "\0"].map(|text| list(text, false)), ["b", "b", "", "b"]);
 }
 
@@ -112,4 +113,46 @@ pub fn shared_ledgers_are_in_no_listing_and_age_as_runs_do(connect: Connect) {
     assert_eq!([list(None), list(Some("b")), list(Some("a"))], ["ba", "a", ""]);
     let exists = |name| store.run(&id(&format!("leeway://key/{name}"))).unwrap().is_some();
     assert_eq!(["old", "kept", "new"].map(exists), [false, true, true]);
+}
+
+pub fn shared_ledgers_are_listed_by_how_their_ids_begin(connect: Connect) {
+    let store = &*connect();
+    for name in ["leeway://key/a", "leeway://limit/b", "run leeway://key/c"] {
+        store.append_ahead(batch(name, 0, None, &["a"])).unwrap();
+    }
+    let keys = store.shared("leeway://key/").unwrap();
+    assert_eq!(
+        Vec::from_iter(keys.iter().map(|it| (it.id.as_str(), it.length))),
+        [("leeway://key/a", 1)]
+    );
+}
+
+/// A follower that takes what is said to have changed, and otherwise starts over, misses nothing.
+pub fn no_new_event_is_missed_by_whoever_follows_the_changes(connect: Connect) {
+    let store = &*connect();
+    let mut cursor = store.changes(None).unwrap().cursor;
+    let can_tell = cursor.is_some();
+    let mut changed = || {
+        let changes = store.changes(cursor.as_deref()).unwrap();
+        cursor = changes.cursor;
+        let mut ids = Vec::from_iter(changes.ledgers?.iter().map(|it| it.id.to_string()));
+        ids.sort();
+        Some(ids.join(" "))
+    };
+    let exactly = |ids: &str| can_tell.then(|| ids.to_owned());
+    store.append_many(vec![alarmed("a", &[60]), alarmed("leeway://key/k", &[60])]).unwrap();
+    assert_eq!(changed(), exactly("a leeway://key/k"));
+    assert_eq!(changed(), exactly(""));
+    store.append_many(vec![alarmed("old", &[1])]).unwrap();
+    assert_eq!(changed(), exactly("old"));
+
+    // The new events may take the very places of those that were deleted.
+    assert_eq!(store.forget(Timestamp(50), 9).unwrap(), 1);
+    store.append_many(vec![alarmed("new", &[60])]).unwrap();
+    assert!(changed().is_none_or(|ids| ids == "new"));
+    assert_eq!(store.replace(batch("a", 2, None, &["erased"])).unwrap(), Stored);
+    store.purge().unwrap();
+    assert!(changed().is_none_or(|ids| ids == "a"));
+    store.append(batch("a", 1, None, &["more"])).unwrap();
+    assert_eq!(changed(), exactly("a"));
 }

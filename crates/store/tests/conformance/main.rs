@@ -61,6 +61,8 @@ conforms!(index on [memory, sqlite, postgres]:
     listings_page_from_the_newest_and_can_keep_to_the_unsettled,
     listings_search_ids_and_goals_and_can_keep_to_the_alarmed,
     shared_ledgers_are_in_no_listing_and_age_as_runs_do,
+    shared_ledgers_are_listed_by_how_their_ids_begin,
+    no_new_event_is_missed_by_whoever_follows_the_changes,
     alarms_of_all_runs_come_latest_first,
     only_old_settled_runs_that_nobody_holds_are_forgotten,
 );
