@@ -22,6 +22,8 @@ fn surroundings() -> Value {
         "console": {
             "tokens": {"pay": {"digest": "0".repeat(64)}},
             "webhooks": {"pay": {"url_env": "URL"}},
+            "proxy": {"header": "x-user", "secret_env": "SECRET"},
+            "slack": {"channel": "C1", "token_env": "A", "signing_secret_env": "B", "people": {}},
         },
     })
 }

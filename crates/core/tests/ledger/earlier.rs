@@ -16,6 +16,8 @@ const VERSION_2: &str = include_str!("version-2.txt");
 
 /// Later fields that an earlier reader passes over, and decides without as it always did.
 const OPTIONAL: &[&str] = &[
+    "Alarm.calls",
+    "Alarm.observed",
     "Alarm.ongoing",
     "Approval.anyone_records_expiry",
     "Approval.received",
@@ -23,11 +25,21 @@ const OPTIONAL: &[&str] = &[
     "Channel::elicitation",
     "Channel::prompt",
     "Intent.received",
+    "Intent.result_schema",
     "Received.masked",
     "Received.values",
+    "Relayed.failure",
+    "Relayed.hands_back",
     "Relayed.loop_began",
     "Relayed.over_budget",
+    "Relayed.replies",
+    "Relayed.resent",
+    "Relayed.spent",
+    "RelayedCall.id",
+    "RelayedCall.judged",
     "Ruling.channel",
+    "Spent.cost",
+    "Spent.unpriced",
     "Step.received",
 ];
 

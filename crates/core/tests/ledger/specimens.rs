@@ -76,7 +76,9 @@ impl<'de> Deserializer<'de> for &mut Maker {
             // An alarm reads its kind as text, in order to keep an unknown one.
             "Alarm.kind" => visitor.visit_string(Kind::deserialize(self)?.to_string()),
             "Worker.token" => visitor.visit_string("ab".repeat(16)),
-            place if place.ends_with(".amount") => visitor.visit_str("1.5"),
+            place if place.ends_with(".amount") || place == "LimitTerms.max" => {
+                visitor.visit_str("1.5")
+            }
             _ => visitor.visit_string("ab".repeat(8)),
         }
     }

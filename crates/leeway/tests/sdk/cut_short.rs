@@ -43,7 +43,7 @@ fn nor_after_a_permit_is_dropped_as_a_cancelled_task_drops_it() {
 }
 
 #[test]
-fn a_late_success_outranks_a_denial_before_it_and_not_one_after_it() {
+fn a_late_success_outranks_any_denial_by_one_who_has_not_seen_it() {
     for is_denied_first in [true, false] {
         let world = World::new();
         let run = world.open([world.pay()]);
@@ -51,10 +51,19 @@ fn a_late_success_outranks_a_denial_before_it_and_not_one_after_it() {
         let first_try = leeway::Context::clone(&permit);
         permit.finish(Outcome::Abandoned("timed out".into())).unwrap();
         let asked = review(run.call("pay", to("a")));
-        let deny = || run.supervisor().decide(&asked.id, Decision::DidNotHappen.by("ann")).unwrap();
-        is_denied_first.then(deny);
+        let denial = Decision::DidNotHappen.by("ann");
+        let decide = |ruling| run.supervisor().decide(&asked.id, ruling);
+        if is_denied_first {
+            decide(denial.clone()).unwrap();
+        }
         first_try.report_late(Outcome::Done("late receipt".into())).unwrap();
-        (!is_denied_first).then(deny);
+        if !is_denied_first {
+            for stale in [denial.clone(), denial.clone().on_revision(asked.revision)] {
+                assert_eq!(decide(stale).unwrap_err().code(), "review_changed");
+            }
+            let seen = run.supervisor().review(&asked.id).unwrap();
+            decide(denial.on_revision(seen.revision)).unwrap();
+        }
         assert_eq!(run.call("pay", to("a")).unwrap().text() == "late receipt", is_denied_first);
     }
 }
