@@ -65,7 +65,11 @@ def ledgers_of(number: int, at: int) -> Iterator[Ledger]:
         last = [{"alarm_raised": {**FINDING, "began": 1, "tool": f"tool_{number % 7}"}}]
         counts["alarms"] = 1
     elif number % 10 == 2:
-        key, total, hold = f"leeway://key/{number:032x}", f"leeway://limit/{number}", f"{number:024x}"
+        key, total, hold = (
+            f"leeway://key/{number:032x}",
+            f"leeway://limit/{number}",
+            f"{number:024x}",
+        )
         holds = {"id": hold, "keys": [key], "limits": [total]}
         intent = {"effect": 1, "tool": "pay", "arguments": arguments, "idempotency_key": hold}
         ended = {"effect_ended": {"effect": 1, "outcome": {"done": "paid"}}}

@@ -1,11 +1,14 @@
 """Each figure, against traffic whose right answer is known."""
 
 import gzip
+import hashlib
 import json
+import sqlite3
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import leeway
+import psycopg
 import pytest
 from playwright.sync_api import expect
 from rig import agents, guarding, models
@@ -26,7 +29,11 @@ def url(console):
 
 
 def open_run(page, console, run, turns):
-    wait_for(lambda: [it for it in console.api("runs")["runs"] if (it["id"], it["turns"]) == (run, turns)])
+    wait_for(
+        lambda: [
+            it for it in console.api("runs")["runs"] if (it["id"], it["turns"]) == (run, turns)
+        ]
+    )
     page.goto(f"{console.url}/run?id={run}")
 
 
@@ -46,7 +53,12 @@ def awkward(provider, failing=()):
 
 @pytest.mark.parametrize(
     ("kind", "streams"),
-    [(agents.Chat, False), (agents.Messages, True), (agents.PreviousResponse, True), (agents.Thread, False)],
+    [
+        (agents.Chat, False),
+        (agents.Messages, True),
+        (agents.PreviousResponse, True),
+        (agents.Thread, False),
+    ],
 )
 def test_a_clients_retries_are_provider_errors_and_no_calls(page, start, provider, kind, streams):
     console, provider.model = start(CONTENT + PRICES, provider.url), THREE_PAYMENTS
@@ -108,7 +120,9 @@ def test_subagents_have_their_own_figures_and_an_estimate_is_marked(page, start,
     expect(page.locator("tr", has_text="unknown")).to_contain_text("≈")
 
 
-def test_separate_loops_of_one_run_count_apart_with_every_tool_in_them(page, start, provider, store):
+def test_separate_loops_of_one_run_count_apart_with_every_tool_in_them(
+    page, start, provider, store
+):
     console = start(upstream=provider.url)
     for _ in range(2):
         loop(store, "twice")
@@ -130,6 +144,39 @@ def test_separate_loops_of_one_run_count_apart_with_every_tool_in_them(page, sta
     }
     ranking = [(it["tool"], it["loops"]) for it in console.api("overview")["tools"]]
     assert ranking == [("search", 2), ("shell", 2), ("left", 1), ("right", 1)]
+
+
+def backdate(store, run, turns, days):
+    """Makes a run's first turns older, with a chain that holds."""
+    is_a_file = store.startswith("sqlite")
+    db = sqlite3.connect(store.removeprefix("sqlite:///")) if is_a_file else psycopg.connect(store)
+    leeway_, mark = ("", "?") if is_a_file else ("leeway_", "%s")
+    of_run = f"run = (SELECT number FROM {leeway_}runs WHERE id = '{run}')"
+    head = hashlib.sha256(f"leeway-ledger\n{run}".encode()).digest()
+    with closing(db):
+        for (body,) in db.execute(
+            f"SELECT body FROM {leeway_}events WHERE {of_run} ORDER BY seq"
+        ).fetchall():
+            record = json.loads(body)
+            record["at"] -= days * 86_400_000 if turns > 0 else 0
+            turns -= "turn_relayed" in record["event"]
+            head = hashlib.sha256(head + json.dumps(record).encode()).digest()
+            change = f"UPDATE {leeway_}events SET body = {mark}, hash = {mark} WHERE {of_run} AND seq = {mark}"
+            db.execute(change, [json.dumps(record), head, record["seq"]])
+        db.commit()
+
+
+def test_the_overview_counts_only_the_tokens_of_its_period(page, start, provider, store):
+    gateway, provider.model = start(upstream=provider.url), models.stubborn
+    open_run(page, gateway, "gateway/r", turns=len(converse(gateway.gateway, "r")))
+    whole = gateway.api("overview")["loop_tokens"]
+    gateway.kill()
+    # The first turn brings no call, so two of these lie in the loop.
+    backdate(store, "gateway/r", turns=3, days=10)
+    console = start()
+    for days, tokens in [(7, whole - 2000), (30, whole)]:
+        page.goto(f"{console.url}/overview?days={days}")
+        assert figures(page)["Tokens spent in loops"] == f"{tokens:,}"
 
 
 @pytest.mark.parametrize("width", [1, 3])
@@ -160,9 +207,15 @@ def test_a_band_starts_with_its_loop_after_parallel_and_refused_calls(page, cons
     expect(page.locator(".in-loop")).to_have_count(int(figures(page)["Calls"]) - 5)
 
 
-def test_an_observed_alarm_never_reads_as_if_leeway_had_acted(page, start, provider, store, receiver):
-    console = start(SIGNED, provider.url, flags=["--observe-only"], HOOK=receiver.url, SECRET=SECRET)
-    provider.model = lambda prompt: models.stubborn(prompt) if prompt.calls_made < 12 else Turn("Oh.")
+def test_an_observed_alarm_never_reads_as_if_leeway_had_acted(
+    page, start, provider, store, receiver
+):
+    console = start(
+        SIGNED, provider.url, flags=["--observe-only"], HOOK=receiver.url, SECRET=SECRET
+    )
+    provider.model = lambda prompt: (
+        models.stubborn(prompt) if prompt.calls_made < 12 else Turn("Oh.")
+    )
     open_run(page, console, "gateway/r", turns=len(converse(console.gateway, "r")))
     expect(page.locator(".alarm .badge")).to_have_text(["Would nudge", "Would block", "Would stop"])
     expect(page.locator(".alarm").last).to_contain_text("the model was not told")
@@ -206,13 +259,18 @@ def test_rules_limits_and_keys_show_what_matched_and_who_holds_what(page, start,
         rule("trial", 50, then="deny", observe_only=True),
     ]
     daily = {"sum": "args.amount", "per": "args.to", "max": 800, "window_secs": 86400}
-    limits = [{"name": "daily", "tool": "refund", **daily}, {"name": "looks", "tool": "look", "max": 9}]
+    limits = [
+        {"name": "daily", "tool": "refund", **daily},
+        {"name": "looks", "tool": "look", "max": 9},
+    ]
     supervisor = leeway.Supervisor(store=store, rules=rules, limits=limits)
     options = {"name": "refund", "effect": "irreversible", "key": "order", "scope": "store"}
     supervisor.tool(lambda order, to, amount: "done", **options)
     supervisor.tool(lambda: "seen", name="look", effect="read_only")
     page.goto(f"{console.url}/rules")
-    for order, (to, amount) in enumerate([("ann", 40), ("ann", 60.5), ("bob", 7), ("bob", 600), ("bob", 999)]):
+    for order, (to, amount) in enumerate(
+        [("ann", 40), ("ann", 60.5), ("bob", 7), ("bob", 600), ("bob", 999)]
+    ):
         with supervisor.run(f"r{order}") as run, suppress(leeway.Refused, leeway.NeedsReview):
             run.call("look", {})
             run.call("refund", {"order": order, "to": to, "amount": amount})

@@ -5,6 +5,7 @@ import subprocess
 import time
 
 import leeway
+import psycopg
 import pytest
 from playwright.sync_api import expect
 from rig.gateway import LEEWAY, wait_for
@@ -16,11 +17,15 @@ REASON = "Your reason, for the ledger (optional)"
 @on_both_stores
 def test_every_review_can_be_reached_by_search_filters_and_pages(page, console, store):
     rule = {"name": "large", "tool": "refund", "then": "ask", "role": "finance"}
-    supervisor = leeway.Supervisor(store=store, roles={"finance": ["ann"]}, rules=[rule], interrupt_on={"mail": True})
+    supervisor = leeway.Supervisor(
+        store=store, roles={"finance": ["ann"]}, rules=[rule], interrupt_on={"mail": True}
+    )
     for name in ("refund", "mail"):
         supervisor.tool(lambda **_: "done", name=name, effect="irreversible")
     with supervisor.run("r", labels={"tenant": "acme"}) as run:
-        run.request_approvals([leeway.Call("mail", {"to": [{"name": f"Zoë {n}."}]}) for n in range(59)])
+        run.request_approvals(
+            [leeway.Call("mail", {"to": [{"name": f"Zoë {n}."}]}) for n in range(59)]
+        )
         run.request_approvals([leeway.Call("refund", {"order": "A-1042"})])
     ask(store, "other")
 
@@ -50,6 +55,38 @@ def test_every_review_can_be_reached_by_search_filters_and_pages(page, console, 
 
 
 @on_both_stores
+def test_what_is_erased_leaves_the_open_pages_and_every_search(page, console, store):
+    supervisor = leeway.Supervisor(store=store)
+    supervisor.tool(lambda query: "No results.", name="search", effect="read_only")
+    with supervisor.run("r", goal="Find Zoë's address") as run:
+        [run.call("search", {"query": "Zoë"}) for _ in range(4)]
+    paths = ["runs?search=zoë", "run?id=r", "runs"]
+    for path in paths:
+        page.goto(f"{console.url}/{path}")
+        expect(page.locator("main")).to_contain_text("Zoë")
+    supervisor.erase("r", by="ann")
+    expect(page.locator("tbody")).to_contain_text("Erased")
+    for path in paths:
+        page.goto(f"{console.url}/{path}")
+        assert "Zoë" not in page.content(), path
+
+
+@pytest.mark.parametrize("store", ["postgres"], indirect=True)
+def test_a_console_whose_role_does_not_own_the_tables_is_still_live(page, start, store):
+    first, role = ask(store, "first"), store.rpartition("/")[2].partition("?")[0]
+    with psycopg.connect(store, autocommit=True) as owner:
+        owner.execute(f"CREATE ROLE {role} LOGIN PASSWORD 'secret'")
+        owner.execute(
+            f"GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO {role}"
+        )
+    sign_in(page, start(store=f"postgres://{role}:secret@{store.partition('@')[2]}"))
+    ask(store, "second")
+    expect(page.locator(".review")).to_have_count(2)
+    leeway.Supervisor(store=store).reject(first, by="ann")
+    expect(page.locator(".review.closed")).to_contain_text("ann")
+
+
+@on_both_stores
 def test_an_open_page_fetches_only_what_has_changed(page, console, store):
     ask(store, "first", note="the first note")
     sign_in(page, console)
@@ -58,7 +95,9 @@ def test_an_open_page_fetches_only_what_has_changed(page, console, store):
     assert idle.value.status == 204
     with page.expect_response(lambda it: it.status == 200) as changed:
         ask(store, "second", note="the second note")
-    assert "the second note" in changed.value.text() and "the first note" not in changed.value.text()
+    assert (
+        "the second note" in changed.value.text() and "the first note" not in changed.value.text()
+    )
     expect(page.locator(".review")).to_contain_text(["the first note", "the second note"])
 
 
@@ -130,7 +169,9 @@ def test_on_a_stalled_connection_an_answer_shows_and_a_second_is_not_dropped(pag
     expect(page.locator(".review pre")).to_have_text(["wrong order", "Not this one."])
     expect(page.locator(".closing time")).to_contain_text(time.strftime("%Y"))
     stalled[0].continue_()
-    expect(page.locator(".review .error")).to_contain_text("“Approve” was not taken: review r:1 was")
+    expect(page.locator(".review .error")).to_contain_text(
+        "“Approve” was not taken: review r:1 was"
+    )
     assert "reject" in console.api(f"reviews/{review}")["status"]["decided"]["ruling"]["decision"]
 
 
@@ -142,7 +183,9 @@ def test_a_lost_answer_is_not_called_a_failure_and_an_approval_takes_a_reason(pa
     press(page, "Approve")
     expect(page.locator(".review .error")).to_contain_text("may or may not have been taken")
     expect(page.locator(".outcome")).to_have_text("Decided by tester: approved")
-    assert console.api(f"reviews/{review}")["status"]["decided"]["ruling"]["why"] == "checked by phone"
+    assert (
+        console.api(f"reviews/{review}")["status"]["decided"]["ruling"]["why"] == "checked by phone"
+    )
 
 
 def test_the_loser_of_a_race_is_told_and_sees_no_green(page, console, store):
@@ -158,7 +201,9 @@ def test_the_loser_of_a_race_is_told_and_sees_no_green(page, console, store):
         press(card, "Approve")
         expect(card.locator(".outcome")).to_be_visible()
     expect(page.locator(".review .error").first).to_contain_text("already decided by bob")
-    colours = page.locator(".outcome, h1").evaluate_all("all => all.map(it => getComputedStyle(it).color)")
+    colours = page.locator(".outcome, h1").evaluate_all(
+        "all => all.map(it => getComputedStyle(it).color)"
+    )
     assert colours[0] == colours[1] != colours[2]
 
 
@@ -216,7 +261,9 @@ def test_a_second_token_for_one_name_is_refused_and_the_file_stays_whole(tmp_pat
         with (tmp_path / "leeway.toml").open("a") as file:
             command = [LEEWAY, "console", "token", "ann"]
             options = {"cwd": tmp_path, "env": {"HOME": str(tmp_path)}, "text": True}
-            return subprocess.run(command, stdout=file, stderr=subprocess.PIPE, check=False, **options)
+            return subprocess.run(
+                command, stdout=file, stderr=subprocess.PIPE, check=False, **options
+            )
 
     assert add().returncode == 0
     before = (tmp_path / "leeway.toml").read_text()
@@ -225,7 +272,9 @@ def test_a_second_token_for_one_name_is_refused_and_the_file_stays_whole(tmp_pat
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_the_demo_fills_the_store_that_is_named_and_every_page_fits_a_phone(page, store, tmp_path, scheme):
+def test_the_demo_fills_the_store_that_is_named_and_every_page_fits_a_phone(
+    page, store, tmp_path, scheme
+):
     env = {"HOME": str(tmp_path), "PATH": os.environ["PATH"]}
     subprocess.run([LEEWAY, "demo", "--store", store], env=env, check=True, capture_output=True)
     command = [LEEWAY, "demo", "--console=127.0.0.1:0", "--store", store]

@@ -26,7 +26,11 @@ def behind_tls(start, tmp_path):
         console = start(f'[console]\nurl = "{url}"\n{config}', PROXY_SECRET=PROXY_SECRET)
         location = location.replace("127.0.0.1:8001", f"127.0.0.1:{console.port}")
         tls = f"listen 127.0.0.1:{port} ssl; ssl_certificate cert.pem; ssl_certificate_key key.pem;"
-        return console, url, nginx(tmp_path, f"events {{}} http {{ server {{ {tls} {location} }} }}")
+        return (
+            console,
+            url,
+            nginx(tmp_path, f"events {{}} http {{ server {{ {tls} {location} }} }}"),
+        )
 
     return behind_tls
 
@@ -77,9 +81,16 @@ def test_a_name_without_the_proxys_secret_is_nobodys(start, store):
     assert console.token == ""
     for proof in [{}, {"leeway_proxy_secret": "a guess"}]:
         assert console.get("/", x_forwarded_user="ann", **proof).status == 401
-        assert console.decide(review, {"type": "approve"}, x_forwarded_user="ann", **proof).status == 401
+        assert (
+            console.decide(review, {"type": "approve"}, x_forwarded_user="ann", **proof).status
+            == 401
+        )
     assert console.get("/", leeway_proxy_secret=PROXY_SECRET).status == 401
-    passed = {"leeway_proxy_secret": PROXY_SECRET, "x_forwarded_user": "ann", **bearer("an id token")}
+    passed = {
+        "leeway_proxy_secret": PROXY_SECRET,
+        "x_forwarded_user": "ann",
+        **bearer("an id token"),
+    }
     decided = console.decide(review, {"type": "approve"}, **passed)
     assert decided.json["status"]["decided"]["ruling"]["by"] == "ann"
     with pytest.raises(AssertionError, match="24 characters or more"):

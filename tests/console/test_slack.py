@@ -47,12 +47,16 @@ class Slack(Provider):
             self.whispers.append((body["user"], words(body)))
             return Reply(b'{"ok": true}')
         ts = body["ts"] if method == "chat.update" else f"1700000000.{len(self.messages):06}"
-        assert body["channel"] == "C0APPROVALS" and (ts in self.messages) == (method == "chat.update")
+        assert body["channel"] == "C0APPROVALS" and (ts in self.messages) == (
+            method == "chat.update"
+        )
         self.messages[ts] = body
         return Reply(json.dumps({"ok": True, "channel": body["channel"], "ts": ts}).encode())
 
     def message(self, having):
-        found = wait_for(lambda: [it for it in self.messages.copy().values() if having in words(it)])
+        found = wait_for(
+            lambda: [it for it in self.messages.copy().values() if having in words(it)]
+        )
         return found[0]
 
     def click(self, console, message, label, user, secret=SIGNING_SECRET, age=0):
@@ -70,7 +74,9 @@ class Slack(Provider):
             "host": "leeway.example.com",
             "content-type": "application/x-www-form-urlencoded",
             "x-slack-request-timestamp": sent_at,
-            "x-slack-signature": SignatureVerifier(secret).generate_signature(timestamp=sent_at, body=body),
+            "x-slack-signature": SignatureVerifier(secret).generate_signature(
+                timestamp=sent_at, body=body
+            ),
         }
         return request(console.port, "POST", "/slack/actions", body, headers).status
 
@@ -153,7 +159,9 @@ def test_only_a_fresh_signature_of_slacks_decides(start_with_slack, slack, store
     assert "already decided by eve" in wait_for(lambda: slack.whispers)[0][1]
 
 
-def test_a_message_shows_an_answer_from_elsewhere_even_after_a_restart(start_with_slack, slack, store):
+def test_a_message_shows_an_answer_from_elsewhere_even_after_a_restart(
+    start_with_slack, slack, store
+):
     console, first, second = start_with_slack(), ask(store, "first"), ask(store, "second")
     slack.message(first), slack.message(second)
     console.decide(first, {"type": "reject", "why": "a duplicate"}, **bearer(console.token))

@@ -1,12 +1,7 @@
-import fcntl
-import socket
-import struct
-
 import pytest
+from programs import raise_loopback
 from rig.provider import Provider
 from session import Session
-
-SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 
 
 @pytest.fixture(params=["claude-code", "codex", "gemini"])
@@ -21,10 +16,7 @@ def claude(tmp_path):
 
 @pytest.fixture
 def provider():
-    # They are other people's programs, and must have nothing else to reach.
-    assert [name for _, name in socket.if_nameindex()] == ["lo"], "run tests/hooks/suite"
-    with socket.socket() as control:
-        fcntl.ioctl(control, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+    raise_loopback()
     with Provider() as provider:
         yield provider
 

@@ -1,7 +1,10 @@
 """The four coding agents, each in its own home, with a scripted model and its telemetry off."""
 
+import fcntl
 import json
 import os
+import socket
+import struct
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -13,6 +16,14 @@ from rig.provider import EVENT_STREAM, Reply
 from session import LEEWAY
 
 BANK = {"command": sys.executable, "args": [str(Path(__file__).with_name("bank.py"))]}
+SIOCSIFFLAGS, IFF_UP = 0x8914, 1
+
+
+def raise_loopback():
+    # They are other people's programs, and must have nothing else to reach.
+    assert [name for _, name in socket.if_nameindex()] == ["lo"], "run it through its suite"
+    with socket.socket() as control:
+        fcntl.ioctl(control, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
 
 
 class Program:

@@ -178,6 +178,15 @@ test("an error reaches the caller as it is, and leaves a doubt unless nothing ch
   assert.deepEqual(await states(supervisor, "r"), ["not_applied", "not_applied", "unknown"]);
 });
 
+test("a tool's result schema is stored, for the console to check a person's result", async () => {
+  const supervisor = inMemory();
+  const resultSchema = { type: "string", pattern: "^rcpt-" };
+  const pay = supervisor.tool("pay", { effect: "irreversible", resultSchema }, () => "rcpt-1");
+  await supervisor.run("r", () => pay({}));
+  const started = (await supervisor.history("r")).filter((it) => it.kind === "effect_started");
+  assert.deepEqual((await only(started)).details.result_schema, resultSchema);
+});
+
 test("a result that cannot be stored still reaches the caller", async () => {
   const supervisor = inMemory();
   const send = supervisor.tool("send", { effect: "irreversible" }, () => new Set([1]));

@@ -36,8 +36,10 @@ pub(crate) fn count(input: &HookInput, run: &Run) -> Result<Standing, Error> {
     let log = ["log", input.run.as_str()];
     let mut cursor = None;
     let mut costs = [Dollars::default(); 2];
-    // With no cap, money is counted only for people to see, and so once a turn.
-    if config.budget.counts_money() || input.event.ends_a_turn() || !input.bills.is_empty() {
+    // With no cap, money is counted only for people to see, and so once a turn. An agent may log its
+    // last reply after its turn has ended.
+    let is_at_rest = input.event.ends_a_turn() || matches!(input.event, HookEvent::End);
+    if config.budget.counts_money() || is_at_rest || !input.bills.is_empty() {
         let cursor = cursor.insert(supervisor.meter(&log, |_| {})?);
         let is_first = cursor.replies.is_empty();
         let today = leeway::day_of(now);
