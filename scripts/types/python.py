@@ -136,6 +136,7 @@ def records(definitions):
     own = public(definitions, RECORDS, lambda name: name != "CalibrationFields")
     # Rust leaves it out if it is false, and it is no part of what the alarm says.
     own["Alarm"]["properties"]["ongoing"] |= {"default": False, "compare": False}
+    own["Alarm"]["properties"]["observed"] |= {"default": False}
     for name, defaults in DEFAULTS.items():
         for field, default in defaults.items():
             own[name]["required"].remove(field)

@@ -226,7 +226,7 @@ class Alarm:
     """The repeating tool, if there is one."""
     calls: int | None = None
     """How many calls have ended since the loop began, where positions are turns of several calls or none."""
-    observed: bool | None = None
+    observed: bool = False
     """Whether it was only recorded, so that the model was not told and nothing was refused."""
     ongoing: bool = field(compare=False, default=False)
     """Whether the run has had this loop's alarm at this level before. It is then acted on again, and is not recorded or reported again."""
