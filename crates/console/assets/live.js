@@ -135,7 +135,9 @@ export function refresh() {
 
 export async function keepCurrent() {
   for (;;) {
-    await new Promise((wake) => setTimeout(wake, document.hidden ? HIDDEN_POLL_MILLIS : POLL_MILLIS));
+    await new Promise((wake) =>
+      setTimeout(wake, document.hidden ? HIDDEN_POLL_MILLIS : POLL_MILLIS),
+    );
     await refresh();
   }
 }

@@ -20,7 +20,10 @@ export function offerOrder(button) {
 export async function giveOrder(form) {
   if (form.ariaBusy) return;
   const { order, target } = form.dataset;
-  const body = { ...Object.fromEntries(new FormData(form)), target: target ? JSON.parse(target) : undefined };
+  const body = {
+    ...Object.fromEntries(new FormData(form)),
+    target: target ? JSON.parse(target) : undefined,
+  };
   form.ariaBusy = "true";
   say(form, { notice: "Sending…" });
   try {

@@ -11,7 +11,11 @@ export function say(place, { notice = "", error = "" } = {}) {
 
 function ago(date) {
   const seconds = (date - Date.now()) / 1000;
-  const units = [["day", 86400], ["hour", 3600], ["minute", 60]];
+  const units = [
+    ["day", 86400],
+    ["hour", 3600],
+    ["minute", 60],
+  ];
   const [unit, length] = units.find(([, length]) => Math.abs(seconds) >= length) ?? [];
   if (!unit) return seconds > 5 ? "within a minute" : "just now";
   return new Intl.RelativeTimeFormat("en").format(Math.trunc(seconds / length), unit);

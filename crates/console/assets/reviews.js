@@ -16,7 +16,9 @@ function asTyped(text, what) {
 
 function resultOf({ result, format }) {
   if (!result.value.trim()) return "null";
-  return format.value === "text" ? JSON.stringify(result.value) : asTyped(result.value, "the result is");
+  return format.value === "text"
+    ? JSON.stringify(result.value)
+    : asTyped(result.value, "the result is");
 }
 
 function decisionOf(form, card) {
@@ -40,7 +42,14 @@ export function preview(form) {
   if (!output) return;
   try {
     const json = resultOf(form.elements).trim();
-    const kinds = { '"': "the text", "{": "the object", "[": "the list", n: "no result:", t: "the value", f: "the value" };
+    const kinds = {
+      '"': "the text",
+      "{": "the object",
+      "[": "the list",
+      n: "no result:",
+      t: "the value",
+      f: "the value",
+    };
     output.value = `The agent gets ${kinds[json[0]] ?? "the number"} ${json.replace(/\s+/g, " ").slice(0, 120)}`;
   } catch ({ message }) {
     output.value = message.replace("the", "The");

@@ -19,12 +19,15 @@ export async function send(method, path, body, token = localStorage.token) {
   const reply = await fetch(`/api/v1/${path}`, request).catch(() => null);
   if (reply?.ok) return;
   if (reply && hasLapsed(reply)) {
-    const why = token === localStorage.token ? "your sign-in has lapsed" : "that token is not known";
+    const why =
+      token === localStorage.token ? "your sign-in has lapsed" : "that token is not known";
     throw new Error(`${why}; sign in again`);
   }
   const problem = await reply?.json().catch(() => null);
   // What is not the console's own answer is that of a proxy which has lost touch with it.
-  throw problem?.error ? new Error(problem.error.message) : new NoAnswer("the console did not answer");
+  throw problem?.error
+    ? new Error(problem.error.message)
+    : new NoAnswer("the console did not answer");
 }
 
 /** A proxy that signs people in sends them to its own page. */

@@ -133,7 +133,7 @@ impl Story {
             }
             Event::AlarmRaised(alarm) => line(
                 WARNING,
-                &if alarm.observed { "observed".into() } else { alarm.level.to_string() },
+                &format!("{}{}", if alarm.observed { "would " } else { "" }, alarm.level),
                 plain(&format!("{}: {}", alarm.kind, alarm.why)),
             ),
             Event::EffectStarted(intent) => {

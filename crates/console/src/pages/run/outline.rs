@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use leeway::ledger::{Event, Timestamp};
-use leeway::oversight::{Ending, Row, Story};
+use leeway::oversight::{Ending, Loop, Row, Story};
 use maud::{Markup, html};
 
 use super::super::text::{alarm_level, alarm_title, digits, time, truncated, with_names};
@@ -32,6 +32,9 @@ pub fn of(story: &Story, shown: Range<usize>) -> Markup {
     if rows.len() < FEWEST_ROWS || (landmarks.is_empty() && shown.len() == rows.len()) {
         return html! {};
     }
+    let place = |number| story.call(number).map(|(place, _)| place);
+    let rows_of = |it: &Loop| Some(place(it.first_call)?..place(it.last_call)? + 1);
+    let loops = Vec::from_iter(story.loops().iter().filter_map(rows_of));
     let width = rows.len().div_ceil(STRETCHES);
     let unlisted = landmarks.len().saturating_sub(LANDMARKS_LISTED);
     html! {
@@ -43,7 +46,7 @@ pub fn of(story: &Story, shown: Range<usize>) -> Markup {
             svg.strip viewBox={ "0 0 " (rows.len()) " 10" } preserveAspectRatio="none" aria-hidden="true" {
                 @for (start, stretch) in (0..).step_by(width).zip(rows.chunks(width)) {
                     @let within = landmarks.partition_point(|it| it.place < start)..landmarks.partition_point(|it| it.place < start + width);
-                    @let is_in_loop = stretch.iter().any(|(_, row)| matches!(row, Row::Call(call) if call.is_in_loop));
+                    @let is_in_loop = loops.iter().any(|it| it.start < start + width && start < it.end);
                     a href=(row_link(run, landmarks[within.clone()].first().map_or(start, |it| it.place))) tabindex="-1" {
                         rect class=(if is_in_loop { "band" } else { "plain" }) x=(start) width=(stretch.len()) height="10" {}
                         @if let Some(last) = landmarks[within].last() { rect class=(last.tone) x=(start) width=(stretch.len()) y="2" height="6" {} }
