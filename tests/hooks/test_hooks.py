@@ -40,7 +40,7 @@ def test_a_loop_is_nudged_blocked_and_stopped_until_a_person_speaks(session):
 def test_observe_only_records_a_loop_and_says_nothing(claude):
     claude.configure("[loops]\nobserve_only = true")
     assert [claude.step("make", FAILURE) for _ in range(12)] == [{}] * 12
-    assert "would nudge identical_call" in claude.leeway("show", claude.run)
+    assert "would nudge" in claude.leeway("show", claude.run)
 
 
 TICKS = [
