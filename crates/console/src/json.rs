@@ -3,8 +3,6 @@
 use std::fmt;
 
 use leeway::Json;
-use serde::de::{MapAccess, Visitor};
-use serde::{Deserialize, Deserializer};
 
 /// Each level reads its text again, so what lies deeper stays as it is written.
 const DEEPEST: usize = 8;
@@ -30,7 +28,7 @@ impl Value {
                 .parse::<Vec<Json>>()
                 .map(|items| Self::List(items.iter().map(inner).collect()))
                 .ok(),
-            Some(b'{') if depth < DEEPEST => json.parse().ok().map(|Members(members)| {
+            Some(b'{') if depth < DEEPEST => json.members().map(|members| {
                 Self::Object(members.into_iter().map(|(name, it)| (name, inner(&it))).collect())
             }),
             _ => None,
@@ -80,30 +78,5 @@ impl Value {
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.write(f, 0)
-    }
-}
-
-/// A map would keep only one value of a name that has two.
-#[derive(Default)]
-struct Members(Vec<(String, Json)>);
-
-impl<'de> Deserialize<'de> for Members {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Self::default())
-    }
-}
-
-impl<'de> Visitor<'de> for Members {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some(member) = map.next_entry()? {
-            self.0.push(member);
-        }
-        Ok(self)
     }
 }

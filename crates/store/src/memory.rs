@@ -232,11 +232,12 @@ impl Index for Memory {
         let number_of = |id| runs.get(id).map_or(0, |run: &StoredRun| run.number);
         let below = listing.after.as_ref().map_or(usize::MAX, number_of);
         let sought = row::sought(listing);
+        let has_all = |words: String| sought.iter().all(|word| words.contains(word));
         let is_listed = |(id, run): &(&RunId, &StoredRun)| {
             run.number < below
                 && (!listing.unsettled || run.summary.is_unsettled())
                 && (!listing.alarmed || run.summary.alarms > 0)
-                && sought.iter().all(|word| row::words(id, &run.summary).contains(word))
+                && has_all(row::words(id, &run.summary))
         };
         let mut listed: Vec<_> = runs.iter().filter(is_listed).collect();
         listed.sort_by_key(|(_, run)| std::cmp::Reverse(run.number));

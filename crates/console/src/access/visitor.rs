@@ -14,7 +14,7 @@ use crate::problem::Problem;
 const SHOWN_NAME: &str = "leeway-as";
 
 /// Who has signed in.
-#[derive(Clone, Hash, Serialize, JsonSchema)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub(crate) struct Holder {
     pub name: String,
     pub read_only: bool,

@@ -63,15 +63,15 @@ pub(crate) fn routes() -> Api {
 #[serde(default)]
 struct RunsQuery {
     /// Words that are each in the id or the goal, in any letter case.
-    pub search: String,
+    search: String,
     /// Only runs with an open review, or an effect whose outcome is not known.
-    pub unsettled: bool,
+    unsettled: bool,
     /// Only runs with an alarm.
-    pub alarmed: bool,
+    alarmed: bool,
     /// Only runs with this label, as `NAME=VALUE`.
-    pub label: Option<String>,
+    label: Option<String>,
     /// The last run of the page before.
-    pub after: Option<RunId>,
+    after: Option<RunId>,
     #[schemars(range(min = 1, max = MAX_LIMIT), extend("default" = DEFAULT_LIMIT))]
     limit: Option<u32>,
 }
@@ -79,25 +79,25 @@ struct RunsQuery {
 /// A page of runs, the most recently created first.
 #[derive(Serialize, JsonSchema)]
 struct RunPage {
-    pub runs: Vec<RunListing>,
+    runs: Vec<RunListing>,
     /// The `after` of the next page.
-    pub next: Option<RunId>,
+    next: Option<RunId>,
 }
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Run")]
 struct RunListing {
-    pub id: RunId,
-    pub state: RunState,
+    id: RunId,
+    state: RunState,
     /// The pause or the stop that holds it back.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub halted_by: Option<Order>,
+    halted_by: Option<Order>,
     #[serde(flatten)]
-    pub summary: Summary,
+    summary: Summary,
 }
 
 impl RunListing {
-    pub fn of(supervisor: &Supervisor, run: RunInfo) -> Self {
+    fn of(supervisor: &Supervisor, run: RunInfo) -> Self {
         let halt = supervisor.last_known_orders().halt(&run.id, &run.summary.labels);
         let halted_by = halt.map(|halt| halt.order);
         Self { state: supervisor.state_of(&run), halted_by, id: run.id, summary: run.summary }

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use leeway::ledger::Timestamp;
-use leeway::oversight::Stories;
+use leeway::oversight::{Stories, Story};
 use leeway::store::RunInfo;
 use leeway::{Error, RunId, Supervisor};
 
@@ -77,6 +77,11 @@ pub(crate) struct Views {
 impl Source {
     pub fn new(supervisor: &Supervisor) -> Arc<Self> {
         Arc::new(Self { supervisor: supervisor.clone(), stories: Stories::new(supervisor.clone()) })
+    }
+
+    /// That of a run as it is stored now.
+    pub fn story(&self, run: &RunId) -> Result<Arc<Story>, Error> {
+        self.stories.of(&self.supervisor.run_info(run)?)
     }
 }
 

@@ -159,7 +159,7 @@ pub(crate) fn review(
     input: (Id<ReviewId>, Params<ReviewQuery>),
 ) -> Result<Page, Problem> {
     let (Id(id), Params(ReviewQuery { listed })) = input;
-    let story = site.views.source.stories.of(&site.supervisor.run_info(&id.run)?)?;
+    let story = site.views.source.story(&id.run)?;
     let journal = story.journal();
     let review = journal.review(id.number).ok_or(Error::from(DecisionError::NotFound(id)))?;
     let heading = html! { div.heading { h1 { "Review" } a href="/" { "All open reviews" } } };

@@ -149,8 +149,7 @@ fn window(terms: &LimitTerms) -> String {
 
 /// Nothing if its run is deleted, erased or cannot be read, or the call only read.
 pub(super) fn effect_that_holds(site: &Site, run: &RunId, hold: HoldId) -> Option<Effect> {
-    let story =
-        site.views.source.stories.of(&site.supervisor.store().ok()?.run(run).ok()??).ok()?;
+    let story = site.views.source.story(run).ok()?;
     story.journal().effects().iter().rfind(|it| it.hold() == Some(hold)).cloned()
 }
 

@@ -70,6 +70,17 @@ impl Json {
         found.map(|raw| Self(raw.to_owned().into()))
     }
 
+    /// The members as they are written, if this is an object. A name that has two values comes twice.
+    #[doc(hidden)]
+    pub fn members(&self) -> Option<Vec<(String, Self)>> {
+        let mut all = Vec::new();
+        members::each_member(self.text(), |(name, value)| {
+            all.push((name.into_owned(), Self(value.to_owned().into())));
+        })
+        .ok()?;
+        Some(all)
+    }
+
     /// Orders two numbers, with nothing rounded. Nothing if either is not a number.
     pub fn compare(&self, other: &Self) -> Option<Ordering> {
         canonical::compare(self.text(), other.text())

@@ -7,7 +7,6 @@ mod stories;
 mod unseen;
 
 pub use leeway_core::links::Post;
-pub use leeway_core::money::Spent;
 pub use leeway_core::shared::{Amount, HoldId, LimitTerms};
 pub use leeway_core::story::{Ending, Loop, Row, Story, ToldAttempt, ToldCall, Turn};
 

@@ -85,7 +85,7 @@ pub(crate) fn run(site: &Site, input: (Id<RunId>, Params<RunQuery>)) -> Result<P
 /// One call, with nothing left out.
 pub(crate) fn call(site: &Site, input: (Id<RunId>, Params<CallQuery>)) -> Result<Page, Problem> {
     let (Id(id), Params(CallQuery { number })) = &input;
-    let story = site.views.source.stories.of(&site.supervisor.run_info(id)?)?;
+    let story = site.views.source.story(id)?;
     let (row, call) =
         story.call(*number).ok_or_else(|| Problem::invalid("the run has no such call"))?;
     let body = html! {

@@ -120,18 +120,7 @@ impl Finding {
 
     pub fn into_alarm(self, level: Level, message: usize) -> Alarm {
         let Self { kind, began, why, advice, tool, .. } = self;
-        Alarm {
-            message,
-            kind,
-            level,
-            why,
-            advice,
-            began,
-            tool,
-            ongoing: false,
-            observed: false,
-            calls: None,
-        }
+        Alarm { began, tool, ..Alarm::new(message, kind, level, why, advice) }
     }
 
     fn about(self, quote: &Quote) -> Self {
