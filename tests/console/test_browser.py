@@ -133,6 +133,9 @@ def test_a_run_shows_its_loop_and_its_audit_verifies(page, console, store):
     with page.expect_download() as download:
         page.get_by_role("link", name="Download audit").click()
     assert leeway.verify_audit(download.value.path()).run == "circles"
+    key = page.locator("#audit pre").inner_text().split()[-1]
+    assert leeway.verify_audit(download.value.path(), public_key=key).run == "circles"
+    assert console.api("audit-key") == {"public_key": key}
 
 
 def test_drift_shows_its_subtasks_and_a_person_redirects_the_agent(page, console, store):
@@ -158,3 +161,5 @@ def test_drift_shows_its_subtasks_and_a_person_redirects_the_agent(page, console
     assert told[-1] == "Finish the parser."
     page.goto(f"{console.url}/run?id=strays")
     expect(page.locator(".tree li li")).to_contain_text("write the tokenizer 2 checks, 1 drift")
+    expect(page.locator(".drift").first).to_contain_text("It was working on “water the plants”")
+    expect(page.locator(".drift").first).to_contain_text("Overlap with the goal")

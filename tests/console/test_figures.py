@@ -181,10 +181,8 @@ def test_the_overview_counts_only_the_tokens_of_its_period(page, start, provider
 
 @pytest.mark.parametrize("width", [1, 3])
 def test_a_band_starts_with_its_loop_after_parallel_and_refused_calls(page, console, store, width):
-    rule = {"name": "never", "tool": "wipe", "then": "ask"}
-    supervisor = leeway.Supervisor(store=store, rules=[rule])
+    supervisor = leeway.Supervisor(store=store)
     supervisor.tool(lambda page: models.prose(page, 3), name="read", effect="read_only")
-    supervisor.tool(lambda: "wiped", name="wipe", effect="irreversible")
 
     def turn(*pages):
         calls = [leeway.Call("read", {"page": it}) for it in pages]
@@ -245,6 +243,14 @@ def test_a_long_run_has_an_outline_that_links_to_each_alarm(page, console, store
     page.locator("#call-1 summary").click()
     page.locator("#call-1").get_by_role("link", name="Show all of it").click()
     expect(page.locator(".result pre")).to_have_text(models.prose("same", 99))
+
+
+def test_the_run_that_changed_last_is_listed_first(page, console, store):
+    for run in ("older", "newer", "older"):
+        loop(store, run, calls=1)
+        time.sleep(0.01)
+    page.goto(f"{console.url}/runs")
+    expect(page.locator("tbody .name")).to_have_text(["older", "newer"])
 
 
 def test_rules_limits_and_keys_show_what_matched_and_who_holds_what(page, start, store):

@@ -13,7 +13,7 @@ from slack_sdk.models.blocks import Block
 from slack_sdk.signature import SignatureVerifier
 from stage import MARKUP, ask, bearer, on_both_stores, request
 
-TOKEN, SIGNING_SECRET = "xoxb-of-a-test", "8f742231b10e8888abcd99yyyzzz85a5"
+TOKEN, SIGNING_SECRET = "xoxb-of-a-test", "signing-secret-of-a-test"
 SETTINGS = """
 [console.slack]
 channel = "C0APPROVALS"
