@@ -75,9 +75,12 @@ function supervisorFor(orders, bank) {
   const middleware = orders.retries ? [retry({ retries: 1, firstDelayMs: 1 })] : [];
   const supervisor = new Supervisor({ store: orders.store, middleware, leaseMs: 600_000 });
   const notify = supervisor.tool("notify", { effect: "idempotent" }, ({ number, fails }) => {
-    if (!fails) return null;
-    bank.note("fault", number, "nested refusal");
-    throw new NotApplied("the mail server is down");
+    if (fails) {
+      bank.note("fault", number, "nested refusal");
+      throw new NotApplied("the mail server is down");
+    }
+    bank.note("notified", number, "by mail");
+    return null;
   });
   async function act({ number }, { tool, idempotencyKey }) {
     const serial = `${tool}-${["put", "book"].includes(tool) ? idempotencyKey : randomUUID()}`;

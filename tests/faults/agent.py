@@ -33,6 +33,7 @@ def supervisor_for(store, retries, has_timeouts):
         if fails:
             bank.world.note("fault", number, "nested refusal")
             raise Refusal("the mail server is down")
+        bank.world.note("notified", number, "by mail")
 
     def act(
         number: int,

@@ -172,7 +172,10 @@ class Campaign:
                     resolve(review, "same", effect=effects[number])
                 else:
                     resolve(review, "new")
-            elif review.tool != "notify" and standing.get(number):
+            elif review.tool == "notify":
+                was_sent = not review.arguments["fails"] and world.was_notified(number)
+                resolve(review, "happened" if was_sent else "did_not_happen")
+            elif standing.get(number):
                 resolve(review, "happened", result=receipt(number, standing[number][0]))
             else:
                 resolve(review, "did_not_happen")

@@ -12,7 +12,7 @@ class World:
         self.path = path
 
     def note(self, verb, number, detail):
-        """`did` or `undid` with a serial, `got` with a result, or `fault` with its kind."""
+        """`did` or `undid` with a serial, `got` with a result, `fault` with its kind, or `notified`."""
         file = os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
         os.write(file, f"{verb} {number} {detail}\n".encode())
         os.close(file)
@@ -39,6 +39,9 @@ class World:
     def look_up(self, number):
         serials = self.standing().get(number)
         return receipt(number, serials[0]) if serials else None
+
+    def was_notified(self, number):
+        return any(it == number for _, it, _ in self.notes("notified"))
 
     def faults(self):
         return Counter(kind for _, _, kind in self.notes("fault"))
