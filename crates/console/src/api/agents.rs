@@ -8,8 +8,8 @@ use leeway::{Labels, RunId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, DEFAULT_LIMIT, MAX_LIMIT};
-use crate::extract::{Params, in_range};
+use super::{Answer, DEFAULT_LIMIT, MAX_LIMIT, page_size};
+use crate::extract::Params;
 use crate::mirror::{Agent, Agents, Filter, Found, Tag};
 use crate::problem::Problem;
 use crate::routes::Site;
@@ -61,7 +61,7 @@ pub(crate) struct AgentListing {
 
 impl AgentsQuery {
     pub fn page(&self, site: &Site, agents: &Agents) -> Result<AgentPage, Problem> {
-        let limit = in_range("limit", self.limit.unwrap_or(DEFAULT_LIMIT), MAX_LIMIT)?;
+        let limit = page_size(self.limit)?;
         let tags = [self.status.map(Tag::Status)];
         let filter = Filter::new(&self.search, tags, self.label.as_deref(), self.after.as_deref())?;
         let Found { items, next } = agents.0.find(&filter, limit as usize)?;

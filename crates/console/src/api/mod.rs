@@ -104,9 +104,14 @@ impl RunListing {
     }
 }
 
+/// How many runs, agents or events a page has.
+pub(crate) fn page_size(limit: Option<u32>) -> Result<u32, Problem> {
+    in_range("limit", limit.unwrap_or(DEFAULT_LIMIT), MAX_LIMIT)
+}
+
 fn list_runs(site: &Site, Params(query): Params<RunsQuery>) -> Answer<RunPage> {
     let RunsQuery { search, unsettled, alarmed, label, after, limit } = query;
-    let limit = in_range("limit", limit.unwrap_or(DEFAULT_LIMIT), MAX_LIMIT)?;
+    let limit = page_size(limit)?;
     let search = search.trim().into();
     let supervisor = &site.supervisor;
     let mut labels = Labels::new();
@@ -161,7 +166,7 @@ struct EventPage {
 
 fn list_events(site: &Site, input: (Id<RunId>, Params<EventsQuery>)) -> Answer<EventPage> {
     let (Id(id), Params(EventsQuery { from, limit })) = input;
-    let limit = in_range("limit", limit.unwrap_or(DEFAULT_LIMIT), MAX_LIMIT)?;
+    let limit = page_size(limit)?;
     let length = site.supervisor.run_info(&id)?.length;
     let records = site.supervisor.store()?.read(&id, from, limit).map_err(Error::from)?;
     let corrupt = |error| Problem::new(StatusCode::SERVICE_UNAVAILABLE, "store_corrupt", error);

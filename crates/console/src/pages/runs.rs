@@ -11,13 +11,12 @@ use serde::Deserialize;
 use super::lists::{Address, flag};
 use super::text::{count, time, tokens, truncated, visible};
 use super::{Page, agents, empty, orders, run_link};
-use crate::extract::{Params, in_range};
+use crate::api::page_size;
+use crate::extract::Params;
 use crate::mirror::{Filter, Found, Tag};
 use crate::problem::Problem;
 use crate::routes::Site;
 
-const SHOWN: u32 = 50;
-const MOST_SHOWN: u32 = 1_000;
 const FILTERS: [(&str, &str, Tag); 3] = [
     ("Unsettled", "unsettled", Tag::Unsettled),
     ("With alarms", "alarmed", Tag::Alarmed),
@@ -38,7 +37,7 @@ pub(crate) struct RunsQuery {
 
 pub(crate) fn runs(site: &Site, Params(query): Params<RunsQuery>) -> Result<Page, Problem> {
     let RunsQuery { search, unsettled, alarmed, drifted, label, after, limit } = query;
-    let limit = in_range("limit", limit.unwrap_or(SHOWN), MOST_SHOWN)?;
+    let limit = page_size(limit)?;
     let chosen = || FILTERS.into_iter().zip([unsettled, alarmed, drifted]);
     let tags = chosen().map(|((.., tag), is_set)| is_set.then_some(tag));
     let filter = Filter::new(&search, tags, label.as_deref(), after.as_deref())?;
