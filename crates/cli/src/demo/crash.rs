@@ -15,6 +15,7 @@ use crate::terminal::{BAD, BOLD, DIM, GOOD, WARNING};
 /// The invoice that the bank has paid, and not yet confirmed, when the agent is killed.
 const FATAL: &str = "inv-2";
 const WAITING: &str = "waiting for the bank";
+pub const RUN: &str = "invoices";
 
 pub fn show(out: &mut impl Write, launcher: &[OsString], stage: &Stage) -> anyhow::Result<()> {
     writeln!(out, "\n{BOLD}An agent is killed in mid-payment, and pays nobody twice{BOLD:#}")?;
@@ -86,7 +87,7 @@ fn open(stage: &Stage, confirm: fn(&str) -> io::Result<()>) -> anyhow::Result<Ru
         Ok(receipt(invoice))
     });
     let supervisor = stage.builder().tool(tool).build()?;
-    Ok(supervisor.run(stage.run("invoices")).goal("Pay three invoices").open()?)
+    Ok(supervisor.run(stage.run(RUN)).goal("Pay three invoices").open()?)
 }
 
 fn pay(out: &mut impl Write, run: &Run, invoice: &str) -> anyhow::Result<()> {

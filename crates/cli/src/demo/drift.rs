@@ -7,13 +7,14 @@ use leeway::drift::{Act, Check, Next};
 use super::stage::Stage;
 use crate::terminal::{BAD, BOLD, DIM, WARNING};
 
+pub const RUN: &str = "parser";
 const GOAL: &str = "build the JSON parser";
 const TANGENT: &str = "add a caching layer and logging";
 
 pub fn show(out: &mut impl Write, stage: &Stage) -> anyhow::Result<()> {
     writeln!(out, "\n{BOLD}An agent drifts from its goal, and is brought back{BOLD:#}")?;
     let supervisor = stage.builder().build()?;
-    let run = supervisor.run(stage.run("parser")).goal(GOAL).open()?;
+    let run = supervisor.run(stage.run(RUN)).goal(GOAL).open()?;
     let harness = run.harness();
     let mut acting = harness.acting(Act::default());
     let mut distance = 8;

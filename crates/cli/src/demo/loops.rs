@@ -24,7 +24,7 @@ const SCENES: [(&str, &str, &str); 3] = [
     ("A loop goes on after the nudge, and is stopped", IGNORES_NOTES, "Run `make build`."),
     ("Healthy polling is left alone", IGNORES_NOTES, "Watch `import-status` to the end."),
 ];
-const RUNS: [&str; 3] = ["build-recovers", "build-stopped", "import-watch"];
+pub const RUNS: [&str; 3] = ["build-recovers", "build-stopped", "import-watch"];
 const MOST_TURNS: usize = 20;
 
 pub async fn show(

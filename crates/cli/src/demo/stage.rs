@@ -7,17 +7,7 @@ use leeway::config::Config;
 use leeway::store::Location;
 use leeway::{Builder, Error, Supervisor};
 
-/// The names of its runs.
-const RUNS: [&str; 8] = [
-    "gateway/build-recovers",
-    "gateway/build-stopped",
-    "gateway/import-watch",
-    "parser",
-    "invoices",
-    "ticket-4821",
-    "shipping-notices",
-    "returns",
-];
+use super::{crash, drift, loops, waiting};
 
 pub struct Stage {
     pub folder: PathBuf,
@@ -53,8 +43,10 @@ impl Stage {
     }
 
     fn is_free_in(&self, supervisor: &Supervisor) -> anyhow::Result<bool> {
-        for name in RUNS {
-            match supervisor.run_info(&self.run(name).parse()?) {
+        let relayed = loops::RUNS.map(|name| format!("gateway/{}", self.run(name)));
+        let own = [drift::RUN, crash::RUN].into_iter().chain(waiting::RUNS);
+        for id in own.map(|name| self.run(name)).chain(relayed) {
+            match supervisor.run_info(&id.parse()?) {
                 Err(Error::RunNotFound(_)) => {}
                 found => return Ok(found.map(|_| false)?),
             }

@@ -6,7 +6,10 @@ use serde_json::{Value, json};
 
 use super::stage::Stage;
 
+pub const RUNS: [&str; 3] = ["ticket-4821", "shipping-notices", "returns"];
+
 pub fn leave(stage: &Stage) -> anyhow::Result<()> {
+    let [ticket, notices, returns] = RUNS.map(|name| stage.run(name));
     let amount = json!({"type": "integer", "minimum": 1, "maximum": 500});
     let schema = json!({"type": "object", "properties": {"amount": amount}, "required": ["order", "amount"]});
     let write = |name| Tool::new(name).effect(EffectKind::Irreversible);
@@ -30,7 +33,7 @@ pub fn leave(stage: &Stage) -> anyhow::Result<()> {
         .interrupt_on("refund", true)
         .build()?;
 
-    let run = supervisor.run(stage.run("ticket-4821")).goal("Refund the broken lamp").open()?;
+    let run = supervisor.run(ticket).goal("Refund the broken lamp").open()?;
     call(&run, "read_ticket", json!({"ticket": 4821}))?;
     for (turn, distance) in [6, 5, 5, 5, 5].into_iter().enumerate() {
         call(&run, "search_orders", json!({"query": "lamp"}))?;
@@ -44,15 +47,12 @@ pub fn leave(stage: &Stage) -> anyhow::Result<()> {
     run.detach()?;
 
     for body in ["Your order ships on Monday.", "Your order will ship on Monday."] {
-        let run = supervisor
-            .run(stage.run("shipping-notices"))
-            .goal("Tell customers of the delay")
-            .open()?;
+        let run = supervisor.run(notices.clone()).goal("Tell customers of the delay").open()?;
         call(&run, "send_email", json!({"to": "customer@example.com", "body": body}))?;
         run.detach()?;
     }
 
-    let run = supervisor.run(stage.run("returns")).goal("Collect this week's returns").open()?;
+    let run = supervisor.run(returns).goal("Collect this week's returns").open()?;
     call(&run, "book_courier", json!({"parcel": "R-311", "day": "Tuesday"}))?;
     Ok(run.detach()?)
 }
