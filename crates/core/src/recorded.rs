@@ -31,8 +31,11 @@ struct Request {
 impl RecordedCalls {
     /// Marks what `turn` only repeats of the ledger.
     pub fn mark(&self, turn: &mut Relayed) {
+        if turn.calls.is_empty() {
+            return;
+        }
         let own = fingerprint(turn);
-        if !turn.calls.is_empty() && self.requests.iter().any(|it| it.fingerprint == own) {
+        if self.requests.iter().any(|it| it.fingerprint == own) {
             turn.calls.clear();
             turn.resent = true;
         }
