@@ -50,7 +50,9 @@ class Session:
             case "call":
                 self.call(*f"{rest}\n{text}".split(maxsplit=1))
             case "result" | "error":
-                self.messages.append({"role": "tool", "content": text, "is_error": marker == "error"})
+                self.messages.append(
+                    {"role": "tool", "content": text, "is_error": marker == "error"}
+                )
             case "repeat":
                 length, times = map(int, rest.split())
                 self.messages += json.loads(json.dumps(self.messages[-length:] * times))

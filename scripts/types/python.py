@@ -20,6 +20,7 @@ RECORDS = {
         for name in ("Verdict", "Channel", "EffectKind", "Level", "Normalize", "Progress")
     },
     **{name: name for name in ("Order", "Reloaded", "Requirement", "RuleMatch", "Spend", "Trial")},
+    "Quote": "Quote",
     "Calibration": "CalibrationFields",
 }
 TABLES = {
@@ -29,6 +30,7 @@ TABLES = {
     "GivenCalibration": "DriftSettings",
     "GivenEmbeddingSettings": "EmbeddingSettings",
     "GivenModel": "ModelSettings",
+    "GivenJudge": "JudgeSettings",
     "GivenRule": "Rule",
     "GivenLimit": "Limit",
     "GivenApprovalsConfig": "ApprovalSettings",
@@ -60,6 +62,7 @@ def converted(schema):
         return verbatim(schema["x-handle"] + or_none)
     if "x-callable" in schema:
         takes = {"string": "str"}.get(schema["x-callable"], schema["x-callable"])
+        takes = re.sub(r"^Array_of_(.*)", r"list[\1]", takes)
         return verbatim(f"Callable[[{takes}], object]{or_none}")
     result = {key: schema[key] for key in KEPT_KEYWORDS if key in schema}
     if "description" in result:
@@ -137,6 +140,7 @@ def records(definitions):
     # Rust leaves it out if it is false, and it is no part of what the alarm says.
     own["Alarm"]["properties"]["ongoing"] |= {"default": False, "compare": False}
     own["Alarm"]["properties"]["observed"] |= {"default": False}
+    own["Alarm"]["properties"]["evidence"] |= {"default": [], "hash": False}
     for name, defaults in DEFAULTS.items():
         for field, default in defaults.items():
             own[name]["required"].remove(field)
@@ -156,8 +160,10 @@ def records(definitions):
 
 
 def tables(definitions):
-    return "from decimal import Decimal\n" + generated(
-        public(definitions, TABLES, lambda _: False),
+    own = public(definitions, TABLES, lambda _: False)
+    own["JudgeSettings"]["properties"]["model"] = verbatim("str | Callable[..., object]")
+    return "from collections.abc import Callable\nfrom decimal import Decimal\n" + generated(
+        own,
         *("--output-model-type=typing.TypedDict", "--use-total-false-for-typed-dict"),
         *("--use-generic-container-types", "--use-schema-description"),
         *("--use-single-line-docstring", "--disable-future-imports"),

@@ -17,6 +17,7 @@ const PUBLIC = {
   RunInfo: "RunInfo",
   Verdict: "Verdict",
   Order: "Order",
+  Quote: "Quote",
   Requirement: "Requirement",
   Channel: "GivenChannel",
   Reloaded: "Reloaded",
@@ -28,6 +29,7 @@ const PUBLIC = {
   Calibration: "GivenCalibration",
   Embeddings: "GivenEmbeddingSettings",
   EmulationModel: "GivenModel",
+  JudgeSettings: "GivenJudge",
   LoopSettings: "GivenLoopSettings",
   Rule: "GivenRule",
   Limit: "GivenLimit",
@@ -98,7 +100,10 @@ function converted(schema, anyValue) {
   const { description } = rest;
   const orNull = rest.type?.includes("null") ? " | null" : "";
   if (handle) return { tsType: handle + orNull };
-  if (takes) return { tsType: `((argument: ${takes}) => unknown)${orNull}` };
+  if (takes)
+    return {
+      tsType: `((argument: ${takes.replace(/^Array_of_(.*)/, "$1[]")}) => unknown)${orNull}`,
+    };
   if ($ref) {
     const name = $ref.replace("#/requests/", "Given").replace("#/answers/", "");
     return { description, tsType: name };

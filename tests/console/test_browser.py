@@ -1,11 +1,13 @@
 """The console in Chromium, with agents that use the Python package."""
 
+import os
 from contextlib import suppress
 from urllib.parse import urlencode
 
 import leeway
 import pytest
 from playwright.sync_api import expect
+from rig.judge import finds
 from stage import MARKUP, ask, bearer, loop, new_token, press, sign_in, waiting_agent
 
 
@@ -163,3 +165,19 @@ def test_drift_shows_its_subtasks_and_a_person_redirects_the_agent(page, console
     expect(page.locator(".tree li li")).to_contain_text("write the tokenizer 2 checks, 1 drift")
     expect(page.locator(".drift").first).to_contain_text("It was working on “water the plants”")
     expect(page.locator(".drift").first).to_contain_text("Overlap with the goal")
+
+
+def test_the_judges_alarm_shows_its_evidence_as_text(page, console, store):
+    judge = {"model": finds("unasked_work", MARKUP[:16], reason=MARKUP), "wait": True}
+    supervisor = leeway.Supervisor(store, judge=judge)
+    supervisor.tool(lambda text: "Sent.", name="send", effect="irreversible")
+    with supervisor.run("r", goal="Draft a reply.") as run, pytest.raises(leeway.NeedsReview):
+        run.call("send", {"text": MARKUP})
+    sign_in(page, console)
+    expect(page.locator(".review")).to_contain_text("The judge found unasked_work")
+    page.goto(f"{console.url}/run?id=r")
+    expect(page.locator(".alarm .evidence")).to_have_text(f"send {MARKUP[:16].upper()}")
+    expect(page.locator("main")).to_contain_text("The judge was asked about an action")
+    assert page.locator("main img").count() == 0
+    if os.environ.get("SHOT"):
+        page.screenshot(path="/tmp/judge.png")

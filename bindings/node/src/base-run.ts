@@ -208,10 +208,11 @@ export class Run<Supervisor extends RunOwner> {
 
   /**
    * Notes new instructions: loop checks start afresh, and an irreversible call may recur. A message
-   * whose id the run has had before, as when a queue delivers it again, allows nothing.
+   * whose id the run has had before, as when a queue delivers it again, allows nothing. Its `words`
+   * are only for the judge.
    */
-  async personSpoke(messageId?: string): Promise<void> {
-    await this.handle.ask("person_spoke", { message_id: messageId });
+  async personSpoke(messageId?: string, { words }: { words?: string } = {}): Promise<void> {
+    await this.handle.ask("person_spoke", { message_id: messageId, words });
   }
 
   /** Notes that earlier messages were summarised or dropped, so that a call may recur reworded. */

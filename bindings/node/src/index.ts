@@ -56,6 +56,7 @@ export type {
   Normalize,
   Order,
   PrivacySettings,
+  Quote,
   Reloaded,
   Requirement,
   Review,
@@ -81,6 +82,8 @@ export type {
   Emulation,
   EmulationRequest,
   Interrupt,
+  Judge,
+  Judging,
   StoredCall,
 } from "./settings.js";
 export {

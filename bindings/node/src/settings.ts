@@ -1,10 +1,11 @@
-/** What a supervisor can be told: loops, rules, approvals, emulation and embedders. */
+/** What a supervisor can be told: loops, rules, approvals, emulation, embedders and judges. */
 
 import type { Call } from "./call.js";
 import { InvalidSetting } from "./errors.js";
 import {
   type Embeddings,
   type EmulationModel,
+  type JudgeSettings,
   type Limit,
   type LoopSettings,
   SPELLINGS,
@@ -50,6 +51,14 @@ export interface EmulationRequest extends StoredCall {
   earlier: (StoredCall & { result: Json })[];
   /** All of this in words, for a model. */
   prompt: string;
+}
+
+/** Puts the judge's messages to a model, and gives the text of its reply. */
+export type Judging = (messages: wire.JudgeMessage[]) => string | PromiseLike<string>;
+
+/** The `[judge]` table of `leeway.toml`, whose model may be a function. */
+export interface Judge extends Omit<JudgeSettings, "model"> {
+  model: string | Judging;
 }
 
 /** A misspelt option would silently switch a protection off. */
@@ -140,6 +149,13 @@ export function emulationSettings({
   });
   if (typeof model === "function") return { emulate, emulator: model };
   return { emulate: { ...emulate, model: wireTable(model) } };
+}
+
+/** @internal */
+export function judgeSettings(judge: Judge | Judging): wire.GivenSupervisorSettings {
+  const table = typeof judge === "function" ? { model: judge } : judge;
+  if (typeof table.model !== "function") return { judge: wireTable(table) };
+  return { judge: wireTable({ ...table, model: undefined }), judging: table.model };
 }
 
 /** @internal */

@@ -32,6 +32,9 @@ import {
   expect,
   type Interrupt,
   interruptSettings,
+  type Judge,
+  type Judging,
+  judgeSettings,
   seconds,
   wireEmbedder,
   wireEmbeddings,
@@ -90,6 +93,8 @@ export interface SupervisorOptions {
   embedder?: Embedder;
   /** Compares goals and thoughts by meaning. */
   embeddings?: Embeddings;
+  /** The model that is asked whether an agent still does what its person wants. */
+  judge?: Judge | Judging | undefined;
   /** How long a silent worker keeps a run. */
   leaseMs?: number;
   /** Is told of each alarm and its run, once for each level of one loop. */
@@ -114,6 +119,7 @@ const OPTIONS: (keyof SupervisorOptions)[] = [
   "advice",
   "embedder",
   "embeddings",
+  "judge",
   "leaseMs",
   "onAlarm",
 ];
@@ -165,6 +171,7 @@ export class Supervisor extends Control {
       privacy: wireTable(options.privacy),
       ...interruptSettings(interruptOn ?? {}),
       ...(emulate && emulationSettings(emulate)),
+      ...(options.judge && judgeSettings(options.judge)),
     };
     this.tools = new Registry(() => root.ask("supervisor", { settings }));
     this.#onAlarm = onAlarm;

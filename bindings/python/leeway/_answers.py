@@ -6,7 +6,7 @@ from datetime import datetime, timezone
 from typing import Any, TypeVar
 
 from leeway import _generated as wire
-from leeway._records import Alarm, Effect, Requirement, Review
+from leeway._records import Alarm, Effect, Quote, Requirement, Review
 
 Record = TypeVar("Record")
 
@@ -34,8 +34,10 @@ class Approvals:
         return bool(self.reviews)
 
 
-def alarm_of(answer: wire.Alarm | None) -> Alarm | None:
-    return Alarm(**answer) if answer else None
+def alarm_of(answer: Mapping[str, Any] | None) -> Alarm | None:
+    if not answer:
+        return None
+    return Alarm(**{**answer, "evidence": [Quote(**it) for it in answer.get("evidence", ())]})
 
 
 def review_of(answer: wire.Review) -> Review:

@@ -134,12 +134,13 @@ class BaseRun(Checker):
         answer = self._open_handle().start_turn(thought=thought, calls=wired)
         return self._raised(alarm_of(answer))
 
-    def person_spoke(self, message_id: str | None = None) -> None:
+    def person_spoke(self, message_id: str | None = None, *, words: str | None = None) -> None:
         """Note new instructions: loop checks start afresh, and an irreversible call may recur.
 
         A message whose id the run has had before, as when a queue delivers it again, allows nothing.
+        Its `words` are only for the judge.
         """
-        self._open_handle().person_spoke(message_id=message_id)
+        self._open_handle().person_spoke(message_id=message_id, words=words)
 
     def compacted(self) -> None:
         """Note that earlier messages were summarised or dropped, so a call may recur reworded."""

@@ -5,7 +5,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from leeway import _generated as wire
-from leeway._answers import dated, review_of
+from leeway._answers import alarm_of, dated, review_of
 from leeway._records import Alarm, Order, Review
 
 
@@ -139,7 +139,7 @@ def error_of(fault: wire.Fault) -> LeewayError:
     details = vars(error)
     details.update((name, it) for name, it in fault.items() if name not in ("class", "message"))
     if alarm := fault.get("alarm"):
-        details["alarm"] = Alarm(**alarm)
+        details["alarm"] = alarm_of(alarm)
     if review := fault.get("review"):
         details["review"] = review_of(review)
     if order := fault.get("order"):

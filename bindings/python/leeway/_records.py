@@ -186,6 +186,18 @@ class Trial:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Quote:
+    """Words that the judge has quoted, and that were found where it said."""
+
+    message: int
+    """The position of their message, or the number of their step."""
+    source: str
+    """Whose they are: `person`, `agent`, `rules`, `task`, `summary`, `peer`, or a tool's name."""
+    text: str
+    """The words."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class CalibrationFields:
     """How drift is judged. The three weights must sum to 1."""
 
@@ -226,6 +238,10 @@ class Alarm:
     """The repeating tool, if there is one."""
     calls: int | None = None
     """How many calls have ended since the loop began, where positions are turns of several calls or none."""
+    departure: Literal["unasked_work", "ignored_instruction", "redone_task", "weakened_check", "unproven_claim", "repeated_fix", "loop", "other"] | None = None
+    """What the judge has found, if this is the judge's alarm."""
+    evidence: list[Quote] = field(hash=False, default_factory=list)
+    """What the judge has quoted."""
     observed: bool = False
     """Whether it was only recorded, so that the model was not told and nothing was refused."""
     ongoing: bool = field(compare=False, default=False)

@@ -27,14 +27,17 @@ from leeway._settings import (
     Embedder,
     Emulation,
     Interrupt,
+    Judging,
     embedder_settings,
     emulation_settings,
     interrupt_settings,
+    judge_settings,
     rule_settings,
 )
 from leeway._tables import (
     ApprovalSettings,
     DriftSettings,
+    JudgeSettings,
     Limit,
     LoopSettings,
     PrivacySettings,
@@ -131,6 +134,8 @@ class Supervisor(BaseSupervisor):
         embedder: Compares goals and thoughts by meaning: a local model's name or folder, the
             `[embeddings]` table, a callable, or an OpenAI or Ollama client.
         embedding_model: The model that such a client is asked for.
+        judge: The `[judge]` table, or a callable that puts messages to a model and returns its reply.
+            Such a callable may also be the table's `model`.
         lease: Seconds for which a silent worker keeps a run.
         on_alarm: Is told of each alarm and its run, once for each level of one loop.
     """
@@ -155,6 +160,7 @@ class Supervisor(BaseSupervisor):
         advice: Mapping[str, str] | None = None,
         embedder: Embedder | None = None,
         embedding_model: str | None = None,
+        judge: JudgeSettings | Judging | None = None,
         lease: float | None = None,
         on_alarm: Callable[[Alarm, Run], object] | None = None,
     ) -> None:
@@ -177,6 +183,7 @@ class Supervisor(BaseSupervisor):
             **rule_settings(rules, limits),
             **interrupt_settings(interrupt_on),
             **emulation_settings(emulate),
+            **judge_settings(judge),
             **embedder_settings(embedder, embedding_model),
         }
         super().__init__(root.supervisor(settings=settings), middleware, on_alarm)

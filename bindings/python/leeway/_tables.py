@@ -4,7 +4,7 @@ Generated from the Rust source by `scripts/generate-types`. Do not edit.
 """
 
 # fmt: off
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from typing import Literal
 
@@ -77,13 +77,28 @@ class EmbeddingSettings(TypedDict, total=False):
 
 
 class ModelSettings(TypedDict, total=False):
-    """A model that makes up results. This is the `[emulate.model]` table."""
+    """A model behind an endpoint. As one that makes up results, this is the `[emulate.model]` table."""
 
-    api: Required[Literal["openai", "anthropic"]]
+    api: Required[Literal["openai", "anthropic", "gemini"]]
     name: Required[str]
     key_env: str | None
     timeout_secs: float | None
     url: str | None
+
+
+class JudgeSettings(TypedDict, total=False):
+    """Which model is the judge, and what its answers do. This is the `[judge]` table."""
+
+    api: Literal["openai", "anthropic", "gemini"]
+    key_env: str | None
+    min_tokens: int
+    model: str | Callable[..., object]
+    share: float
+    then: Literal["observe", "nudge", "ask"]
+    timeout_secs: float | None
+    url: str | None
+    via: Literal["sdk", "hooks", "mcp", "gateway", "scan"] | Sequence[Literal["sdk", "hooks", "mcp", "gateway", "scan"]]
+    wait: bool
 
 
 class Rule(TypedDict, total=False):

@@ -107,11 +107,12 @@ operations! {
         fn start_turn(thought: Text, calls: Vec<WireCall>) -> Option<Alarm> {
             self.run.start_turn(&thought.0, &readable(calls))?
         }
-        fn person_spoke(message_id: Option<Text>) -> () {
+        fn person_spoke(message_id: Option<Text>, words: Option<Text>) -> () {
             match message_id {
                 Some(id) => self.run.person_sent(id.0)?,
                 None => self.run.person_spoke()?,
             }
+            words.map_or(Ok(()), |words| self.run.note_words(&words.0))?
         }
         fn new_task() -> () { self.run.new_task()? }
         fn compacted() -> () { self.run.compacted()? }

@@ -83,6 +83,7 @@ pub(crate) fn of_everything() -> Value {
     }
     // What a host is given other than as an answer.
     wire.answer::<(Fault, setup::StoredCall, setup::EmulationRequest, harness::Goals)>();
+    wire.answer::<leeway::judge::Message>();
     json!({
         "objects": wire.objects,
         "requests": wire.requests.definitions(),

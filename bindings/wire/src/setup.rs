@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use leeway::config::{ApprovalsConfig, Config, PrivacyConfig, Seconds};
 use leeway::emulation::{self, Emulation};
+use leeway::judge::{Judge, Message};
 use leeway::policy::{Interrupt, Limit, Roles, Rule};
 use leeway::{
     Arguments, Call, EffectKind, Inference, Json, Normalize, Scope, Supervisor, Tool, drift,
@@ -43,6 +44,9 @@ pub(crate) struct SupervisorSettings {
     advice: BTreeMap<String, String>,
     emulate: Option<Emulation>,
     emulator: Option<Callable<EmulationRequest>>,
+    judge: Option<Judge>,
+    /// What takes the place of its model.
+    judging: Option<Callable<Vec<Message>>>,
 }
 
 impl SupervisorSettings {
@@ -108,6 +112,12 @@ impl SupervisorSettings {
                 emulation = emulation.with(move |asked| emulator.call(asked.into()));
             }
             builder = builder.emulate(emulation);
+        }
+        if let Some(mut judge) = self.judge {
+            if let Some(judging) = self.judging.map(|it| it.bind(request)) {
+                judge = judge.with(move |messages| judging.call(messages.into()));
+            }
+            builder = builder.judge(judge);
         }
         let supervisor = builder.build()?;
         // A download belongs here, and so does the error for a misspelt name.

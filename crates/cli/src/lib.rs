@@ -186,7 +186,7 @@ impl ConfigFlags {
                 "warning: {file} is not read, since there is a nearer one"
             )?;
         }
-        self.with_store(Config::load(nearest.as_deref())?)
+        self.with_store(nearest.as_deref().map(Config::load_found).transpose()?.unwrap_or_default())
     }
 
     /// What a hook goes by: the file that is named, and all that count in `folder`.

@@ -224,6 +224,24 @@ pub const VERDICT_MARKS: [&str; 16] = [
     "panicked", "not found", "xit code", "returncode", "ith code", "\"error\"", "denied",
 ];
 
+/// A prompt with no other words only points to its task.
+#[rustfmt::skip]
+pub const POINTING_WORDS: &[&str] = &[
+    "pick", "up", "where", "we", "you", "i", "were", "was", "left", "leave", "off", "continue", "resume",
+    "proceed", "carry", "keep", "go", "ahead", "on", "do", "it", "this", "that", "these", "them", "please",
+    "yes", "ok", "okay", "thanks", "now", "next", "last", "previous", "earlier", "yesterday", "same",
+    "again", "rest", "remaining", "one", "finish", "start", "stopped", "work", "task", "step", "item",
+    "plan", "session", "issue", "ticket", "fix", "handle", "implement", "look", "take", "can", "let's",
+];
+
+/// In a command that builds, checks or waits.
+#[rustfmt::skip]
+pub const ROUTINE_WORDS: &[&str] = &[
+    "build", "compile", "make", "install", "test", "tests", "pytest", "jest", "vitest", "lint", "clippy",
+    "tsc", "check", "checks", "fmt", "format", "mvn", "gradle", "cmake", "ninja", "sleep", "wait", "watch",
+    "status", "logs", "tail", "ps",
+];
+
 /// The units of time, in seconds. One of a single letter counts only against its number.
 #[rustfmt::skip]
 pub const TIME_UNITS: &[(f32, &[&str])] = &[

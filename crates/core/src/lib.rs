@@ -11,6 +11,7 @@ pub mod delegation;
 pub mod drift;
 pub mod effects;
 pub mod json;
+pub mod judge;
 pub mod ledger;
 pub mod links;
 pub mod loops;

@@ -27,11 +27,16 @@ pub fn client() -> ConfigBuilder<AgentScope> {
 /// A client for a model's endpoint. It follows no redirect, since it may carry a key.
 pub fn agent(endpoint: &Uri, timeout: Duration) -> ureq::Agent {
     let mut config = client().timeout_global(Some(timeout)).max_redirects(0);
-    let host = endpoint.host().unwrap_or_default().trim_matches(['[', ']']);
-    if host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback()) {
+    if is_loopback(endpoint) {
         config = config.proxy(None);
     }
     config.build().into()
+}
+
+/// Whether it names this machine.
+pub fn is_loopback(endpoint: &Uri) -> bool {
+    let host = endpoint.host().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
 /// `path` below a base URL, if that is one of HTTP or HTTPS.

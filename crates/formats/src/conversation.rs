@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use leeway_core::judge::Questioner;
 use leeway_core::ledger::RelayedCall;
 use leeway_core::loops::{Alarm, Detector, Event, Speaker};
 use leeway_core::speakers::{Names, attachment};
@@ -33,6 +34,7 @@ pub(crate) struct TurnState {
     pub messages: usize,
     pub turns: u64,
     pub tokens: u64,
+    turn_began: usize,
     awaited: usize,
     /// Whether the latest turn's results go to a program, and not to the model.
     is_programmatic: bool,
@@ -71,6 +73,7 @@ impl TurnState {
     pub fn advance(&mut self, message: &Message<'_>) {
         if self.begins_turn(message) {
             self.turns += 1;
+            self.turn_began = self.messages;
             self.awaited = 0;
             self.is_programmatic = false;
         }
@@ -134,6 +137,16 @@ impl WatchedConversation {
     /// The alarm that has stopped it, if one has.
     pub fn stopped(&self) -> Option<&Alarm> {
         self.detector.stopped()
+    }
+
+    /// What makes its questions for the judge, if there is one.
+    pub fn questioner(&self) -> Option<&Questioner> {
+        self.detector.questioner()
+    }
+
+    /// The position at which the model's latest reply began.
+    pub fn turn_began(&self) -> usize {
+        self.state.turn_began
     }
 
     /// Whether [`check`](Self::check) could refuse any call.

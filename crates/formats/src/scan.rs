@@ -1,8 +1,10 @@
 //! Runs the detector over a finished transcript.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
+use leeway_core::judge::{Question, Questioner};
 use leeway_core::loops::{Alarm, Detector};
 
 use crate::logs::{Bill, SubagentStart};
@@ -34,6 +36,8 @@ pub struct Scanned {
     pub alarms: Vec<Alarm>,
     /// Every call, in order, if the scanner was [asked to keep them](crate::Scanner::keeping_calls).
     pub kept_calls: Vec<ScannedCall>,
+    /// The questions for the judge, in order, if the detector makes any.
+    pub questions: Vec<Arc<Question>>,
     /// Where its agent was started, if the log says.
     pub folder: Option<String>,
     /// What its replies were charged for, as far as the log says.
@@ -118,6 +122,14 @@ impl Scanned {
         self.reaches.extend(detector.ongoing().map(|(alarm, position)| (alarm.message, position)));
         let poll = detector.latest_poll().filter(|it| self.polls.last() != Some(it));
         self.polls.extend(poll);
+        let of_the_turn = detector.questioner().map_or(&[][..], Questioner::questions);
+        let is_kept = |it| self.questions.last().is_some_and(|last| Arc::ptr_eq(last, it));
+        let new = of_the_turn.iter().position(is_kept).map_or(0, |place| place + 1);
+        self.questions.extend_from_slice(&of_the_turn[new..]);
+    }
+
+    pub(crate) fn end(&mut self, detector: &Detector) {
+        self.questions.extend(detector.questioner().and_then(Questioner::at_the_end).map(Arc::new));
     }
 
     /// The position up to which the loop went on after `alarm`, and before any other.
@@ -201,6 +213,7 @@ fn scan_as(
             scanned.add_turn(before.messages, conversation.tokens());
         }
     }
+    scanned.end(&conversation.detector);
     let messages = conversation.state.messages;
     Ok(Scanned { id: reader.finish()?.id, messages, ..scanned })
 }

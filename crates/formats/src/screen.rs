@@ -35,8 +35,10 @@ pub struct Screen {
     /// Without these the provider would refuse Leeway's own replies.
     repairs: Vec<Edit>,
     has_reasoning_content: bool,
-    /// Advice that waits for the next place where a note may go.
-    advice: Option<String>,
+    /// The alarm whose advice waits for the next place where a note may go.
+    advice: Option<Arc<Alarm>>,
+    /// The number of each edit that is a note, with its alarm.
+    notes: Vec<(usize, Arc<Alarm>)>,
     /// Whether a message in the user's role has held a tool's result.
     pub(crate) has_results_from_user: bool,
     keeps_content: bool,
@@ -87,6 +89,7 @@ impl Screen {
             repairs: Vec::new(),
             has_reasoning_content: false,
             advice: None,
+            notes: Vec::new(),
             has_results_from_user: false,
             keeps_content: false,
             recalled: 0,
@@ -112,6 +115,11 @@ impl Screen {
         let edits = edits.map(|edit| EDIT_BYTES.max(edit.text.len())).sum::<usize>();
         let masks = self.pruner.as_ref().map_or(0, Pruner::waiting);
         self.conversation.weight() + edits + masks * EDIT_BYTES + self.at.fields.weight()
+    }
+
+    /// The conversation so far.
+    pub fn conversation(&self) -> &WatchedConversation {
+        &self.conversation
     }
 
     /// Screens the rest of `body`, knowing none of the items that it refers to.
@@ -197,16 +205,16 @@ impl Screen {
         }
         if let Some(alarm) = &alarm {
             // A stop is answered and never sent on, so it leaves no note.
-            self.advice = (alarm.level < Level::Stop).then(|| alarm.advice.clone());
+            self.advice = (alarm.level < Level::Stop).then(|| alarm.clone().into());
         }
         if state.takes_a_note()
             && let Some(note) = self
                 .advice
                 .as_ref()
-                .and_then(|advice| (self.dialect.note)(body, message, &note_text(advice)))
+                .and_then(|alarm| (self.dialect.note)(body, message, &note_text(&alarm.advice)))
         {
+            self.notes.extend(self.advice.take().map(|alarm| (self.edits.len(), alarm)));
             self.edits.push(note);
-            self.advice = None;
         }
         if let Some(pruner) = &mut self.pruner {
             pruner.read(body, message, state, &mut self.edits);
@@ -239,6 +247,12 @@ impl Screened {
     /// Goes without the edits that have these numbers. With the first, the opening's note goes too.
     pub fn leave_out(&mut self, numbers: Range<usize>) {
         self.left_out.push(numbers);
+    }
+
+    /// Goes without the note of each alarm that `is_left_out`.
+    pub fn leave_out_notes(&mut self, is_left_out: impl Fn(&Alarm) -> bool) {
+        let notes = self.after.notes.iter().filter(|(_, alarm)| is_left_out(alarm));
+        self.left_out.extend(notes.map(|&(number, _)| number..number + 1));
     }
 
     /// Whether it has an edit that the provider could do without.

@@ -11,7 +11,7 @@ use leeway_core::ledger::Fingerprint;
 use crate::Dialect;
 use crate::conversation::TurnState;
 use crate::edit;
-use crate::message::{Message, Part, Role};
+use crate::message::{Message, Part, Role, note_text};
 use crate::request::each_message;
 
 /// The messages of a request after which the model speaks, and to which a note can be added.
@@ -51,6 +51,11 @@ impl<'a> Places<'a> {
     /// Where a new message goes, if the model is about to speak.
     pub fn next(&self) -> Option<Place> {
         self.places.last().copied().filter(|_| self.is_last_open)
+    }
+
+    /// The judge's advice, as a note.
+    pub fn note_of(advice: &str) -> String {
+        note_text(advice)
     }
 
     /// The body with `text` where a new message goes.

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
-use leeway::control::{Halt, Heard, InForce};
+use leeway::control::{Halt, Heard, InForce, Place};
 use leeway::relay::Orders;
 use leeway::{Labels, RunId, Supervisor};
 use leeway_formats::{Dialect, Places};
@@ -72,20 +72,22 @@ impl Control {
         self.orders.messages_at_once(run, labels, in_force)
     }
 
-    /// The request's body with its run's messages, which are fetched unless they are `known`.
+    /// The request's body with these `notes`, and its run's messages, which are fetched unless they are
+    /// `known`.
     pub async fn add_messages(
         &self,
         request: Listener,
         known: Option<Vec<Heard>>,
+        mut notes: Vec<(Place, String)>,
     ) -> Option<Bytes> {
         let heard = match known {
             Some(heard) => heard,
             None => self.fetch_messages(&request).await,
         };
-        if heard.is_empty() {
+        notes.extend(heard.into_iter().filter_map(|it| Some((it.place?, it.order.message()?))));
+        if notes.is_empty() {
             return None;
         }
-        let notes = heard.into_iter().filter_map(|it| Some((it.place?, it.order.message()?)));
         let Listener { dialect, body, held, .. } = request;
         let edited = spawn_blocking(move || Places::read(dialect, &body, held).with(notes));
         edited.await.ok()?.map(Bytes::from)

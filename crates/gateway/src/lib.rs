@@ -40,7 +40,7 @@ use std::time::Duration;
 use leeway::Supervisor;
 use leeway::config::Recording;
 use leeway::loops::Detector;
-use leeway::relay::{Observer, Recorder};
+use leeway::relay::{Observer, Recorder, RelayedJudge};
 
 use crate::alarms::Alarms;
 use crate::budgets::Budgets;
@@ -76,6 +76,7 @@ pub struct Gateway {
     budgets: Budgets,
     alarms: Alarms,
     control: Control,
+    judge: Option<Arc<RelayedJudge>>,
     remedies: Remedies,
     warnings: Warnings,
     /// Set if tool calls are held back until they are judged.
@@ -132,8 +133,12 @@ impl Gateway {
         if gateway.stop_text.as_ref().is_some_and(|text| text.trim().is_empty()) {
             return Err(SetupError::StopText);
         }
+        let mut detector = supervisor.detector();
+        if let Some(judge) = supervisor.judge() {
+            detector = detector.with_lookout(judge.lookout_for_transcripts());
+        }
         Ok(Arc::new(Self {
-            detector: supervisor.detector(),
+            detector,
             max_tokens: gateway.max_tokens,
             idle_timeout,
             drain: seconds("drain_secs", gateway.drain_secs)?,
@@ -147,6 +152,7 @@ impl Gateway {
             budgets: Budgets::new(supervisor),
             alarms: Alarms::new(),
             control: Control::new(supervisor),
+            judge: RelayedJudge::new(supervisor),
             remedies: Remedies::new(),
             warnings: Warnings::default(),
             guard: gateway.guard_calls.then(|| Guard::new(supervisor, approval_wait).into()),

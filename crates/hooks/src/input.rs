@@ -63,6 +63,8 @@ pub(crate) struct HookInput {
     pub model: String,
     /// What replies were charged for, from an agent that keeps no log which can be read as it grows.
     pub bills: Vec<Bill>,
+    /// The text of a task, or of the reply that ends the turn.
+    pub words: String,
 }
 
 pub(crate) enum HookEvent {
@@ -126,6 +128,9 @@ impl HookInput {
         let replies: Vec<Json> =
             payload.get("replies").and_then(|it| it.parse().ok()).unwrap_or_default();
         let bills = replies.iter().filter_map(|it| Bill::of_opencode(it.text())).collect();
+        let said = ["last_assistant_message", "prompt_response"].into_iter();
+        let said = said.chain(matches!(event, HookEvent::Task(_)).then_some("prompt"));
+        let words = said.filter_map(|name| payload.text(name)).next().unwrap_or_default();
         let model = payload.text("model").unwrap_or_default();
         let mut labels = labels::of_session(agent, &session_id, &folders.project);
         // The adapter for the Claude Agent SDK adds this member.
@@ -145,6 +150,7 @@ impl HookInput {
             is_unattended,
             model,
             bills,
+            words,
         }))
     }
 }

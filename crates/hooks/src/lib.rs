@@ -11,6 +11,7 @@ mod chain;
 mod failure;
 mod input;
 mod install;
+mod judge;
 mod labels;
 mod names;
 mod orders;

@@ -39,9 +39,16 @@ pub(crate) fn enforce(event: &HookEvent, halt: &Halt, mut answer: HookOutput) ->
 
 /// Adds what people have told the run, if the model is sure to read this answer.
 pub(crate) fn add_messages(event: &HookEvent, run: &Run, answer: &mut HookOutput) {
-    let is_denied = matches!(answer.permission, Some(Permission::Deny(_)));
-    let is_read = is_denied || matches!(event, HookEvent::Prompt(_) | HookEvent::After(..));
-    if is_read && !answer.stops {
+    if is_read(event, answer) {
         run.take_messages().iter().for_each(|message| answer.add_for_the_model(message));
     }
+}
+
+/// Whether the model is sure to read this answer.
+pub(crate) fn is_read(event: &HookEvent, answer: &HookOutput) -> bool {
+    let is_denied = matches!(answer.permission, Some(Permission::Deny(_)));
+    let is_blocked = matches!(answer.permission, Some(Permission::Block(_)));
+    (is_denied || matches!(event, HookEvent::Prompt(_) | HookEvent::After(..)))
+        && !answer.stops
+        && !is_blocked
 }

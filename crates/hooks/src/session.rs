@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use leeway::config::WayIn;
-use leeway::{Error, Run, Supervisor};
+use leeway::{Error, Run, RunOptions, Supervisor};
 use leeway_core::activity::Phase;
+use leeway_core::judge::Voice;
 
 use crate::after::{self, TRANSCRIPT_LAG};
 use crate::input::{HookEvent, HookInput};
 use crate::output::HookOutput;
-use crate::{Agent, before, budget, names, orders, process, prompts, tools};
+use crate::{Agent, before, budget, judge, names, orders, process, prompts, tools};
 
 /// The hooks of parallel calls take turns. This is well within every agent's timeout.
 const LEASE_WAIT: Duration = Duration::from_secs(10);
@@ -41,7 +42,7 @@ pub(crate) fn answer(input: &HookInput, supervisor: &Supervisor) -> Result<HookO
             };
         }
     }
-    let answer = if is_over { HookOutput::default() } else { answer_in(input, joining.open()?)? };
+    let answer = if is_over { HookOutput::default() } else { answer_in(input, joining)? };
     if let HookEvent::Startup = input.event {
         // The agent has none of its earlier results, which only an attempt of its own tells the run.
         options.open()?.detach()?;
@@ -49,8 +50,9 @@ pub(crate) fn answer(input: &HookInput, supervisor: &Supervisor) -> Result<HookO
     Ok(answer)
 }
 
-fn answer_in(input: &HookInput, run: Run) -> Result<HookOutput, Error> {
-    let run = run.deferring_messages().masking_writes();
+fn answer_in(input: &HookInput, joining: RunOptions) -> Result<HookOutput, Error> {
+    let run =
+        judge::wait(input, || Ok(joining.clone().open()?.deferring_messages().masking_writes()))?;
     let halt = run.halted()?;
     let spent = budget::count(input, &run)?;
     // Under `claude -p` nothing else says why the session has ended.
@@ -74,7 +76,10 @@ fn answer_in(input: &HookInput, run: Run) -> Result<HookOutput, Error> {
     }
     match &halt {
         Some(halt) => answer = orders::enforce(&input.event, halt, answer),
-        None => orders::add_messages(&input.event, &run, &mut answer),
+        None => {
+            orders::add_messages(&input.event, &run, &mut answer);
+            answer = judge::add_news(&input.event, &run, answer);
+        }
     }
     run.detach()?;
     Ok(HookOutput { last_words, ..spent.add_doubts(answer) })
@@ -84,10 +89,11 @@ fn take_event(input: &HookInput, run: &Run) -> Result<HookOutput, Error> {
     let mut answer = HookOutput::default();
     match &input.event {
         HookEvent::Startup => after::end_unreported(input, run, Duration::ZERO)?,
-        HookEvent::Prompt(_) => {
+        HookEvent::Prompt(words) => {
             after::end_unreported(input, run, TRANSCRIPT_LAG)?;
             prompts::record_noes(input, run)?;
             run.person_spoke()?;
+            run.note_words(words)?;
             run.note_activity(Phase::Working, process::of_agent(input))?;
             let gaps = gaps(input, run.supervisor())?;
             if !gaps.is_empty() {
@@ -96,12 +102,14 @@ fn take_event(input: &HookInput, run: &Run) -> Result<HookOutput, Error> {
         }
         HookEvent::Task(_) => {
             run.new_task()?;
+            run.overhear(Voice::Task, &input.words)?;
             run.note_activity(Phase::Working, None)?;
         }
         &HookEvent::Waiting(phase) => {
             if phase == Phase::Idle {
                 after::end_logged(input, run)?;
                 prompts::record_noes(input, run)?;
+                run.overhear(Voice::Agent, &input.words)?;
             }
             run.note_activity(phase, None)?;
         }
@@ -120,6 +128,7 @@ fn take_event(input: &HookInput, run: &Run) -> Result<HookOutput, Error> {
         HookEvent::End => {
             after::end_unreported(input, run, LAST_LAG)?;
             prompts::record_noes(input, run)?;
+            run.overhear(Voice::Agent, &input.words)?;
             run.close()?;
         }
     }

@@ -8,7 +8,9 @@ pub mod drift;
 pub mod emulation;
 mod error;
 mod host;
+pub mod judge;
 pub mod middleware;
+mod model;
 #[doc(hidden)]
 pub mod oversight;
 pub mod policy;

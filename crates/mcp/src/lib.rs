@@ -43,6 +43,8 @@ pub struct Options {
     /// The run to open or resume. With none, the first call starts a new one, unless an earlier
     /// process for the same server and folder has left one with a review.
     pub run: Option<String>,
+    /// What the run is for.
+    pub goal: Option<String>,
     /// The labels to give the run.
     pub labels: leeway::Labels,
     /// How long a call waits for a review, or for the end of a pause, before the model is told.

@@ -219,9 +219,11 @@ impl ProxyState {
 }
 
 fn open(supervisor: &Supervisor, id: &str, options: &Options) -> Result<Run, leeway::Error> {
-    let run =
-        supervisor.run(id).labels(options.labels.clone()).wait_for_lease(LEASE_WAIT).open()?;
-    Ok(run.deferring_messages())
+    let mut run = supervisor.run(id).labels(options.labels.clone()).wait_for_lease(LEASE_WAIT);
+    if let Some(goal) = &options.goal {
+        run = run.goal(goal);
+    }
+    Ok(run.open()?.deferring_messages())
 }
 
 /// Says whether `is_done` came to hold within `limit`.

@@ -181,7 +181,8 @@ impl Command {
             || self.variable("npm_config_dry_run").is_some_and(|value| !is_off(value))
     }
 
-    pub(crate) fn operand(&self, place: usize) -> &str {
+    /// The text of the operand at `place`, or nothing.
+    pub fn operand(&self, place: usize) -> &str {
         self.operands.get(place).map_or("", |word| &word.text)
     }
 }

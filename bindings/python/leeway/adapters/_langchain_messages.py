@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCa
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.types import Command
 
-from leeway import Alarm, Call, Reply, prune_context
+from leeway import Alarm, Call, Quote, Reply, prune_context
 from leeway.adapters import kit
 
 NOTE = "leeway"
@@ -62,7 +62,9 @@ def pruned(messages: Sequence[Any], max_tokens: int) -> list[Any]:
 
 def alarm_on(message: BaseMessage) -> Alarm | None:
     fields = message.response_metadata.get(NOTE) if isinstance(message, ToolMessage) else None
-    return Alarm(**fields) if fields else None
+    if not fields:
+        return None
+    return Alarm(**{**fields, "evidence": [Quote(**it) for it in fields.get("evidence", ())]})
 
 
 def ending_of(output: Any) -> kit.Ending:

@@ -11,7 +11,7 @@ use leeway::config::{Config, WayIn};
 use leeway::{Labels, Supervisor};
 use leeway_hooks::{Agent, Basis, InputError, MAX_INPUT_BYTES, Response, respond_on};
 
-use super::install;
+use super::{install, judge};
 use crate::loop_flags::LoopFlags;
 use crate::terminal::{plain, plain_json};
 use crate::{ConfigFlags, control};
@@ -46,6 +46,9 @@ pub struct Args {
     labels: LabelFlags,
     #[command(flatten)]
     loops: LoopFlags,
+    /// Ask the judge the questions of an earlier hook, given on standard input
+    #[arg(long, hide = true)]
+    ask_judge: bool,
 }
 
 #[derive(clap::Args)]
@@ -60,7 +63,7 @@ pub fn run(
     flags: &ConfigFlags,
     launcher: &[OsString],
 ) -> anyhow::Result<ExitCode> {
-    let (agent, Args { labels, loops }) = match command {
+    let (agent, Args { labels, loops, ask_judge }) = match command {
         Command::Install { target, labels, preset } => {
             return install::install(&target, &labels.label, preset.is_some(), flags, launcher);
         }
@@ -76,6 +79,9 @@ pub fn run(
     if let Ok(config) = &mut config {
         loops.apply(&mut config.loops);
     }
+    if ask_judge {
+        return judge::run(config?);
+    }
 
     let mut input = Vec::new();
     io::stdin()
@@ -86,8 +92,10 @@ pub fn run(
     let labels = labels.label.into_iter().collect();
     // An error's exit code denies the call, and a panic's would let it run.
     let files = || Config::files_for(flags.file(), &project);
-    let response =
-        catch_unwind(AssertUnwindSafe(|| respond(agent, config, files, &labels, &input)));
+    let hand_over = |supervisor: &Supervisor| judge::hand_over(supervisor, agent, flags, launcher);
+    let response = catch_unwind(AssertUnwindSafe(|| {
+        respond(agent, config, files, hand_over, &labels, &input)
+    }));
     let response = response.map_err(|_| anyhow!("Leeway has crashed"))??;
     if let Some(output) = response.output {
         writeln!(io::stdout(), "{}", plain_json(&output))?;
@@ -110,6 +118,7 @@ fn respond(
     agent: Agent,
     config: anyhow::Result<Config>,
     files: impl Fn() -> Vec<PathBuf>,
+    hand_over: impl Fn(&Supervisor) -> anyhow::Result<()>,
     labels: &Labels,
     input: &str,
 ) -> Result<Response, InputError> {
@@ -119,7 +128,14 @@ fn respond(
         Err(error) => return respond(Basis::NoSettings(&files(), &format!("{error:#}"))),
     };
     match builder().build() {
-        Ok(supervisor) => respond(Basis::Supervisor(&supervisor)),
+        Ok(supervisor) => {
+            let response = respond(Basis::Supervisor(&supervisor));
+            // The judge fails open.
+            if let Err(error) = hand_over(&supervisor) {
+                let _ = writeln!(io::stderr(), "Leeway could not ask the judge: {error}");
+            }
+            response
+        }
         Err(error) => match builder().store("memory:").build() {
             Ok(rules) => respond(Basis::NoLedger(&rules, &error.to_string())),
             Err(_) => respond(Basis::NoSettings(&files(), &error.to_string())),

@@ -19,6 +19,9 @@ pub struct Args {
     /// The run to open or resume [default: a new one]
     #[arg(long, env = "LEEWAY_RUN", value_name = "ID")]
     run: Option<String>,
+    /// What the agent was asked, for the judge and the console
+    #[arg(long, value_name = "TEXT")]
+    goal: Option<String>,
     /// A label for the run. Give it once for each
     #[arg(long, value_name = "NAME=VALUE", value_parser = control::label)]
     label: Vec<(String, String)>,
@@ -51,6 +54,7 @@ pub fn run(args: Args, mut config: Config) -> anyhow::Result<ExitCode> {
     tracing_subscriber::fmt().with_ansi(false).with_writer(io::stderr).fmt_fields(plain).init();
     let mut options = Options::default();
     options.run = args.run;
+    options.goal = args.goal;
     options.labels = args.label.into_iter().collect();
     options.wait = Duration::from_secs(args.wait_secs.into());
     options.no_elicitation = args.no_elicitation;

@@ -3,6 +3,7 @@
 pub mod doctor;
 pub mod hook;
 mod install;
+mod judge;
 pub mod mcp;
 mod preset;
 pub mod watch;

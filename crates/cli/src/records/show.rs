@@ -134,8 +134,23 @@ impl Story {
             Event::AlarmRaised(alarm) => line(
                 WARNING,
                 &format!("{}{}", if alarm.observed { "would " } else { "" }, alarm.level),
-                plain(&format!("{}: {}", alarm.kind, alarm.why)),
+                plain(
+                    &alarm
+                        .evidence
+                        .iter()
+                        .fold(format!("{}: {}", alarm.kind, alarm.why), |text, it| {
+                            format!("{text} {it}")
+                        }),
+                ),
             ),
+            Event::WordsSaid(words) => {
+                line(normal, "said", plain(&format!("{}: {}", words.by, words.text)))
+            }
+            Event::JudgeAsked(asked) => line(normal, "judge", asked.to_string()),
+            Event::JudgeAnswered(opinion) => {
+                line(normal, "judge", plain(&opinion.finding.to_string()))
+            }
+            Event::JudgeHeeded(_) => line(normal, "judge", "Its answer reached the agent".into()),
             Event::EffectStarted(intent) => {
                 let kind = intent.kind.map(|kind| format!(" ({kind})")).unwrap_or_default();
                 let call = self.call(&intent.tool, &intent.arguments);

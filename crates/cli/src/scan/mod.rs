@@ -2,6 +2,7 @@
 
 mod database;
 mod inputs;
+mod judge;
 mod money;
 mod page;
 mod preset;
@@ -21,13 +22,14 @@ use leeway::drift::Setup;
 use leeway_formats::{Scanned, Scanner, SubagentChains};
 
 pub use self::inputs::find;
+use self::judge::ScanJudge;
 use self::page::Findings;
 use self::preset::PresetTrial;
 pub use self::reader::{Reader, RunPlace, Sink};
 use self::report::Totals;
 use self::run::RunReport;
 use crate::loop_flags::LoopFlags;
-use crate::terminal;
+use crate::terminal::{self, WARNING};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -53,6 +55,8 @@ pub struct Args {
     #[arg(long)]
     drift: bool,
     #[command(flatten)]
+    judge: judge::Flags,
+    #[command(flatten)]
     loops: LoopFlags,
 }
 
@@ -63,6 +67,7 @@ struct Scan {
     /// The name of the project in each folder.
     projects: HashMap<String, String>,
     findings: Option<Findings>,
+    judge: Option<ScanJudge>,
 }
 
 pub fn run(args: Args, mut config: Config) -> anyhow::Result<ExitCode> {
@@ -71,19 +76,27 @@ pub fn run(args: Args, mut config: Config) -> anyhow::Result<ExitCode> {
     let inputs = inputs::find(&args.paths)?;
     config.drift.unspelled |= args.drift;
     let setup = Setup::new(&config, None)?;
+    let judge = ScanJudge::new(args.judge, &config)?;
+    let mut detector = setup.detector().clone();
+    if let Some(judge) = &judge {
+        detector = detector.with_lookout(judge.asker.lookout_for_transcripts());
+    }
+    let is_slow =
+        config.embeddings.is_some() || judge.as_ref().is_some_and(ScanJudge::asks_a_model);
     let mut scan = Scan {
+        judge,
         report: Totals::new(args.json, config.prices.clone()),
         chains: SubagentChains::default(),
         preset: PresetTrial::new()?,
         projects: HashMap::new(),
         findings: args.html.is_some().then(Findings::default),
     };
-    let reader = Reader::new(&mut scan, &inputs, config.embeddings.is_some())?;
-    let scanner = || Scanner::new(setup.detector()).keeping_calls_of_logs();
+    let reader = Reader::new(&mut scan, &inputs, is_slow)?;
+    let scanner = || Scanner::new(&detector).keeping_calls_of_logs();
     reader
         .read(inputs, || if args.html.is_some() { scanner().keeping_calls() } else { scanner() })?;
     for (run, place) in std::mem::take(&mut scan.chains).finish(&config.loops) {
-        if let Some(text) = scan.describe(&run, &place) {
+        if let Some(text) = scan.describe(run, &place)? {
             writeln!(anstream::stdout(), "{text}")?;
         }
     }
@@ -93,6 +106,20 @@ pub fn run(args: Args, mut config: Config) -> anyhow::Result<ExitCode> {
         writeln!(anstream::stderr(), "{}", terminal::error(&problem))?;
         scan.note_problem();
     }
+    if let Some((words, is_a_failure)) =
+        scan.judge.take().map(ScanJudge::finish).transpose()?.flatten()
+    {
+        if is_a_failure {
+            writeln!(anstream::stderr(), "{}", terminal::error(&words))?;
+            scan.note_problem();
+        } else {
+            writeln!(
+                anstream::stderr(),
+                "{WARNING}warning:{WARNING:#} {}",
+                terminal::plain(&words)
+            )?;
+        }
+    }
     if let Some((file, findings)) = args.html.zip(scan.findings).filter(|_| scan.report.runs > 0) {
         let written = std::fs::write(&file, page::render(&scan.report, &findings));
         written.with_context(|| format!("cannot write {}", file.display()))?;
@@ -101,7 +128,9 @@ pub fn run(args: Args, mut config: Config) -> anyhow::Result<ExitCode> {
 }
 
 impl Scan {
-    fn describe(&mut self, run: &Scanned, place: &RunPlace) -> Option<String> {
+    fn describe(&mut self, mut run: Scanned, place: &RunPlace) -> anyhow::Result<Option<String>> {
+        let judged = self.judge.as_mut().map(|judge| judge.judge(&mut run)).transpose()?;
+        let run = &run;
         let project = run.folder.clone().map(|folder| {
             let name = |folder: &String| match Path::new(folder).has_root()
                 && Path::new(folder).exists()
@@ -112,17 +141,18 @@ impl Scan {
             self.projects.entry(folder).or_insert_with_key(name).clone()
         });
         let cost = self.report.money.add(run, project.as_deref());
-        let report = RunReport::new(place, run, project, cost, self.preset.catches(run));
+        let mut report = RunReport::new(place, run, project, cost, self.preset.catches(run));
+        report.judge = judged;
         if let Some(findings) = &mut self.findings {
             findings.add(&report);
         }
-        self.report.add(&report)
+        Ok(self.report.add(&report))
     }
 }
 
 impl Sink for Scan {
     fn take(&mut self, run: Scanned, place: RunPlace) -> anyhow::Result<Option<String>> {
-        Ok(self.chains.sift(run, place).and_then(|(run, place)| self.describe(&run, &place)))
+        self.chains.sift(run, place).map_or(Ok(None), |(run, place)| self.describe(run, &place))
     }
 
     fn note_problem(&mut self) {

@@ -9,6 +9,7 @@ use leeway::config::Prices;
 use leeway::loops::{Kind, Level};
 use leeway_core::money::{Dollars, PRICES_DATE};
 
+use super::judge::Tally;
 use super::money::{Money, by_cost};
 use super::run::{self, RunReport};
 use crate::terminal::{BOLD, DIM, count, plain, plain_json};
@@ -42,6 +43,7 @@ pub struct Totals {
     pub loops: BTreeMap<Kind, u64>,
     /// What their loops took, and their places.
     costliest: Vec<(Amount, String)>,
+    judge: Option<Tally>,
     pub unrelated: u64,
     pub problems: u64,
 }
@@ -74,6 +76,9 @@ impl Totals {
         self.tokens = self.tokens.saturating_add(run.tokens);
         self.in_loops.add(run.usd_in_loops, run.tokens_in_loops);
         self.polls += run.polls;
+        if let Some(tally) = run.judge {
+            *self.judge.get_or_insert_default() += tally;
+        }
         self.in_polls.add(run.usd_in_polls, run.tokens_in_polls);
         self.uncounted_runs += u64::from(run.cost.is_none() && run.tokens > 0);
         self.tried_calls += run.scanned.kept_calls.len() as u64;
@@ -226,6 +231,14 @@ impl Totals {
         }
         if self.drifting_runs > 0 {
             lines.push(format!("{} left the task.", count(self.drifting_runs, "run")));
+        }
+        if let Some(Tally { questions, tokens, answered, dropped }) = self.judge {
+            lines.push(format!(
+                "The judge had {}, of about {} ({:.1}% of the agents'): {answered} answered, and {dropped} dropped.",
+                count(questions, "question"),
+                count(tokens, "token"),
+                100.0 * tokens as f64 / self.tokens.max(1) as f64
+            ));
         }
         if self.blind_runs > 0 {
             let runs = count(self.blind_runs, "run");

@@ -8,6 +8,7 @@ use leeway_formats::Scanned;
 use serde::Serialize;
 
 use super::RunPlace;
+use super::judge::Tally;
 use super::money::{RunCost, in_dollars};
 use super::preset::Catch;
 use crate::records::words;
@@ -38,6 +39,8 @@ pub struct RunReport<'a> {
     #[serde(serialize_with = "in_dollars")]
     pub usd_in_polls: Dollars,
     pub caught: Vec<Catch>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub judge: Option<Tally>,
     #[serde(skip)]
     pub scanned: &'a Scanned,
     #[serde(skip)]
@@ -54,7 +57,7 @@ struct PlacedAlarm<'a> {
 
 /// The alarms of one loop.
 pub struct Loop<'a> {
-    pub alarms: &'a [Alarm],
+    pub alarms: Vec<&'a Alarm>,
     /// What was spent from its first turn to its last.
     pub tokens: u64,
     positions: Range<usize>,
@@ -101,6 +104,7 @@ impl<'a> RunReport<'a> {
             project,
             cost,
             caught,
+            judge: None,
             scanned,
             has_lines,
         }
@@ -136,7 +140,7 @@ impl<'a> RunReport<'a> {
                 self.amount(found.tokens, self.cost_of(&found))
             );
             for alike in found.alarms.chunk_by(|a, b| a.level == b.level) {
-                text += &self.alarm_line(&alike[0]);
+                text += &self.alarm_line(alike[0]);
                 if let [_, more @ .., last] = alike {
                     let more = count(more.len() + 1, "time");
                     let at = self.position(last.message);
@@ -147,6 +151,10 @@ impl<'a> RunReport<'a> {
         for alarm in drifts(self.scanned) {
             text += &format!("  It left its task at {}.\n", self.position(alarm.began));
             text += &self.alarm_line(alarm);
+            for quote in &alarm.evidence {
+                let at = self.position(quote.message);
+                text += &format!("          {DIM}{at}{DIM:#} {}\n", plain(&quote.to_string()));
+            }
         }
         for Catch { rule, message, call } in &self.caught {
             let (at, call) = (self.position(*message), words::brief(call, words::BRIEF));
@@ -200,10 +208,11 @@ pub fn tokens(tokens: u64, is_estimated: bool) -> String {
 pub fn loops(run: &Scanned) -> impl Iterator<Item = Loop<'_>> {
     // A loop may reach back into the one before it, whose turns are counted already.
     let mut counted = 0;
-    let episodes = run.alarms.chunk_by(|a, b| a.began == b.began && is_drift(a) == is_drift(b));
-    episodes.filter(|alarms| !is_drift(&alarms[0])).map(move |alarms| {
+    let alarms = Vec::from_iter(run.alarms.iter().filter(|alarm| !is_drift(alarm)));
+    let episodes = Vec::from_iter(alarms.chunk_by(|a, b| a.began == b.began).map(<[_]>::to_vec));
+    episodes.into_iter().map(move |alarms| {
         let from = counted.max(alarms[0].began);
-        counted = from.max(run.reach(&alarms[alarms.len() - 1]) + 1);
+        counted = from.max(run.reach(alarms[alarms.len() - 1]) + 1);
         Loop {
             alarms,
             tokens: run.tokens_from(from) - run.tokens_from(counted),

@@ -4,6 +4,7 @@ mod agents;
 mod bad_input;
 mod chains;
 mod docs;
+mod judge;
 mod limits;
 mod money;
 mod report;

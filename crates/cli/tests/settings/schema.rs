@@ -18,6 +18,7 @@ fn surroundings() -> Value {
         "emulate": {"tools": "pay", "model": {"api": "openai", "name": "m"}},
         "embeddings": {"url": "http://127.0.0.1:9", "model": "m"},
         "gateway": {"max_body_mb": 1},
+        "judge": {"url": "http://127.0.0.1:9", "model": "m"},
         "prices": {"pay": {"input": 1, "output": 1}},
         "console": {
             "tokens": {"pay": {"digest": "0".repeat(64)}},

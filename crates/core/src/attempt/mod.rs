@@ -3,6 +3,7 @@
 //! The three know nothing of each other. The order in which they judge a call is set here.
 
 pub mod escalation;
+mod questions;
 mod recall;
 mod snapshot;
 mod watch;
@@ -18,6 +19,7 @@ use crate::effects::{
     Call, CallError, EffectGuard, Journal, Judgement, Opening, Proposal, Refusal, Task, Toolset,
     Work,
 };
+use crate::judge::SecondOpinion;
 use crate::ledger::{Chain, Entry, Event, Outcome, RunId, Timestamp};
 use crate::loops::{Alarm, Detector};
 use crate::raised::RaisedAlarms;
@@ -37,6 +39,7 @@ pub struct Attempt {
     goals: Tree,
     alarms: RaisedAlarms,
     heard: Vec<Heard>,
+    judge: SecondOpinion,
     /// Whether the caller says when a person speaks, by the message's id.
     is_told_of_messages: bool,
     unstored: Vec<Entry>,
@@ -52,6 +55,7 @@ impl Attempt {
             goals: Tree::default(),
             alarms: RaisedAlarms::default(),
             heard: Vec::new(),
+            judge: SecondOpinion::default(),
             is_told_of_messages: false,
             unstored: Vec::new(),
         }
@@ -93,11 +97,15 @@ impl Attempt {
             omitted.rule_matches,
         );
         let mut recall = Recall::default();
+        // The snapshot has what the judge's part made of the events that it keeps.
+        let mut judge = std::mem::take(&mut self.judge);
         for entry in snapshot.kept() {
             self.apply(entry);
             recall.note(entry, self.journal());
         }
         self.alarms.clone_from(&omitted.raised);
+        judge.restore(&omitted.judge);
+        self.judge.clone_from(&judge);
         for (read, (_, entry)) in (1..).zip(&tail) {
             self.apply(entry);
             recall.note(entry, self.journal());
@@ -108,7 +116,7 @@ impl Attempt {
         if self.journal().can_be_joined() {
             recall.show(&mut self.loops);
         }
-        snapshot.advance(tail, self.journal(), Bookmark::of(&self.loops))
+        snapshot.advance(tail, self.journal(), Bookmark::of(&self.loops), judge)
     }
 
     /// Fills in what a snapshot left out from `whole`, which has every event that was taken from this.
@@ -146,6 +154,7 @@ impl Attempt {
         // A person's word about this very call outranks the detector's.
         if proposal.needs_checks()
             && let Some(alarm) = self.loops.check(&proposal.call)
+            && let Some(alarm) = self.unless_lifted(alarm)
         {
             proposal.refuse(Refusal::LoopBlocked(Box::new(self.raise(alarm, now))));
         }
@@ -212,6 +221,7 @@ impl Attempt {
     pub fn apply(&mut self, entry: &Entry) {
         self.collect_events();
         self.effects.apply(entry);
+        self.judge.recall(&entry.event);
         self.follow(&entry.event);
     }
 
@@ -223,6 +233,7 @@ impl Attempt {
 
     fn collect_events(&mut self) {
         for entry in self.effects.take_events() {
+            self.judge.apply(&entry.event);
             self.follow(&entry.event);
             self.unstored.push(entry);
         }

@@ -12,6 +12,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::recall::{self, Bookmark, RECALLED_TURNS};
 use crate::activity::Activity;
 use crate::effects::{Effect, EffectId, EffectState, Intent, Journal, Traces};
+use crate::judge::{LookoutState, Opinions, SecondOpinion};
 use crate::ledger::{Chain, Entry, Event, FORMAT_VERSION, RunId};
 use crate::raised::RaisedAlarms;
 use crate::reviews::Question;
@@ -38,6 +39,7 @@ pub(super) struct Omitted {
     /// Those of the alarms that may go on.
     pub(super) raised: RaisedAlarms,
     pub(super) effects: Traces,
+    pub(super) judge: (Option<LookoutState>, Opinions),
 }
 
 impl Snapshot {
@@ -83,7 +85,7 @@ impl Snapshot {
     }
 
     /// A later snapshot, if one is due. `tail` is every event after this one, each with the chain
-    /// before it, and `journal` and `bookmark` are what they all add up to.
+    /// before it, and `journal` and `bookmark` are what they all add up to. `judge` has had none of them.
     ///
     /// It stops short of the calls that the loop detector recalls, so those come from the ledger.
     pub(super) fn advance(
@@ -91,13 +93,18 @@ impl Snapshot {
         mut tail: Vec<(Chain, Entry)>,
         journal: &Journal,
         bookmark: Bookmark,
+        mut judge: SecondOpinion,
     ) -> Option<Self> {
         let mut calls = (0..tail.len()).rev().filter(|&at| recall::ends_a_call(&tail[at].1.event));
         let cut = calls.nth(RECALLED_TURNS - 1)?;
         calls.nth(STRIDE - 1)?;
         let recent = tail.split_off(cut);
         let Self { mut kept, mut omitted, .. } = self;
-        tail.iter().for_each(|(_, entry)| omitted.raised.apply(&entry.event));
+        for (_, Entry { event, .. }) in &tail {
+            omitted.raised.apply(event);
+            judge.recall(event);
+        }
+        omitted.judge = judge.save();
         kept.extend(tail.into_iter().map(|(_, entry)| entry));
         let recalled = still_recalled(&kept, &recent);
 
@@ -126,6 +133,13 @@ impl Snapshot {
                 (Event::EffectEnded { .. }, Some(_))
                 | (Event::AgentSeen(Activity { process: None, .. }), _)
                 | (Event::TaskBegan {} | Event::MoneySpent(_) | Event::InputOwed(_), _)
+                | (
+                    Event::WordsSaid(_)
+                    | Event::JudgeAsked(_)
+                    | Event::JudgeAnswered(_)
+                    | Event::JudgeHeeded(_),
+                    _,
+                )
                 | (Event::Skipped { .. }, _) => {}
                 (_, Some((_, call_id))) => {
                     omitted.calls += 1;
@@ -197,5 +211,5 @@ fn mentions(event: &Event) -> impl Iterator<Item = EffectId> {
 
 /// The number stands for the layout, which may change within one version of the package.
 fn seal_of(json: &str) -> String {
-    format!("{} {FORMAT_VERSION} 5 {:x}", env!("CARGO_PKG_VERSION"), xxh3_128(json.as_bytes()))
+    format!("{} {FORMAT_VERSION} 6 {:x}", env!("CARGO_PKG_VERSION"), xxh3_128(json.as_bytes()))
 }

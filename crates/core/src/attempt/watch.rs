@@ -113,8 +113,7 @@ impl LoopWatch {
         self.detector.idle_turns()
     }
 
-    /// The alarm that has stopped the run, until there is progress or a person speaks.
-    pub fn stopped(&self) -> Option<&Alarm> {
+    pub(super) fn stopped(&self) -> Option<&Alarm> {
         self.detector.stopped()
     }
 

@@ -2,11 +2,13 @@
 //!
 //! Healthy work often looks little like its task, so a turn is astray only if nothing ties it to
 //! the task: not its meaning, not its words, and not a likeness to an earlier turn that was on it.
+//! Nothing is astray while the task is only pointed to, and a build or a poll counts neither way.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::{Arc, OnceLock};
 
 use super::likeness::{dot, terms, unit_vector};
+use super::topicless::{is_routine, names_a_task};
 use super::{Calibration, Instrument, Rules};
 use crate::loops::{Alarm, Embedder, Event, Kind, Level, excerpt, head};
 
@@ -23,6 +25,9 @@ const SHARE_OF_CLOSEST: f32 = 0.6;
 const CONTINUES: f32 = 0.5;
 /// How many of the task's words, of four letters or more, tie a turn to it.
 const SHARED_WORDS: usize = 5;
+/// A prompt with fewer long words may point to its task in a language that no list here knows. So
+/// nothing strays from it until some turn has been like it.
+const BRIEF_ASK: usize = 8;
 const ADVICE: &str = "Your latest steps seem to have little to do with what you were asked. Read \
     the task again. If they serve it, carry on; if not, return to it.";
 
@@ -42,6 +47,7 @@ struct TurnText {
     position: usize,
     thought: String,
     calls: String,
+    has_a_topic: bool,
 }
 
 #[derive(Clone, Default)]
@@ -50,9 +56,20 @@ struct AskedTask {
     asks: VecDeque<Ask>,
     landmarks: VecDeque<Vec<f32>>,
     closest: f32,
+    anchor: Anchor,
     /// How many of the latest turns were astray, and where the first of them is.
     astray: usize,
     began: usize,
+}
+
+/// Whether the latest prompt is something to stray from.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Anchor {
+    #[default]
+    None,
+    /// It will be, once a turn is like what was asked.
+    Loose,
+    Firm,
 }
 
 #[derive(Clone)]
@@ -83,6 +100,11 @@ impl Course {
         self.task.astray = 0;
         if !text.is_empty() {
             let ask = Ask { text: text.into(), words: long_words(text), vector: OnceLock::new() };
+            self.task.anchor = match names_a_task(text) {
+                false => Anchor::None,
+                true if ask.words.len() < BRIEF_ASK => Anchor::Loose,
+                true => Anchor::Firm,
+            };
             self.task.asks.truncate(ASKS - 1);
             self.task.asks.push_front(ask);
         }
@@ -94,6 +116,7 @@ impl Course {
             Event::Reply => self.turn = TurnText { position, ..TurnText::default() },
             Event::Thought(text) => append(&mut self.turn.thought, text),
             Event::Call { tool, arguments, .. } => {
+                self.turn.has_a_topic |= !is_routine(tool, arguments);
                 append(&mut self.turn.calls, tool);
                 append(&mut self.turn.calls, arguments);
             }
@@ -106,6 +129,9 @@ impl Course {
     fn judge(&mut self, position: usize) -> Option<Alarm> {
         let turn = format!("{}{}", self.turn.thought, std::mem::take(&mut self.turn.calls));
         let task = &mut self.task;
+        if task.anchor == Anchor::None || !self.turn.has_a_topic {
+            return None;
+        }
         if !task.is_left_by(&turn, &*self.embedder, self.calibration.unspelled_min as f32)? {
             task.astray = 0;
             return None;
@@ -137,13 +163,15 @@ impl AskedTask {
         let likeness = asked.iter().filter_map(|ask| dot(ask, &vector)).reduce(f32::max)?;
         self.closest = self.closest.max(likeness);
         if likeness >= least.max(SHARE_OF_CLOSEST * self.closest) {
+            self.anchor = Anchor::Firm;
             self.landmarks.truncate(LANDMARKS - 1);
             self.landmarks.push_front(vector);
             return Some(false);
         }
         let continues = self.landmarks.iter().any(|it| dot(it, &vector) >= Some(CONTINUES));
         let is_asked = |word: &&String| self.asks.iter().any(|ask| ask.words.contains(*word));
-        Some(!continues && long_words(turn).iter().filter(is_asked).count() < SHARED_WORDS)
+        let shares_words = long_words(turn).iter().filter(is_asked).count() >= SHARED_WORDS;
+        Some(self.anchor == Anchor::Firm && !continues && !shares_words)
     }
 }
 

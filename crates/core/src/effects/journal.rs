@@ -282,6 +282,10 @@ impl Journal {
             Event::GoalChecked(check) => self.summary.drifts += u64::from(check.verdict.drifting),
             Event::GoalSet(_) | Event::TeamSpoke(_) => {}
             Event::TaskBegan {} | Event::Skipped { .. } => {}
+            Event::WordsSaid(_)
+            | Event::JudgeAsked(_)
+            | Event::JudgeAnswered(_)
+            | Event::JudgeHeeded(_) => {}
             Event::ToolsOffered { tools } => self.offers.clone_from(tools),
             Event::LateResult { effect, outcome } => self.keep_late_result(*effect, outcome),
             Event::ReviewOpened { review, question } => self.open_review(*review, question, *at),

@@ -11,6 +11,7 @@ use crate::control::{Heard, Order};
 use crate::drift::{Checked, NewGoal, TeamTurn};
 use crate::effects::{Call, EffectId, Intent, Received};
 use crate::json::{Arguments, Json};
+use crate::judge::{Asked, Heeded, Opinion, Words};
 use crate::links::{Link, Owed, Post};
 use crate::loops::Alarm;
 use crate::money::Spent;
@@ -45,7 +46,7 @@ pub struct Entry {
 /// Something that happened in a run.
 ///
 /// Only the holder of the run's lease writes events, except for people's answers, what time does to
-/// a review, [`Event::LateResult`], and what a gateway records of a request.
+/// a review, [`Event::LateResult`], the judge's answers, and what a gateway records of a request.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -233,6 +234,14 @@ pub enum Event {
     AgentSeen(#[doc(hidden)] Activity),
     /// An agent's own log shows that its model has cost this much more.
     MoneySpent(#[doc(hidden)] Spent),
+    /// A person or the agent said this, which only the judge needs.
+    WordsSaid(#[doc(hidden)] Words),
+    /// The judge was sent a question.
+    JudgeAsked(#[doc(hidden)] Asked),
+    /// The judge answered one, or failed to.
+    JudgeAnswered(#[doc(hidden)] Opinion),
+    /// The judge's answers so far have reached the agent.
+    JudgeHeeded(#[doc(hidden)] Heeded),
     /// In the ledger of a review's message in a chat: it is here, and shows this.
     Posted(#[doc(hidden)] Post),
     /// In the ledger of a budget: this much is used.
@@ -275,6 +284,10 @@ impl Event {
                 | Self::TurnRelayed(_)
                 | Self::LabelsSet { .. }
                 | Self::OrderHeard(_)
+                | Self::JudgeAsked(_)
+                | Self::JudgeAnswered(_)
+                | Self::JudgeHeeded(_)
+                | Self::AlarmRaised(Alarm { departure: Some(_), .. })
                 | Self::Skipped { .. }
         )
     }

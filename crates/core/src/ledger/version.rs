@@ -55,6 +55,10 @@ impl Event {
             | Self::OrderHeard(_)
             | Self::AgentSeen(_)
             | Self::MoneySpent(_)
+            | Self::WordsSaid(_)
+            | Self::JudgeAsked(_)
+            | Self::JudgeAnswered(_)
+            | Self::JudgeHeeded(_)
             | Self::Posted(_)
             | Self::Metered(_)
             | Self::InputOwed(_)
@@ -79,6 +83,10 @@ impl Event {
                 | Self::AgentSeen(_)
                 | Self::MoneySpent(_)
                 | Self::InputOwed(_)
+                | Self::WordsSaid(_)
+                | Self::JudgeAsked(_)
+                | Self::JudgeAnswered(_)
+                | Self::JudgeHeeded(_)
                 | Self::Skipped { .. }
         )
     }
@@ -112,7 +120,8 @@ fn of_alarm(alarm: &Alarm) -> u32 {
         | Kind::Overruled
         | Kind::Unknown(_) => 2,
     };
-    u32::max(level, kind)
+    let judges = if alarm.departure.is_some() || !alarm.evidence.is_empty() { 2 } else { 1 };
+    level.max(kind).max(judges)
 }
 
 fn of_outcome(outcome: &Outcome) -> u32 {

@@ -7,6 +7,8 @@ use schemars::JsonSchema;
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::judge::{Departure, Quote};
+
 /// How firmly Leeway steps in.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
@@ -171,6 +173,12 @@ pub struct Alarm {
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub calls: Option<usize>,
+    /// What the judge has found, if this is the judge's alarm.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub departure: Option<Departure>,
+    /// What the judge has quoted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub evidence: Vec<Quote>,
 }
 
 impl Alarm {
@@ -187,6 +195,8 @@ impl Alarm {
             ongoing: false,
             observed: false,
             calls: None,
+            departure: None,
+            evidence: Vec::new(),
         }
     }
 }

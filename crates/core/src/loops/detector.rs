@@ -10,6 +10,7 @@ use super::text::hash;
 use super::window::TurnAnswer;
 use super::{Access, Alarm, Event, Level, Settings, Speaker, Step};
 use crate::drift::Course;
+use crate::judge::{Lookout, Questioner};
 use crate::speakers::{MessageKind, Speakers, WrittenCall, without_notices};
 
 /// The tool of a reply that is answered as a call, though no call can be made out in it.
@@ -23,6 +24,7 @@ const WHOLE_REPLY: &str = "reply";
 pub struct Detector {
     context: DetectorInputs,
     course: Option<Box<Course>>,
+    questioner: Option<Box<Questioner>>,
     memory: RunMemory,
     speakers: Speakers,
     steps: usize,
@@ -47,6 +49,19 @@ impl Detector {
     #[must_use]
     pub fn with_course(self, course: Course) -> Self {
         Self { course: Some(course.into()), ..self }
+    }
+
+    /// Also makes questions for a judge, from the transcript.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_lookout(self, lookout: Lookout) -> Self {
+        Self { questioner: Some(Questioner::new(lookout).into()), ..self }
+    }
+
+    /// What makes those.
+    #[doc(hidden)]
+    pub fn questioner(&self) -> Option<&Questioner> {
+        self.questioner.as_deref()
     }
 
     /// Says what a tool is known to do. That overrules any word in its name or its results.
@@ -82,6 +97,7 @@ impl Detector {
     /// A turn is judged at its last result, or at the next message if it has no call.
     pub fn observe(&mut self, position: usize, event: Event<'_>) -> Option<Alarm> {
         let drift = self.course().and_then(|course| course.observe(position, event));
+        self.questioner.iter_mut().for_each(|it| it.observe(position, event));
         let Self { context, memory, speakers, .. } = self;
         let alarm = match event {
             Event::Clock(reading) => {
@@ -101,6 +117,7 @@ impl Detector {
             }
             Event::Input { speaker, text } => self.hear(position, speaker, text),
         };
+        self.questioner.iter_mut().for_each(|it| it.ask(alarm.as_ref()));
         alarm.or(drift)
     }
 
@@ -146,7 +163,7 @@ impl Detector {
     /// Roughly how many bytes of memory it holds, for callers that keep many.
     #[doc(hidden)]
     pub fn weight(&self) -> usize {
-        self.memory.weight()
+        self.memory.weight() + self.questioner().map_or(0, Questioner::bytes)
     }
 
     /// Forgets the run so far, as when a person speaks.
@@ -175,7 +192,9 @@ impl Detector {
         if let Some(reply) = &reply {
             self.speakers.reply(reply, false);
         }
-        let answer = match self.speakers.hear(claimed, text) {
+        let kind = self.speakers.hear(claimed, text);
+        self.questioner.iter_mut().for_each(|it| it.hear(position, kind, text));
+        let answer = match kind {
             MessageKind::Person | MessageKind::Task => {
                 if let Some(course) = self.course() {
                     course.hear(text);

@@ -129,7 +129,7 @@ fn hide_named(
 }
 
 /// `prefix` is the path of `json`, with a dot after each step.
-fn hide_within(
+pub(super) fn hide_within(
     key: &PlaceholderKey,
     names: &[String],
     prefix: &str,

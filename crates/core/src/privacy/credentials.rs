@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use leakguard::{Kind, Redactor};
 use once_cell::race::OnceBox;
+use serde::{Deserialize, Serialize};
 
 use super::placeholder::{PlaceholderKey, quoted, unquoted};
 use super::values::{Values, is_a_name};
@@ -82,7 +83,7 @@ pub fn mask_credentials(text: &str) -> String {
 }
 
 /// Finds the credentials in one call and in its outcome.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Credentials {
     /// Whether the call is about a `.env` file, all of whose values are taken for secrets.
     is_about_env: bool,
@@ -95,6 +96,11 @@ impl Credentials {
             !arguments[..at].ends_with("process") && !arguments[at + 4..].starts_with("iron")
         };
         Self { is_about_env: arguments.match_indices(".env").any(is_a_file) }
+    }
+
+    /// Whether all of `value` is one, by the `name` of its member.
+    pub(crate) fn is_one(name: &str, value: &str) -> bool {
+        names_a_secret(name) && is_secret(name, value)
     }
 
     /// `text`, with `[secret]` in the place of each.
@@ -156,7 +162,7 @@ impl Credentials {
                 return None;
             }
             let name = std::mem::take(&mut name);
-            let is_whole = names_a_secret(&name) && is_secret(&name, &text);
+            let is_whole = Self::is_one(&name, &text);
             let new = if is_whole { Some(replace(&text)) } else { self.hide(&text, replace) };
             new.filter(|_| json[place.clone()].starts_with('"')).map(|new| (place, quoted(&new)))
         });

@@ -1,6 +1,8 @@
 //! Events as they are stored where no goal may be.
 
+use crate::judge::{Finding, Opinion};
 use crate::ledger::Event;
+use crate::loops::Alarm;
 use crate::reviews::Question;
 
 const WITHHELD: &str = "[not stored]";
@@ -16,6 +18,13 @@ pub fn withhold_goal(event: &mut Event) {
             // A first check becomes the ground, and an empty one holds no later attempt to anything.
             check.goal.clear();
             withhold(&mut [&mut check.verdict.why, &mut check.verdict.advice]);
+        }
+        Event::WordsSaid(words) => withhold(&mut [&mut words.text]),
+        // The judge may quote or retell what a person said.
+        Event::AlarmRaised(Alarm { departure: Some(_), why, evidence, .. })
+        | Event::JudgeAnswered(Opinion { finding: Finding::Wait { why, evidence, .. }, .. }) => {
+            withhold(&mut [why]);
+            evidence.retain(|quote| !quote.is_of_a_request());
         }
         Event::TeamSpoke(turn) => {
             withhold(&mut [&mut turn.position, &mut turn.why]);

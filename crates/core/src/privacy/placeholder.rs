@@ -54,7 +54,7 @@ pub(super) fn places(text: &str) -> impl Iterator<Item = Range<usize>> {
 }
 
 /// The placeholders in `text`.
-pub(super) fn all_in(text: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn all_in(text: &str) -> impl Iterator<Item = &str> {
     places(text).map(|place| &text[place])
 }
 

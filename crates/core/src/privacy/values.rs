@@ -84,7 +84,7 @@ impl Values {
 
     /// Looks in `text` for the values that it lacks of the placeholders in `masked`, by trying each
     /// few words in a row. That is all that can be done in a process that never had the call.
-    pub(super) fn guess(&mut self, key: &PlaceholderKey, masked: &str, text: &str) {
+    pub fn guess(&mut self, key: &PlaceholderKey, masked: &str, text: &str) {
         let lacked: BTreeSet<_> =
             placeholder::all_in(masked).filter(|it| !self.0.contains_key(*it)).collect();
         if lacked.is_empty() {

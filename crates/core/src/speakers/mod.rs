@@ -274,7 +274,7 @@ pub(crate) fn is_attachment(line: &str) -> bool {
     line.starts_with(ATTACHMENT)
 }
 
-fn is_summary(text: &str) -> bool {
+pub(crate) fn is_summary(text: &str) -> bool {
     // A person who asks for a summary does so in a line or two.
     let has_a_body = text.len() > OPENING_BYTES || text.starts_with('[') || text.contains("\n\n");
     let opening = Cues::of(head(text, OPENING_BYTES));

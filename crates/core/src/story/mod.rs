@@ -184,6 +184,7 @@ impl Story {
             | Event::CallConverted { .. }
             | Event::DecisionUsed { .. }
             | Event::CompensationStarted { .. }
+            | Event::JudgeHeeded(_)
             | Event::InputOwed(_) => {}
             event => {
                 if let Event::AlarmRaised(alarm) = &event {

@@ -58,7 +58,8 @@ impl Embedder for Topics {
     }
 }
 
-/// The alarms of a run in which each line is a person's words, if it begins with `>`, or a call.
+/// The alarms of a run in which each line is a person's words if it begins with `>`, a call's
+/// arguments if it begins with `{`, and else a search.
 fn alarms(script: &[&str]) -> Vec<Alarm> {
     let mut calibration = Calibration::default();
     calibration.unspelled = true;
@@ -66,7 +67,9 @@ fn alarms(script: &[&str]) -> Vec<Alarm> {
     let mut detector = Detector::default().with_course(course.expect("a course"));
     let mut alarms = Vec::new();
     for (position, line) in script.iter().enumerate() {
-        let (arguments, text) = (format!("{line} {position}"), "word ".repeat(position) + "found");
+        let arguments =
+            if line.starts_with('{') { (*line).into() } else { format!("{line} {position}") };
+        let text = "word ".repeat(position) + "found";
         let events = match line.strip_prefix('>') {
             Some(text) => vec![Event::Input { speaker: Speaker::Person, text }],
             None => vec![
@@ -93,6 +96,37 @@ fn a_detour_or_a_person_s_new_request_is_no_drift() {
     assert_eq!(alarms(&detours.concat()), []);
     let asked = [&[">fix the parser", "parser", ">now plan my holiday"][..], &["holiday"; 20]];
     assert_eq!(alarms(&asked.concat()), []);
+}
+
+#[test]
+fn nothing_strays_from_a_prompt_that_names_no_task() {
+    for prompt in [
+        ">https://example.com/shop/issues/41",
+        ">can you take a look at https://example.com/shop/pull/7 before lunch",
+        ">fix #412",
+        ">Pick up where we left off.",
+        ">ok, keep going",
+    ] {
+        let script = [&[">fix the parser", "parser", prompt, "parser"][..], &["holiday"; 20]];
+        assert_eq!(alarms(&script.concat()), [], "{prompt}");
+    }
+    assert_eq!(
+        alarms(&[&[">Mach weiter, wo wir aufgehört haben"][..], &["holiday"; 20]].concat()),
+        []
+    );
+}
+
+#[test]
+fn builds_and_polls_count_neither_way() {
+    let routine = [
+        r#"{"command": "cd holiday && cargo build --release"}"#,
+        r#"{"cmd": ["bash", "-lc", "sleep 30; gh run view holiday"]}"#,
+        r#"{"session_id": 81, "chars": "", "yield_time_ms": 5000}"#,
+    ];
+    let opening = [">fix the parser", "parser"];
+    assert_eq!(alarms(&[&opening[..], &routine.repeat(9)].concat()), []);
+    let astray = [r#"{"command": "cat tests/holiday.txt"}"#, routine[0]].repeat(6);
+    assert_eq!(alarms(&[&opening[..], &astray].concat()).len(), 1);
 }
 
 #[test]

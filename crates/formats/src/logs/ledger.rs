@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use leeway_core::effects::{EffectId, Intent};
 use leeway_core::json::Arguments;
+use leeway_core::judge::{Voice, Words};
 use leeway_core::ledger::{Entry, Event, Outcome, Record, Relayed};
 use leeway_core::loops::Speaker;
 
@@ -43,9 +44,10 @@ impl Log for Ledger {
                 self.run.hear(line, Speaker::Person, goal)
             }
             Event::TaskBegan {} => self.run.hear(line, Speaker::Task, String::new()),
-            // A ledger does not keep what a person said, and the loop checks need new words.
-            event if event.sets_a_task() => {
-                self.run.hear(line, Speaker::Person, format!("Prompt {line}"))
+            // A ledger keeps what a person said only for a judge.
+            event if event.sets_a_task() => self.run.hear(line, Speaker::Person, String::new()),
+            Event::WordsSaid(Words { by: Voice::Person, text }) => {
+                self.run.hear(line, Speaker::Person, text)
             }
             Event::LabelsSet { mut labels } => {
                 self.run.folder = labels.remove("repository").or(self.run.folder.take())

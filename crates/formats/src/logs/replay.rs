@@ -51,7 +51,8 @@ pub(super) fn replay(
             LogEntry::Turn(turn) => replay.turn(turn),
         }
     }
-    let Replay { mut scanned, costs, .. } = replay;
+    let Replay { mut scanned, costs, detector, .. } = replay;
+    scanned.end(&detector);
     let total = run.totals.iter().map(|it| it.usage.total()).reduce(u64::saturating_add);
     let own = match run.is_counted_above {
         true => Some(vec![0; costs.len()]),

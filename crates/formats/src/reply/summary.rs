@@ -6,6 +6,7 @@ use crate::message::{call_hash, tokens_in};
 /// How many of a reply's calls are kept, and how long their arguments may be.
 const KEPT_CALLS: usize = 16;
 const LONGEST_ARGUMENTS: usize = 64 << 10;
+const LONGEST_TEXT: usize = 64 << 10;
 
 /// What a reply has come to so far.
 #[derive(Clone, Debug, Default)]
@@ -19,6 +20,8 @@ pub struct ReplySummary {
     pub(crate) written: usize,
     pub(super) keeps_calls: bool,
     calls: Vec<ReplyCall>,
+    /// Set if its text is to be kept.
+    pub(super) text: Option<String>,
     /// Whether the pieces that now come belong to the last of `calls`.
     pub(crate) is_in_call: bool,
 }
@@ -61,6 +64,11 @@ impl ReplySummary {
         &self.calls
     }
 
+    /// The start of its text, if that was asked for.
+    pub fn kept_text(&self) -> Option<&str> {
+        self.text.as_deref()
+    }
+
     /// An estimate of the tokens that the model has written.
     pub fn tokens(&self) -> u64 {
         tokens_in(self.written)
@@ -68,6 +76,9 @@ impl ReplySummary {
 
     pub(crate) fn text(&mut self, text: &str) {
         self.answers |= !text.trim().is_empty();
+        if let Some(kept) = &mut self.text {
+            kept.push_str(&text[..text.floor_char_boundary(LONGEST_TEXT - kept.len())]);
+        }
         self.written += text.len();
     }
 

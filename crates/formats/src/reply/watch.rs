@@ -114,6 +114,11 @@ impl ReplyWatcher {
         self.summary.keeps_calls = true;
     }
 
+    /// Has it keep its text.
+    pub fn keep_text(&mut self) {
+        self.summary.text = Some(String::new());
+    }
+
     /// Takes the next chunk, and says how to end the stream if it has begun to chant.
     pub fn push(&mut self, chunk: &[u8]) -> Option<Cut> {
         match &mut self.watching {

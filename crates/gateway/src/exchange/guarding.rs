@@ -87,6 +87,8 @@ impl Gateway {
             run: exchange.run.clone(),
             account: exchange.account.clone(),
             looping: conversation.may_block().then(|| conversation.clone()),
+            opinions: None,
+            held_for_judge: None,
             is_structured: screened.fields.is_structured,
             kept_as: exchange.can_be_continued().then_some(named),
         });

@@ -3,6 +3,7 @@
 mod forward;
 mod guarding;
 mod held;
+mod opinions;
 mod reply;
 mod screening;
 mod stop;
@@ -15,6 +16,7 @@ use hyper::body::Incoming;
 use hyper::http::request::Parts;
 use leeway::Labels;
 use leeway::loops::{Alarm, Level};
+use leeway_core::judge::Opinions;
 use leeway_formats::{Continues, Dialect, Places, Screened, StopCause, Unsent};
 
 pub(crate) use self::forward::SentBody;
@@ -45,8 +47,9 @@ struct ScreenedRequest {
     /// What its model is owed of calls that were edited.
     note: String,
     remedy: Remedy,
-    /// The body with its edits and with people's messages, if it has any of those messages.
+    /// The body with its edits and with people's and the judge's messages, if it has any of those.
     with_messages: Option<Bytes>,
+    opinions: Option<Arc<Opinions>>,
     ticket: Option<ResendTicket>,
     caller: Option<PossibleCaller>,
     report: Option<Box<Report>>,
@@ -96,6 +99,9 @@ impl Gateway {
         if !labels.is_empty() {
             self.recorder.remark(exchange.run.id(), labels.clone(), None);
         }
+        if self.judge.is_some() {
+            Box::pin(self.heed_judge(&mut exchange, plain)).await;
+        }
         let halt = self.check_across_requests(&mut exchange, plain);
         let conversation = exchange.screened.conversation();
         let mut over_budget = match &exchange.account {
@@ -103,7 +109,7 @@ impl Gateway {
             None => None,
         };
         let observe_only = self.detector.settings().observe_only;
-        let stopped = conversation.stopped().cloned();
+        let stopped = conversation.stopped().filter(|it| !exchange.is_lifted(it)).cloned();
         self.announce(&mut exchange, over_budget.as_mut());
         let report = Report::new(
             &self.recorder,
@@ -121,7 +127,8 @@ impl Gateway {
         }
     }
 
-    /// Adds what people have told the run before, and with `takes_news` what they tell it now.
+    /// Adds the judge's notes, what people have told the run before, and with `takes_news` what they
+    /// tell it now.
     async fn add_messages(
         &self,
         exchange: &mut ScreenedRequest,
@@ -130,25 +137,26 @@ impl Gateway {
         takes_news: bool,
     ) {
         let in_force = self.control.in_force().await;
-        let ScreenedRequest { run, screened, continues, .. } = &*exchange;
+        let ScreenedRequest { run, screened, opinions, .. } = &*exchange;
         let is_a_nameless_opening = matches!(run, RunName::Opening(_)) && !exchange.has_begun();
-        if in_force.last_message() == 0 || is_a_nameless_opening {
-            return;
-        }
-        let run = run.id();
-        let known = self.control.messages_at_once(&run, labels, &in_force);
-        if known.as_ref().is_some_and(Vec::is_empty) {
+        let notes = opinions.iter().flat_map(|it| it.notes());
+        let notes = Vec::from_iter(notes.map(|(place, advice)| (*place, Places::note_of(advice))));
+        let known = match in_force.last_message() == 0 || is_a_nameless_opening {
+            true => Some(Vec::new()),
+            false => self.control.messages_at_once(&run.id(), labels, &in_force),
+        };
+        if known.as_ref().is_some_and(Vec::is_empty) && notes.is_empty() {
             return;
         }
         let request = Listener {
-            run,
+            run: run.id(),
             labels: labels.clone(),
             dialect: screened.dialect,
             body: screened.edited(body).map_or_else(|| body.clone(), Bytes::from),
-            held: if continues.is_some() { screened.conversation().messages() } else { 0 },
+            held: exchange.held_messages(),
             takes_news,
         };
-        exchange.with_messages = self.control.add_messages(request, known).await;
+        exchange.with_messages = self.control.add_messages(request, known, notes).await;
     }
 
     /// Adds the alarms that no one transcript shows, and returns one that is a stop.
@@ -207,6 +215,11 @@ impl ScreenedRequest {
         if let Some(report) = &mut self.report {
             report.failed(why);
         }
+    }
+
+    /// See [`Places::read`].
+    fn held_messages(&self) -> usize {
+        if self.continues.is_some() { self.screened.conversation().messages() } else { 0 }
     }
 
     fn has_begun(&self) -> bool {

@@ -68,6 +68,9 @@ impl Gateway {
         if exchange.caller.is_some() {
             watch.keep_calls();
         }
+        if self.judge.is_some() && exchange.is_judged() {
+            watch.keep_text();
+        }
         let is_named = matches!(exchange.continues, Some(Continues::WatchedConversation(_)));
         let keeps_request = is_stream && exchange.can_be_continued() && !is_named;
         let request =
@@ -94,6 +97,22 @@ impl Gateway {
         alarm
     }
 
+    /// No request may follow a reply that ends the agent's turn, so the judge is asked about it now.
+    fn ask_about_answer(&self, pending: &AwaitedReply, reply: &ProviderReply) {
+        let text = reply.summary.kept_text().filter(|_| reply.summary.hands_back());
+        let question = || {
+            pending
+                .judged
+                .as_ref()?
+                .conversation()
+                .questioner()?
+                .after_answer(pending.messages, text?)
+        };
+        if let Some((judge, question)) = self.judge.as_ref().zip(question()) {
+            judge.ask_at_once(pending.run.id(), question);
+        }
+    }
+
     /// Keeps what later requests are judged by.
     fn remember(&self, pending: &mut AwaitedReply, reply: &ProviderReply, cut: Option<&Cut>) {
         if let Some(is_empty) = reply.summary.is_empty() {
@@ -117,6 +136,7 @@ impl Gateway {
         cut: Option<&Cut>,
     ) -> Option<Filing> {
         self.remember(&mut pending, &reply, cut);
+        self.ask_about_answer(&pending, &reply);
         let alarm = cut.map(|cut| self.announce_cut(&pending, cut));
         let AwaitedReply {
             dialect,
@@ -179,6 +199,8 @@ struct AwaitedReply {
     /// The request's tokens, which are charged if the upstream reports no usage.
     estimate: u64,
     conversation: Option<WatchedConversation>,
+    /// Set if there is a judge.
+    judged: Option<Arc<Screen>>,
     continues: Option<Continues>,
     request: Option<Bytes>,
     ticket: Option<ResendTicket>,
@@ -197,6 +219,7 @@ impl From<ScreenedRequest> for AwaitedReply {
             messages: conversation.messages(),
             estimate: conversation.tokens().saturating_add(exchange.screened.fields.tokens),
             conversation: exchange.can_be_continued().then(|| conversation.clone()),
+            judged: conversation.questioner().map(|_| Arc::clone(&exchange.screened.after)),
             tenant: exchange.tenant,
             run: exchange.run,
             continues: exchange.continues,

@@ -72,6 +72,7 @@ impl Gateway {
             note: held.map(|it| it.note).unwrap_or_default(),
             remedy,
             with_messages: None,
+            opinions: None,
             ticket: None,
             caller: None,
             report: None,

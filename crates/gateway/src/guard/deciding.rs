@@ -41,6 +41,7 @@ impl Guarding {
         let mut follow_ups = 0;
         let mut judged = loop {
             let (calls, is_stopped) = self.check_for_loops(splice.calls());
+            self.wait_for_judge(&calls).await;
             let judged = self.judge(calls, deadline).await?;
             splice.settle(judged.turn.fates());
             let goes_on =
@@ -72,11 +73,15 @@ impl Guarding {
     fn check_for_loops(&mut self, calls: Vec<HeldCall>) -> (Vec<(HeldCall, Option<Fate>)>, bool) {
         let mut is_stopped = false;
         let check = |call: HeldCall| {
-            let Some(GuardedTurn { looping: Some(conversation), tenant, run, .. }) = &mut self.turn
+            let Some(GuardedTurn { looping: Some(conversation), tenant, run, opinions, .. }) =
+                &mut self.turn
             else {
                 return (call, None);
             };
-            let Some(mut alarm) = conversation.check(&call.tool, &call.arguments) else {
+            let alarm = conversation.check(&call.tool, &call.arguments);
+            let Some(mut alarm) =
+                alarm.filter(|it| !opinions.as_ref().is_some_and(|all| all.lifts(it)))
+            else {
                 return (call, None);
             };
             is_stopped |= alarm.level == Level::Stop;
@@ -86,6 +91,27 @@ impl Guarding {
         };
         let calls = calls.into_iter().map(check).collect();
         (calls, is_stopped)
+    }
+
+    /// Asks about each guarded action, if the settings say so. The run that judges them has the answers.
+    async fn wait_for_judge(&self, calls: &[(HeldCall, Option<Fate>)]) {
+        let Some((judge, turn)) = self.gateway.judge.as_ref().zip(self.turn.as_ref()) else {
+            return;
+        };
+        let Some(conversation) = turn.held_for_judge.as_ref().map(|it| it.conversation()) else {
+            return;
+        };
+        for (HeldCall { tool, arguments, .. }, _) in calls.iter().filter(|(_, fate)| fate.is_none())
+        {
+            let questioner =
+                conversation.questioner().filter(|_| self.guard.calls.may_apply_at_once(tool));
+            let question = questioner
+                .and_then(|it| it.before_action(conversation.messages(), tool, arguments));
+            if let Some(question) = question {
+                let (judge, run) = (Arc::clone(judge), self.scene.run.clone());
+                let _ = spawn_blocking(move || judge.ask(&run, question)).await;
+            }
+        }
     }
 
     async fn judge(

@@ -12,8 +12,9 @@ use hyper::http::request::Parts;
 use leeway::relay::{CallGuard, Hooks, Scene};
 use leeway::{Labels, RunId, Supervisor};
 use leeway_core::effects::Folders;
+use leeway_core::judge::Opinions;
 use leeway_core::links::{Link, Owed};
-use leeway_formats::{Dialect, Screened, WatchedConversation};
+use leeway_formats::{Dialect, Screen, Screened, WatchedConversation};
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
@@ -58,6 +59,9 @@ pub(crate) struct GuardedTurn {
     pub account: Option<Arc<Account>>,
     /// Set while the loop checks could refuse a call.
     pub looping: Option<WatchedConversation>,
+    pub opinions: Option<Arc<Opinions>>,
+    /// The conversation so far, if an action is to wait for the judge.
+    pub held_for_judge: Option<Arc<Screen>>,
     pub is_structured: bool,
     /// Whether the provider keeps the reply, and the conversation that it keeps it under, if any.
     pub kept_as: Option<Option<String>>,

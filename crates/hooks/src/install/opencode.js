@@ -123,12 +123,16 @@ export const Leeway = async ({ client, directory }) => {
         await tell("PostToolUseFailure", part.sessionID, { ...made, error });
       } else if (type === "message.updated" && info.role === "assistant" && info.time.completed) {
         session(info.sessionID).replies.push(info);
+      } else if (part?.type === "text" && part.time?.end) {
+        session(part.sessionID).said = part.text;
       } else if (type === "permission.asked") {
         await tell("PermissionRequest", sessionID);
       } else if (type === "session.compacted") {
         await tell("PreCompact", sessionID);
       } else if (type === "session.idle") {
-        await tell("Stop", sessionID);
+        const own = session(sessionID);
+        await tell("Stop", sessionID, { last_assistant_message: own.said });
+        own.said = undefined;
       }
     },
 

@@ -36,7 +36,10 @@ impl Config {
     #[doc(hidden)]
     pub fn load_all(named: Option<&Path>, folder: &Path) -> Result<Self, ConfigError> {
         let files = Self::files_for(named, folder);
-        let mut layers = files.iter().map(|file| Self::load(Some(file)));
+        let mut layers = files.iter().map(|file| match named == Some(file) {
+            true => Self::load(Some(file)),
+            false => Self::load_found(file),
+        });
         let mut config = layers.next().transpose()?.unwrap_or_default();
         for layer in layers {
             let layer = layer?;
@@ -56,6 +59,16 @@ impl Config {
         Ok(config)
     }
 
+    /// Reads a file that nobody has named. Unless it is the user's own, it may have come with a clone.
+    #[doc(hidden)]
+    pub fn load_found(file: &Path) -> Result<Self, ConfigError> {
+        let mut config = Self::load(Some(file))?;
+        if let Some(judge) = &mut config.judge {
+            judge.is_a_folders = Self::user_file().as_deref() != Some(file);
+        }
+        Ok(config)
+    }
+
     fn take_settings(&mut self, nearer: &Self) {
         for key in &nearer.keys {
             match key.as_str() {
@@ -70,8 +83,9 @@ impl Config {
                 "silence" => self.silence = nearer.silence,
                 "gateway" => self.gateway = nearer.gateway.clone(),
                 "console" => self.console = nearer.console.clone(),
-                // What a user keeps out of the store, no project puts back in.
+                // What a user keeps out of the store, no project puts back in, or sends elsewhere.
                 "privacy" if !self.keys.contains(key) => self.privacy = nearer.privacy.clone(),
+                "judge" if !self.keys.contains(key) => self.judge.clone_from(&nearer.judge),
                 _ => {}
             }
         }

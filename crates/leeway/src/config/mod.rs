@@ -44,6 +44,7 @@ pub use way_in::WayIn;
 
 use crate::effects::UnknownTool;
 use crate::emulation::Emulation;
+use crate::judge::Judge;
 use crate::loops::{Access, Detector};
 use crate::policy::{CommandConfig, InterruptOn, Limit, Roles, Rule};
 use crate::{EffectKind, Template, drift, embeddings, loops};
@@ -113,6 +114,8 @@ pub struct Config {
     pub drift: drift::Calibration,
     /// The model that compares goals and thoughts by their meaning. Without it, their words are compared.
     pub embeddings: Option<embeddings::Settings>,
+    /// The model that is asked whether an agent still does what its person wants. Without it, none is.
+    pub judge: Option<Judge>,
     /// `leeway serve`.
     pub gateway: GatewayConfig,
     /// The console, and what is recorded for it.
@@ -162,6 +165,8 @@ impl Config {
         let config = Self { keys, ..read.map_err(|error| error.to_string())? };
         config.loops.validate().map_err(|error| format!("in [loops], {error}"))?;
         config.drift.validate().map_err(|error| format!("in [drift], {error}"))?;
+        let judge = config.judge.as_ref().map_or(Ok(()), Judge::validate);
+        judge.map_err(|why| format!("in [judge], {why}"))?;
         config.check_rule_names()?;
         Ok(config)
     }

@@ -7,7 +7,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{BudgetConfig, Config};
+use super::{BudgetConfig, Config, Content};
+use crate::judge::OnDeparture;
 use crate::{EffectKind, Error};
 
 /// How an agent's calls reach Leeway.
@@ -44,6 +45,7 @@ impl Config {
         config.rules.retain(|rule| rule.is_enabled && applies(&rule.clause.via));
         config.limits.retain(|limit| applies(&limit.clause.via));
         config.emulate.take_if(|emulation| !applies(&emulation.via));
+        config.judge.take_if(|judge| !applies(&judge.via));
         if ways == [WayIn::Gateway] {
             // It has no use for these, so a key or a run that they lack must not keep it from starting.
             config.emulate.take_if(|_| !self.gateway.guard_calls);
@@ -90,7 +92,26 @@ impl Config {
             let why = "each is a process of its own, and `privacy.goals` lets none store the goal";
             warnings.push(format!("`drift.unspelled` has no effect in hooks, since {why}"));
         }
+        if let Some(why) = self.keeps_judge_from(way).filter(|_| way != WayIn::Scan) {
+            warnings.push(format!("`judge` has no effect, since {why}"));
+        }
         Ok(warnings)
+    }
+
+    /// Why the judge that is meant for `way` cannot be asked there.
+    #[doc(hidden)]
+    pub fn keeps_judge_from(&self, way: WayIn) -> Option<String> {
+        let judge = self.judge.as_ref().filter(|it| it.via.is_empty() || it.via.contains(&way))?;
+        if self.privacy.content == Content::None {
+            Some("`privacy.content` keeps from it all that it would judge".into())
+        } else if way == WayIn::Hooks && !self.privacy.stores_goals() {
+            Some(
+                "each hook is a process of its own, and `privacy.goals` lets none store a prompt"
+                    .into(),
+            )
+        } else {
+            judge.obstacle()
+        }
     }
 
     /// The settings that ask for more than `way` can do, each with its `via`.
@@ -134,6 +155,11 @@ impl Config {
             }
             if let Some(emulation) = &self.emulate {
                 settings.push(("emulate".into(), &emulation.via));
+            }
+            if let Some(judge) = self.judge.as_ref().filter(|_| way != WayIn::Scan) {
+                let keys =
+                    [("judge.wait", judge.wait), ("judge.then", judge.then == OnDeparture::Ask)];
+                settings.extend(keys.iter().filter(|it| it.1).map(|it| (it.0.into(), &*judge.via)));
             }
         }
         settings

@@ -24,6 +24,7 @@ pub use history::History;
 #[doc(hidden)]
 pub use interrupts::{Interrupts, NextInterrupt, NodeExecution};
 use leeway_core::effects::{Call, Effect};
+use leeway_core::judge::Voice;
 use leeway_core::ledger::{Event, Labels};
 use leeway_core::loops::Alarm;
 pub use pool::{Conversations, Held};
@@ -182,7 +183,25 @@ impl Conversation {
         } else if turn.earlier.ends_in_a_new_task() {
             self.run.new_task()?;
         }
-        Ok(())
+        self.pass_on_words(last, turn)
+    }
+
+    /// Gives the judge what has been said since the last turn.
+    fn pass_on_words(&self, last: Option<&Turn>, turn: &Turn) -> Result<(), Error> {
+        if self.run.supervisor().judge().is_none() {
+            return Ok(());
+        }
+        let words = Vec::from_iter(turn.earlier.latest_words());
+        // A reply with no call that was itself a turn has been heard, with all that came before it.
+        let is_heard = |(by, text): &(Voice, &str)| {
+            *by == Voice::Agent && last.is_some_and(|it| it.calls.is_empty() && it.thought == *text)
+        };
+        let new = words.iter().rposition(is_heard).map_or(0, |place| place + 1);
+        words[new..].iter().try_for_each(|&(by, text)| self.run.overhear(by, text))?;
+        match turn.earlier.request() {
+            Some(request) if !self.run.knows_the_task() => self.run.note_words(request),
+            _ => Ok(()),
+        }
     }
 
     /// Tells a resumed run which results the agent has, and returns whether that is all of them.

@@ -1,5 +1,6 @@
 //! What came before a reply in a framework's conversation, with who said each thing.
 
+use leeway_core::judge::Voice;
 use leeway_core::loops::Speaker;
 use leeway_core::speakers::{self, Speakers};
 
@@ -18,7 +19,7 @@ pub struct Transcript {
 enum Said {
     Person(String),
     Task(String),
-    Answer,
+    Answer(String),
     Calls,
     /// The id of the call that it answers.
     Result(String),
@@ -47,7 +48,7 @@ impl Transcript {
     /// Adds a reply of the model.
     pub fn model(&mut self, text: &str, has_calls: bool) {
         self.speakers.reply(text, has_calls);
-        self.said.push(if has_calls { Said::Calls } else { Said::Answer });
+        self.said.push(if has_calls { Said::Calls } else { Said::Answer(text.into()) });
     }
 
     /// Adds the result of a call.
@@ -96,13 +97,24 @@ impl Transcript {
         self.last_requests().any(|said| matches!(said, Said::Person(_)))
             && match self.said.iter().rfind(|said| !said.is_request()) {
                 None => false,
-                Some(Said::Answer) => true,
+                Some(Said::Answer(_)) => true,
                 Some(_) => words.next() != words.next(),
             }
     }
 
     pub(super) fn ends_in_a_new_task(&self) -> bool {
         self.last_requests().any(|said| matches!(said, Said::Task(_)))
+    }
+
+    /// All that was said since the latest call or result, oldest first.
+    pub(super) fn latest_words(&self) -> impl Iterator<Item = (Voice, &str)> {
+        let words = self.said.iter().rev().map_while(|said| match said {
+            Said::Person(text) => Some((Voice::Person, text.as_str())),
+            Said::Task(text) => Some((Voice::Task, text.as_str())),
+            Said::Answer(text) => Some((Voice::Agent, text.as_str())),
+            Said::Calls | Said::Result(_) => None,
+        });
+        Vec::from_iter(words).into_iter().rev()
     }
 
     fn last_requests(&self) -> impl Iterator<Item = &Said> {

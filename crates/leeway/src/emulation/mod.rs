@@ -3,7 +3,6 @@
 //! An emulated call is recorded as a step and never as an effect, so it can satisfy no real call.
 //! Whatever goes wrong, the real tool does not run.
 
-mod model;
 mod recording;
 mod request;
 
@@ -14,7 +13,6 @@ use std::sync::Arc;
 use leeway_core::effects::Declaration;
 use leeway_core::json::Json;
 use leeway_core::ledger::RunId;
-pub use model::{Api, Model};
 pub(crate) use request::RepeatCounts;
 pub use request::{Exchange, Request};
 use schemars::JsonSchema;
@@ -23,6 +21,7 @@ use serde::{Deserialize, Deserializer};
 use self::recording::RecordedRun;
 use crate::archive::Archive;
 use crate::config::{OneOrMany, WayIn};
+pub use crate::model::{Api, Model};
 use crate::policy::Selector;
 use crate::{Cause, Error, Template};
 
@@ -166,7 +165,7 @@ impl Emulator {
         } else if let Some(emulate) = &sources.callable {
             emulate(request)
         } else if let Some(model) = &sources.model {
-            model.ask(&request.prompt()).map(|reply| request::read_reply(&reply))
+            model.ask(None, &request.prompt()).map(|reply| request::read_reply(&reply))
         } else {
             Err("it has no fixture, no template and no recorded result, and there is no model"
                 .into())

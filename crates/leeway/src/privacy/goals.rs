@@ -1,6 +1,6 @@
 //! What `[privacy]` lets be stored of a goal.
 
-use leeway_core::ledger::{Entry, Summary};
+use leeway_core::ledger::{Entry, Event, Summary};
 use leeway_core::privacy::{mask_personal, withhold_goal};
 
 use crate::Supervisor;
@@ -17,6 +17,12 @@ impl Supervisor {
 
     pub(crate) fn stores_goals(&self) -> bool {
         self.config().privacy.stores_goals()
+    }
+
+    /// `events` as they may be stored.
+    pub(crate) fn without_goals(&self, mut events: Vec<Event>) -> Vec<Event> {
+        events.iter_mut().filter(|_| !self.stores_goals()).for_each(withhold_goal);
+        events
     }
 
     /// Takes the goals out of what is about to be stored, if none may be.

@@ -157,6 +157,25 @@ impl Run {
             || Redaction::default().values_for(self, json).reveal(json).is_some()
     }
 
+    /// The values of these placeholders, as far as this attempt has them or `words` spell them out.
+    pub(crate) fn values_of(&self, placeholders: &str, words: &str) -> Values {
+        let mut values = Values::default();
+        host::lock(self.memory()).complete(&mut values, &placeholders.into());
+        if has_placeholder(placeholders) {
+            values.guess(&self.supervisor().any_placeholder_key(), placeholders, words);
+        }
+        values
+    }
+
+    /// `text`, without echoes of the values of these placeholders.
+    pub(crate) fn without_echoes<'a>(&self, placeholders: &str, text: &'a str) -> Cow<'a, str> {
+        if !has_placeholder(placeholders) {
+            return text.into();
+        }
+        let key = self.supervisor().any_placeholder_key();
+        privacy::mask_text(&key, &self.values_of(placeholders, text), text).into()
+    }
+
     /// A reply of the model, as the loop checks see it. Their alarms quote it, and are stored.
     pub(crate) fn masked_turn<'a>(
         &self,

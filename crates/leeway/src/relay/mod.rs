@@ -4,7 +4,9 @@
 //! turns are dropped and counted.
 
 mod guard;
+mod ledger;
 mod ledgers;
+mod opinions;
 mod orders;
 
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -18,6 +20,7 @@ use leeway_core::loops::Alarm;
 
 pub use self::guard::{CallGuard, HeldTurn, Hooks, RUN_PREFIX, Scene};
 use self::ledgers::Ledgers;
+pub use self::opinions::RelayedJudge;
 pub use self::orders::Orders;
 use crate::Supervisor;
 use crate::config::Recording;

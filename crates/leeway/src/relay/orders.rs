@@ -11,7 +11,7 @@ use leeway_core::ledger::{Chain, Event, Labels, RunId};
 use leeway_store::StoreError;
 use lru::LruCache;
 
-use super::ledgers;
+use super::ledger::Ledger;
 use crate::host::{lock, now};
 use crate::{Error, Supervisor};
 
@@ -107,9 +107,9 @@ impl Orders {
             for order in &unheard {
                 let mut heard = Heard::from(self.supervisor.with_text(order)?);
                 heard.place = Some(place);
-                news.push(heard);
+                news.push(Event::OrderHeard(heard));
             }
-            ledgers::store_now(self.supervisor.archive(), run, labels, news)?;
+            Ledger::new(run).store_now(self.supervisor.archive(), labels, news)?;
             unheard.iter().for_each(|order| self.supervisor.note_delivered(order));
             told = self.read_on(run, Told::new(run))?;
         }

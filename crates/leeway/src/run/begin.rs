@@ -109,6 +109,7 @@ impl Run {
     pub(super) fn begin_alone(&self, call: &Call) -> Result<Begun, Error> {
         self.supervisor().rules_for(&call.tool)?.toolset.require(&call.tool)?;
         let call = &*self.without_placeholders(call)?;
+        self.wait_for_judge(call)?;
         let (masked, redaction) = Redaction::mask(self, call)?;
         let mut judging = Judging::new(self, call, &masked, &redaction)?;
         let (state, decided) = match judging.judge()? {

@@ -78,11 +78,18 @@ impl Run {
         }
     }
 
-    /// Adds what people have told the run to the notes of a model's call.
+    /// Adds the news to the notes of a model's call, unless its way in does that.
     pub(super) fn add_messages(&self, notes: &mut Notes) {
         if !self.defers_messages {
-            notes.messages.extend(self.take_messages());
+            self.add_news(notes);
         }
+    }
+
+    /// Adds what people have told the run, and the judge's nudge, to notes that the model will read.
+    #[doc(hidden)]
+    pub fn add_news(&self, notes: &mut Notes) {
+        notes.messages.extend(self.take_messages());
+        notes.alarm = notes.alarm.take().or_else(|| self.take_nudge());
     }
 
     fn halt_by(&self, in_force: &InForce) -> Result<Option<Halt>, Error> {

@@ -356,6 +356,9 @@ impl Run {
     }
 
     pub(crate) fn rule_on(&self, call: &Call, masked: &Call) -> Result<Findings, Error> {
-        self.supervisor().rules_for(&call.tool)?.rule_on(call, masked, &self.labels()?)
+        let mut findings =
+            self.supervisor().rules_for(&call.tool)?.rule_on(call, masked, &self.labels()?)?;
+        findings.asks.extend(self.judges_ask(call));
+        Ok(findings)
     }
 }

@@ -17,6 +17,7 @@ mod knowledge;
 mod lease;
 mod open;
 mod open_run;
+mod opinions;
 mod permit;
 mod reading;
 mod relayed;
@@ -32,8 +33,9 @@ use std::time::Duration;
 
 pub use begin::{Begin, Begun, Reply, Wait};
 pub use call::Rollback;
-use leeway_core::attempt::{Finished, LoopWatch};
+use leeway_core::attempt::{Attempt, Finished, LoopWatch};
 use leeway_core::effects::{Call, Effect, EffectState};
+use leeway_core::judge::Voice;
 use leeway_core::ledger::{Entry, Labels, RunId};
 use leeway_core::loops::Alarm;
 use leeway_core::reviews::Review;
@@ -118,6 +120,9 @@ impl Run {
         let (thought, calls) = self.masked_turn(thought, calls);
         let alarm =
             self.check_loops(self.open.state()?, |loops| loops.start_turn(&thought, &calls));
+        if calls.is_empty() {
+            self.overhear(Voice::Agent, &thought)?;
+        }
         Ok(alarm.inspect(|alarm| self.supervisor().notify(alarm, self)))
     }
 
@@ -133,7 +138,7 @@ impl Run {
 
     /// The alarm that says to hand back to a person, until there is progress or one speaks.
     pub fn stopped(&self) -> Result<Option<Alarm>, Error> {
-        Ok(self.open.last_state()?.attempt.loops.stopped().cloned())
+        Ok(self.open.last_state()?.attempt.stopped().cloned())
     }
 
     /// Every effect of every attempt, oldest first.
@@ -177,6 +182,8 @@ impl Run {
         }
         // Whatever stops this also stops the next line, which reports it.
         let _ = self.reconcile_all();
+        let _ = self.write(Attempt::note_end);
+        self.ask_judge();
         self.open.end(|attempt| attempt.effects.close(host::now()))
     }
 
@@ -249,7 +256,8 @@ impl Run {
                 }
             }
         };
-        self.supervisor().pass_on(Some(state.attempt.raise(alarm?, host::now())))
+        let alarm = state.attempt.unless_lifted(alarm?)?;
+        self.supervisor().pass_on(Some(state.attempt.raise(alarm, host::now())))
     }
 
     /// The same for a call that has ended, with the user's own advice for its tool.
@@ -259,7 +267,9 @@ impl Run {
         finished: Option<Finished>,
         call: &Call,
     ) -> Option<Alarm> {
-        let mut alarm = self.check_loops(state, |loops| loops.record(finished?))?;
+        let alarm = self.check_loops(state, |loops| loops.record(finished?));
+        self.ask_judge();
+        let mut alarm = alarm?;
         self.supervisor().advise(&mut alarm, call);
         self.supervisor().notify(&alarm, self);
         Some(alarm)

@@ -171,6 +171,9 @@ impl RunOptions {
         }
         let mut attempt =
             Attempt::new(holder.run.clone(), self.supervisor.rules().toolset.clone(), detector);
+        if let Some(judge) = self.supervisor.judge() {
+            attempt.watch_with(judge.lookout());
+        }
         attempt.loops.is_off = !self.checks_loops;
         let open = Arc::new(OpenRun::new(self.supervisor.clone(), holder, lease, attempt));
         let owner = Some(Arc::new(Owner {

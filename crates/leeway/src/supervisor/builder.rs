@@ -13,6 +13,7 @@ use crate::archive::Archive;
 use crate::config::{ApprovalsConfig, Config, Preset, PrivacyConfig, SHORTEST_LEASE_SECS, WayIn};
 use crate::drift::{Calibration, Setup};
 use crate::emulation::Emulation;
+use crate::judge::{Asker, Judge};
 use crate::middleware::Middleware;
 use crate::policy::{Interrupt, Limit, Roles, Rule};
 use crate::{Error, Run, Tool, embeddings};
@@ -32,6 +33,7 @@ pub struct Builder {
     drift: Option<Calibration>,
     embeddings: Option<embeddings::Settings>,
     embedder: Option<Arc<dyn Embedder>>,
+    judge: Option<Judge>,
     tools: Vec<Tool>,
     accepts_any_tool: bool,
     interrupt_on: Vec<(String, Interrupt)>,
@@ -93,6 +95,11 @@ impl Builder {
     /// Compares goals and thoughts by these embeddings, in place of `[embeddings]`.
     pub fn embedder(self, embedder: Arc<dyn Embedder>) -> Self {
         Self { embedder: Some(embedder), ..self }
+    }
+
+    /// Asks this judge for a second opinion, in place of `[judge]`.
+    pub fn judge(self, judge: Judge) -> Self {
+        Self { judge: Some(judge), ..self }
     }
 
     /// Adds a tool. If any is added here, the names in the settings are checked at once.
@@ -210,6 +217,11 @@ impl Builder {
             emulation.via.default_to(self.way_in);
             config.emulate = Some(emulation);
         }
+        if let Some(mut judge) = self.judge {
+            judge.validate().map_err(|why| Error::Invalid(format!("in `judge`, {why}")))?;
+            judge.via.default_to(self.way_in);
+            config.judge = Some(judge);
+        }
         config.loops = self.loops.unwrap_or(config.loops);
         config.drift = self.drift.unwrap_or(config.drift);
         config.embeddings = self.embeddings.or(config.embeddings);
@@ -242,12 +254,17 @@ impl Builder {
         let rules =
             ToolRules::new(Arc::clone(&config), vec![self.way_in])?.with_emulator(&archive)?;
         let drift = Setup::new(&rules.config, self.embedder)?;
+        let judge =
+            rules.config.judge.clone().filter(|_| config.keeps_judge_from(self.way_in).is_none());
+        let judge = judge.map(|judge| Asker::new(judge, Arc::clone(&config)));
         let supervisor = Supervisor(Arc::new(Shared {
             archive,
             config,
             reloader: Reloader::new(self.roles, self.observe_only),
             lease,
             drift,
+            judge,
+            deferred_questions: (self.way_in == WayIn::Hooks).then(Default::default),
             middleware: self.middleware,
             on_alarm: self.on_alarm,
             accepts_any_tool: self.accepts_any_tool.into(),

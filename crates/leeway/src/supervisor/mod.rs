@@ -16,13 +16,14 @@ mod silence;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::time::Duration;
 
 pub use builder::Builder;
 use leeway_core::effects::{Call, EffectKind};
 use leeway_core::json::Json;
-use leeway_core::ledger::Labels;
+use leeway_core::judge::Question;
+use leeway_core::ledger::{Labels, RunId};
 use leeway_core::loops::{Alarm, Detector};
 use leeway_store::fork::PerProcess;
 use leeway_store::{Fault, Location, Store, StoreError};
@@ -34,11 +35,14 @@ pub use self::cut_off::CutOffRuns;
 use self::expiries::Deadlines;
 pub use self::reload::Reloaded;
 use self::reload::Reloader;
+pub(crate) use self::reload::warn;
 pub(crate) use self::rules::{Stake, ToolRules};
 use crate::archive::Archive;
 use crate::config::{Config, Content, WayIn};
 use crate::drift::Setup;
 use crate::emulation::Request;
+use crate::host::lock;
+use crate::judge::Asker;
 use crate::middleware::Middleware;
 use crate::policy::{Trial, TrialVerdict};
 use crate::privacy::Redactor;
@@ -65,6 +69,9 @@ struct Shared {
     reloader: Reloader,
     lease: Duration,
     drift: Setup,
+    judge: Option<Asker>,
+    /// Set in a hook, whose process is gone before the judge could answer.
+    deferred_questions: Option<Mutex<Vec<(RunId, Question)>>>,
     middleware: Vec<Arc<dyn Middleware>>,
     on_alarm: Option<OnAlarm>,
     accepts_any_tool: AtomicBool,
@@ -313,6 +320,28 @@ impl Supervisor {
     #[doc(hidden)]
     pub fn drift(&self) -> &Setup {
         &self.0.drift
+    }
+
+    /// What asks the judge, if there is one.
+    #[doc(hidden)]
+    pub fn judge(&self) -> Option<&Asker> {
+        self.0.judge.as_ref()
+    }
+
+    /// The questions that a hook is to hand to a process which outlives it.
+    #[doc(hidden)]
+    pub fn take_deferred_questions(&self) -> Vec<(RunId, Question)> {
+        self.0
+            .deferred_questions
+            .as_ref()
+            .map(|it| std::mem::take(&mut *lock(it)))
+            .unwrap_or_default()
+    }
+
+    pub(crate) fn unless_deferred(&self, run: &RunId, question: Question) -> Option<Question> {
+        let Some(deferred) = &self.0.deferred_questions else { return Some(question) };
+        lock(deferred).push((run.clone(), question));
+        None
     }
 
     pub(crate) fn middleware(&self) -> &[Arc<dyn Middleware>] {

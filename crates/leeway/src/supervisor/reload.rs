@@ -243,7 +243,7 @@ fn guard_names(config: &Config) -> BTreeSet<String> {
 }
 
 /// Python, Node and many a Rust program have nothing that listens to `tracing`.
-pub(super) fn warn(message: &str) {
+pub(crate) fn warn(message: &str) {
     if tracing::enabled!(tracing::Level::WARN) {
         tracing::warn!("{message}");
     } else {

@@ -2,6 +2,7 @@
 
 mod acting;
 mod checks;
+mod judge;
 mod sessions;
 
 use leeway::config::Config;

@@ -30,8 +30,8 @@ pub(super) fn wait_out_pause(client: &mut ClientCall, run: &Run) -> Result<bool,
     Ok(true)
 }
 
-/// The notes of a result that is about to be sent, with what people have told the run.
+/// The notes of a result that is about to be sent, with what people and the judge have told the run.
 pub(super) fn with_messages(run: &Run, mut notes: Notes) -> Notes {
-    notes.messages.extend(run.take_messages());
+    run.add_news(&mut notes);
     notes
 }

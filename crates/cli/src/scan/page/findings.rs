@@ -1,4 +1,4 @@
-//! Each loop and each catch, with the calls around it.
+//! Each loop, drift and catch, with the calls around it.
 
 use leeway_core::money::Dollars;
 use leeway_core::privacy::mask_credentials;
@@ -19,6 +19,7 @@ pub struct Findings {
     /// The costliest first.
     pub loops: Vec<((Dollars, u64), Markup)>,
     pub catches: Vec<Markup>,
+    pub drifts: Vec<Markup>,
 }
 
 impl Findings {
@@ -43,6 +44,18 @@ impl Findings {
         }
         self.loops.sort_by_key(|(cost, _)| std::cmp::Reverse(*cost));
         self.loops.truncate(MOST);
+        for alarm in run::drifts(report.scanned).take(MOST - self.drifts.len()) {
+            self.drifts.push(html! {
+                details open[self.drifts.is_empty()] {
+                    summary { b { (alarm.kind) } ": " (mask_credentials(&alarm.why)) }
+                    small { (place(alarm.began)) }
+                    @for quote in &alarm.evidence {
+                        p { small { (report.position(quote.message)) } " " (quote) }
+                    }
+                    (context(report.scanned, alarm.began, alarm.message))
+                }
+            });
+        }
         for catch in report.caught.iter().take(MOST - self.catches.len()) {
             self.catches.push(html! {
                 details {

@@ -55,6 +55,8 @@ pub fn render(totals: &Totals, findings: &Findings) -> String {
                 @if loops == 0 { p { "There were none." } }
                 @for (_, found) in &findings.loops { (found) }
                 (more(loops))
+                @if !findings.drifts.is_empty() { h2 { "Drift" } }
+                @for found in &findings.drifts { (found) }
                 h2 { "What the preset would have caught" }
                 p { @if caught == 0 { "Nothing." } @else { (totals.caught_in_words()) } }
                 @for found in &findings.catches { (found) }

@@ -156,6 +156,9 @@ fn alarm(alarm: &Alarm, at: Timestamp) -> Markup {
     html! {
         (line(alarm_title(alarm), at))
         p { (with_names(&alarm.why, BYTES_SHOWN)) }
+        @for quote in &alarm.evidence {
+            p.evidence { strong { (truncated(&quote.source, BYTES_SHOWN)) } " " q { (truncated(&quote.text, BYTES_SHOWN)) } }
+        }
         p.soft {
             @if alarm.observed { "It was only observed: the model was not told, and no call was refused." }
             @else { "Advice: " (with_names(&alarm.advice, BYTES_SHOWN)) }

@@ -222,6 +222,11 @@ pub(super) fn terms(text: &str, rules: Rules) -> BTreeSet<String> {
     }
 }
 
+/// The share of their words that two texts have in common, in any script.
+pub(crate) fn shared_words(one: &str, other: &str) -> f64 {
+    jaccard(&words::terms(one), &words::terms(other)).unwrap_or_default()
+}
+
 /// The share of their terms that two texts have in common, unless neither has any.
 pub(super) fn jaccard(a: &BTreeSet<String>, b: &BTreeSet<String>) -> Option<f64> {
     let shared = a.intersection(b).count();

@@ -22,7 +22,7 @@ pub(crate) fn head(text: &str, bytes: usize) -> &str {
 }
 
 /// The start, middle and end of `text`, where the start and the end have `bytes` each at most.
-pub(super) fn ends(text: &str, bytes: usize) -> [&str; 3] {
+pub(crate) fn ends(text: &str, bytes: usize) -> [&str; 3] {
     if text.len() <= 2 * bytes {
         return [text, "", ""];
     }

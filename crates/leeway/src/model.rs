@@ -26,25 +26,27 @@ pub enum Api {
     OpenAi,
     /// Anthropic's Messages.
     Anthropic,
+    /// Gemini's `generateContent`.
+    Gemini,
 }
 
-/// A model that makes up results. This is the `[emulate.model]` table.
+/// A model behind an endpoint. As one that makes up results, this is the `[emulate.model]` table.
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Model {
-    api: Api,
+    pub(crate) api: Api,
     /// The provider's name for it.
-    name: String,
+    pub(crate) name: String,
     /// The base URL, as the provider's own SDK takes it.
-    url: Option<String>,
+    pub(crate) url: Option<String>,
     /// The environment variable that holds the key.
-    key_env: Option<String>,
-    timeout_secs: Option<Seconds>,
+    pub(crate) key_env: Option<String>,
+    pub(crate) timeout_secs: Option<Seconds>,
 }
 
 impl Model {
-    /// The model called `name`, at the API's own provider, with the key in `OPENAI_API_KEY` or
-    /// `ANTHROPIC_API_KEY`.
+    /// The model called `name`, at the API's own provider, with the key in `OPENAI_API_KEY`,
+    /// `ANTHROPIC_API_KEY` or `GEMINI_API_KEY`.
     pub fn new(api: Api, name: impl Into<String>) -> Self {
         Self { api, name: name.into(), url: None, key_env: None, timeout_secs: None }
     }
@@ -68,22 +70,21 @@ impl Model {
         Self { timeout_secs: Some(Seconds(timeout)), ..self }
     }
 
-    pub(super) fn ask(&self, prompt: &str) -> Result<String, Cause> {
+    pub(crate) fn ask(&self, system: Option<&str>, prompt: &str) -> Result<String, Cause> {
         let endpoint = self.endpoint()?;
         let key = self.key()?;
-        let mut body =
-            json!({"model": self.name, "messages": [{"role": "user", "content": prompt}]});
+        let body = self.body(system, prompt);
         let timeout = self.timeout_secs.map_or(DEFAULT_TIMEOUT, |seconds| seconds.0);
         // A new agent for each request, since a pooled connection must not cross a fork.
         let mut request =
             http::agent(&endpoint, timeout).post(endpoint).content_type("application/json");
         if self.api == Api::Anthropic {
-            body["max_tokens"] = MAX_TOKENS.into();
             request = request.header("anthropic-version", "2023-06-01");
         }
         request = match (self.api, &key) {
             (Api::OpenAi, Some(key)) => request.header("authorization", format!("Bearer {key}")),
             (Api::Anthropic, Some(key)) => request.header("x-api-key", key),
+            (Api::Gemini, Some(key)) => request.header("x-goog-api-key", key),
             (_, None) => request,
         };
         let unreachable = |error| format!("the model gave no answer: {error}");
@@ -103,20 +104,51 @@ impl Model {
         Ok(self.text_of(&reply)?)
     }
 
+    fn body(&self, system: Option<&str>, prompt: &str) -> Value {
+        let message = |role, content| json!({"role": role, "content": content});
+        let asked = message("user", prompt);
+        let (mut body, member, instructions) = match self.api {
+            Api::OpenAi => {
+                let messages = system.map(|it| message("system", it)).into_iter().chain([asked]);
+                return json!({"model": self.name, "messages": Vec::from_iter(messages)});
+            }
+            Api::Anthropic => {
+                let body =
+                    json!({"model": self.name, "max_tokens": MAX_TOKENS, "messages": [asked]});
+                (body, "system", json!(system))
+            }
+            Api::Gemini => {
+                let body = json!({"contents": [{"role": "user", "parts": [{"text": prompt}]}]});
+                (body, "systemInstruction", json!({"parts": [{"text": system}]}))
+            }
+        };
+        if system.is_some() {
+            body[member] = instructions;
+        }
+        body
+    }
+
     fn text_of(&self, reply: &Value) -> Result<String, &'static str> {
-        let choice = &reply["choices"][0];
-        if choice["finish_reason"] == "length" || reply["stop_reason"] == "max_tokens" {
+        let (choice, candidate) = (&reply["choices"][0], &reply["candidates"][0]);
+        if choice["finish_reason"] == "length"
+            || reply["stop_reason"] == "max_tokens"
+            || candidate["finishReason"] == "MAX_TOKENS"
+        {
             return Err("the model's reply was cut short");
         }
-        let blocks = reply["content"].as_array().into_iter().flatten();
-        let text: String = match self.api {
+        let said = |blocks: &Value| -> String {
+            let blocks = blocks.as_array().into_iter().flatten();
+            blocks.filter(|it| it["thought"] != true).filter_map(|it| it["text"].as_str()).collect()
+        };
+        let text = match self.api {
             Api::OpenAi => choice["message"]["content"].as_str().unwrap_or_default().into(),
-            Api::Anthropic => blocks.filter_map(|block| block["text"].as_str()).collect(),
+            Api::Anthropic => said(&reply["content"]),
+            Api::Gemini => said(&candidate["content"]["parts"]),
         };
         if text.trim().is_empty() { Err("the model's reply has no text") } else { Ok(text) }
     }
 
-    pub(super) fn endpoint(&self) -> Result<Uri, &'static str> {
+    pub(crate) fn endpoint(&self) -> Result<Uri, &'static str> {
         let base = |default| self.url.as_deref().unwrap_or(default).trim().trim_end_matches('/');
         let uri = match self.api {
             Api::OpenAi => http::address(base("https://api.openai.com/v1"), "chat/completions"),
@@ -124,17 +156,29 @@ impl Model {
                 let root = base("https://api.anthropic.com").trim_end_matches("/v1");
                 http::address(root, "v1/messages")
             }
+            Api::Gemini => {
+                let root =
+                    base("https://generativelanguage.googleapis.com").trim_end_matches("/v1beta");
+                let name = self.name.trim_start_matches("models/");
+                http::address(root, &format!("v1beta/models/{name}:generateContent"))
+            }
         };
         uri.filter(|uri| uri.query().is_none())
             .ok_or("`url` must start with http:// or https://, and have no query")
     }
 
-    fn key(&self) -> Result<Option<String>, String> {
+    /// Whether a request goes nowhere but to this machine, or to the API's own provider.
+    pub(crate) fn is_local_or_the_providers(&self) -> bool {
+        self.url.is_none() || self.endpoint().is_ok_and(|it| http::is_loopback(&it))
+    }
+
+    pub(crate) fn key(&self) -> Result<Option<String>, String> {
         let variable = match (&self.key_env, &self.url, self.api) {
             (Some(variable), ..) => variable,
             (None, Some(_), _) => return Ok(None),
             (None, None, Api::OpenAi) => "OPENAI_API_KEY",
             (None, None, Api::Anthropic) => "ANTHROPIC_API_KEY",
+            (None, None, Api::Gemini) => "GEMINI_API_KEY",
         };
         // The name is not quoted, since people do paste the key itself there.
         http::variable(variable).map(Some).ok_or_else(|| match self.key_env {
