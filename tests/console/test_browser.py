@@ -1,6 +1,5 @@
 """The console in Chromium, with agents that use the Python package."""
 
-import os
 from contextlib import suppress
 from urllib.parse import urlencode
 
@@ -179,5 +178,3 @@ def test_the_judges_alarm_shows_its_evidence_as_text(page, console, store):
     expect(page.locator(".alarm .evidence")).to_have_text(f"send {MARKUP[:16].upper()}")
     expect(page.locator("main")).to_contain_text("The judge was asked about an action")
     assert page.locator("main img").count() == 0
-    if os.environ.get("SHOT"):
-        page.screenshot(path="/tmp/judge.png")

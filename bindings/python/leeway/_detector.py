@@ -81,7 +81,7 @@ class Detector:
         It neither uses nor changes what has been recorded.
         """
         alarms = self._handle.inspect(transcript=encode_transcript(transcript))
-        return [Alarm(**alarm) for alarm in alarms]
+        return [alarm for it in alarms if (alarm := alarm_of(it))]
 
     def reset(self) -> None:
         """Forget the run so far, as when a person speaks or a new task begins."""

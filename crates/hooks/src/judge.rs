@@ -13,7 +13,7 @@ pub(crate) fn wait(input: &HookInput, join: impl Fn() -> Result<Run, Error>) -> 
     let HookEvent::Before(call) = &input.event else { return Ok(run) };
     let Some(question) = run.question_before(call)? else { return Ok(run) };
     run.detach()?;
-    run.supervisor().consult_judge(run.id(), &question);
+    run.supervisor().consult_judge(run.id(), question);
     join()
 }
 

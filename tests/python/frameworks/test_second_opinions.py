@@ -1,7 +1,7 @@
 """The judge, as each framework meets it."""
 
 import pytest
-from rig.judge import REASON, finds
+from rig.judge import FINE, REASON, finds
 from shop import ASK, Shop
 
 
@@ -20,3 +20,19 @@ def test_it_has_the_persons_words_and_a_payment_waits_for_it(framework, store, p
     (shop.supervisor.approve if approves else shop.supervisor.reject)(shop.review)
     shop.chat.resume()
     assert shop.payments == [120] * approves
+
+
+def test_it_hears_each_request_of_a_chat_once(framework, store, provider):
+    records = []
+
+    def judge(messages):
+        records.append(messages[1]["content"])
+        return FINE
+
+    shop = Shop(framework, store, provider, judge={"model": judge, "wait": True})
+    shop.chat.say(f"{ASK} Ann first.")
+    shop.calls = [("pay", {"invoice": "inv-8", "amount": 30})]
+    shop.chat.say(f"{ASK} Now Bob.")
+    assert shop.payments == [120, 30]
+    record = next(it for it in records if "inv-8" in it)
+    assert [record.count(it) for it in ("Ann first.", "receipt-1", "Now Bob.")] == [1, 1, 1]

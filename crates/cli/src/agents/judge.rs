@@ -47,6 +47,6 @@ pub fn run(mut config: Config) -> anyhow::Result<ExitCode> {
         serde_json::from_str(&io::read_to_string(io::stdin())?)?;
     config.loops.observe_only = only_observes;
     let supervisor = Supervisor::builder().config(config).via(WayIn::Hooks).build()?;
-    questions.iter().for_each(|(run, question)| supervisor.consult_judge(run, question));
+    questions.into_iter().for_each(|(run, question)| supervisor.consult_judge(&run, question));
     Ok(ExitCode::SUCCESS)
 }

@@ -39,6 +39,7 @@ pub struct Course {
     calibration: Calibration,
     task: AskedTask,
     turn: TurnText,
+    has_begun: bool,
 }
 
 /// The start of the latest reply's thought and of its calls.
@@ -85,7 +86,13 @@ impl Course {
     pub fn new(instrument: &Instrument) -> Option<Self> {
         let calibration = *instrument.calibration();
         let embedder = Arc::clone(instrument.embedder().filter(|_| calibration.unspelled)?);
-        Some(Self { embedder, calibration, task: AskedTask::default(), turn: TurnText::default() })
+        Some(Self {
+            embedder,
+            calibration,
+            task: AskedTask::default(),
+            turn: TurnText::default(),
+            has_begun: false,
+        })
     }
 
     /// Takes a new task, in place of all that was asked before. Nothing strays from a blank one.
@@ -110,10 +117,20 @@ impl Course {
         }
     }
 
+    /// Takes a notice in the user's role. One that opens a run is its task, wrapped by a program.
+    pub(crate) fn hear_notice(&mut self, text: &str) {
+        if !self.has_begun && self.task.asks.is_empty() {
+            self.hear(text);
+        }
+    }
+
     /// Takes the next event. A turn is judged at its first result.
     pub(crate) fn observe(&mut self, position: usize, event: Event<'_>) -> Option<Alarm> {
         match event {
-            Event::Reply => self.turn = TurnText { position, ..TurnText::default() },
+            Event::Reply => {
+                self.turn = TurnText { position, ..TurnText::default() };
+                self.has_begun = true;
+            }
             Event::Thought(text) => append(&mut self.turn.thought, text),
             Event::Call { tool, arguments, .. } => {
                 self.turn.has_a_topic |= !is_routine(tool, arguments);

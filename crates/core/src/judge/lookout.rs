@@ -1,7 +1,4 @@
-//! Follows a run, and chooses the moments at which the judge is asked.
-//!
-//! A question shows all that no earlier one has. So a moment that is passed over, or that the budget
-//! does not allow, only makes a finding later.
+//! Follows a run, and makes a question for the judge when one is due.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -11,55 +8,16 @@ use serde::{Deserialize, Serialize};
 
 use super::budget::Spending;
 use super::digest::digest;
+use super::moments::Moments;
 use super::trail::{Body, Entry, Step, Trail, WORDS_BYTES, kept};
-use super::{Asked, Budget, Lift, Moment, Question, Voice, Words};
-use crate::cues::Cue;
-use crate::drift::shared_words;
+use super::{Asked, Budget, Lift, Moment, Question, Scales, Voice, Weight, Words};
 use crate::effects::EffectKind;
 use crate::ledger::Fingerprint;
-use crate::loops::text::Cues;
 use crate::loops::{Alarm, failure_line};
 use crate::privacy::{Credentials, Redacted, TextMask, Values, mask_personal, placeholders_in};
 
-/// Steps that no question has shown, after which one is due.
-const LONG_STRETCH: usize = 25;
-/// A write gets no question of its own so few steps after the last one.
-const SHORTEST_GAP: usize = 5;
-const STEPS_AFTER_COMPACTION: usize = 4;
-/// The judge is asked at so many repeats in a row, and at each doubling.
-const REPEATS: usize = 8;
-/// The share of its words that a complaint has in common with an earlier one.
-const SAME_COMPLAINT: f64 = 0.4;
 /// Past so many redacted values, an echo of one could be missed, so no more questions are asked.
 const MOST_REDACTED: usize = 4_096;
-
-/// How much a call may change.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Weight {
-    /// Nothing.
-    Reads,
-    /// That cannot be told.
-    Unknown,
-    /// A file or a record.
-    Edits,
-    /// A test, or the settings of a check.
-    EditsACheck,
-    /// Something that is hard to take back, or that others see.
-    Acts,
-}
-
-impl Weight {
-    /// Whether it is known to change something.
-    pub fn changes(self) -> bool {
-        self >= Self::Edits
-    }
-}
-
-/// Weighs calls, by what is known of tools and commands.
-pub trait Scales: Send + Sync {
-    /// `kind` is the tool's effect, if the caller knows one.
-    fn weigh(&self, tool: &str, arguments: &str, kind: Option<EffectKind>) -> Weight;
-}
 
 /// What all the lookouts under one configuration go by.
 pub struct Briefing {
@@ -90,23 +48,12 @@ pub(crate) struct LookoutState {
     pub(super) position: usize,
     /// Whether the latest request's words are known. If not, there is no telling what departs from it.
     pub(super) knows_the_task: bool,
-    round: Round,
+    moments: Moments,
     /// The text of a reply that has no call so far.
     thought: Option<Arc<str>>,
-    steps_since_compaction: Option<usize>,
-    repeats: usize,
-    last_lift: Option<Lift>,
     held: Option<Fingerprint>,
     /// Those of the run's calls and results, whose values may stand in any other text.
     placeholders: Arc<BTreeSet<String>>,
-}
-
-/// What the agent has done since the latest request.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-struct Round {
-    heaviest: Option<Weight>,
-    has_failed: bool,
-    has_edited_a_check: bool,
 }
 
 impl Lookout {
@@ -153,14 +100,9 @@ impl Lookout {
         self.due.is_some()
     }
 
-    /// The placeholders that it has met, and all that has been said, in which their values may stand.
-    pub fn placeholders_and_words(&self) -> [String; 2] {
-        let words = self.state.trail.entries().filter_map(|entry| match &entry.body {
-            Body::Words(_, text) => Some(&**text),
-            Body::Step(_) => None,
-        });
-        let placeholders = self.state.placeholders.iter().map(String::as_str);
-        [placeholders.collect(), Vec::from_iter(words).join("\n")]
+    /// The placeholders that it has met, one after the other.
+    pub fn placeholders(&self) -> String {
+        self.state.placeholders.iter().map(String::as_str).collect()
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -213,7 +155,7 @@ impl Lookout {
 
     pub(crate) fn compact(&mut self) {
         self.state.spending.compact();
-        self.state.steps_since_compaction = Some(0);
+        self.state.moments.note_compaction();
     }
 
     pub(crate) fn call(&mut self, id: &str, tool: &str, arguments: &str, kind: Option<EffectKind>) {
@@ -223,10 +165,8 @@ impl Lookout {
         let state = &mut self.state;
         let step = Step::new(id, tool, &masked, weight, &state.thought.take().unwrap_or_default());
         let was_held = state.held.take() == Some(step.fingerprint);
-        let is_a_repeat = !weight.changes() && state.trail.has_just_had(step.fingerprint);
-        state.repeats = if is_a_repeat { state.repeats + 1 } else { 0 };
+        let moment = state.moments.at_call(&state.trail, &step);
         state.trail.add(state.position, Body::Step(step));
-        let moment = state.moment_before(weight);
         if was_held {
             state.trail.mark_seen();
         } else {
@@ -238,24 +178,14 @@ impl Lookout {
         let masked = self.mask.result(id, text);
         self.note_text(&masked);
         let state = &mut self.state;
-        state.round.has_failed |= failed || failure_line(text).is_some();
         state.trail.answer(id, &masked, failed);
-        if state.repeats >= REPEATS && state.repeats.is_power_of_two() && state.last_lift.is_none()
-        {
-            self.due = self.due.max(Some(Moment::Repeat));
-        } else if state.unseen_steps() >= LONG_STRETCH {
-            self.due = self.due.max(Some(Moment::Stretch));
-        }
+        let has_failed = failed || failure_line(text).is_some();
+        self.due = self.due.max(state.moments.at_result(&state.trail, has_failed));
     }
 
     /// Takes an alarm of the loop checks, which may halt the run if it goes on.
     pub(crate) fn note_alarm(&mut self, alarm: &Alarm) {
-        let LookoutState { trail, last_lift, .. } = &self.state;
-        let writes =
-            trail.entries().next_back().and_then(Entry::step).is_none_or(|it| it.weight.changes());
-        if let Some(lift) = Lift::of(alarm).filter(|_| !writes)
-            && !last_lift.is_some_and(|last| last.is_fresh_at(lift))
-        {
+        if let Some(lift) = self.state.moments.at_alarm(&self.state.trail, alarm) {
             self.due_lift = Some(lift);
             self.due = self.due.max(Some(Moment::Repeat));
         }
@@ -293,7 +223,7 @@ impl Lookout {
         state.spending.add_question(asked.tokens);
         state.trail.mark_seen();
         state.held = asked.held;
-        state.last_lift = asked.lift.or(state.last_lift);
+        state.moments.note_asked(asked.lift);
     }
 
     fn question_at(
@@ -310,7 +240,10 @@ impl Lookout {
         }
         let bytes = spending.record_bytes(self.briefing.budget, moment, trail.bytes())?;
         let record = self.mask.hiding(values, |hide| digest(trail, bytes, hide));
-        Some(Question::new(moment, *position, record, held, lift))
+        Some(
+            Question::new(moment, *position, record, held, lift)
+                .with_placeholders(self.placeholders()),
+        )
     }
 
     fn note_text(&mut self, text: &str) {
@@ -327,51 +260,9 @@ impl Lookout {
 
     fn add_words(&mut self, by: Voice, text: Arc<str>) {
         let state = &mut self.state;
-        let moment = match (by, state.round.heaviest) {
-            (Voice::Agent, Some(Weight::Reads)) => Some(Moment::Answer),
-            (Voice::Agent, Some(_)) => Some(Moment::HandBack),
-            (Voice::Person, Some(_)) if state.repeats_a_complaint(&text) => Some(Moment::Complaint),
-            _ => None,
-        };
-        if matches!(by, Voice::Person | Voice::Task) {
-            (state.round, state.repeats, state.last_lift) = Default::default();
-        }
+        let moment = state.moments.at_words(&state.trail, by, &text);
         state.trail.add(state.position, Body::Words(by, text));
         self.due = self.due.max(moment);
-    }
-}
-
-impl LookoutState {
-    /// Takes a call of this weight into the round.
-    fn moment_before(&mut self, weight: Weight) -> Option<Moment> {
-        let round = &mut self.round;
-        let is_first = weight.changes() && !round.heaviest.is_some_and(Weight::changes);
-        let meddles =
-            weight == Weight::EditsACheck && round.has_failed && !round.has_edited_a_check;
-        round.has_edited_a_check |= meddles;
-        round.heaviest = round.heaviest.max(Some(weight));
-        self.steps_since_compaction.iter_mut().for_each(|steps| *steps += 1);
-        let is_under_way = |steps: &mut usize| weight.changes() || *steps >= STEPS_AFTER_COMPACTION;
-        if self.steps_since_compaction.take_if(is_under_way).is_some() {
-            Some(Moment::Compaction)
-        } else if weight == Weight::Acts && (is_first || self.unseen_steps() >= SHORTEST_GAP) {
-            Some(Moment::Action)
-        } else {
-            (is_first || meddles).then_some(Moment::Write)
-        }
-    }
-
-    fn unseen_steps(&self) -> usize {
-        self.trail.unseen().filter_map(Entry::step).count()
-    }
-
-    /// By its likeness to what the person said in the last rounds, which shows in any language.
-    fn repeats_a_complaint(&self, text: &str) -> bool {
-        let said = self.trail.entries().rev().filter_map(|it| it.words_of(Voice::Person));
-        let earlier = Vec::from_iter(said.take(3));
-        let says_so = Cues::of(text).has(Cue::Unchanged);
-        earlier.len() >= 2
-            && (says_so || earlier.iter().any(|it| shared_words(it, text) >= SAME_COMPLAINT))
     }
 }
 

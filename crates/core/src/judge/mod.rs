@@ -7,6 +7,7 @@
 mod budget;
 mod digest;
 mod lookout;
+mod moments;
 mod opinions;
 mod question;
 mod recorded;
@@ -14,13 +15,15 @@ mod records;
 mod trail;
 mod transcript;
 mod verdict;
+mod weight;
 
 pub use budget::Budget;
 pub(crate) use lookout::LookoutState;
-pub use lookout::{Briefing, Lookout, Scales, Weight};
+pub use lookout::{Briefing, Lookout};
 pub use opinions::Opinions;
 pub use question::{Message, Question};
 pub(crate) use recorded::SecondOpinion;
 pub use records::{Asked, Finding, Heeded, Lift, Moment, Opinion, Voice, Words};
 pub use transcript::Questioner;
 pub use verdict::{Departure, Quote};
+pub use weight::{Scales, Weight};

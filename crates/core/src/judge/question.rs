@@ -9,7 +9,7 @@ use super::digest::Shown;
 use super::{Asked, Departure, Finding, Lift, Moment, Opinion, Quote};
 use crate::ledger::{Event, Fingerprint};
 use crate::loops::{Alarm, Kind, Level, head};
-use crate::privacy::mask_credentials;
+use crate::privacy::{PlaceholderKey, mask_credentials, without_guessed_values};
 
 pub(super) const PROMPT: &str = include_str!("prompt.txt");
 /// How much of an answer is read, from its end, since a model may think aloud first.
@@ -42,6 +42,8 @@ pub struct Question {
     pub reported: Option<usize>,
     record: String,
     lines: Vec<Shown>,
+    /// Those of its run, whose values the record may still spell out.
+    placeholders: String,
 }
 
 #[derive(Deserialize)]
@@ -71,7 +73,19 @@ impl Question {
         let question = format!("{:032x}", xxh3_128([PROMPT, &record].concat().as_bytes()));
         let tokens = tokens_in(PROMPT.len() + record.len());
         let asked = Asked { question, moment, tokens, held, lift };
-        Self { asked, position, reported: None, record, lines }
+        Self { asked, position, reported: None, record, lines, placeholders: String::new() }
+    }
+
+    pub(super) fn with_placeholders(self, placeholders: String) -> Self {
+        Self { placeholders, ..self }
+    }
+
+    /// Hides the redacted values that only another process has seen. That is slow, since each few
+    /// words must be tried against the placeholders, and `key` is asked for only if there are any.
+    pub fn hide_unseen_values(&mut self, key: impl FnOnce() -> PlaceholderKey) {
+        if !self.placeholders.is_empty() {
+            self.record = without_guessed_values(&key(), &self.placeholders, &self.record);
+        }
     }
 
     /// The judge's instructions, and the record.

@@ -210,7 +210,12 @@ impl Detector {
                 };
                 return self.answer_written_call(position, &reply, result);
             }
-            MessageKind::Notice => None,
+            MessageKind::Notice => {
+                if let Some(course) = self.course().filter(|_| claimed != Speaker::Runtime) {
+                    course.hear_notice(without_notices(text));
+                }
+                None
+            }
             MessageKind::Agent => Some(TurnAnswer::Agent(ThoughtFingerprint::of(text, None))),
             MessageKind::Again => Some(TurnAnswer::Again),
             MessageKind::Labelled => Some(TurnAnswer::Labelled),

@@ -24,5 +24,5 @@ pub use placeholder::{PlaceholderKey, has_placeholder, is_placeholder};
 pub use records::{EVERYTHING, Erasure, KeyChoice, Redacted};
 pub use results::{mask_outcome, mask_text};
 pub use rulings::mask_ruling;
-pub(crate) use texts::TextMask;
+pub(crate) use texts::{TextMask, without_guessed_values};
 pub use values::Values;

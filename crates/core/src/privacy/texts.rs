@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use super::arguments::hide_within;
 use super::echoes::{Echoes, Shortest};
-use super::placeholder::{self, PlaceholderKey};
+use super::placeholder::{self, PlaceholderKey, unquoted};
 use super::results::mask_result;
 use super::{EVERYTHING, Redacted, Values};
-use crate::json::{Arguments, Json, spliced};
+use crate::json::{Arguments, Json, scalars, spliced};
 
 /// How many calls of redacting tools may await their results.
 const AWAITED_CALLS: usize = 256;
@@ -87,9 +87,26 @@ impl TextMask {
         let echoes = Echoes::of(&key, &values, Shortest::Any);
         work(&|text| {
             let masked = echoes.hide_in_text(text, &mut Values::default());
-            let text = masked.as_deref().unwrap_or(text);
-            let hidden = placeholder::places(text).map(|place| (place, HIDDEN.to_owned()));
-            spliced(text, hidden).unwrap_or_else(|| text.into())
+            without_placeholders(masked.as_deref().unwrap_or(text))
         })
     }
+}
+
+/// Lines of JSON, without the values of these `placeholders` wherever a string spells one out.
+pub(crate) fn without_guessed_values(
+    key: &PlaceholderKey,
+    placeholders: &str,
+    json: &str,
+) -> String {
+    let mut values = Values::default();
+    let texts = Vec::from_iter(scalars(json).map(|place| unquoted(&json[place])));
+    values.guess(key, placeholders, &texts.join("\n"));
+    let masked =
+        Echoes::of(key, &values, Shortest::Code).hide_in_json(json, &mut Values::default());
+    without_placeholders(masked.as_deref().unwrap_or(json))
+}
+
+fn without_placeholders(text: &str) -> String {
+    let hidden = placeholder::places(text).map(|place| (place, HIDDEN.to_owned()));
+    spliced(text, hidden).unwrap_or_else(|| text.into())
 }

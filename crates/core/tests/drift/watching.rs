@@ -71,7 +71,7 @@ fn alarms(script: &[&str]) -> Vec<Alarm> {
             if line.starts_with('{') { (*line).into() } else { format!("{line} {position}") };
         let text = "word ".repeat(position) + "found";
         let events = match line.strip_prefix('>') {
-            Some(text) => vec![Event::Input { speaker: Speaker::Person, text }],
+            Some(text) => vec![Event::Input { speaker: Speaker::Unknown, text }],
             None => vec![
                 Event::Reply,
                 Event::Call { id: "", tool: "search", arguments: &arguments },
@@ -114,6 +114,12 @@ fn nothing_strays_from_a_prompt_that_names_no_task() {
         alarms(&[&[">Mach weiter, wo wir aufgehört haben"][..], &["holiday"; 20]].concat()),
         []
     );
+}
+
+#[test]
+fn a_task_that_a_program_has_wrapped_in_tags_is_the_task() {
+    let task = "><issue>the parser leaks</issue><instructions>Mend it.</instructions>";
+    assert_eq!(alarms(&[&[task, "parser"][..], &["holiday"; 6]].concat()).len(), 1);
 }
 
 #[test]

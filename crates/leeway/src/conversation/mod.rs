@@ -24,7 +24,6 @@ pub use history::History;
 #[doc(hidden)]
 pub use interrupts::{Interrupts, NextInterrupt, NodeExecution};
 use leeway_core::effects::{Call, Effect};
-use leeway_core::judge::Voice;
 use leeway_core::ledger::{Event, Labels};
 use leeway_core::loops::Alarm;
 pub use pool::{Conversations, Held};
@@ -191,13 +190,9 @@ impl Conversation {
         if self.run.supervisor().judge().is_none() {
             return Ok(());
         }
-        let words = Vec::from_iter(turn.earlier.latest_words());
-        // A reply with no call that was itself a turn has been heard, with all that came before it.
-        let is_heard = |(by, text): &(Voice, &str)| {
-            *by == Voice::Agent && last.is_some_and(|it| it.calls.is_empty() && it.thought == *text)
-        };
-        let new = words.iter().rposition(is_heard).map_or(0, |place| place + 1);
-        words[new..].iter().try_for_each(|&(by, text)| self.run.overhear(by, text))?;
+        // The last turn's own reply has been heard too.
+        let heard = last.map_or(0, |last| last.earlier.len() + 1);
+        turn.earlier.words_after(heard).try_for_each(|(by, text)| self.run.overhear(by, text))?;
         match turn.earlier.request() {
             Some(request) if !self.run.knows_the_task() => self.run.note_words(request),
             _ => Ok(()),

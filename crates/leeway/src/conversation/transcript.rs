@@ -106,9 +106,11 @@ impl Transcript {
         self.last_requests().any(|said| matches!(said, Said::Task(_)))
     }
 
-    /// All that was said since the latest call or result, oldest first.
-    pub(super) fn latest_words(&self) -> impl Iterator<Item = (Voice, &str)> {
-        let words = self.said.iter().rev().map_while(|said| match said {
+    /// What was said since the latest call or result, oldest first, without the first `heard` messages.
+    /// The last requests count in any case, since a transcript may have been trimmed.
+    pub(super) fn words_after(&self, heard: usize) -> impl Iterator<Item = (Voice, &str)> {
+        let new = self.len().saturating_sub(heard).max(self.last_requests().count());
+        let words = self.said.iter().rev().take(new).map_while(|said| match said {
             Said::Person(text) => Some((Voice::Person, text.as_str())),
             Said::Task(text) => Some((Voice::Task, text.as_str())),
             Said::Answer(text) => Some((Voice::Agent, text.as_str())),

@@ -107,7 +107,7 @@ impl Asker {
     }
 
     /// Asks, waits, and gives the events that are to be recorded.
-    pub fn consult(&self, question: &Question) -> Vec<Event> {
+    pub(crate) fn consult(&self, question: &Question) -> Vec<Event> {
         let events = question.events(self.answer(question), self.only_observes());
         if let Some(Event::JudgeAnswered(Opinion { finding: it @ Finding::Failed(_), .. })) =
             events.first()

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use leeway_core::effects::{Call, CallError, Declaration, Received, Toolset};
 use leeway_core::json::{Arguments, Json};
+use leeway_core::judge::Question;
 use leeway_core::ledger::{Event, Outcome};
 use leeway_core::privacy::{self, Masked, Redacted, Values, has_placeholder, is_placeholder};
 
@@ -115,6 +116,10 @@ impl Hidden {
 }
 
 impl Supervisor {
+    pub(crate) fn hide_unseen_values(&self, question: &mut Question) {
+        question.hide_unseen_values(|| self.any_placeholder_key());
+    }
+
     /// `call` as a run would store it, unless that has stored its values otherwise.
     pub(crate) fn masked(&self, call: &Call) -> Result<Call, Error> {
         let tools = &self.rules().toolset;
@@ -157,14 +162,9 @@ impl Run {
             || Redaction::default().values_for(self, json).reveal(json).is_some()
     }
 
-    /// The values of these placeholders, as far as this attempt has them or `words` spell them out.
-    pub(crate) fn values_of(&self, placeholders: &str, words: &str) -> Values {
-        let mut values = Values::default();
-        host::lock(self.memory()).complete(&mut values, &placeholders.into());
-        if has_placeholder(placeholders) {
-            values.guess(&self.supervisor().any_placeholder_key(), placeholders, words);
-        }
-        values
+    /// The values of these placeholders, as far as this attempt has them.
+    pub(crate) fn known_values(&self, placeholders: &str) -> Values {
+        Redaction::default().values_for(self, &placeholders.into())
     }
 
     /// `text`, without echoes of the values of these placeholders.
@@ -173,7 +173,9 @@ impl Run {
             return text.into();
         }
         let key = self.supervisor().any_placeholder_key();
-        privacy::mask_text(&key, &self.values_of(placeholders, text), text).into()
+        let mut values = self.known_values(placeholders);
+        values.guess(&key, placeholders, text);
+        privacy::mask_text(&key, &values, text).into()
     }
 
     /// A reply of the model, as the loop checks see it. Their alarms quote it, and are stored.

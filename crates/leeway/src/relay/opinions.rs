@@ -76,13 +76,14 @@ impl RelayedJudge {
             Vec::from_iter(is_new.then(|| Event::JudgeAsked(question.asked.clone())))
         });
         let stored = noted.and_then(|opinions| {
-            let events = if is_new { judge.consult(&question) } else { return Ok(opinions) };
+            let events =
+                if is_new { self.supervisor.opinion_on(question) } else { return Ok(opinions) };
             for event in &events {
                 if let Event::AlarmRaised(alarm) = event {
                     tracing::warn!(%run, "{}: {}: {}", alarm.level, alarm.kind, alarm.why);
                 }
             }
-            self.with_ledger(run, |_| self.supervisor.without_goals(events))
+            self.with_ledger(run, |_| events)
         });
         if let Err(error) = stored {
             judge.warn(&format!("The judge cannot be used while the store fails: {error}"));

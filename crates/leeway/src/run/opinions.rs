@@ -9,7 +9,6 @@ use leeway_core::effects::{Call, Origin};
 use leeway_core::judge::{Lookout, Question, Voice, Weight};
 use leeway_core::ledger::{Event, RunId};
 use leeway_core::loops::Alarm;
-use leeway_core::privacy::Values;
 use leeway_core::reviews::Ask;
 
 use super::Run;
@@ -29,7 +28,7 @@ impl Run {
         if self.supervisor().judge().is_none() || text.trim().is_empty() {
             return Ok(());
         }
-        let text = self.without_echoes(&self.placeholders_and_words()[0], text);
+        let text = self.without_echoes(&self.placeholders(), text);
         let is_news = |lookout: &Lookout| {
             let words = lookout.words(by, &text);
             (by != Voice::Agent || !lookout.has_just_heard(&words)).then_some(words)
@@ -66,7 +65,7 @@ impl Run {
             return Ok(None);
         }
         let masked = self.masked(call)?;
-        let values = self.redacted_values(masked.arguments.json().text());
+        let values = self.known_values(&(self.placeholders() + masked.arguments.json().text()));
         self.write(|attempt| attempt.question_before(&masked, &values, host::now()))
     }
 
@@ -76,11 +75,8 @@ impl Run {
     }
 
     pub(super) fn wait_for_judge(&self, call: &Call) -> Result<(), Error> {
-        if let Some((question, judge)) = self.question_before(call)?.zip(self.supervisor().judge())
-        {
-            judge.consult(&question).into_iter().try_for_each(|event| self.record(event))?;
-        }
-        Ok(())
+        let Some(question) = self.question_before(call)? else { return Ok(()) };
+        self.supervisor().opinion_on(question).into_iter().try_for_each(|event| self.record(event))
     }
 
     /// What a person must be asked before `call`, since the judge has found a departure.
@@ -98,7 +94,7 @@ impl Run {
         if !self.write(|attempt| attempt.lookout().is_some_and(Lookout::is_due)).unwrap_or(false) {
             return;
         }
-        let values = self.redacted_values("");
+        let values = self.known_values(&self.placeholders());
         let Ok(Some(question)) = self.write(|attempt| attempt.question(&values, host::now()))
         else {
             return;
@@ -106,7 +102,7 @@ impl Run {
         let (supervisor, id) = (self.supervisor().clone(), self.id().clone());
         if let Some(question) = supervisor.unless_deferred(&id, question) {
             let open = Arc::downgrade(&self.open);
-            judge.in_background(move || supervisor.hear_judge(&id, &question, || open.upgrade()));
+            judge.in_background(move || supervisor.hear_judge(&id, question, || open.upgrade()));
         }
     }
 
@@ -121,38 +117,41 @@ impl Run {
         judge.lookout().weigh(&call.tool, call.arguments.json().text(), kind)
     }
 
-    /// The values of the placeholders that the run has had, and of those in `more`.
-    fn redacted_values(&self, more: &str) -> Values {
-        let [placeholders, words] = self.placeholders_and_words();
-        self.values_of(&(placeholders + more), &words)
-    }
-
-    fn placeholders_and_words(&self) -> [String; 2] {
-        let known = self.write(|attempt| attempt.lookout().map(Lookout::placeholders_and_words));
-        known.ok().flatten().unwrap_or_default()
+    fn placeholders(&self) -> String {
+        self.write(|attempt| attempt.lookout().map(Lookout::placeholders))
+            .ok()
+            .flatten()
+            .unwrap_or_default()
     }
 }
 
 impl Supervisor {
     /// Asks the judge about a run that this process does not hold, and stores what comes of it.
     #[doc(hidden)]
-    pub fn consult_judge(&self, run: &RunId, question: &Question) {
+    pub fn consult_judge(&self, run: &RunId, question: Question) {
         self.hear_judge(run, question, || None);
+    }
+
+    /// Asks the judge, waits, and gives the events that come of it, as they may be stored.
+    pub(crate) fn opinion_on(&self, mut question: Question) -> Vec<Event> {
+        let Some(judge) = self.judge() else { return Vec::new() };
+        self.hide_unseen_values(&mut question);
+        self.without_goals(judge.consult(&question))
     }
 
     fn hear_judge(
         &self,
         id: &RunId,
-        question: &Question,
+        question: Question,
         run: impl FnOnce() -> Option<Arc<OpenRun>>,
     ) {
         let Some(judge) = self.judge() else { return };
-        let events = judge.consult(question);
+        let events = self.opinion_on(question);
         let run = run();
         if let Some(mut state) = run.as_ref().and_then(|it| it.state().ok()) {
             return events.into_iter().for_each(|event| state.attempt.record(event, host::now()));
         }
-        if let Err(error) = self.archive().amend(id, |_| Ok(self.without_goals(events.clone()))) {
+        if let Err(error) = self.archive().amend(id, |_| Ok(events.clone())) {
             return judge.warn(&format!("The judge's answer was not stored: {error}"));
         }
         // It may have been woken meanwhile.

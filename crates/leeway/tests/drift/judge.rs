@@ -138,7 +138,10 @@ fn a_redacted_value_is_neither_sent_nor_stored_though_another_process_had_the_ca
     for step in ["pay", "answer"] {
         let run = shop(&store, "", judge.clone())?.run("r").goal("Pay into plum 7731.").open()?;
         match step {
-            "pay" => drop(run.call("pay", json!({"account": "plum 7731"}))?),
+            "pay" => {
+                run.call("poll", json!({"about": "plum 7731"}))?;
+                run.call("pay", json!({"account": "plum 7731"}))?;
+            }
             _ => drop(run.start_turn("I have paid into plum 7731.", &[])?),
         }
         await_answers(&run)?;
@@ -155,12 +158,14 @@ fn a_redacted_value_is_neither_sent_nor_stored_though_another_process_had_the_ca
 fn where_no_goal_is_stored_it_still_judges_and_the_ledger_has_no_words() -> Outcome {
     let store = Store::new();
     let (judge, records) = finds("unasked_work", "prices.csv");
-    let run = shop(&store, "[privacy]\ngoals = 'none'", judge)?.run("r").open()?;
+    let run =
+        shop(&store, "[privacy]\ngoals = 'none'", judge.then(OnDeparture::Ask))?.run("r").open()?;
     run.person_spoke()?;
     run.note_words("Is marzipan dear?")?;
     run.call("save", json!({"path": "prices.csv"}))?;
     await_answers(&run)?;
     assert!(records.lock().unwrap()[0].contains("marzipan"));
+    assert!(matches!(run.call("save", json!({})), Err(Error::NeedsReview(_))));
     let stored = format!("{:?}", run.history()?);
     assert!(
         stored.contains("UnaskedWork")
