@@ -56,7 +56,7 @@ class _Blocking:
     ) -> Any:
         if timeout is None:
             return call_now(function)
-        future = _in_thread(functools.partial(call_now, function), threads)
+        future = in_thread(functools.partial(call_now, function), threads)
         done = threading.Event()
         future.add_done_callback(lambda _: done.set())
         if not done.wait(timeout):
@@ -89,7 +89,7 @@ class _Async:
         timeout: float | None = None,
         threads: Threads | None = None,
     ) -> Any:
-        running = _awaited(function, None if is_async(function) else _in_thread(function, threads))
+        running = _awaited(function, None if is_async(function) else in_thread(function, threads))
         if timeout is None:
             return await running
         # Not `wait_for`, whose error could be taken for the tool's own.
@@ -126,7 +126,7 @@ def call_now(function: Callable[[], Any]) -> Any:
     if not inspect.isawaitable(result):
         return result
     # This thread may be running an event loop already.
-    return _in_thread(lambda: asyncio.run(_as_coroutine(result))).result()
+    return in_thread(lambda: asyncio.run(_as_coroutine(result))).result()
 
 
 def is_async(function: Callable[..., Any]) -> bool:
@@ -162,7 +162,7 @@ async def _as_coroutine(awaitable: Awaitable[T]) -> T:
     return await awaitable
 
 
-def _in_thread(function: Callable[[], T], threads: Threads | None = None) -> "Future[T]":
+def in_thread(function: Callable[[], T], threads: Threads | None = None) -> "Future[T]":
     """A daemon thread and not a pool: code that hangs must hold up neither others nor the exit."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()

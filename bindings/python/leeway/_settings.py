@@ -1,7 +1,7 @@
-"""What a supervisor can be told: rules, approvals, emulation, embedders and judges."""
+"""What a supervisor can be told: rules, approvals, emulation and embedders."""
 
 import os
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import partial
@@ -35,8 +35,6 @@ Embedder = (
     | _OllamaClient
     | _OpenAIClient
 )
-
-Judging = Callable[[list[dict[str, str]]], str | Awaitable[str]]
 
 
 class Interrupt(TypedDict, total=False):
@@ -132,17 +130,6 @@ def emulation_settings(emulation: Emulation | None) -> wire.GivenSupervisorSetti
         "model": None if callable(model) else model,
     }
     return {"emulate": table, "emulator": partial(_emulate, model) if callable(model) else None}
-
-
-def judge_settings(judge: Any) -> wire.GivenSupervisorSettings:
-    table: Any = {"model": judge} if callable(judge) else judge
-    model = table.get("model") if isinstance(table, Mapping) else None
-    if not callable(model):
-        return {"judge": table}
-    return {
-        "judge": cast(Any, {**table, "model": None}),
-        "judging": lambda messages: call_now(partial(model, messages)),
-    }
 
 
 def embedder_settings(embedder: Any, model: str | None) -> wire.GivenSupervisorSettings:

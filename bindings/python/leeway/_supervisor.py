@@ -22,16 +22,15 @@ from leeway._delivery import Delivery, adeliver, deliver
 from leeway._errors import InvalidSetting, RunClosed, expect
 from leeway._harness import Harness, Similarity
 from leeway._io import ASYNC, BLOCKING, Io, finish, is_async
+from leeway._judging import Judging, judge_settings
 from leeway._records import Alarm
 from leeway._settings import (
     Embedder,
     Emulation,
     Interrupt,
-    Judging,
     embedder_settings,
     emulation_settings,
     interrupt_settings,
-    judge_settings,
     rule_settings,
 )
 from leeway._tables import (

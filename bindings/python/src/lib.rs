@@ -3,6 +3,8 @@
 //! The GIL is never held inside Leeway, since a thread in there may be waiting for it to call the
 //! user's code.
 
+mod exit;
+
 use std::cell::RefCell;
 use std::ffi::OsString;
 use std::sync::Arc;
@@ -64,11 +66,13 @@ impl Drop for Object {
 
 fn host_of(function: Py<PyAny>) -> Host {
     Host::new(move |request| {
-        Python::attach(|py| {
-            function.call1(py, (request,)).and_then(|it| it.extract(py)).map_err(|error| {
-                let message = error.to_string();
-                RAISED.set(Some(error));
-                message.into()
+        exit::unless_ending(|| {
+            Python::attach(|py| {
+                function.call1(py, (request,)).and_then(|it| it.extract(py)).map_err(|error| {
+                    let message = error.to_string();
+                    RAISED.set(Some(error));
+                    message.into()
+                })
             })
         })
     })
@@ -111,6 +115,8 @@ fn after_fork() {
 
 #[pymodule]
 mod _native {
+    #[pymodule_export]
+    use super::exit::dismiss_judges;
     #[pymodule_export]
     use super::{
         Fault, Object, after_fork, before_fork, claude_hook, claude_hook_events, main, root,

@@ -1,5 +1,7 @@
 """A callable as the judge."""
 
+import subprocess
+import sys
 import time
 
 import pytest
@@ -25,16 +27,45 @@ def test_its_alarm_comes_with_a_later_result(store, is_async):
     supervisor.tool(lambda: "a list", name="look", effect="read_only")
     with supervisor.run("r") as run:
         run.person_spoke(words="Are our prices right?")
-        first = run.call("save", {"path": "prices.csv"})
+        run.call("save", {"path": "prices.csv"})
         deadline = time.monotonic() + 20
         while not any(it.kind == "alarm_raised" for it in run.history()):
             assert time.monotonic() < deadline
             time.sleep(0.01)
-        alarm = first.alarm or run.call("look", {}).alarm
+        run.call("look", {})
+        [alarm] = run.alarms
         assert told == [alarm] and UNASKED in alarm.advice
         assert (alarm.kind, alarm.departure) == ("drift", "unasked_work")
         assert [(it.source, it.text) for it in alarm.evidence] == [("save", "PRICES.CSV")]
     assert "Are our prices right?" in records[0]
+
+
+def test_a_run_whose_task_it_cannot_know_is_warned_of(store, capfd):
+    supervisor = Supervisor(store, judge=lambda _: "")
+    supervisor.tool(lambda: "saved", name="save", effect="idempotent")
+    with supervisor.run("r") as run:
+        run.call("save", {})
+    assert capfd.readouterr().err.count("The judge is asked only about repeats in run `r`") == 1
+
+
+BUSY_AT_THE_END = """
+import threading, time, leeway
+
+is_asked = threading.Event()
+
+def judge(_messages):
+    while not is_asked.set():
+        time.sleep(0.0001)
+
+supervisor = leeway.Supervisor("memory:", judge=judge)
+with supervisor.run("r", goal="Say hello.") as run:
+    run.start_turn("Hello.")
+"""
+
+
+@pytest.mark.parametrize("last_line", ["", "assert is_asked.wait(20)"])
+def test_a_program_ends_cleanly_while_it_is_at_work(last_line):
+    subprocess.run([sys.executable, "-c", BUSY_AT_THE_END + last_line], timeout=30, check=True)
 
 
 @pytest.mark.parametrize("table", [{"model": "m", "share": 2}, {"model": print, "wiat": True}, 7])

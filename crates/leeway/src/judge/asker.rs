@@ -16,6 +16,8 @@ use crate::config::{Config, Goals};
 use crate::host::lock;
 use crate::supervisor::warn;
 
+/// That of each thread on which the judge is asked.
+pub const THREAD_NAME: &str = "leeway-judge";
 /// How many threads may wait for the judge. A further question goes unanswered.
 const MOST_THREADS: usize = 128;
 /// Some agents run a call whose hook has taken a minute.
@@ -139,7 +141,7 @@ impl Asker {
         if Arc::strong_count(&counted) > MOST_THREADS {
             return Err("too many questions are waiting for it".into());
         }
-        let spawned = std::thread::Builder::new().name("leeway-judge".into()).spawn(move || {
+        let spawned = std::thread::Builder::new().name(THREAD_NAME.into()).spawn(move || {
             work();
             drop(counted);
         });

@@ -7,7 +7,7 @@ mod scales;
 mod settings;
 
 #[doc(hidden)]
-pub use asker::Asker;
+pub use asker::{Asker, THREAD_NAME};
 pub use leeway_core::judge::{Departure, Message, Quote};
 pub use settings::{Judge, OnDeparture};
 

@@ -64,6 +64,7 @@ impl Run {
         if !holds || call.origin == Origin::Program || self.weight_of(call) < Weight::Acts {
             return Ok(None);
         }
+        self.warn_of_an_unknown_task();
         let masked = self.masked(call)?;
         let values = self.known_values(&(self.placeholders() + masked.arguments.json().text()));
         self.write(|attempt| attempt.question_before(&masked, &values, host::now()))
@@ -94,6 +95,7 @@ impl Run {
         if !self.write(|attempt| attempt.lookout().is_some_and(Lookout::is_due)).unwrap_or(false) {
             return;
         }
+        self.warn_of_an_unknown_task();
         let values = self.known_values(&self.placeholders());
         let Ok(Some(question)) = self.write(|attempt| attempt.question(&values, host::now()))
         else {
@@ -103,6 +105,15 @@ impl Run {
         if let Some(question) = supervisor.unless_deferred(&id, question) {
             let open = Arc::downgrade(&self.open);
             judge.in_background(move || supervisor.hear_judge(&id, question, || open.upgrade()));
+        }
+    }
+
+    fn warn_of_an_unknown_task(&self) {
+        if let Some(judge) = self.supervisor().judge().filter(|_| !self.knows_the_task()) {
+            judge.warn(&format!(
+                "The judge is asked only about repeats in run `{}`, since it has no goal, or no words of the latest request",
+                self.id()
+            ));
         }
     }
 
