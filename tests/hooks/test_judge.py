@@ -82,6 +82,20 @@ def test_after_a_departure_writes_go_to_a_person_until_one_speaks(session, judge
     assert session.before(session.call("rm older.py"), **mode) == {}
 
 
+@pytest.mark.parametrize("verdict", ["wait", "fine"])
+def test_a_wait_is_not_halted_in_any_later_process(claude, judge, verdict):
+    judge.judging = finds(verdict, "startet noch")
+    claude.configure(judge.table())
+    claude.send("UserPromptSubmit", prompt="Warte, bis der Dienst läuft.")
+    denials = []
+    for _ in range(90 if verdict == "wait" else 12):
+        said = claude.step("./zustand", "error: 503, der Dienst startet noch")
+        denials.append(denial(said))
+        if note(said):
+            recorded(claude, "for a wait" if verdict == "wait" else "nothing amiss")
+    assert any(denials) == (verdict == "fine")
+
+
 def test_the_user_is_told_of_a_judge_that_is_down_or_not_trusted(claude, judge):
     judge.__exit__()
     claude.configure(judge.table())
