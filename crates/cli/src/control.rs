@@ -10,7 +10,7 @@ use leeway::control::{Order, OrderKind, Target};
 use leeway::{Error, Labels, RunId, Supervisor};
 
 use crate::records::{self, words};
-use crate::terminal::{BOLD, WARNING, plain};
+use crate::terminal::{self, BOLD, WARNING, plain};
 
 /// The exit code of a `resume` after which its target is halted still.
 const STILL_HALTED: u8 = 1;
@@ -135,8 +135,8 @@ fn confirm(supervisor: &Supervisor, order: &Order, out: &mut impl Write) -> anyh
     if let Target::Run(run) = &order.target
         && let Err(error @ Error::RunNotFound(_)) = supervisor.run_info(run)
     {
-        let warning = plain(&format!("{error}; the order holds if one starts"));
-        writeln!(anstream::stderr(), "{WARNING}warning:{WARNING:#} {warning}")?;
+        let warning = terminal::warning(&format!("{error}; the order holds if one starts"));
+        writeln!(anstream::stderr(), "{warning}")?;
     }
     Ok(())
 }

@@ -35,6 +35,10 @@ pub fn error(message: &str) -> String {
 }
 
 /// A level, in its colour and padded to one width.
+pub fn warning(message: &str) -> String {
+    format!("{WARNING}warning:{WARNING:#} {}", plain(message))
+}
+
 pub fn level(level: Level) -> String {
     let style = if level == Level::Nudge { WARNING } else { BAD };
     format!("{style}{:<5}{style:#}", level.to_string())

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
+use leeway_core::money::tokens_in;
 
 use crate::json::as_text;
 
@@ -157,9 +158,4 @@ pub(crate) fn own_payload(id: &str) -> Option<String> {
 
 pub(crate) fn estimate(text: &str) -> u64 {
     tokens_in(text.len())
-}
-
-/// Tokens, at four bytes each.
-pub(crate) fn tokens_in(bytes: usize) -> u64 {
-    bytes.div_ceil(4) as u64
 }

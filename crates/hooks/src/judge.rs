@@ -19,7 +19,9 @@ pub(crate) fn wait(input: &HookInput, join: impl Fn() -> Result<Run, Error>) -> 
 
 /// Adds the judge's nudge if the model is sure to read this answer, and tells the user of it.
 pub(crate) fn add_news(event: &HookEvent, run: &Run, mut answer: HookOutput) -> HookOutput {
-    if let Some(why) = run.judges_failure().filter(|_| matches!(event, HookEvent::Prompt(_))) {
+    if matches!(event, HookEvent::Prompt(_))
+        && let Some(why) = run.judges_failure()
+    {
         answer = answer.warn_too(&format!("Leeway: the judge gave no answer: {why}."));
     }
     let Some(alarm) = orders::is_read(event, &answer).then(|| run.take_nudge()).flatten() else {

@@ -12,7 +12,7 @@ use similar::{ChangeTag, TextDiff};
 
 use super::preset;
 use crate::ConfigFlags;
-use crate::terminal::{BAD, BOLD, GOOD, WARNING, plain};
+use crate::terminal::{self, BAD, BOLD, GOOD, plain};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,7 +38,7 @@ pub fn install(
     for warning in
         config.unenforced(WayIn::Hooks)?.into_iter().chain(unmatchable(&config, &[args.agent]))
     {
-        writeln!(anstream::stderr(), "{WARNING}warning:{WARNING:#} {}", plain(&warning))?;
+        writeln!(anstream::stderr(), "{}", terminal::warning(&warning))?;
     }
     let mut command = launcher.iter().map(|word| text(word)).collect::<Result<Vec<_>, _>>()?;
     if let Some(file) = flags.file() {

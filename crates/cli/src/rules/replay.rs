@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::report::{self, MatchCounts};
 use super::{RulesFlags, ledgers, logs};
-use crate::terminal::{WARNING, count};
+use crate::terminal::{self, count};
 use crate::{FAILED, records};
 
 #[derive(clap::Args)]
@@ -87,7 +87,8 @@ fn warn(calls: usize, what: &str) -> std::io::Result<()> {
     if calls == 0 {
         return Ok(());
     }
-    writeln!(anstream::stderr(), "{WARNING}warning:{WARNING:#} {} {what}", count(calls, "call"))
+    let warning = terminal::warning(&format!("{} {what}", count(calls, "call")));
+    writeln!(anstream::stderr(), "{warning}")
 }
 
 impl Replay {

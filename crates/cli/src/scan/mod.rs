@@ -29,7 +29,7 @@ pub use self::reader::{Reader, RunPlace, Sink};
 use self::report::Totals;
 use self::run::RunReport;
 use crate::loop_flags::LoopFlags;
-use crate::terminal::{self, WARNING};
+use crate::terminal;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -113,11 +113,7 @@ pub fn run(args: Args, mut config: Config) -> anyhow::Result<ExitCode> {
             writeln!(anstream::stderr(), "{}", terminal::error(&words))?;
             scan.note_problem();
         } else {
-            writeln!(
-                anstream::stderr(),
-                "{WARNING}warning:{WARNING:#} {}",
-                terminal::plain(&words)
-            )?;
+            writeln!(anstream::stderr(), "{}", terminal::warning(&words))?;
         }
     }
     if let Some((file, findings)) = args.html.zip(scan.findings).filter(|_| scan.report.runs > 0) {

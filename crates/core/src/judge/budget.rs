@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Moment;
 use super::question::PROMPT;
+use crate::money::tokens_in;
 
 /// An agent trims or compacts its context at some size, and a ledger does not always show that.
 const LARGEST_CONTEXT: u64 = 100_000;
@@ -27,10 +28,6 @@ pub(super) struct Spending {
     context: u64,
     agents: u64,
     judges: u64,
-}
-
-pub(super) fn tokens_in(bytes: usize) -> u64 {
-    bytes.div_ceil(4) as u64
 }
 
 impl Spending {

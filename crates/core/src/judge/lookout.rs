@@ -91,7 +91,7 @@ impl Lookout {
     }
 
     /// How much a call may change.
-    pub fn weigh(&self, tool: &str, arguments: &str, kind: Option<EffectKind>) -> Weight {
+    pub(super) fn weigh(&self, tool: &str, arguments: &str, kind: Option<EffectKind>) -> Weight {
         self.briefing.scales.weigh(tool, arguments, kind)
     }
 

@@ -4,11 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::budget::tokens_in;
 use super::digest::Shown;
 use super::{Asked, Departure, Finding, Lift, Moment, Opinion, Quote};
 use crate::ledger::{Event, Fingerprint};
-use crate::loops::{Alarm, Kind, Level, head};
+use crate::loops::{Alarm, Kind, Level, head, on_one_line};
+use crate::money::tokens_in;
 use crate::privacy::{PlaceholderKey, mask_credentials, without_guessed_values};
 
 pub(super) const PROMPT: &str = include_str!("prompt.txt");
@@ -186,7 +186,5 @@ fn skeleton(text: &str) -> String {
 }
 
 fn one_line(text: &str, bytes: usize) -> String {
-    let words =
-        text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|it| !it.is_empty());
-    head(&mask_credentials(&Vec::from_iter(words).join(" ")), bytes).into()
+    head(&mask_credentials(&on_one_line(text)), bytes).into()
 }

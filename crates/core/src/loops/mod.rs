@@ -39,7 +39,7 @@ pub(crate) use fingerprints::walk;
 pub(crate) use memory::LongTermState;
 pub use settings::{DoomLoop, InvalidSetting, Settings, ToolSettings};
 pub use text::excerpt;
-pub(crate) use text::head;
+pub(crate) use text::{head, on_one_line};
 
 /// The line in which a tool's result reports a failure, by the rule that the detector uses.
 #[doc(hidden)]

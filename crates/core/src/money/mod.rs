@@ -16,6 +16,11 @@ const TABLE: &str = include_str!("prices.txt");
 /// What a budget takes a model with no price to cost, so that it counts too much and not too little.
 const DEAR: Price = Price::new(15.0, 1.5, 18.75, 75.0);
 
+/// An estimate of the tokens in so many bytes of text, at four bytes each.
+pub fn tokens_in(bytes: usize) -> u64 {
+    bytes.div_ceil(4) as u64
+}
+
 /// The tokens of one reply or more. None is counted twice.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]

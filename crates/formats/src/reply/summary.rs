@@ -1,7 +1,9 @@
 //! What a reply comes to: whether it says anything, and what it calls.
 
+use leeway_core::money::tokens_in;
+
 use crate::json::as_text;
-use crate::message::{call_hash, tokens_in};
+use crate::message::call_hash;
 
 /// How many of a reply's calls are kept, and how long their arguments may be.
 const KEPT_CALLS: usize = 16;

@@ -41,6 +41,10 @@ pub struct ToolConfig {
 }
 
 impl ToolConfig {
+    pub(crate) fn redacts(&self) -> bool {
+        !(self.redact.is_empty() && self.redact_result.is_empty())
+    }
+
     /// Takes from a later file's table what this one leaves unsaid, but for what would loosen it.
     pub(super) fn complete(&mut self, later: &Self) {
         if self.effect.is_none_or(|kind| kind == EffectKind::ReadOnly) && self.key.is_empty() {

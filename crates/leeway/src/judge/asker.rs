@@ -5,6 +5,7 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use leeway_core::effects::{Call, EffectKind};
 use leeway_core::judge::{Briefing, Finding, Lookout, Moment, Opinion, Question, Weight};
 use leeway_core::ledger::Event;
 use leeway_core::privacy::Redacted;
@@ -58,24 +59,29 @@ impl Asker {
 
     /// One that follows a transcript.
     pub fn lookout_for_transcripts(&self) -> Lookout {
-        let redacted = self.config.tools.iter().map(|(name, tool)| {
-            let mut redacted = Redacted::default();
-            redacted.tool.clone_from(name);
-            (redacted.arguments, redacted.result) =
-                (tool.redact.clone(), tool.redact_result.clone());
-            redacted
-        });
-        self.lookout()
-            .redacting(redacted.filter(|it| !(it.arguments.is_empty() && it.result.is_empty())))
+        let redacted =
+            self.config.tools.iter().filter(|(_, it)| it.redacts()).map(|(name, tool)| {
+                let mut redacted = Redacted::default();
+                redacted.tool.clone_from(name);
+                (redacted.arguments, redacted.result) =
+                    (tool.redact.clone(), tool.redact_result.clone());
+                redacted
+            });
+        self.lookout().redacting(redacted)
+    }
+
+    /// How much a call may change.
+    pub(crate) fn weigh(&self, call: &Call, kind: Option<EffectKind>) -> Weight {
+        self.briefing.scales.weigh(&call.tool, call.arguments.json().text(), kind)
     }
 
     /// Whether its answers are to change nothing.
-    pub fn only_observes(&self) -> bool {
+    fn only_observes(&self) -> bool {
         self.judge.then == OnDeparture::Observe || self.config.loops.observe_only
     }
 
     /// Whether an action waits for its answer.
-    pub fn holds_actions(&self) -> bool {
+    pub(crate) fn holds_actions(&self) -> bool {
         self.judge.wait && !self.only_observes()
     }
 

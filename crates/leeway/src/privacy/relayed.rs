@@ -8,7 +8,7 @@ use leeway_core::loops::Alarm;
 use leeway_core::privacy::{Credentials, PlaceholderKey};
 
 use crate::Supervisor;
-use crate::config::{Content, StoredCredentials, ToolConfig};
+use crate::config::{Content, StoredCredentials};
 
 const WITHHELD: &str = "This is not recorded, since it may quote a redacted value.";
 
@@ -25,8 +25,7 @@ impl TurnMask {
 
     pub(crate) fn apply(&self, turn: &mut Relayed, alarms: &mut [Alarm]) {
         let config = self.supervisor.config();
-        let redacts = |it: &ToolConfig| !(it.redact.is_empty() && it.redact_result.is_empty());
-        let redacting = || config.tools.iter().filter(|(_, it)| redacts(it)).map(|(name, _)| name);
+        let redacting = || config.tools.iter().filter(|(_, it)| it.redacts()).map(|(name, _)| name);
         let keeps_none = config.privacy.content == Content::None;
         if config.privacy.credentials != Some(StoredCredentials::AsGiven) {
             for call in &mut turn.calls {

@@ -67,27 +67,30 @@ impl RelayedJudge {
     }
 
     /// Asks, unless a request that was sent before has had that done, and stores what comes of it.
-    pub fn ask(&self, run: &RunId, mut question: Question) {
+    pub fn ask(&self, run: &RunId, question: Question) {
         let Some(judge) = self.supervisor.judge() else { return };
+        if let Err(error) = self.ask_once(run, question) {
+            judge.warn(&format!("The judge cannot be used while the store fails: {error}"));
+        }
+    }
+
+    fn ask_once(&self, run: &RunId, mut question: Question) -> Result<(), StoreError> {
         let mut is_new = false;
-        let noted = self.with_ledger(run, |opinions| {
+        self.with_ledger(run, |opinions| {
             is_new = !opinions.has_asked(&question.asked.question);
             question.reported = opinions.reported();
             Vec::from_iter(is_new.then(|| Event::JudgeAsked(question.asked.clone())))
-        });
-        let stored = noted.and_then(|opinions| {
-            let events =
-                if is_new { self.supervisor.opinion_on(question) } else { return Ok(opinions) };
-            for event in &events {
-                if let Event::AlarmRaised(alarm) = event {
-                    tracing::warn!(%run, "{}: {}: {}", alarm.level, alarm.kind, alarm.why);
-                }
-            }
-            self.with_ledger(run, |_| events)
-        });
-        if let Err(error) = stored {
-            judge.warn(&format!("The judge cannot be used while the store fails: {error}"));
+        })?;
+        if !is_new {
+            return Ok(());
         }
+        let events = self.supervisor.opinion_on(question);
+        for event in &events {
+            if let Event::AlarmRaised(alarm) = event {
+                tracing::warn!(%run, "{}: {}: {}", alarm.level, alarm.kind, alarm.why);
+            }
+        }
+        self.with_ledger(run, |_| events).map(drop)
     }
 
     /// Reads what is new, stores the events that `write` makes of that, and gives the opinions then.

@@ -22,7 +22,7 @@ impl Run {
         self.overhear(Voice::Person, words)
     }
 
-    /// The same for anybody's words, unless they were the last thing to happen.
+    /// The same for anybody's words. The agent's are left out if they were the last thing to happen.
     #[doc(hidden)]
     pub fn overhear(&self, by: Voice, text: &str) -> Result<(), Error> {
         if self.supervisor().judge().is_none() || text.trim().is_empty() {
@@ -60,7 +60,7 @@ impl Run {
     #[doc(hidden)]
     pub fn question_before(&self, call: &Call) -> Result<Option<Question>, Error> {
         let holds =
-            self.asks_the_judge() && self.supervisor().judge().is_some_and(|it| it.holds_actions());
+            self.supervisor().judge().is_some_and(|it| it.holds_actions()) && self.asks_the_judge();
         if !holds || call.origin == Origin::Program || self.weight_of(call) < Weight::Acts {
             return Ok(None);
         }
@@ -119,13 +119,13 @@ impl Run {
 
     /// A gateway asks by the transcript, since its run has only the guarded calls.
     fn asks_the_judge(&self) -> bool {
-        self.supervisor().judge().is_some() && self.write(|it| !it.loops.is_off).unwrap_or(false)
+        self.write(|it| !it.loops.is_off).unwrap_or(false)
     }
 
     fn weight_of(&self, call: &Call) -> Weight {
         let Some(judge) = self.supervisor().judge() else { return Weight::Unknown };
         let kind = self.supervisor().rules().toolset.get(&call.tool).and_then(|it| it.effect);
-        judge.lookout().weigh(&call.tool, call.arguments.json().text(), kind)
+        judge.weigh(call, kind)
     }
 
     fn placeholders(&self) -> String {

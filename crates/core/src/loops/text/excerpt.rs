@@ -1,6 +1,6 @@
 //! Quotes a run in an alarm: short, on one line, and with no credential in it.
 
-use super::head;
+use super::{head, on_one_line};
 
 const LENGTH: usize = 120;
 const MASK: &str = "***";
@@ -25,8 +25,7 @@ pub fn excerpt(text: &str) -> String {
         }
         quoted.push_str(separator);
     }
-    let printable = quoted.split(|c: char| c.is_whitespace() || c.is_control());
-    let quoted = printable.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+    let quoted = on_one_line(&quoted);
     match head(&quoted, LENGTH) {
         short if short.len() < quoted.len() || text.len() > 4 * LENGTH => format!("{short}…"),
         _ => quoted,

@@ -21,6 +21,12 @@ pub(crate) fn head(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
 }
 
+/// The words of `text`, with one space between them and no control character.
+pub(crate) fn on_one_line(text: &str) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
+    Vec::from_iter(words.filter(|word| !word.is_empty())).join(" ")
+}
+
 /// The start, middle and end of `text`, where the start and the end have `bytes` each at most.
 pub(crate) fn ends(text: &str, bytes: usize) -> [&str; 3] {
     if text.len() <= 2 * bytes {
