@@ -133,3 +133,33 @@ def test_a_real_agent_is_nudged_and_its_last_word_is_judged(start, judge, kind):
     assert agent.shown.count(UNASKED) == 1
     assert QUESTION in judge.records[0]
     wait_for(lambda: any('"agent":"It is mended."' in it for it in judge.records))
+
+
+@pytest.mark.parametrize("has_a_judge", [False, True])
+def test_a_scan_of_the_ledger_knows_each_prompt(claude, judge, has_a_judge):
+    claude.configure(judge.table() if has_a_judge else "")
+    for number in range(12):
+        claude.send("UserPromptSubmit", prompt=f"Is job {number} done?")
+        assert claude.step("make status", "error: no such job") == {}
+    (claude.folder / "audit.jsonl").write_text(claude.leeway("audit", "export", claude.run))
+    [run] = claude.listing("scan", "audit.jsonl", "--questions", "questions.jsonl")
+    assert (run["calls"], run["alarms"]) == (12, [])
+    questions = (claude.folder / "questions.jsonl").read_text()
+    assert ("Is job 11 done?" in questions) == has_a_judge
+
+
+@pytest.mark.parametrize("key", ["content", "goals"])
+def test_the_user_is_told_if_privacy_leaves_nothing_to_judge(claude, judge, key):
+    claude.configure(judge.table("wait = true") + f'[privacy]\n{key} = "none"')
+    warning = claude.send("UserPromptSubmit", prompt=QUESTION)["systemMessage"]
+    assert "`judge` has no effect" in warning and f"`privacy.{key}`" in warning
+    assert claude.before(claude.call("git push")) == {}
+    assert judge.requests == []
+
+
+def test_a_judge_for_another_way_in_is_not_asked(claude, judge):
+    for via, questions in [("gateway", 0), ("hooks", 1)]:
+        claude.configure(judge.table(f'wait = true\nvia = "{via}"'))
+        claude.send("UserPromptSubmit", prompt=f"Push the {via} branch.")
+        assert claude.before(claude.call(f"git push origin {via}")) == {}
+        assert len(judge.requests) == questions
