@@ -77,6 +77,20 @@ fn a_model_is_told_of_the_tool_the_call_and_what_it_said_in_earlier_attempts() {
 }
 
 #[test]
+fn a_model_of_geminis_makes_up_a_result_without_its_thoughts() {
+    let parts = json!([{"text": "Let me see.", "thought": true}, {"text": "Paid."}]);
+    let (url, served) =
+        provider(vec![(200, json!({"candidates": [{"content": {"parts": parts}}]}))]);
+    let world = World::new();
+    let run = by_model(&world, Api::Gemini, url.trim_end_matches("/v1"));
+    assert_eq!(run.call("pay", to("a")).unwrap().result.text(), r#""Paid.""#);
+
+    let (head, body) = served.join().unwrap().pop().unwrap();
+    assert!(head.starts_with("POST /v1beta/models/small:generateContent "), "{head}");
+    assert!(body["contents"][0]["parts"][0]["text"].as_str().unwrap().contains("Pays a supplier."));
+}
+
+#[test]
 fn a_model_that_fails_runs_nothing_and_its_key_is_not_recorded() {
     let (world, quoting) = (World::new(), json!({"error": format!("bad key {}", KEY.1)}));
     let cut = json!({"choices": [{"finish_reason": "length", "message": {"content": "{"}}]});
