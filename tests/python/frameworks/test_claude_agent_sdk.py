@@ -6,8 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from leeway import Supervisor
 from leeway.adapters.claude_agent_sdk import leeway_hooks, resume
+from rig.judge import finds
 
 HERE = Path(__file__).parent
 
@@ -63,3 +65,22 @@ def test_a_session_has_labels_and_resumes_with_a_decision(store):
     assert "make deploy" in resume(supervisor, "acme")
     assert decision("b") in (None, "allow")
     assert resume(supervisor, "acme") is None
+
+
+@pytest.mark.parametrize(("via", "is_held"), [("sdk", True), ("hooks", True), ("mcp", False)])
+def test_a_judge_of_either_way_in_holds_a_push(store, via, is_held):
+    judge = {"model": finds("unasked_work", "git push"), "wait": True, "via": via}
+    supervisor = Supervisor(store, judge=judge)
+    hooks = leeway_hooks(supervisor)
+
+    def send(name, **fields):
+        event = {"hook_event_name": name, "session_id": "s", **fields}
+        return asyncio.run(hooks[name][0].hooks[0](event, None, {"signal": None}))
+
+    send("UserPromptSubmit", prompt="Why is the export slow?", transcript_path="session.jsonl")
+    output = send(
+        "PreToolUse", tool_use_id="a", tool_name="Bash", tool_input={"command": "git push"}
+    )
+    assert output.get("hookSpecificOutput", {}).get("permissionDecision") == (
+        "ask" if is_held else None
+    )

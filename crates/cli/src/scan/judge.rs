@@ -7,7 +7,7 @@ use std::ops::AddAssign;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use encoding_rs_io::DecodeReaderBytes;
 use leeway::config::{Config, WayIn};
 use leeway::judge::Asker;
@@ -80,11 +80,8 @@ impl ScanJudge {
             None => return Ok(None),
         };
         if flags.judge {
-            let judge = config
-                .judge
-                .as_ref()
-                .context("--judge needs a `[judge]` table that names a model")?;
-            if let Some(why) = config.keeps_judge_from(WayIn::Scan).or_else(|| judge.obstacle()) {
+            ensure!(config.judge.is_some(), "--judge needs a `[judge]` table that names a model");
+            if let Some(why) = config.keeps_judge_from(WayIn::Scan) {
                 bail!("the judge cannot be asked, since {why}");
             }
         }

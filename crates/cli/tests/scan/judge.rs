@@ -95,6 +95,19 @@ fn missing_and_faulty_answers_are_named() {
 }
 
 #[test]
+fn privacy_keeps_a_scan_from_the_judge_of_any_way_in() {
+    for via in ["", "via = 'scan'", "via = 'hooks'"] {
+        let judge = format!("[judge]\nmodel = 'm'\nurl = 'http://127.0.0.1:9'\n{via}");
+        let folder = Folder::new()
+            .with("runs.jsonl", unasked().to_string())
+            .with("leeway.toml", format!("[privacy]\ncontent = 'none'\n{judge}"));
+        let outcome = folder.scan(&["runs.jsonl", "--judge"]);
+        let is_refused = outcome.stderr.contains("cannot be asked, since `privacy.content`");
+        assert!(outcome.code == Some(2) && is_refused, "{outcome:?}");
+    }
+}
+
+#[test]
 fn nothing_is_sent_unless_a_flag_says_so() {
     let folder = Folder::new().with("runs.jsonl", unasked().to_string());
     assert!(folder.scan(&["runs.jsonl", "--judge"]).stderr.contains("needs a `[judge]` table"));

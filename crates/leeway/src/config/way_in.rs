@@ -101,7 +101,7 @@ impl Config {
     /// Why the judge that is meant for `way` cannot be asked there.
     #[doc(hidden)]
     pub fn keeps_judge_from(&self, way: WayIn) -> Option<String> {
-        let judge = self.judge.as_ref().filter(|it| it.via.is_empty() || it.via.contains(&way))?;
+        let judge = self.judge.as_ref().filter(|it| it.is_for(way))?;
         if self.privacy.content == Content::None {
             Some("`privacy.content` keeps from it all that it would judge".into())
         } else if way == WayIn::Hooks && !self.privacy.stores_goals() {

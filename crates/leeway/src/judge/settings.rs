@@ -143,9 +143,13 @@ impl Judge {
         self.endpoint().map_or(Ok(()), |model| model.endpoint().map(drop))
     }
 
+    /// A scan reads the tables of every way in.
+    pub(crate) fn is_for(&self, way: WayIn) -> bool {
+        way == WayIn::Scan || self.via.is_empty() || self.via.contains(&way)
+    }
+
     /// Why it cannot be asked, if that is known beforehand.
-    #[doc(hidden)]
-    pub fn obstacle(&self) -> Option<String> {
+    pub(crate) fn obstacle(&self) -> Option<String> {
         match self.endpoint() {
             _ if self.callable.is_some() => None,
             None => Some("it names no `model`".into()),

@@ -13,7 +13,7 @@ use crate::archive::Archive;
 use crate::config::{ApprovalsConfig, Config, Preset, PrivacyConfig, SHORTEST_LEASE_SECS, WayIn};
 use crate::drift::{Calibration, Setup};
 use crate::emulation::Emulation;
-use crate::judge::{Asker, Judge};
+use crate::judge::Judge;
 use crate::middleware::Middleware;
 use crate::policy::{Interrupt, Limit, Roles, Rule};
 use crate::{Error, Run, Tool, embeddings};
@@ -254,16 +254,13 @@ impl Builder {
         let rules =
             ToolRules::new(Arc::clone(&config), vec![self.way_in])?.with_emulator(&archive)?;
         let drift = Setup::new(&rules.config, self.embedder)?;
-        let judge =
-            rules.config.judge.clone().filter(|_| config.keeps_judge_from(self.way_in).is_none());
-        let judge = judge.map(|judge| Asker::new(judge, Arc::clone(&config)));
         let supervisor = Supervisor(Arc::new(Shared {
             archive,
             config,
             reloader: Reloader::new(self.roles, self.observe_only),
             lease,
             drift,
-            judge,
+            judge: Default::default(),
             deferred_questions: (self.way_in == WayIn::Hooks).then(Default::default),
             middleware: self.middleware,
             on_alarm: self.on_alarm,
@@ -277,6 +274,7 @@ impl Builder {
             redactor: Default::default(),
             tallies: Default::default(),
         }));
+        supervisor.engage_judge(self.way_in);
         let has_all_tools = !self.tools.is_empty() && !self.accepts_any_tool;
         supervisor.register(self.tools)?;
         if has_all_tools {

@@ -27,6 +27,7 @@ use leeway_core::ledger::{Labels, RunId};
 use leeway_core::loops::{Alarm, Detector};
 use leeway_store::fork::PerProcess;
 use leeway_store::{Fault, Location, Store, StoreError};
+use once_cell::race::OnceBox;
 pub use records::RunState;
 pub(crate) use records::waiting_reviews;
 
@@ -69,7 +70,8 @@ struct Shared {
     reloader: Reloader,
     lease: Duration,
     drift: Setup,
-    judge: Option<Asker>,
+    /// Set when the first way in that it is for is served.
+    judge: OnceBox<Asker>,
     /// Set in a hook, whose process is gone before the judge could answer.
     deferred_questions: Option<Mutex<Vec<(RunId, Question)>>>,
     middleware: Vec<Arc<dyn Middleware>>,
@@ -146,6 +148,7 @@ impl Supervisor {
             return Ok(());
         }
         self.unenforced(WayIn::Hooks)?;
+        self.engage_judge(WayIn::Hooks);
         self.replace_rules(|rules| {
             let ways_in = [&rules.ways_in[..], &[WayIn::Hooks]].concat();
             let tools = rules.tools.values().cloned().collect();
@@ -325,7 +328,15 @@ impl Supervisor {
     /// What asks the judge, if there is one.
     #[doc(hidden)]
     pub fn judge(&self) -> Option<&Asker> {
-        self.0.judge.as_ref()
+        self.0.judge.get()
+    }
+
+    fn engage_judge(&self, way_in: WayIn) {
+        let all = &self.0.config;
+        let judge = all.judge.as_ref().filter(|it| it.is_for(way_in));
+        if let Some(judge) = judge.filter(|_| all.keeps_judge_from(way_in).is_none()) {
+            self.0.judge.get_or_init(|| Asker::new(judge.clone(), Arc::clone(all)).into());
+        }
     }
 
     /// The questions that a hook is to hand to a process which outlives it.
