@@ -13,6 +13,7 @@ mod scan;
 mod serve;
 mod setup;
 mod signals;
+mod store;
 mod terminal;
 
 use std::error::Error;
@@ -46,7 +47,8 @@ struct ConfigFlags {
     /// The configuration file [default: each leeway.toml that counts in this folder]
     #[arg(long, global = true, env = "LEEWAY_CONFIG", value_name = "FILE")]
     config: Option<OsString>,
-    /// Where ledgers are kept: memory:, sqlite:///FILE or postgres://… [default: your data folder]
+    /// Where ledgers are kept: sqlite:///FILE, postgres://…, s3://…, restate://…, rocksdb:///FOLDER or
+    /// memory: [default: your data folder]
     #[arg(long, global = true, env = "LEEWAY_STORE", hide_env_values = true, value_name = "URL")]
     store: Option<String>,
 }
@@ -79,6 +81,9 @@ enum Command {
     Rules(rules::Command),
     /// Remove a run's content for good
     Erase(erase::Args),
+    /// Copy or back up a store, or serve one in Restate
+    #[command(subcommand)]
+    Store(store::Command),
     #[command(flatten)]
     Drift(drift::Command),
     #[command(flatten)]
@@ -146,6 +151,7 @@ fn run(Cli { flags, command }: Cli, launcher: &[OsString]) -> anyhow::Result<Exi
         Command::Control(command) => control::run(command, config()?),
         Command::Rules(command) => rules::run(command, &flags),
         Command::Erase(args) => erase::run(args, config()?),
+        Command::Store(command) => store::run(command),
         Command::Drift(command) => drift::run(command, config()?),
         Command::Setup(command) => setup::run(command, flags.file(), Cli::command()),
     }

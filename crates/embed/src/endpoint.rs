@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use leeway_http as http;
 use serde::Deserialize;
 use ureq::Agent;
 use ureq::http::{HeaderValue, StatusCode, Uri};
 
 use crate::error::Cause;
 use crate::settings::LONGEST_TIMEOUT_SECS;
-use crate::{Api, EmbedError, Settings, http};
+use crate::{Api, EmbedError, Settings};
 
 /// Room for a vector of 16,384 numbers, however it is laid out.
 const ANSWER_BYTES: u64 = 1024 * 1024;

@@ -8,14 +8,10 @@
 mod embeddings;
 mod endpoint;
 mod error;
-#[doc(hidden)]
-pub mod http;
 #[cfg(feature = "local")]
 mod local;
 mod settings;
 
 pub use embeddings::Embeddings;
 pub use error::EmbedError;
-#[doc(hidden)]
-pub use http::client as http_client;
 pub use settings::{Api, Settings};

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use leeway_embed::http;
+use leeway_http as http;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};

@@ -8,7 +8,8 @@ use leeway_core::ledger::{Record, RunId, Timestamp, Worker};
 
 use crate::log::create_and_append;
 use crate::{
-    Appended, Batch, Changes, Claim, Epoch, Fault, Listing, Log, Notice, RunInfo, StoreError,
+    Appended, Batch, Changes, Claim, Delivered, Epoch, Fault, Listing, Log, Notice, RunInfo,
+    StoreError,
 };
 
 /// A place for ledgers. A method whose part the store lacks gives [`Fault::Unsupported`].
@@ -100,6 +101,18 @@ pub trait Store: Send + Sync {
     ) -> Result<(), StoreError> {
         Err(no_outbox::<Self>())
     }
+
+    /// See [`Outbox::delivered`](crate::Outbox::delivered).
+    #[doc(hidden)]
+    fn delivered(&self, _run: &RunId) -> Result<Vec<Delivered>, StoreError> {
+        Err(no_outbox::<Self>())
+    }
+
+    /// See [`Outbox::mark_delivered`](crate::Outbox::mark_delivered).
+    #[doc(hidden)]
+    fn mark_delivered(&self, _run: &RunId, _delivered: Vec<Delivered>) -> Result<(), StoreError> {
+        Err(no_outbox::<Self>())
+    }
 }
 
 impl<L: Log + ?Sized> Store for L {
@@ -132,6 +145,9 @@ impl<L: Log + ?Sized> Store for L {
         to self.outbox().ok_or_else(no_outbox::<L>)? {
             fn claim(&self, claim: &Claim) -> Result<Vec<Notice>, StoreError>;
             fn settle(&self, to: &str, notice: &Notice, retry: Option<Duration>)
+                -> Result<(), StoreError>;
+            fn delivered(&self, run: &RunId) -> Result<Vec<Delivered>, StoreError>;
+            fn mark_delivered(&self, run: &RunId, delivered: Vec<Delivered>)
                 -> Result<(), StoreError>;
         }
     }

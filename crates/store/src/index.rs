@@ -1,8 +1,8 @@
 //! Questions about all runs at once.
 
-use leeway_core::ledger::{RunId, Timestamp};
+use leeway_core::ledger::{RunId, Summary, Timestamp};
 
-use crate::{Fault, Notice, RunInfo, StoreError};
+use crate::{Fault, Notice, RunInfo, StoreError, row};
 
 /// Finds runs and alarms without reading every ledger. Listings, the inbox and retention need it.
 pub trait Index {
@@ -64,6 +64,16 @@ pub struct Listing {
     pub after: Option<RunId>,
     /// How many at most.
     pub limit: u32,
+}
+
+impl Listing {
+    /// Whether a run meets its conditions.
+    pub(crate) fn admits(&self, run: &RunId, summary: &Summary) -> bool {
+        let has = |word: &String| row::words(run, summary).contains(word);
+        (!self.unsettled || summary.is_unsettled())
+            && (!self.alarmed || summary.alarms > 0)
+            && row::sought(self).iter().all(has)
+    }
 }
 
 impl Default for Listing {

@@ -6,8 +6,8 @@ use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::sqlite::FilePath;
-use crate::{Fault, SCHEMES, Store, StoreError};
+use crate::path::FilePath;
+use crate::{Fault, SCHEMES, Store, StoreError, copy, sqlite};
 
 /// A kind of URL.
 pub(crate) struct Scheme {
@@ -51,7 +51,8 @@ impl Location {
         let why = "this user has no data folder; name a store";
         let folder = dirs::data_local_dir();
         let folder = folder.ok_or_else(|| StoreError::new(Fault::Unavailable, "file", why))?;
-        Ok(Self(Arc::new(FilePath::exact(folder.join("leeway").join("leeway.db")))))
+        let file = folder.join("leeway").join("leeway.db");
+        Ok(Self(Arc::new(FilePath::exact(sqlite::ENGINE, file))))
     }
 
     /// The same store, with a relative path taken to start from `folder`.
@@ -62,6 +63,12 @@ impl Location {
 
     /// The file, if it is a SQLite store.
     pub fn file(&self) -> Option<&Path> {
+        self.0.path().filter(|it| it.engine.scheme == sqlite::ENGINE.scheme).map(FilePath::file)
+    }
+
+    /// The file or the folder, if it lies on this machine's disk.
+    #[doc(hidden)]
+    pub fn path(&self) -> Option<&Path> {
         self.0.path().map(FilePath::file)
     }
 
@@ -76,8 +83,14 @@ impl Location {
         self.0.path().map_or(Ok(()), FilePath::check)
     }
 
-    /// Opens the store, and sets it up if it is new.
+    /// Opens the store, and sets it up if it is new. It refuses one that is only half a copy.
     pub fn open(&self) -> Result<Arc<dyn Store>, StoreError> {
+        let store = self.open_as_it_is()?;
+        copy::check_finished(&*store, self)?;
+        Ok(store)
+    }
+
+    pub(crate) fn open_as_it_is(&self) -> Result<Arc<dyn Store>, StoreError> {
         self.check()?;
         self.0.open()
     }

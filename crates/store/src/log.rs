@@ -110,6 +110,23 @@ pub struct Batch {
     pub summary: Summary,
 }
 
+impl Batch {
+    /// Says why it is not to be stored in a run with this `length`, whose lease has the epoch `held`.
+    pub(crate) fn check(&self, length: u64, held: Option<Epoch>) -> Result<(), Appended> {
+        let fits = length == self.position && (self.epoch.is_none() || self.epoch == held);
+        if fits { Ok(()) } else { Err(Appended::refused(self.epoch, held)) }
+    }
+}
+
+/// Whether a write to a local file must be on its disk before it returns.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Durability {
+    /// A power cut may undo it. That will do for a lease, whose holder the power cut ends too.
+    #[default]
+    Lazy,
+    Synced,
+}
+
 /// What became of a [`Batch`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Appended {

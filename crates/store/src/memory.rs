@@ -92,9 +92,8 @@ impl Memory {
         let Some(run) = runs.get_mut(&batch.run) else {
             return Appended::refused(batch.epoch, None);
         };
-        let is_held = batch.epoch.is_none() || batch.epoch == run.held();
-        if !is_held || run.records.len() as u64 != batch.position {
-            return Appended::refused(batch.epoch, run.held());
+        if let Err(refusal) = batch.check(run.records.len() as u64, run.held()) {
+            return refusal;
         }
         prepare(run);
         run.notice_keys.extend(outbox::notice_keys(run.records.len() as u64, &batch.records));
@@ -231,13 +230,8 @@ impl Index for Memory {
         let runs = self.lock();
         let number_of = |id| runs.get(id).map_or(0, |run: &StoredRun| run.number);
         let below = listing.after.as_ref().map_or(usize::MAX, number_of);
-        let sought = row::sought(listing);
-        let has_all = |words: String| sought.iter().all(|word| words.contains(word));
         let is_listed = |(id, run): &(&RunId, &StoredRun)| {
-            run.number < below
-                && (!listing.unsettled || run.summary.is_unsettled())
-                && (!listing.alarmed || run.summary.alarms > 0)
-                && has_all(row::words(id, &run.summary))
+            run.number < below && listing.admits(id, &run.summary)
         };
         let mut listed: Vec<_> = runs.iter().filter(is_listed).collect();
         listed.sort_by_key(|(_, run)| std::cmp::Reverse(run.number));

@@ -22,6 +22,27 @@ pub trait Outbox {
 
     /// Ends a claim: the notice is due again after `retry`, or with none, never.
     fn settle(&self, to: &str, notice: &Notice, retry: Option<Duration>) -> Result<(), StoreError>;
+
+    /// The deliveries of a run's notices that are over. Without this, a copy of the store sends its
+    /// latest notices once more.
+    #[doc(hidden)]
+    fn delivered(&self, _run: &RunId) -> Result<Vec<Delivered>, StoreError> {
+        Ok(Vec::new())
+    }
+
+    /// Notes that these deliveries of a run's notices are over.
+    #[doc(hidden)]
+    fn mark_delivered(&self, _run: &RunId, _delivered: Vec<Delivered>) -> Result<(), StoreError> {
+        Ok(())
+    }
+}
+
+/// A recipient is no longer owed the notice at `seq`.
+#[doc(hidden)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Delivered {
+    pub recipient: String,
+    pub seq: u64,
 }
 
 /// An alarm, or the opening, escalation, decision or expiry of a review.
@@ -61,7 +82,7 @@ pub struct Claim {
 }
 
 /// What the index keeps of a notice.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct NoticeKey {
     pub(crate) seq: i64,
     pub(crate) at: i64,

@@ -1,4 +1,4 @@
-//! Values as both SQL stores keep them.
+//! Values as the stores keep them.
 
 use std::time::Duration;
 
@@ -8,9 +8,9 @@ use serde::Serialize;
 use tokio_postgres::types::FromSqlOwned;
 
 use crate::error::Cause;
-use crate::{Epoch, Lease, Listing, Notice, RunInfo};
+use crate::{Delivered, Epoch, Lease, Listing, Notice, RunInfo};
 
-/// The version of the tables. The events in them carry their own.
+/// The version of the tables, and of the objects. The events in them carry their own.
 pub(crate) const SCHEMA_VERSION: i32 = 1;
 
 /// What the summary of an erased run holds. No text in a summary can, since its quotes are escaped.
@@ -47,6 +47,11 @@ pub(crate) fn notice(row: &impl Row) -> Result<Notice, Cause> {
         summary: serde_json::from_str(&row.column::<String>(4)?)?,
         tries: row.column::<i64>(5)?.try_into()?,
     })
+}
+
+/// Reads `recipient, seq`.
+pub(crate) fn delivered(row: &impl Row) -> Result<Delivered, Cause> {
+    Ok(Delivered { recipient: row.column(0)?, seq: row.column::<i64>(1)?.try_into()? })
 }
 
 /// Reads `id, length, summary, epoch, holder`, and the lease's end on a clock that shows `now_ms`.

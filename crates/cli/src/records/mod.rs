@@ -51,11 +51,14 @@ pub fn open(config: Config) -> anyhow::Result<Supervisor> {
     Ok(Supervisor::builder().config(config.only_store()).build()?)
 }
 
-/// A misspelt path would make a new store, and report that nothing waits in it.
 pub fn ensure_store_exists(config: &Config) -> anyhow::Result<()> {
-    let Some(store) = &config.store else { return Ok(()) };
+    config.store.as_ref().map_or(Ok(()), ensure_exists)
+}
+
+/// A misspelt path would make a new store, and report that nothing waits in it.
+pub fn ensure_exists(store: &leeway::store::Location) -> anyhow::Result<()> {
     store.check()?;
-    if let Some(file) = store.file() {
+    if let Some(file) = store.path() {
         anyhow::ensure!(file.exists(), "there is no store at {}", file.display());
     }
     Ok(())

@@ -23,7 +23,7 @@ impl AlertEndpoint {
             let why = format!("{setting} must be an http:// or https:// URL");
             return Err(SetupError::Setting(why));
         }
-        let client = leeway::embeddings::http_client();
+        let client = leeway_http::client();
         Ok(Self {
             agent: client
                 .timeout_global(Some(TIMEOUT))

@@ -10,7 +10,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use tempfile::NamedTempFile;
 
 use crate::error::Cause;
-use crate::http::{self, variable};
+use leeway_http::{self as http, variable};
 
 const HUB: &str = "https://huggingface.co";
 const FILE_BYTES: u64 = 4 * 1024 * 1024 * 1024;

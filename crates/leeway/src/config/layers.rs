@@ -48,7 +48,7 @@ impl Config {
             }
             config.add_guards(layer);
         }
-        let store = config.store.as_ref().and_then(|it| it.file()).map(Path::to_path_buf);
+        let store = config.store.as_ref().and_then(|it| it.path()).map(Path::to_path_buf);
         for rule in config.rules.iter_mut().filter(|rule| rule.name() == SETTINGS_RULE) {
             let paths = files.iter().chain(&store).flat_map(std::path::absolute);
             rule.clause

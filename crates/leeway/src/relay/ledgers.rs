@@ -57,7 +57,9 @@ impl Ledgers {
     pub(super) fn store_all(&mut self) -> Result<(), StoreError> {
         while !self.pending.is_empty() {
             let ledgers = self.pending.values_mut().take(RUNS_AT_ONCE);
-            let batches: Vec<_> = ledgers.map(Ledger::seal).collect();
+            let mut batches: Vec<_> = ledgers.map(Ledger::seal).collect();
+            // Two gateways that create the same runs in one order cannot wait for each other in a circle.
+            batches.sort_unstable_by(|one, other| one.run.cmp(&other.run));
             let runs: Vec<_> = batches.iter().map(|batch| batch.run.clone()).collect();
             let answers = self.supervisor.archive().store()?.append_many(batches)?;
             for (run, appended) in runs.into_iter().zip(answers) {

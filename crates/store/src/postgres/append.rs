@@ -3,14 +3,15 @@
 use leeway_core::ledger::RunId;
 
 use super::Postgres;
-use super::pool::Parameter;
+use super::parameter::Parameter;
 use crate::outbox::notice_keys;
 use crate::{Appended, Batch, Log, StoreError, row};
 
-/// A server may be set to acknowledge commits before they are on disk. This one must be.
+/// A server may be set to acknowledge a commit before it is on its own disk, or on that of its
+/// synchronous standby. This one must be on both.
 pub(super) const WAIT_FOR_DISK: &str = "
-    CASE current_setting('synchronous_commit')
-    WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END";
+    CASE WHEN current_setting('synchronous_commit') IN ('off', 'local', 'remote_write')
+    THEN set_config('synchronous_commit', 'on', true) END";
 
 /// All that a batch changes in its run's row, but for the length.
 pub(super) const UPDATE_RUN: &str = "

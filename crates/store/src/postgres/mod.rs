@@ -4,16 +4,21 @@
 //! database's clock, so the workers' clocks need not agree.
 
 macro_rules! parameters {
-    ($($value:expr),*) => { vec![$(Box::new($value) as $crate::postgres::pool::Parameter),*] };
+    ($($value:expr),*) => { vec![$($crate::postgres::parameter::Typed::into_parameter($value)),*] };
 }
 
 mod address;
 mod append;
+mod batches;
 mod eraser;
 mod index;
+mod keywords;
 mod outbox;
+mod parameter;
+mod passfile;
 mod pool;
 mod tls;
+mod verifier;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -24,7 +29,8 @@ use tokio_postgres::Row;
 
 pub(crate) use self::address::SCHEME;
 use self::address::Server;
-use self::pool::{Parameter, Pool};
+use self::parameter::Parameter;
+use self::pool::Pool;
 use crate::error::Cause;
 use crate::fork::PerProcess;
 use crate::row;
@@ -106,7 +112,7 @@ impl Log for Postgres {
     }
 
     fn append_many(&self, batches: Vec<Batch>) -> Result<Vec<Appended>, StoreError> {
-        batches.into_iter().map(|batch| self.create_and_append(batch)).collect()
+        self.append_batches(batches)
     }
 
     fn append_ahead(&self, batch: Batch) -> Result<Appended, StoreError> {

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::Postgres;
-use crate::{Claim, Notice, Outbox, StoreError, row};
+use crate::{Claim, Delivered, Notice, Outbox, StoreError, row};
+use leeway_core::ledger::RunId;
 
 impl Outbox for Postgres {
     fn claim(&self, claim: &Claim) -> Result<Vec<Notice>, StoreError> {
@@ -40,5 +41,23 @@ impl Outbox for Postgres {
         let parameters =
             parameters![notice.run.to_string(), seq, to.to_owned(), retry.map(row::millis)];
         self.query(SQL, parameters, |_| Ok(())).map(drop)
+    }
+
+    fn delivered(&self, run: &RunId) -> Result<Vec<Delivered>, StoreError> {
+        const SQL: &str = "
+            SELECT recipient, seq FROM leeway_deliveries JOIN leeway_runs ON number = run
+            WHERE id = $1 AND due IS NULL";
+        self.query(SQL, parameters![run.to_string()], row::delivered)
+    }
+
+    fn mark_delivered(&self, run: &RunId, delivered: Vec<Delivered>) -> Result<(), StoreError> {
+        const SQL: &str = "
+            INSERT INTO leeway_deliveries
+            SELECT number, seq, recipient, 1, NULL
+            FROM leeway_runs, unnest($2, $3) AS delivered (seq, recipient) WHERE id = $1
+            ON CONFLICT (run, seq, recipient) DO UPDATE SET due = NULL";
+        let (seqs, recipients): (Vec<_>, Vec<_>) =
+            delivered.into_iter().map(|it| (row::position(it.seq), it.recipient)).unzip();
+        self.query(SQL, parameters![run.to_string(), seqs, recipients], |_| Ok(())).map(drop)
     }
 }

@@ -12,12 +12,11 @@ use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::ToSql;
 
-use super::{Server, tls};
+use super::Server;
+use super::parameter::Parameter;
 use crate::error::Cause;
 use crate::row::SCHEMA_VERSION;
 use crate::{Fault, StoreError};
-
-pub(super) type Parameter = Box<dyn ToSql + Send + Sync>;
 
 const CONNECTIONS: usize = 8;
 
@@ -42,7 +41,7 @@ impl Drop for CloseOnDrop {
 impl Pool {
     pub(super) fn new(address: &Server) -> Result<Self, StoreError> {
         let build = || -> Result<Self, Cause> {
-            let manager = Manager::new(address.config.clone(), tls::connector(&address.trust)?);
+            let manager = Manager::new(address.config()?, address.tls.connector()?);
             let connections =
                 deadpool_postgres::Pool::builder(manager).max_size(CONNECTIONS).build()?;
             let mut runtime = Builder::new_multi_thread();
@@ -58,10 +57,10 @@ impl Pool {
         const VERSION: &str = "SELECT max(version) FROM leeway_schema";
         let version = self.block_on(|client| {
             Box::pin(async move {
-                match client.query_one(VERSION, &[]).await {
+                match client.query_typed_one(VERSION, &[]).await {
                     Err(error) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => {
                         client.batch_execute(include_str!("schema.sql")).await?;
-                        client.query_one(VERSION, &[]).await?.try_get(0)
+                        client.query_typed_one(VERSION, &[]).await?.try_get(0)
                     }
                     row => row?.try_get(0),
                 }
@@ -70,6 +69,8 @@ impl Pool {
         if version > SCHEMA_VERSION { Err(StoreError::newer(&self.place, version)) } else { Ok(()) }
     }
 
+    /// The statement has no name, and is sent with its parameters. A pooler such as PgBouncer gives each
+    /// transaction any of its connections, where a name would be unknown, or be another client's.
     pub(super) fn query(
         &self,
         sql: String,
@@ -77,9 +78,11 @@ impl Pool {
     ) -> Result<Vec<Row>, StoreError> {
         self.block_on(|client| {
             Box::pin(async move {
-                let parameters: Vec<_> =
-                    parameters.iter().map(|it| &**it as &(dyn ToSql + Sync)).collect();
-                client.query(&client.prepare_cached(&sql).await?, &parameters).await
+                let parameters: Vec<_> = parameters
+                    .iter()
+                    .map(|(it, kind)| (&**it as &(dyn ToSql + Sync), kind.clone()))
+                    .collect();
+                client.query_typed(&sql, &parameters).await
             })
         })
     }

@@ -3,8 +3,8 @@
 use rusqlite::Connection;
 
 use super::Sqlite;
-use super::handle::Durability;
 use super::ledgers::{add_records, check, delete_content};
+use crate::log::Durability;
 use crate::{Appended, Batch, Eraser, StoreError};
 
 impl Eraser for Sqlite {

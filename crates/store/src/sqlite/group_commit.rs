@@ -10,8 +10,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use rusqlite::Connection;
 
 use super::connection::ForkSafeConnection;
-use super::handle::Durability;
 use crate::StoreError;
+use crate::log::Durability;
 
 type Work = Box<dyn FnOnce(&Connection) -> rusqlite::Result<()> + Send>;
 

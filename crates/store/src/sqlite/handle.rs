@@ -12,17 +12,10 @@ use rusqlite::{Connection, Transaction, TransactionBehavior};
 
 use super::file::{File, wait_for_lock};
 use super::locks::{Canary, Held, Locks};
+use crate::log::Durability;
 use crate::{Fault, StoreError};
 
 const PATIENCE: Duration = Duration::from_secs(5);
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Durability {
-    /// A power cut may undo it. That will do for a lease, whose holder the power cut ends too.
-    #[default]
-    Lazy,
-    Synced,
-}
 
 /// Dropping it leaves the files as they are. Only [`close`](Self::close) clears the log away.
 pub(super) struct Handle {

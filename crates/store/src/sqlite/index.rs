@@ -2,9 +2,9 @@
 
 use leeway_core::ledger::{RunId, Timestamp};
 
-use super::handle::Durability;
 use super::ledgers::delete_content;
 use super::{SELECT_RUNS, Sqlite, now};
+use crate::log::Durability;
 use crate::row::{self, Row};
 use crate::{Changes, Index, Listing, Notice, RunInfo, StoreError};
 

@@ -10,7 +10,6 @@ mod ledgers;
 #[cfg_attr(not(target_os = "linux"), path = "locks_elsewhere.rs")]
 mod locks;
 mod outbox;
-mod path;
 #[cfg(test)]
 #[cfg(target_os = "linux")]
 mod tests;
@@ -26,13 +25,31 @@ use self::connection::ForkSafeConnection;
 pub(crate) use self::connection::close_inherited;
 use self::file::File;
 use self::group_commit::GroupCommit;
-use self::handle::{Durability, Handle};
+use self::handle::Handle;
 use self::ledgers::{append, create, create_and_append};
-pub(crate) use self::path::{FilePath, SCHEME};
 use crate::error::Cause;
 use crate::fork::PerProcess;
+use crate::location::Scheme;
+use crate::log::Durability;
+use crate::memory::InMemory;
+use crate::path::{Engine, FilePath};
 use crate::row::{self, Row};
-use crate::{Appended, Batch, Epoch, Eraser, Fault, Index, Log, Outbox, RunInfo, StoreError};
+use crate::{
+    Appended, Batch, Epoch, Eraser, Fault, Index, Location, Log, Outbox, RunInfo, StoreError,
+};
+
+pub(crate) const SCHEME: Scheme = Scheme {
+    names: &[ENGINE.scheme],
+    example: "sqlite:///relative.db or sqlite:////absolute.db",
+    parse: |rest| match rest.strip_prefix("///") {
+        None | Some("") => Ok(None),
+        Some(":memory:") => Ok(Some(Location(Arc::new(InMemory)))),
+        Some(path) => Ok(Some(Location(Arc::new(FilePath::parse(ENGINE, path)?)))),
+    },
+};
+
+pub(crate) const ENGINE: Engine =
+    Engine { scheme: "sqlite", open: |file| Ok(Arc::new(Sqlite::open(file)?)) };
 
 const SELECT_RUNS: &str = "SELECT id, length, summary, epoch, holder, held_until FROM runs";
 

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use leeway_core::ledger::RunId;
 use rusqlite::params;
 
-use super::handle::Durability;
 use super::{Sqlite, now};
-use crate::{Claim, Notice, Outbox, StoreError, row};
+use crate::log::Durability;
+use crate::{Claim, Delivered, Notice, Outbox, StoreError, row};
 
 const DUE: &str = "
     FROM notices AS notice WHERE at >= ?2 AND NOT EXISTS (
@@ -51,6 +52,26 @@ impl Outbox for Sqlite {
         let due = retry.map(|wait| now() + row::millis(wait));
         self.write(&notice.run, Durability::Lazy, move |db, run| {
             db.prepare_cached(SQL)?.execute((run, seq, recipient, due)).map(drop)
+        })
+    }
+
+    fn delivered(&self, run: &RunId) -> Result<Vec<Delivered>, StoreError> {
+        const SQL: &str = "
+            SELECT recipient, seq FROM deliveries JOIN runs ON number = run
+            WHERE id = ?1 AND due IS NULL";
+        self.select(SQL, [run.as_str()], |row| row::delivered(row))
+    }
+
+    fn mark_delivered(&self, run: &RunId, delivered: Vec<Delivered>) -> Result<(), StoreError> {
+        const SQL: &str = "
+            INSERT INTO deliveries SELECT number, ?2, ?3, 1, NULL FROM runs WHERE id = ?1
+            ON CONFLICT DO UPDATE SET due = NULL";
+        self.write(run, Durability::Lazy, move |db, run| {
+            let mut mark = db.prepare_cached(SQL)?;
+            let mut each = delivered.iter();
+            each.try_for_each(|it| {
+                mark.execute((run, row::position(it.seq), &it.recipient)).map(drop)
+            })
         })
     }
 }

@@ -7,8 +7,9 @@ use rusqlite::Connection;
 use tempfile::TempDir;
 
 use super::file::File;
-use super::handle::{Durability, Handle};
+use super::handle::Handle;
 use super::locks::Locks;
+use crate::log::Durability;
 
 struct Scene {
     folder: TempDir,

@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use leeway_core::ledger::{Digest, Record, RunId, Summary, Worker};
-use leeway_harness::Postgres;
+use leeway_harness::{Kind, Postgres, Site};
 use leeway_store::{Batch, Epoch, Location, Store, StoreError};
 
 const LONG: Duration = Duration::from_secs(600);
@@ -32,15 +32,29 @@ macro_rules! conforms {
     };
     ($part:ident::$clause:ident on [$($store:ident),*]) => {
         mod $clause {$(
-            #[test]
-            fn $store() {
+            if_built!($store, #[test] fn $store() {
                 crate::$part::$clause(&crate::stores::$store());
-            }
+            });
         )*}
     };
 }
 
-conforms!(log on [memory, sqlite, postgres, log_only, direct]:
+/// `scripts/cargo` builds with the features that these two need.
+macro_rules! if_built {
+    (restate, $item:item) => {
+        #[cfg(feature = "restate-service")]
+        $item
+    };
+    (rocksdb, $item:item) => {
+        #[cfg(feature = "rocksdb")]
+        $item
+    };
+    ($other:ident, $item:item) => {
+        $item
+    };
+}
+
+conforms!(log on [memory, sqlite, postgres, s3, restate, rocksdb, log_only, direct]:
     records_come_back_byte_for_byte_and_in_pages,
     a_run_that_was_never_acquired_does_not_exist,
     an_append_at_another_position_stores_nothing,
@@ -55,9 +69,9 @@ conforms!(log on [memory, sqlite, postgres, log_only, direct]:
     of_ten_first_appends_ahead_one_is_stored,
 );
 
-conforms!(log on [memory, sqlite, postgres]: a_snapshot_is_replaced_and_belongs_to_one_run);
+conforms!(log on [memory, sqlite, postgres, s3, restate, rocksdb]: a_snapshot_is_replaced_and_belongs_to_one_run);
 
-conforms!(index on [memory, sqlite, postgres]:
+conforms!(index on [memory, sqlite, postgres, s3, restate, rocksdb]:
     listings_page_from_the_newest_and_can_keep_to_the_unsettled,
     listings_search_ids_and_goals_and_can_keep_to_the_alarmed,
     shared_ledgers_are_in_no_listing_and_age_as_runs_do,
@@ -67,14 +81,14 @@ conforms!(index on [memory, sqlite, postgres]:
     only_old_settled_runs_that_nobody_holds_are_forgotten,
 );
 
-conforms!(outbox on [memory, sqlite, postgres]:
+conforms!(outbox on [memory, sqlite, postgres, s3, restate, rocksdb]:
     each_recipient_is_owed_each_notice_until_it_is_settled,
     racing_claims_share_no_notice,
     a_review_is_a_notice_however_long_its_numbers,
     a_forgotten_run_takes_its_deliveries_with_it,
 );
 
-conforms!(eraser on [memory, sqlite, postgres]:
+conforms!(eraser on [memory, sqlite, postgres, s3, restate, rocksdb]:
     a_replaced_run_has_nothing_of_what_it_had,
     a_run_is_replaced_only_at_its_position_and_lease,
 );
@@ -95,6 +109,23 @@ mod stores {
     pub fn postgres() -> impl Fn() -> Arc<dyn Store> {
         let (url, _) = Postgres::shared().new_schema();
         move || open(&url).unwrap()
+    }
+
+    pub fn s3() -> impl Fn() -> Arc<dyn Store> {
+        let url = Site::shared(Kind::S3).new_store();
+        move || open(&url).unwrap()
+    }
+
+    #[cfg(feature = "restate-service")]
+    pub fn restate() -> impl Fn() -> Arc<dyn Store> {
+        let url = Site::shared(Kind::Restate).new_store();
+        move || open(&url).unwrap()
+    }
+
+    #[cfg(feature = "rocksdb")]
+    pub fn rocksdb() -> impl Fn() -> Arc<dyn Store> {
+        let folder = tempfile::tempdir().unwrap();
+        move || open(&format!("rocksdb:///{}", folder.path().display())).unwrap()
     }
 
     pub fn log_only() -> impl Fn() -> Arc<dyn Store> {

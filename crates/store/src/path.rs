@@ -7,22 +7,18 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::Sqlite;
-use crate::location::{Address, Scheme};
-use crate::memory::InMemory;
+use crate::location::Address;
 use crate::{Fault, Location, Store, StoreError};
 
-pub(crate) const SCHEME: Scheme = Scheme {
-    names: &["sqlite"],
-    example: "sqlite:///relative.db or sqlite:////absolute.db",
-    parse: |rest| match rest.strip_prefix("///") {
-        None | Some("") => Ok(None),
-        Some(":memory:") => Ok(Some(Location(Arc::new(InMemory)))),
-        Some(path) => Ok(Some(Location(Arc::new(FilePath::parse(path)?)))),
-    },
-};
+/// A kind of store that lies at a path.
+#[derive(Clone, Copy)]
+pub(crate) struct Engine {
+    pub(crate) scheme: &'static str,
+    pub(crate) open: fn(&Path) -> Result<Arc<dyn Store>, StoreError>,
+}
 
 pub(crate) struct FilePath {
+    pub(crate) engine: Engine,
     file: PathBuf,
     /// Where the file would be if a leading `~` were a folder's name, as it once was.
     literal: Option<PathBuf>,
@@ -31,11 +27,11 @@ pub(crate) struct FilePath {
 }
 
 impl FilePath {
-    pub(crate) fn exact(file: PathBuf) -> Self {
-        Self { file, literal: None, unexpanded: None }
+    pub(crate) fn exact(engine: Engine, file: PathBuf) -> Self {
+        Self { engine, file, literal: None, unexpanded: None }
     }
 
-    pub(crate) fn parse(text: &str) -> Result<Self, &'static str> {
+    pub(crate) fn parse(engine: Engine, text: &str) -> Result<Self, &'static str> {
         let written = Path::new(text);
         // A fourth slash before `~` is a common way to say that the path is absolute.
         let unrooted = written.strip_prefix("/").unwrap_or(written);
@@ -54,7 +50,7 @@ impl FilePath {
             has_variable(&name) || (names_a_user && is_first())
         };
         let unexpanded = rest.ancestors().find(is_unexpanded).map(|path| base.join(path));
-        Ok(Self { file: base.join(rest), literal, unexpanded })
+        Ok(Self { engine, file: base.join(rest), literal, unexpanded })
     }
 
     pub(crate) fn file(&self) -> &Path {
@@ -86,11 +82,11 @@ impl FilePath {
 
 impl Address for FilePath {
     fn open(&self) -> Result<Arc<dyn Store>, StoreError> {
-        Ok(Arc::new(Sqlite::open(&self.file)?))
+        (self.engine.open)(&self.file)
     }
 
     fn url(&self) -> String {
-        format!("sqlite:///{}", self.file.display())
+        format!("{}:///{}", self.engine.scheme, self.file.display())
     }
 
     fn path(&self) -> Option<&FilePath> {
@@ -99,6 +95,7 @@ impl Address for FilePath {
 
     fn within(&self, folder: &Path) -> Option<Location> {
         Some(Location(Arc::new(Self {
+            engine: self.engine,
             file: folder.join(&self.file),
             literal: self.literal.as_ref().map(|path| folder.join(path)),
             unexpanded: self.unexpanded.as_ref().map(|path| folder.join(path)),

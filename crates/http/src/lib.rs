@@ -24,13 +24,15 @@ pub fn client() -> ConfigBuilder<AgentScope> {
         .user_agent(concat!("leeway/", env!("CARGO_PKG_VERSION")))
 }
 
-/// A client for a model's endpoint. It follows no redirect, since it may carry a key.
+/// The start of a client for one endpoint. It follows no redirect, since it may carry a key.
+pub fn client_of(endpoint: &Uri, timeout: Duration) -> ConfigBuilder<AgentScope> {
+    let config = client().timeout_global(Some(timeout)).max_redirects(0);
+    if is_loopback(endpoint) { config.proxy(None) } else { config }
+}
+
+/// Such a client, as it is.
 pub fn agent(endpoint: &Uri, timeout: Duration) -> ureq::Agent {
-    let mut config = client().timeout_global(Some(timeout)).max_redirects(0);
-    if is_loopback(endpoint) {
-        config = config.proxy(None);
-    }
-    config.build().into()
+    client_of(endpoint, timeout).build().into()
 }
 
 /// Whether it names this machine.
