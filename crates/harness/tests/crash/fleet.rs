@@ -3,7 +3,8 @@
 use leeway::RunId;
 
 use crate::agent::{self, FINISHED, MOST_PAYMENTS};
-use crate::trial::{MOST_ATTEMPTS, OPERATIONS, STRUCK_ATTEMPTS, Trial, check_results};
+use crate::promises::check_results;
+use crate::trial::{MOST_ATTEMPTS, OPERATIONS, STRUCK_ATTEMPTS, Trial};
 use crate::world::World;
 
 impl Trial {

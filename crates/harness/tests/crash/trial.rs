@@ -4,19 +4,20 @@ use std::collections::BTreeMap;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use leeway::config::Config;
-use leeway::effects::{EffectState, Journal};
+use leeway::effects::Journal;
 use leeway::store::RunInfo;
 use leeway::{Error, RunId, Supervisor};
-use leeway_harness::Postgres;
+use leeway_harness::{Kind, Line, Site};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 
 use crate::agent::{self, Blow, FINISHED, LOST_THE_STORE, Orders, POINTS, UNFINISHED};
 use crate::person;
-use crate::world::{World, receipt};
+use crate::promises::{check_nothing_is_hidden, check_results};
+use crate::world::World;
 
 /// The agent finds one more operation to do with each of these attempts.
 pub const STRUCK_ATTEMPTS: usize = 12;
@@ -27,8 +28,11 @@ pub const MOST_ATTEMPTS: usize = 200;
 pub enum Hazard {
     Kills,
     /// One worker is paused past its lease, while a second takes the run and may be killed.
-    /// PostgreSQL also crashes, twice in each run.
+    /// The server also crashes, twice in each run.
     Races,
+    /// Kills, with one reply in 40 lost after its commit. Every sixth attempt is a race, and the server
+    /// crashes once in each run.
+    Storm,
     /// Each attempt has a ledger of its own, which the checks must notice.
     Amnesia,
 }
@@ -37,7 +41,10 @@ pub enum Hazard {
 pub struct Tally {
     pub kills: u64,
     pub pauses: u64,
+    /// The pauses during which a second worker made a call.
+    pub overtaken: u64,
     pub server_crashes: u64,
+    pub lost_replies: u64,
     pub reviews: u64,
     pub runs: u64,
     pub effects: usize,
@@ -52,29 +59,29 @@ pub struct Trial {
     /// The label of the fleet that is at work, if one is.
     pub fleet: Option<String>,
     pub random: Rng,
-    server: Option<Postgres>,
+    site: Site,
+    /// The workers' way to the server, if it loses replies.
+    line: Option<Line>,
     store: String,
-    supervisor: Supervisor,
+    /// None if the store serves one process at a time.
+    supervisor: Option<Supervisor>,
 }
 
 impl Trial {
-    pub fn new(server: Option<Postgres>, folder: &Path, hazard: Hazard, seed: u64) -> Self {
-        let store = match &server {
-            Some(server) => format!("{}&sslmode=disable", server.new_schema().0),
-            None => format!("sqlite:///{}", folder.join("store.db").display()),
-        };
-        let supervisor =
-            patiently(|| Supervisor::builder().config(Config::default()).store(&store).build());
-        let (tally, random) = (Tally::default(), Rng::with_seed(seed));
+    pub fn new(kind: Kind, folder: &Path, hazard: Hazard, seed: u64) -> Self {
+        let site = Site::start(kind);
+        let store = site.new_store();
+        let loses_replies = hazard == Hazard::Storm && site.server().is_some();
         Self {
-            tally,
-            server,
-            store,
+            tally: Tally::default(),
             folder: folder.into(),
             hazard,
             fleet: None,
-            random,
-            supervisor,
+            random: Rng::with_seed(seed),
+            line: loses_replies.then(|| Line::to(&store)),
+            supervisor: (kind != Kind::Rocksdb).then(|| open(&store)),
+            site,
+            store,
         }
     }
 
@@ -93,6 +100,7 @@ impl Trial {
             let Some((info, journal)) = self.look_at(&run) else { continue };
             check_nothing_is_hidden(&journal, &world, matches!(code, Some(FINISHED | UNFINISHED)));
             assert_eq!(&info.summary, journal.summary(), "{run}: its listing is wrong");
+            self.check_is_in_the_inbox(&info);
             if attempt >= STRUCK_ATTEMPTS && code == Some(FINISHED) && !info.summary.is_unsettled()
             {
                 self.tally.effects += OPERATIONS;
@@ -108,10 +116,31 @@ impl Trial {
         panic!("{run} never finished");
     }
 
+    /// A crash between a store's index and its ledger must not hide a run from the people who settle it.
+    fn check_is_in_the_inbox(&self, run: &RunInfo) {
+        let supervisor = self.supervisor();
+        let is_listed = patiently(|| supervisor.unsettled_runs()).iter().any(|it| it.id == run.id);
+        let has_moved = || patiently(|| supervisor.run_info(&run.id)).length > run.length;
+        assert!(
+            is_listed || !run.summary.needs_a_person() || has_moved(),
+            "{}: it is not listed",
+            run.id
+        );
+    }
+
     /// Returns the exit code of the worker that was started last, unless it was killed.
     pub fn attempt(&mut self, run: &RunId, world: &World, attempt: usize) -> Option<i32> {
         let is_struck = attempt < STRUCK_ATTEMPTS;
-        let paused = (is_struck && self.hazard == Hazard::Races).then(|| {
+        let (is_a_race, server_crashes) = match self.hazard {
+            Hazard::Races => (true, attempt % 6 == 1),
+            Hazard::Storm => (attempt % 6 == 1, attempt == 4),
+            Hazard::Kills | Hazard::Amnesia => (false, false),
+        };
+        if let Some(line) = &self.line {
+            line.lose_one_reply_in(if is_struck { 40 } else { 0 });
+            self.tally.lost_replies = line.lost();
+        }
+        let paused = (is_struck && is_a_race).then(|| {
             let blow = self.blow(true);
             let child = self.start(run, world, attempt, Some(blow));
             let change = WaitIdOptions::STOPPED | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
@@ -120,21 +149,32 @@ impl Trial {
             (child, status.stopped())
         });
         let blow = is_struck.then(|| self.blow(false));
+        let before = world.notes().len();
         let mut child = self.start(run, world, attempt, blow.clone());
-        let raced = paused.is_some();
-        if let Some(server) = self.server.as_ref().filter(|_| raced && attempt % 6 == 1) {
-            // It waits for a sign that the worker is in mid-run.
-            let before = world.notes().len();
-            while world.notes().len() == before && child.try_wait().unwrap().is_none() {
+        let mut await_a_call = |patience: Duration| {
+            let started = Instant::now();
+            while world.notes().len() == before
+                && child.try_wait().unwrap().is_none()
+                && started.elapsed() < patience
+            {
                 std::thread::sleep(Duration::from_millis(1));
             }
+        };
+        let raced = paused.is_some();
+        if let Some(server) = self.site.server().filter(|_| is_struck && server_crashes) {
+            await_a_call(Duration::MAX);
             server.crash();
             server.recover();
             self.tally.server_crashes += 1;
         }
         if let Some((mut paused, is_stopped)) = paused {
             if is_stopped {
+                // Their clocks tick in seconds, so a lease there lapses up to two late.
+                if matches!(self.site.kind, Kind::S3 | Kind::Restate) && self.random.u8(..4) > 0 {
+                    await_a_call(Duration::from_secs(5));
+                }
                 std::thread::sleep(Duration::from_millis(self.random.u64(50..400)));
+                self.tally.overtaken += u64::from(world.notes().len() > before);
                 kill_process(Pid::from_child(&paused), Signal::CONT).unwrap();
             }
             exit_code(&mut paused);
@@ -178,15 +218,19 @@ impl Trial {
             store: if self.hazard == Hazard::Amnesia {
                 "memory:".into()
             } else {
-                self.store.clone()
+                self.line.as_ref().map_or(&self.store, |line| &line.url).clone()
             },
             run: run.to_string(),
             world: world.clone(),
             operations: OPERATIONS.min(attempt + 4),
             fleet: self.fleet.clone(),
             seed: self.random.u64(..),
-            // Where nobody is paused, only the notice of a holder's death frees the run in time.
-            lease: Duration::from_millis(if self.hazard == Hazard::Races { 100 } else { 600_000 }),
+            lease: Duration::from_millis(match (self.hazard, self.site.kind) {
+                (Hazard::Races | Hazard::Storm, Kind::S3 | Kind::Restate) => 600,
+                (Hazard::Races | Hazard::Storm, _) => 100,
+                // Where nobody is paused, only the notice of a holder's death frees the run in time.
+                (Hazard::Kills | Hazard::Amnesia, _) => 600_000,
+            }),
             blow,
         };
         let mut command = Command::new(std::env::current_exe().unwrap());
@@ -197,18 +241,23 @@ impl Trial {
 
     /// The listing and the journal of one moment. A server may commit a dead client's last append late.
     pub fn look_at(&self, run: &RunId) -> Option<(RunInfo, Journal)> {
+        let supervisor = self.supervisor();
         patiently(|| {
             loop {
-                let info = match self.supervisor.run_info(run) {
+                let info = match supervisor.run_info(run) {
                     Err(Error::RunNotFound(_)) => return Ok(None),
                     info => info?,
                 };
-                let journal = self.supervisor.journal(run)?;
-                if self.supervisor.run_info(run)?.length == info.length {
+                let journal = supervisor.journal(run)?;
+                if supervisor.run_info(run)?.length == info.length {
                     return Ok(Some((info, journal)));
                 }
             }
         })
+    }
+
+    fn supervisor(&self) -> Supervisor {
+        self.supervisor.clone().unwrap_or_else(|| open(&self.store))
     }
 
     pub fn settle(&mut self, journal: &Journal, world: &World) {
@@ -216,11 +265,15 @@ impl Trial {
             (it.id.clone(), person::answer(it, journal, world).by("a person"))
         };
         let (ids, rulings): (Vec<_>, Vec<_>) = journal.open_reviews().map(answer).unzip();
-        match self.supervisor.decide_all(&ids, rulings) {
+        match self.supervisor().decide_all(&ids, rulings) {
             Ok(()) => self.tally.reviews += ids.len() as u64,
             Err(error) => assert_eq!(error.code(), "store_unavailable", "{error}"),
         }
     }
+}
+
+fn open(store: &str) -> Supervisor {
+    patiently(|| Supervisor::builder().config(Config::default()).store(store).build())
 }
 
 fn exit_code(child: &mut Child) -> Option<i32> {
@@ -228,39 +281,6 @@ fn exit_code(child: &mut Child) -> Option<i32> {
     let is_expected = matches!(status.code(), Some(FINISHED | UNFINISHED | LOST_THE_STORE));
     assert!(is_expected || status.signal() == Some(9), "the agent broke: {status}");
     status.code()
-}
-
-/// The journal knows of all that stands, and once the run is closed each doubt has its review.
-fn check_nothing_is_hidden(journal: &Journal, world: &World, is_closed: bool) {
-    let run = journal.run();
-    for operation in (0..OPERATIONS).map(agent::operation) {
-        for key in world.standing(&operation) {
-            let is_known =
-                journal.effects().iter().any(|it| it.intent.idempotency_key == key && it.stands());
-            assert!(is_known, "{run}: {operation} happened, and the journal denies it");
-        }
-    }
-    for effect in journal.effects().iter().filter(|it| it.stands() && it.state != EffectState::Done)
-    {
-        assert!(
-            journal.summary().is_unsettled(),
-            "{run}: it is listed as settled, with {effect:?}"
-        );
-        assert!(!is_closed || effect.review.is_some(), "{run}: nobody is asked about {effect:?}");
-    }
-}
-
-/// Each operation happened, and every result that any attempt got is the receipt of that one time.
-pub fn check_results(run: &str, world: &World, operations: impl Iterator<Item = String>) {
-    for operation in operations {
-        let [key] = &world.standing(&operation)[..] else {
-            panic!("{run}: {operation} never happened")
-        };
-        for [_, _, result] in world.notes().iter().filter(|it| it[0] == "got" && it[1] == operation)
-        {
-            assert_eq!(*result, receipt(&operation, key), "{run}: a wrong result");
-        }
-    }
 }
 
 /// Waits out a restart of the database.

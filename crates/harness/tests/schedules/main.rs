@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use leeway::EffectKind;
 use leeway::store::{Location, Store};
-use leeway_harness::Postgres;
+use leeway_harness::{Kind, Site};
 
 use self::schedule::Trail;
 use self::story::{Setting, Sort};
@@ -62,14 +62,19 @@ fn promises_hold_in_memory() {
 
 #[test]
 fn promises_hold_on_sqlite() {
-    let folder = tempfile::tempdir().unwrap();
-    check(&open(&format!("sqlite:///{}", folder.path().join("store.db").display())), &SORTS, 1);
+    check(&open(&Site::start(Kind::Sqlite).new_store()), &SORTS, 1);
 }
 
 #[test]
 fn promises_hold_on_postgres() {
-    let server = Postgres::start();
-    check(&open(&format!("{}&sslmode=disable", server.new_schema().0)), &SORTS, 1);
+    check(&open(&Site::start(Kind::Postgres).new_store()), &SORTS, 1);
+}
+
+/// S3 and Restate share all of its rules, and would take minutes.
+#[test]
+#[cfg(feature = "rocksdb")]
+fn promises_hold_on_rocksdb() {
+    check(&open(&Site::start(Kind::Rocksdb).new_store()), &SORTS, 1);
 }
 
 #[test]
