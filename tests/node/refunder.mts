@@ -6,7 +6,7 @@ import { Denied, Supervisor } from "leeway-ai";
 
 const [name = "", workers, ...orders] = process.argv.slice(2);
 const supervisor = new Supervisor({
-  store: "sqlite:///leeway.db",
+  store: process.env.STORE ?? "sqlite:///leeway.db",
   limits: [{ name: "daily", tool: "refund", sum: "args.amount", max: "0.7", windowMs: 86_400_000 }],
 });
 const refund = supervisor.tool(

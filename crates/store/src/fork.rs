@@ -41,6 +41,8 @@ impl Drop for Pause {
     fn drop(&mut self) {
         if std::process::id() != self.parent {
             crate::sqlite::close_inherited();
+            #[cfg(feature = "rocksdb")]
+            crate::rocksdb::close_inherited();
         }
     }
 }

@@ -97,6 +97,17 @@ impl Server {
         Ok(config)
     }
 
+    /// Says why the password file was not used, if `error` is for want of a password.
+    pub(super) fn explain(&self, error: StoreError) -> StoreError {
+        let is_wanted = error.to_string().contains("password missing");
+        match self.passfile.as_deref().filter(|_| is_wanted).and_then(passfile::complaint) {
+            Some(why) => {
+                StoreError::new(error.fault, self, format!("it needs a password, and {why}"))
+            }
+            None => error,
+        }
+    }
+
     fn hosts(&self) -> impl Iterator<Item = (String, u16)> {
         let ports = self.config.get_ports();
         self.config.get_hosts().iter().enumerate().map(|(place, host)| {

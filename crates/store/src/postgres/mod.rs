@@ -52,7 +52,7 @@ impl Postgres {
     fn open(address: Server) -> Result<Self, StoreError> {
         let store =
             Self { address, pool: PerProcess::default(), has_asked_for_changes: false.into() };
-        store.pool()?.set_up()?;
+        store.pool()?.set_up().map_err(|error| store.address.explain(error))?;
         Ok(store)
     }
 

@@ -7,10 +7,6 @@ use crate::settings;
 /// The password of the first line that matches the `login`'s four fields.
 pub(super) fn password(file: &Path, login: [&str; 4]) -> Result<Option<String>, String> {
     if is_open_to_others(file) {
-        tracing::warn!(
-            "{} is not read, since others may read it too: run `chmod 600` on it",
-            file.display()
-        );
         return Ok(None);
     }
     let text = settings::text(file)?;
@@ -20,6 +16,14 @@ pub(super) fn password(file: &Path, login: [&str; 4]) -> Result<Option<String>, 
             |wanted: &&str| fields.next().is_some_and(|(it, is_any)| is_any || it == *wanted);
         login.iter().all(fits).then(|| fields.next())?.map(|(password, _)| password)
     }))
+}
+
+/// Why a file that is there is passed over, if it is.
+pub(super) fn complaint(file: &Path) -> Option<String> {
+    let file_name = file.display();
+    is_open_to_others(file).then(|| {
+        format!("{file_name} is not read, since others may read it too: run `chmod 600` on it")
+    })
 }
 
 /// Each field, and whether it is the `*` that matches anything. A backslash escapes what follows it.

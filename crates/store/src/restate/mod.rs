@@ -28,6 +28,9 @@ use crate::objects::{
 use crate::{Fault, row};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
+/// Below Restate's limit on a message. It would take a request that it could then never finish, and
+/// that would block its ledger.
+const MAX_OBJECT_MIB: usize = 30;
 /// The heads' tags are spread over this many indexes, by the last digit of a ledger's name, since each
 /// takes one change at a time.
 const SHARDS: &str = "0123456789abcdef";
@@ -88,6 +91,10 @@ impl Ingress {
         object: &Object,
         condition: Option<Condition>,
     ) -> Result<bool, Trouble> {
+        if object.bytes.len() > MAX_OBJECT_MIB << 20 {
+            let why = format!("Restate takes at most {MAX_OBJECT_MIB} MiB of events at a time");
+            return Err(Trouble::lasting(Fault::Unavailable, why));
+        }
         let (holder, name) = self.locate(key);
         let line = row::json(&Write { name: name.into(), tag: object.tag.clone(), condition });
         let request = [line.as_bytes(), b"\n", &object.bytes].concat();

@@ -70,6 +70,10 @@ impl Database {
         Ok(Self { db: DB::open(&options, folder)?, stripes, lock })
     }
 
+    fn read(&self, key: &Key) -> Result<Object, Trouble> {
+        Ok(Object::tagged(self.db.get(key.to_string())?.unwrap_or_default().into()))
+    }
+
     fn write(&self, batch: WriteBatch, durability: Durability) -> Result<(), Trouble> {
         let mut options = WriteOptions::default();
         options.set_sync(durability == Durability::Synced);
@@ -84,7 +88,9 @@ impl Backend for Database {
     }
 
     fn get(&self, key: &Key) -> Result<Object, Trouble> {
-        Ok(Object::tagged(self.db.get(key.to_string())?.unwrap_or_default().into()))
+        // Otherwise a write that was reported as lost would be found, and taken for stored.
+        self.lock.check()?;
+        self.read(key)
     }
 
     fn list(&self, folder: &Folder, after: &str, limit: usize) -> Result<Vec<Listed>, Trouble> {
@@ -128,7 +134,7 @@ impl Backend for Database {
         }
         let stripe = xxhash_rust::xxh3::xxh3_64(key.name.as_bytes()) as usize % STRIPES;
         let _stripe = self.stripes[stripe].lock().unwrap_or_else(PoisonError::into_inner);
-        if self.get(key)?.tag.as_ref() != expected {
+        if self.read(key)?.tag.as_ref() != expected {
             return Ok(None);
         }
         self.write(batch, durability).map(|()| Some(object))
@@ -153,6 +159,16 @@ impl Backend for Database {
         self.db.compact_range_opt(None::<&[u8]>, None::<&[u8]>, &options);
         // A compaction reports no error, but one that failed makes every write fail.
         self.write(WriteBatch::default(), Durability::Synced)
+    }
+}
+
+/// Lets go of the locks that a forked child has inherited, so that they end with the parent.
+pub(crate) fn close_inherited() {
+    let open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
+    for database in open.iter().filter_map(|(.., database)| database.upgrade()) {
+        database.lock.close();
+        // Closing it would wait for threads that the child does not have.
+        std::mem::forget(database);
     }
 }
 

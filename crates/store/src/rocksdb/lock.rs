@@ -6,11 +6,14 @@
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 const NAME: &str = "leeway.lock";
 
 pub(super) struct FolderLock {
-    file: File,
+    /// None in a forked child.
+    file: Mutex<Option<File>>,
+    identity: fs::Metadata,
     path: PathBuf,
 }
 
@@ -42,7 +45,12 @@ impl FolderLock {
         }
         file.set_len(0)?;
         write!(file, "{}", std::process::id())?;
-        Ok(Some(Self { file, path }))
+        Ok(Some(Self { identity: file.metadata()?, file: Mutex::new(Some(file)), path }))
+    }
+
+    /// In a forked child, this leaves the lock to the parent alone.
+    pub(super) fn close(&self) {
+        *self.file.lock().unwrap_or_else(PoisonError::into_inner) = None;
     }
 
     /// The id of the process that last took it.
@@ -53,7 +61,7 @@ impl FolderLock {
     /// Fails if the folder was deleted or replaced, since what is written to it then is lost.
     pub(super) fn check(&self) -> io::Result<()> {
         match fs::metadata(&self.path) {
-            Ok(named) if is_same(&named, &self.file.metadata()?) => Ok(()),
+            Ok(named) if is_same(&named, &self.identity) => Ok(()),
             _ => Err(io::Error::other("its folder was deleted or replaced while it was open")),
         }
     }

@@ -8,6 +8,8 @@ mod lock;
 use std::path::Path;
 use std::sync::Arc;
 
+#[cfg(feature = "rocksdb")]
+pub(crate) use self::database::close_inherited;
 use crate::location::Scheme;
 use crate::path::{Engine, FilePath};
 use crate::{Location, Store, StoreError};

@@ -5,11 +5,17 @@
 mod eraser;
 mod index;
 mod log;
+mod objects;
 mod outbox;
 mod partial;
 mod paths;
 mod postgres;
 mod process;
+#[cfg(feature = "restate-service")]
+mod restate;
+#[cfg(feature = "rocksdb")]
+mod rocksdb;
+mod s3;
 mod sharing;
 mod sqlite;
 
@@ -87,6 +93,10 @@ conforms!(outbox on [memory, sqlite, postgres, s3, restate, rocksdb]:
     a_review_is_a_notice_however_long_its_numbers,
     a_forgotten_run_takes_its_deliveries_with_it,
 );
+
+conforms!(outbox on [sqlite, postgres, s3, restate, rocksdb]: the_deliveries_that_are_over_can_be_read_and_set);
+
+conforms!(objects on [s3, restate, rocksdb]: any_stretch_of_a_long_ledger_comes_back);
 
 conforms!(eraser on [memory, sqlite, postgres, s3, restate, rocksdb]:
     a_replaced_run_has_nothing_of_what_it_had,

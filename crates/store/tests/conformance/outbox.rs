@@ -6,7 +6,7 @@ use leeway_core::effects::EffectId;
 use leeway_core::json::Arguments;
 use leeway_core::ledger::{Chain, Entry, Event, Timestamp};
 use leeway_core::reviews::{Question, ReviewNumber};
-use leeway_store::{Claim, Notice, Store};
+use leeway_store::{Claim, Delivered, Notice, Store};
 
 use crate::index::{alarmed, places};
 use crate::{Connect, LONG, batch, id};
@@ -68,4 +68,17 @@ pub fn a_forgotten_run_takes_its_deliveries_with_it(connect: Connect) {
         assert_eq!(places(&claim(store, "pager", LONG, 9)), ["a1"]);
         assert_eq!(store.forget(Timestamp(50), 9).unwrap(), 1);
     }
+}
+
+pub fn the_deliveries_that_are_over_can_be_read_and_set(connect: Connect) {
+    let store = &*connect();
+    store.append_many(vec![alarmed("a", &[10, 20]), alarmed("b", &[10, 20])]).unwrap();
+    let held = claim(store, "pager", LONG, 9);
+    let first_of_a = held.iter().find(|it| it.run == id("a")).unwrap();
+    store.settle("pager", first_of_a, None).unwrap();
+    let over = |recipient: &str, seq| Delivered { recipient: recipient.into(), seq };
+    assert_eq!(store.delivered(&id("a")).unwrap(), [over("pager", 1)]);
+
+    store.mark_delivered(&id("b"), vec![over("chat", 1), over("chat", 3)]).unwrap();
+    assert_eq!(places(&claim(&*connect(), "chat", LONG, 9)), ["a1", "a3"]);
 }
