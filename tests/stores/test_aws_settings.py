@@ -26,7 +26,10 @@ def test_the_variables(login, tmp_path):
     keys = {"AWS_ACCESS_KEY_ID": key, "AWS_SECRET_ACCESS_KEY": secret, "AWS_SESSION_TOKEN": ""}
     runs(tmp_path, **keys, AWS_ENDPOINT_URL=f"{endpoint}/", AWS_REGION="")
     runs(tmp_path, **keys, AWS_ENDPOINT_URL="http://127.0.0.1:1", AWS_ENDPOINT_URL_S3=endpoint)
-    assert "no AWS credentials were found" in runs(tmp_path, code=2, AWS_ENDPOINT_URL=endpoint)
+    nowhere = {"AWS_EC2_METADATA_SERVICE_ENDPOINT": "http://127.0.0.1:1"}
+    for is_off in ["true", "false"]:
+        without = {**nowhere, "AWS_EC2_METADATA_DISABLED": is_off, "AWS_ENDPOINT_URL": endpoint}
+        assert "no AWS credentials were found" in runs(tmp_path, code=2, **without)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

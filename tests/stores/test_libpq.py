@@ -73,7 +73,7 @@ def test_a_certificate_is_trusted_as_far_as_psql_trusts_it(kind, postgres, tmp_p
 
 def test_a_variable_that_demands_tls_is_obeyed_unless_the_url_says_otherwise(postgres, tmp_path):
     restart(postgres, "echo 'ssl = off' >>data/postgresql.conf")
-    assert connects(tmp_path, postgres.url)
+    assert connects(tmp_path, postgres.url, PGSSLROOTCERT=postgres.root_certificate)
     for demand in [{"PGSSLMODE": "verify-full"}, {"PGSSLMODE": "require"}, {"PGREQUIRESSL": 1}]:
         assert not connects(tmp_path, postgres.url, **demand)
     assert connects(tmp_path, f"{postgres.url}?sslmode=disable", PGSSLMODE="verify-full")

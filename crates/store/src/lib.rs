@@ -27,6 +27,7 @@ mod row;
 mod s3;
 mod settings;
 mod sqlite;
+mod threads;
 
 pub use eraser::Eraser;
 pub use error::{Fault, StoreError};

@@ -10,7 +10,7 @@ use leeway_core::ledger::{RunId, SHARED_PREFIX};
 
 use self::ledger::{Ledger, Need, Obstacle};
 pub(crate) use self::mark::check_finished;
-use crate::objects::side_by_side;
+use crate::threads::side_by_side;
 use crate::{Listing, Location, RunInfo, Store, StoreError};
 
 /// How many ledgers are read at a time, and written together.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::key::{Folder, Key};
 use crate::error::Cause;
 use crate::log::Durability;
+use crate::threads::side_by_side;
 use crate::{Fault, row};
 
 /// Each answer reflects every write that had been answered before it was asked for.
@@ -28,15 +29,14 @@ pub(crate) trait Backend: Send + Sync {
     /// It need only be durable once a later synced [`swap`](Self::swap) is.
     fn put(&self, key: &Key, bytes: Bytes) -> Result<(), Trouble>;
 
-    /// Writes `bytes` if the object still has the tag `expected`, and gives it as it then is.
-    /// No bytes remove the object.
-    fn swap(
-        &self,
-        key: &Key,
-        expected: Option<&Tag>,
-        bytes: Bytes,
-        durability: Durability,
-    ) -> Result<Option<Object>, Trouble>;
+    /// Makes the write if its condition holds, and gives the object as it then is.
+    fn swap(&self, swap: &Swap) -> Result<Option<Object>, Trouble>;
+
+    /// For a back end that cannot write several objects in one step.
+    fn put_ahead(&self, swap: &Swap) -> Result<(), Trouble> {
+        let put = |(key, bytes): &(Key, Bytes)| self.put(key, bytes.clone());
+        side_by_side(swap.ahead, self.tuning().at_once, put).map(drop)
+    }
 
     /// Removes objects of one folder. It is never asked to remove a head.
     fn delete(&self, folder: &Folder, names: &[String]) -> Result<(), Trouble>;
@@ -48,6 +48,19 @@ pub(crate) trait Backend: Send + Sync {
     fn purge(&self) -> Result<(), Trouble> {
         Ok(())
     }
+}
+
+/// A conditional write.
+pub(crate) struct Swap<'a> {
+    pub(crate) key: &'a Key,
+    /// The tag that the object must still have.
+    pub(crate) expected: Option<&'a Tag>,
+    /// With none, the object is removed. No other write has the same, since reading them is what
+    /// makes up for a lost reply.
+    pub(crate) bytes: Bytes,
+    /// Objects that must be there once the write is. They may be written though it is not.
+    pub(crate) ahead: &'a [(Key, Bytes)],
+    pub(crate) durability: Durability,
 }
 
 #[derive(Clone, Copy)]

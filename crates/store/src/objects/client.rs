@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 
-use super::backend::{Backend, Listed, Moment, Object, Tag, Trouble, Tuning};
+use super::backend::{Backend, Listed, Moment, Object, Swap, Trouble, Tuning};
 use super::key::{Folder, Key};
 use crate::error::Cause;
-use crate::log::Durability;
+use crate::threads::side_by_side;
 use crate::{Fault, StoreError};
 
 /// The waits between the tries of one request.
@@ -66,25 +66,17 @@ impl Client {
     }
 
     /// As [`Backend::swap`]. It gives nothing only if the write was certainly not made.
-    ///
-    /// No other write may have the same `bytes`, since a lost reply is made up for by reading them.
-    pub(super) fn swap(
-        &self,
-        key: &Key,
-        expected: Option<&Tag>,
-        bytes: &Bytes,
-        durability: Durability,
-    ) -> Result<Option<Object>, StoreError> {
+    pub(super) fn swap(&self, swap: &Swap) -> Result<Option<Object>, StoreError> {
         let mut is_in_doubt = false;
         self.retry(|| {
             let is_a_repeat = std::mem::replace(&mut is_in_doubt, true);
-            let written = self.backend.swap(key, expected, bytes.clone(), durability)?;
+            let written = self.backend.swap(swap)?;
             if written.is_some() || !is_a_repeat {
                 return Ok(written);
             }
-            match self.backend.get(key)? {
-                found if found.bytes == bytes => Ok(Some(found)),
-                found if found.tag.as_ref() == expected => {
+            match self.backend.get(swap.key)? {
+                found if found.bytes == swap.bytes => Ok(Some(found)),
+                found if found.tag.as_ref() == swap.expected => {
                     Err(Trouble::passing("it kept reporting a conflict with another write"))
                 }
                 _ => Err(Trouble::lasting(
@@ -156,23 +148,3 @@ impl Client {
     }
 }
 
-/// What `work` makes of each item, in their order, on up to `threads` threads.
-pub(crate) fn side_by_side<T: Sync, U: Send, E: Send>(
-    items: &[T],
-    threads: usize,
-    work: impl Fn(&T) -> Result<U, E> + Sync,
-) -> Result<Vec<U>, E> {
-    let work_on = |share: &[T]| share.iter().map(&work).collect::<Result<Vec<_>, _>>();
-    if items.len().min(threads) < 2 {
-        return work_on(items);
-    }
-    std::thread::scope(|scope| {
-        let shares = items.chunks(items.len().div_ceil(threads));
-        let threads = Vec::from_iter(shares.map(|share| scope.spawn(|| work_on(share))));
-        let mut all = Vec::new();
-        for thread in threads {
-            all.extend(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
-        }
-        Ok(all)
-    })
-}

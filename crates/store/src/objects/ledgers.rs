@@ -11,7 +11,7 @@ use bytes::Bytes;
 use leeway_core::ledger::RunId;
 use lru::LruCache;
 
-use super::backend::Tag;
+use super::backend::{Swap, Tag};
 use super::catalogue::Catalogue;
 use super::client::Client;
 use super::head::{Card, Head, random};
@@ -132,9 +132,9 @@ impl Ledgers {
                 }
             };
             let ahead = self.complete(&mut draft, seen.head.as_ref());
-            self.client.each(&ahead, |(key, bytes)| self.client.put(key, bytes))?;
             let bytes = draft.head.as_ref().map(Head::encode).unwrap_or_default();
-            match self.client.swap(&ledger.head(), seen.tag.as_ref(), &bytes, durability)? {
+            let (key, expected) = (&ledger.head(), seen.tag.as_ref());
+            match self.client.swap(&Swap { key, expected, bytes, ahead: &ahead, durability })? {
                 Some(written) => {
                     let marker = draft.head.as_ref().and_then(|head| head.card.marker);
                     if let Some(old) = old

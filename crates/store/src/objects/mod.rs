@@ -18,9 +18,8 @@ mod records;
 
 use std::sync::Arc;
 
-pub(crate) use self::backend::{Backend, Listed, Moment, Object, Tag, Trouble, Tuning};
+pub(crate) use self::backend::{Backend, Listed, Moment, Object, Swap, Tag, Trouble, Tuning};
 use self::client::Client;
-pub(crate) use self::client::side_by_side;
 pub(crate) use self::http::{ServerClock, agent};
 pub(crate) use self::key::{Folder, Key};
 use self::ledgers::{Ledgers, MARKER};

@@ -7,7 +7,7 @@ use leeway_core::ledger::RunId;
 use serde::{Deserialize, Serialize};
 
 use super::Objects;
-use super::backend::{Tag, Term};
+use super::backend::{Swap, Tag, Term};
 use super::head::random;
 use super::key::{DELIVERY, Key, NoticeMarker};
 use super::ledgers::{Ledgers, lock};
@@ -153,6 +153,7 @@ impl Ledgers {
         delivery: Delivery,
     ) -> Result<bool, StoreError> {
         let bytes = row::json(&Delivery { nonce: random(), ..delivery }).into();
-        Ok(self.client.swap(key, tag.as_ref(), &bytes, Durability::Lazy)?.is_some())
+        let swap = Swap { key, expected: tag.as_ref(), bytes, ahead: &[], durability: Durability::Lazy };
+        Ok(self.client.swap(&swap)?.is_some())
     }
 }

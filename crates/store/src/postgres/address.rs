@@ -24,7 +24,7 @@ pub(crate) const SCHEME: Scheme = Scheme {
 };
 
 /// The keywords that the driver takes as they are.
-const PASSED_ON: [&str; 13] = [
+const PASSED_ON: [&str; 14] = [
     "application_name",
     "channel_binding",
     "connect_timeout",
@@ -37,6 +37,7 @@ const PASSED_ON: [&str; 13] = [
     "options",
     "password",
     "sslnegotiation",
+    "tcp_user_timeout",
     "user",
 ];
 
@@ -141,7 +142,6 @@ fn driver_config(keywords: &mut Keywords) -> Result<Config, String> {
         ("keepalives_retries", keywords.get("keepalives_count")),
         ("port", keywords.get("port")),
         ("target_session_attrs", session),
-        ("tcp_user_timeout", keywords.get("tcp_user_timeout")),
     ];
     let settings = settings.into_iter().chain(PASSED_ON.map(|it| (it, keywords.get(it))));
     let quoted = |value: &str| value.replace('\\', r"\\").replace('\'', r"\'");

@@ -23,6 +23,10 @@ pub(super) const UPDATE_RUN: &str = "
 pub(super) const IS_AS_EXPECTED: &str = "
     id = $1 AND length = $2 AND ($3::bigint IS NULL OR (epoch = $3 AND holder IS NOT NULL))";
 
+const INDEX_NOTICES: &str = ", indexed AS (
+    INSERT INTO leeway_notices (run, seq, at, is_alarm)
+    SELECT number, mark.* FROM moved, unnest($11, $12, $13) AS mark)";
+
 impl Postgres {
     pub(super) fn append_to_existing(&self, batch: Batch) -> Result<Appended, StoreError> {
         self.append_after(&move_run(), batch)
@@ -37,22 +41,23 @@ impl Postgres {
 
     /// `moved` changes the run's row, and returns its number if the batch is to be stored.
     fn append_after(&self, moved: &str, batch: Batch) -> Result<Appended, StoreError> {
+        let keys = notice_keys(batch.position, &batch.records);
+        let (seqs, times, are_alarms): (Vec<_>, Vec<_>, Vec<_>) =
+            keys.map(|it| (it.seq, it.at, it.is_alarm)).collect();
+        // The server plans each statement anew, so the usual one leaves this out.
+        let (indexed, notices) = match seqs.is_empty() {
+            true => ("", Vec::new()),
+            false => (INDEX_NOTICES, parameters![seqs, times, are_alarms]),
+        };
         let sql = format!(
             "WITH moved AS ({moved}), added AS (
                 INSERT INTO leeway_events (run, seq, hash, body)
                 SELECT number, $2 + place - 1, hash, body
                 FROM moved, unnest($4, $5::text[]) WITH ORDINALITY AS record (hash, body, place)
-            ), indexed AS (
-                INSERT INTO leeway_notices (run, seq, at, is_alarm)
-                SELECT number, mark.*
-                FROM moved, unnest($11::bigint[], $12::bigint[], $13::boolean[]) AS mark
-            )
+            ) {indexed}
             SELECT {WAIT_FOR_DISK} FROM moved"
         );
-        let keys = notice_keys(batch.position, &batch.records);
-        let (seqs, times, are_alarms): (Vec<_>, Vec<_>, Vec<_>) =
-            keys.map(|it| (it.seq, it.at, it.is_alarm)).collect();
-        self.store_batch(sql, batch, parameters![seqs, times, are_alarms])
+        self.store_batch(sql, batch, notices)
     }
 
     /// Runs `sql`, which returns a row if it stores the batch. That is its first ten parameters.

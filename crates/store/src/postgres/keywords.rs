@@ -61,16 +61,17 @@ impl Keywords {
     /// `url` is what follows the scheme's `//`.
     pub(super) fn of(url: &str) -> Result<Self, String> {
         let mut keywords = Self::of_url(url)?;
-        let variable = |name: &str| std::env::var(name).ok();
-        if let Some(name) = keywords.take("service").or_else(|| variable("PGSERVICE"))
-            && !name.is_empty()
-        {
+        // Whoever names roots for this very server does not mean plain text.
+        if keywords.get("sslrootcert").is_some() {
+            keywords.set("requiressl", "1")?;
+        }
+        let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
+        if let Some(name) = keywords.take("service").or_else(|| variable("PGSERVICE")) {
             keywords.fall_back_on(Self::of_service(&name)?);
         }
         let named = KNOWN.iter().copied().filter(|(_, name)| !name.is_empty());
         let set = named.filter_map(|(keyword, name)| Some((keyword, variable(name)?)));
         keywords.fall_back_on(Self(set.collect()));
-        keywords.0.retain(|_, value| !value.is_empty());
         Ok(keywords)
     }
 
@@ -127,7 +128,7 @@ impl Keywords {
             let name = if is_a_word && !value.is_empty() { name } else { "…" };
             return Err(format!("it has an option that Leeway does not know, `{name}`"));
         };
-        self.0.insert(keyword, value.into());
+        self.0.extend((!value.is_empty()).then(|| (*keyword, value.into())));
         Ok(())
     }
 

@@ -21,9 +21,9 @@ use self::address::Url;
 use self::protocol::{BEFORE_TAG, Change, Condition, List, Write};
 #[cfg(feature = "restate-service")]
 pub use self::service::serve_restate;
-use crate::log::Durability;
+use crate::threads::side_by_side;
 use crate::objects::{
-    self, Backend, Folder, Key, Listed, Moment, Object, ServerClock, Tag, Trouble, Tuning,
+    self, Backend, Folder, Key, Listed, Moment, Object, ServerClock, Swap, Tag, Trouble, Tuning,
 };
 use crate::{Fault, row};
 
@@ -169,7 +169,7 @@ impl Backend for Ingress {
             self.names(&index, format!("{after}{BEFORE_TAG}~"), limit)
         };
         let shards = Vec::from_iter(SHARDS.chars());
-        let mut entries = objects::side_by_side(&shards, shards.len(), shard)?.concat();
+        let mut entries = side_by_side(&shards, shards.len(), shard)?.concat();
         entries.sort_unstable();
         let entries = entries.iter().take(limit).filter_map(|entry| entry.split_once(BEFORE_TAG));
         Ok(entries
@@ -185,16 +185,11 @@ impl Backend for Ingress {
         self.ask(&self.holder(&key.folder), "change", &change).map(drop)
     }
 
-    fn swap(
-        &self,
-        key: &Key,
-        expected: Option<&Tag>,
-        bytes: Bytes,
-        _: Durability,
-    ) -> Result<Option<Object>, Trouble> {
+    fn swap(&self, swap @ Swap { key, expected, .. }: &Swap) -> Result<Option<Object>, Trouble> {
+        self.put_ahead(swap)?;
         let digit = key.name.chars().next_back().filter(|_| key.folder == Folder::Heads);
         let listed = digit.map(|digit| (self.shard(digit), key.name.clone()));
-        let object = Object::tagged(bytes);
+        let object = Object::tagged(swap.bytes.clone());
         let condition = Condition { expected: expected.cloned(), listed };
         Ok(self.write(key, &object, Some(condition))?.then_some(object))
     }

@@ -142,6 +142,9 @@ pub async fn serve_restate(
         let unfit = |error| io::Error::other(format!("an identity key cannot be read: {error}"));
         endpoint = endpoint.identity_key(key).map_err(unfit)?;
     }
+    // Restate and a handler exchange many small messages, and each would wait 40 ms for the last one's
+    // receipt. The connections inherit this.
+    socket2::SockRef::from(&listener).set_tcp_nodelay(true)?;
     HttpServer::new(endpoint.build()).serve_with_cancel(listener, stop).await;
     Ok(())
 }

@@ -13,7 +13,7 @@ use rocksdb::{
 use super::lock::FolderLock;
 use crate::Fault;
 use crate::log::Durability;
-use crate::objects::{Backend, Folder, Key, Listed, Moment, Object, Tag, Trouble, Tuning};
+use crate::objects::{Backend, Folder, Key, Listed, Moment, Object, Swap, Tag, Trouble, Tuning};
 
 /// How long to wait for another process to close the store.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -66,6 +66,9 @@ impl Database {
         options.create_if_missing(true);
         // A hook is a process of its own, and each start would leave one more.
         options.set_keep_log_file_num(2);
+        // One writer of a group fills the table for all, and the others sleep: waking each costs more.
+        options.set_allow_concurrent_memtable_write(false);
+        options.set_enable_write_thread_adaptive_yield(false);
         let stripes = Vec::from_iter((0..STRIPES).map(|_| Mutex::default()));
         Ok(Self { db: DB::open(&options, folder)?, stripes, lock })
     }
@@ -84,7 +87,7 @@ impl Database {
 
 impl Backend for Database {
     fn tuning(&self) -> Tuning {
-        Tuning { tail_bytes: 2 << 10, at_once: 1, page: 10_000 }
+        Tuning { tail_bytes: 1 << 10, at_once: 1, page: 10_000 }
     }
 
     fn get(&self, key: &Key) -> Result<Object, Trouble> {
@@ -116,14 +119,10 @@ impl Backend for Database {
     }
 
     /// Syncs that arrive together are one, which RocksDB sees to.
-    fn swap(
-        &self,
-        key: &Key,
-        expected: Option<&Tag>,
-        bytes: Bytes,
-        durability: Durability,
-    ) -> Result<Option<Object>, Trouble> {
-        let (object, mut batch) = (Object::tagged(bytes), WriteBatch::default());
+    fn swap(&self, swap: &Swap) -> Result<Option<Object>, Trouble> {
+        let &Swap { key, expected, ahead, durability, .. } = swap;
+        let (object, mut batch) = (Object::tagged(swap.bytes.clone()), WriteBatch::default());
+        ahead.iter().for_each(|(key, bytes)| batch.put(key.to_string(), bytes));
         let mut set = |name: String, value: Option<&[u8]>| match value {
             Some(value) => batch.put(name, value),
             None => batch.delete(name),

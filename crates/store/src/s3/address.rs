@@ -48,6 +48,9 @@ impl Url {
                         a server is named by AWS_ENDPOINT_URL or `?endpoint=`"
                 .into());
         }
+        if bucket.ends_with("--x-s3") {
+            return Err("a directory bucket lists its objects in no order; use a general one".into());
+        }
         let folders = prefix.split('/').filter(|folder| !folder.is_empty());
         let prefix = String::from_iter(folders.map(|folder| format!("{folder}/")));
         if object_store::path::Path::parse(&prefix).is_err() {

@@ -19,8 +19,7 @@ pub(crate) use self::address::SCHEME;
 use self::address::Url;
 use self::transport::Transport;
 use crate::Fault;
-use crate::log::Durability;
-use crate::objects::{Backend, Folder, Key, Listed, Moment, Object, Tag, Trouble, Tuning};
+use crate::objects::{Backend, Folder, Key, Listed, Moment, Object, Swap, Tag, Trouble, Tuning};
 
 /// The most names that S3 lists, or deletes, in one request.
 const PAGE: usize = 1_000;
@@ -132,15 +131,11 @@ impl Backend for Bucket {
 
     /// An object that it removes stays, with no bytes. Not every server has a conditional delete, and
     /// a plain one that arrived late would take the ledger that was started under that id since.
-    fn swap(
-        &self,
-        key: &Key,
-        expected: Option<&Tag>,
-        bytes: Bytes,
-        _: Durability,
-    ) -> Result<Option<Object>, Trouble> {
-        let tag = self.put_if(&self.path(&key.folder, &key.name)?, expected, bytes.clone())?;
-        Ok(tag.map(|tag| Object { bytes, tag: Some(tag) }))
+    fn swap(&self, swap: &Swap) -> Result<Option<Object>, Trouble> {
+        self.put_ahead(swap)?;
+        let path = self.path(&swap.key.folder, &swap.key.name)?;
+        let tag = self.put_if(&path, swap.expected, swap.bytes.clone())?;
+        Ok(tag.map(|tag| Object { bytes: swap.bytes.clone(), tag: Some(tag) }))
     }
 
     fn delete(&self, folder: &Folder, names: &[String]) -> Result<(), Trouble> {

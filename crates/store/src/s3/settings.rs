@@ -18,7 +18,7 @@ const INDIRECT: [&str; 5] =
 const WORKLOAD: [&str; 3] = [
     "AWS_WEB_IDENTITY_TOKEN_FILE",
     "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
-    "AWS_CONTAINER_CREDENTIALS_FULL_URI",
+    "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
 ];
 
 pub(super) fn builder(url: &Url) -> Result<AmazonS3Builder, String> {

@@ -53,6 +53,7 @@ fn a_fault_is_named_and_no_message_shows_the_secret() {
         (wrong.clone(), "SignatureDoesNotMatch"),
         (url.replace("@bucket", "@missing"), "NoSuchBucket"),
         (wrong.replace('@', "/"), "a bucket's name has only"),
+        (wrong.replace("@bucket", "@a--use1-az4--x-s3"), "a directory bucket"),
         (wrong.replace("http://", ""), "begins with http://"),
         (wrong.replace("endpoint", "hunter2"), "takes only `endpoint=`"),
         (wrong.replace("bucket/", "bucket/../"), "no folder named"),
