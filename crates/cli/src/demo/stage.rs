@@ -23,8 +23,8 @@ impl Stage {
         let mut stage =
             Self { folder: folder.into(), store: store.map_or_else(own, Into::into), take: 1 };
         let location: Location = stage.store.parse()?;
-        let is_shared = location.path().is_some() || location.is_remote();
-        ensure!(is_shared, "the demo kills a process, so it needs a store that outlasts one");
+        let is_shared = location.file().is_some() || location.is_remote();
+        ensure!(is_shared, "the demo kills a process, so it needs a store that outlasts one, and that two can share");
         let supervisor = stage.builder().build()?;
         while !stage.is_free_in(&supervisor)? {
             stage.take += 1;
