@@ -24,7 +24,10 @@ impl Stage {
             Self { folder: folder.into(), store: store.map_or_else(own, Into::into), take: 1 };
         let location: Location = stage.store.parse()?;
         let is_shared = location.file().is_some() || location.is_remote();
-        ensure!(is_shared, "the demo kills a process, so it needs a store that outlasts one, and that two can share");
+        ensure!(
+            is_shared,
+            "the demo kills a process, so it needs a store that outlasts one, and that two can share"
+        );
         let supervisor = stage.builder().build()?;
         while !stage.is_free_in(&supervisor)? {
             stage.take += 1;

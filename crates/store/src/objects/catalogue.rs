@@ -48,10 +48,6 @@ impl Catalogue {
         Ok(())
     }
 
-    pub(super) fn is_unread(&self) -> bool {
-        self.round == 0
-    }
-
     pub(super) fn cursor(&self) -> String {
         format!("{}:{}", self.name, self.round)
     }
@@ -67,15 +63,30 @@ impl Catalogue {
         ledgers: &Ledgers,
         family: &str,
         since: u64,
-    ) -> Result<impl Iterator<Item = &Card>, StoreError> {
-        let entries = self.entries.iter_mut();
-        let wanted =
-            entries.filter(|(it, entry)| entry.changed_in > since && it.0.starts_with(family));
-        let mut wanted = Vec::from_iter(wanted);
-        let unread = Vec::from_iter(wanted.iter_mut().filter(|(_, entry)| entry.card.is_none()));
-        let cards = ledgers.client.each(&unread, |(ledger, _)| ledgers.card(ledger))?;
-        unread.into_iter().zip(cards).for_each(|((_, entry), card)| entry.card = card);
-        Ok(wanted.into_iter().filter_map(|(_, entry)| entry.card.as_ref()))
+    ) -> Result<Vec<Card>, StoreError> {
+        let is_wanted =
+            |it: &Ledger, entry: &Entry| entry.changed_in > since && it.0.starts_with(family);
+        let wanted = self.entries.iter().filter(|(ledger, entry)| is_wanted(ledger, entry));
+        let wanted = Vec::from_iter(wanted.map(|(ledger, _)| ledger.clone()));
+        Ok(self.cards_of(ledgers, &Vec::from_iter(&wanted))?.into_iter().flatten().collect())
+    }
+
+    /// The card of each of the `wanted`, if it exists.
+    pub(super) fn cards_of(
+        &mut self,
+        ledgers: &Ledgers,
+        wanted: &[&Ledger],
+    ) -> Result<Vec<Option<Card>>, StoreError> {
+        let mut cards = Vec::from_iter(wanted.iter().map(|it| self.entries.get(it)?.card.clone()));
+        let unread = Vec::from_iter((0..wanted.len()).filter(|&place| cards[place].is_none()));
+        let read = ledgers.client.each(&unread, |&place| ledgers.card(wanted[place]))?;
+        for (place, card) in unread.into_iter().zip(read) {
+            if let Some(entry) = self.entries.get_mut(wanted[place]) {
+                entry.card.clone_from(&card);
+            }
+            cards[place] = card;
+        }
+        Ok(cards)
     }
 
     /// Up to `limit` ledgers that could be forgotten when they were last read. They count as unread now.

@@ -39,7 +39,7 @@ impl Ledgers {
             self.delete(&catalogue.take_old(before, self.client.now(), limit), before)?;
         if count == 0 {
             catalogue.refresh(self)?;
-            catalogue.cards(self, "", 0).map(drop)?;
+            catalogue.cards(self, "", 0)?;
             count = self.delete(&catalogue.take_old(before, self.client.now(), limit), before)?;
         }
         self.remove_leftovers()?;

@@ -9,8 +9,8 @@ use super::ledgers::{Edit, Ledgers, Start, lock};
 use crate::log::Durability;
 use crate::{Changes, Index, Listing, Notice, RunInfo, StoreError, row};
 
-/// Whoever asks for more runs than this wants them all, and is served by the catalogue.
-const LARGEST_PAGE: u32 = 1_000;
+/// For more runs than this, listing all heads is cheaper than reading those that are known again.
+const LARGEST_PLAIN_PAGE: u32 = 200;
 
 /// A run that may belong in a listing, with the version that its marker names if it is unsettled.
 type Lead = (Place, Option<u64>);
@@ -25,24 +25,34 @@ impl Index for Objects {
             },
             None => None,
         };
+        let is_a_search = !listing.search.trim().is_empty();
         let markers = |folder| {
             // The markers of that run itself have only more after its place.
             let start = after.as_ref().map_or_else(String::new, |place| format!("{place}-g"));
-            let names = ledgers.client.list(folder, start, listing.limit as usize);
+            let page = if is_a_search { usize::MAX } else { listing.limit as usize };
+            let names = ledgers.client.list(folder, start, page);
             names.filter_map(|listed| listed.map(|it| lead(&it.name)).transpose())
         };
-        let start = after.as_ref().map(order);
-        let is_due = |place: &Place| Some(order(place)) > start;
+        let afresh = |leads: &[Lead]| ledgers.client.each(leads, |lead| ledgers.card_of(lead));
         if listing.unsettled {
-            ledgers.follow(markers(Folder::Unsettled), listing)
-        } else if listing.alarmed {
-            let alarmed = ledgers.alarmed()?.into_iter().filter(is_due);
-            ledgers.follow(alarmed.map(|place| Ok((place, None))), listing)
-        } else if listing.search.trim().is_empty() && listing.limit <= LARGEST_PAGE {
-            ledgers.follow(markers(Folder::Created), listing)
-        } else {
-            ledgers.search(listing, is_due)
+            return ledgers.follow(markers(Folder::Unsettled), listing, afresh);
         }
+        if listing.alarmed {
+            let mut alarmed = ledgers.alarmed()?;
+            alarmed.retain(|place| Some(order(place)) > after.as_ref().map(order));
+            return ledgers.follow(alarmed.into_iter().map(|it| Ok((it, None))), listing, afresh);
+        }
+        if !is_a_search && listing.limit <= LARGEST_PLAIN_PAGE {
+            return ledgers.follow(markers(Folder::Created), listing, afresh);
+        }
+        let mut catalogue = lock(&ledgers.catalogue);
+        // A later page goes on with the heads that the first one listed.
+        if after.is_none() {
+            catalogue.refresh(&ledgers)?;
+        }
+        ledgers.follow(markers(Folder::Created), listing, |leads| {
+            catalogue.cards_of(&ledgers, &Vec::from_iter(leads.iter().map(|it| &it.0.ledger)))
+        })
     }
 
     fn alarms(&self, since: Timestamp, limit: u32) -> Result<Vec<Notice>, StoreError> {
@@ -63,7 +73,7 @@ impl Index for Objects {
         let mut catalogue = lock(&ledgers.catalogue);
         catalogue.refresh(&ledgers)?;
         let changed = match cursor.and_then(|it| catalogue.round_of(it)) {
-            Some(since) => Some(ledgers.infos(catalogue.cards(&ledgers, "", since)?)?),
+            Some(since) => Some(ledgers.infos(catalogue.cards(&ledgers, "", since)?.iter())?),
             None => None,
         };
         Ok(Changes::new(changed, catalogue.cursor()))
@@ -75,7 +85,7 @@ impl Index for Objects {
         catalogue.refresh(&ledgers)?;
         let family = Ledger::shared_family(prefix);
         let cards = catalogue.cards(&ledgers, &family, 0)?;
-        ledgers.infos(cards.filter(|card| card.id.as_str().starts_with(prefix)))
+        ledgers.infos(cards.iter().filter(|card| card.id.as_str().starts_with(prefix)))
     }
 }
 
@@ -85,6 +95,7 @@ impl Ledgers {
         &self,
         mut leads: impl Iterator<Item = Result<Lead, StoreError>>,
         listing: &Listing,
+        mut read: impl FnMut(&[Lead]) -> Result<Vec<Option<Card>>, StoreError>,
     ) -> Result<Vec<RunInfo>, StoreError> {
         let mut runs = Vec::new();
         loop {
@@ -93,16 +104,21 @@ impl Ledgers {
             if next.is_empty() {
                 return Ok(runs);
             }
-            let cards = self.client.each(&next, |lead| self.card_of(lead))?;
-            let found = self.infos(cards.iter().flatten())?;
+            let cards = read(&next)?;
+            // A marker may be left over from a creation that lost its race.
+            let own = cards.iter().zip(&next).filter_map(|(card, (place, _))| {
+                card.as_ref().filter(|card| card.number == place.number)
+            });
+            let found = self.infos(own)?;
             runs.extend(found.into_iter().filter(|run| listing.admits(&run.id, &run.summary)));
         }
     }
 
-    /// The card that a marker points to, unless the marker is left over from a race or a crash.
+    /// The card that a marker points to, unless that of an unsettled run is no longer its own.
     fn card_of(&self, (place, marked): &Lead) -> Result<Option<Card>, StoreError> {
-        let card = self.card(&place.ledger)?.filter(|card| card.number == place.number);
-        let (Some(card), Some(version)) = (&card, *marked) else { return Ok(card) };
+        let found = self.card(&place.ledger)?;
+        let card = found.as_ref().filter(|card| card.number == place.number);
+        let (Some(card), Some(version)) = (card, *marked) else { return Ok(found) };
         if card.marker != Some(version) {
             // Until the head has moved on, the marker's writer may yet come.
             if card.version > version {
@@ -118,7 +134,7 @@ impl Ledgers {
                     .map_or(Edit::Leave(()), |_| Edit::Store(()))
             });
         }
-        Ok(Some(card.clone()))
+        Ok(found)
     }
 
     /// Each run that has the marker of an alarm, in the order of a listing.
@@ -129,24 +145,6 @@ impl Ledgers {
         places.sort_by_cached_key(order);
         places.dedup();
         Ok(places)
-    }
-
-    fn search(
-        &self,
-        listing: &Listing,
-        is_due: impl Fn(&Place) -> bool,
-    ) -> Result<Vec<RunInfo>, StoreError> {
-        let mut catalogue = lock(&self.catalogue);
-        // A later page goes on with the heads that the first one listed.
-        if listing.after.is_none() || catalogue.is_unread() {
-            catalogue.refresh(self)?;
-        }
-        let cards = catalogue.cards(self, Ledger::RUNS, 0)?.map(|card| (card.place(), card));
-        let mut cards = Vec::from_iter(cards.filter(|(place, _)| is_due(place)));
-        cards.sort_by_cached_key(|(place, _)| order(place));
-        let runs = cards.into_iter().map(|(_, card)| self.info(card));
-        let is_listed = |run: &RunInfo| listing.admits(&run.id, &run.summary);
-        runs.filter(|it| it.as_ref().map_or(true, is_listed)).take(listing.limit as usize).collect()
     }
 
     /// The markers of the notices from `since` on, the latest first.

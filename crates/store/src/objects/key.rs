@@ -67,7 +67,7 @@ impl fmt::Display for Key {
 pub(crate) struct Ledger(pub(super) String);
 
 impl Ledger {
-    pub(super) const RUNS: &str = "run.";
+    const RUNS: &str = "run.";
 
     pub(super) fn of(id: &RunId) -> Self {
         let digest = Digest::of_fields([id.as_str()]);

@@ -153,7 +153,8 @@ impl Ledgers {
         delivery: Delivery,
     ) -> Result<bool, StoreError> {
         let bytes = row::json(&Delivery { nonce: random(), ..delivery }).into();
-        let swap = Swap { key, expected: tag.as_ref(), bytes, ahead: &[], durability: Durability::Lazy };
+        let swap =
+            Swap { key, expected: tag.as_ref(), bytes, ahead: &[], durability: Durability::Lazy };
         Ok(self.client.swap(&swap)?.is_some())
     }
 }

@@ -45,7 +45,8 @@ enum Roots {
 impl Tls {
     pub(super) fn of(keywords: &mut Keywords) -> Result<Self, String> {
         let named_roots = keywords.take("sslrootcert");
-        let is_required = named_roots.as_deref() == Some("system") || keywords.get("requiressl") == Some("1");
+        let is_required =
+            named_roots.as_deref() == Some("system") || keywords.get("requiressl") == Some("1");
         let mode = keywords.choose("sslmode", &MODES)?.unwrap_or("prefer");
         let is_optional = matches!(mode, "allow" | "prefer") && !is_required;
         let roots = match named_roots.as_deref() {

@@ -21,10 +21,10 @@ use self::address::Url;
 use self::protocol::{BEFORE_TAG, Change, Condition, List, Write};
 #[cfg(feature = "restate-service")]
 pub use self::service::serve_restate;
-use crate::threads::side_by_side;
 use crate::objects::{
     self, Backend, Folder, Key, Listed, Moment, Object, ServerClock, Swap, Tag, Trouble, Tuning,
 };
+use crate::threads::side_by_side;
 use crate::{Fault, row};
 
 const TIMEOUT: Duration = Duration::from_secs(10);

@@ -49,7 +49,9 @@ impl Url {
                 .into());
         }
         if bucket.ends_with("--x-s3") {
-            return Err("a directory bucket lists its objects in no order; use a general one".into());
+            return Err(
+                "a directory bucket lists its objects in no order; use a general one".into()
+            );
         }
         let folders = prefix.split('/').filter(|folder| !folder.is_empty());
         let prefix = String::from_iter(folders.map(|folder| format!("{folder}/")));

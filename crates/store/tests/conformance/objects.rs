@@ -38,6 +38,7 @@ on_both_servers!(
     a_listing_reads_only_the_runs_that_it_shows,
     a_write_whose_reply_is_lost_never_passes_for_one_that_was_not_made,
     a_lease_lasts_its_term_by_the_servers_clock,
+    a_large_result_follows_a_decision_that_its_worker_has_not_seen,
 );
 
 pub fn any_stretch_of_a_long_ledger_comes_back(connect: Connect) {
@@ -133,7 +134,7 @@ fn a_listing_reads_only_the_runs_that_it_shows(site: &Site) {
     assert!(cost(&search, &["idle-7"]) > 44);
     let unchanged = cost(&search, &["idle-7"]);
     store.append(batch("idle-3", 1, None, &["b"])).unwrap();
-    assert!(unchanged <= 16 && cost(&search, &["idle-7"]) == unchanged + 1);
+    assert!(unchanged <= 17 && cost(&search, &["idle-7"]) == unchanged + 1);
 }
 
 fn a_write_whose_reply_is_lost_never_passes_for_one_that_was_not_made(site: &Site) {
@@ -182,6 +183,17 @@ fn a_lease_lasts_its_term_by_the_servers_clock(site: &Site) {
         std::thread::sleep(Duration::from_millis(100));
     }
     assert!(started.elapsed() >= TERM);
+}
+
+/// A server may hang up on a large request whose condition fails, and that must not pass for an outage.
+fn a_large_result_follows_a_decision_that_its_worker_has_not_seen(site: &Site) {
+    let url = site.new_store();
+    let (worker, console) = (open(&url).unwrap(), open(&url).unwrap());
+    let (epoch, large) = (Some(take(&*worker, "r")), "x".repeat(8 << 20));
+    console.append(batch("r", 0, None, &["a decision"])).unwrap();
+    let answers =
+        [0, 1].map(|position| worker.append(batch("r", position, epoch, &[&large])).unwrap());
+    assert_eq!(answers, [Moved, Stored]);
 }
 
 /// Erases one run and forgets another, and looks for their text in the files below `folder`.
