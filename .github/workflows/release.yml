@@ -30,7 +30,7 @@ jobs:
 
       - name: Build the command
         run: |
-          cargo install --locked --path crates/cli --features local-embeddings --root staged
+          cargo install --locked --path crates/cli --features local-embeddings,restate-service --root staged
           staged/bin/leeway demo
           mkdir dist
           tar -czf "dist/leeway-$(rustc --print host-tuple).tar.gz" LICENSE -C staged/bin .
@@ -38,7 +38,7 @@ jobs:
       - name: Build the wheel
         uses: PyO3/maturin-action@v1
         with:
-          args: --release --features local-embeddings --out dist
+          args: --release --features local-embeddings,restate-service --out dist
           rust-toolchain: "1.95"
           manylinux: "2_28"
       - name: Try the wheel

@@ -68,6 +68,11 @@ def test_an_unknown_key_is_named_with_its_line_however_the_file_was_saved(encodi
     assert "Did you mean `patience`?" in loaded.stderr
 
 
+def test_the_restate_page_shows_its_examples_own_step():
+    [step] = blocks("py")
+    assert step.values[0] in (ROOT / "examples/restate/refunds.py").read_text("utf-8")
+
+
 def test_the_refunds_page_shows_its_examples_own_rules():
     rules = (ROOT / "examples/refunds/leeway.toml").read_text("utf-8")
     assert f"```toml\n{rules}```" in (ROOT / "docs/refunds.md").read_text("utf-8")

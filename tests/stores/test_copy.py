@@ -4,8 +4,10 @@ import re
 import shutil
 import sqlite3
 import subprocess
-from contextlib import closing
-from itertools import pairwise
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from itertools import pairwise, takewhile
 
 import leeway
 import pytest
@@ -75,6 +77,41 @@ def test_a_copy_that_is_killed_cannot_be_used_until_it_is_resumed(new_store, tmp
     assert "150 runs" in copy(tmp_path, source, target)
     copied = leeway.Supervisor(target).runs(limit=200)
     assert sorted(int(run.id) for run in copied) == [*range(150)]
+
+
+def test_a_copy_of_a_store_in_use_has_the_key_of_each_effect_that_it_has(new_store, tmp_path):
+    source, backup = new_store("sqlite"), new_store("sqlite")
+    made, is_copied = [], threading.Event()
+
+    def refunder(store):
+        supervisor = leeway.Supervisor(store)
+
+        @supervisor.tool(effect="irreversible", key="order", scope="store")
+        def refund(order: int) -> None:
+            made.append((store, order))
+
+        return supervisor, refund
+
+    def work(supervisor, refund):
+        for order in takewhile(lambda _: not is_copied.is_set(), range(5_000)):
+            with supervisor.run(str(order)):
+                refund(order)
+
+    with ThreadPoolExecutor() as pool:
+        working = pool.submit(work, *refunder(source))
+        before = eventually(lambda: len(made) > 50 and len(made) - 1)
+        try:
+            copy(tmp_path, source, backup)
+        finally:
+            is_copied.set()
+        working.result()
+    supervisor, refund = refunder(backup)
+    copied = [int(run.id) for run in supervisor.runs(limit=5_000) if run.effects]
+    assert set(copied) >= set(range(before))
+    for order in copied:
+        with supervisor.run(), suppress(leeway.Refused):
+            refund(order)
+    assert [order for store, order in made if store == backup] == []
 
 
 def test_a_backup_is_brought_up_to_date_and_forgets_what_was_erased(new_store, tmp_path):

@@ -137,3 +137,18 @@ def test_a_safeguard_that_it_cannot_keep_is_refused_by_name(postgres, tmp_path):
     for variable in ["PGREQUIREAUTH", "PGREQUIREPEER", "PGSSLCRLDIR"]:
         refusal = said(tmp_path, "runs", "--store", postgres.url, code=2, **{variable: "x"})
         assert f"cannot enforce {variable}" in refusal
+
+
+def test_a_revoked_certificate_is_refused(postgres, tmp_path):
+    authority = "openssl ca -config ca.conf -name ca -cert root.crt -keyfile root.key -md sha256"
+    restart(
+        postgres,
+        CERTIFICATES["named only in its subject"],
+        r"printf '[ca]\ndatabase=index\ncrlnumber=number\n' >ca.conf; : >index; echo 01 >number",
+        f"{authority} -gencrl -crldays 1 -out before.crl",
+        f"{authority} -revoke data/server.crt",
+        f"{authority} -gencrl -crldays 1 -out after.crl",
+    )
+    url = f"{postgres.url}?sslmode=verify-full&sslrootcert={postgres.root_certificate}"
+    lists = [postgres.folder / f"{name}.crl" for name in ("before", "after")]
+    assert [connects(tmp_path, url, PGSSLCRL=it) for it in lists] == [True, False]

@@ -60,7 +60,7 @@ def test_a_person_settles_a_killed_call_pauses_and_erases(kind, new_store, tmp_p
     shop(tmp_path, store, "a:fatal:5", code=-9)
     assert shop(tmp_path, store, "a:fatal:5", "b:fatal:5") == ["NeedsReview"] * 2
     assert "resolve a:1 --happened" in command("review", "list")
-    command("review", "resolve", "a:1", "--happened", "--result", '"found"')
+    command("review", "resolve", "a:1", "--happened", '"found"')
     assert shop(tmp_path, store, "b:fatal:5") == ["found"]
 
     command("pause", "--all")

@@ -61,7 +61,7 @@ export type ToolOptions<Arguments = Record<string, unknown>, Result = unknown> =
 
 /** What is given here beats the `LEEWAY_*` variables, which beat `leeway.toml`. */
 export interface SupervisorOptions {
-  /** `memory:`, `sqlite:///relative.db`, `sqlite:////absolute.db` or `postgres://…`. */
+  /** A URL, such as `sqlite:///relative.db`, `postgres://…`, `s3://…` or `memory:`. */
   store?: string | undefined;
   /** The configuration file, in place of `./leeway.toml`. */
   config?: string | undefined;

@@ -115,7 +115,7 @@ class Supervisor(BaseSupervisor):
     What is given here beats the `LEEWAY_*` variables, which beat `leeway.toml`.
 
     Args:
-        store: `memory:`, `sqlite:///relative.db`, `sqlite:////absolute.db` or `postgres://…`.
+        store: A URL, such as `sqlite:///relative.db`, `postgres://…`, `s3://…` or `memory:`.
         config: The configuration file, in place of `./leeway.toml`.
         interrupt_on: Which calls need approval, by name, pattern or `effect:KIND`.
         presets: Ready-made rules, such as `"coding"`.

@@ -60,7 +60,7 @@ pub(crate) const SHORTEST_LEASE_SECS: f64 = 0.1;
 #[schemars(title = "leeway.toml")]
 #[non_exhaustive]
 pub struct Config {
-    /// Where ledgers are kept: `memory:`, `sqlite:///FILE` or `postgres://…`. A relative path starts
+    /// Where ledgers are kept: a URL, such as `sqlite:///FILE` or `postgres://…`. A relative path starts
     /// from the folder of the file.
     #[serde(deserialize_with = "location")]
     #[schemars(with = "Option<String>")]

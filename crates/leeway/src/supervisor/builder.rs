@@ -62,7 +62,7 @@ impl Builder {
         Self { way_in, ..self }
     }
 
-    /// Names the store: `memory:`, `sqlite:///relative.db`, `sqlite:////absolute.db` or `postgres://…`.
+    /// Names the store by a URL, such as `sqlite:///relative.db`, `postgres://…`, `s3://…` or `memory:`.
     pub fn store(self, url: impl Into<String>) -> Self {
         Self { url: Some(url.into()), ..self }
     }
