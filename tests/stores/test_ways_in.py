@@ -107,6 +107,30 @@ def test_rocksdb_is_decided_through_the_process_that_has_it(new_store, tmp_path)
         assert pay() == "paid"
 
 
+def test_a_process_with_rocksdb_forks_and_exits_while_its_threads_write(new_store, tmp_path):
+    script = """
+import itertools, leeway, os, sys, threading, warnings
+warnings.simplefilter("ignore", DeprecationWarning)
+supervisor = leeway.Supervisor()
+pay = supervisor.tool(lambda n: "x" * 100_000, name="pay", effect="irreversible")
+paid = threading.Semaphore(0)
+def work():
+    for n in itertools.count():
+        with supervisor.run():
+            pay(n)
+        paid.release()
+for _ in range(3): threading.Thread(target=work, daemon=True).start()
+for _ in range(3):
+    for _ in range(10): paid.acquire()
+    if not os.fork(): sys.exit(3)
+    print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
+while paid.acquire(blocking=False): pass
+paid.acquire()
+"""
+    store = new_store("rocksdb")
+    assert run(tmp_path, sys.executable, "-c", script, LEEWAY_STORE=store) == (0, "3\n3\n3\n")
+
+
 def test_a_forked_child_does_not_keep_rocksdb_from_its_parents_successor(new_store, tmp_path):
     store = new_store("rocksdb")
     script = """

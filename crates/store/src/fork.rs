@@ -29,7 +29,7 @@ impl<G> Drop for Hold<G> {
     }
 }
 
-/// While this lives, no thread is inside SQLite.
+/// While this lives, no thread is inside SQLite or RocksDB.
 #[derive(Debug)]
 pub struct Pause {
     _gate: Hold<RwLockWriteGuard<'static, ()>>,
@@ -47,13 +47,15 @@ impl Drop for Pause {
     }
 }
 
-/// Waits for SQLite to be idle, and keeps it so. Call this just before a fork, and drop the value
+/// Waits for SQLite to be idle, closes RocksDB, and keeps them so. Call this just before a fork, and drop the value
 /// just after, in both processes.
 ///
 /// A child that was forked in the middle of a write cannot take SQLite's locks correctly, so its
 /// stores refuse to work.
 pub fn pause() -> Pause {
     let gate = Hold::new(|| GATE.write().unwrap_or_else(PoisonError::into_inner));
+    #[cfg(feature = "rocksdb")]
+    crate::rocksdb::close_all();
     Pause { _gate: gate, parent: std::process::id() }
 }
 

@@ -1,6 +1,8 @@
 //! One folder, which one process has to itself.
 
 #[cfg(feature = "rocksdb")]
+mod backend;
+#[cfg(feature = "rocksdb")]
 mod database;
 #[cfg(feature = "rocksdb")]
 mod lock;
@@ -9,7 +11,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 #[cfg(feature = "rocksdb")]
-pub(crate) use self::database::close_inherited;
+pub(crate) use self::database::{close_all, close_inherited};
 use crate::location::Scheme;
 use crate::path::{Engine, FilePath};
 use crate::{Location, Store, StoreError};
