@@ -114,6 +114,7 @@ macro_rules! storms {
 }
 
 storms! {
+    sqlite: Sqlite,
     postgres: Postgres,
     s3: S3,
     #[cfg(feature = "restate-service")]
@@ -123,7 +124,8 @@ storms! {
 }
 
 fn check_was_a_storm(tally: &Tally, kind: Kind) {
-    assert!(kind == Kind::Rocksdb || (tally.server_crashes > 0 && tally.lost_replies > 0));
+    let is_local = matches!(kind, Kind::Sqlite | Kind::Rocksdb);
+    assert!(is_local || (tally.server_crashes > 0 && tally.lost_replies > 0));
 }
 
 #[test]

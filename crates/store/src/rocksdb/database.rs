@@ -3,6 +3,7 @@
 //! The library's threads must be gone by then. At an exit they would use what its destructors have
 //! freed, and in a forked child those destructors would wait for them for ever.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, Weak};
 use std::time::{Duration, Instant};
@@ -116,9 +117,21 @@ fn close(slot: &Slot) {
 pub(crate) fn close_all() {
     let open = lock(&OPEN);
     open.iter().filter_map(|(_, slot)| slot.upgrade()).for_each(|slot| close(&slot));
-    if let Some(Ok(mut threads)) = (!open.is_empty()).then(Env::new) {
-        threads.join_all_threads();
+    let Some(Ok(mut pools)) = (!open.is_empty()).then(Env::new) else { return };
+    // The next database to open starts them again.
+    pools.set_background_threads(0);
+    pools.set_high_priority_background_threads(0);
+    let started = Instant::now();
+    while has_threads() && started.elapsed() < PATIENCE {
+        std::thread::sleep(Duration::from_millis(1));
     }
+}
+
+/// They end in their own time, which the library does not report. Only Linux can tell.
+fn has_threads() -> bool {
+    let threads = fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
+    let mut names = threads.filter_map(|thread| fs::read(thread.path().join("comm")).ok());
+    names.any(|name| name.starts_with(b"rocksdb:"))
 }
 
 extern "C" fn close_for_good() {
