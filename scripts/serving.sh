@@ -21,11 +21,17 @@ from_conda_forge() {
   command -v micromamba >/dev/null && micromamba create --yes --quiet --prefix "$1" --channel conda-forge "$2"
 } >&2 </dev/null
 
-# One on which nothing listens. These lie below the ports that the system hands to clients.
-free_port() {
-  local port
-  while port=$((20000 + RANDOM % 10000)) && (: <"/dev/tcp/127.0.0.1/$port") 2>/dev/null; do :; done
-  echo "$port"
+# Sets each of these variables to a free port, below those that the system hands to clients. A lock keeps
+# the other scripts off it, also while its server is down.
+reserve_ports() {
+  local locks=/tmp/leeway-ports.$EUID name number lock
+  mkdir -p $locks
+  for name; do
+    while number=$((20000 + RANDOM % 10000)) && exec {lock}>$locks/$number; do
+      if flock --nonblock "$lock" && ! (: <"/dev/tcp/127.0.0.1/$number") 2>/dev/null; then break; fi
+    done
+    printf -v "$name" %s "$number"
+  done
 }
 
 # Tries a command for up to a minute.

@@ -1,6 +1,6 @@
 //! Values as the stores keep them.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use leeway_core::ledger::{Digest, Record, RunId, Summary, Timestamp};
 use rusqlite::types::FromSql;
@@ -89,6 +89,11 @@ fn searchable(text: &str) -> String {
 pub(crate) fn filters(listing: &Listing) -> String {
     let filters = [(listing.unsettled, "unsettled AND "), (listing.alarmed, "alarmed AND ")];
     filters.into_iter().filter_map(|(is_set, sql)| is_set.then_some(sql)).collect()
+}
+
+/// Milliseconds since the Unix epoch. All who share a store on this machine's disk share this clock.
+pub(crate) fn now() -> i64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as i64)
 }
 
 pub(crate) fn time(at: Timestamp) -> i64 {

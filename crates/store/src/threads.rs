@@ -1,4 +1,11 @@
-//! Making several blocking requests at a time.
+//! Sharing work, and values, between threads.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// A panic elsewhere does not take the store with it.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// What `work` makes of each item, in their order, on up to `threads` threads.
 pub(crate) fn side_by_side<T: Sync, U: Send, E: Send>(

@@ -130,7 +130,7 @@ fn before(server: &Server, line: &str) -> String {
 }
 
 fn listening(line: &str) -> String {
-    let console = if line.contains("serve") { "--console off" } else { "" };
+    let console = if line.split(' ').any(|it| it == "serve") { "--console off" } else { "" };
     format!("{line} --listen 127.0.0.1:0 {console}")
 }
 
@@ -252,7 +252,9 @@ fn each_flag_of_each_command_beats_its_variable_which_beats_the_file() {
     let own: Vec<_> = flags("").into_iter().filter(|flag| !flag.command.is_empty()).collect();
     assert!(own.iter().any(|it| it.command == "hook gemini" && it.name == "--highest-level"));
     for flag in own {
-        if !WITHOUT_EFFECT.contains(&format!("{} {}", flag.command, flag.name).as_str()) {
+        let is_built = cfg!(feature = "restate-service") || flag.command != "store serve-restate";
+        if is_built && !WITHOUT_EFFECT.contains(&format!("{} {}", flag.command, flag.name).as_str())
+        {
             check(&flag, &format!("{} FLAG", flag.command));
         }
     }

@@ -7,8 +7,9 @@ use leeway_core::ledger::Timestamp;
 use super::Objects;
 use super::head::Card;
 use super::key::{Folder, Generation};
-use super::ledgers::{Edit, Ledgers, Start, lock};
+use super::ledgers::{Edit, Ledgers, Start};
 use crate::log::Durability;
+use crate::threads::lock;
 use crate::{Appended, Batch, Eraser, StoreError};
 
 impl Eraser for Objects {

@@ -5,8 +5,9 @@ use leeway_core::ledger::Timestamp;
 use super::Objects;
 use super::head::Card;
 use super::key::{Folder, Ledger, NoticeMarker, Place, take_number};
-use super::ledgers::{Edit, Ledgers, Start, lock};
+use super::ledgers::{Edit, Ledgers, Start};
 use crate::log::Durability;
+use crate::threads::lock;
 use crate::{Changes, Index, Listing, Notice, RunInfo, StoreError, row};
 
 /// For more runs than this, listing all heads is cheaper than reading those that are known again.

@@ -4,7 +4,7 @@
 //! segment that nothing rests on, and never a head that lacks one.
 
 use std::num::NonZeroUsize;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -19,6 +19,7 @@ use super::key::{Folder, Key, Ledger, NoticeMarker};
 use super::outbox::Deliveries;
 use crate::log::Durability;
 use crate::outbox::NoticeKey;
+use crate::threads::lock;
 use crate::{Appended, Batch, Fault, RunInfo, StoreError};
 
 const HEADS_KEPT: NonZeroUsize = NonZeroUsize::new(2_048).expect("not zero");
@@ -207,9 +208,4 @@ impl Ledgers {
             lock(&self.heads).put(ledger, seen);
         }
     }
-}
-
-/// Each of these locks guards only a cache.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -10,9 +10,10 @@ use super::Objects;
 use super::backend::{Swap, Tag, Term};
 use super::head::random;
 use super::key::{DELIVERY, Key, NoticeMarker};
-use super::ledgers::{Ledgers, lock};
+use super::ledgers::Ledgers;
 use crate::log::Durability;
 use crate::outbox::{Delivered, notice_keys};
+use crate::threads::lock;
 use crate::{Claim, Notice, Outbox, StoreError, row};
 
 /// By recipient: when each delivery was due at the last look, so that a poll reads none that is not.

@@ -1,15 +1,14 @@
 //! Objects as RocksDB's keys and values.
 
 use std::io;
-use std::time::SystemTime;
 
 use bytes::Bytes;
 use rocksdb::{BottommostLevelCompaction, CompactOptions, DB, ErrorKind, WriteBatch, WriteOptions};
 
 use super::database::Database;
-use crate::Fault;
 use crate::log::Durability;
 use crate::objects::{Backend, Folder, Key, Listed, Moment, Object, Swap, Tag, Trouble, Tuning};
+use crate::{Fault, row};
 
 /// The heads' tags are kept apart too, so that listing them reads no head.
 const TAGS: &str = "tags";
@@ -87,8 +86,7 @@ impl Backend for Database {
     }
 
     fn now(&self) -> Moment {
-        let millis = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64);
-        Moment { millis, tick: 0 }
+        Moment { millis: row::now().unsigned_abs(), tick: 0 }
     }
 
     /// A flush ends the log that has the old values, and a compaction the files that have them.

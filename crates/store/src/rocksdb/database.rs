@@ -12,6 +12,7 @@ use rocksdb::{DB, Env, Options};
 
 use super::lock::FolderLock;
 use crate::objects::Trouble;
+use crate::threads::lock;
 use crate::{Fault, fork};
 
 /// How long to wait for another process to close the store.
@@ -144,10 +145,6 @@ pub(crate) fn close_inherited() {
         .iter()
         .filter_map(|(database, _)| database.upgrade())
         .for_each(|it| it.lock.close());
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn in_use(folder: &Path) -> Trouble {

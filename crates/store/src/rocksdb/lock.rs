@@ -6,7 +6,9 @@
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
+
+use crate::threads::lock;
 
 const NAME: &str = "leeway.lock";
 
@@ -50,7 +52,7 @@ impl FolderLock {
 
     /// In a forked child, this leaves the lock to the parent alone.
     pub(super) fn close(&self) {
-        *self.file.lock().unwrap_or_else(PoisonError::into_inner) = None;
+        *lock(&self.file) = None;
     }
 
     /// The id of the process that last took it.

@@ -1,7 +1,7 @@
 //! The HTTP under the S3 client. It blocks, so that the client needs no runtime.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use http_body_util::BodyExt;
@@ -14,6 +14,7 @@ use ureq::http::uri::Authority;
 use ureq::http::{Request, Response, Uri};
 
 use crate::objects::ServerClock;
+use crate::threads::lock;
 
 /// Enough to send the largest result.
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -27,7 +28,7 @@ pub(super) struct Transport {
 
 impl Transport {
     fn agent(&self, uri: &Uri) -> Agent {
-        let mut agents = self.agents.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut agents = lock(&self.agents);
         let new = || crate::objects::agent(uri, TIMEOUT);
         agents.entry(uri.authority().cloned()).or_insert_with(new).clone()
     }

@@ -4,10 +4,11 @@
 //! without the locks. Were it to write on the strength of it, another process could delete the
 //! write-ahead log under it. Closing every inherited connection clears the memory.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use super::file::File;
 use super::handle::Handle;
+use crate::threads::lock;
 use crate::{Fault, StoreError, fork};
 
 type Slot = Mutex<Option<Handle>>;
@@ -70,8 +71,4 @@ fn disown_all(open: &mut Slots) -> bool {
     let disown = |slot: &Slot| slot.try_lock().map(|mut handle| *handle = None).is_ok();
     open.retain(|(owner, slot)| slot.upgrade().is_some_and(|it| *owner == pid || !disown(&it)));
     open.iter().all(|(owner, _)| *owner == pid)
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -16,7 +16,7 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use leeway_core::ledger::{Record, RunId, Worker};
 use rusqlite::{Connection, OptionalExtension, Params, params};
@@ -33,7 +33,7 @@ use crate::location::Scheme;
 use crate::log::Durability;
 use crate::memory::InMemory;
 use crate::path::{Engine, FilePath};
-use crate::row::{self, Row};
+use crate::row::{self, Row, now};
 use crate::{
     Appended, Batch, Epoch, Eraser, Fault, Index, Location, Log, Outbox, RunInfo, StoreError,
 };
@@ -203,9 +203,4 @@ impl Log for Sqlite {
     fn eraser(&self) -> Option<&dyn Eraser> {
         Some(self)
     }
-}
-
-/// Milliseconds since the Unix epoch. All who share the file share this clock.
-fn now() -> i64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as i64)
 }
