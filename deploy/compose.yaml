@@ -1,4 +1,4 @@
-# Two gateways behind nginx, on one PostgreSQL. See docs/fleet.md.
+# Two gateways behind nginx, on one PostgreSQL. See docs/guides/fleet.md.
 
 x-gateway: &gateway
   build: ..

@@ -1,4 +1,4 @@
-"""Measures whether Leeway's first note gets a model out of a loop. See docs/nudges.md.
+"""Measures whether Leeway's first note gets a model out of a loop. See docs/guides/nudges.md.
 
 Each task's loop is written out up to the turn at which the gateway adds a note. The model then
 replies once for each seed through a gateway that only observes, and once through one that acts.

@@ -50,7 +50,7 @@ def test_a_token_works_through_a_tls_proxy(page, store, behind_tls):
 
 @on_both_stores
 def test_the_manuals_proxy_signs_people_in_with_no_token(browser, store, behind_tls):
-    manual = (Path(__file__).parents[2] / "docs/access.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/guides/access.md").read_text()
     location = re.search(r"```nginx\n(.*?)```", manual, re.DOTALL)[1]
     location = location.replace("/etc/nginx/people", "people").replace("THE-SECRET", PROXY_SECRET)
     console, url, proxy = behind_tls(PROXY + 'people = { "ann@example.com" = "ann" }', location)

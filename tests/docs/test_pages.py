@@ -9,7 +9,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 LEEWAY = os.environ.get("LEEWAY_BIN", ROOT / "target/debug/leeway")
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 
 
 def blocks(language):
@@ -51,7 +51,7 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text("utf-8")
-    assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
+    assert [page.name for page in ROOT.glob("docs/**/*.md") if f"docs/{page.name}" not in readme] == []
 
 
 @pytest.mark.parametrize("config", blocks("toml"))
@@ -75,4 +75,4 @@ def test_the_restate_page_shows_its_examples_own_step():
 
 def test_the_refunds_page_shows_its_examples_own_rules():
     rules = (ROOT / "examples/refunds/leeway.toml").read_text("utf-8")
-    assert f"```toml\n{rules}```" in (ROOT / "docs/refunds.md").read_text("utf-8")
+    assert f"```toml\n{rules}```" in (ROOT / "docs/guides/refunds.md").read_text("utf-8")

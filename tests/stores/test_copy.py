@@ -173,7 +173,7 @@ def test_a_slip_is_refused_before_anything_is_made(tmp_path):
 
 
 def test_the_manuals_backup_runs(tmp_path):
-    manual = (ROOT / "docs/stores.md").read_text()
+    manual = (ROOT / "docs/concepts/stores.md").read_text()
     [line] = re.findall(r"^\$ leeway (store copy .*)", manual, re.MULTILINE)
     shop(tmp_path, "sqlite:///leeway.db", "a:1:1")
     assert re.match(r"Copied and verified 1 run and \d shared", said(tmp_path, *line.split()))

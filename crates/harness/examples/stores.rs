@@ -1,4 +1,4 @@
-//! Measures synced calls on each store, and prints the table of `docs/stores.md`.
+//! Measures synced calls on each store, and prints the table of `docs/concepts/stores.md`.
 //!
 //! ```sh
 //! scripts/cargo build --release --bin leeway --example stores

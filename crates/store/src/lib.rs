@@ -53,5 +53,5 @@ const SCHEMES: &[location::Scheme] = &[
 ];
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/stores.md")]
+#[doc = include_str!("../../../docs/concepts/stores.md")]
 struct Manual;

@@ -8,7 +8,7 @@ import pytest
 
 ROOT = Path(__file__).parents[3]
 PAGES = [
-    it for it in [ROOT / "README.md", *ROOT.glob("docs/*.md")] if "```python" in it.read_text()
+    it for it in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")] if "```python" in it.read_text()
 ]
 
 

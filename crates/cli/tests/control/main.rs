@@ -41,7 +41,7 @@ impl Desk {
 #[test]
 fn the_manuals_commands_work() {
     let desk = Desk::new();
-    let blocks = include_str!("../../../../docs/control.md").split("```sh\n").skip(1);
+    let blocks = include_str!("../../../../docs/concepts/control.md").split("```sh\n").skip(1);
     let blocks = blocks.map(|rest| rest.split_once("```").unwrap().0);
     let said = blocks.filter(|it| it.starts_with("leeway")).map(|block| desk.shell(block, 0));
     assert!(said.collect::<String>().contains("Lifted order 1: ann paused run refund-41"));

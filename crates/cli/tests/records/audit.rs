@@ -100,7 +100,7 @@ fn the_key_is_private_and_kept_and_no_export_is_written_over() {
 fn the_verifier_in_the_manual_agrees() {
     let desk = Desk::new();
     let (export, key) = exported(&desk, 120);
-    let page = include_str!("../../../../docs/audit.md");
+    let page = include_str!("../../../../docs/concepts/audit.md");
     let script = page.split_once("```js\n").unwrap().1.split_once("```").unwrap().0;
     fs::write(desk.0.path().join("verify.mjs"), script).unwrap();
     fs::write(desk.0.path().join("changed"), export.replace(":120}", ":499}")).unwrap();

@@ -46,7 +46,7 @@ fn the_pages_commands_print_what_it_shows() {
     let arguments = Json::from_text(r#"{"order":"O-1","amount":40}"#).unwrap();
     supervisor.run("chat-1").open().unwrap().call("refund", arguments).unwrap();
 
-    let page = include_str!("../../../../docs/keys.md");
+    let page = include_str!("../../../../docs/concepts/keys.md");
     let block = page.split("```").find_map(|it| it.strip_prefix("console\n")).unwrap();
     let examples = Vec::from_iter(block.split("$ leeway ").skip(1));
     assert_eq!(examples.len(), 2);

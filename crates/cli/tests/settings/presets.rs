@@ -220,7 +220,7 @@ fn a_path_is_written_when_a_folder_that_holds_it_is_removed() {
 
 #[test]
 fn the_pages_examples_print_what_it_shows() {
-    let page = include_str!("../../../../docs/commands.md");
+    let page = include_str!("../../../../docs/concepts/shell-commands.md");
     let blocks = |language: &'static str| {
         page.split("```").filter_map(move |it| it.strip_prefix(language)?.strip_prefix('\n'))
     };

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::agents::transcript;
 use crate::folder::Folder;
 
-const PAGE: &str = include_str!("../../../../docs/rules.md");
+const PAGE: &str = include_str!("../../../../docs/concepts/rules.md");
 
 fn blocks(language: &str) -> impl Iterator<Item = &'static str> {
     PAGE.split("```").filter_map(move |it| it.strip_prefix(language)?.strip_prefix('\n'))

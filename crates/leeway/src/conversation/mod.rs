@@ -215,5 +215,5 @@ impl Conversation {
 }
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../../docs/adapters.md")]
+#[doc = include_str!("../../../../docs/guides/adapters.md")]
 struct Manual;

@@ -14,5 +14,5 @@ pub use settings::{Judge, OnDeparture};
 pub use crate::model::{Api, Model};
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../../docs/judge.md")]
+#[doc = include_str!("../../../../docs/concepts/judge.md")]
 struct Manual;

@@ -116,5 +116,5 @@ pub(crate) fn wrap_model_call(
 }
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../../docs/middleware.md")]
+#[doc = include_str!("../../../../docs/concepts/middleware.md")]
 struct Manual;

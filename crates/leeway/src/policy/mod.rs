@@ -77,5 +77,5 @@ impl InterruptOn {
 }
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../../docs/rules.md")]
+#[doc = include_str!("../../../../docs/concepts/rules.md")]
 struct Manual;

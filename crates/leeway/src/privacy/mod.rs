@@ -14,5 +14,5 @@ pub(crate) use self::redaction::Redaction;
 pub(crate) use self::relayed::TurnMask;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../../docs/privacy.md")]
+#[doc = include_str!("../../../../docs/concepts/privacy.md")]
 struct Manual;

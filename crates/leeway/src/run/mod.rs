@@ -288,5 +288,5 @@ fn poll_interval(waited: Duration) -> Duration {
 }
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../../docs/rust.md")]
+#[doc = include_str!("../../../../docs/guides/rust.md")]
 struct Manual;

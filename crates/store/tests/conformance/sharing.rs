@@ -139,7 +139,7 @@ fn a_store_may_be_named_through_a_link() {
 
 #[test]
 fn the_manuals_backup_is_whole_while_an_agent_runs_and_after_it_is_killed() {
-    let page = include_str!("../../../../docs/stores.md").replace("leeway.db", "store.db");
+    let page = include_str!("../../../../docs/concepts/stores.md").replace("leeway.db", "store.db");
     let (_, page) = page.split_once("\n### Backups\n").unwrap();
     let mut scripts = page.split("```sh\n").skip(1).map(|it| it.split_once("```").unwrap().0);
     let back_up = scripts.next().unwrap();

@@ -140,5 +140,5 @@ impl From<InvalidOrder> for Error {
 }
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../../../docs/control.md")]
+#[doc = include_str!("../../../../../docs/concepts/control.md")]
 struct Manual;

@@ -153,5 +153,5 @@ impl Supervisor {
 }
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../../../docs/reviews.md")]
+#[doc = include_str!("../../../../../docs/concepts/reviews.md")]
 struct Manual;
