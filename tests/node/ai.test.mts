@@ -10,9 +10,10 @@ import {
   tool,
 } from "ai";
 import { type Alarm, callLimit, NeedsReview, RunClosed, type SupervisorOptions } from "leeway-ai";
-import { type SuperviseOptions, supervise } from "leeway-ai/ai";
+import { resume, type SuperviseOptions, supervise } from "leeway-ai/ai";
 import { z } from "zod";
 import {
+  addedBy,
   type Calls,
   NO_PERSON,
   REMINDER,
@@ -60,11 +61,12 @@ for (const streams of [false, true]) {
       stopWhen: [leeway.stopWhen, stepCountIs(30)],
     };
     const result = streams ? streamText(settings) : await generateText(settings);
-    messages.push(...(await result.response).messages);
+    messages.push(...(await addedBy(result)));
     const prompts = [...model.doGenerateCalls, ...model.doStreamCalls].map((it) =>
       JSON.stringify(it.prompt),
     );
-    return { steps: await result.steps, content: await result.content, prompts };
+    const steps = await result.steps;
+    return { steps, content: steps.at(-1)?.content ?? [], prompts };
   }
 
   const ask = (content = "Pay inv-7."): ModelMessage[] => [{ role: "user", content }];
@@ -203,6 +205,24 @@ for (const streams of [false, true]) {
       Object.assign(world.tools.pay ?? {}, { needsApproval: true });
       await chat(world, await answered(world, true), replies());
       assert.deepEqual(world.paid, [120]);
+    });
+
+    test("an approval that nobody asked for runs nothing", async () => {
+      const messages = await answered(shop({ interruptOn: { pay: true } }), true);
+      const ungated = shop();
+      await chat(ungated, messages, replies());
+      assert.deepEqual(ungated.paid, []);
+    });
+
+    test("resuming does not answer a tool's own `needsApproval`", async () => {
+      const [world, messages] = [shop({ interruptOn: { search: true } }), ask()];
+      Object.assign(world.tools.pay ?? {}, { needsApproval: true });
+      await chat(world, messages, replies([["search", { query: "inv-7" }], ...PAY]));
+      await world.supervisor.approve(await only(world.supervisor.reviews()));
+      const resumed = await resume(world.supervisor, messages, { run: "chat" });
+      const { prompts } = await chat(world, resumed ?? [], replies());
+      assert.match(String(prompts), /No results/);
+      assert.deepEqual(world.paid, []);
     });
 
     test("a payment that may have happened ends the loop, and is not made again", async () => {

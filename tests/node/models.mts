@@ -3,7 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import { AIMessage, type BaseMessage } from "@langchain/core/messages";
-import { simulateReadableStream } from "ai";
+import { type ModelMessage, simulateReadableStream } from "ai";
 import { MockLanguageModelV3 } from "ai/test";
 
 /** A reply's calls, each a tool and its arguments. With none, the model says that it is done. */
@@ -62,6 +62,16 @@ export function sdkModel(script: Script, thought = ""): MockLanguageModelV3 {
       return { stream: simulateReadableStream({ chunks }) };
     },
   });
+}
+
+type Later<T> = T | PromiseLike<T>;
+
+/** The messages that a call of the AI SDK adds to a chat. In version 7, `response` has only the last step's. */
+export async function addedBy(result: {
+  response: Later<{ messages: ModelMessage[] }>;
+  responseMessages?: Later<ModelMessage[]>;
+}): Promise<ModelMessage[]> {
+  return result.responseMessages ?? (await result.response).messages;
 }
 
 export class ChatModel extends BaseChatModel {

@@ -5,6 +5,12 @@ import { test } from "node:test";
 import { beside, execute, newFolder } from "./rig.mjs";
 
 const PACKAGE = beside("../../..");
+const { version, peerDependencies } = manifestIn(PACKAGE);
+const TARBALL = join(PACKAGE, `leeway-ai-${version}.tgz`);
+
+function manifestIn(folder: string) {
+  return JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+}
 
 // The run is left open, and the process must still end by itself.
 const PROGRAM = `
@@ -17,10 +23,8 @@ supervisor.open("march").then(async (run) => console.log(await run.enter(() => p
 
 test("the tarball installs in an empty project, where both entries have types and run", async () => {
   const folder = newFolder();
-  const { version } = JSON.parse(readFileSync(join(PACKAGE, "package.json"), "utf8"));
   writeFileSync(join(folder, "package.json"), "{}");
-  const tarball = join(PACKAGE, `leeway-ai-${version}.tgz`);
-  await execute(folder, ["npm", "install", "--offline", "--no-audit", tarball]);
+  await execute(folder, ["npm", "install", "--offline", "--no-audit", TARBALL]);
 
   const files = ["main.mts", "main.cts"];
   for (const file of files) writeFileSync(join(folder, file), PROGRAM);
@@ -35,6 +39,20 @@ test("the tarball installs in an empty project, where both entries have types an
   ]);
   assert.equal(await execute(folder, [process.execPath, "main.mjs", "paid"]), "paid");
   assert.equal(await execute(folder, [process.execPath, "main.cjs", "paid again"]), "paid");
+});
+
+// `ai-7/run` installs it beside version 7.
+test("the tarball installs beside version 6 of the AI SDK, and the other peers", async () => {
+  const folder = newFolder();
+  writeFileSync(join(folder, "package.json"), "{}");
+  const peers = Object.keys(peerDependencies).map(
+    (name) => `${name}@${manifestIn(join(PACKAGE, "node_modules", name)).version}`,
+  );
+  const flags = ["--prefer-offline", "--no-audit", "--ignore-scripts"];
+  await execute(folder, ["npm", "install", ...flags, TARBALL, ...peers]);
+  const program = `
+    console.log(require("ai/package.json").version[0], typeof require("leeway-ai/ai").supervise);`;
+  assert.equal(await execute(folder, [process.execPath, "--eval", program]), "6 function");
 });
 
 test("`require` gives the classes that `import` does, and loads the adapters", async () => {

@@ -10,7 +10,7 @@ import { createAgent, tool as langchainTool } from "langchain";
 import type { Decision, Supervisor, SupervisorOptions } from "leeway-ai";
 import * as ai from "leeway-ai/ai";
 import * as langchain from "leeway-ai/langchain";
-import { type Calls, ChatModel, type Script, sdkModel } from "./models.mjs";
+import { addedBy, type Calls, ChatModel, type Script, sdkModel } from "./models.mjs";
 import { INVOICE, inMemory, invoice, only } from "./rig.mjs";
 
 const ACME = { tenant: "acme" };
@@ -39,14 +39,16 @@ function sdkChat(supervisor: Supervisor, script: Script, pay: Pay, streams = fal
   let messages: ModelMessage[] = [];
   async function send(given: ModelMessage[]) {
     let failure: unknown;
-    const settings = { model, messages: given, experimental_context: ACME, ...leeway };
+    // Each version of the SDK ignores the other's name for it.
+    const context = { experimental_context: ACME, runtimeContext: ACME };
+    const settings = { model, messages: given, ...context, ...leeway };
     const onError = ({ error }: { error: unknown }) => {
       failure = error;
     };
     const result = streams ? streamText({ ...settings, onError }) : await generateText(settings);
-    const response = await Promise.resolve(result.response).catch(() => undefined);
+    const added = await addedBy(result).catch(() => []);
     if (failure) throw failure;
-    messages = [...given, ...(response?.messages ?? [])];
+    messages = [...given, ...added];
     return messages;
   }
   return {

@@ -1,4 +1,4 @@
-/** The Vercel AI SDK: `generateText({ model, prompt, ...supervise(supervisor, tools) })`. */
+/** The Vercel AI SDK, 6 and 7: `generateText({ model, prompt, ...supervise(supervisor, tools) })`. */
 
 import { PassThrough } from "node:stream";
 import { isGeneratorFunction } from "node:util/types";
@@ -7,8 +7,7 @@ import {
   type JSONValue,
   type LanguageModel,
   type ModelMessage,
-  type PrepareStepFunction,
-  type StopCondition,
+  type StepResult,
   type Tool,
   type ToolExecutionOptions,
   type ToolSet,
@@ -26,7 +25,7 @@ import {
 } from "../index.js";
 import * as kit from "../kit.js";
 import { answersIn, type Output, pruned, withNotes } from "./ai-messages.js";
-import { Step } from "./ai-step.js";
+import { Step, UNSEEN } from "./ai-step.js";
 import { historyOf, isDecision, paired, withResumption } from "./ai-waiting.js";
 
 export interface SuperviseOptions {
@@ -34,7 +33,7 @@ export interface SuperviseOptions {
   run?: string | undefined;
   /** Masks old tool output in what the model is sent, once it is over this budget. */
   maxTokens?: number | undefined;
-  /** The run's labels, or a function that works them out from `experimental_context`. */
+  /** The run's labels, or a function that works them out from `runtimeContext`, which is `experimental_context` in version 6. */
   labels?: kit.Labels | undefined;
 }
 
@@ -42,9 +41,17 @@ export interface SuperviseOptions {
 export interface Supervision<Tools extends ToolSet> {
   tools: Tools;
   /** Obeys a pause, keeps the prompt valid, prunes, records denials, and shows Leeway the model's calls and words. */
-  prepareStep: PrepareStepFunction<Tools>;
+  prepareStep: (step: StepOptions) => Promise<{ model: LanguageModel; messages: ModelMessage[] }>;
   /** Holds at a `stop` or a pause, when a call waits for a person, and if the run or the store fails. */
-  stopWhen: StopCondition<Tools>;
+  stopWhen: (loop: { steps: Pick<StepResult<Tools>, "content">[] }) => boolean;
+}
+
+/** The SDK's own type has other parameters in each version. */
+interface StepOptions {
+  model: LanguageModel;
+  messages: ModelMessage[];
+  runtimeContext?: unknown;
+  experimental_context?: unknown;
 }
 
 type Progress = (output: unknown) => void;
@@ -64,8 +71,7 @@ export function supervise<Tools extends ToolSet>(
   const wrapped = Object.entries(tools).map(([name, tool]) => [name, wrapper.wrap(name, tool)]);
   return {
     tools: Object.fromEntries(wrapped),
-    prepareStep: (step) =>
-      wrapper.prepareStep(step.model, step.messages, step.experimental_context),
+    prepareStep: (step) => wrapper.prepareStep(step),
     stopWhen: ({ steps }) =>
       (steps.at(-1)?.content ?? []).some((part) => "input" in part && wrapper.stopsAt(part.input)),
   };
@@ -95,9 +101,11 @@ class ToolWrapper {
   readonly #options: SuperviseOptions;
   /** By the call's input object, since ids recur between conversations. */
   readonly #endings = new WeakMap<object, { notes: kit.Notes; error?: unknown }>();
+  /** The inputs of approved calls that nobody had reason to ask about. */
+  readonly #unasked = new WeakSet<object>();
 
   constructor(supervisor: Supervisor, tools: ToolSet, options: SuperviseOptions) {
-    this.#adapter = new kit.Adapter(supervisor, { labels: options.labels });
+    this.#adapter = new kit.Adapter(supervisor, { labels: onceSeen(options.labels) });
     this.#tools = new Map(
       Object.entries(tools as Record<string, Tool>).filter(([, it]) => it.execute),
     );
@@ -120,13 +128,20 @@ class ToolWrapper {
       execute: isGeneratorFunction(own.execute)
         ? (input, options) => streamed((progress) => execute(input, options, progress))
         : execute,
+      // With the setting `toolApproval`, version 7 may never ask `needsApproval`.
+      onInputAvailable: (options) => {
+        Step.after(options.messages).add(call(options.input, options));
+        return own.onInputAvailable?.(options);
+      },
       needsApproval: async (input, options) => {
         const { needsApproval: asks } = own;
         if (await this.#needsApproval(call(input, options), options)) return true;
-        // Resuming is no answer to the tool's own question, so the SDK is to deny such a call.
+        // Resuming is no answer to the tool's own question, so such a call is to be denied.
         const answer = answersIn(options.messages).get(options.toolCallId);
         if (answer && !isDecision(answer)) return false;
-        return typeof asks === "function" ? asks(input, options) : asks === true;
+        if (typeof asks === "function" ? await asks(input, options) : asks === true) return true;
+        if (answer) this.#unasked.add(Object(input));
+        return false;
       },
       // Here and not in `prepareStep`, so that a note stays in the saved messages for good.
       toModelOutput: async (result) => {
@@ -136,7 +151,9 @@ class ToolWrapper {
     } as Tool;
   }
 
-  async prepareStep(model: LanguageModel, messages: ModelMessage[], context: unknown) {
+  async prepareStep(given: StepOptions) {
+    const step = Step.begin(given.messages, given.runtimeContext ?? given.experimental_context);
+    const { messages, context } = step;
     const id = this.#runId();
     await this.#offer();
     await this.#adapter.supervisor.ready();
@@ -148,8 +165,8 @@ class ToolWrapper {
     const { maxTokens } = this.#options;
     const valid = await paired(messages, (history) => this.#adapter.standIns(id, history));
     return {
-      model: this.#overheard(model, Step.after(messages), context),
-      messages: maxTokens === undefined ? valid : await pruned(valid, maxTokens),
+      model: this.#overheard(given.model, step),
+      messages: step.send(maxTokens === undefined ? valid : await pruned(valid, maxTokens)),
     };
   }
 
@@ -166,7 +183,7 @@ class ToolWrapper {
     const ask = (held: kit.Held) => held.needsApproval(call, { isApproved: resumed !== undefined });
     if (resumed) return this.#hold(resumed.turn(), resumed, options, ask);
     const step = Step.after(messages);
-    step.calls.push(call);
+    step.add(call);
     return this.#hold(step.answersAnInput ? step.turn(1) : undefined, step, options, ask);
   }
 
@@ -184,10 +201,18 @@ class ToolWrapper {
       this.#endings.set(Object(call.arguments), { notes, error });
     const answer = resumed && answersIn(options.messages).get(options.toolCallId);
     const isApproved = answer !== undefined && isDecision(answer);
+    // Version 6 denies a call whose approval nobody asked for. Version 7 would run it.
+    const wasAsked = async (held: kit.Held) =>
+      isApproved
+        ? !this.#unasked.has(Object(call.arguments))
+        : held.needsApproval(call, { isApproved: true });
     try {
-      const reply = await this.#hold(step.turn(), step, options, (held) =>
-        held.call(call, job, { signal: options.abortSignal, isApproved }),
-      );
+      const reply = await this.#hold(step.turn(), step, options, async (held) => {
+        if (answer && !(await wasAsked(held))) {
+          throw new InvalidCall(`\`${call.tool}\` was not run: no person approved this call`);
+        }
+        return held.call(call, job, { signal: options.abortSignal, isApproved });
+      });
       end(kit.notesOn(reply));
       return reply.result;
     } catch (error) {
@@ -201,10 +226,11 @@ class ToolWrapper {
   }
 
   /** `model`, behind the supervisor's middleware, with its words noted in `step`. */
-  #overheard(model: LanguageModel, step: Step, context: unknown): LanguageModel {
-    if (typeof model === "string" || model.specificationVersion !== "v3") return model;
+  #overheard(model: LanguageModel, step: Step): LanguageModel {
+    // The SDK has brought the model up to its own latest specification by now.
+    if (typeof model === "string" || model.specificationVersion === "v2") return model;
     const through = <Body, T>(body: Body, send: (body: Body) => PromiseLike<T>) =>
-      this.#adapter.callModel(this.#runId(), body, send, { context });
+      this.#adapter.callModel(this.#runId(), body, send, { context: step.context });
     return wrapLanguageModel({
       model,
       middleware: {
@@ -231,10 +257,11 @@ class ToolWrapper {
   async #hold<T>(
     turn: kit.Turn | undefined,
     step: Step,
-    { experimental_context: context }: ApprovalOptions,
+    options: ApprovalOptions,
     work: (held: kit.Held) => Promise<T>,
   ) {
     await this.#offer();
+    const context = "experimental_context" in options ? options.experimental_context : step.context;
     return this.#adapter.hold(this.#runId(), { turn, context }, async (held) => {
       if (step.answered.length > 0) await held.run.remember(step.answered);
       return work(held);
@@ -248,7 +275,8 @@ class ToolWrapper {
   async #offer(): Promise<void> {
     await this.#adapter.cannotSupervise(this.#unreachable, "it has no `execute`");
     await this.#adapter.offer([...this.#tools], async ({ description, inputSchema, type }) => ({
-      description,
+      // In version 7 it may be a function of the tool's context.
+      description: typeof description === "string" ? description : undefined,
       jsonSchema: { ...(await asSchema(inputSchema).jsonSchema) },
       isRemote: type === "dynamic" && !asSchema(inputSchema).validate,
     }));
@@ -263,6 +291,12 @@ function runId(supervisor: Supervisor, given: string | undefined, taker: string)
   const id = supervisor.currentRun?.id ?? given;
   if (id !== undefined) return id;
   throw new RunClosed(`no run is open: give ${taker} a \`run\`, or work inside \`supervisor.run\``);
+}
+
+/** Version 7 makes an approved call before it shows the context. The run has its labels by then. */
+function onceSeen(labels: kit.Labels | undefined): kit.Labels | undefined {
+  if (typeof labels !== "function") return labels;
+  return (context) => (context === UNSEEN ? undefined : labels(context));
 }
 
 /** The SDK's MCP client hands on a server's failure as if it were a result. */
