@@ -4,6 +4,8 @@ mod crash;
 mod drift;
 mod loops;
 mod provider;
+mod push;
+mod refund;
 mod stage;
 mod waiting;
 
@@ -62,6 +64,8 @@ pub fn run(args: Args, store: Option<&str>, launcher: &[OsString]) -> anyhow::Re
     gateway.flush();
     drift::show(out, &stage)?;
     crash::show(out, launcher, &stage)?;
+    push::show(out, &stage)?;
+    refund::show(out, &stage)?;
     if let Some(link) = served.and_then(|served| served.sign_in) {
         waiting::leave(&stage)?;
         let invitation =

@@ -7,7 +7,7 @@ use leeway::config::Config;
 use leeway::store::Location;
 use leeway::{Builder, Error, Supervisor};
 
-use super::{crash, drift, loops, waiting};
+use super::{crash, drift, loops, push, refund, waiting};
 
 pub struct Stage {
     pub folder: PathBuf,
@@ -47,7 +47,10 @@ impl Stage {
 
     fn is_free_in(&self, supervisor: &Supervisor) -> anyhow::Result<bool> {
         let relayed = loops::RUNS.map(|name| format!("gateway/{}", self.run(name)));
-        let own = [drift::RUN, crash::RUN].into_iter().chain(waiting::RUNS);
+        let own = [drift::RUN, crash::RUN, push::RUN]
+            .into_iter()
+            .chain(refund::RUNS)
+            .chain(waiting::RUNS);
         for id in own.map(|name| self.run(name)).chain(relayed) {
             match supervisor.run_info(&id.parse()?) {
                 Err(Error::RunNotFound(_)) => {}

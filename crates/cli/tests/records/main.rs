@@ -158,7 +158,21 @@ fn the_demo_plays_every_scene_and_leaves_the_users_store_alone() {
         "pay inv-1  not paid again",
         "pay inv-2  not paid again",
         "statement: inv-1, inv-2, inv-3.",
+        "git push --force  review fix-login:1 waits",
+        "A force-push can overwrite other people's commits.",
+        "Force-pushes that reached the shell: 0.",
+        "refund A-1017  refunded $40",
+        "refund A-1017  not paid again: refunded $40 in chat-monday",
+        "Refunds that reached the bank: 1.",
     ];
     desk.expect("demo", 0, &scenes);
     assert_eq!(desk.0.path().read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn a_second_demo_on_one_store_makes_a_refund_of_its_own() {
+    let desk = Desk::new();
+    let line = format!("demo --store sqlite:///{}", desk.0.path().join("demo.db").display());
+    desk.expect(&line, 0, &["in chat-monday\n", "Refunds that reached the bank: 1."]);
+    desk.expect(&line, 0, &["in chat-monday-2\n", "Refunds that reached the bank: 1."]);
 }
