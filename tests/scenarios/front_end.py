@@ -1,16 +1,18 @@
-"""What the players of the hooks and the MCP proxy share: their verdicts come as words for a model."""
+"""What the players of the hooks, the MCP proxy and the gateway share: a verdict is words for a model."""
 
 import json
 import subprocess
 
-from scenario import play, read, writes
+from scenario import play, read, settings, writes
 
 CODES = {
     "Leeway's review": "needs_review",
+    "` denies it": "denied",
     "a person rejected the call": "rejected",
     "for the same operation with other arguments": "conflict",
     "already ran with these arguments": "duplicate",
     "Leeway did not run this call.\n": "loop_blocked",
+    "It was not made, since it would only go on with a loop": "loop_blocked",
 }
 DECISIONS = {
     "approve": ["approve"],
@@ -34,11 +36,11 @@ class FrontEnd:
         self.command = command
         self.run = run
         self.alarms = []
-        settings = ['store = "sqlite:///leeway.db"', "[interrupt_on]"]
-        settings += (f"{name} = true" for name in self.scenario["gated"])
+        lines = [*settings(self.scenario), "[interrupt_on]"]
+        lines += (f"{name} = true" for name in self.scenario["gated"])
         for name, tool in self.scenario["tools"].items():
-            settings += [f"[tools.{name}]", *(f"{k} = {json.dumps(v)}" for k, v in tool.items())]
-        (folder / "leeway.toml").write_text("\n".join(settings))
+            lines += [f"[tools.{name}]", *(f"{k} = {json.dumps(v)}" for k, v in tool.items())]
+        (folder / "leeway.toml").write_text("\n".join(lines))
         (folder / "world").touch()
 
     def play_all(self):

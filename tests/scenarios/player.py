@@ -3,9 +3,10 @@
 import os
 import signal
 import sys
+from pathlib import Path
 
 import leeway
-from scenario import play, read, run_tool
+from scenario import play, read, run_tool, settings
 
 
 class Player:
@@ -14,7 +15,6 @@ class Player:
         self.told = []
         self.run = None
         self.supervisor = leeway.Supervisor(
-            "sqlite:///leeway.db",
             interrupt_on=dict.fromkeys(scenario["gated"], True),
             on_alarm=lambda alarm, _: self.told.append(alarm),
         )
@@ -62,6 +62,7 @@ class Player:
 
 
 scenario = read(sys.argv[1])
+Path("leeway.toml").write_text("\n".join(settings(scenario)))
 player = Player(scenario)
 with player.supervisor.run("scenario", goal=scenario["goal"]) as player.run:
     assert play(scenario["attempts"][int(sys.argv[2])], player) is None

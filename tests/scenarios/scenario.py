@@ -3,12 +3,26 @@
 import json
 from pathlib import Path
 
-FILES = sorted(Path(__file__).parent.glob("*.json"))
+FILES = sorted(Path(__file__).parent.rglob("*.json"))
 STEP_KINDS = ("call", "decide", "check", "person_spoke")
 
 
 def read(path):
     return json.loads(Path(path).read_text(encoding="utf-8"))
+
+
+def steps_of(scenario):
+    return [step for steps in scenario["attempts"] for step in steps]
+
+
+def kind_of(step):
+    [kind] = (kind for kind in STEP_KINDS if kind in step)
+    return kind
+
+
+def settings(scenario):
+    """The first lines of its leeway.toml."""
+    return ['store = "sqlite:///leeway.db"', *scenario.get("settings", [])]
 
 
 def run_tool(tool, folder=Path()):
@@ -27,7 +41,7 @@ def writes(folder):
 def play(steps, player):
     """Plays each step with the method of its kind. Returns the first kind that `player` lacks."""
     for place, step in enumerate(steps):
-        [kind] = (kind for kind in STEP_KINDS if kind in step)
+        kind = kind_of(step)
         if not hasattr(player, kind):
             return kind
         outcome = getattr(player, kind)(step)
