@@ -6,6 +6,8 @@
 use std::cell::Cell;
 use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
+use crate::threads::lock;
+
 static GATE: RwLock<()> = RwLock::new(());
 
 thread_local! {
@@ -18,8 +20,8 @@ thread_local! {
 pub(crate) struct Hold<G>(Option<G>);
 
 impl<G> Hold<G> {
-    fn new(lock: impl FnOnce() -> G) -> Self {
-        Self((!HOLDS_GATE.replace(true)).then(lock))
+    fn new(take: impl FnOnce() -> G) -> Self {
+        Self((!HOLDS_GATE.replace(true)).then(take))
     }
 }
 
@@ -73,7 +75,7 @@ impl<T> PerProcess<T> {
     pub fn get<E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<Arc<T>, E> {
         let _no_fork = postpone();
         let pid = std::process::id();
-        let mut slot = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = lock(&self.0);
         match &*slot {
             Some((owner, value)) if *owner == pid => Ok(Arc::clone(value)),
             _ => {

@@ -67,12 +67,15 @@ pub struct Listing {
 }
 
 impl Listing {
-    /// Whether a run meets its conditions.
-    pub(crate) fn admits(&self, run: &RunId, summary: &Summary) -> bool {
-        let has = |word: &String| row::words(run, summary).contains(word);
-        (!self.unsettled || summary.is_unsettled())
-            && (!self.alarmed || summary.alarms > 0)
-            && row::sought(self).iter().all(has)
+    /// A test of whether a run meets its conditions.
+    pub(crate) fn admission(&self) -> impl Fn(&RunId, &Summary) -> bool {
+        let sought = row::sought(self);
+        move |run, summary| {
+            let has_all = |words: String| sought.iter().all(|word| words.contains(word));
+            (!self.unsettled || summary.is_unsettled())
+                && (!self.alarmed || summary.alarms > 0)
+                && (sought.is_empty() || has_all(row::words(run, summary)))
+        }
     }
 }
 

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use leeway_core::ledger::{Record, RunId, Summary, Timestamp, Worker};
 
 use crate::location::{Address, Scheme};
 use crate::outbox::{self, NoticeKey};
+use crate::threads::lock;
 use crate::{
     Appended, Batch, Claim, Epoch, Eraser, Index, Lease, Listing, Location, Log, Notice, Outbox,
     RunInfo, StoreError, row,
@@ -77,13 +78,8 @@ impl StoredRun {
 }
 
 impl Memory {
-    fn lock(&self) -> MutexGuard<'_, HashMap<RunId, StoredRun>> {
-        self.runs.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn table_of(&self, id: &RunId) -> MutexGuard<'_, HashMap<RunId, StoredRun>> {
-        let table = if id.is_shared() { &self.shared } else { &self.runs };
-        table.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(if id.is_shared() { &self.shared } else { &self.runs })
     }
 
     /// Stores `batch` if its run is at its position and lease, once `prepare` has had the run.
@@ -201,7 +197,7 @@ impl Eraser for Memory {
 
 impl Index for Memory {
     fn alarms(&self, since: Timestamp, limit: u32) -> Result<Vec<Notice>, StoreError> {
-        let runs = self.lock();
+        let runs = lock(&self.runs);
         let alarms = notice_keys(&runs, since).into_iter().rev().filter(|(_, key)| key.is_alarm);
         let notice = |(id, key): (RunId, NoticeKey)| runs[&id].notice(&id, key);
         Ok(alarms.take(limit as usize).map(notice).collect())
@@ -214,25 +210,24 @@ impl Index for Memory {
         };
         let mut left = limit as usize;
         for table in [&self.runs, &self.shared] {
-            let mut table = table.lock().unwrap_or_else(PoisonError::into_inner);
-            left -= table.extract_if(is_old).take(left).count();
+            left -= lock(table).extract_if(is_old).take(left).count();
         }
         Ok(u64::from(limit) - left as u64)
     }
 
     fn shared(&self, prefix: &str) -> Result<Vec<RunInfo>, StoreError> {
-        let ledgers = self.shared.lock().unwrap_or_else(PoisonError::into_inner);
+        let ledgers = lock(&self.shared);
         let wanted = ledgers.iter().filter(|(id, _)| id.as_str().starts_with(prefix));
         Ok(wanted.map(|(id, ledger)| ledger.info(id)).collect())
     }
 
     fn runs(&self, listing: &Listing) -> Result<Vec<RunInfo>, StoreError> {
-        let runs = self.lock();
+        let runs = lock(&self.runs);
         let number_of = |id| runs.get(id).map_or(0, |run: &StoredRun| run.number);
         let below = listing.after.as_ref().map_or(usize::MAX, number_of);
-        let is_listed = |(id, run): &(&RunId, &StoredRun)| {
-            run.number < below && listing.admits(id, &run.summary)
-        };
+        let admits = listing.admission();
+        let is_listed =
+            |(id, run): &(&RunId, &StoredRun)| run.number < below && admits(id, &run.summary);
         let mut listed: Vec<_> = runs.iter().filter(is_listed).collect();
         listed.sort_by_key(|(_, run)| std::cmp::Reverse(run.number));
         Ok(listed.into_iter().take(listing.limit as usize).map(|(id, run)| run.info(id)).collect())
@@ -241,7 +236,7 @@ impl Index for Memory {
 
 impl Outbox for Memory {
     fn claim(&self, claim: &Claim) -> Result<Vec<Notice>, StoreError> {
-        let mut runs = self.lock();
+        let mut runs = lock(&self.runs);
         let now = Instant::now();
         let taken = notice_keys(&runs, claim.since).into_iter().filter_map(|(id, key)| {
             let run = runs.get_mut(&id)?;
@@ -257,7 +252,7 @@ impl Outbox for Memory {
     }
 
     fn settle(&self, to: &str, notice: &Notice, retry: Option<Duration>) -> Result<(), StoreError> {
-        if let Some(run) = self.lock().get_mut(&notice.run)
+        if let Some(run) = lock(&self.runs).get_mut(&notice.run)
             && let Some((_, due)) = run.deliveries.get_mut(&(to.to_owned(), notice.seq))
         {
             *due = due.and(retry).and_then(|wait| Instant::now().checked_add(wait));

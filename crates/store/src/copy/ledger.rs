@@ -11,6 +11,7 @@ use crate::{Batch, RunInfo, Store, StoreError};
 const PAGE: u32 = 256;
 /// How often a ledger is read again because it was erased or deleted meanwhile.
 const READINGS: usize = 3;
+const OTHER_EVENTS: &str = "the destination has other events under this id";
 
 /// A ledger whose chain is checked. Its summary is that of exactly these records.
 pub(super) struct Ledger {
@@ -36,8 +37,8 @@ impl From<StoreError> for Obstacle {
 
 /// What the destination needs, to have a ledger.
 pub(super) enum Need {
-    /// The records from this position on.
-    From(usize),
+    /// The records that follow this chain, which it has.
+    From(Chain),
     /// To have its records, of which there are this many, erased as they were at the source.
     Erasure(u64),
     /// Nothing: it has the ledger, and has gone on from there.
@@ -51,7 +52,7 @@ impl Ledger {
         for _ in 0..READINGS {
             let Some(info) = store.run(id)? else { return Ok(None) };
             let mut records = Vec::new();
-            match walk(store, id, info.length, |record| records.push(record)) {
+            match walk(store, id, Chain::new(id), info.length, |record| records.push(record)) {
                 Ok(_) => return Ok(Some(Self { info, records })),
                 Err(Obstacle::Own(found)) => why = found,
                 Err(other) => return Err(other),
@@ -64,25 +65,37 @@ impl Ledger {
     pub(super) fn need(&self, to: &dyn Store, there: Option<&RunInfo>) -> Result<Need, Obstacle> {
         let length = there.map_or(0, |it| it.length);
         let common = length.min(self.info.length);
-        let end = walk(to, &self.info.id, common, drop).map_err(in_the_destination)?.head();
-        let is_the_same =
-            common.checked_sub(1).is_none_or(|last| self.records[last as usize].hash == end);
+        let chain = self.walk_in(to, Chain::new(&self.info.id), common)?;
+        let is_the_same = self.begins_with(chain);
         match there {
             _ if is_the_same && length > self.info.length => Ok(Need::Nothing),
-            _ if is_the_same => Ok(Need::From(length as usize)),
+            _ if is_the_same => Ok(Need::From(chain)),
             Some(there) if there.summary.erased && !self.info.summary.erased => Ok(Need::Nothing),
-            _ if self.has_erased(to, length)? => Ok(Need::Erasure(length)),
-            _ => Err(Obstacle::Own("the destination has other events under this id".into())),
+            _ if self.has_erased(to, chain, length)? => Ok(Need::Erasure(length)),
+            _ => Err(Obstacle::Own(OTHER_EVENTS.into())),
         }
     }
 
+    fn begins_with(&self, chain: Chain) -> bool {
+        let last = self.records[..chain.length() as usize].last();
+        last.is_none_or(|last| last.hash == chain.head())
+    }
+
+    /// Checks the destination's links from the end of `chain` up to `length`.
+    fn walk_in(&self, to: &dyn Store, chain: Chain, length: u64) -> Result<Chain, Obstacle> {
+        walk(to, &self.info.id, chain, length, drop).map_err(|obstacle| match obstacle {
+            Obstacle::Own(why) => Obstacle::Own(format!("in the destination, {why}")),
+            other => other,
+        })
+    }
+
     /// Whether it is the record of an erasure, which took the destination's `length` events too.
-    fn has_erased(&self, to: &dyn Store, length: u64) -> Result<bool, Obstacle> {
+    fn has_erased(&self, to: &dyn Store, checked: Chain, length: u64) -> Result<bool, Obstacle> {
         let first = self.records.first().and_then(|record| record.entry(0).ok());
         let Some(Event::RunErased(erasure)) = first.map(|entry| entry.event) else {
             return Ok(false);
         };
-        let there = walk(to, &self.info.id, length, drop).map_err(in_the_destination)?;
+        let there = self.walk_in(to, checked, length)?;
         Ok(length < erasure.length || there.head() == erasure.hash)
     }
 
@@ -110,25 +123,24 @@ impl Ledger {
         to.replace(Batch { position: length, ..batch }).map(drop)
     }
 
-    /// Reads it back, and gives it what it has beside its records.
+    /// Reads back what follows the `checked` chain, and gives the copy what it has beside its records.
     pub(super) fn finish(
         &self,
         from: &dyn Store,
         to: &dyn Store,
         there: Option<&RunInfo>,
-        has_grown: bool,
+        checked: Chain,
     ) -> Result<(), Obstacle> {
         let id = &self.info.id;
-        if has_grown {
-            let end = walk(to, id, self.info.length, drop).map_err(in_the_destination)?.head();
-            if self.records.last().is_some_and(|last| last.hash != end) {
-                return Err(Obstacle::Own("the destination has other events under this id".into()));
-            }
+        if !self.begins_with(self.walk_in(to, checked, self.info.length)?) {
+            return Err(Obstacle::Own(OTHER_EVENTS.into()));
         }
         if id.is_shared() {
             return Ok(());
         }
-        if let Some(snapshot) = has_grown.then(|| from.snapshot(id)).transpose()?.flatten() {
+        if checked.length() < self.info.length
+            && let Some(snapshot) = from.snapshot(id)?
+        {
             to.keep_snapshot(id, snapshot)?;
         }
         if notice_keys(0, &self.records).next().is_some() {
@@ -145,14 +157,14 @@ impl Ledger {
     }
 }
 
-/// Checks the first `length` links of a ledger's chain, and gives `take` each record.
+/// Checks a ledger's links from the end of `chain` up to `length`, and gives `take` each record.
 fn walk(
     store: &dyn Store,
     id: &RunId,
+    mut chain: Chain,
     length: u64,
     mut take: impl FnMut(Record),
 ) -> Result<Chain, Obstacle> {
-    let mut chain = Chain::new(id);
     while chain.length() < length {
         let limit = u32::try_from(length - chain.length()).map_or(PAGE, |left| left.min(PAGE));
         let page = store.read(id, chain.length(), limit)?;
@@ -165,11 +177,4 @@ fn walk(
         }
     }
     Ok(chain)
-}
-
-fn in_the_destination(obstacle: Obstacle) -> Obstacle {
-    match obstacle {
-        Obstacle::Own(why) => Obstacle::Own(format!("in the destination, {why}")),
-        other => other,
-    }
 }

@@ -6,7 +6,7 @@
 mod ledger;
 mod mark;
 
-use leeway_core::ledger::{RunId, SHARED_PREFIX};
+use leeway_core::ledger::{Chain, RunId, SHARED_PREFIX};
 
 use self::ledger::{Ledger, Need, Obstacle};
 pub(crate) use self::mark::check_finished;
@@ -106,7 +106,8 @@ struct Load {
 impl Load {
     /// The position from which it is appended, unless the destination has it as it is.
     fn start(&self) -> Option<usize> {
-        let Need::From(start) = self.need else { return None };
+        let Need::From(chain) = self.need else { return None };
+        let start = chain.length() as usize;
         let is_there = self.there.as_ref().is_some_and(|it| it.summary == self.ledger.info.summary);
         (start < self.ledger.records.len() || !is_there).then_some(start)
     }
@@ -159,13 +160,13 @@ impl Copy<'_> {
 
     /// Says whether the ledger is a shared one, and how many of its events are new.
     fn finish(&self, Load { ledger, there, need }: &Load) -> Result<(bool, u64), Obstacle> {
-        let new_events = match need {
-            Need::From(start) => ledger.info.length - *start as u64,
-            Need::Erasure(_) => ledger.info.length,
+        let checked = match need {
+            Need::From(chain) => *chain,
+            Need::Erasure(_) => Chain::new(&ledger.info.id),
             Need::Nothing => return Ok((ledger.info.id.is_shared(), 0)),
         };
-        ledger.finish(self.from, self.to, there.as_ref(), new_events > 0)?;
-        Ok((ledger.info.id.is_shared(), new_events))
+        ledger.finish(self.from, self.to, there.as_ref(), checked)?;
+        Ok((ledger.info.id.is_shared(), ledger.info.length - checked.length()))
     }
 
     /// What `work` makes of each item. One that meets an obstacle of its own is left out.

@@ -52,7 +52,9 @@ impl Index for Objects {
             catalogue.refresh(&ledgers)?;
         }
         ledgers.follow(markers(Folder::Created), listing, |leads| {
-            catalogue.cards_of(&ledgers, &Vec::from_iter(leads.iter().map(|it| &it.0.ledger)))
+            let wanted = Vec::from_iter(leads.iter().map(|(place, _)| &place.ledger));
+            let cards = catalogue.cards_of(&ledgers, &wanted)?;
+            Ok(cards.into_iter().zip(leads).map(|(card, (place, _))| own(card, place)).collect())
         })
     }
 
@@ -98,6 +100,7 @@ impl Ledgers {
         listing: &Listing,
         mut read: impl FnMut(&[Lead]) -> Result<Vec<Option<Card>>, StoreError>,
     ) -> Result<Vec<RunInfo>, StoreError> {
+        let admits = listing.admission();
         let mut runs = Vec::new();
         loop {
             let missing = listing.limit as usize - runs.len();
@@ -105,21 +108,15 @@ impl Ledgers {
             if next.is_empty() {
                 return Ok(runs);
             }
-            let cards = read(&next)?;
-            // A marker may be left over from a creation that lost its race.
-            let own = cards.iter().zip(&next).filter_map(|(card, (place, _))| {
-                card.as_ref().filter(|card| card.number == place.number)
-            });
-            let found = self.infos(own)?;
-            runs.extend(found.into_iter().filter(|run| listing.admits(&run.id, &run.summary)));
+            let found = self.infos(read(&next)?.iter().flatten())?;
+            runs.extend(found.into_iter().filter(|run| admits(&run.id, &run.summary)));
         }
     }
 
     /// The card that a marker points to, unless that of an unsettled run is no longer its own.
     fn card_of(&self, (place, marked): &Lead) -> Result<Option<Card>, StoreError> {
-        let found = self.card(&place.ledger)?;
-        let card = found.as_ref().filter(|card| card.number == place.number);
-        let (Some(card), Some(version)) = (card, *marked) else { return Ok(found) };
+        let found = own(self.card(&place.ledger)?, place);
+        let (Some(card), Some(version)) = (&found, *marked) else { return Ok(found) };
         if card.marker != Some(version) {
             // Until the head has moved on, the marker's writer may yet come.
             if card.version > version {
@@ -162,6 +159,11 @@ impl Ledgers {
     fn infos<'a>(&self, cards: impl Iterator<Item = &'a Card>) -> Result<Vec<RunInfo>, StoreError> {
         cards.map(|card| self.info(card)).collect()
     }
+}
+
+/// A marker may be left over from a creation that lost its race, and then has no card of its own.
+fn own(card: Option<Card>, place: &Place) -> Option<Card> {
+    card.filter(|card| card.number == place.number)
 }
 
 fn lead(name: &str) -> Option<Lead> {

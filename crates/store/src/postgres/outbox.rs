@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use leeway_core::ledger::RunId;
+
 use super::Postgres;
 use crate::{Claim, Delivered, Notice, Outbox, StoreError, row};
-use leeway_core::ledger::RunId;
 
 impl Outbox for Postgres {
     fn claim(&self, claim: &Claim) -> Result<Vec<Notice>, StoreError> {

@@ -3,13 +3,14 @@
 use std::fs::{self, DirBuilder, OpenOptions};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use crate::error::Cause;
 use crate::row::SCHEMA_VERSION;
+use crate::threads::lock;
 use crate::{Fault, StoreError};
 
 /// "LEEW", which marks the file as Leeway's.
@@ -128,7 +129,7 @@ fn create_private(path: &Path) -> io::Result<()> {
     // Closing any descriptor of a file drops all of this process's locks on it. So an existing file
     // is never opened here, and no other thread gets to a new one before it is closed.
     static CREATING: Mutex<()> = Mutex::new(());
-    let _alone = CREATING.lock().unwrap_or_else(PoisonError::into_inner);
+    let _alone = lock(&CREATING);
 
     let mut folders = DirBuilder::new();
     let mut file = OpenOptions::new();

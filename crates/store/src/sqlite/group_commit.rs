@@ -4,14 +4,15 @@
 //! who are queued, then hands over to the first who came meanwhile. So a lone caller never waits
 //! for another thread, and nobody is answered before the sync.
 
+use std::sync::Mutex;
 use std::sync::mpsc::{SyncSender, sync_channel};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rusqlite::Connection;
 
 use super::connection::ForkSafeConnection;
 use crate::StoreError;
 use crate::log::Durability;
+use crate::threads::lock;
 
 type Work = Box<dyn FnOnce(&Connection) -> rusqlite::Result<()> + Send>;
 
@@ -47,7 +48,7 @@ impl GroupCommit {
         let (answer, answered) = sync_channel(1);
         let (signal, signalled) = sync_channel(1);
         let work: Work = Box::new(move |db| work(db).map(|value| drop(answer.send(value))));
-        let mut queue = self.queue();
+        let mut queue = lock(&self.queue);
         queue.waiting.push((work, signal));
         queue.durability = queue.durability.max(durability);
         let is_first = !std::mem::replace(&mut queue.committing, true);
@@ -72,23 +73,19 @@ impl GroupCommit {
 
     fn lead(&self) {
         let next = Queue { committing: true, ..Queue::default() };
-        let Queue { waiting, durability, .. } = std::mem::replace(&mut *self.queue(), next);
+        let Queue { waiting, durability, .. } = std::mem::replace(&mut *lock(&self.queue), next);
         let (works, signals): (Vec<_>, Vec<_>) = waiting.into_iter().unzip();
         let result = self.connection.with(|handle| {
             handle.write(durability, |db, file| {
                 works.into_iter().try_for_each(|work| work(db)).map_err(|it| file.failure(it))
             })
         });
-        let mut queue = self.queue();
+        let mut queue = lock(&self.queue);
         let successor = queue.waiting.first();
         queue.committing = successor.is_some_and(|(_, signal)| signal.send(Signal::Lead).is_ok());
         drop(queue);
         for signal in signals {
             let _ = signal.send(Signal::Committed(result.clone()));
         }
-    }
-
-    fn queue(&self) -> MutexGuard<'_, Queue> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -41,17 +41,14 @@ pub(super) fn append(db: &Connection, batch: &Batch) -> rusqlite::Result<Appende
 pub(super) fn check(db: &Connection, batch: &Batch) -> rusqlite::Result<Result<i64, Appended>> {
     const FIND: &str =
         "SELECT number, length, iif(holder IS NULL, NULL, epoch) FROM runs WHERE id = ?1";
-    let &Batch { ref run, position, epoch, .. } = batch;
-    let found =
-        db.prepare_cached(FIND)?.query_row([run.as_str()], |row| row.try_into()).optional()?;
+    let found = db
+        .prepare_cached(FIND)?
+        .query_row([batch.run.as_str()], |row| row.try_into())
+        .optional()?;
     let Some::<(i64, i64, Option<i64>)>((number, length, held)) = found else {
-        return Ok(Err(Appended::refused(epoch, None)));
+        return Ok(Err(Appended::refused(batch.epoch, None)));
     };
-    let held = held.map(Epoch);
-    if length != row::position(position) || (epoch.is_some() && epoch != held) {
-        return Ok(Err(Appended::refused(epoch, held)));
-    }
-    Ok(Ok(number))
+    Ok(batch.check(length as u64, held.map(Epoch)).map(|()| number))
 }
 
 /// Stores the batch's records from position `from` on, as the last of the run `number`.
