@@ -1,23 +1,39 @@
 //! What coding agents give a hook, and the settings that `leeway hook install` edits.
 
+use std::collections::BTreeMap;
 use std::fs;
 
-use leeway::Supervisor;
+use leeway::config::Config;
+use leeway::{Json, Supervisor};
 use leeway_hooks::{Agent, Change, respond};
 
-use crate::is_json;
+use crate::{is_json, project};
 
-/// Each line is tried as an event, and the whole as a settings file.
+const SETTINGS: &str = r#"
+    budget.session_usd = 1
+    interrupt_on.pay = true
+    tools.mail = { effect = "irreversible", redact = ["to"], redact_result = ["id"] }
+"#;
+
+/// The first line names the agent. Each other is tried as an event, and all as a settings file.
 pub(crate) fn events_and_settings(input: &[u8]) -> bool {
     let text = String::from_utf8_lossy(input);
-    let agent = [Agent::ClaudeCode, Agent::Codex, Agent::Gemini][input.len() % 3];
-    events(agent, &text) | settings(agent, &text)
+    let Some((name, text)) = text.split_once('\n') else { return false };
+    name.parse().is_ok_and(|agent| events(agent, text) | settings(agent, text))
 }
 
 fn events(agent: Agent, lines: &str) -> bool {
-    let builder = Supervisor::builder().store("memory:").interrupt_on("pay", true);
+    let config = Config::parse(SETTINGS).expect("sound settings");
+    let builder = Supervisor::builder().config(config).store("memory:");
     let supervisor = builder.accept_any_tool().build().expect("sound settings");
-    let outputs = lines.lines().filter_map(|line| respond(agent, &supervisor, line).ok());
+    let project = project();
+    let outputs = lines.lines().filter_map(|line| {
+        // No file that the input names is read.
+        let mut event: BTreeMap<String, Json> = serde_json::from_str(line).ok()?;
+        event.remove("transcript_path");
+        event.insert("cwd".into(), Json::of(project.path()).ok()?);
+        respond(agent, &supervisor, Json::of(&event).ok()?.text()).ok()
+    });
     outputs.map(|output| assert!(output.is_none_or(|it| is_json(it.as_bytes())))).count() > 0
 }
 

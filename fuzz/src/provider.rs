@@ -4,8 +4,8 @@ use std::num::NonZeroU64;
 
 use leeway_core::loops::{Chant, Detector, Settings};
 use leeway_formats::{
-    Dialect, ReadError, Recapped, ReplyWatcher, Screen, StopReply, WatchedConversation,
-    asks_for_a_summary, prune, recap, repaired,
+    Dialect, OpeningMessages, Places, ReadError, Recapped, ReplyWatcher, Screen, StopReply,
+    WatchedConversation, asks_for_a_summary, prune, recap, repaired,
 };
 
 use crate::is_json;
@@ -50,6 +50,8 @@ pub(crate) fn request(body: &[u8]) -> bool {
             };
         keeps_json(cold.edited(body));
         keeps_json(repaired(dialect, body));
+        keeps_json(Places::read(dialect, body, 0).with_last("A \"note\"."));
+        OpeningMessages::read(dialect, body);
         asks_for_a_summary(dialect, body);
         for entry in recap(dialect, body) {
             if let Recapped::Result(result) = entry {

@@ -1,10 +1,12 @@
 //! Text from people, models and tools.
 
 use leeway::config::Config;
-use leeway::{Call, Json, Supervisor, Template, Tool, mustache_schema};
+use leeway::{Json, Labels, Supervisor, Template, Tool, mustache_schema};
 use leeway_core::drift::{Check, Instrument, Tree};
 use leeway_core::loops::{Chant, Detector, Event, Speaker, Step};
 use serde_json::json;
+
+use crate::{call_in, project};
 
 /// The input is a run's texts, with a `|` between them. Equal detectors give equal alarms.
 pub(crate) fn steps(input: &[u8]) -> bool {
@@ -49,10 +51,12 @@ pub(crate) fn settings(input: &[u8]) -> bool {
     config.store = None;
     config.embeddings = None;
     config.emulate = None;
+    config.judge = None;
     let builder = Supervisor::builder().config(config).store("memory:").tool(Tool::new("pay"));
     if let Ok(supervisor) = builder.accept_any_tool().build() {
         let arguments = Json::from(values).try_into().expect("an object");
-        drop(supervisor.needs_approval(&Call::new("pay", arguments)));
+        let project = project();
+        drop(supervisor.try_call(&call_in(project.path(), "pay", arguments), &Labels::new()));
     }
     true
 }

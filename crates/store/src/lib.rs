@@ -6,6 +6,7 @@
 //! Callers use all four through [`Store`].
 //!
 //! Every method blocks, needs no async runtime, and may be called from any thread.
+#![expect(unexpected_cfgs, reason = "`scripts/fuzz` sets `fuzzing`")]
 
 #[doc(hidden)]
 pub mod copy;
@@ -13,6 +14,8 @@ mod eraser;
 mod error;
 mod facade;
 pub mod fork;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzed;
 mod index;
 mod location;
 mod log;

@@ -17,6 +17,9 @@ use super::key::{Generation, Ledger, Place};
 use crate::error::Cause;
 use crate::{Batch, Epoch, Lease, RunInfo};
 
+/// No ledger gets this far, and there is room to count on from it.
+const MAX_COUNT: u64 = 1 << 62;
+
 #[derive(Clone)]
 pub(super) struct Head {
     pub(super) card: Card,
@@ -74,7 +77,11 @@ impl Head {
             return Ok(None);
         }
         let end = bytes.iter().position(|&it| it == b'\n').ok_or("its first line has no end")?;
-        let card = serde_json::from_slice(&bytes[..end])?;
+        let card: Card = serde_json::from_slice(&bytes[..end])?;
+        let counts = [card.version, card.length, card.epoch.unsigned_abs()];
+        if counts.iter().any(|&count| count > MAX_COUNT) {
+            return Err("a count in it is too high".into());
+        }
         Ok(Some(Self { card, tail: bytes.slice(end + 1..) }))
     }
 

@@ -15,7 +15,7 @@ mod index;
 mod keywords;
 mod outbox;
 mod parameter;
-mod passfile;
+pub(crate) mod passfile;
 mod pool;
 mod tls;
 mod verifier;

@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::settings;
 
 /// The password of the first line that matches the `login`'s four fields.
-pub(super) fn password(file: &Path, login: [&str; 4]) -> Result<Option<String>, String> {
+pub(crate) fn password(file: &Path, login: [&str; 4]) -> Result<Option<String>, String> {
     if is_open_to_others(file) {
         return Ok(None);
     }
