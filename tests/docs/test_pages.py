@@ -49,9 +49,20 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
-def test_the_readme_lists_every_page():
-    readme = (ROOT / "README.md").read_text("utf-8")
-    assert [page.name for page in ROOT.glob("docs/**/*.md") if f"docs/{page.name}" not in readme] == []
+def test_the_index_lists_every_page():
+    docs = ROOT / "docs"
+    listed = re.findall(r"^\|.*", (docs / "README.md").read_text("utf-8"), re.MULTILINE)
+    pages = [page.relative_to(docs).as_posix() for page in docs.glob("*/**/*.md")]
+    assert [page for page in pages if f"]({page})" not in "".join(listed)] == []
+
+
+def test_the_readme_shows_what_the_demo_prints(tmp_path):
+    [shown] = re.findall(r"```text\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)
+    printed = subprocess.check_output([LEEWAY, "demo"], env={"HOME": tmp_path}, encoding="utf-8")
+    for scene in shown.split("\n\n"):
+        # `…` stands for any text of the same scene.
+        pattern = ".*".join(re.escape(part.rstrip()) for part in scene.split("…"))
+        assert any(re.match(pattern, it, re.DOTALL) for it in printed.split("\n\n")), scene
 
 
 @pytest.mark.parametrize("config", blocks("toml"))
@@ -69,7 +80,7 @@ def test_an_unknown_key_is_named_with_its_line_however_the_file_was_saved(encodi
 
 
 def test_the_restate_page_shows_its_examples_own_step():
-    [step] = blocks("py")
+    [step] = (block for block in blocks("py") if block.id.startswith("restate.md"))
     assert step.values[0] in (ROOT / "examples/restate/refunds.py").read_text("utf-8")
 
 
