@@ -60,6 +60,10 @@ pub(crate) struct Swap<'a> {
     pub(crate) bytes: Bytes,
     /// Objects that must be there once the write is. They may be written though it is not.
     pub(crate) ahead: &'a [(Key, Bytes)],
+    #[cfg_attr(
+        not(feature = "rocksdb"),
+        expect(dead_code, reason = "the other stores sync every write")
+    )]
     pub(crate) durability: Durability,
 }
 
