@@ -17,13 +17,14 @@ const STILL_HALTED: u8 = 1;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Hold back the calls and turns of a run, a label or everything, until it is resumed
+    /// Pause one run, the runs with a label, or all runs, until they are resumed
     Pause(OrderArgs),
-    /// Lift the pause and the stop that were given for a run, a label or everything
+    /// Lift the pause and the stop of one run, a label, or all runs. Exits with 1 if another order
+    /// still halts them
     Resume(OrderArgs),
-    /// End the work of a run, a label or everything
+    /// Stop one run, the runs with a label, or all runs
     Stop(OrderArgs),
-    /// Give the model a message, beside its next result
+    /// Send the model a message, which it gets with its next result
     Tell(TellArgs),
     /// List the pauses, stops and messages that are in force
     Orders {
@@ -78,10 +79,10 @@ struct ManyRuns {
 
 #[derive(clap::Args)]
 pub struct Signature {
-    /// Who gives the order, for the ledger [default: your user name]
+    /// Who gives the order, for the record [default: your user name]
     #[arg(long, value_name = "NAME")]
     by: Option<String>,
-    /// The reason, for the ledger. A halted agent is told it
+    /// The reason, for the record. An agent that is paused or stopped is told it
     #[arg(long, value_name = "TEXT")]
     why: Option<String>,
 }

@@ -28,7 +28,7 @@ pub struct Args {
     /// The reason, for the record. It is kept, so put nothing personal in it
     #[arg(long, value_name = "TEXT")]
     why: Option<String>,
-    /// Only list the runs that are meant
+    /// Only list the runs that would be erased
     #[arg(long)]
     dry_run: bool,
     /// Print a line of JSON for each run

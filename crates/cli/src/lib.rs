@@ -44,11 +44,11 @@ struct Cli {
 
 #[derive(Clone, PartialEq, clap::Args)]
 struct ConfigFlags {
-    /// The configuration file [default: each leeway.toml that counts in this folder]
+    /// The settings file [default: each leeway.toml that applies to this folder]
     #[arg(long, global = true, env = "LEEWAY_CONFIG", value_name = "FILE")]
     config: Option<OsString>,
-    /// Where ledgers are kept: sqlite:///FILE, postgres://…, s3://…, restate://…, rocksdb:///FOLDER or
-    /// memory: [default: your data folder]
+    /// Where runs are recorded: sqlite:///FILE, postgres://…, s3://…, restate://…, rocksdb:///FOLDER or
+    /// memory: [default: a SQLite file in your data folder]
     #[arg(long, global = true, env = "LEEWAY_STORE", hide_env_values = true, value_name = "URL")]
     store: Option<String>,
 }
@@ -68,9 +68,11 @@ enum Command {
     /// Supervise Claude Code, Codex, Gemini CLI or opencode through its hooks
     #[command(subcommand)]
     Hook(hook::Command),
-    /// Say which agents are guarded in this folder, by which rules, and what can never match
+    /// Check the setup: show which agents are guarded in this folder, by which rules, and which rules
+    /// can never match
+    #[command(after_help = "Exit codes: 0 no problem, 1 problems.")]
     Doctor,
-    /// Say when a coding agent has waited at a prompt, hung in a call or died
+    /// Report each coding agent that waits at a prompt, hangs in a call or has died
     Watch(watch::Args),
     #[command(flatten)]
     Records(records::Command),
@@ -79,7 +81,7 @@ enum Command {
     /// See what the rules and limits would do
     #[command(subcommand)]
     Rules(rules::Command),
-    /// Remove a run's content for good
+    /// Permanently remove a run's content from the store
     Erase(erase::Args),
     /// Copy or back up a store, or serve one in Restate
     #[command(subcommand)]

@@ -20,7 +20,7 @@ pub enum Command {
         from: String,
         /// The URL of the store to write, which is made if it is new
         to: String,
-        /// Make the copy usable even if it lacks ledgers, whose effects may then be made again
+        /// Make the copy usable even if some runs could not be copied. Their calls may then run again
         #[arg(long)]
         accept_gaps: bool,
     },

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use leeway_http as http;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use ureq::http::Uri;
 
@@ -16,8 +16,8 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_TOKENS: u32 = 4096;
 const QUOTED_CHARS: usize = 300;
 
-/// Which protocol a provider speaks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+/// Which API the provider speaks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[schemars(rename = "ModelApi")]
 #[non_exhaustive]
@@ -35,12 +35,14 @@ pub enum Api {
 #[serde(deny_unknown_fields)]
 pub struct Model {
     pub(crate) api: Api,
-    /// The provider's name for it.
+    /// The provider's name for the model.
     pub(crate) name: String,
-    /// The base URL, as the provider's own SDK takes it.
+    /// The base URL, as the provider's own SDK takes it. By default, that of the API's own provider.
     pub(crate) url: Option<String>,
-    /// The environment variable that holds the key.
+    /// The environment variable that holds the API key. By default, the provider's usual one, such as
+    /// `OPENAI_API_KEY`, or no key if `url` is set.
     pub(crate) key_env: Option<String>,
+    /// How many seconds a request may take. By default, 120.
     pub(crate) timeout_secs: Option<Seconds>,
 }
 
@@ -165,11 +167,6 @@ impl Model {
         };
         uri.filter(|uri| uri.query().is_none())
             .ok_or("`url` must start with http:// or https://, and have no query")
-    }
-
-    /// Whether a request goes nowhere but to this machine, or to the API's own provider.
-    pub(crate) fn is_local_or_the_providers(&self) -> bool {
-        self.url.is_none() || self.endpoint().is_ok_and(|it| http::is_loopback(&it))
     }
 
     pub(crate) fn key(&self) -> Result<Option<String>, String> {

@@ -53,7 +53,7 @@ pub struct Args {
 
 #[derive(clap::Args)]
 pub struct LabelFlags {
-    /// A label for each run, beside those that a hook gives it. Give it once for each
+    /// A label for each run, beside those that a hook gives it. May be repeated
     #[arg(long, value_name = "NAME=VALUE", value_parser = control::label)]
     label: Vec<(String, String)>,
 }

@@ -22,19 +22,19 @@ pub struct Args {
     /// What the agent was asked, for the judge and the console
     #[arg(long, value_name = "TEXT")]
     goal: Option<String>,
-    /// A label for the run. Give it once for each
+    /// A label for the run. May be repeated
     #[arg(long, value_name = "NAME=VALUE", value_parser = control::label)]
     label: Vec<(String, String)>,
     /// The address of a Streamable HTTP server
     #[arg(long, value_name = "URL")]
     url: Option<String>,
-    /// A header for that server, as 'Name: value'. The variable takes one a line
+    /// A header for that server, as 'Name: value'. The variable takes one header on each line
     #[arg(long, env = "LEEWAY_MCP_HEADERS", hide_env_values = true, value_delimiter = '\n')]
     header: Vec<String>,
     /// How long a call waits for a review or the end of a pause, before the model is told
     #[arg(long, env = "LEEWAY_WAIT_SECS", value_name = "SECONDS", default_value_t = 0)]
     wait_secs: u32,
-    /// Never put a review to the client's user as a form
+    /// Never ask the client's user for an approval through an MCP form
     #[arg(long)]
     no_elicitation: bool,
     /// Let the configuration name tools that this server lacks

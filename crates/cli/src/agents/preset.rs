@@ -1,9 +1,11 @@
 //! Offers the preset when hooks are installed.
 
-use std::io::{self, IsTerminal, Write};
+use std::fs::File;
+use std::io::{self, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
+use encoding_rs_io::DecodeReaderBytes;
 use leeway::config::{Config, WayIn};
 
 use crate::terminal::plain;
@@ -50,20 +52,15 @@ pub fn offer(
 
 /// A top-level key must stand before the first table, and `#:schema` before all else.
 fn add_to(file: &Path) -> anyhow::Result<()> {
-    let before = if file.exists() { std::fs::read_to_string(file)? } else { String::new() };
+    let mut before = String::new();
+    if file.exists() {
+        DecodeReaderBytes::new(File::open(file)?).read_to_string(&mut before)?;
+    }
     let lines = before.split_inclusive('\n');
-    let comments = lines.take_while(|line| {
-        line.trim_start_matches('\u{FEFF}').starts_with("#:") && line.ends_with('\n')
-    });
-    let start = comments
-        .map(str::len)
-        .sum::<usize>()
-        .max(before.len() - before.trim_start_matches('\u{FEFF}').len());
-    let after = [&before[..start], LINE, &before[start..]].concat();
-    ensure!(
-        Config::parse(after.trim_start_matches('\u{FEFF}')).is_ok(),
-        "it has a `presets` of its own"
-    );
+    let comments = lines.take_while(|line| line.starts_with("#:") && line.ends_with('\n'));
+    let (comments, rest) = before.split_at(comments.map(str::len).sum());
+    let after = [comments, LINE, rest].concat();
+    ensure!(Config::parse(&after).is_ok(), "it has a `presets` of its own");
     std::fs::create_dir_all(file.parent().unwrap_or(file))?;
     Ok(std::fs::write(file, after)?)
 }

@@ -14,7 +14,7 @@ const PAUSE: Duration = Duration::from_secs(5);
 #[derive(clap::Args)]
 #[command(after_help = "Exit codes with --once: 0 no silence, 1 a silence.")]
 pub struct Args {
-    /// Look once, and end
+    /// Check once, and exit
     #[arg(long)]
     once: bool,
 }

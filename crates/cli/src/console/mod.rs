@@ -43,11 +43,11 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Task {
-    /// Make a token, and print the lines for leeway.toml that let it in
+    /// Make a token for signing in, and print the lines to add to leeway.toml
     Token {
-        /// Who it is for. The ledger gives their decisions this name
+        /// Who the token is for. Their decisions are recorded under this name
         name: String,
-        /// It may look, and never decide
+        /// Let the token read, but not decide
         #[arg(long)]
         read_only: bool,
     },

@@ -23,7 +23,7 @@ pub struct Args {
     /// What the agent says that it is working on
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     goal: String,
-    /// The goal that was set [default: none, so that this check sets it]
+    /// The original goal [default: the same as --goal]
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     against: Option<String>,
     /// How the agent says that it is getting on

@@ -14,7 +14,7 @@ use crate::terminal::{BAD, BOLD, DIM, GOOD, plain, plain_json};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-Coverage is the share of a run's steps that were checks spelled by the agent. A step is a tool \
+Coverage is the share of a run's steps that were goal checks reported by the agent. A step is a tool
 call or such a check. A catch is a call that failed.
 
 Exit codes: 0 half or more, 1 below half, 2 no runs.")]

@@ -9,7 +9,7 @@ use leeway::config::Config;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Judge whether a goal has drifted from the one that was set
+    /// Check whether a goal has drifted from the original goal
     Check(check::Args),
     /// Show how much of each run was checked against its goal
     Coverage(coverage::Args),

@@ -17,7 +17,7 @@ use crate::terminal::{BAD, GOOD, WARNING, count, plain};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Write a run's chain, under a signed head
+    /// Write a run's hash-chained events to a signed file
     Export {
         /// The run's id
         run: RunId,
@@ -28,7 +28,7 @@ pub enum Command {
         #[arg(long, env = "LEEWAY_AUDIT_KEY_FILE", value_name = "FILE")]
         key_file: Option<PathBuf>,
     },
-    /// Check an export, with no store. Exits with 1 if it is not to be trusted
+    /// Check that an export is intact, which needs no store. Exits with 1 if it is not
     Verify {
         /// The export, or - for standard input
         file: PathBuf,

@@ -23,10 +23,10 @@ pub enum Command {
     Release {
         /// The key's id, from `leeway keys list` or from a refusal
         key: String,
-        /// Who releases it, for the ledger [default: your user name]
+        /// Who releases it, for the record [default: your user name]
         #[arg(long, value_name = "NAME")]
         by: Option<String>,
-        /// The reason, for the ledger
+        /// The reason, for the record
         #[arg(long, value_name = "TEXT")]
         why: Option<String>,
     },

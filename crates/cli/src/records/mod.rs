@@ -25,7 +25,7 @@ pub enum Command {
     /// See what waits for a person, and answer it
     #[command(subcommand)]
     Review(review::Command),
-    /// See the keys that hold across runs, and release one
+    /// List the idempotency keys that stop a repeat in other runs, or release one
     #[command(subcommand)]
     Keys(keys::Command),
     /// Export a run's signed ledger, or verify an export

@@ -28,7 +28,7 @@ pub enum Command {
     },
     /// Let a call run, once, as it is
     Approve(Signature),
-    /// Let another call run in its place
+    /// Change a call's arguments or tool, and let the changed call run
     Edit {
         #[command(flatten)]
         signature: Signature,
@@ -47,7 +47,7 @@ pub enum Command {
         #[arg(long, short, value_name = "TEXT")]
         message: Option<String>,
     },
-    /// Answer in the tool's place
+    /// Give the model a result of your own, without running the call
     Respond {
         #[command(flatten)]
         signature: Signature,
@@ -55,7 +55,7 @@ pub enum Command {
         #[arg(long, short, value_name = "TEXT")]
         message: String,
     },
-    /// Settle an unknown outcome, or a call that may be an earlier one in other words
+    /// Say whether an interrupted call happened, or whether a reworded call repeats an earlier one
     Resolve {
         #[command(flatten)]
         signature: Signature,
@@ -70,10 +70,10 @@ pub enum Command {
 pub struct Signature {
     /// The review, as RUN:NUMBER
     review: ReviewId,
-    /// Who decides, for the ledger [default: your user name]
+    /// Who decides, for the record [default: your user name]
     #[arg(long, value_name = "NAME")]
     by: Option<String>,
-    /// The reason, for the ledger
+    /// The reason, for the record
     #[arg(long, value_name = "TEXT")]
     why: Option<String>,
 }

@@ -20,10 +20,10 @@ pub struct Args {
     /// Only runs with this label. Given several times, only runs with all of them
     #[arg(long, value_name = "NAME=VALUE", value_parser = control::label)]
     label: Vec<(String, String)>,
-    /// How many at most
+    /// The most runs to list
     #[arg(long, default_value_t = 50, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     limit: u32,
-    /// Go on from this run, the last of the page before
+    /// Show the next page, which starts after this run
     #[arg(long, value_name = "RUN")]
     after: Option<RunId>,
     /// Print a line of JSON for each run

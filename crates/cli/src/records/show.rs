@@ -19,7 +19,7 @@ use crate::terminal::{BAD, BOLD, DIM, GOOD, WARNING, count, plain};
 pub struct Args {
     /// The run's id
     run: RunId,
-    /// Cut no arguments or results short
+    /// Show arguments and results in full
     #[arg(long)]
     full: bool,
     /// Print a line of JSON for each event
@@ -262,6 +262,7 @@ impl Story {
                 )
             }
             Event::ToolsOffered { .. }
+            | Event::AgentSeen(_)
             | Event::MoneySpent(_)
             | Event::DecisionUsed { .. }
             | Event::CallConverted { .. } => None,

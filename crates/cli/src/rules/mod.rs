@@ -34,10 +34,10 @@ pub struct TryArgs {
     /// The tool's name
     #[arg(long, value_name = "NAME", required_unless_present = "command")]
     tool: Option<String>,
-    /// A text for an agent's shell, in place of a tool's arguments
+    /// A shell command, in place of a tool's arguments
     #[arg(long, value_name = "TEXT", conflicts_with = "args", allow_hyphen_values = true)]
     command: Option<String>,
-    /// Its arguments, as a JSON object
+    /// The tool's arguments, as a JSON object
     #[arg(long, value_name = "JSON", default_value = "{}")]
     args: String,
     #[command(flatten)]

@@ -34,7 +34,7 @@ pub struct Args {
     /// The console's address, or `off` [default: 127.0.0.1:8001]
     #[arg(long, env = "LEEWAY_CONSOLE", value_name = "ADDRESS")]
     console: Option<String>,
-    /// Hold each tool call back until it is judged and journalled
+    /// Hold back each tool call until it has been checked and recorded
     #[arg(long, env = "LEEWAY_GUARD_CALLS", value_name = "BOOL", value_parser = BoolishValueParser::new())]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     guard_calls: Option<bool>,

@@ -5,6 +5,7 @@
 
 mod agents;
 mod folder;
+mod found;
 mod precedence;
 mod presets;
 mod rehearsals;

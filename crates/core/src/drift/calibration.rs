@@ -29,36 +29,40 @@ pub enum Rules {
 #[schemars(transform = add_ranges)]
 #[non_exhaustive]
 pub struct Calibration {
-    /// Which rules apply.
+    /// Which rules decide the verdict.
     pub rules: Rules,
-    /// The word overlap, or one's own similarity, below which a goal is another goal.
+    /// The word overlap, or the value of your own similarity function, below which a goal counts as a
+    /// different goal.
     pub goal_min: f64,
-    /// The same for the cosine of two embeddings.
+    /// The cosine of two embeddings below which a goal counts as a different goal.
     pub embedding_min: f64,
-    /// How much of the difference between two embeddings may run from doing to undoing.
+    /// With embeddings, how far a goal may point towards undoing the original goal before it counts as
+    /// a different goal. 1 turns this check off.
     pub reversal_max: f64,
-    /// The Φ above which a report of `stuck` or `circling` counts.
+    /// The drift score (Φ) above which an agent's own report of `stuck` or `circling` counts.
     pub self_report_min: f64,
-    /// Checks that come no closer before a stall. Under Leeway's rules it takes three times as
-    /// many, unless the tools too show that nothing is gained.
+    /// How many checks may come no closer to the goal before the agent has stalled. Under Leeway's
+    /// rules it takes three times as many, unless the tools' results also show no progress.
     pub stall_window: usize,
-    /// The weight of the goal in Φ.
+    /// The weight in the drift score (Φ) of the difference from the original goal.
     pub w_goal: f64,
-    /// The weight of the distance in Φ.
+    /// The weight in the drift score (Φ) of a rise in the reported distance from the goal. The three
+    /// weights must sum to 1.
     pub w_distance: f64,
-    /// The weight of the progress in Φ.
+    /// The weight in the drift score (Φ) of a report that the agent is not advancing.
     pub w_progress: f64,
-    /// The mean word overlap at which a stalled team is an echo spiral.
+    /// The mean word overlap at which a stalled team counts as only echoing each other.
     pub echo_min: f64,
-    /// Turns that come no closer before a team has stalled.
+    /// How many turns a team of agents may come no closer to its goal before it has stalled.
     pub dialogue_window: usize,
-    /// Checks in a tree, with its root no closer, before the tree has stalled.
+    /// How many checks of subgoals may bring the top goal no closer before the whole task has stalled.
     pub tree_window: usize,
-    /// Whether to compare what an agent does with what it was asked. It needs embeddings.
+    /// Whether to infer drift, by comparing what an agent does with what it was asked. It needs
+    /// embeddings.
     pub unspelled: bool,
-    /// The cosine with the task below which a turn may be about something else.
+    /// For inferred drift, the cosine with the task below which a turn counts as off the task.
     pub unspelled_min: f64,
-    /// How many such turns in a row raise an alarm.
+    /// For inferred drift, how many turns in a row off the task raise an alarm.
     pub unspelled_window: usize,
 }
 

@@ -80,7 +80,7 @@ pub struct Declaration {
     pub redact: Vec<String>,
     /// The parts of its result that are never stored.
     pub redact_result: Vec<String>,
-    /// Whether an irreversible call may be made twice in one attempt, on purpose.
+    /// Whether the same irreversible call may be made twice on purpose while the run is open.
     pub repeatable: bool,
     /// Whether it has a `reconcile` hook.
     pub reconciles: bool,

@@ -25,32 +25,33 @@ pub struct Settings {
     pub first_level: Level,
     /// The level past which no alarm rises.
     pub highest_level: Level,
-    /// Looping turns before the level rises, and turns of progress before it falls.
+    /// How many more looping turns raise an alarm's level, and how many turns of progress lower it.
     pub grace: usize,
-    /// Laps that a cycle may complete with unchanged results. One call is a cycle too, so 2 raises
-    /// an alarm at the fourth identical call.
+    /// How many times a cycle of calls may repeat with unchanged results. One call is a cycle too, so 2
+    /// raises an alarm at the fourth identical call.
     pub laps: usize,
-    /// Differing attempts that bring back the same failure or result before an alarm.
+    /// How many different tries may bring back the same failure or result before an alarm.
     pub attempts: usize,
-    /// Unchanged polls before an alarm, when words say that the agent waits and no time is known.
+    /// How many unchanged polls raise an alarm, when the agent seems to be waiting and the time that
+    /// passes is not known.
     pub patience: usize,
-    /// Seconds of waiting with no change before an alarm, when the time that passes is known.
+    /// How many seconds of waiting with no change raise an alarm, when the time that passes is known.
     pub patience_secs: u64,
-    /// Turns that show nothing new, or only check finished work, before an alarm.
+    /// How many turns may show nothing new, or only check finished work, before an alarm.
     pub idle_turns: usize,
-    /// The cosine similarity above which two thoughts count as the same.
+    /// The cosine similarity of their words above which two of the model's thoughts count as the same.
     pub similarity: f32,
-    /// The same, for thoughts that are compared by their embeddings.
+    /// The cosine similarity above which two thoughts count as the same, when embeddings are used.
     pub embedding_similarity: f32,
-    /// How many earlier thoughts in a row the latest must match.
+    /// How many earlier thoughts in a row the latest must match to raise an alarm.
     pub streak: usize,
     /// Whether a reply that repeats its own sentences raises an alarm.
     pub chanting: bool,
-    /// Switches signs off by their kind, as `cycle = false` does.
+    /// Switches off the detection of one kind of loop, as `cycle = false` does.
     #[serde(deserialize_with = "switches")]
     #[schemars(schema_with = "switches_schema")]
     pub signs: BTreeMap<Kind, bool>,
-    /// The plain rule that counts identical calls whatever they return. Off unless set.
+    /// A simple rule that counts identical calls, whatever they return. It is off unless this is set.
     pub doom_loop: Option<DoomLoop>,
     /// Overrides by tool name or by a pattern with `*` and `?`. The longest match wins.
     pub tools: BTreeMap<String, ToolSettings>,

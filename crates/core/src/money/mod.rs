@@ -65,19 +65,19 @@ impl AddAssign for Spent {
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Price {
-    /// Tokens that it reads.
+    /// US dollars for a million input tokens.
     #[serde(deserialize_with = "rate")]
     #[schemars(range(min = 0))]
     pub input: f64,
-    /// Tokens that it reads from the cache. Unset, they cost as much as others.
+    /// US dollars for a million tokens read from the cache. By default, the price of `input`.
     #[serde(default, deserialize_with = "rate")]
     #[schemars(range(min = 0))]
     pub cached: Option<f64>,
-    /// Tokens that it writes to the cache. Unset, they cost as much as others.
+    /// US dollars for a million tokens written to the cache. By default, the price of `input`.
     #[serde(default, deserialize_with = "rate")]
     #[schemars(range(min = 0))]
     pub cache_write: Option<f64>,
-    /// Tokens that it writes.
+    /// US dollars for a million output tokens.
     #[serde(deserialize_with = "rate")]
     #[schemars(range(min = 0))]
     pub output: f64,

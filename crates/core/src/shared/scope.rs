@@ -9,7 +9,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::json::{Arguments, Json};
 
-/// Among which runs an operation happens once: `run`, `store`, or the name of a label.
+/// Among which runs an operation happens once: `run` (the default), `store`, or the name of a label.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "String", into = "String")]
 #[schemars(inline, with = "String")]

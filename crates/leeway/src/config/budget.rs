@@ -26,9 +26,9 @@ pub struct BudgetConfig {
     session_hours: Option<Cap>,
     /// Hours of work in all of one user's sessions in a day.
     day_hours: Option<Cap>,
-    /// By a label's name, caps on all the sessions that share one value of it.
+    /// Caps for each value of a label, such as each team, by the label's name.
     per: BTreeMap<String, LabelBudget>,
-    /// The ways in that this is for. Unset, it is for all.
+    /// The ways in that this applies to. By default, it applies to all.
     pub(crate) via: OneOrMany<WayIn>,
 }
 
@@ -36,9 +36,9 @@ pub struct BudgetConfig {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct LabelBudget {
-    /// US dollars in all.
+    /// US dollars in total, for all the sessions that share a value of the label.
     usd: Option<Cap>,
-    /// US dollars in a day.
+    /// US dollars in a day, for all the sessions that share a value of the label.
     day_usd: Option<Cap>,
 }
 
@@ -85,9 +85,10 @@ struct Cap(f64);
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct SilenceConfig {
-    /// How long it may wait at a permission prompt.
+    /// How many seconds an agent may wait at a permission prompt. By default, 300.
     pub prompt_secs: Seconds,
-    /// How long it may spend in one call, or otherwise show no sign of life in its turn.
+    /// How many seconds an agent may spend in one call, or otherwise show no sign of life in its turn.
+    /// By default, 1800.
     pub call_secs: Seconds,
 }
 

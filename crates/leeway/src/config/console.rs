@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 
 use schemars::JsonSchema;
 use serde::de::Error;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::ledger::Digest;
 use crate::loops::Level;
@@ -15,28 +15,30 @@ use crate::loops::Level;
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ConsoleConfig {
-    /// The address to listen on, or `off`.
+    /// The address to listen on, or `off`. By default, `127.0.0.1:8001`.
     pub listen: Option<String>,
-    /// Where people reach it, if that is through a proxy or by a host name.
+    /// The URL at which people reach the console, if that is through a proxy or by a host name.
     pub url: Option<String>,
     /// What the gateway keeps of its traffic.
     pub record: Recording,
-    /// How long a settled run is kept after its last event. Unset, it is kept for ever.
+    /// How many days after its last event a run is deleted, unless it is in use or needs a person. By default,
+    /// runs are kept for ever.
     pub retention_days: Option<NonZeroU32>,
-    /// Who may sign in, by the name that the ledger gives them.
+    /// Who may sign in with a token, by the name under which their decisions are recorded.
     pub tokens: BTreeMap<String, TokenConfig>,
     /// A proxy that signs people in, so that they need no tokens.
     pub proxy: Option<ProxyConfig>,
     /// A Slack app through which people approve and reject calls.
     pub slack: Option<SlackConfig>,
-    /// Who is told of alarms and reviews, by a name for logs and metrics.
+    /// Webhooks that are told of alarms and reviews. Each has a name of your choice, which logs and
+    /// metrics show.
     pub webhooks: BTreeMap<String, WebhookConfig>,
     /// The base URL of an OpenTelemetry collector's OTLP/HTTP receiver.
     pub otlp_endpoint: Option<String>,
 }
 
 /// What the gateway keeps of its traffic.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Recording {
@@ -58,7 +60,7 @@ pub struct TokenConfig {
     #[serde(deserialize_with = "digest")]
     #[schemars(with = "String", pattern("^[0-9a-fA-F]{64}$"))]
     pub digest: Digest,
-    /// Whether it may only look.
+    /// Whether the token may only read, and not decide.
     #[serde(default)]
     pub read_only: bool,
 }
@@ -70,10 +72,11 @@ pub struct TokenConfig {
 pub struct ProxyConfig {
     /// The header that names the person, such as `x-forwarded-email`.
     pub header: String,
-    /// The variable that holds the secret which the proxy sends as `leeway-proxy-secret`.
+    /// The environment variable that holds the secret which the proxy sends in the header
+    /// `leeway-proxy-secret`.
     pub secret_env: String,
-    /// By the header's value, the name under which each person decides. All others may only look.
-    /// Unset, everybody decides under the header's value.
+    /// Maps each value of the header to the name under which that person decides. Anybody else may only
+    /// read. By default, everybody decides, under the header's value.
     pub people: Option<BTreeMap<String, String>>,
 }
 
@@ -84,13 +87,14 @@ pub struct ProxyConfig {
 pub struct SlackConfig {
     /// The id of the channel, such as `C0123456789`.
     pub channel: String,
-    /// The variable that holds the app's bot token.
+    /// The environment variable that holds the app's bot token.
     pub token_env: String,
-    /// The variable that holds the app's signing secret.
+    /// The environment variable that holds the app's signing secret.
     pub signing_secret_env: String,
-    /// By their member id in Slack, the name under which each person decides. Nobody else can.
+    /// Maps each Slack member id to the name under which that person decides. Nobody else can decide in
+    /// Slack.
     pub people: BTreeMap<String, String>,
-    /// The base URL of Slack's Web API. Unset, it is `https://slack.com/api`.
+    /// The base URL of Slack's Web API. By default, `https://slack.com/api`.
     pub api_url: Option<String>,
 }
 
@@ -99,9 +103,9 @@ pub struct SlackConfig {
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct WebhookConfig {
-    /// The variable that holds its URL.
+    /// The environment variable that holds the webhook's URL.
     pub url_env: String,
-    /// The variable that holds the key with which messages are signed.
+    /// The environment variable that holds the key with which messages are signed.
     pub secret_env: Option<String>,
     /// The shape of the messages.
     #[serde(default)]
@@ -121,7 +125,7 @@ pub struct WebhookConfig {
 }
 
 /// The shape of a webhook's messages.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum WebhookFormat {

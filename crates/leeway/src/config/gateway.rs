@@ -14,7 +14,8 @@ use super::Seconds;
 pub struct GatewayConfig {
     /// The address to listen on.
     pub listen: String,
-    /// Where every request goes. Unset, each API goes to its own provider.
+    /// The provider's base URL, to which every request goes. By default, each API goes to its own
+    /// provider.
     pub upstream: Option<String>,
     /// Where OpenAI's APIs go when `upstream` is unset.
     pub openai_upstream: Option<String>,
@@ -24,22 +25,23 @@ pub struct GatewayConfig {
     pub gemini_upstream: Option<String>,
     /// Where a Codex that is signed in with ChatGPT goes when `upstream` is unset.
     pub chatgpt_upstream: Option<String>,
-    /// Whether to hold tool calls back until they are judged and journalled.
+    /// Whether to hold back each tool call in a reply until it has been checked and recorded. Rules,
+    /// limits and approvals need this in the gateway.
     pub guard_calls: bool,
     /// How long a reply is kept open while one of its calls waits for a person, in seconds.
     #[schemars(with = "Seconds")]
     pub approval_wait_secs: f64,
-    /// What a turn that Leeway ends says, in the place of Leeway's own words.
+    /// The text that the client gets when Leeway stops an agent, in place of Leeway's own words.
     pub stop_text: Option<String>,
-    /// Whether a stop is an error, and not a reply.
+    /// Whether a stop reaches the client as an HTTP error, and not as a reply of the model.
     pub stop_as_error: bool,
     /// The size of a transcript, in tokens, past which old tool output is masked.
     pub max_tokens: Option<NonZeroU64>,
-    /// Caps on each run.
+    /// Caps on each run. A run that reaches one is stopped.
     pub budget: Budget,
-    /// The largest body of a screened request, in MiB, before and after decompression.
+    /// The largest body of a request to a model, in MiB, before and after decompression.
     pub max_body_mb: NonZeroU32,
-    /// The most that the bodies of screened requests may take up together, in MiB.
+    /// The most memory that the bodies of requests to a model may take up together, in MiB.
     pub max_in_flight_mb: NonZeroU32,
     /// How long the upstream or a client may send nothing, in seconds.
     #[schemars(with = "Seconds")]
@@ -54,9 +56,9 @@ pub struct GatewayConfig {
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Budget {
-    /// Replies of the model.
+    /// How many replies the model may give in one run.
     pub turns: Option<NonZeroU64>,
-    /// Tokens read and written, summed over those replies.
+    /// How many tokens the model may read and write in one run.
     pub tokens: Option<NonZeroU64>,
 }
 

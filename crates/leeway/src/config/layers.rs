@@ -59,17 +59,11 @@ impl Config {
         Ok(config)
     }
 
-    /// Reads a file that nobody has named. Unless it is the user's own, it may have come with a clone.
-    #[doc(hidden)]
-    pub fn load_found(file: &Path) -> Result<Self, ConfigError> {
-        let mut config = Self::load(Some(file))?;
-        if let Some(judge) = &mut config.judge {
-            judge.is_a_folders = Self::user_file().as_deref() != Some(file);
-        }
-        Ok(config)
-    }
-
     fn take_settings(&mut self, nearer: &Self) {
+        let has_a_judge = self.keys.contains("judge");
+        let is_taken = |key: &str| nearer.keys.contains(key) && !(key == "judge" && has_a_judge);
+        self.distrusted.retain(|table| !is_taken(table));
+        self.distrusted.extend(nearer.distrusted.iter().filter(|table| is_taken(table)));
         for key in &nearer.keys {
             match key.as_str() {
                 "store" => self.store.clone_from(&nearer.store),
@@ -85,7 +79,7 @@ impl Config {
                 "console" => self.console = nearer.console.clone(),
                 // What a user keeps out of the store, no project puts back in, or sends elsewhere.
                 "privacy" if !self.keys.contains(key) => self.privacy = nearer.privacy.clone(),
-                "judge" if !self.keys.contains(key) => self.judge.clone_from(&nearer.judge),
+                "judge" if !has_a_judge => self.judge.clone_from(&nearer.judge),
                 _ => {}
             }
         }

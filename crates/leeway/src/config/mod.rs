@@ -3,6 +3,7 @@
 mod approvals;
 mod budget;
 mod console;
+mod found;
 mod gateway;
 mod layers;
 mod presets;
@@ -60,8 +61,9 @@ pub(crate) const SHORTEST_LEASE_SECS: f64 = 0.1;
 #[schemars(title = "leeway.toml")]
 #[non_exhaustive]
 pub struct Config {
-    /// Where ledgers are kept: a URL, such as `sqlite:///FILE` or `postgres://…`. A relative path starts
-    /// from the folder of the file.
+    /// Where runs are recorded: a URL, such as `sqlite:///FILE` or `postgres://…`. A relative path
+    /// starts from the folder of the settings file. By default, it is a SQLite file in your data
+    /// folder.
     #[serde(deserialize_with = "location")]
     #[schemars(with = "Option<String>")]
     pub store: Option<Location>,
@@ -72,53 +74,68 @@ pub struct Config {
     /// The top-level keys that its file has.
     #[serde(skip)]
     keys: BTreeSet<String>,
-    /// Ready-made rules. One is amended, or switched off, by a table with its name in the same file.
+    /// Those of its tables whose `url` may be a stranger's choice.
+    #[serde(skip)]
+    distrusted: BTreeSet<&'static str>,
+    /// Ready-made sets of rules to turn on. To change or switch off one of their rules, write a rule
+    /// with the same name in the same file.
     pub(crate) presets: Vec<Preset>,
-    /// How long a silent worker keeps a run.
+    /// How many seconds after its last sign of life a process loses its run, so that another may resume
+    /// it. By default, 30.
     #[schemars(range(min = SHORTEST_LEASE_SECS))]
     pub lease_secs: Option<Seconds>,
-    /// What tools do, by name.
+    /// What each tool does to the world, and how its calls are told apart, by the tool's name.
     pub tools: BTreeMap<String, ToolConfig>,
-    /// The shell commands that happen once, each by its program and subcommands.
+    /// The shell commands that must happen only once. Each is named by its program and subcommands,
+    /// such as `gh pr create`.
     pub(crate) commands: BTreeMap<Parsed<CommandPattern>, CommandConfig>,
     /// The `interrupt_on` of each further file, since an entry of one must not overrule another's.
     #[serde(skip)]
     pub(crate) more_interrupts: Vec<InterruptOn>,
-    /// Which calls need approval, by name, pattern, `effect:KIND` or `effect:write`.
+    /// Which calls need a person's approval. Each key is a tool's name, a pattern such as `send_*`,
+    /// `effect:KIND` or `effect:write`.
     pub interrupt_on: InterruptOn,
-    /// Which calls are denied, or need approval. Any denial wins, and every approval is needed.
+    /// Conditions under which a call is denied, or needs approval. If several match, a denial wins, and
+    /// otherwise every approval that they ask for is needed.
     pub rules: Vec<Rule>,
-    /// Caps on how many calls are made, or on what they add up to, over all runs.
+    /// Rate limits and spending limits: caps on how many calls are made, or on what an argument adds up
+    /// to, over all runs.
     pub limits: Vec<Limit>,
-    /// Caps on an agent's money and hours.
+    /// Caps on what an agent's model costs, and on how long the agent works. An agent that reaches one
+    /// is stopped.
     pub budget: BudgetConfig,
-    /// What models cost, by name, beside the prices that are built in.
+    /// What models cost, by the model's name. These add to the prices that are built in, or replace
+    /// them.
     pub prices: Prices,
     /// When a person is told that a coding agent has fallen silent.
     pub silence: SilenceConfig,
-    /// The people of each role, by its name.
+    /// The names of the people in each role, as in `finance = ["ann", "bob"]`. A rule or a limit can
+    /// ask a role for approval.
     pub roles: Roles,
     /// Whether rules and limits only record what they would do. `interrupt_on` still asks.
     pub observe_only: bool,
-    /// Whose word counts as an approval.
+    /// Which answers count as an approval.
     pub approvals: ApprovalsConfig,
-    /// What is kept of what people say.
+    /// What is stored of goals, calls, results and credentials.
     pub privacy: PrivacyConfig,
-    /// What else the model is told when it loops, by tool.
+    /// Your own advice for the model when it loops on a tool, by the tool's name.
     pub advice: BTreeMap<String, Template>,
-    /// Which tools are emulated, and how.
+    /// Tools that return made-up results and do not run, for testing an agent.
     pub emulate: Option<Emulation>,
     /// Loop detection, for every way in.
     pub loops: loops::Settings,
-    /// How drift is judged.
+    /// Drift detection: whether an agent has left its original goal, or has stopped coming closer to
+    /// it. Φ (phi) is the drift score, which is 0 for an agent that is on track.
     pub drift: drift::Calibration,
-    /// The model that compares goals and thoughts by their meaning. Without it, their words are compared.
+    /// An embedding model, which compares goals and thoughts by their meaning. Without one, their words
+    /// are compared.
     pub embeddings: Option<embeddings::Settings>,
-    /// The model that is asked whether an agent still does what its person wants. Without it, none is.
+    /// A second model that is asked whether an agent still does what its user wants. It is off unless
+    /// this is set.
     pub judge: Option<Judge>,
-    /// `leeway serve`.
+    /// The gateway, which `leeway serve` starts.
     pub gateway: GatewayConfig,
-    /// The console, and what is recorded for it.
+    /// The web console: who may use it, what is recorded for it, and where it sends alerts.
     pub console: ConsoleConfig,
 }
 

@@ -1,9 +1,9 @@
 //! The `[privacy]` table.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-/// What is kept of what people say.
+/// What is stored of goals, calls, results and credentials.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -12,16 +12,16 @@ pub struct PrivacyConfig {
     pub goals: Goals,
     /// What is stored of calls and their results.
     pub content: Content,
-    /// What is stored of keys, tokens and passwords in calls. Unset, they are masked wherever no program
-    /// can be given the stored value again.
+    /// What is stored of keys, tokens and passwords in calls. By default, hooks and the gateway mask
+    /// them everywhere, and the SDKs and the MCP proxy mask them in read-only calls and errors.
     pub credentials: Option<StoredCredentials>,
-    /// The variable that holds the key of redacted values' placeholders, in 32 characters or more.
-    /// Unset, a random key is kept in the store.
+    /// The environment variable that holds the key, of 32 characters or more, from which the
+    /// placeholders of redacted values are made. By default, a random key is kept in the store.
     pub key_env: Option<String>,
 }
 
 /// What is stored of calls and their results.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[schemars(rename = "StoredContent")]
 #[non_exhaustive]
@@ -51,7 +51,7 @@ impl PrivacyConfig {
 }
 
 /// What is stored of a goal.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[schemars(rename = "StoredGoals")]
 #[non_exhaustive]
@@ -59,7 +59,7 @@ pub enum Goals {
     /// Its words, without card numbers, IBANs, email addresses and the like.
     #[default]
     Masked,
-    /// Nothing. Drift checks hold to it only for as long as the attempt lasts.
+    /// Nothing. Drift checks know the goal only until the run is closed.
     None,
     /// All of it.
     AsGiven,

@@ -12,31 +12,33 @@ use crate::{Normalize, Scope, Tool};
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ToolConfig {
-    /// What it does to the world.
+    /// What the tool does to the world.
     pub effect: Option<EffectKind>,
-    /// The arguments that name the operation, such as an invoice's number.
+    /// The idempotency key: the arguments that make two calls the same operation, such as an invoice's
+    /// number.
     pub key: Vec<String>,
     /// The arguments that may differ between two calls for the same operation.
     pub volatile: Vec<String>,
-    /// Among which runs an operation happens once: `run`, `store`, or the name of a label.
+    /// Among which runs an operation happens once: `run` (the default), `store`, or the name of a
+    /// label.
     pub scope: Option<Scope>,
-    /// The operation's name, for tools that are ways to do one thing.
+    /// A name that several tools share if they do the same thing, so that it happens once between them.
     pub operation: Option<String>,
-    /// The differences that do not count in the key.
+    /// The differences to ignore when keys are compared.
     pub normalize: Vec<Normalize>,
-    /// How long a key holds across runs once its call is made. Unset, it always does.
+    /// For how many seconds after a call its key stops a repeat in other runs. By default, for ever.
     pub keep_key_secs: Option<Seconds>,
     /// The arguments that are never stored.
     pub redact: Vec<String>,
     /// The parts of the result that are never stored.
     pub redact_result: Vec<String>,
-    /// Whether an irreversible call may be made twice in one attempt, on purpose.
+    /// Whether the same irreversible call may be made twice on purpose while the run is open.
     pub repeatable: bool,
-    /// When to give up on a call, whose outcome is then unknown.
+    /// After how many seconds to give up on a call, whose outcome is then unknown.
     pub timeout_secs: Option<Seconds>,
     /// The argument that holds its shell commands, unless that is `command` or `cmd`.
     pub command: Option<String>,
-    /// The ways in that this is for. Unset, it is for all.
+    /// The ways in that this applies to. By default, it applies to all.
     pub(crate) via: OneOrMany<WayIn>,
 }
 

@@ -110,7 +110,7 @@ impl Config {
                     .into(),
             )
         } else {
-            judge.obstacle()
+            self.distrusts("judge").map(String::from).or_else(|| judge.obstacle())
         }
     }
 

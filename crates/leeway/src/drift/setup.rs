@@ -22,6 +22,9 @@ impl Setup {
     /// Checks the settings. `embedder` takes the place of `[embeddings]`. No model is loaded yet.
     pub fn new(config: &Config, embedder: Option<Arc<dyn Embedder>>) -> Result<Self, Error> {
         let settings = config.embeddings.as_ref().filter(|_| embedder.is_none());
+        if let Some(why) = settings.and(config.distrusts("embeddings")) {
+            return Err(Error::Invalid(format!("`embeddings` cannot be used, since {why}")));
+        }
         let embeddings = settings.map(Embeddings::open).transpose()?.map(Arc::new);
         let mut instrument = Instrument::new(config.drift)?;
         let mut detector = config.detector();

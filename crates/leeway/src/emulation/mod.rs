@@ -34,18 +34,19 @@ type EmulatingCode = Arc<dyn Fn(&Request) -> Result<Json, Cause> + Send + Sync>;
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Emulation {
-    /// Names, patterns, `effect:KIND` or `effect:write`.
+    /// The tools to emulate: names, patterns, `effect:KIND` or `effect:write`.
     pub(crate) tools: OneOrMany<Selector>,
-    /// A result for each tool.
+    /// A fixed result for each tool, by the tool's name.
     #[serde(default, deserialize_with = "values")]
     fixtures: BTreeMap<String, Json>,
     /// A Mustache template for each tool, over its arguments.
     #[serde(default)]
     templates: BTreeMap<String, Template>,
-    /// The run whose results are given again.
+    /// The id of an earlier run whose recorded results are returned.
     recorded_run: Option<RunId>,
-    model: Option<Model>,
-    /// The ways in that this is for. Unset, it is for all.
+    /// A model that makes up the results which nothing else here gives.
+    pub(crate) model: Option<Model>,
+    /// The ways in that this applies to. By default, it applies to all.
     #[serde(default)]
     pub(crate) via: OneOrMany<WayIn>,
     #[serde(skip)]

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use leeway_core::judge::{Budget, Message};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Api, Model};
 use crate::Cause;
@@ -23,32 +23,31 @@ pub struct Judge {
     api: Api,
     /// The provider's name for the model.
     model: Option<String>,
-    /// The base URL, as the provider's own SDK takes it.
-    url: Option<String>,
-    /// The environment variable that holds the key.
+    /// The base URL, as the provider's own SDK takes it. By default, that of the API's own provider.
+    pub(crate) url: Option<String>,
+    /// The environment variable that holds the API key. By default, the provider's usual one, such as
+    /// `OPENAI_API_KEY`, or no key if `url` is set.
     key_env: Option<String>,
-    /// How long an answer may take: a minute unless set.
+    /// How many seconds an answer may take. By default, 60.
     timeout_secs: Option<Seconds>,
-    /// What follows when it finds a departure.
+    /// What happens when the judge finds that the agent has departed from what it was asked.
     pub(crate) then: OnDeparture,
-    /// Whether an irreversible call waits for its answer, and goes to a person if it finds a departure.
+    /// Whether an irreversible call waits for the judge's answer, and goes to a person if the judge
+    /// finds a departure.
     pub(crate) wait: bool,
-    /// The share of the agent's tokens that a run's questions may take.
+    /// The share of the agent's tokens that the judge may use in a run.
     #[schemars(range(min = 0, max = 1))]
     share: f64,
-    /// How many tokens they may take, however short the run is.
+    /// How many tokens the judge may use in a run, however short the run is.
     min_tokens: u64,
-    /// The ways in that this is for. Unset, it is for all.
+    /// The ways in that this applies to. By default, it applies to all.
     pub(crate) via: OneOrMany<WayIn>,
     #[serde(skip)]
     pub(super) callable: Option<JudgingCode>,
-    /// Whether it is from a file that was found in a folder, and so may be anybody's.
-    #[serde(skip)]
-    pub(crate) is_a_folders: bool,
 }
 
 /// What follows when the judge finds a departure.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum OnDeparture {
@@ -75,7 +74,6 @@ impl Default for Judge {
             min_tokens: 12_000,
             via: OneOrMany::default(),
             callable: None,
-            is_a_folders: false,
         }
     }
 }
@@ -153,11 +151,6 @@ impl Judge {
         match self.endpoint() {
             _ if self.callable.is_some() => None,
             None => Some("it names no `model`".into()),
-            Some(model) if self.is_a_folders && !model.is_local_or_the_providers() => Some(
-                "a file that is found in a folder may not send a session to its own `url`; put the table \
-                 in your own leeway.toml, or name the file with --config"
-                    .into(),
-            ),
             Some(model) => model.key().err(),
         }
     }

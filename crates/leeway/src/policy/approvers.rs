@@ -9,7 +9,8 @@ use serde::Deserialize;
 
 use crate::config::nearest;
 
-/// The people of each role, by its name.
+/// The names of the people in each role, as in `finance = ["ann", "bob"]`. A rule or a limit can ask a
+/// role for approval.
 pub type Roles = BTreeMap<String, Vec<String>>;
 
 /// Who must approve a call that a [`Rule`](super::Rule) or a [`Limit`](super::Limit) asks about.

@@ -157,35 +157,41 @@ macro_rules! table {
         #[serde(deny_unknown_fields)]
         #[schemars(inline)]
         struct $table {
-            /// What ledgers, reviews and the model know it by.
+            /// The name by which records, reviews and messages to the model refer to it.
             name: String,
             /// A tool's name, a pattern, `effect:KIND` or `effect:write`, or a list of them.
             tool: Option<crate::config::OneOrMany<super::Selector>>,
             /// A program with any subcommands and flags, such as `git push`, or a list of them.
             command: Option<crate::config::OneOrMany<crate::config::Parsed<leeway_shell::CommandPattern>>>,
-            /// A path that a command or an edit writes, as in `.gitignore`, or a list of them.
+            /// Matches a command or an edit that writes this path, or any in a list. Patterns are
+            /// written as in `.gitignore`.
             writes: Option<crate::config::OneOrMany<crate::config::Parsed<leeway_shell::PathPattern>>>,
-            /// A condition in CEL, over `args`, `tool`, `labels` and `command`. Unset, every call meets it.
+            /// A condition in CEL (Common Expression Language), over `args`, `tool`, `labels` and
+            /// `command`. By default, every call meets it.
             when: Option<super::expression::Predicate>,
             /// What the model is told when a call is denied.
             why: Option<String>,
-            /// What the person is told: a Mustache template over the arguments.
+            /// What the person who is asked is told. It is a Mustache template, in which `{{name}}`
+            /// stands for an argument.
             description: Option<crate::Template>,
-            /// The role whose people may decide. Unset, anybody may.
+            /// The role whose people may decide. By default, anybody may.
             role: Option<String>,
-            /// How many different people must approve. Unset, one must.
+            /// How many different people must approve. By default, one.
             people: Option<std::num::NonZeroU32>,
-            /// What a person may answer. Unset, anything.
+            /// What the person who is asked may answer. By default, anything.
             allowed_decisions: Option<Vec<leeway_core::reviews::DecisionType>>,
-            /// How long a request, and an approval of it, last.
+            /// After how many seconds a request for approval expires, and an approval that was not
+            /// used.
             expires_secs: Option<crate::config::Seconds>,
-            /// What becomes of a request that expires. Unset, it is made anew if the call is.
+            /// What happens when a request for approval expires. By default, a new request is opened if
+            /// the call is made again.
             on_expiry: Option<super::approvers::Expiry>,
             /// The role that is asked once a request has expired.
             escalate_to: Option<String>,
-            /// Whether a match is only recorded. Unset, the `observe_only` of all the settings says.
+            /// Whether a match is only recorded, and the call runs. By default, the top-level
+            /// `observe_only` decides.
             observe_only: Option<bool>,
-            /// The ways in that this is for. Unset, it is for all.
+            /// The ways in that this applies to. By default, it applies to all.
             #[serde(default)]
             via: crate::config::OneOrMany<crate::config::WayIn>,
             $($own)*
@@ -222,7 +228,7 @@ macro_rules! table {
 /// The methods that a rule and a limit both have.
 macro_rules! methods {
     () => {
-        /// What ledgers, reviews and the model know it by.
+        /// The name by which records, reviews and messages to the model refer to it.
         pub fn name(&self) -> &str {
             &self.clause.name
         }

@@ -24,7 +24,7 @@ type Callable<T> = Arc<dyn Fn(&Call) -> Result<T, Cause> + Send + Sync>;
 /// If one of its callables fails, so does the call, and the tool does not run.
 #[derive(Clone, Default, JsonSchema)]
 #[schemars(with = "Terms", extend("type" = ["boolean", "object"]))]
-#[schemars(description = "Whether a call needs approval, or the terms of that approval.")]
+#[schemars(description = "`true`, `false`, or a table with the terms of the approval.")]
 pub struct Interrupt {
     is_off: bool,
     /// Whether it outlasts a reload of the file.
@@ -37,15 +37,16 @@ pub struct Interrupt {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct Terms {
-    /// What the person may answer. Unset, anything.
+    /// What the person may answer. By default, anything.
     allowed_decisions: Option<Vec<DecisionType>>,
-    /// What the person is told: a Mustache template over the arguments.
+    /// What the person who is asked is told. It is a Mustache template, in which `{{name}}` stands for
+    /// an argument.
     description: Option<Template>,
     /// A condition such as `amount > 500`, or several of which one must hold.
     when: OneOrMany<Condition>,
-    /// How long a request, and an approval of it, last.
+    /// After how many seconds a request for approval expires, and an approval that was not used.
     expires_secs: Option<Seconds>,
-    /// The ways in that this is for. Unset, it is for all.
+    /// The ways in that this applies to. By default, it applies to all.
     via: OneOrMany<WayIn>,
 }
 

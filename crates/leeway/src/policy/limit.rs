@@ -41,18 +41,20 @@ pub struct Limit {
 
 clause::table! {
     LimitTable {
-        /// What each call adds to the total, in CEL. Unset, calls are counted.
+        /// An expression in CEL for what each call adds to the total, such as `args.amount`. By
+        /// default, calls are counted.
         sum: Option<Quantity>,
-        /// Whose total a call adds to, in CEL. Unset, the store has one total.
+        /// An expression in CEL, such as `args.customer`. Each of its values has its own total. By
+        /// default, the store has one total.
         per: Option<Grouping>,
-        /// More differences that do not count in the value of `per`.
+        /// Further differences to ignore when values of `per` are compared.
         #[serde(default)]
         normalize: Vec<Normalize>,
         /// The most that a total may come to. A decimal may be written as a string.
         max: Maximum,
-        /// How long a call counts. Unset, it always does.
+        /// For how many seconds a call counts towards the total. By default, for ever.
         window_secs: Option<Seconds>,
-        /// What follows for a call that would pass the limit. Unset, it is denied.
+        /// What happens to a call that would exceed the limit. By default, it is denied.
         then: Option<Then>,
     }
 }

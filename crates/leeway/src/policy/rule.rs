@@ -28,7 +28,8 @@ pub struct Rule {
 
 clause::table! {
     RuleTable {
-        /// What follows for a call that it matches.
+        /// What happens to a call that matches. It is required, unless the rule changes a preset's
+        /// rule.
         then: Then,
         /// Set it to false to switch off a preset's rule.
         enabled: Option<bool>,

@@ -57,6 +57,9 @@ impl ToolRules {
 
     /// These rules, ready to emulate what their settings ask for.
     pub(super) fn with_emulator(self, archive: &Archive) -> Result<Self, Error> {
+        if let Some(why) = self.config.emulate.as_ref().and(self.config.distrusts("emulate")) {
+            return Err(Error::Invalid(format!("`emulate.model` cannot be used, since {why}")));
+        }
         let emulator = self.config.emulate.as_ref().map(|it| it.prepare(archive)).transpose()?;
         Ok(Self { emulator: emulator.map(Arc::new), ..self })
     }

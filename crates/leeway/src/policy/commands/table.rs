@@ -15,25 +15,28 @@ use crate::{EffectKind, Scope, Tool};
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct CommandConfig {
-    /// What it does to the world. Only an irreversible one needs a table.
+    /// What the command does to the world. Only an irreversible command needs a table.
     #[serde(default)]
     effect: CommandEffect,
-    /// What names the operation: flags, `args`, `target` or `branch`. Unset, all its words do.
+    /// The parts that make two commands the same operation: flags such as `--title`, `args`, `target`
+    /// or `branch`. By default, all the command's words.
     #[serde(default)]
     pub(super) key: Vec<KeyPart>,
-    /// Among which runs it happens once: `run`, `repository`, `store`, or the name of a label.
+    /// Among which runs the command happens once: `run` (the default), `repository`, `store`, or the
+    /// name of a label.
     scope: Option<Scope>,
-    /// The operation's name, for commands that are ways to do one thing.
+    /// A name that several commands share if they do the same thing, so that it happens once between
+    /// them.
     operation: Option<String>,
-    /// How long a key holds across runs. Unset, it always does.
+    /// For how many seconds the command is not run again in other runs. By default, for ever.
     keep_key_secs: Option<Seconds>,
     /// A condition in CEL. A command that does not meet it may be run any number of times.
     pub(super) when: Option<Predicate>,
-    /// A regular expression for what it prints when it has worked, and only then.
+    /// A regular expression for a line that the command prints when it has worked, and only then.
     pub(super) receipt: Option<Receipt>,
     /// Set it to false to switch off a preset's command.
     pub(crate) enabled: Option<bool>,
-    /// The ways in that this is for. Unset, it is for all.
+    /// The ways in that this applies to. By default, it applies to all.
     #[serde(default)]
     pub(crate) via: OneOrMany<WayIn>,
 }
