@@ -26,7 +26,11 @@ const MAX_BYTES: usize = 64 << 10;
 /// partials, and escapes no HTML: whatever shows the text must treat it as text.
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
-#[schemars(inline, with = "String", description = "A Mustache template, in which `{{name}}` stands for an argument.")]
+#[schemars(
+    inline,
+    with = "String",
+    description = "A Mustache template, in which `{{name}}` stands for an argument."
+)]
 pub struct Template(Arc<ramhorns::Template<'static>>);
 
 /// The JSON Schema of the values that a Mustache template reads.
