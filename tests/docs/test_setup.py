@@ -7,7 +7,7 @@ import subprocess
 import jsonschema
 import pytest
 import tomllib
-from test_pages import LEEWAY, blocks, load
+from test_pages import LEEWAY, ROOT, blocks, load
 
 SCHEMA = json.loads(subprocess.check_output([LEEWAY, "init", "--schema"]))
 
@@ -39,3 +39,25 @@ def test_bash_completes_a_subcommand():
         "resolve",
         "respond",
     )
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_the_preset_is_added_to_a_file_however_it_was_saved(encoding, tmp_path):
+    file = tmp_path / "leeway.toml"
+    file.write_text('#:schema s.json\n[roles]\nfinance = ["Zoë"]\n', encoding, newline="\r\n")
+    install = [LEEWAY, "hook", "install", "claude-code", "--project", "--preset=coding"]
+    subprocess.run(install, cwd=tmp_path, env={"HOME": str(tmp_path)}, check=True)
+    edited = file.read_text("utf-8")
+    assert edited.startswith("#:schema")
+    assert tomllib.loads(edited) == {"presets": ["coding"], "roles": {"finance": ["Zoë"]}}
+
+
+def test_the_reference_has_every_public_command_flag_and_variable():
+    page = (ROOT / "docs/reference/command-line.md").read_text("utf-8")
+    sections = dict(re.findall(r"^#+ `(.*?)`$(.*?)(?=^#|\Z)", page, re.MULTILINE | re.DOTALL))
+    for name in (ROOT / "tests/promises/listed/command_line.txt").read_text().splitlines():
+        command, dashes, flag = name.partition(" --")
+        if name.startswith("$"):
+            assert f"`{name[1:]}`" in page
+        else:
+            assert f"{dashes}{flag}".strip() in sections[command], name
