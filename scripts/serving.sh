@@ -16,9 +16,9 @@ from_debian() {
     DEBIAN_FRONTEND=noninteractive apt-get install --yes --quiet "$@"
 } >&2 </dev/null
 
-# Installs a package in the folder that comes first.
+# Installs packages in the folder that comes first.
 from_conda_forge() {
-  command -v micromamba >/dev/null && micromamba create --yes --quiet --prefix "$1" --channel conda-forge "$2"
+  command -v micromamba >/dev/null && micromamba create --yes --quiet --prefix "$1" --channel conda-forge "${@:2}"
 } >&2 </dev/null
 
 # Sets each of these variables to a free port, below those that the system hands to clients. A lock keeps

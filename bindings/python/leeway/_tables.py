@@ -150,13 +150,13 @@ class Limit(TypedDict, total=False):
 
 
 class ApprovalSettings(TypedDict, total=False):
-    """Whose word counts as an approval."""
+    """Which answers count as an approval."""
 
     refuse_channels: Sequence[Literal["chat", "prompt", "elicitation"]]
 
 
 class PrivacySettings(TypedDict, total=False):
-    """What is kept of what people say."""
+    """What is stored of goals, calls, results and credentials."""
 
     content: Literal["kept", "none"]
     credentials: Literal["masked", "as_given"] | None
