@@ -11,6 +11,8 @@ HEAD = (
     "POST {} HTTP/1.1\r\nhost: 127.0.0.1\r\nauthorization: Bearer none\r\n"
     "content-type: application/json\r\ncontent-length: {}\r\n\r\n"
 )
+# Long enough for the gateway to have recorded the last turns, which is part of their cost.
+SETTLING_SECONDS = 0.4
 
 
 class Connection:
@@ -47,8 +49,7 @@ def cpu_ms(connections: Sequence[Connection], bodies: Sequence[bytes], query: st
             connection.send(body, query)
         for connection, _ in batch:
             connection.receive()
-    # The clock is brought up to date when the server's threads go to sleep.
-    time.sleep(0.01)
+    time.sleep(SETTLING_SECONDS)
     return (server.cpu_seconds() - before) * 1e3 / len(bodies)
 
 

@@ -1,7 +1,7 @@
 """Measures `leeway serve`, with its default settings, beside nginx and TensorZero. Linux only.
 
-No server is sent the same body twice. Each conversation is sent once new, and once more with one
-more turn. The servers take turns within each round, and a figure is the median of the rounds.
+Each conversation is sent once new, and once more with one more turn. Only wrk sends a body twice.
+The servers take turns within each round, and a figure is the median of the rounds.
 """
 
 import argparse
@@ -14,6 +14,7 @@ from statistics import median, quantiles
 
 from conversations import conversation
 from load import Connection, cpu_ms, latency_ms
+from saturation import CONNECTIONS, saturated_cpu_ms
 from servers import Server, Servers
 
 # A size's name, its bytes, and how many conversations make a round.
@@ -56,6 +57,16 @@ def report_cpu(costs: Costs) -> None:
     for state in STATES:
         times = ratio(("Leeway", LARGE[0], state), ("Leeway", SIZES[-1][0], state))
         print(f"{LARGE[0]} costs {times} times {SIZES[-1][0]}, {state}")
+
+
+def report_saturation(nginx: Server, leeway: Server, rounds: int) -> None:
+    print(f"\nCPU ms per request, saturated by wrk over {CONNECTIONS} connections")
+    row("", "nginx", "Leeway seen", "÷ nginx")
+    for label, size, _ in SIZES:
+        bodies = [conversation(size)[0] for _ in range(rounds)]
+        costs = [[saturated_cpu_ms(it, body, 1) for it in (nginx, leeway)] for body in bodies]
+        medians = [f"{median(column):.3f}" for column in zip(*costs, strict=True)]
+        row(label, *medians, f"{median(ours / theirs for theirs, ours in costs):.2f}")
 
 
 def report_latency(provider: Server, proxies: list[Server], samples: int) -> None:
@@ -106,6 +117,7 @@ def main() -> None:
         servers = Servers(stack, Path(folder))
         proxies = [servers.nginx(), servers.leeway(options.leeway), servers.tensorzero()]
         report_cpu(measure_cpu(proxies, options.rounds, options.connections))
+        report_saturation(proxies[0], proxies[1], options.rounds)
         report_latency(servers.provider, proxies, options.samples)
         report_streams(servers, options.leeway)
         if "unread" in servers.log("Leeway"):

@@ -4,6 +4,7 @@
 //! gateway guards is recorded when it is judged, before any transcript has it.
 
 use std::collections::VecDeque;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use crate::effects::Intent;
 use crate::ledger::{Event, Fingerprint, Relayed, RelayedCall, Step};
@@ -22,8 +23,8 @@ pub struct RecordedCalls {
 
 #[derive(Clone, Copy, Debug)]
 struct Request {
-    /// Of its place in the conversation, its calls and their results.
-    fingerprint: Fingerprint,
+    /// Of its place in the conversation, its calls and their results. It is never stored.
+    fingerprint: u64,
     replies: Option<u64>,
     was_answered: bool,
 }
@@ -91,9 +92,12 @@ fn take(judged: &mut VecDeque<(String, Option<Fingerprint>)>, call: &RelayedCall
     place.and_then(|place| judged.remove(place)).is_some()
 }
 
-fn fingerprint(turn: &Relayed) -> Fingerprint {
-    // A call with an id is told by it, since replicas may differ in what else they know of it.
-    let calls =
-        turn.calls.iter().map(|it| (it.id.unwrap_or(it.fingerprint), it.result_fingerprint));
-    Fingerprint::of(&[&format!("{:?} {:?}", turn.replies, Vec::from_iter(calls))])
+fn fingerprint(turn: &Relayed) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    turn.replies.hash(&mut hasher);
+    for call in &turn.calls {
+        // A call with an id is told by it, since replicas may differ in what else they know of it.
+        (call.id.unwrap_or(call.fingerprint), call.result_fingerprint).hash(&mut hasher);
+    }
+    hasher.finish()
 }

@@ -71,7 +71,8 @@ impl Gateway {
         mut stopping: watch::Receiver<()>,
     ) {
         let service = service_fn(|request| {
-            let response = Arc::clone(&self).handle(request);
+            // The future is large, and would be copied at each move.
+            let response = Box::pin(Arc::clone(&self).handle(request));
             async { Ok::<_, Infallible>(response.await) }
         });
         let served = {

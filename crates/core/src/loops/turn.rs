@@ -29,8 +29,9 @@ pub(super) struct OpenTurn {
     /// One for each step that is kept.
     pub quotes: Vec<Quote>,
     pub chanted: bool,
-    /// By id and then by order, since some runtimes give all their calls one id.
-    awaited: BTreeMap<(u64, usize), Awaited>,
+    /// By id and then by order, since some runtimes give all their calls one id. They are boxed because
+    /// a node of the map has room for eleven, and most turns have one.
+    awaited: BTreeMap<(u64, usize), Box<Awaited>>,
 }
 
 /// A call that has no result yet.
@@ -57,7 +58,7 @@ impl OpenTurn {
         self.called += 1;
         self.turn.calls = self.turn.calls.wrapping_add(awaited.call.exact);
         if self.awaited.len() < AWAITED_CALLS {
-            self.awaited.insert((hash(id), self.called), awaited);
+            self.awaited.insert((hash(id), self.called), Box::new(awaited));
         }
     }
 
@@ -65,7 +66,7 @@ impl OpenTurn {
     pub fn answer(&mut self, id: &str) -> Option<Awaited> {
         let id = hash(id);
         let key = *self.awaited.range((id, 0)..=(id, usize::MAX)).next()?.0;
-        self.awaited.remove(&key)
+        self.awaited.remove(&key).map(|it| *it)
     }
 
     pub fn awaits(&self) -> usize {
@@ -84,6 +85,8 @@ impl OpenTurn {
         if let Some(kept) = self.turn.steps.iter_mut().find(is_copied) {
             kept.copies += 1;
         } else if self.quotes.len() < KEPT_STEPS {
+            // Steps are large and most turns have one, but a first push makes room for four.
+            self.turn.steps.reserve_exact(1);
             self.turn.steps.push(step);
             self.quotes.push(quote);
         }

@@ -5,6 +5,7 @@ use std::fmt;
 use std::iter::Sum;
 use std::ops::AddAssign;
 
+use once_cell::race::OnceBox;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
@@ -132,11 +133,18 @@ impl Price {
     }
 
     fn built_in(model: &str) -> Option<Self> {
-        let row = TABLE.lines().find_map(|line| line.strip_prefix(model)?.strip_prefix(' '))?;
+        static BY_MODEL: OnceBox<BTreeMap<&str, Price>> = OnceBox::new();
+        let read = || Box::new(TABLE.lines().filter_map(Self::of_row).collect());
+        BY_MODEL.get_or_init(read).get(model).copied()
+    }
+
+    fn of_row(row: &str) -> Option<(&str, Self)> {
         let mut columns = row.split(' ');
+        let model = columns.next()?;
         let mut next = || columns.next()?.parse().ok();
         let price = Self::new(next()?, next()?, next()?, next()?);
-        Some(Self { dearer_above: columns.next().and_then(|it| it.parse().ok()), ..price })
+        let dearer_above = columns.next().and_then(|it| it.parse().ok());
+        Some((model, Self { dearer_above, ..price }))
     }
 
     /// The cost of one request.

@@ -23,7 +23,7 @@ pub(crate) struct Object<'a> {
 impl<'a> Cursor<'a> {
     /// Reads the next value as an object.
     pub fn object(&mut self) -> Result<Object<'a>, ReadError> {
-        let mut fields = Vec::new();
+        let mut fields = Vec::with_capacity(8);
         let raw = self.fields(|name, value| {
             if fields.len() <= LISTED_FIELDS && value != "null" {
                 fields.push((name, value));
