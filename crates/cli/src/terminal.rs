@@ -2,6 +2,7 @@
 
 use anstyle::{AnsiColor, Style};
 use leeway::loops::Level;
+use leeway::oversight::{is_unseen, spelling};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -9,20 +10,20 @@ pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const WARNING: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
 
-/// Text from a user, a model or a tool, with all that could steer a terminal spelt out.
+/// Text from a user, a model or a tool, on one line, with control and invisible characters spelt out.
 pub fn plain(text: &str) -> String {
     spell_out(text, |c| c.escape_default().to_string())
 }
 
 /// The same for JSON on one line, whose meaning does not change.
 pub fn plain_json(json: &str) -> String {
-    spell_out(json, |c| format!("\\u{:04x}", u32::from(c)))
+    spell_out(json, spelling)
 }
 
 fn spell_out(text: &str, spell: fn(char) -> String) -> String {
     let mut spelt = String::with_capacity(text.len());
     for c in text.chars() {
-        match c.is_control() || matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}') {
+        match c.is_control() || is_unseen(c) {
             true => spelt += &spell(c),
             false => spelt.push(c),
         }

@@ -76,10 +76,12 @@ fn loop_settings_come_from_flags_and_the_configuration_file() {
 
 #[test]
 fn escape_sequences_in_a_run_stay_text() {
-    let hostile = "wipe\u{1B}[2J\u{1B}]0;title\u{7}\r\u{9B}1m\u{202E}me";
+    let hostile = "wipe\u{1B}[2J\u{1B}]0;title\u{7}\r\u{9B}1m\u{202E}me\u{200B}\u{E0041}";
     let run = json!({"id": hostile, "messages": repeating(hostile, hostile, 20)});
     let folder = Folder::new().with("run.json", run.to_string());
-    let steers = |c: char| (c.is_control() && c != '\n') || c == '\u{202E}';
+    let steers = |c: char| {
+        (c.is_control() && c != '\n') || matches!(c, '\u{202E}' | '\u{200B}' | '\u{E0041}')
+    };
     // With colour off, escape sequences would be stripped whoever wrote them.
     let scan = |arguments: &[&str]| {
         Outcome::of(start(folder.0.path(), arguments, &[("CLICOLOR_FORCE", "1")]))

@@ -2,7 +2,6 @@
 
 use std::io::Write;
 
-use leeway::oversight::visible;
 use leeway::reviews::{Approval, Question, ReviewStatus};
 use leeway::{Decision, Outcome, Review, RunId, RunState, Supervisor};
 
@@ -162,7 +161,7 @@ fn print(
 ) -> anyhow::Result<()> {
     writeln!(out, "{BOLD}{}{BOLD:#}  {}", plain(&review.id.to_string()), plain(heading))?;
     for (name, fact) in facts {
-        writeln!(out, "  {DIM}{name:<8}{DIM:#} {}", visible(&plain(&fact)))?;
+        writeln!(out, "  {DIM}{name:<8}{DIM:#} {}", plain(&fact))?;
     }
     let answers = answers.replace("ID", &shell_word(&review.id));
     Ok(writeln!(out, "  {DIM}answer{DIM:#}   leeway review {answers}\n")?)
