@@ -188,11 +188,8 @@ impl ConfigFlags {
         files.retain(|file| Some(file) != Config::user_file().as_ref());
         let nearest = files.pop();
         for file in files {
-            let file = terminal::plain(&file.display().to_string());
-            writeln!(
-                anstream::stderr(),
-                "warning: {file} is not read, since there is a nearer one"
-            )?;
+            let warning = format!("{} is not read, since there is a nearer one", file.display());
+            writeln!(anstream::stderr(), "{}", terminal::warning(&warning))?;
         }
         self.with_store(nearest.as_deref().map(Config::load_found).transpose()?.unwrap_or_default())
     }

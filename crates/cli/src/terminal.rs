@@ -35,11 +35,11 @@ pub fn error(message: &str) -> String {
     format!("{BAD}error:{BAD:#} {}", plain(message))
 }
 
-/// A level, in its colour and padded to one width.
 pub fn warning(message: &str) -> String {
     format!("{WARNING}warning:{WARNING:#} {}", plain(message))
 }
 
+/// A level, in its colour and padded to one width.
 pub fn level(level: Level) -> String {
     let style = if level == Level::Nudge { WARNING } else { BAD };
     format!("{style}{:<5}{style:#}", level.to_string())
