@@ -104,14 +104,14 @@ pub fn run(args: Args, mut config: Config) -> anyhow::Result<ExitCode> {
         let problem =
             format!("{} went without an embedding: {why}", terminal::count(missed, "text"));
         writeln!(anstream::stderr(), "{}", terminal::error(&problem))?;
-        scan.note_problem();
+        scan.report.embedder_failed = true;
     }
     if let Some((words, is_a_failure)) =
         scan.judge.take().map(ScanJudge::finish).transpose()?.flatten()
     {
         if is_a_failure {
             writeln!(anstream::stderr(), "{}", terminal::error(&words))?;
-            scan.note_problem();
+            scan.report.judge_failed = true;
         } else {
             writeln!(anstream::stderr(), "{}", terminal::warning(&words))?;
         }

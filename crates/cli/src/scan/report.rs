@@ -45,7 +45,10 @@ pub struct Totals {
     costliest: Vec<(Amount, String)>,
     judge: Option<Tally>,
     pub unrelated: u64,
+    /// Faults in the input, each of which has been reported.
     pub problems: u64,
+    pub embedder_failed: bool,
+    pub judge_failed: bool,
 }
 
 /// Some tokens, and what those cost that have a price. It is ordered by the money.
@@ -107,8 +110,9 @@ impl Totals {
     }
 
     pub fn finish(self) -> anyhow::Result<ExitCode> {
+        let has_failed = self.problems > 0 || self.embedder_failed || self.judge_failed;
         anyhow::ensure!(
-            self.runs > 0 || self.problems > 0,
+            self.runs > 0 || has_failed,
             "found no run: nothing given is a transcript, or a log with a model's reply in it"
         );
         if !self.json && self.runs > 0 {
@@ -121,10 +125,10 @@ impl Totals {
             .concat();
             writeln!(anstream::stdout(), "{}", lines.join("\n"))?;
         }
-        Ok(match (self.problems, self.looping_runs + self.drifting_runs) {
-            (0, 0) => ExitCode::SUCCESS,
-            (0, _) => ExitCode::from(1),
-            _ => ExitCode::from(crate::FAILED),
+        Ok(match (has_failed, self.looping_runs + self.drifting_runs) {
+            (false, 0) => ExitCode::SUCCESS,
+            (false, _) => ExitCode::from(1),
+            (true, _) => ExitCode::from(crate::FAILED),
         })
     }
 
@@ -250,6 +254,14 @@ impl Totals {
         }
         if self.problems > 0 {
             lines.push(format!("Some input was not read: see {}.", count(self.problems, "error")));
+        }
+        if self.embedder_failed {
+            lines.push("Some texts got no embedding, so findings may be missing.".into());
+        }
+        if self.judge_failed {
+            lines.push(
+                "Some of the judge's questions got no answer, so findings may be missing.".into(),
+            );
         }
         lines
     }

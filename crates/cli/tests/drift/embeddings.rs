@@ -66,6 +66,8 @@ fn an_endpoint_that_fails_later_is_left_alone_and_that_is_said() {
         scan.stderr.contains("went without an embedding: no embedding from 127.0.0.1"),
         "{scan:?}"
     );
+    assert!(scan.stdout.contains("Some texts got no embedding"), "{scan:?}");
+    assert!(!scan.stdout.contains("not read"), "{scan:?}");
     assert_eq!((scan.code, endpoint.heads().len()), (Some(2), 2));
 }
 

@@ -95,6 +95,20 @@ fn missing_and_faulty_answers_are_named() {
 }
 
 #[test]
+fn the_totals_tell_missing_answers_from_unread_input() {
+    let folder = Folder::new().with("runs.jsonl", unasked().to_string()).with("none.jsonl", "");
+    let said = |arguments: &[&str]| {
+        let outcome = folder.scan(arguments);
+        assert_eq!(outcome.code, Some(2), "{outcome:?}");
+        ["questions got no answer", "Some input was not read: see 1 error."]
+            .map(|words| outcome.stdout.contains(words))
+    };
+    assert_eq!(said(&["runs.jsonl", "--answers", "none.jsonl"]), [true, false]);
+    assert_eq!(said(&["runs.jsonl", "gone.jsonl"]), [false, true]);
+    assert_eq!(said(&["runs.jsonl", "gone.jsonl", "--answers", "none.jsonl"]), [true, true]);
+}
+
+#[test]
 fn privacy_keeps_a_scan_from_the_judge_of_any_way_in() {
     for via in ["", "via = 'scan'", "via = 'hooks'"] {
         let judge = format!("[judge]\nmodel = 'm'\nurl = 'http://127.0.0.1:9'\n{via}");
