@@ -1,9 +1,7 @@
 //! The calls in agents' logs and in transcripts.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use leeway::Call;
 use leeway::ledger::Timestamp;
@@ -14,18 +12,17 @@ use leeway_formats::{Scanned, Scanner};
 use leeway_hooks::Agent;
 
 use super::replay::{CallPlace, Replay};
-use crate::scan::{self, Reader, RunPlace, Sink};
+use crate::scan::{self, Reader, RunPlace, Seen, Sink};
 
 struct LogCalls<'a> {
     replay: &'a mut Replay,
-    /// The ids and times of calls. A session that is resumed or forked repeats its earlier ones.
-    seen: HashSet<(String, Duration)>,
+    seen: Seen,
 }
 
 pub fn read(paths: &[PathBuf], replay: &mut Replay) -> anyhow::Result<()> {
     let inputs = scan::find(paths)?;
     let detector = Detector::default();
-    let mut calls = LogCalls { replay, seen: HashSet::new() };
+    let mut calls = LogCalls { replay, seen: Seen::default() };
     let reader = Reader::new(&mut calls, &inputs, false)?;
     Ok(reader.read(inputs, || Scanner::new(&detector).keeping_calls())?)
 }
@@ -45,9 +42,7 @@ impl Sink for LogCalls<'_> {
             .as_ref()
             .map(|it| Arc::new(Folders { project: it.into(), current: it.into() }));
         for logged in std::mem::take(&mut run.kept_calls) {
-            if let Some(at) = logged.at.filter(|_| !logged.id.is_empty())
-                && !self.seen.insert((logged.id, at))
-            {
+            if self.seen.is_a_copy(&logged.id, logged.at) {
                 continue;
             }
             let Some(arguments) = replay.arguments(&logged.tool, Some(&logged.arguments)) else {

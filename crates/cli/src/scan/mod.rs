@@ -10,6 +10,7 @@ mod reader;
 mod records;
 mod report;
 mod run;
+mod seen;
 
 use std::collections::HashMap;
 use std::io::Write;
@@ -28,6 +29,7 @@ use self::preset::PresetTrial;
 pub use self::reader::{Reader, RunPlace, Sink};
 use self::report::Totals;
 use self::run::RunReport;
+pub use self::seen::Seen;
 use crate::loop_flags::LoopFlags;
 use crate::terminal;
 

@@ -1,14 +1,15 @@
 //! What runs cost, by project, model and day.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{AddAssign, Range};
-use std::time::Duration;
 
 use leeway::config::Prices;
 use leeway::ledger::Timestamp;
 use leeway_core::money::{Dollars, Usage};
 use leeway_formats::{Bill, Scanned};
 use serde::Serialize;
+
+use super::Seen;
 
 /// Stands for a project, a model or a day that the log does not name.
 pub const UNNAMED: &str = "(not recorded)";
@@ -40,7 +41,7 @@ pub struct RunCost {
 pub struct Money {
     prices: Prices,
     /// A session that is resumed or forked may repeat earlier replies, which were paid for once.
-    seen: HashSet<(String, Duration)>,
+    seen: Seen,
     pub total: Spent,
     pub by_project: BTreeMap<String, Spent>,
     pub by_model: BTreeMap<String, Spent>,
@@ -56,11 +57,7 @@ impl Money {
     pub fn add(&mut self, run: &Scanned, project: Option<&str>) -> Option<RunCost> {
         let mut cost = RunCost::default();
         for bill in &run.bills {
-            if bill
-                .at
-                .filter(|_| !bill.id.is_empty())
-                .is_some_and(|at| !self.seen.insert((bill.id.clone(), at)))
-            {
+            if self.seen.is_a_copy(&bill.id, bill.at) {
                 continue;
             }
             let spent = self.price(bill);

@@ -1,9 +1,7 @@
 //! What the preset `coding` would have caught.
 
-use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use leeway::config::{Config, WayIn};
 use leeway::policy::Rehearsal;
@@ -13,16 +11,17 @@ use leeway_core::privacy::Credentials;
 use leeway_formats::{Scanned, ScannedCall};
 use serde::Serialize;
 
+use super::Seen;
+
 /// What a repeat is listed under, where a question has its rule.
-pub const REPEAT: &str = "already-done";
+const REPEAT: &str = "already-done";
 /// It cannot be judged without the folder that the agent worked in.
 const NEEDS_A_FOLDER: &str = "delete-outside";
 const SHOWN_BYTES: usize = 300;
 
 pub struct PresetTrial {
     rehearsal: Rehearsal<()>,
-    /// The ids and times of calls. A session that is resumed or forked repeats its earlier ones.
-    seen: HashSet<(String, Duration)>,
+    seen: Seen,
 }
 
 /// A call that would have been asked about, or not run again.
@@ -38,7 +37,7 @@ pub struct Catch {
 impl PresetTrial {
     pub fn new() -> anyhow::Result<Self> {
         let config = Config::parse("presets = ['coding']").map_err(anyhow::Error::msg)?;
-        Ok(Self { rehearsal: Rehearsal::new(config, Some(WayIn::Hooks))?, seen: HashSet::new() })
+        Ok(Self { rehearsal: Rehearsal::new(config, Some(WayIn::Hooks))?, seen: Seen::default() })
     }
 
     pub fn catches(&mut self, run: &Scanned) -> Vec<Catch> {
@@ -63,11 +62,7 @@ impl PresetTrial {
 
     /// Nothing if the call cannot be judged, as one with no tool cannot.
     fn rules_for(&mut self, logged: &ScannedCall, folders: &Arc<Folders>) -> Option<Vec<String>> {
-        if logged
-            .at
-            .filter(|_| !logged.id.is_empty())
-            .is_some_and(|at| !self.seen.insert((logged.id.clone(), at)))
-        {
+        if self.seen.is_a_copy(&logged.id, logged.at) {
             return None;
         }
         let as_input = || Arguments::of(&serde_json::json!({"input": logged.arguments}));
