@@ -6,10 +6,10 @@ use std::process::ExitCode;
 use anyhow::ensure;
 use leeway::config::Config;
 use leeway::drift::Coverage;
-use leeway::store::Listing;
 use leeway::{RunId, Supervisor};
 use serde_json::json;
 
+use crate::records::all_runs;
 use crate::terminal::{BAD, BOLD, DIM, GOOD, plain, plain_json};
 
 #[derive(clap::Args)]
@@ -51,18 +51,6 @@ pub fn run(args: Args, config: Config) -> anyhow::Result<ExitCode> {
         }
     }
     Ok(ExitCode::from(u8::from(!is_enough)))
-}
-
-fn all_runs(supervisor: &Supervisor) -> anyhow::Result<Vec<RunId>> {
-    let mut runs: Vec<RunId> = Vec::new();
-    loop {
-        let page =
-            supervisor.runs(&Listing { after: runs.last().cloned(), ..Listing::default() })?;
-        if page.is_empty() {
-            return Ok(runs);
-        }
-        runs.extend(page.into_iter().map(|run| run.id));
-    }
 }
 
 fn row(name: &str, coverage: &Coverage) -> String {

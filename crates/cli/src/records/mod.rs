@@ -11,8 +11,9 @@ pub mod words;
 use std::io::Write;
 use std::process::ExitCode;
 
-use leeway::Supervisor;
 use leeway::config::Config;
+use leeway::store::{Listing, Location};
+use leeway::{RunId, Supervisor};
 
 use crate::terminal::plain_json;
 
@@ -47,16 +48,14 @@ pub fn run(command: Command, config: Config) -> anyhow::Result<ExitCode> {
 
 /// A supervisor with the store of `config`, and none of the settings that need an agent's tools.
 pub fn open(config: Config) -> anyhow::Result<Supervisor> {
-    ensure_store_exists(&config)?;
+    if let Some(store) = &config.store {
+        ensure_exists(store)?;
+    }
     Ok(Supervisor::builder().config(config.only_store()).build()?)
 }
 
-pub fn ensure_store_exists(config: &Config) -> anyhow::Result<()> {
-    config.store.as_ref().map_or(Ok(()), ensure_exists)
-}
-
 /// A misspelt path would make a new store, and report that nothing waits in it.
-pub fn ensure_exists(store: &leeway::store::Location) -> anyhow::Result<()> {
+pub fn ensure_exists(store: &Location) -> anyhow::Result<()> {
     store.check()?;
     if let Some(file) = store.path() {
         anyhow::ensure!(file.exists(), "there is no store at {}", file.display());
@@ -67,6 +66,19 @@ pub fn ensure_exists(store: &leeway::store::Location) -> anyhow::Result<()> {
 /// Who acts, unless `--by` says.
 pub fn user() -> Option<String> {
     ["USER", "LOGNAME", "USERNAME"].into_iter().find_map(|it| std::env::var(it).ok())
+}
+
+/// The id of every run, the newest first.
+pub fn all_runs(supervisor: &Supervisor) -> anyhow::Result<Vec<RunId>> {
+    let mut runs: Vec<RunId> = Vec::new();
+    loop {
+        let page =
+            supervisor.runs(&Listing { after: runs.last().cloned(), ..Listing::default() })?;
+        if page.is_empty() {
+            return Ok(runs);
+        }
+        runs.extend(page.into_iter().map(|run| run.id));
+    }
 }
 
 pub fn write_json(out: &mut impl Write, value: &impl serde::Serialize) -> anyhow::Result<()> {

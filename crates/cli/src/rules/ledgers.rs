@@ -7,11 +7,10 @@ use std::rc::Rc;
 use leeway::effects::EffectId;
 use leeway::ledger::{Entry, Event, Timestamp};
 use leeway::policy::PastCall;
-use leeway::store::Listing;
 use leeway::{Call, EffectKind, Json, Labels, Outcome, RunId, Supervisor};
 
 use super::replay::{CallPlace, Replay};
-use crate::terminal;
+use crate::{records, terminal};
 
 /// What the ledgers show of each tool.
 #[derive(Default)]
@@ -31,15 +30,7 @@ struct RunCalls<'a> {
 }
 
 pub fn read(supervisor: &Supervisor, replay: &mut Replay) -> anyhow::Result<()> {
-    let mut runs: Vec<RunId> = Vec::new();
-    loop {
-        let page =
-            supervisor.runs(&Listing { after: runs.last().cloned(), ..Listing::default() })?;
-        if page.is_empty() {
-            break;
-        }
-        runs.extend(page.into_iter().map(|run| run.id));
-    }
+    let runs = records::all_runs(supervisor)?;
     let mut tools = KnownTools::default();
     for run in runs.iter().rev() {
         let labels = Rc::new(replay.labels.clone());
