@@ -53,7 +53,9 @@ pub fn run(command: Command, supervisor: &Supervisor, out: &mut impl Write) -> a
             }
         }
         Command::Release { key, by, why } => {
-            let by = by.or_else(super::user).context("say who releases it, with --by NAME")?;
+            let by = by
+                .or_else(leeway_hooks::user_name)
+                .context("say who releases it, with --by NAME")?;
             supervisor.release_key(&key, &by, why.as_deref())?;
             writeln!(out, "Key {} is released: its operation may run once more.", plain(&key))?;
         }

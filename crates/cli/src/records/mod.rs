@@ -63,11 +63,6 @@ pub fn ensure_exists(store: &Location) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Who acts, unless `--by` says.
-pub fn user() -> Option<String> {
-    ["USER", "LOGNAME", "USERNAME"].into_iter().find_map(|it| std::env::var(it).ok())
-}
-
 /// The id of every run, the newest first.
 pub fn all_runs(supervisor: &Supervisor) -> anyhow::Result<Vec<RunId>> {
     let mut runs: Vec<RunId> = Vec::new();

@@ -144,7 +144,7 @@ pub fn run(command: Command, supervisor: &Supervisor, out: &mut impl Write) -> a
 
 impl Signature {
     fn person(&self) -> anyhow::Result<String> {
-        self.by.clone().or_else(super::user).context("say who decides, with --by NAME")
+        self.by.clone().or_else(leeway_hooks::user_name).context("say who decides, with --by NAME")
     }
 }
 
