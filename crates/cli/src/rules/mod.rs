@@ -17,7 +17,7 @@ use leeway::{Arguments, Call, EffectKind, Labels};
 use leeway_hooks::Agent;
 
 use self::commands::Found;
-use crate::{ConfigFlags, records};
+use crate::{ConfigFlags, control, records};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -47,7 +47,7 @@ pub struct TryArgs {
 #[derive(clap::Args)]
 struct RulesFlags {
     /// A label of the run, unless it has its own. May be repeated
-    #[arg(long = "label", value_name = "K=V", value_parser = label)]
+    #[arg(long = "label", value_name = "K=V", value_parser = control::label)]
     labels: Vec<(String, String)>,
     /// Take only the tables that are for this way in [default: all of them]
     #[arg(long, value_name = "WAY", value_parser = way_in())]
@@ -82,9 +82,10 @@ fn try_call(
     let mut rehearsal = Rehearsal::<()>::new(config, flags.via)?;
     let kind = Agent::ALL.into_iter().find_map(|agent| kind_for(agent, tool));
     rehearsal.learn(tool, kind.filter(|_| flags.via == Some(WayIn::Hooks)), None)?;
-    let trial = rehearsal.try_call(&call, &flags.labels()?)?;
+    let labels = flags.labels()?;
+    let trial = rehearsal.try_call(&call, &labels)?;
     let out = &mut anstream::stdout().lock();
-    let once = rehearsal.declared_commands(&call, &flags.labels()?)?;
+    let once = rehearsal.declared_commands(&call, &labels)?;
     let found = command.is_some().then(|| Found::new(rehearsal.read_commands(&call), once));
     if flags.json {
         #[derive(serde::Serialize)]
@@ -113,11 +114,6 @@ impl RulesFlags {
         leeway::check_labels(&labels)?;
         Ok(labels)
     }
-}
-
-fn label(text: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = text.split_once('=').ok_or("a label is written NAME=VALUE")?;
-    Ok((name.to_owned(), value.to_owned()))
 }
 
 fn way_in() -> impl TypedValueParser<Value = WayIn> {
