@@ -17,6 +17,10 @@ use crate::router::{Mail, ReservedId};
 
 /// How long the client's user may take over a form.
 pub(super) const FORM_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+/// How often a call that is held checks whether it may go on.
+pub(super) const POLL: Duration = Duration::from_millis(100);
+/// How often the client is told what such a call waits for.
+pub(super) const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
 pub(super) struct ClientCall {
     pub proxy: Arc<ProxyState>,

@@ -4,11 +4,8 @@ use std::time::{Duration, Instant};
 
 use leeway::{Error, Notes, Run};
 
-use super::client::ClientCall;
+use super::client::{ClientCall, POLL, PROGRESS_INTERVAL};
 use crate::router::Mail;
-
-const POLL: Duration = Duration::from_millis(100);
-const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
 /// Holds a call while its run is paused, for as long as it may wait for a person. Says whether the
 /// client still wants an answer.

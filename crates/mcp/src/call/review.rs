@@ -6,7 +6,7 @@ use leeway::reviews::Channel;
 use leeway::{Error, Json, Review, Run, Wait};
 use serde_json::{Value, json};
 
-use super::client::{ClientCall, FORM_TIMEOUT};
+use super::client::{ClientCall, FORM_TIMEOUT, POLL, PROGRESS_INTERVAL};
 use super::{OWN_STATE, form};
 use crate::message::{RpcMessage, unique};
 use crate::router::{Mail, ReservedId};
@@ -14,8 +14,6 @@ use crate::router::{Mail, ReservedId};
 const ELICIT: &str = "elicitation/create";
 /// The name of the proxy's form among a result's `inputRequests`.
 const FORM_KEY: &str = "leeway_review";
-const POLL: Duration = Duration::from_millis(100);
-const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
 /// Says whether the call is to be judged again. If not, it has had its answer or needs none.
 pub(super) fn wait(client: &mut ClientCall, run: &Run, wait: &Wait) -> Result<bool, Error> {
