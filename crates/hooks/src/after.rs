@@ -56,12 +56,10 @@ fn has_failed_unsaid(
         let log = transcript::tail(input.transcript.as_ref()?, transcript::RECENT_BYTES)?;
         Some(CallEnding::has_failed_in_codex(&log, call.id.as_deref()?))
     };
-    let ending = output.lines().rev().take(3);
+    let mut ending = output.lines().rev().take(3);
     Ok(match input.agent {
         Agent::Codex => logged() == Some(true),
-        _ => ending
-            .into_iter()
-            .any(|line| line.starts_with("Exit Code: ") || line.starts_with("Signal: ")),
+        _ => ending.any(|line| line.starts_with("Exit Code: ") || line.starts_with("Signal: ")),
     })
 }
 

@@ -65,19 +65,15 @@ impl Agent {
     pub(crate) fn event_kinds(self) -> impl Iterator<Item = (&'static str, EventKind)> {
         // Claude Code and Codex share their names.
         let named = |usual, gemini| if self == Self::Gemini { gemini } else { Some(usual) };
-        let claude_only = |name| (self == Self::ClaudeCode).then_some(name);
+        let reports_failures = matches!(self, Self::ClaudeCode | Self::Opencode);
         let notifies = matches!(self, Self::ClaudeCode | Self::Gemini);
         let events = [
             (Some("SessionStart"), EventKind::Start),
             (named("UserPromptSubmit", Some("BeforeAgent")), EventKind::Prompt),
             (Some(self.event_before_a_call()), EventKind::Before),
             (named("PostToolUse", Some("AfterTool")), EventKind::After),
-            (
-                claude_only("PostToolUseFailure")
-                    .or((self == Self::Opencode).then_some("PostToolUseFailure")),
-                EventKind::Failure,
-            ),
-            (claude_only("PostToolBatch"), EventKind::Batch),
+            (reports_failures.then_some("PostToolUseFailure"), EventKind::Failure),
+            ((self == Self::ClaudeCode).then_some("PostToolBatch"), EventKind::Batch),
             // Gemini CLI's `PreCompress` comes before every turn, whether or not it compresses.
             (named("PreCompact", None), EventKind::Compaction),
             (Some(if notifies { "Notification" } else { "PermissionRequest" }), EventKind::Notice),

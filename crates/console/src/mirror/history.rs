@@ -151,12 +151,9 @@ impl Part {
                 1,
             );
         }
-        alarms
-            .iter()
-            .map(|((at, ..), _)| *at)
-            .max()
-            .into_iter()
-            .for_each(|at| add(at, Count::Runs, 1));
+        if let Some(latest) = alarms.iter().map(|((at, ..), _)| *at).max() {
+            add(latest, Count::Runs, 1);
+        }
         for found in story.loops() {
             add(found.at, Count::Loops((!found.observed).then_some(found.level)), 1);
             found

@@ -61,10 +61,10 @@ impl View for Inbox {
 
     fn take(&mut self, run: &RunInfo, source: &Source) -> Result<Kept, Error> {
         let summary = &run.summary;
-        if summary.open_reviews + summary.unmade_calls + summary.in_flight == 0 {
+        let has_reviews = summary.open_reviews + summary.unmade_calls > 0;
+        if !has_reviews && summary.in_flight == 0 {
             return Ok(Kept::No);
         }
-        let has_reviews = summary.open_reviews + summary.unmade_calls > 0;
         let story = has_reviews.then(|| source.stories.of(run)).transpose()?;
         self.remove(&run.id);
         let now = leeway::now();
