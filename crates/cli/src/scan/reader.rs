@@ -43,6 +43,7 @@ pub struct Reader<'a, S> {
 /// Where a run was found.
 pub struct RunPlace {
     pub file: String,
+    /// A run that is spread over several files has no lines to point to.
     pub has_lines: bool,
 }
 

@@ -64,7 +64,6 @@ pub struct Loop<'a> {
 }
 
 impl<'a> RunReport<'a> {
-    /// A run that is spread over several files has no lines to point to.
     pub fn new(
         found: &'a RunPlace,
         scanned: &'a Scanned,

@@ -17,7 +17,7 @@ pub(crate) trait Transport: Send + Sync {
     /// After an error the server has not got the message.
     fn send(&self, message: &RpcMessage) -> Result<(), String>;
 
-    /// Whether closing now would report_lost an answer that the server could still give.
+    /// Whether closing now would lose an answer that the server could still give.
     fn is_answering(&self) -> bool;
 
     /// Returns once the server can be heard no more.
