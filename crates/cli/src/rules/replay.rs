@@ -75,10 +75,7 @@ pub fn run(Args { paths, flags }: &Args, config: Config) -> anyhow::Result<ExitC
     if !flags.json {
         counts.write(out, &read)?;
     }
-    warn(
-        read.unreadable,
-        "could not be judged, for want of arguments that are a whole JSON object",
-    )?;
+    warn(read.unreadable, "could not be judged, since the arguments are not a whole JSON object")?;
     warn(untimed, "had no time, so limits counted all of those as made at once")?;
     Ok(if read.problems > 0 { FAILED.into() } else { ExitCode::SUCCESS })
 }

@@ -229,7 +229,7 @@ impl Totals {
         }
         if self.uncounted_runs > 0 && self.money.total.cost.0 > 0 {
             lines.push(format!(
-                "The cost leaves out {}, for want of counts of tokens.",
+                "The cost leaves out {} with no token counts.",
                 count(self.uncounted_runs, "run")
             ));
         }

@@ -54,7 +54,7 @@ pub(crate) fn agents(site: &Site, Params(query): Params<AgentsQuery>) -> Result<
             empty("No agent matches", html! { a href="/agents" { "Show all agents" } })
         }
         true => empty(
-            "No agent is about",
+            "No agent is active",
             html! {
                 "An agent is listed while it works or waits for a person, and for a day after it has fallen quiet."
             },
