@@ -48,6 +48,16 @@ def test_a_run_whose_task_it_cannot_know_is_warned_of(store, capfd):
     assert capfd.readouterr().err.count("The judge is asked only about repeats in run `r`") == 1
 
 
+def test_the_warning_says_when_privacy_has_kept_the_goal_from_it(store, capfd):
+    supervisor = Supervisor(store, judge=lambda _: "", privacy={"goals": "none"})
+    supervisor.tool(lambda: "saved", name="save", effect="idempotent")
+    supervisor.run("r", goal="Save the prices.").open().close()
+    with supervisor.run("r") as run:
+        run.call("save", {})
+    warned = capfd.readouterr().err
+    assert "in run `r`, since `privacy.goals`" in warned and "it has no goal" not in warned
+
+
 BUSY_AT_THE_END = """
 import threading, time, leeway
 

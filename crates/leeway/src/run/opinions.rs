@@ -110,9 +110,15 @@ impl Run {
 
     fn warn_of_an_unknown_task(&self) {
         if let Some(judge) = self.supervisor().judge().filter(|_| !self.knows_the_task()) {
+            let why = if self.supervisor().stores_goals() {
+                "it has no goal, or no words of the latest request"
+            } else {
+                "`privacy.goals` lets no goal or request be stored, so it knows only the words that \
+                 it was given since the run was opened, and lacks those of the latest request"
+            };
+            let run = self.id();
             judge.warn(&format!(
-                "The judge is asked only about repeats in run `{}`, since it has no goal, or no words of the latest request",
-                self.id()
+                "The judge is asked only about repeats in run `{run}`, since {why}"
             ));
         }
     }
