@@ -1,6 +1,5 @@
 //! Reading ledgers, and adding to one without its lease.
 
-use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
 
 use leeway_core::effects::{Effect, Journal};
@@ -159,8 +158,7 @@ impl Archive {
     }
 
     fn kept(&self) -> Arc<Mutex<Option<(Journal, Writer)>>> {
-        let Ok(kept) = self.kept.get(|| Ok::<_, Infallible>(Mutex::default()));
-        kept
+        host::per_process(&self.kept)
     }
 
     /// Keeps the outcomes among `events` as evidence, in a run that their worker no longer holds.

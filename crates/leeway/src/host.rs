@@ -1,10 +1,12 @@
 //! This machine: its clock, its randomness, and whether a process on it is alive.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
 use leeway_core::effects::Fate;
 use leeway_core::ledger::{Process, Timestamp, Worker};
+use leeway_store::fork::PerProcess;
 
 /// The time by this machine's clock.
 pub fn now() -> Timestamp {
@@ -27,6 +29,12 @@ pub(crate) fn random<const N: usize>() -> [u8; N] {
 /// No lock in this crate is held while the user's code runs, so a panic there spoils nothing.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// This process's own value, which starts as the default.
+pub(crate) fn per_process<T: Default>(slot: &PerProcess<T>) -> Arc<T> {
+    let Ok(value) = slot.get(|| Ok::<_, Infallible>(T::default()));
+    value
 }
 
 /// This process, as the maker of a new attempt.

@@ -1,7 +1,6 @@
 //! Runs that a framework comes back to, with no place to open or close them.
 
 use std::collections::HashMap;
-use std::convert::Infallible;
 use std::ops::Deref;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -10,7 +9,7 @@ use leeway_store::Fault;
 use leeway_store::fork::PerProcess;
 
 use super::{Conversation, Turn};
-use crate::host::lock;
+use crate::host::{lock, per_process};
 use crate::{Error, Supervisor};
 
 /// How many resting runs are kept. One that is forgotten starts a new attempt when it is next used.
@@ -78,7 +77,7 @@ impl Conversations {
     }
 
     fn slot(&self, id: &str) -> SharedSlot {
-        let Ok(slots) = self.slots.get(|| Ok::<_, Infallible>(Mutex::default()));
+        let slots = per_process(&self.slots);
         let mut slots = lock(&slots);
         let (used, slot) = slots.entry(id.into()).or_insert((Instant::now(), Arc::default()));
         *used = Instant::now();

@@ -1,6 +1,5 @@
 //! Puts questions to the judge, within its time and off the agent's thread.
 
-use std::convert::Infallible;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -14,7 +13,7 @@ use leeway_store::fork::PerProcess;
 use super::scales::CallScales;
 use super::{Judge, OnDeparture};
 use crate::config::{Config, Goals};
-use crate::host::lock;
+use crate::host::{lock, per_process};
 use crate::supervisor::warn;
 
 /// That of each thread on which the judge is asked.
@@ -134,7 +133,7 @@ impl Asker {
 
     /// A judge that is down would otherwise fill the log.
     pub(crate) fn warn(&self, message: &str) {
-        let Ok(warned) = self.warned_at.get(|| Ok::<_, Infallible>(Mutex::default()));
+        let warned = per_process(&self.warned_at);
         let mut warned = lock(&warned);
         if warned.is_none_or(|at| at.elapsed() >= WARN_EVERY) {
             *warned = Some(Instant::now());
@@ -143,7 +142,7 @@ impl Asker {
     }
 
     fn spawn(&self, work: impl FnOnce() + Send + 'static) -> Result<(), String> {
-        let Ok(counted) = self.threads.get(|| Ok::<_, Infallible>(()));
+        let counted = per_process(&self.threads);
         if Arc::strong_count(&counted) > MOST_THREADS {
             return Err("too many questions are waiting for it".into());
         }

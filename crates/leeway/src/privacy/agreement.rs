@@ -4,7 +4,6 @@
 //! is done, in a shared ledger, and a worker that would do otherwise is refused.
 
 use std::collections::HashSet;
-use std::convert::Infallible;
 use std::sync::Mutex;
 
 use leeway_core::effects::Declaration;
@@ -72,7 +71,7 @@ impl Supervisor {
             return Ok(());
         }
         let own = Redacted::of_key(tool);
-        let Ok(agreed) = self.redactor().operations.get(|| Ok::<_, Infallible>(Mutex::default()));
+        let agreed = host::per_process(&self.redactor().operations);
         if host::lock(&agreed).contains(&own) {
             return Ok(());
         }

@@ -1,7 +1,6 @@
 //! Asking the store for a run's lease, and giving it back.
 
 use std::collections::VecDeque;
-use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -25,8 +24,7 @@ pub(crate) struct OrphanedLeases(PerProcess<Mutex<VecDeque<[u8; 16]>>>);
 
 impl OrphanedLeases {
     fn tokens(&self) -> Arc<Mutex<VecDeque<[u8; 16]>>> {
-        let Ok(tokens) = self.0.get(|| Ok::<_, Infallible>(Mutex::default()));
-        tokens
+        host::per_process(&self.0)
     }
 
     fn add(&self, worker: &Worker) {

@@ -7,7 +7,6 @@ mod retention;
 mod waiting;
 
 use std::collections::HashMap;
-use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -157,7 +156,7 @@ impl Supervisor {
     }
 
     fn with_known<T>(&self, act: impl FnOnce(&mut Known) -> T) -> T {
-        let Ok(known) = self.0.deadlines.0.get(|| Ok::<_, Infallible>(Mutex::default()));
+        let known = host::per_process(&self.0.deadlines.0);
         act(&mut host::lock(&known))
     }
 }

@@ -4,7 +4,6 @@
 //! or to lose in a fork.
 
 use std::collections::BTreeSet;
-use std::convert::Infallible;
 use std::io::Write;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
@@ -77,8 +76,7 @@ impl Reloader {
     }
 
     fn looks(&self) -> Arc<Mutex<Looks>> {
-        let Ok(looks) = self.looks.get(|| Ok::<_, Infallible>(Mutex::default()));
-        looks
+        host::per_process(&self.looks)
     }
 
     /// The settings `at_start`, with the live keys of `file` in place of those of `first_file`.

@@ -3,7 +3,6 @@
 //! While calls keep coming, a thread reads the store a few times a second and no call waits. An idle
 //! process reads nothing, so its next call waits for one read.
 
-use std::convert::Infallible;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -12,7 +11,7 @@ use leeway_store::StoreError;
 use leeway_store::fork::PerProcess;
 
 use super::ledger::OrderLedger;
-use crate::host::lock;
+use crate::host::{lock, per_process};
 use crate::{Error, Supervisor};
 
 /// A view of this age is read again.
@@ -175,7 +174,6 @@ impl Supervisor {
     }
 
     fn order_watch(&self) -> Arc<Watch> {
-        let Ok(watch) = self.0.orders.0.get(|| Ok::<_, Infallible>(Watch::default()));
-        watch
+        per_process(&self.0.orders.0)
     }
 }
