@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use leeway_core::ledger::{Digest, Event, RunId};
+use leeway_core::ledger::{Event, RunId};
 use leeway_core::links::Post;
 use leeway_core::reviews::Review;
 
@@ -33,6 +33,5 @@ impl Supervisor {
 
 /// A run's id may be used again once it is deleted, so the time is part of the name.
 fn ledger_of(review: &Review) -> RunId {
-    let digest = Digest::of_fields([&*review.id.to_string(), &review.opened_at.0.to_string()]);
-    RunId::shared("post", hex::encode(&digest.0[..16]))
+    SharedLedger::id_of("post", &[&review.id.to_string(), &review.opened_at.0.to_string()])
 }

@@ -1,6 +1,6 @@
 //! A ledger that has no lease. Whoever has read all of it may add to it.
 
-use leeway_core::ledger::{Chain, Entry, Event, RunId, Summary, Timestamp};
+use leeway_core::ledger::{Chain, Digest, Entry, Event, RunId, Summary, Timestamp};
 use leeway_store::{Appended, Batch, StoreError};
 
 use crate::archive::Archive;
@@ -14,6 +14,12 @@ pub(crate) struct SharedLedger {
 }
 
 impl SharedLedger {
+    /// The id of the ledger of this `kind` that `fields` name. It is stored, so how it is derived must
+    /// never change.
+    pub(crate) fn id_of(kind: &str, fields: &[&str]) -> RunId {
+        RunId::shared(kind, hex::encode(&Digest::of_fields(fields.iter().copied()).0[..16]))
+    }
+
     /// One that is yet to be read.
     pub(crate) fn new(id: RunId) -> Self {
         let chain = Chain::new(&id);

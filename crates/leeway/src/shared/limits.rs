@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use leeway_core::ledger::{Digest, Entry, Event, RunId, Timestamp};
+use leeway_core::ledger::{Entry, Event, RunId, Timestamp};
 use leeway_core::rules::Charge;
 use leeway_core::shared::{Amount, HoldId, LimitEvent, Tally};
 use leeway_store::StoreError;
@@ -40,8 +40,7 @@ pub(crate) struct Total {
 
 /// Its name is a digest, since `per` may be personal.
 pub(crate) fn ledger_of(charge: &Charge) -> RunId {
-    let digest = Digest::of_fields([charge.limit.as_str(), &charge.per]);
-    RunId::shared("limit", hex::encode(&digest.0[..16]))
+    SharedLedger::id_of("limit", &[charge.limit.as_str(), charge.per.as_str()])
 }
 
 impl Tallies {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use leeway_core::activity::Meter;
-use leeway_core::ledger::{Digest, Event, RunId};
+use leeway_core::ledger::Event;
 
 use super::Supervisor;
 use crate::shared::SharedLedger;
@@ -17,8 +17,7 @@ impl Supervisor {
     /// if another was first.
     #[doc(hidden)]
     pub fn meter(&self, name: &[&str], mut change: impl FnMut(&mut Meter)) -> Result<Meter, Error> {
-        let digest = Digest::of_fields(name.iter().copied());
-        let id = RunId::shared("meter", hex::encode(&digest.0[..16]));
+        let id = SharedLedger::id_of("meter", name);
         let archive = self.archive();
         loop {
             let (mut ledger, last) = SharedLedger::read_last(archive, &id)?;

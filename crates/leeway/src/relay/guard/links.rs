@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use leeway_core::ledger::{Digest, Event, RunId};
+use leeway_core::ledger::{Event, RunId};
 use leeway_core::links::{Link, Owed};
 use leeway_formats::{id_hash, recap};
 
@@ -100,5 +100,5 @@ fn ledger_of_call(hash: u64) -> RunId {
 }
 
 fn ledger_of(name: [&str; 2]) -> RunId {
-    RunId::shared("link", hex::encode(&Digest::of_fields(name).0[..16]))
+    SharedLedger::id_of("link", &name)
 }
