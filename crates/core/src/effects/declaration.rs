@@ -160,6 +160,20 @@ impl Declaration {
             || (self.effect == Some(EffectKind::Irreversible) && !self.repeatable)
     }
 
+    /// Whether a call that matches no effect may yet be an earlier one in other words: it is unsafe
+    /// to repeat, cannot be undone, and has no key to tell.
+    #[doc(hidden)]
+    pub fn may_diverge(&self) -> bool {
+        self.key.is_empty()
+            && matches!(self.effect, Some(EffectKind::Irreversible | EffectKind::ReadThenWrite))
+    }
+
+    /// Whether any argument, or any part of its result, is never stored.
+    #[doc(hidden)]
+    pub fn redacts(&self) -> bool {
+        !(self.redact.is_empty() && self.redact_result.is_empty())
+    }
+
     pub(super) fn offer(&self) -> Offer {
         let name = self.name.clone();
         let args_schema = self.schema.clone();
@@ -179,9 +193,13 @@ impl Declaration {
     #[doc(hidden)]
     pub fn is_named_by(&self, argument: &str) -> bool {
         if self.key.is_empty() {
-            return !self.volatile.iter().any(|volatile| volatile == argument);
+            return !self.is_volatile(argument);
         }
         self.key.iter().any(|key| key == argument)
+    }
+
+    pub(super) fn is_volatile(&self, argument: &str) -> bool {
+        self.volatile.iter().any(|volatile| volatile == argument)
     }
 
     pub(super) fn check_key(&self, arguments: &Arguments) -> Result<(), CallError> {
@@ -191,7 +209,7 @@ impl Declaration {
 
     /// All that a call asks for, apart from its volatile arguments.
     pub fn terms(&self, arguments: &Arguments) -> Digest {
-        self.digest(arguments, |name| !self.volatile.iter().any(|volatile| volatile == name))
+        self.digest(arguments, |name| !self.is_volatile(name))
     }
 
     fn digest(&self, arguments: &Arguments, counts: impl Fn(&str) -> bool) -> Digest {

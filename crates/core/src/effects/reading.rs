@@ -46,7 +46,7 @@ impl Reading {
 
     /// Whether both ask for the same, apart from what is volatile.
     pub(super) fn has_terms_of(&self, other: &Self, tool: &Declaration) -> bool {
-        self.agrees_with(other, |name| !tool.volatile.iter().any(|volatile| volatile == name))
+        self.agrees_with(other, |name| !tool.is_volatile(name))
     }
 
     pub(super) fn is(&self, other: &Self) -> bool {

@@ -18,9 +18,7 @@ impl<'a> Matcher<'a> {
     /// The closest of the rivals that started after `cleared`.
     pub(super) fn candidates(&self, cleared: Option<u64>) -> Vec<Candidate> {
         let mut rivals = self.renamed();
-        let may_diverge =
-            matches!(self.tool.effect, Some(EffectKind::Irreversible | EffectKind::ReadThenWrite));
-        if may_diverge && self.tool.key.is_empty() {
+        if self.tool.may_diverge() {
             let unclaimed = self.effects(self.claims.unclaimed_of(&self.tool.name));
             rivals.extend(unclaimed.filter(|effect| self.awaits_a_claim(effect)));
             rivals.extend(self.half_remembered());

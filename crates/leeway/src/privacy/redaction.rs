@@ -80,7 +80,7 @@ impl Redaction {
     /// How the stored `call` ended, as that is stored.
     pub(crate) fn mask_outcome(&self, run: &Run, call: &Call, outcome: Outcome) -> Outcome {
         let rules = run.supervisor().rules();
-        let tool = rules.toolset.get(&call.tool).filter(|tool| redacts(tool));
+        let tool = rules.toolset.get(&call.tool).filter(|tool| tool.redacts());
         if tool.is_none() && !run.is_masked(call.arguments.json()) {
             return run.mask_credentials_in(call, outcome);
         }
@@ -185,7 +185,8 @@ impl Run {
         calls: &'a [Call],
     ) -> (Cow<'a, str>, Cow<'a, [Call]>) {
         let rules = self.supervisor().rules();
-        let is_redacted = |call: &Call| rules.toolset.get(&call.tool).is_some_and(redacts);
+        let is_redacted =
+            |call: &Call| rules.toolset.get(&call.tool).is_some_and(Declaration::redacts);
         if !calls.iter().any(is_redacted) {
             return (thought.into(), calls.into());
         }
@@ -207,7 +208,7 @@ impl Run {
     fn is_masked(&self, json: &Json) -> bool {
         has_placeholder(json.text())
             && (self.masks_credentials_of_writes()
-                || self.supervisor().rules().toolset.iter().any(redacts)
+                || self.supervisor().rules().toolset.iter().any(Declaration::redacts)
                 || self.write(|it| !it.journal().redactions().is_empty()).unwrap_or(true))
     }
 
@@ -218,7 +219,7 @@ impl Run {
             let all = attempt.journal().redactions().iter();
             all.filter(|it| it.tool == tool.name).cloned().collect()
         })?;
-        if known.last().map_or(redacts(tool), |last| !last.hides_as(tool)) {
+        if known.last().map_or(tool.redacts(), |last| !last.hides_as(tool)) {
             let mut redacted = Redacted::of(tool);
             redacted.follows_effects = self.effects()?.iter().any(|it| it.intent.tool == tool.name);
             self.record(Event::RedactionSet(redacted.clone()))?;
@@ -259,10 +260,6 @@ fn with_values(call: &Call, arguments: Arguments, received: Option<Received>) ->
     call.arguments = arguments;
     call.received = received;
     call
-}
-
-fn redacts(tool: &Declaration) -> bool {
-    !(tool.redact.is_empty() && tool.redact_result.is_empty())
 }
 
 fn unknown(tool: &str) -> Error {

@@ -214,8 +214,7 @@ impl Supervisor {
         tool.effect.is_some_and(|effect| effect != EffectKind::ReadOnly)
             || tool.scope.is_some()
             || tool.operation.is_some()
-            || (config.privacy.content != Content::None
-                && !(tool.redact.is_empty() && tool.redact_result.is_empty()))
+            || (config.privacy.content != Content::None && tool.redacts())
             || config.interrupts().any(|it| it.names(&tool))
             || config.has_a_clause_that_names(&tool)
             || config.emulate.as_ref().is_some_and(|it| it.names(&tool))

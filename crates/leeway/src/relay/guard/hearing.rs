@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use leeway_core::activity::Phase;
-use leeway_core::effects::{Call, Effect, EffectKind, EffectState};
+use leeway_core::effects::{Call, Effect, EffectState};
 use leeway_core::json::{Arguments, Json};
 use leeway_core::ledger::{Digest, Outcome};
 use leeway_core::links::Link;
@@ -155,12 +155,7 @@ impl<'a> Hearing<'a> {
 
     /// Before a call to `tool`: the agent may be making again, in other words, one that it has lost track of.
     pub(super) fn record_losses(&self, tool: &str) -> Result<(), Error> {
-        let declared = self.run.supervisor().tool(tool).map(|it| it.declaration);
-        let is_at_risk = declared.is_some_and(|it| {
-            it.key.is_empty()
-                && matches!(it.effect, Some(EffectKind::Irreversible | EffectKind::ReadThenWrite))
-        });
-        if !is_at_risk {
+        if !self.run.supervisor().tool(tool).is_some_and(|it| it.declaration.may_diverge()) {
             return Ok(());
         }
         let mut has_lost_one = false;
