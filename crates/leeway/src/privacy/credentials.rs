@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 
 use leeway_core::effects::{Call, Declaration};
 use leeway_core::ledger::Outcome;
-use leeway_core::privacy::{self, Credentials, Masked};
+use leeway_core::privacy::{Credentials, Masked};
 
 use crate::config::StoredCredentials;
 use crate::{Error, Run};
@@ -61,9 +61,7 @@ impl Run {
             // With a throwaway key it would match nothing, and so be made again.
             self.supervisor().placeholder_key()?;
             // An earlier effect may have been stored under another setting, or by an earlier release.
-            let effects = self.effects()?;
-            let intents = effects.iter().map(|it| &it.intent).filter(|it| it.tool == tool.name);
-            masked.call = privacy::keep_stored_forms(&masked.call, plain, &masked.values, intents)?;
+            self.keep_stored_forms(tool, plain, masked)?;
         }
         Ok(())
     }

@@ -247,11 +247,22 @@ impl Run {
             for redacted in earlier {
                 masked.values.extend(mask(&redacted.arguments)?.values);
             }
-            let effects = self.effects()?;
-            let intents = effects.iter().map(|it| &it.intent).filter(|it| it.tool == tool.name);
-            masked.call = privacy::keep_stored_forms(&masked.call, call, &masked.values, intents)?;
+            self.keep_stored_forms(tool, call, &mut masked)?;
         }
         Ok(masked)
+    }
+
+    /// Gives each argument of `masked` the form in which an earlier effect of `tool` has its value.
+    pub(super) fn keep_stored_forms(
+        &self,
+        tool: &Declaration,
+        plain: &Call,
+        masked: &mut Masked,
+    ) -> Result<(), Error> {
+        let effects = self.effects()?;
+        let intents = effects.iter().map(|it| &it.intent).filter(|it| it.tool == tool.name);
+        masked.call = privacy::keep_stored_forms(&masked.call, plain, &masked.values, intents)?;
+        Ok(())
     }
 }
 
