@@ -8,7 +8,9 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use super::watch::{Finished, LoopWatch};
-use crate::effects::{CONFLICT, Call, DENIED, DUPLICATE, Journal, LOOP_BLOCKED, Origin};
+use crate::effects::{
+    CONFLICT, Call, DENIED, DUPLICATE, Journal, LOOP_BLOCKED, Origin, counts_as_a_turn,
+};
 use crate::ledger::{Entry, Event, Outcome};
 use crate::loops::LongTermState;
 
@@ -139,7 +141,7 @@ pub(super) fn is_a_turn(event: &Event) -> bool {
         | Event::EffectEnded { .. }
         | Event::EffectReplayed { .. }
         | Event::CallRepeated(_) => true,
-        Event::CallRefused { code, .. } => [DUPLICATE, CONFLICT, DENIED].contains(&code.as_str()),
+        Event::CallRefused { code, .. } => counts_as_a_turn(code),
         _ => false,
     }
 }

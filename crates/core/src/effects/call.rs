@@ -15,6 +15,11 @@ pub(crate) const DENIED: &str = "denied";
 pub(crate) const DUPLICATE: &str = "duplicate";
 pub(crate) const CONFLICT: &str = "conflict";
 
+/// Whether the loop checks take a refusal with this code for a result. Any other is no call to them.
+pub(crate) fn counts_as_a_turn(code: &str) -> bool {
+    [DUPLICATE, CONFLICT, DENIED].contains(&code)
+}
+
 /// An agent's request to run a tool.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]

@@ -30,7 +30,7 @@ mod toolset;
 mod traces;
 mod verdict;
 
-pub(crate) use call::{CONFLICT, DENIED, DUPLICATE, LOOP_BLOCKED};
+pub(crate) use call::{CONFLICT, DENIED, DUPLICATE, LOOP_BLOCKED, counts_as_a_turn};
 pub use call::{Call, CallError, Folders, Origin, Refusal};
 pub use claims::Checkpoint;
 pub use declaration::{Declaration, DeclarationError, EffectKind};

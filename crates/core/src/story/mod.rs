@@ -10,7 +10,7 @@ use std::collections::HashMap;
 pub use self::call::{Ending, ToldCall};
 pub use self::loops::Loop;
 use self::loops::Loops;
-use crate::effects::{CONFLICT, DENIED, DUPLICATE, EffectId, Journal};
+use crate::effects::{EffectId, Journal, counts_as_a_turn};
 use crate::json::Arguments;
 use crate::ledger::{Entry, Event, Fingerprint, Relayed, RunId, Timestamp, Worker};
 use crate::money::Spent;
@@ -150,8 +150,7 @@ impl Story {
                 self.add_call(at, call, true);
             }
             Event::CallRefused { tool, arguments, code } => {
-                // The loop checks take these for a result, and other refusals for no call at all.
-                let is_a_turn = [CONFLICT, DENIED, DUPLICATE].contains(&code.as_str());
+                let is_a_turn = counts_as_a_turn(&code);
                 let mut call = self.new_call(&tool, &arguments);
                 (call.ending, call.why) = (Ending::Refused, Some(code));
                 self.add_call(at, call, is_a_turn);
