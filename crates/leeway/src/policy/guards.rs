@@ -76,11 +76,10 @@ impl Guards {
                 guards.fit(clause, [], arguments)?;
             }
         }
-        for (place, Limit { clause, sum, per, .. }) in config.limits.iter().enumerate() {
-            if clause.picks(tool) {
+        for (place, limit) in config.limits.iter().enumerate() {
+            if limit.clause.picks(tool) {
                 guards.limits.push(place);
-                let others = sum.iter().map(|it| &it.0).chain(per.iter().map(|it| &it.0));
-                guards.fit(clause, others, arguments)?;
+                guards.fit(&limit.clause, limit.expressions(), arguments)?;
             }
         }
         Ok(guards)

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::Approvers;
 use super::clause::{self, Clause};
-use super::expression::{Grouping, Quantity};
+use super::expression::{Expression, Grouping, Quantity};
 use crate::Error;
 use crate::config::Seconds;
 
@@ -115,10 +115,14 @@ impl Limit {
 
     clause::methods!();
 
+    /// Its `sum` and its `per`, as far as it has them.
+    pub(super) fn expressions(&self) -> impl Iterator<Item = &Expression> {
+        self.sum.iter().map(|it| &it.0).chain(self.per.iter().map(|it| &it.0))
+    }
+
     /// Checks what only a limit has.
     pub(super) fn check(&self) -> Result<(), &'static str> {
-        let expressions = self.sum.iter().map(|it| &it.0).chain(self.per.iter().map(|it| &it.0));
-        let reads_the_command = expressions.into_iter().any(|it| it.reads_the_command());
+        let reads_the_command = self.expressions().any(Expression::reads_the_command);
         if self.window.is_some_and(|it| it.as_millis() == 0) {
             Err("`window_secs` must be 0.001 or more")
         } else if self.sum.is_none() && self.max.to_string().contains('.') {
