@@ -34,7 +34,9 @@ impl Setup {
                 detector = detector.with_embedder(embedder);
             }
             None if config.drift.unspelled => {
-                return Err(Error::Invalid("unspelled drift needs an `[embeddings]` table".into()));
+                return Err(Error::Invalid(
+                    "`drift.unspelled` needs an `[embeddings]` table".into(),
+                ));
             }
             None => {}
         }
