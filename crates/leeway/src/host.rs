@@ -26,7 +26,7 @@ pub(crate) fn random<const N: usize>() -> [u8; N] {
     bytes
 }
 
-/// No lock in this crate is held while the user's code runs, so a panic there spoils nothing.
+/// No run's state is locked while the user's code runs, so a panic there spoils nothing.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

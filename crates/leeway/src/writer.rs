@@ -1,4 +1,4 @@
-//! Appending to a ledger that others may append to as well. Every event is stored through this.
+//! Appending to a ledger that others may append to as well. Only people's orders are stored otherwise.
 
 use std::collections::VecDeque;
 

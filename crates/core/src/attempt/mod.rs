@@ -1,6 +1,7 @@
-//! One attempt at a run: its effects, its loop checks and its goals, fed from one stream of events.
+//! One attempt at a run: its effects, its loop checks, its goals and the judge's part, fed from one
+//! stream of events.
 //!
-//! The three know nothing of each other. The order in which they judge a call is set here.
+//! They know nothing of each other. What passes between them is set here.
 
 pub mod escalation;
 mod questions;

@@ -118,6 +118,8 @@ impl Course {
     }
 
     /// Takes a notice in the user's role. One that opens a run is its task, wrapped by a program.
+    ///
+    /// The judge's `Lookout` has a wider rule, which takes a system prompt for the task as well.
     pub(crate) fn hear_notice(&mut self, text: &str) {
         if !self.has_begun && self.task.asks.is_empty() {
             self.hear(text);

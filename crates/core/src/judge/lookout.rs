@@ -120,7 +120,8 @@ impl Lookout {
     pub(crate) fn begin_turn(&mut self) {
         let state = &mut self.state;
         state.spending.add_turn();
-        // A program may wrap its task in tags, or put it in the system prompt.
+        // A program may wrap its task in tags, or put it in the system prompt. Inferred drift has a
+        // narrower rule, in `Course::hear_notice`, which takes no system prompt.
         if !state.knows_the_task
             && !state.trail.entries().any(|it| it.is_a_request() || it.is_the_agents())
         {

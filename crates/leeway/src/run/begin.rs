@@ -88,8 +88,9 @@ impl Reply {
 }
 
 impl Run {
-    /// Judges `call`: replay, loop checks, approval, then emulation or the journal. Middleware is
-    /// the caller's to apply. It blocks for the store and for emulation, and never for a person.
+    /// Judges `call`: by orders, the journal, its key, loop checks, rules, approval and limits.
+    /// Middleware is the caller's to apply. It blocks for the store, for emulation and for a judge
+    /// that is to be [waited for](crate::judge::Judge::wait), and never for a person.
     ///
     /// After an error the tool must not run.
     pub fn begin(&self, call: &Call) -> Result<Begin, Error> {

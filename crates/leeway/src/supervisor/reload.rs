@@ -111,8 +111,8 @@ impl Reloader {
 }
 
 impl Supervisor {
-    /// Reads its file of settings again, and takes up the rules, the limits, the roles,
-    /// `observe_only` and `interrupt_on`. What the program gave stays.
+    /// Reads its file of settings again, and takes up the rules, the limits, the commands, the
+    /// presets, the roles, `observe_only` and `interrupt_on`. What the program gave stays.
     ///
     /// After an error the old ones are still in force. There is seldom a need to call this, since a
     /// call takes up a change by itself once that is a second old.
