@@ -190,12 +190,6 @@ impl Supervisor {
         Ok(self.rules_for(&call.tool)?.stake_in(call, labels)? == Stake::Guarded)
     }
 
-    /// Whether `call` is denied, needs approval or spends of a limit, and so must not run unjudged.
-    #[doc(hidden)]
-    pub fn is_ruled(&self, call: &Call, labels: &Labels) -> Result<bool, Error> {
-        Ok(rules::is_ruled(&self.rules_for(&call.tool)?.rule_on(call, call, labels)?))
-    }
-
     /// Whether `call` has a command that happens once, or may have.
     #[doc(hidden)]
     pub fn has_declared_commands(&self, call: &Call, labels: &Labels) -> Result<bool, Error> {

@@ -216,7 +216,7 @@ impl ToolRules {
 }
 
 /// Whether the call is denied, needs approval or spends of a limit.
-pub(super) fn is_ruled(findings: &Findings) -> bool {
+fn is_ruled(findings: &Findings) -> bool {
     let spends = findings.charges.iter().any(|charge| !charge.observe_only);
     spends || findings.denial.is_some() || !findings.asks.is_empty()
 }

@@ -197,8 +197,12 @@ fn adapters_and_hooks_are_told_what_is_guarded() {
     let refund = |amount: u32| call("refund", &format!(r#"{{"amount": {amount}}}"#));
     let amounts = [1, 600, 9000];
     assert_eq!(amounts.map(|it| shop.needs_approval(&refund(it)).unwrap()), [false, true, false]);
-    let is_ruled = |amount| shop.is_ruled(&refund(amount), &Labels::new()).unwrap();
-    assert_eq!(amounts.map(is_ruled), [false, true, true]);
+    let guards_a_read = |settings: &str| {
+        builder(settings).build().unwrap().guards(&call("look", "{}"), &Labels::new()).unwrap()
+    };
+    assert!(!guards_a_read(""));
+    assert!(guards_a_read("rules = [{ name = 'r', tool = 'look', then = 'ask' }]"));
+    assert!(guards_a_read("rules = [{ name = 'r', tool = 'look', then = 'deny' }]"));
 
     for (settings, is_guarded) in [
         ("rules = [{ name = 'r', tool = 'lo*', then = 'deny' }]", true),
