@@ -113,8 +113,8 @@ impl Run {
             let why = if self.supervisor().stores_goals() {
                 "it has no goal, or no words of the latest request"
             } else {
-                "`privacy.goals` lets no goal or request be stored, so it knows only the words that \
-                 it was given since the run was opened, and lacks those of the latest request"
+                "`privacy.goals` lets no goal or request be stored, and the words of the latest \
+                 request have not been given since the run was opened"
             };
             let run = self.id();
             judge.warn(&format!(
