@@ -1,4 +1,4 @@
-//! Measures synced calls on each store, and prints the table of `docs/concepts/stores.md`.
+//! Measures synced calls on each store, and prints a table for `docs/reference/figures.md`.
 //!
 //! ```sh
 //! scripts/cargo build --release --bin leeway --example stores
