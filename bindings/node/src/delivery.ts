@@ -25,7 +25,7 @@ export function deliver(run: Run, call: Call, route: Route): Promise<Reply> {
   return Tracer.get()?.around(run.id, call, route.signal, work) ?? work();
 }
 
-/** If a call ends in an error, its caller has no result, so a retry gets the sealed one. */
+/** If a call ends in an error, its caller has no result, so a retry gets the recorded one. */
 async function withTicket(
   run: Run,
   call: Call,

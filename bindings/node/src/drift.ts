@@ -21,7 +21,7 @@ export interface Check {
 export interface HarnessOptions {
   /** In place of the supervisor's. */
   calibration?: Calibration;
-  /** How alike a goal is to the ground, from 0 to 1. If it fails, word overlap is used. */
+  /** How alike a goal is to the original one, from 0 to 1. If it fails, word overlap is used. */
   similarity?: (goal: string, ground: string) => number | PromiseLike<number>;
 }
 
@@ -31,7 +31,7 @@ export interface DriftResolution {
   note: string | null;
 }
 
-/** Checks an agent against a ground that it cannot move. `Run.harness` gives that of a run. */
+/** Checks an agent against its original goal, which it cannot change. See `Run.harness`. */
 export class Harness {
   readonly #handle: wire.HarnessHandle;
 
@@ -51,7 +51,7 @@ export class Harness {
     );
   }
 
-  /** The ground, if there is one yet. With none, the first check sets it. */
+  /** The original goal, if there is one yet. With none, the first check sets it. */
   goal(): Promise<string | null> {
     return this.#handle.ask("ground");
   }
@@ -60,12 +60,12 @@ export class Harness {
     return camelCased(await this.#handle.ask("check", { check: wireCheck(state) }));
   }
 
-  /** Moves the ground, on a person's word. Never let the agent call this. */
+  /** Changes the original goal, at a person's request. Never let the agent call this. */
   async setGoal(goal: string): Promise<void> {
     await this.#handle.ask("set_goal", { goal });
   }
 
-  /** Opens a subgoal with a ground of its own, and this calibration and similarity. */
+  /** Opens a subgoal with an original goal of its own, and this calibration and similarity. */
   async sub(subgoal: Pick<Check, "goal" | "distance">): Promise<Harness> {
     return new Harness(await this.#handle.ask("sub", { check: wireCheck(subgoal) }));
   }

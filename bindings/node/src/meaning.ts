@@ -1,4 +1,4 @@
-/** One spelling for the values that a schema gives a tool. */
+/** One JSON form for the values that a schema gives a tool. */
 
 import { encodeArguments, isPlain } from "./json.js";
 

@@ -93,7 +93,7 @@ export function seconds(name: string, ms: number | undefined): number | undefine
   throw new InvalidSetting(`\`${name}\` must be a number of milliseconds above zero`);
 }
 
-/** A table's own keys as `leeway.toml` spells them. Rust checks it, even if it is no table. @internal */
+/** A table's own keys as `leeway.toml` names them. Rust checks it, even if it is no table. @internal */
 export function wireTable<Table>(table: unknown): Table {
   if (!isTable(table)) return table as Table;
   const entries = Object.entries(table).map(([key, value]) => {

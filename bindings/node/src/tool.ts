@@ -159,7 +159,7 @@ export class Tool {
   }
 
   /**
-   * Leaving a default out, and spelling it, are one call. Gives nothing if the arguments do not fit:
+   * Leaving a default out, and passing it, are one call. Gives nothing if the arguments do not fit:
    * they are refused by the job, so that a model which keeps sending them is seen to loop.
    */
   async prepare(given: Record<string, unknown>): Promise<Prepared | undefined> {

@@ -19,7 +19,7 @@ from leeway._tracing import tracer
 
 
 class Delivery:
-    """One caller's wait for a result. If that ends in an exception, a retry gets the sealed result."""
+    """One caller's wait for a result. If that raises, a retry gets the recorded result."""
 
     def __init__(self, io: Io) -> None:
         self.io = io

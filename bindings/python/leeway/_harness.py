@@ -31,13 +31,13 @@ Similarity = Callable[[str, str], Any]
 
 
 class Harness(Checker):
-    """Checks an agent against a ground that it cannot move. `Run.harness` gives that of a run.
+    """Checks an agent against its original goal, which it cannot change. See also `Run.harness`.
 
     Args:
-        goal: The ground. With none, the first check sets it.
+        goal: The original goal. With none, the first check sets it.
         calibration: In place of the `[drift]` table of `leeway.toml`.
-        similarity: How alike a goal is to the ground, from 0 to 1. If it raises or gives anything
-            else, word overlap is used and the verdict says so.
+        similarity: How alike a goal is to the original one, from 0 to 1. If it raises or gives
+            anything else, word overlap is used and the verdict says so.
         embedder: Compares goals by meaning, as for `Supervisor`.
         embedding_model: The model that an embedder's client is asked for.
         store: Where its history is retained, and its reviews are answered. With none, it is in memory.
@@ -84,19 +84,19 @@ class Harness(Checker):
 
     @property
     def goal(self) -> str | None:
-        """The ground, if there is one yet."""
+        """The original goal, if there is one yet."""
         return self._handle.ground()
 
     def set_goal(self, goal: str) -> None:
-        """Move the ground, on a person's word. Never let the agent call this."""
+        """Change the original goal, at a person's request. Never let the agent call this."""
         self._handle.set_goal(goal=goal or "")
 
     def reset(self) -> None:
-        """Start a new task, whose ground the next check sets. The history is kept."""
+        """Start a new task, whose original goal the next check sets. The history is kept."""
         self.set_goal("")
 
     def sub(self, goal: str, distance: float | None = UNSTATED) -> Harness:
-        """Open a subgoal with a ground of its own, and this calibration and similarity."""
+        """Open a subgoal with an original goal of its own, and this calibration and similarity."""
         child = copy.copy(self)
         child._handle = self._handle.sub(check=wire_check(goal, "advancing", distance, None))
         return child

@@ -1,4 +1,4 @@
-"""One spelling for Python values that are equal, and two for those that JSON would make alike."""
+"""One form for Python values that are equal, and two for those that JSON would make alike."""
 
 import json
 import math

@@ -1,4 +1,4 @@
-"""Watching an agent that does not spell its state."""
+"""Watching an agent that does not report its own progress."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -82,7 +82,7 @@ class Session:
         self._handle.prompt(text=encode_or_describe(text))
 
     def set_goal(self, goal: str) -> None:
-        """Move the ground, on a person's word."""
+        """Change the original goal, at a person's request."""
         self._handle.set_goal(goal=encode_or_describe(goal or ""))
 
     def tool(
@@ -109,7 +109,7 @@ class Session:
         return self._handle.feed(event=encode_or_describe(event))
 
     def nudge(self) -> str | None:
-        """What to tell the agent after its latest call: that it loops, or to spell its state."""
+        """What to tell the agent after its latest call: that it loops, or to report progress."""
         return self._handle.nudge()
 
     def observer(self) -> Observer | None:
@@ -124,10 +124,10 @@ class Session:
 
     @property
     def steps(self) -> int:
-        """Its tool calls and spelled checks."""
+        """Its tool calls and self-reported checks."""
         return self._handle.steps()
 
     @property
     def coverage(self) -> float:
-        """The share of its steps that were spelled checks."""
+        """The share of its steps that were self-reported checks."""
         return self._handle.coverage()

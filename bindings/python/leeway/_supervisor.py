@@ -87,13 +87,13 @@ class Run(BaseRun):
         await self._leave().aclose()
 
     def set_goal(self, goal: str) -> None:
-        """Move the ground, on a person's word. Never let the agent call this."""
+        """Change the original goal, at a person's request. Never let the agent call this."""
         self.harness().set_goal(goal)
 
     def harness(
         self, *, calibration: Calibration | None = None, similarity: Similarity | None = None
     ) -> Harness:
-        """The harness of the run's goal, for subgoals, the act layer and reports."""
+        """The harness of the run's goal, for subgoals, automatic correction and reports."""
         harness = Harness.__new__(Harness)
         harness._attach(self, calibration, similarity, has_inbox=True)
         return harness

@@ -104,7 +104,7 @@ class Tool:
                 f'tool `{name}`: `compensate` and effect="compensatable" need each other'
             )
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-            raise InvalidSetting(f"tool `{name}` is a generator, so its result cannot be sealed")
+            raise InvalidSetting(f"tool `{name}` is a generator, so its result cannot be stored")
         self.name = name
         self.function = function
         self.options = options

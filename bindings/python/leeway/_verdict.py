@@ -76,7 +76,7 @@ class Checker:
 
 
 def ground_score(phi: float) -> float:
-    """1 / (1 + 4Φ): 1 on the ground, and 0.2 as far from it as can be."""
+    """1 / (1 + 4Φ): 1 on the original goal, and 0.2 as far from it as can be."""
     return root.ground_score(phi=phi)
 
 

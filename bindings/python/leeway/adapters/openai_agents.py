@@ -354,7 +354,7 @@ def _watch_for_errors(server: Any) -> None:
 
 
 async def _failed(tool: FunctionTool, context: RunContextWrapper[Any], error: Exception) -> Any:
-    """The SDK turns an exception into a result, which must not be sealed as one."""
+    """The SDK turns an exception into a result, which must not be recorded as one."""
     kit.note_tool_error(error)
     return await maybe_invoke_function_tool_failure_error_function(
         function_tool=tool, context=context, error=error
