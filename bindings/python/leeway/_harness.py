@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import logging
 import os
 import uuid
 import weakref
@@ -28,6 +29,8 @@ from leeway._wire import root
 Context = dict[str, Any]
 Listener = Callable[[Verdict, Context], Any]
 Similarity = Callable[[str, str], Any]
+
+_log = logging.getLogger("leeway")
 
 
 class Harness(Checker):
@@ -116,7 +119,8 @@ class Harness(Checker):
 
         After `escalate_after` drifting steps in a row, `on_escalate(verdict, ctx)` may return text
         to tell the model instead, `{"decision": "allow"}` or `{"decision": "stop"}`. With no such
-        callback, a harness that has a store opens a review.
+        callback, a harness that has a store opens a review. With neither, nobody can be asked, and
+        a warning is logged before the first step.
         """
         return finish(self._act(BLOCKING, step, max_steps, on_return, escalate_after, on_escalate))
 
@@ -197,6 +201,11 @@ class Harness(Checker):
     ) -> Context:
         expect(Callable, step=step, on_return=on_return, on_escalate=on_escalate)
         expect(Integral, max_steps=max_steps, escalate_after=escalate_after)
+        if escalate_after and not on_escalate and not self._has_inbox:
+            _log.warning(
+                "`escalate_after` is set, but nobody will be asked about drift;"
+                " give the `Harness` a `store`, or pass `on_escalate`"
+            )
         act: Context = {"max_steps": max_steps, "escalate_after": escalate_after or 0}
         context: Context = {}
 

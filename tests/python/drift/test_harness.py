@@ -80,6 +80,25 @@ def test_a_person_may_allow_or_stop(decision, steps, returns):
     assert (context["steps"], context["returns"]) == (steps, returns)
 
 
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_harness_that_can_ask_nobody_warns_once_and_carries_on(is_async, caplog):
+    harness = Harness(GOAL)
+    if is_async:
+        context = asyncio.run(harness.arun(stubborn, max_steps=5, escalate_after=2))
+    else:
+        context = harness.run(stubborn, max_steps=5, escalate_after=2)
+    assert (context["steps"], context["returns"]) == (5, 5)
+    assert caplog.text.count("nobody will be asked") == 1
+
+
+def test_a_harness_that_can_ask_or_need_not_ask_does_not_warn(store, caplog):
+    Harness(GOAL).run(stubborn, max_steps=1)
+    Harness(GOAL).run(stubborn, escalate_after=1, on_escalate=lambda *_: "Drop it.")
+    with Harness(GOAL, store=store) as harness:
+        harness.run(stubborn, max_steps=1, escalate_after=2)
+    assert "nobody will be asked" not in caplog.text
+
+
 def test_drift_that_will_not_return_is_a_review(store, supervisor):
     with Harness(GOAL, store=store, run_id="r") as harness, pytest.raises(NeedsReview):
         harness.run(stubborn, escalate_after=2)
