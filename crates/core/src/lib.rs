@@ -25,3 +25,4 @@ pub mod rules;
 pub mod shared;
 pub mod speakers;
 pub mod story;
+pub mod unseen;

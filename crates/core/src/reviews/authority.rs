@@ -10,6 +10,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::{DecisionType, Gate};
 use crate::ledger::Timestamp;
+use crate::unseen::is_unseen;
 
 /// One demand for approval, by a rule, a limit or `interrupt_on`.
 #[derive(Clone, Debug, PartialEq)]
@@ -185,7 +186,8 @@ pub(super) struct Person(String);
 
 impl Person {
     pub(super) fn named(name: &str) -> Self {
-        let letters = name.nfkc().flat_map(char::to_lowercase).filter(|&it| !is_invisible(it));
+        let shows = |it: &char| it.is_whitespace() || !is_unseen(*it);
+        let letters = name.nfkc().flat_map(char::to_lowercase).filter(shows);
         let name: String = letters.collect();
         Self(name.split_whitespace().collect::<Vec<_>>().join(" "))
     }
@@ -193,14 +195,4 @@ impl Person {
     pub(super) fn is_nobody(&self) -> bool {
         self.0.is_empty()
     }
-}
-
-/// Controls, and the soft hyphen, joiners, marks of direction and selectors that text is pasted with.
-fn is_invisible(it: char) -> bool {
-    let is_formatting = matches!(
-        it,
-        '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}'
-            | '\u{fe00}'..='\u{fe0f}' | '\u{feff}'
-    );
-    is_formatting || (it.is_control() && !it.is_whitespace())
 }

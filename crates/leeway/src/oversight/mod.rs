@@ -4,7 +4,6 @@ mod holds;
 mod posts;
 mod status;
 mod stories;
-mod unseen;
 
 pub use leeway_core::links::Post;
 pub use leeway_core::shared::{Amount, HoldId, LimitTerms};
@@ -13,5 +12,5 @@ pub use leeway_core::story::{Ending, Loop, Row, Story, ToldAttempt, ToldCall, Tu
 pub use self::holds::{HeldKey, KEYS, LIMITS, LimitTotal};
 pub use self::status::{Glance, Situation, Status};
 pub use self::stories::Stories;
-pub use self::unseen::{is_unseen, spelling, visible};
 pub use crate::supervisor::CutOffRuns;
+pub use leeway_core::unseen::{is_unseen, spelling, visible};

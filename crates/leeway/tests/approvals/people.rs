@@ -13,7 +13,9 @@ fn two_different_people_of_the_role_must_approve() {
     assert_eq!(review.question.to_string(), "`refund` needs approval by 2 people in `finance`");
     fails(shop.decide(&review, Decision::Approve, "lee"), "invalid_decision", "not in the role");
     shop.approve(&review, &["Ann"]);
-    for twin in ["Ann", " ann", "ANN\t", "an\u{200b}n", "\u{ff41}nn"] {
+    for twin in
+        ["Ann", " ann", "ANN\t", "an\u{200b}n", "ann\u{3164}", "a\u{34f}nn\u{e0061}", "\u{ff41}nn"]
+    {
         fails(shop.decide(&review, Decision::Approve, twin), "invalid_decision", "approved by Ann");
     }
     assert_eq!(
