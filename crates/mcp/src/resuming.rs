@@ -2,10 +2,11 @@
 //!
 //! A client starts its servers anew when a session is resumed, and tells them nothing of that.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{Hash, Hasher};
 use std::time::Duration;
 
 use leeway::{Error, Outcome, Run, RunState, Supervisor};
+use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::{Options, Target};
 
@@ -14,7 +15,8 @@ const RESUMED_WITHIN: Duration = Duration::from_hours(24);
 
 /// What the ids begin with of the runs of one server, as one user starts it in one folder.
 pub(crate) fn prefix(target: &Target, options: &Options) -> String {
-    let mut hasher = DefaultHasher::new();
+    // The ids are stored, and the standard hasher may change with any release of Rust.
+    let mut hasher = Xxh3Default::new();
     match target {
         Target::Command { program, arguments } => (program, arguments).hash(&mut hasher),
         Target::Http { url, headers } => (url, headers).hash(&mut hasher),
