@@ -145,6 +145,12 @@ fn the_gateway_starts_and_warns_of_what_it_cannot_enforce() {
 }
 
 #[test]
+fn a_gateway_that_guards_calls_needs_a_lease_that_it_can_keep() {
+    let said = gateway(&Folder::with("lease_secs = 0.01"), "serve --guard-calls", &[]);
+    assert!(said.contains("`lease_secs` must be"), "{said}");
+}
+
+#[test]
 fn a_way_in_that_is_named_for_what_it_cannot_enforce_does_not_start() {
     let complaint = |way| format!(r#"cannot be enforced via "{way}"; take that out of its `via`"#);
     let folder = Folder::with("interrupt_on.pay.via = ['gateway', 'scan', 'mcp']");

@@ -232,8 +232,8 @@ impl Builder {
             gaps.iter().for_each(|gap| super::reload::warn(gap));
         }
         let lease = self.lease.or(config.lease_secs.map(|it| it.0)).unwrap_or(DEFAULT_LEASE);
-        // The gateway takes no leases.
-        if lease.as_secs_f64() < SHORTEST_LEASE_SECS && self.way_in != WayIn::Gateway {
+        let takes_leases = self.way_in != WayIn::Gateway || config.gateway.guard_calls;
+        if lease.as_secs_f64() < SHORTEST_LEASE_SECS && takes_leases {
             return Err(Error::Invalid(format!(
                 "`lease_secs` must be {SHORTEST_LEASE_SECS} or more"
             )));
