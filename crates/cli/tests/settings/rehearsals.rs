@@ -96,6 +96,9 @@ fn a_try_takes_the_tables_of_the_way_in_that_is_named() {
         let said = folder.run(&format!("rules try {flags}"), "");
         assert!(said.starts_with(verdict), "{flags}: {said}");
     }
+    let gateway =
+        Folder::with("rules = [{ name = 'r', tool = 'pay', then = 'deny', via = 'gateway' }]");
+    assert!(gateway.run("rules try --tool pay", "").starts_with("deny"));
 }
 
 #[test]

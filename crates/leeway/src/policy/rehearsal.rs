@@ -35,7 +35,8 @@ pub struct PastCall {
 impl<Place> Rehearsal<Place> {
     /// It takes the tables for `way_in`, or with none, for every way in.
     pub fn new(config: Config, way_in: Option<WayIn>) -> Result<Self, Error> {
-        let ways_in = way_in.map_or(vec![WayIn::Sdk, WayIn::Hooks, WayIn::Mcp], |way| vec![way]);
+        let every = vec![WayIn::Sdk, WayIn::Hooks, WayIn::Mcp, WayIn::Gateway];
+        let ways_in = way_in.map_or(every, |way| vec![way]);
         let rules = ToolRules::new(config.into(), ways_in)?;
         Ok(Self { rules, calls: Vec::new(), done: HashSet::new() })
     }
