@@ -4,12 +4,12 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::ensure;
+use leeway::RunId;
 use leeway::config::Config;
 use leeway::drift::Coverage;
-use leeway::{RunId, Supervisor};
 use serde_json::json;
 
-use crate::records::all_runs;
+use crate::records::{self, all_runs};
 use crate::terminal::{BAD, BOLD, DIM, GOOD, plain, plain_json};
 
 #[derive(clap::Args)]
@@ -28,7 +28,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, config: Config) -> anyhow::Result<ExitCode> {
-    let supervisor = Supervisor::builder().config(config.only_store()).build()?;
+    let supervisor = records::open(config)?;
     let runs = if args.runs.is_empty() { all_runs(&supervisor)? } else { args.runs };
     ensure!(!runs.is_empty(), "this store has no runs; is Leeway attached to the agent?");
     let out = &mut anstream::stdout();

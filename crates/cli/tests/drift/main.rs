@@ -91,8 +91,10 @@ fn a_goal_cannot_steer_the_terminal() {
 #[test]
 fn coverage_exits_2_with_no_runs_1_below_half_and_0_from_half() -> anyhow::Result<()> {
     let project = Project::new("");
+    assert!(project.run(&["coverage"]).stderr.contains("there is no store"));
+    let supervisor = Supervisor::builder().store(project.store()).build()?;
     assert_eq!(project.run(&["coverage"]).code, Some(2));
-    let session = Supervisor::builder().store(project.store()).build()?.session("monday")?;
+    let session = supervisor.session("monday")?;
     session.start("ship it")?;
     session.feed(&Json::of(&json!({"name": "build", "error": "no such file"}))?)?;
     let below = project.run(&["coverage"]);
