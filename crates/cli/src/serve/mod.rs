@@ -7,13 +7,14 @@ use std::num::NonZeroU64;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{io, thread};
+use std::{env, io, thread};
 
 use clap::builder::BoolishValueParser;
 use leeway::Supervisor;
 use leeway::config::{Config, WayIn};
 use leeway_console::Console;
 use leeway_gateway::Gateway;
+use tokio::runtime::{Builder, Runtime};
 use tokio::sync::Notify;
 
 pub use self::log::LogFlags;
@@ -68,8 +69,18 @@ pub fn run(args: Args, mut config: Config) -> anyhow::Result<ExitCode> {
         tracing::warn!("cannot raise the limit on open files: {error}");
     }
     follow_settings(supervisor.clone())?;
-    tokio::runtime::Runtime::new()?.block_on(serve(supervisor, rules))?;
+    runtime()?.block_on(serve(supervisor, rules))?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Half the cores serve requests, since handing a request from one thread to another costs about as
+/// much as screening it. The others are left for large bodies and the store, which have threads of their own.
+fn runtime() -> io::Result<Runtime> {
+    let mut builder = Builder::new_multi_thread();
+    if env::var_os("TOKIO_WORKER_THREADS").is_none() {
+        builder.worker_threads(thread::available_parallelism().map_or(1, usize::from).div_ceil(2));
+    }
+    builder.enable_all().build()
 }
 
 /// Elsewhere it is calls that have the supervisor look at its file, and the gateway may make none.
