@@ -6,11 +6,11 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
-RUN cargo build --release --locked --package leeway-ai-cli
+RUN cargo build --profile dist --locked --package leeway-ai-cli
 
 # It has the C library and the root certificates, and no shell.
 FROM gcr.io/distroless/cc-debian12:nonroot
-COPY --from=build /source/target/release/leeway /usr/local/bin/leeway
+COPY --from=build /source/target/dist/leeway /usr/local/bin/leeway
 # A published port does not reach the container's loopback.
 ENV LEEWAY_LISTEN=0.0.0.0:8000
 EXPOSE 8000

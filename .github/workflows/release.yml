@@ -36,7 +36,7 @@ jobs:
 
       - name: Build the command
         run: |
-          cargo install --locked --path crates/cli --features "$FEATURES" --root staged
+          cargo install --locked --profile dist --path crates/cli --features "$FEATURES" --root staged
           staged/bin/leeway demo
           mkdir dist
           tar -czf "dist/leeway-$(rustc --print host-tuple).tar.gz" LICENSE -C staged/bin .
@@ -44,7 +44,7 @@ jobs:
       - name: Build the wheel
         uses: PyO3/maturin-action@v1
         with:
-          args: --release --features ${{ env.FEATURES }} --out dist
+          args: --profile dist --features ${{ env.FEATURES }} --out dist
           rust-toolchain: "1.95"
           manylinux: "2_28"
       - name: Try the wheel
@@ -54,6 +54,7 @@ jobs:
         working-directory: bindings/node
         env:
           LEEWAY_FEATURES: ${{ env.NODE_FEATURES }}
+          LEEWAY_PROFILE: dist
         run: |
           npm ci
           mv "$(npm pack --silent | tail -n 1)" "../../dist/leeway-ai-node-$(rustc --print host-tuple).tgz"

@@ -1,5 +1,5 @@
 // Builds the package. LEEWAY_NATIVE names a library that is built already, such as a debug one.
-// LEEWAY_FEATURES names Cargo features.
+// LEEWAY_FEATURES names Cargo features, and LEEWAY_PROFILE a Cargo profile.
 
 import { execFileSync } from "node:child_process";
 import { copyFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
@@ -17,7 +17,8 @@ function run(program, ...args) {
 function buildNative() {
   const format = "--message-format=json-render-diagnostics";
   const features = `--features=${process.env.LEEWAY_FEATURES ?? ""}`;
-  const lines = run("cargo", "build", "--locked", "--release", features, format).trim().split("\n");
+  const profile = `--profile=${process.env.LEEWAY_PROFILE ?? "release"}`;
+  const lines = run("cargo", "build", "--locked", profile, features, format).trim().split("\n");
   const artifacts = lines.map((line) => JSON.parse(line)).filter((it) => it.filenames);
   return artifacts.find((it) => it.target.name === "leeway_node").filenames[0];
 }
