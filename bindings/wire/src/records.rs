@@ -34,7 +34,7 @@ pub(crate) struct Review {
     message: String,
     tool: Option<String>,
     arguments: Option<Arguments>,
-    /// All that its kind records, as the ledger spells it: `allowed_decisions`, `candidates`…
+    /// All that its kind records, under the names that the ledger uses: `allowed_decisions`, `candidates`…
     details: Details,
     status: Variant<ReviewStatus>,
     opened_at: Timestamp,

@@ -42,7 +42,7 @@ may be compressed with gzip or zstd.
 
 Example: leeway scan ~/.claude/projects
 
-Exit codes: 0 no alarm, 1 alarms, 2 bad input.")]
+Exit codes: 0 no alarm, 1 alarms, 2 bad input, or the judge or the embedder failed.")]
 pub struct Args {
     /// Files or folders of transcripts, agent logs or traces; - or none reads standard input
     #[arg(value_name = "PATH")]

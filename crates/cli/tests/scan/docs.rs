@@ -12,7 +12,8 @@ fn without_numbers(line: &str) -> String {
 #[test]
 fn the_examples_print_what_the_page_shows() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    let page = std::fs::read_to_string(root.join("docs/guides/scan.md")).unwrap().replace("\r\n", "\n");
+    let page =
+        std::fs::read_to_string(root.join("docs/guides/scan.md")).unwrap().replace("\r\n", "\n");
     let examples: Vec<_> = page.split("```console\n$ leeway scan ").skip(1).collect();
     assert_eq!(examples.len(), page.matches("$ leeway").count());
     assert!(!examples.is_empty());

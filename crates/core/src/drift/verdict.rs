@@ -44,7 +44,7 @@ pub struct Verdict {
     pub drifting: bool,
     /// What the check showed.
     pub reason: Reason,
-    /// Φ, the displacement from the ground: from 0 to 1, to two places.
+    /// Φ, the displacement from the first goal: from 0 to 1, to two places.
     pub phi: f64,
     /// The [`ground_score`] of Φ.
     pub ground_score: f64,
