@@ -71,7 +71,7 @@ class Verdict:
     reason: Literal["grounded", "advancing", "goal-drift", "stalled", "self-report:stuck", "self-report:circling", "ungrammatical", "topic-drift", "echo-spiral", "deliberation-stall"]
     """What the check showed."""
     phi: float
-    """Φ, the displacement from the ground: from 0 to 1, to two places."""
+    """Φ, the displacement from the first goal: from 0 to 1, to two places."""
     ground_score: float
     """The `ground_score` of Φ."""
     advice: str
@@ -260,7 +260,7 @@ class Review:
     tool: str | None
     arguments: dict[str, Any] | None
     details: dict[str, Any]
-    """All that its kind records, as the ledger spells it: `allowed_decisions`, `candidates`…"""
+    """All that its kind records, under the names that the ledger uses: `allowed_decisions`, `candidates`…"""
     status: Literal["open", "decided", "withdrawn", "expired"]
     opened_at: datetime
     decided_at: datetime | None
