@@ -1,6 +1,6 @@
 //! Counts wrong verdicts on the model-labelled goal pairs of benches/drift/goals.tsv.
 //!
-//! Each argument is a `leeway.toml` with an `[embeddings]` table. See docs/concepts/drift.md.
+//! Each argument is a `leeway.toml` with an `[embeddings]` table. See docs/reference/figures.md.
 
 use std::collections::BTreeMap;
 use std::io::{Write, stdout};
