@@ -2,9 +2,6 @@
 
 use std::path::PathBuf;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> std::process::ExitCode {
     leeway_cli::main(&[itself().into()], std::env::args_os()).into()
 }
