@@ -97,6 +97,9 @@ def main() -> None:
                     drawn = path.replace("RUN", f"run-{draw.randint(100, runs)}")
                     drawn = drawn.replace("WAITING", f"run-{draw.randrange(10, runs - 300, 10)}")
                     taken.append(milliseconds(connection, drawn, wanted))
+                if len(times[0]) == 1:
+                    # A slow first request may outlast the other console's idle connection.
+                    connections[0].close()
             small, large = map(median, times)
             medians = f"{small:>10.2f}{large:>10.2f}{large / small:>10.2f}"
             print(f"{name:<20}{medians}{times[1][0]:>10.0f}", flush=True)

@@ -69,7 +69,7 @@ def gateway(leeway: Path, max_tokens: int) -> Iterator[http.client.HTTPConnectio
     with ThreadingHTTPServer(("127.0.0.1", 0), Echo) as echo, tempfile.TemporaryDirectory() as home:
         threading.Thread(target=echo.serve_forever, daemon=True).start()
         Path(home, "leeway.toml").write_text(NO_ALARMS)
-        command = [str(leeway.resolve()), "serve", "--listen=127.0.0.1:0"]
+        command = [str(leeway.resolve()), "serve", "--listen=127.0.0.1:0", "--console=off"]
         command += [f"--upstream=http://127.0.0.1:{echo.server_port}", f"--max-tokens={max_tokens}"]
         with subprocess.Popen(command, cwd=home, env={"HOME": home}, stderr=subprocess.PIPE) as run:
             try:
