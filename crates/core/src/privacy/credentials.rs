@@ -175,6 +175,8 @@ impl Credentials {
         let long_words =
             Vec::from_iter(words(text, "-_.").filter(|word| word.len() >= SHORTEST_KEY));
         if !long_words.is_empty() || text.contains("://") || text.contains("-----") {
+            // leakguard 1.0.0 panics on a text that ends with this.
+            let text = text.trim_end_matches("://");
             found.extend(shapes().find(text).iter().map(|it| it.start..it.end));
         }
         found.extend(long_words.into_iter().filter(|word| {
@@ -322,6 +324,12 @@ mod tests {
         let text = "token = next_token(); key: name; password=$PASSWORD; sort --key 2; git push -u origin \
             main; docker run -u 1000:1000; commit 9fceb02d0ae598e95dc970b74767f19372d61af8; max_tokens=100000";
         assert_eq!(mask_credentials(text), text);
+    }
+
+    #[test]
+    fn a_text_may_end_where_an_address_would_begin() {
+        assert_eq!(mask_credentials("grep -r https://"), "grep -r https://");
+        assert_eq!(mask_credentials("s3://ann:hunter2@db ://://"), "s3://[secret]@db ://://");
     }
 
     #[test]
